@@ -1,0 +1,18 @@
+//! Making and comparing 256-bit secrets.
+
+use base64::Engine;
+use subtle::ConstantTimeEq;
+
+/// Marks a secret of Longarm's, so that logs can leave it out without knowing it.
+pub const KEY_PREFIX: &str = "lak_";
+pub const KEY_LENGTH: usize = KEY_PREFIX.len() + 43;
+
+pub fn new_secret() -> std::io::Result<String> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(std::io::Error::other)?;
+    Ok(format!("{KEY_PREFIX}{}", base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(bytes)))
+}
+
+pub fn same_secret(offered: &str, expected: &str) -> bool {
+    offered.as_bytes().ct_eq(expected.as_bytes()).into()
+}

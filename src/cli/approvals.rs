@@ -1,0 +1,100 @@
+//! Listing requests, and taking the owner's typed answers to them.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Parser;
+use tokio::sync::mpsc;
+
+use super::operate::Operator;
+use super::{print, print_json};
+use crate::gate::{Answer, Request};
+use crate::owner::{Order, describe_request};
+
+#[derive(clap::Args)]
+pub struct Approve {
+    id: u64,
+    /// Also allow the like for the rest of that chat
+    #[arg(long, conflicts_with = "always")]
+    chat: bool,
+    /// Also allow the like for good in that project
+    #[arg(long)]
+    always: bool,
+}
+
+/// An answer is a word and an id, never one key: a stray keystroke must approve nothing.
+#[derive(Parser)]
+#[command(no_binary_name = true)]
+enum Typed {
+    Approve(Approve),
+    Deny { id: u64 },
+}
+
+impl Approve {
+    pub fn order(&self) -> Order {
+        let answer = match (self.chat, self.always) {
+            (true, _) => Answer::Chat,
+            (_, true) => Answer::Always,
+            _ => Answer::Once,
+        };
+        Order::Answer { id: self.id, answer }
+    }
+}
+
+/// The order in a typed line, or how to type one.
+pub fn parse_answer(line: &str) -> Result<Order, &'static str> {
+    match Typed::try_parse_from(line.split_whitespace().skip_while(|word| *word == "longarm")) {
+        Ok(Typed::Approve(approve)) => Ok(approve.order()),
+        Ok(Typed::Deny { id }) => Ok(Order::Answer { id, answer: Answer::Deny }),
+        Err(_) => Err("Type `approve ID`, `approve ID --chat`, `approve ID --always` or `deny ID`."),
+    }
+}
+
+/// The lines of standard input, read by a thread so that waiting for one holds nothing up.
+pub fn input_lines() -> mpsc::Receiver<String> {
+    let (lines, queue) = mpsc::channel(16);
+    std::thread::spawn(move || {
+        let all = std::io::BufRead::split(std::io::stdin().lock(), b'\n').map_while(Result::ok);
+        let text = all.map(|line| String::from_utf8_lossy(&line).into_owned());
+        text.filter(|line| !line.trim().is_empty()).try_for_each(|line| lines.blocking_send(line))
+    });
+    queue
+}
+
+pub async fn list(operator: &Operator, json: bool) -> Result<()> {
+    let requests: Vec<Request> = operator.client.order(&Order::Approvals).await?;
+    match (json, requests.is_empty()) {
+        (true, _) => print_json(&requests),
+        (false, true) => print("No call is waiting for approval."),
+        (false, false) => requests.iter().try_for_each(|request| print(&describe_request(request))),
+    }
+}
+
+pub async fn watch(operator: &Operator, json: bool) -> Result<()> {
+    operator.client.order::<Vec<Request>>(&Order::Approvals).await?;
+    eprintln!("Watching for requests. Answer here with `approve ID` or `deny ID`; Ctrl-C ends this.");
+    let (mut typed, mut known) = (input_lines(), Vec::new());
+    loop {
+        let order = Order::WatchApprovals { known: known.clone() };
+        tokio::select! {
+            pending = operator.client.order::<Vec<Request>>(&order) => {
+                // The server may be restarting.
+                let Ok(pending) = pending else {
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                    continue;
+                };
+                let new: Vec<&Request> = pending.iter().filter(|request| !known.contains(&request.id)).collect();
+                if json && !new.is_empty() {
+                    print_json(&new)?;
+                } else {
+                    new.into_iter().try_for_each(|request| print(&describe_request(request)))?;
+                }
+                known = pending.iter().map(|request| request.id).collect();
+            }
+            Some(line) = typed.recv() => match parse_answer(&line) {
+                Ok(order) => print(&operator.client.order(&order).await.unwrap_or_else(|error| error.to_string()))?,
+                Err(help) => print(help)?,
+            },
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! `longarm stdio`: MCP on standard input and output, carried to the server. One bridge is one chat.
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::{Method, StatusCode};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+use tokio::task::{AbortHandle, JoinSet};
+
+use super::approvals::input_lines;
+use super::operate::Operator;
+use crate::config::{self, Home, store};
+use crate::owner::{Client, Instance, WORKSPACE_HEADER};
+use crate::process;
+use crate::server::CHAT_HEADER;
+
+const ROUTE: &str = "/control/mcp";
+/// How long a server that has gone is given to come back, before this starts one.
+const RESTART_TIME: Duration = Duration::from_secs(2);
+/// How long answers are still passed on after the client has closed its end.
+const PARTING_TIME: Duration = Duration::from_secs(3);
+
+struct Bridge {
+    home: Home,
+    client: Client,
+    headers: HeaderMap,
+    starting: Mutex<()>,
+}
+
+/// The parts of a message that HTTP repeats in headers.
+#[derive(Deserialize)]
+struct Envelope {
+    id: Option<Value>,
+    method: Option<String>,
+    params: Option<Parameters>,
+}
+
+#[derive(Deserialize)]
+struct Parameters {
+    name: Option<String>,
+    #[serde(rename = "requestId")]
+    request_id: Option<Value>,
+    #[serde(rename = "_meta", default)]
+    meta: Value,
+}
+
+pub async fn bridge(operator: &Operator, workspace: Option<&Path>) -> Result<()> {
+    let mut headers = HeaderMap::new();
+    headers.insert(CONTENT_TYPE, "application/json".parse()?);
+    headers.insert(CHAT_HEADER, format!("{:016x}", getrandom::u64().map_err(std::io::Error::other)?).parse()?);
+    if let Some(folder) = own_workspace(workspace)? {
+        headers.insert(
+            WORKSPACE_HEADER,
+            utf8_percent_encode(&folder.to_string_lossy(), NON_ALPHANUMERIC).to_string().parse()?,
+        );
+    }
+    let bridge = Arc::new(Bridge {
+        home: operator.home.clone(),
+        client: operator.client.clone(),
+        headers,
+        starting: Mutex::default(),
+    });
+    bridge.ensure_server(Duration::ZERO).await?;
+    let (mut lines, mut calls) = (input_lines(), JoinSet::new());
+    let mut in_flight: HashMap<String, AbortHandle> = HashMap::new();
+    while let Some(line) = lines.recv().await {
+        while calls.try_join_next().is_some() {}
+        in_flight.retain(|_, call| !call.is_finished());
+        let line = line.trim_start_matches('\u{feff}').to_owned();
+        match serde_json::from_str::<Envelope>(&line) {
+            Err(error) => {
+                emit(&error_reply(&Value::Null, -32700, &format!("The line is not a JSON-RPC message ({error}).")))
+            }
+            Ok(envelope @ Envelope { id: Some(_), method: Some(_), .. }) => {
+                let (bridge, id) = (bridge.clone(), envelope.id.clone().unwrap_or_default());
+                in_flight.insert(
+                    id.to_string(),
+                    calls.spawn(async move { emit(&bridge.answer(&envelope, &id, line).await) }),
+                );
+            }
+            // Hanging up is how a stateless server hears of a cancellation. It needs no other notification.
+            Ok(Envelope { method: Some(method), params: Some(Parameters { request_id: Some(id), .. }), .. })
+                if method == "notifications/cancelled" =>
+            {
+                in_flight.remove(&id.to_string()).inspect(AbortHandle::abort);
+            }
+            Ok(_) => {}
+        }
+    }
+    let _ = tokio::time::timeout(PARTING_TIME, async { while calls.join_next().await.is_some() {} }).await;
+    if let Some(farewell) = bridge.client.request(Method::DELETE, ROUTE) {
+        // A chat that is not told expires by itself.
+        let _ = farewell.headers(bridge.headers.clone()).timeout(Duration::from_secs(1)).send().await;
+    }
+    Ok(())
+}
+
+impl Bridge {
+    async fn answer(&self, envelope: &Envelope, id: &Value, line: String) -> String {
+        self.forward(envelope, line.into()).await.unwrap_or_else(|error| error_reply(id, -32603, &format!("{error:#}")))
+    }
+
+    /// A message is sent again only if it cannot have been acted on.
+    async fn forward(&self, envelope: &Envelope, body: bytes::Bytes) -> Result<String> {
+        for _ in 0..50 {
+            let Some(mut request) = self.client.request(Method::POST, ROUTE) else {
+                self.ensure_server(RESTART_TIME).await?;
+                continue;
+            };
+            if let Some(parameters) = &envelope.params
+                && let Some(version) = parameters.meta["io.modelcontextprotocol/protocolVersion"].as_str()
+            {
+                request = request
+                    .header("mcp-protocol-version", version)
+                    .header("mcp-method", envelope.method.as_deref().unwrap_or_default());
+                request = parameters.name.iter().fold(request, |request, name| request.header("mcp-name", name));
+            }
+            match request.headers(self.headers.clone()).body(body.clone()).send().await {
+                Ok(response) if response.status().is_success() => return Ok(response.text().await?),
+                Ok(response) if response.status() != StatusCode::UNAUTHORIZED => {
+                    let text = response.text().await?;
+                    let mut reply = serde_json::from_str::<Value>(&text)
+                        .ok()
+                        .filter(|reply| reply["error"].is_object())
+                        .context(text)?;
+                    reply["id"] = envelope.id.clone().into();
+                    return Ok(reply.to_string());
+                }
+                Err(error) if !error.is_connect() => {
+                    return Err(error.without_url())
+                        .context("Longarm went away during this call; check what it did before repeating it");
+                }
+                _ => tokio::time::sleep(Duration::from_millis(200)).await,
+            }
+        }
+        bail!("Longarm does not answer; see `longarm status`")
+    }
+
+    async fn ensure_server(&self, patience: Duration) -> Result<()> {
+        let _only_one = self.starting.lock().await;
+        if self.client.has_server() || (!patience.is_zero() && self.client.await_server(patience).await) {
+            return Ok(());
+        }
+        let log_path = self.home.state.join("server.log");
+        let log = store::private_file().write(true).create(true).truncate(true).open(&log_path)?;
+        // It starts away from this bridge's workspace, which is for this chat alone.
+        let mut command = Command::new(process::own_program()?);
+        command.args(["serve", "--tunnel", "none", "--for-bridge"]).current_dir(config::user_home());
+        if std::env::var_os("LONGARM_HOME").is_some() {
+            command.env("LONGARM_HOME", &self.home.state);
+        }
+        process::detach(command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log));
+        let mut server = tokio::process::Command::from(command).spawn().context("cannot start a server")?;
+        let is_up = tokio::select! {
+            is_up = self.client.await_server(Duration::from_secs(15)) => is_up,
+            // Another bridge's server may have won the race.
+            _ = server.wait() => Instance::is_held(&self.home.state) && self.client.await_server(Duration::from_secs(5)).await,
+        };
+        if !is_up {
+            bail!("the server did not start. {}", std::fs::read_to_string(log_path).unwrap_or_default().trim());
+        }
+        eprintln!("longarm: started a server in the background, with no tunnel; `longarm stop` ends it");
+        Ok(())
+    }
+}
+
+/// `None` leaves the chat with the server's workspace, as when a desktop client starts this in `/` or at home.
+fn own_workspace(asked: Option<&Path>) -> Result<Option<PathBuf>> {
+    let from_variable = std::env::var_os("LONGARM_WORKSPACE").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    match asked.or(from_variable.as_deref()) {
+        Some(asked) => config::choose_workspace(Some(asked)).map(Some),
+        None => Ok(dunce::canonicalize(".").ok().filter(|current| !config::is_too_broad(current))),
+    }
+}
+
+fn error_reply(id: &Value, code: i32, message: &str) -> String {
+    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }).to_string()
+}
+
+fn emit(message: &str) {
+    // A client that has closed this end closes the other too, which ends the bridge.
+    let _ = std::io::stdout().write_all(format!("{message}\n").as_bytes());
+}

@@ -1,0 +1,163 @@
+//! The commands that look at a server, or give it one order.
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+use super::{print, print_json};
+use crate::auth::Owner;
+use crate::config::{self, Flags, Home, Settings};
+use crate::owner::{Client, Control, Instance, Order, Status, has_desktop};
+use crate::tools::Workbench;
+use crate::tunnel::TunnelState;
+
+const PATIENCE: Duration = Duration::from_secs(12);
+const PAUSE: Duration = Duration::from_millis(20);
+
+pub struct Operator {
+    pub home: Home,
+    pub client: Client,
+}
+
+impl Operator {
+    pub fn new(home: Home) -> Result<Self> {
+        Ok(Self { client: Client::new(&home.state)?, home })
+    }
+
+    pub fn owner(&self) -> Owner {
+        Owner::new(&self.home.state)
+    }
+
+    pub async fn tell(&self, order: Order) -> Result<()> {
+        print(&self.client.order::<String>(&order).await?)
+    }
+
+    /// With no server running, this process takes its place for the one order.
+    pub async fn order_even_offline<T: DeserializeOwned>(&self, order: Order) -> Result<T> {
+        let claimed = if self.client.has_server() { None } else { Instance::claim(&self.home.state)? };
+        let Some(_instance) = claimed else { return self.client.order(&order).await };
+        let flags = Flags {
+            workspace: Some(self.home.state.clone()),
+            policy: Some("read-only".to_owned()),
+            tunnel: Some("none".to_owned()),
+            ..Flags::default()
+        };
+        let (bench, news) = Workbench::open(&self.home, &flags, &Settings::load(&self.home, &flags)?)?;
+        news.iter().try_for_each(|line| print(line))?;
+        Ok(serde_json::from_value(Control::new(bench).obey(order).await.map_err(|failure| anyhow!(failure.message))?)?)
+    }
+
+    pub async fn status(&self, json: bool) -> Result<ExitCode> {
+        if !Instance::is_held(&self.home.state) {
+            if json {
+                print_json(&json!({ "running": false }))
+            } else {
+                print("No server is running. Start one with `longarm`.")
+            }?;
+            return Ok(ExitCode::FAILURE);
+        }
+        let status: Status = self.client.order(&Order::Status).await?;
+        if json {
+            let mut fields = json!(status);
+            fields["running"] = true.into();
+            print_json(&fields)?;
+        } else {
+            print(&describe(&status))?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    pub async fn url(&self) -> Result<String> {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let status: Status = self.client.order(&Order::Status).await?;
+            match (status.tunnel, status.remote_address) {
+                (TunnelState::Connecting, _) if Instant::now() < deadline => sleep(PAUSE).await,
+                (_, Some(address)) => return self.remote_url(&address),
+                (TunnelState::Off, None) => bail!("there is no remote URL. {}", how_to_add_a_tunnel(&self.home)),
+                (tunnel, None) => bail!("the tunnel is {tunnel}"),
+            }
+        }
+    }
+
+    pub fn remote_url(&self, address: &str) -> Result<String> {
+        Ok(format!("{address}/mcp/{}", self.owner().key()?))
+    }
+
+    pub async fn stop(&self) -> Result<&'static str> {
+        if !Instance::is_held(&self.home.state) {
+            return Ok("No server is running.");
+        }
+        self.client.order::<Value>(&Order::Stop).await?;
+        let deadline = Instant::now() + PATIENCE;
+        while Instance::is_held(&self.home.state) {
+            ensure!(Instant::now() < deadline, "a server is still running; `longarm status` shows its process id");
+            sleep(PAUSE).await;
+        }
+        Ok("Stopped.")
+    }
+
+    pub fn reset_owner(&self) -> Result<&'static str> {
+        self.owner().reset()?;
+        Ok("The owner is forgotten and the old URL is dead. Add the one from `longarm url` to ChatGPT as a new app.")
+    }
+
+    pub fn forget_owner(&self) -> Result<&'static str> {
+        self.owner().unbind().context("the URL cannot be kept")?;
+        Ok("The owner is forgotten. The next ChatGPT user to call a tool through the same URL becomes the owner.")
+    }
+
+    pub async fn allow(&self, folder: &Path) -> Result<()> {
+        let real = dunce::canonicalize(config::expand_tilde(folder)).ok().filter(|real| real.is_dir());
+        let folder =
+            real.with_context(|| format!("{} is not a folder that exists; check the path", folder.display()))?;
+        print(&self.order_even_offline::<String>(Order::Allow { folder }).await?)
+    }
+
+    pub async fn grants(&self) -> Result<()> {
+        let grants: Vec<Value> = self.order_even_offline(Order::Grants).await?;
+        if grants.is_empty() {
+            return print("There are no grants.");
+        }
+        grants
+            .iter()
+            .try_for_each(|grant| print(&format!("{}  {}", grant["id"], grant["allows"].as_str().unwrap_or_default())))
+    }
+
+    pub async fn dashboard(&self) -> Result<()> {
+        print(&self.client.order::<String>(&Order::DashboardLink).await?)?;
+        // The browser gets a link of its own, so that the printed one still works.
+        if !has_desktop() || open::that_detached(self.client.order::<String>(&Order::DashboardLink).await?).is_err() {
+            eprintln!(
+                "Open this link within five minutes; it works once. From another computer, forward the port with `ssh -L`."
+            );
+        }
+        Ok(())
+    }
+}
+
+pub fn how_to_add_a_tunnel(home: &Home) -> String {
+    format!(
+        "For ChatGPT, get a free token at https://dashboard.ngrok.com/get-started/your-authtoken, put NGROK_AUTHTOKEN=<token> \
+         in {}, and start `longarm` again.",
+        home.config.join(".env").display()
+    )
+}
+
+pub fn describe(status: &Status) -> String {
+    let Status { version, pid, local_url, tunnel, owner, workspace, policy, sandbox, .. } = status;
+    let Status { chats, running_commands, pending_approvals, .. } = status;
+    let paused = if status.paused { ", paused" } else { "" };
+    let fault =
+        status.policy_fault.as_ref().map(|fault| format!(" (an edit is not in force: {fault})")).unwrap_or_default();
+    format!(
+        "Longarm {version}, process {pid}{paused}\n  Workspace  {workspace}\n  Policy     {policy}{fault}\n  Sandbox    {sandbox}\n  \
+         Local URL  {local_url}\n  Tunnel     {tunnel}\n  Owner      {owner}\n  \
+         Activity   chats: {chats}, running commands: {running_commands}, pending approvals: {pending_approvals}"
+    )
+}

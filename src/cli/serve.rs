@@ -1,0 +1,219 @@
+//! `longarm serve`: putting the parts together, and taking them apart again.
+
+use std::net::Ipv4Addr;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use tokio::net::TcpListener;
+use tokio::sync::{broadcast, watch};
+use tokio::task::JoinSet;
+
+use super::approvals::{input_lines, parse_answer};
+use super::operate::{Operator, describe, how_to_add_a_tunnel};
+use super::{confirm, print};
+use crate::auth::new_secret;
+use crate::chat::Entrance;
+use crate::config::{Flags, Settings};
+use crate::gate::Mode;
+use crate::owner::{self, Control, Instance, Order, Status};
+use crate::server::{self, Connection, Mcp};
+use crate::tools::Workbench;
+use crate::tunnel::{self, TunnelState};
+use crate::{console, process, sandbox};
+
+/// Leaves time to spare within the ten seconds that a stop may take.
+const STOP_LIMIT: Duration = Duration::from_secs(7);
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    flags: Flags,
+    /// Take the place of a server that `longarm stdio` started, even if commands are running
+    #[arg(long)]
+    yes: bool,
+    #[arg(long, hide = true)]
+    for_bridge: bool,
+}
+
+pub async fn serve(operator: &Operator, mut options: Options) -> Result<ExitCode> {
+    let (home, told_to_stop) = (&operator.home, process::told_to_stop()?);
+    let mut settings = Settings::load(home, &options.flags)?;
+    settings.proxy_port.take_if(|_| options.for_bridge);
+    options.flags.workspace = Some(settings.workspace.clone());
+    // A policy that cannot be read must not cost the owner a running server.
+    if Instance::is_held(&home.state) {
+        crate::gate::Policy::load(&settings.policy, &crate::tools::names())?;
+    }
+    let Some(instance) = take_place(operator, &options).await? else { return Ok(ExitCode::FAILURE) };
+    process::own_program()?;
+    // With the usual limit, only the last of many shells would fail, and say why.
+    let _ = process::raise_file_limit();
+    let (bench, news) = Workbench::open(home, &options.flags, &settings)?;
+    let policy = bench.gate.policy();
+    let probe = tokio::task::spawn_blocking(move || sandbox::in_use(&policy).is_some());
+
+    let mcp = Mcp::new(bench.clone());
+    let local = listen(settings.port, "--port").await?;
+    let mut control = Control::new(bench.clone());
+    (control.port, control.started_by_bridge) = (local.local_addr()?.port(), options.for_bridge);
+    let (mut entrances, mut background) = (JoinSet::new(), JoinSet::new());
+    let stopping = || bench.stopping.clone().cancelled_owned();
+    if let Some(port) = settings.proxy_port {
+        let listener = listen(port, "--proxy-port").await?;
+        control.proxy_address =
+            Some(settings.public_url.clone().unwrap_or(format!("http://{}", listener.local_addr()?)));
+        let router = server::remote_router(bench.clone(), mcp.clone(), Entrance::Proxy);
+        entrances.spawn(axum::serve(listener, router).with_graceful_shutdown(stopping()).into_future());
+    }
+    if let Some(ngrok) = settings.ngrok {
+        let (state, watched) = watch::channel(TunnelState::Connecting);
+        control.tunnel = watched;
+        background.spawn(tunnel::ngrok::run(
+            ngrok,
+            server::remote_router(bench.clone(), mcp.clone(), Entrance::Ngrok),
+            state,
+        ));
+    }
+    let (control, token) = (Arc::new(control), new_secret()?);
+    instance.publish(control.port, token.clone())?;
+    let router =
+        server::local_router(bench.clone(), mcp.clone()).merge(owner::owner_router(control.clone(), mcp, &token));
+    let service = server::guard_local_port(router).into_make_service_with_connect_info::<Connection>();
+    background.spawn(bench.clone().upkeep());
+    background.spawn(owner::attend(control.clone()));
+    if !options.for_bridge {
+        background.spawn(show_calls(bench.gate.audit.subscribe()));
+        background.spawn(take_answers(control.clone()));
+    }
+    entrances.spawn(axum::serve(local, service).with_graceful_shutdown(stopping()).into_future());
+
+    let narrate = async {
+        probe.await?;
+        greet(operator, &control, &news);
+        follow_tunnel(operator, control.tunnel.clone()).await;
+        std::future::pending::<Result<()>>().await
+    };
+    tokio::select! {
+        failed = narrate => failed?,
+        () = told_to_stop => {}
+        () = stopping() => {}
+    }
+    let wind_down = async {
+        bench.wind_down().await;
+        // Answers that are ready get a moment to leave; a client that never finishes its request does not.
+        let _ = tokio::time::timeout(Duration::from_secs(1), entrances.join_all()).await;
+    };
+    // Past the limit, the keepers end the shells and the journal takes back an unfinished change.
+    let _ = tokio::time::timeout(STOP_LIMIT, wind_down).await;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// `None` when another server runs that is not to be replaced.
+async fn take_place(operator: &Operator, options: &Options) -> Result<Option<Instance>> {
+    for _ in 0..3 {
+        if let Some(instance) = Instance::claim(&operator.home.state)? {
+            return Ok(Some(instance));
+        }
+        // The other may be just stopping.
+        let Ok(other) = operator.client.order::<Status>(&Order::Status).await else { continue };
+        if options.for_bridge || !other.started_by_bridge {
+            let remote = other.remote_address.as_ref().and_then(|address| operator.remote_url(address).ok());
+            let remote = remote.map(|url| format!("\n  Remote URL {url}")).unwrap_or_default();
+            print(&format!(
+                "{}{remote}\nThis server is already running. To restart it: `longarm stop`, then `longarm`.",
+                describe(&other)
+            ))?;
+            return Ok(None);
+        }
+        let question = format!(
+            "A server that `longarm stdio` started is running {} commands. End them and take its place?",
+            other.running_commands
+        );
+        confirm(&question, options.yes || other.running_commands == 0)?;
+        operator.stop().await?;
+    }
+    bail!("another Longarm holds {} and does not answer; end that process", operator.home.state.display())
+}
+
+async fn listen(port: u16, flag: &str) -> Result<TcpListener> {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.with_context(|| {
+        format!("cannot listen on port {port}; if another program uses it, end that or choose another with {flag}")
+    })
+}
+
+fn greet(operator: &Operator, control: &Control, news: &[String]) {
+    let (status, is_full) = (control.status(), control.bench.gate.policy().mode == Mode::Full);
+    let Status { version, workspace, policy, sandbox, local_url, .. } = &status;
+    let reach = if is_full { " (every path of your account is open to the model)" } else { "" };
+    console::say(format!(
+        "Longarm {version}\n  Workspace  {workspace}\n  Policy     {policy}{reach}\n  Sandbox    {sandbox}\n  Local URL  {local_url}"
+    ));
+    if let Some(address) = &control.proxy_address {
+        show_remote_url(operator, address);
+    } else if status.tunnel == TunnelState::Off {
+        console::say(format!(
+            "There is no tunnel, so only local clients can connect. {}",
+            how_to_add_a_tunnel(&operator.home)
+        ));
+    }
+    if let Err(failure) = control.bench.shells.program() {
+        console::say(format!("Commands cannot run: {}", failure.message));
+    }
+    news.iter().for_each(|line| console::say(format!("From the last run: {line}")));
+}
+
+fn show_remote_url(operator: &Operator, address: &str) {
+    console::say(match operator.remote_url(address) {
+        Ok(url) => format!(
+            "  Remote URL {url}\nIn ChatGPT, open https://chatgpt.com/plugins, press +, choose \"Add custom MCP server\", paste the \
+             remote URL and pick no authentication. Keep the URL secret: the first user to call a tool through it becomes the owner."
+        ),
+        Err(error) => format!("There is no remote URL: {error}"),
+    });
+}
+
+async fn follow_tunnel(operator: &Operator, mut tunnel: watch::Receiver<TunnelState>) {
+    let (mut last, mut shown_address) = (TunnelState::Off, None);
+    loop {
+        let state = tunnel.borrow_and_update().clone();
+        match &state {
+            _ if state == last => {}
+            TunnelState::Connected { address } if shown_address.as_ref() != Some(address) => {
+                show_remote_url(operator, shown_address.insert(address.clone()));
+            }
+            _ => console::say(format!("  Tunnel     {state}")),
+        }
+        last = state;
+        if tunnel.changed().await.is_err() {
+            return;
+        }
+    }
+}
+
+async fn show_calls(mut calls: broadcast::Receiver<crate::gate::audit::Entry>) {
+    loop {
+        match calls.recv().await {
+            Ok(call) => console::say(call.readable("%H:%M:%S")),
+            Err(broadcast::error::RecvError::Lagged(_)) => {}
+            Err(broadcast::error::RecvError::Closed) => return,
+        }
+    }
+}
+
+/// The terminal is left alone until there is something to answer: reading it would stop a background job.
+async fn take_answers(control: Arc<Control>) {
+    let mut requests = control.bench.gate.approvals.changes();
+    while requests.changed().await.is_ok() && !process::owns_terminal() {}
+    let mut typed = input_lines();
+    while let Some(line) = typed.recv().await {
+        console::say(match parse_answer(&line) {
+            Ok(order) => control
+                .obey(order)
+                .await
+                .map_or_else(|failure| failure.message, |said| said.as_str().unwrap_or_default().to_owned()),
+            Err(help) => help.to_owned(),
+        });
+    }
+}

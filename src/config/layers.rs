@@ -1,0 +1,195 @@
+//! Where a setting comes from: a variable, then `.env`, then `config.toml`. Never the workspace.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::{Home, store, user_home};
+use crate::text;
+
+/// Every setting, by its variable. Its key in `config.toml` is the same in lower case, without `LONGARM_`.
+const VARIABLES: [&str; 12] = [
+    "LONGARM_WORKSPACE",
+    "LONGARM_PORT",
+    "LONGARM_POLICY",
+    "LONGARM_TUNNEL",
+    "LONGARM_PROXY_PORT",
+    "LONGARM_PUBLIC_URL",
+    "LONGARM_SHELL",
+    "LONGARM_MAX_WAIT_MS",
+    "LONGARM_NGROK_POLICY",
+    "LONGARM_NGROK_SERVER",
+    "NGROK_AUTHTOKEN",
+    "NGROK_URL",
+];
+
+pub struct Layers {
+    values: BTreeMap<&'static str, Value>,
+    /// The files that were looked for, whether or not they exist.
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(Clone)]
+pub struct Value {
+    pub text: String,
+    /// Where it was set, for error messages.
+    pub origin: String,
+    /// What a relative path starts from: the file's folder, or the current one for a variable.
+    pub base: PathBuf,
+}
+
+impl Layers {
+    pub fn read(home: &Home, env_file: Option<&Path>) -> Result<Self> {
+        let toml_file = home.config.join("config.toml");
+        let env_file = match env_file {
+            Some(file) => dunce::canonicalize(file)
+                .with_context(|| format!("cannot open {}; check the path after --env-file", file.display()))?,
+            None => home.config.join(".env"),
+        };
+        let mut layers = Self { values: BTreeMap::new(), files: vec![toml_file.clone(), env_file.clone()] };
+        layers.add_toml(&toml_file)?;
+        layers.add_env_file(&env_file)?;
+        layers.add_environment()?;
+        Ok(layers)
+    }
+
+    pub fn get(&self, variable: &str) -> Option<&Value> {
+        self.values.get(variable)
+    }
+
+    fn set(&mut self, variable: &'static str, text: &str, origin: String, file: Option<&Path>) {
+        let text = text.trim().trim_matches(['"', '\'']).trim().to_owned();
+        if !text.is_empty() {
+            let base = file.and_then(Path::parent).unwrap_or(Path::new("")).to_owned();
+            self.values.insert(variable, Value { text, origin, base });
+        }
+    }
+
+    fn add_toml(&mut self, file: &Path) -> Result<()> {
+        let source = read_text(file)?;
+        let table: BTreeMap<toml::Spanned<String>, toml::Value> = parse_toml(&source, file)?;
+        let keys = VARIABLES.map(|variable| variable.trim_start_matches("LONGARM_").to_lowercase());
+        for (key, value) in table {
+            let place = format!("{}, line {}", file.display(), line_at(&source, key.span().start));
+            let key = key.into_inner();
+            let text = match value {
+                toml::Value::String(text) => text,
+                toml::Value::Integer(number) => number.to_string(),
+                other => bail!("{place}: `{key}` takes text or a number, not this {}", other.type_str()),
+            };
+            match keys.iter().position(|known| *known == key) {
+                Some(index) => self.set(VARIABLES[index], &text, format!("{place}: `{key}`"), Some(file)),
+                None if key == "version" && text == "1" => {}
+                None if key == "version" => bail!("{place}: version {text} needs a newer Longarm"),
+                None => bail!(
+                    "{place}: unknown setting `{key}`.{} The settings are {}.",
+                    text::suggestion(&key, keys.iter().map(String::as_str)),
+                    keys.join(", ")
+                ),
+            }
+        }
+        Ok(())
+    }
+
+    fn add_env_file(&mut self, file: &Path) -> Result<()> {
+        let source = read_text(file)?;
+        let place_of = |part: &str| {
+            let line = source.lines().position(|line| !line.starts_with('#') && line.contains(part.trim()));
+            format!("{}, line {}", file.display(), line.unwrap_or_default() + 1)
+        };
+        for pair in dotenvy::from_read_iter(source.as_bytes()) {
+            // The parser's own message quotes the line, which may hold a secret.
+            let (name, text) = pair.map_err(|error| match error {
+                dotenvy::Error::LineParse(part, _) => anyhow!(
+                    "{}: expected NAME=value, with quotes round a value that has spaces",
+                    place_of(part.lines().next().unwrap_or_default())
+                ),
+                other => anyhow!("cannot read {}: {other}", file.display()),
+            })?;
+            match VARIABLES.into_iter().find(|known| *known == name) {
+                Some(variable) => self.set(variable, &text, format!("{}: {name}", place_of(&name)), Some(file)),
+                None if name.starts_with("LONGARM_") || slip_for(&name).is_some() => bail!(
+                    "{}: unknown setting {name}.{} Correct or remove it.",
+                    place_of(&name),
+                    text::suggestion(&name, VARIABLES)
+                ),
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn add_environment(&mut self) -> Result<()> {
+        for (name, text) in std::env::vars_os() {
+            let name = name.to_string_lossy();
+            if let Some(variable) = VARIABLES.into_iter().find(|known| *known == name) {
+                self.set(variable, &text.to_string_lossy(), variable.to_owned(), None);
+            } else if let Some(meant) = slip_for(&name).filter(|_| name.starts_with("LONGARM_")) {
+                bail!("unknown variable {name}. Did you mean {meant}? Correct or unset it.");
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether a variable is one of Longarm's settings or secrets, which no child process inherits.
+pub fn is_own_variable(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    name.starts_with("LONGARM_") || name == "NGROK_AUTHTOKEN"
+}
+
+/// Parses TOML. A mistake is reported with its line and the nearest valid word, and the line is not quoted.
+pub fn parse_toml<T: DeserializeOwned>(source: &str, file: &Path) -> Result<T> {
+    toml::from_str(source).map_err(|error| {
+        let line = line_at(source, error.span().unwrap_or_default().start);
+        anyhow!("{}, line {line}: {}", file.display(), text::with_suggestion(error.message()))
+    })
+}
+
+/// Where ngrok's own agent keeps its settings.
+pub fn ngrok_config_files() -> Vec<PathBuf> {
+    let home = user_home();
+    let from_variable = |name: &str| std::env::var_os(name).map(|folder| Path::new(&folder).join("ngrok"));
+    [
+        from_variable("XDG_CONFIG_HOME"),
+        from_variable("LOCALAPPDATA"),
+        Some(home.join(".config/ngrok")),
+        Some(home.join("Library/Application Support/ngrok")),
+        Some(home.join(".ngrok2")),
+    ]
+    .into_iter()
+    .flatten()
+    .map(|folder| folder.join("ngrok.yml"))
+    .collect()
+}
+
+/// The token that `ngrok config add-authtoken` saved.
+pub fn token_from_ngrok_config() -> Option<String> {
+    #[derive(Deserialize)]
+    struct NgrokConfig {
+        authtoken: Option<String>,
+        agent: Option<Box<NgrokConfig>>,
+    }
+    ngrok_config_files().iter().find_map(|file| {
+        let config: NgrokConfig = yaml_serde::from_str(&read_text(file).ok()?).ok()?;
+        config.agent.and_then(|agent| agent.authtoken).or(config.authtoken)
+    })
+}
+
+/// A settings file's text, without its byte order mark. A missing file is empty.
+fn read_text(file: &Path) -> Result<String> {
+    let bytes =
+        store::unless_missing(std::fs::read(file)).with_context(|| format!("cannot read {}", file.display()))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes.unwrap_or_default()).0.into_owned())
+}
+
+fn slip_for(name: &str) -> Option<&'static str> {
+    VARIABLES.into_iter().find(|known| name != "LONGARM_HOME" && strsim::damerau_levenshtein(name, known) <= 2)
+}
+
+pub fn line_at(source: &str, offset: usize) -> usize {
+    source.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
+}

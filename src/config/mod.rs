@@ -1,0 +1,16 @@
+//! Raw settings in, validated settings out; and where Longarm keeps its own files.
+
+mod home;
+mod layers;
+mod settings;
+pub mod store;
+mod workspace;
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod platform;
+
+pub use home::{Home, expand_tilde, user_home};
+pub use layers::{is_own_variable, line_at, ngrok_config_files, parse_toml};
+pub use settings::{Flags, NgrokSettings, PolicyChoice, Settings, TrafficPolicy};
+pub use workspace::{choose_workspace, is_too_broad};

@@ -1,0 +1,81 @@
+//! Longarm's own small files: owner-only, versioned, and replaced atomically.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::platform;
+pub use super::platform::{private_file, sync_folder};
+
+/// A stored format. Raising `VERSION` needs a migration in [`decode`].
+pub trait Stored: Serialize + DeserializeOwned {
+    const VERSION: u32;
+    /// Whether a write must survive a power cut.
+    const DURABLE: bool = false;
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    value: T,
+}
+
+/// `value` as one line of JSON.
+pub fn encode<T: Stored>(value: &T) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(&Versioned { version: T::VERSION, value })?;
+    line.push(b'\n');
+    Ok(line)
+}
+
+pub fn decode<T: Stored>(bytes: &[u8]) -> io::Result<T> {
+    let Versioned { version, value } = serde_json::from_slice(bytes)?;
+    if version != T::VERSION {
+        return Err(io::Error::other(format!("its format is version {version}, which needs a newer Longarm")));
+    }
+    Ok(value)
+}
+
+/// `None` when the file does not exist; an error when it is damaged.
+pub fn read<T: Stored>(path: &Path) -> io::Result<Option<T>> {
+    unless_missing(fs::read(path))?.map(|bytes| decode(&bytes)).transpose()
+}
+
+pub fn write<T: Stored>(path: &Path, value: &T) -> io::Result<()> {
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(&encode(value)?)?;
+    if T::DURABLE {
+        file.as_file().sync_all()?;
+    }
+    file.persist(path)?;
+    if T::DURABLE { sync_folder(folder) } else { Ok(()) }
+}
+
+pub fn create_private_folder(folder: &Path) -> io::Result<()> {
+    platform::private_folder().recursive(true).create(folder)
+}
+
+pub fn open_lock_file(path: &Path) -> io::Result<File> {
+    private_file().read(true).write(true).create(true).open(path)
+}
+
+pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Deletes all but the `count` most recently written files of `folder`.
+pub fn keep_newest(folder: &Path, count: usize) -> io::Result<()> {
+    let mut files: Vec<_> = fs::read_dir(folder)?
+        .flatten()
+        .filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path())))
+        .collect();
+    files.sort_unstable();
+    files.iter().rev().skip(count).try_for_each(|(_, path)| fs::remove_file(path))
+}

@@ -1,0 +1,41 @@
+//! Reading, searching and changing files.
+//!
+//! A path is resolved until no link is left in it, judged by the policy, and then opened one name at a time with
+//! links refused. So the file that is opened is the file that was judged, whatever is swapped in meanwhile.
+//! Every change goes plan, gate, journal, commit.
+
+mod diff;
+mod document;
+mod download;
+mod edit;
+mod handles;
+mod journal;
+mod list;
+mod manage;
+mod media;
+mod nearest;
+mod node;
+mod patch;
+mod place;
+mod plan;
+mod read;
+mod search;
+mod walk;
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod platform;
+
+pub use diff::Diff;
+pub use download::download;
+pub use edit::{Content, Replacement};
+pub use journal::{Author, ChangeId, Journal};
+pub use list::list;
+pub use manage::Overwrite;
+pub use media::{pdf_text, print_pdf_text, scale_image};
+pub use patch::Patch;
+pub use place::{Place, absolute, resolve_links};
+pub use plan::Plan;
+pub use read::{Kind, Opened, Page, Range, page_of_text, read_small_text};
+pub use search::{Query, Target, search};
+pub use walk::Walk;

@@ -1,0 +1,157 @@
+//! Requests that wait for the owner. Each is bound to one exact call, is used once, and expires.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::Row;
+use crate::failure::{Result, fail};
+
+const LIFETIME: Duration = Duration::from_secs(5 * 60);
+const MAX_REQUESTS: usize = 64;
+
+/// A request as the owner sees it. Its text is built from the call's real arguments, and is safe to print.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub id: u64,
+    pub chat: String,
+    pub tool: String,
+    pub summary: String,
+    /// The diff of a file change.
+    pub detail: String,
+    pub reasons: Vec<String>,
+    pub project: PathBuf,
+    /// What `--chat` or `--always` would allow. Empty when the call can be approved only once.
+    pub standing: Vec<Row>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Answer {
+    Once,
+    Chat,
+    Always,
+    Deny,
+}
+
+pub struct Approvals {
+    entries: Mutex<Vec<Entry>>,
+    /// The last id given out. Sent on every change.
+    changes: watch::Sender<u64>,
+}
+
+struct Entry {
+    request: Request,
+    fingerprint: blake3::Hash,
+    expires: Instant,
+    answer: Option<Answer>,
+}
+
+pub enum Standing {
+    Approved,
+    Denied,
+    Waiting(u64),
+}
+
+impl Approvals {
+    pub fn new() -> Self {
+        // Ids start afresh in each run, so that a command copied from an old result approves nothing new.
+        let first = u64::from(getrandom::u32().unwrap_or_default() % 90) * 100 + 1000;
+        Self { entries: Mutex::default(), changes: watch::Sender::new(first) }
+    }
+
+    /// Uses up the owner's answer to this call, or files the request if it is new.
+    pub fn consult(&self, fingerprint: blake3::Hash, request: impl FnOnce(u64) -> Request) -> Result<Standing> {
+        let mut entries = self.live();
+        if let Some(index) = entries.iter().position(|entry| entry.fingerprint == fingerprint) {
+            let Some(answer) = entries[index].answer else { return Ok(Standing::Waiting(entries[index].request.id)) };
+            entries.remove(index);
+            return Ok(if answer == Answer::Deny { Standing::Denied } else { Standing::Approved });
+        }
+        if entries.iter().filter(|entry| entry.answer.is_none()).count() >= MAX_REQUESTS {
+            fail!(
+                LimitExceeded,
+                "{MAX_REQUESTS} calls already wait for approval. Ask the owner to run `longarm approvals`."
+            );
+        }
+        let id = *self.changes.borrow() + 1;
+        entries.push(Entry { request: request(id), fingerprint, expires: Instant::now() + LIFETIME, answer: None });
+        self.changes.send_replace(id);
+        Ok(Standing::Waiting(id))
+    }
+
+    /// Drops the request for a call that a standing approval now covers.
+    pub fn withdraw(&self, fingerprint: blake3::Hash) {
+        self.live().retain(|entry| entry.fingerprint != fingerprint);
+        self.changes.send_modify(|_| ());
+    }
+
+    /// Whether the request was answered before `deadline`.
+    pub async fn answered(&self, id: u64, deadline: Instant) -> bool {
+        let mut changes = self.changes.subscribe();
+        while self.find(id).is_some() {
+            if tokio::time::timeout_at(deadline, changes.changed()).await.is_err() {
+                return false;
+            }
+        }
+        true
+    }
+
+    pub fn find(&self, id: u64) -> Option<Request> {
+        self.pending().into_iter().find(|request| request.id == id)
+    }
+
+    pub fn pending(&self) -> Vec<Request> {
+        self.live().iter().filter(|entry| entry.answer.is_none()).map(|entry| entry.request.clone()).collect()
+    }
+
+    pub fn record(&self, id: u64, answer: Answer) {
+        if let Some(entry) = self.live().iter_mut().find(|entry| entry.request.id == id) {
+            entry.answer = Some(answer);
+            entry.expires = Instant::now() + LIFETIME;
+        }
+        self.changes.send_modify(|_| ());
+    }
+
+    pub fn changes(&self) -> watch::Receiver<u64> {
+        self.changes.subscribe()
+    }
+
+    fn live(&self) -> parking_lot::MutexGuard<'_, Vec<Entry>> {
+        let mut entries = self.entries.lock();
+        entries.retain(|entry| entry.expires > Instant::now());
+        entries
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_request_and_an_unused_answer_both_expire() {
+        let approvals = Approvals::new();
+        let consult = || {
+            let request = |id| {
+                let (chat, tool, summary, detail, reasons, project, standing) = Default::default();
+                Request { id, chat, tool, summary, detail, reasons, project, standing }
+            };
+            match approvals.consult(blake3::hash(b"call"), request).unwrap() {
+                Standing::Waiting(id) => id,
+                _ => panic!("the call was answered"),
+            }
+        };
+        let first = consult();
+        assert_eq!(consult(), first);
+        tokio::time::advance(LIFETIME).await;
+        assert!(approvals.pending().is_empty());
+        let second = consult();
+        approvals.record(second, Answer::Once);
+        tokio::time::advance(LIFETIME).await;
+        assert!(consult() > second);
+    }
+}

@@ -1,0 +1,175 @@
+//! The audit log: a line before a call acts, and a line with its outcome. Refusals have one line.
+
+use std::collections::{HashMap, VecDeque};
+use std::fs;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::broadcast;
+
+use crate::auth::{KEY_LENGTH, KEY_PREFIX};
+use crate::config::store::{self, Stored};
+use crate::text::{self, MIB};
+
+const FILE_LIMIT: u64 = 8 * MIB;
+const ROTATED_FILES: u32 = 4;
+const SUMMARY_LIMIT: usize = 4000;
+const RECENT_CALLS: usize = 200;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub time: Timestamp,
+    /// Shared by the two lines of one call.
+    pub call: String,
+    pub chat: String,
+    pub entrance: String,
+    pub tool: String,
+    pub summary: String,
+    pub effects: Vec<String>,
+    pub decision: Decision,
+    pub rule: String,
+    pub policy: String,
+    /// Absent while the call acts.
+    pub outcome: Option<String>,
+    pub milliseconds: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Decision {
+    Allow,
+    Approved,
+    Pending,
+    Deny,
+    /// The call failed before there was anything to decide.
+    Invalid,
+    Replayed,
+}
+
+impl Stored for Entry {
+    const VERSION: u32 = 1;
+}
+
+pub struct Audit {
+    pub file: PathBuf,
+    secrets: Vec<String>,
+    /// Also orders the writers.
+    recent: Mutex<VecDeque<Entry>>,
+    finished: broadcast::Sender<Entry>,
+}
+
+impl Audit {
+    pub fn new(state: &Path, secrets: Vec<String>) -> Self {
+        let (finished, _) = broadcast::channel(256);
+        Self { file: state.join("audit.jsonl"), secrets, recent: Mutex::default(), finished }
+    }
+
+    pub fn append(&self, entry: &Entry) -> io::Result<()> {
+        let mut entry = entry.clone();
+        for field in entry.effects.iter_mut().chain(&mut entry.outcome).chain([&mut entry.summary, &mut entry.tool]) {
+            *field = text::clip(&self.redact(&text::clip(field, 2 * SUMMARY_LIMIT)), SUMMARY_LIMIT).into_owned();
+        }
+        let line = store::encode(&entry)?;
+        let mut recent = self.recent.lock();
+        let written = self.write_line(&line);
+        if entry.outcome.is_some() {
+            // With nobody subscribed, there is nobody to tell.
+            let _ = self.finished.send(entry.clone());
+        }
+        match recent.iter_mut().rfind(|earlier| earlier.call == entry.call) {
+            Some(earlier) => *earlier = entry,
+            None => recent.push_back(entry),
+        }
+        if recent.len() > RECENT_CALLS {
+            recent.pop_front();
+        }
+        written
+    }
+
+    /// `text` without Longarm's secrets.
+    pub fn redact(&self, text: &str) -> String {
+        let mut text = self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[secret]"));
+        let is_key = |rest: &&str| rest.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        let keys: Vec<String> = (text.match_indices(KEY_PREFIX))
+            .filter_map(|(start, _)| text.get(start..start + KEY_LENGTH).filter(is_key).map(str::to_owned))
+            .take(16)
+            .collect();
+        for key in keys {
+            text = text.replace(&key, "[secret]");
+        }
+        text
+    }
+
+    pub fn recent(&self) -> Vec<Entry> {
+        self.recent.lock().iter().cloned().collect()
+    }
+
+    /// Calls as they end. A slow reader misses some; it never holds a call up.
+    pub fn subscribe(&self) -> broadcast::Receiver<Entry> {
+        self.finished.subscribe()
+    }
+
+    /// Every call on record, oldest first, one entry each. A torn line is passed over.
+    pub fn history(&self) -> io::Result<Vec<Entry>> {
+        let (mut entries, mut places): (Vec<Entry>, HashMap<String, usize>) = Default::default();
+        for age in (0..=ROTATED_FILES).rev() {
+            let bytes = store::unless_missing(fs::read(self.rotated(age)))?.unwrap_or_default();
+            for entry in parse_lines(&bytes) {
+                match *places.entry(entry.call.clone()).or_insert(entries.len()) {
+                    place if place < entries.len() => entries[place] = entry,
+                    _ => entries.push(entry),
+                }
+            }
+        }
+        Ok(entries)
+    }
+
+    /// The file is opened for each line, so that a log which was moved or made unwritable is noticed at once.
+    fn write_line(&self, line: &[u8]) -> io::Result<()> {
+        let mut file = store::private_file().read(true).append(true).create(true).open(&self.file)?;
+        let length = file.metadata()?.len();
+        if length >= FILE_LIMIT {
+            drop(file);
+            for age in (0..ROTATED_FILES).rev() {
+                store::unless_missing(fs::rename(self.rotated(age), self.rotated(age + 1)))?;
+            }
+            return self.write_line(line);
+        }
+        let mut last = [b'\n'];
+        if length > 0 {
+            file.seek(SeekFrom::End(-1))?;
+            file.read_exact(&mut last)?;
+        }
+        if last != [b'\n'] {
+            file.write_all(b"\n")?;
+        }
+        file.write_all(line)
+    }
+
+    fn rotated(&self, age: u32) -> PathBuf {
+        if age == 0 { self.file.clone() } else { self.file.with_extension(format!("{age}.jsonl")) }
+    }
+}
+
+pub fn parse_lines(bytes: &[u8]) -> impl Iterator<Item = Entry> {
+    bytes.split(|byte| *byte == b'\n').filter_map(|line| store::decode(line).ok())
+}
+
+impl Entry {
+    /// One line for a terminal.
+    pub fn readable(&self, time_format: &str) -> String {
+        let outcome = self.outcome.as_deref().unwrap_or("started");
+        let mark = if self.decision == Decision::Approved { " (approved)" } else { "" };
+        text::one_line(&format!(
+            "{}  {:<12}  {:<12}  {}  → {}{mark}",
+            text::local_time(self.time, time_format),
+            self.chat,
+            self.tool,
+            text::clip(&self.summary, 100),
+            text::clip(outcome, 120),
+        ))
+    }
+}

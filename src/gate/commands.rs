@@ -1,0 +1,298 @@
+//! Reading shell text well enough to apply command rules.
+//!
+//! The rules decide when to ask; only the sandbox confines a shell. So `ask` and `deny` look for a command anywhere
+//! it might run, while `allow` and standing approvals accept nothing but plain words.
+
+/// The simple commands of a script.
+pub struct Script {
+    commands: Vec<Vec<String>>,
+    /// Only literal words, joined by `&&`, `||`, `;`, `|` or new lines.
+    plain: bool,
+}
+
+/// Words after which another command starts.
+const WRAPPERS: [&str; 20] = [
+    "!", "{", "builtin", "command", "do", "doas", "elif", "else", "env", "exec", "if", "nice", "nohup", "sudo", "then",
+    "time", "timeout", "until", "while", "xargs",
+];
+const SHELLS: [&str; 5] = ["bash", "dash", "eval", "sh", "zsh"];
+/// Approving one of these for good would approve whatever it is given.
+const INTERPRETERS: [&str; 16] = [
+    ".",
+    "awk",
+    "bun",
+    "deno",
+    "find",
+    "fish",
+    "node",
+    "npx",
+    "osascript",
+    "perl",
+    "php",
+    "pwsh",
+    "python",
+    "ruby",
+    "sed",
+    "source",
+];
+const MAX_NESTING: usize = 4;
+
+impl Script {
+    pub fn parse(source: &str) -> Self {
+        Self::nested(source, 0)
+    }
+
+    /// The first of `rules` that some command matches, wherever its options stand.
+    pub fn find<'a>(&self, rules: &'a [String]) -> Option<&'a str> {
+        rules.iter().map(String::as_str).find(|rule| {
+            let rule: Vec<&str> = rule.split_whitespace().collect();
+            self.commands.iter().any(|words| starts(words).any(|start| resembles(&words[start..], &rule)))
+        })
+    }
+
+    /// Whether the script is plain and each of its commands begins with one of `prefixes`.
+    pub fn is_covered_by(&self, prefixes: &[String]) -> bool {
+        let covers = |prefix: &String, words: &[String]| {
+            let prefix: Vec<&str> = prefix.split_whitespace().collect();
+            !prefix.is_empty() && words.get(..prefix.len()).is_some_and(|start| start == prefix)
+        };
+        self.plain
+            && !self.commands.is_empty()
+            && self.commands.iter().all(|words| prefixes.iter().any(|prefix| covers(prefix, words)))
+    }
+
+    /// The one prefix, such as `git push`, that a standing approval of this script would cover.
+    pub fn standing_prefix(&self) -> Option<String> {
+        let words = self.commands.first()?;
+        let program = program_name(words.first()?);
+        let unversioned = program.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+        let runs_anything = [&WRAPPERS[..], &SHELLS, &INTERPRETERS].concat();
+        // A program named by its path may be one that the model can rewrite.
+        if runs_anything.contains(&program) || runs_anything.contains(&unversioned) || words[0].contains(['=', '/']) {
+            return None;
+        }
+        let prefix = match words.get(1) {
+            Some(option) if option.starts_with('-') => words.join(" "),
+            _ => words[..words.len().min(2)].join(" "),
+        };
+        self.is_covered_by(std::slice::from_ref(&prefix)).then_some(prefix)
+    }
+
+    fn nested(source: &str, depth: usize) -> Self {
+        let mut lexer = Lexer { rest: source, plain: true, ..Lexer::default() };
+        lexer.run();
+        let Lexer { mut commands, mut inner, plain, .. } = lexer;
+        for words in &commands {
+            if let Some(shell) = starts(words).find(|start| SHELLS.contains(&program_name(&words[*start]))) {
+                let script: Vec<&str> =
+                    words[shell + 1..].iter().map(String::as_str).skip_while(|word| word.starts_with('-')).collect();
+                inner.push(script.join(" "));
+            }
+        }
+        if depth < MAX_NESTING {
+            commands.extend(inner.iter().flat_map(|source| Self::nested(source, depth + 1).commands));
+        }
+        Self { commands, plain }
+    }
+}
+
+/// Where in `words` a program's name may stand: first, or soon after an assignment or a wrapper such as `sudo`.
+fn starts(words: &[String]) -> impl Iterator<Item = usize> {
+    let wrapped = words.first().is_some_and(|first| first.contains('=') || WRAPPERS.contains(&program_name(first)));
+    0..words.len().min(if wrapped { 16 } else { 1 })
+}
+
+fn program_name(word: &str) -> &str {
+    word.rsplit('/').next().unwrap_or(word)
+}
+
+fn resembles(words: &[String], rule: &[&str]) -> bool {
+    let (Some((program, arguments)), Some((wanted_program, wanted))) = (words.split_first(), rule.split_first()) else {
+        return false;
+    };
+    if program_name(program) != program_name(wanted_program) {
+        return false;
+    }
+    let has_option = |option: &str| {
+        let letters = option.strip_prefix('-').filter(|letters| !letters.starts_with('-'));
+        arguments.iter().any(|word| {
+            let bundle = word.strip_prefix('-').filter(|bundle| !bundle.starts_with('-'));
+            word.split('=').next() == Some(option)
+                || letters.zip(bundle).is_some_and(|(letters, bundle)| letters.chars().all(|one| bundle.contains(one)))
+        })
+    };
+    let mut rest = arguments.iter().map(String::as_str);
+    wanted.iter().all(|wanted| {
+        if wanted.starts_with('-') {
+            return has_option(wanted);
+        }
+        // An option, and the value that it may have, can stand before a subcommand.
+        let mut after_option = false;
+        for word in rest.by_ref() {
+            if word == *wanted {
+                return true;
+            }
+            if !word.starts_with('-') && !after_option {
+                break;
+            }
+            after_option = word.starts_with('-');
+        }
+        false
+    })
+}
+
+#[derive(Default)]
+struct Lexer<'a> {
+    rest: &'a str,
+    word: Option<String>,
+    words: Vec<String>,
+    commands: Vec<Vec<String>>,
+    /// Substitutions inside double quotes, to be read as scripts of their own.
+    inner: Vec<String>,
+    /// The delimiters of here-documents whose bodies start on the next line.
+    heredocs: Vec<String>,
+    next_word_is_delimiter: bool,
+    plain: bool,
+}
+
+impl Lexer<'_> {
+    fn run(&mut self) {
+        while let Some(character) = self.next() {
+            match character {
+                ' ' | '\t' => self.end_word(),
+                '\n' => {
+                    self.end_command();
+                    self.skip_heredocs();
+                }
+                ';' | '|' => self.end_command(),
+                '&' if self.eat("&") => self.end_command(),
+                '&' | '(' | ')' | '`' => {
+                    self.plain = false;
+                    self.end_command();
+                }
+                // Merging the two outputs opens no file.
+                '2' if self.word.is_none() && self.eat(">&1") => {}
+                '<' | '>' => {
+                    self.plain = false;
+                    self.end_word();
+                    self.next_word_is_delimiter =
+                        character == '<' && !self.eat("<<") && (self.eat("<-") || self.eat("<"));
+                }
+                '#' if self.word.is_none() => self.rest = &self.rest[self.rest.find('\n').unwrap_or(self.rest.len())..],
+                '\\' => {
+                    if let Some(escaped) = self.next().filter(|escaped| *escaped != '\n') {
+                        self.word.get_or_insert_default().push(escaped);
+                    }
+                }
+                '\'' | '"' => self.quoted(character),
+                _ => {
+                    self.plain &= !matches!(character, '$' | '*' | '?' | '[' | '{' | '}');
+                    self.word.get_or_insert_default().push(character);
+                }
+            }
+        }
+        self.end_command();
+    }
+
+    fn quoted(&mut self, quote: char) {
+        let mut text = String::new();
+        loop {
+            match self.next() {
+                Some(character) if character == quote => break,
+                Some('\\') if quote == '"' => text.extend(self.next()),
+                Some(character) => text.push(character),
+                None => {
+                    self.plain = false;
+                    break;
+                }
+            }
+        }
+        if quote == '"' && text.contains(['$', '`']) {
+            self.plain = false;
+            self.inner.extend(text.find("$(").or_else(|| text.find('`')).map(|start| text[start..].to_owned()));
+        }
+        self.word.get_or_insert_default().push_str(&text);
+    }
+
+    fn skip_heredocs(&mut self) {
+        for delimiter in std::mem::take(&mut self.heredocs) {
+            while !self.rest.is_empty() {
+                let (line, rest) = self.rest.split_once('\n').unwrap_or((self.rest, ""));
+                self.rest = rest;
+                if line.trim() == delimiter {
+                    break;
+                }
+            }
+        }
+    }
+
+    fn next(&mut self) -> Option<char> {
+        let character = self.rest.chars().next()?;
+        self.rest = &self.rest[character.len_utf8()..];
+        Some(character)
+    }
+
+    fn eat(&mut self, text: &str) -> bool {
+        self.rest.strip_prefix(text).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn end_word(&mut self) {
+        let Some(word) = self.word.take() else { return };
+        if std::mem::take(&mut self.next_word_is_delimiter) { self.heredocs.push(word) } else { self.words.push(word) }
+    }
+
+    fn end_command(&mut self) {
+        self.end_word();
+        if !self.words.is_empty() {
+            self.commands.push(std::mem::take(&mut self.words));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_finds_its_command_wherever_it_runs() {
+        let rules = ["git reset --hard", "git clean", "git push -f"].map(String::from);
+        for (source, found) in [
+            ("git reset --hard HEAD~1", true),
+            ("git  reset HEAD~1 '--hard'", true),
+            ("cd app && /usr/bin/git -C . clean -fd", true),
+            ("A=1 sudo -u me git clean", true),
+            ("if true; then git clean; fi", true),
+            ("echo \"$(git clean)\"", true),
+            ("bash -lc 'git push -uf origin'", true),
+            ("cat <<E\ntext\nE\ngit clean", true),
+            ("git \\\n clean", true),
+            ("git reset HEAD", false),
+            ("git commit -m clean", false),
+            ("git push --follow-tags", false),
+            ("echo 'git clean' # git clean", false),
+            ("cat > notes <<'E'\ngit clean\nE", false),
+        ] {
+            assert_eq!(Script::parse(source).find(&rules).is_some(), found, "{source}");
+        }
+    }
+
+    #[test]
+    fn only_plain_commands_have_a_standing_prefix() {
+        for (source, prefix) in [
+            ("git push origin main 2>&1", Some("git push")),
+            ("git push a && git push 'b c'", Some("git push")),
+            ("git -c a=b push", Some("git -c a=b push")),
+            ("git push; rm x", None),
+            ("git push $(rm x)", None),
+            ("git push \"`rm x`\"", None),
+            ("git push > ~/.bashrc", None),
+            ("git push & rm x", None),
+            ("A=1 git push", None),
+            ("python3.12 script.py", None),
+            ("sudo ls", None),
+            ("./deploy", None),
+        ] {
+            assert_eq!(Script::parse(source).standing_prefix().as_deref(), prefix, "{source}");
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! The policy's decision on a call. Pure: no file, clock or state is consulted.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::commands::Script;
+use super::{Approval, Mode, Policy, Ruling, SandboxUse, Scope};
+use crate::failure::{Result, failure};
+
+/// What a call would do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Read(PathBuf),
+    Write(PathBuf),
+    /// A change too big for the undo store.
+    Irreversible,
+    /// Makes this the chat's working folder.
+    Enter(PathBuf),
+    Command(String, Confinement),
+    /// Typing into a running command, which is running code.
+    Input(Confinement),
+    Stop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Confinement {
+    Sandboxed,
+    /// A sandbox exists, and the call asks to leave it.
+    Escaping,
+    /// There is no sandbox.
+    Bare,
+}
+
+/// A reason to ask. A standing approval covers one of these.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "kind", content = "of")]
+pub enum Row {
+    Tool(String),
+    Folder(PathBuf),
+    /// Any command, and input to it, where there is no sandbox.
+    BareCommands,
+    /// Commands with this prefix, outside the sandbox.
+    Prefix(String),
+    /// Leaving the sandbox in a way that no prefix describes. It is approved one call at a time.
+    Escape,
+    AskList,
+    ProtectedWrite,
+}
+
+/// One reason to ask, and the rule that gives it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Concern {
+    pub row: Row,
+    pub rule: String,
+}
+
+/// Refuses what no arguments could make acceptable, before the call's files are looked at.
+pub fn screen(policy: &Policy, tool: &str, read_only: bool) -> Result<()> {
+    if policy.tools.get(tool) == Some(&Ruling::Deny) {
+        return Err(failure!(
+            PermissionDenied,
+            "the policy sets {tool} to \"deny\" under [tools]. The owner can change that."
+        )
+        .by_rule(format!("tools.{tool}")));
+    }
+    if policy.mode == Mode::ReadOnly && !read_only {
+        return Err(failure!(
+            PermissionDenied,
+            "{tool} makes changes, and the policy's mode is read-only. The owner can choose `--policy balanced`."
+        )
+        .by_rule("mode"));
+    }
+    Ok(())
+}
+
+/// A refusal, or what the owner must be asked about. No concerns means that the call goes ahead.
+pub fn decide(scope: &Scope, tool: &str, read_only: bool, effects: &[Effect]) -> Result<Vec<Concern>> {
+    let policy = &*scope.policy;
+    screen(policy, tool, read_only)?;
+    let concern = |row: Row, rule: &str| Concern { row, rule: rule.to_owned() };
+    // `asked` comes from rules that ask outright; `dangers` count only where no rule allows the call.
+    let (mut asked, mut dangers) = (Vec::new(), Vec::new());
+    let mut allowed = policy.tools.get(tool) == Some(&Ruling::Allow);
+    for effect in effects {
+        match effect {
+            Effect::Read(path) => scope.admit(path)?,
+            Effect::Write(path) => {
+                scope.admit_change(path)?;
+                if let Some(pattern) = policy.protected.find(path) {
+                    dangers.push(concern(Row::ProtectedWrite, &format!("protected_paths: {pattern}")));
+                }
+            }
+            Effect::Irreversible => dangers.push(concern(Row::ProtectedWrite, "too big to undo")),
+            Effect::Enter(folder) => {
+                scope.refuse_denied(folder)?;
+                if !scope.contains(folder) {
+                    asked.push(concern(Row::Folder(folder.clone()), "allowed_folders"));
+                }
+            }
+            Effect::Command(source, confinement) => {
+                let script = Script::parse(source);
+                if let Some(rule) = script.find(&policy.commands.deny) {
+                    return Err(failure!(
+                        PermissionDenied,
+                        "`{rule}` is on the policy's commands.deny list. The owner can run it, or change that list."
+                    )
+                    .by_rule(format!("commands.deny: {rule}")));
+                }
+                if let Some(rule) = script.find(&policy.commands.ask) {
+                    asked.push(concern(Row::AskList, &format!("commands.ask: {rule}")));
+                }
+                allowed |= script.is_covered_by(&policy.commands.allow);
+                dangers.extend(unconfined(policy, *confinement, || script.standing_prefix())?);
+            }
+            Effect::Input(confinement) => dangers.extend(unconfined(policy, *confinement, || None)?),
+            Effect::Stop => {}
+        }
+    }
+    if policy.tools.get(tool) == Some(&Ruling::Ask) {
+        asked.push(concern(Row::Tool(tool.to_owned()), &format!("tools.{tool}")));
+    }
+    if !allowed && policy.approval != Approval::Never {
+        asked.append(&mut dangers);
+        if policy.approval == Approval::Always || (policy.approval == Approval::Changes && !read_only) {
+            asked.push(concern(Row::Tool(tool.to_owned()), "approval"));
+        }
+    }
+    asked.dedup_by(|later, earlier| later.row == earlier.row);
+    Ok(asked)
+}
+
+fn unconfined(
+    policy: &Policy,
+    confinement: Confinement,
+    prefix: impl FnOnce() -> Option<String>,
+) -> Result<Option<Concern>> {
+    let (row, rule) = match confinement {
+        Confinement::Sandboxed => return Ok(None),
+        Confinement::Escaping => (prefix().map_or(Row::Escape, Row::Prefix), "unsandboxed"),
+        Confinement::Bare => (Row::BareCommands, "no sandbox"),
+    };
+    if policy.sandbox == SandboxUse::Required {
+        return Err(failure!(
+            PermissionDenied,
+            "this would run with no sandbox, and the policy has sandbox = \"required\". system_info shows the sandbox's \
+             state; the owner can set sandbox = \"auto\"."
+        )
+        .by_rule("sandbox"));
+    }
+    Ok(Some(Concern { row, rule: rule.to_owned() }))
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tool(tool) => write!(formatter, "calls of {tool}"),
+            Self::Folder(folder) => write!(formatter, "the folder {}", folder.display()),
+            Self::BareCommands => formatter.write_str("commands with no sandbox, which act as your whole account"),
+            Self::Prefix(prefix) => write!(formatter, "`{prefix} …` outside the sandbox, as your whole account"),
+            Self::Escape => formatter.write_str("running outside the sandbox, as your whole account"),
+            Self::AskList => formatter.write_str("commands on the policy's ask list"),
+            Self::ProtectedWrite => formatter.write_str("writes to protected paths, and changes too big to undo"),
+        }
+    }
+}
+
+impl fmt::Display for Effect {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = |confinement: &Confinement| match confinement {
+            Confinement::Sandboxed => "sandboxed",
+            Confinement::Escaping | Confinement::Bare => "unsandboxed",
+        };
+        match self {
+            Self::Read(path) => write!(formatter, "read {}", path.display()),
+            Self::Write(path) => write!(formatter, "write {}", path.display()),
+            Self::Irreversible => formatter.write_str("cannot be undone"),
+            Self::Enter(folder) => write!(formatter, "enter {}", folder.display()),
+            Self::Command(_, confinement) => write!(formatter, "{} command", place(confinement)),
+            Self::Input(confinement) => write!(formatter, "{} input", place(confinement)),
+            Self::Stop => formatter.write_str("stop"),
+        }
+    }
+}
+
+#[cfg(test)]
+#[cfg(unix)]
+mod tests {
+    use std::path::Path;
+    use std::sync::Arc;
+
+    use super::Confinement::{Bare, Escaping, Sandboxed};
+    use super::*;
+
+    /// "allow", "deny RULE" or "ask RULE + RULE".
+    fn verdict(policy: &str, effect: Effect) -> String {
+        let policy = Arc::new(Policy::parse(policy, Path::new("test"), &["tool"]).unwrap());
+        let scope = Scope { policy, folders: vec!["/project".into()], closed: Arc::new(["/state".into()]) };
+        let read_only = matches!(effect, Effect::Read(_) | Effect::Enter(_));
+        match decide(&scope, "tool", read_only, &[effect]) {
+            Ok(concerns) if concerns.is_empty() => "allow".to_owned(),
+            Ok(concerns) => format!("ask {}", concerns.into_iter().map(|one| one.rule).collect::<Vec<_>>().join(" + ")),
+            Err(failure) => format!("deny {}", failure.rule.unwrap()),
+        }
+    }
+
+    #[test]
+    fn the_table_of_decisions() {
+        let read = |path: &str| Effect::Read(path.into());
+        let write = |path: &str| Effect::Write(path.into());
+        let run = |source: &str, confinement| Effect::Command(source.into(), confinement);
+        let full = include_str!("../../policies/full.toml");
+        let lists = "[commands]\nallow = ['git', 'rm']\nask = ['git push']\ndeny = ['git push --force']";
+        for (policy, effect, expected) in [
+            ("", read("/project/a"), "allow"),
+            ("", read("/projects/a"), "deny allowed_folders"),
+            ("", read("/project/.ssh/id"), "deny denied_paths: **/.ssh/**"),
+            ("", write("/project/a"), "allow"),
+            ("", write("/project/.git/hooks/x"), "ask protected_paths: **/.git/hooks/**"),
+            ("", Effect::Irreversible, "ask too big to undo"),
+            ("", Effect::Enter("/other".into()), "ask allowed_folders"),
+            ("", Effect::Enter("/state/x".into()), "deny own files"),
+            ("", run("make", Sandboxed), "allow"),
+            ("", run("make", Bare), "ask no sandbox"),
+            ("", run("make", Escaping), "ask unsandboxed"),
+            ("", run("git clean -f", Escaping), "ask commands.ask: git clean + unsandboxed"),
+            ("", Effect::Input(Sandboxed), "allow"),
+            ("", Effect::Input(Bare), "ask no sandbox"),
+            ("mode = 'read-only'", read("/project/a"), "allow"),
+            ("mode = 'read-only'\n[tools]\ntool = 'allow'", write("/project/a"), "deny mode"),
+            ("approval = 'always'", read("/project/a"), "ask approval"),
+            ("approval = 'changes'", read("/project/a"), "allow"),
+            ("approval = 'changes'", write("/project/a"), "ask approval"),
+            ("approval = 'never'", run("make", Bare), "allow"),
+            ("approval = 'never'", run("git clean", Sandboxed), "ask commands.ask: git clean"),
+            ("approval = 'never'\n[tools]\ntool = 'ask'", read("/project/a"), "ask tools.tool"),
+            ("approval = 'always'\n[tools]\ntool = 'allow'", write("/project/a"), "allow"),
+            ("[tools]\ntool = 'allow'", write("/other"), "deny allowed_folders"),
+            ("[tools]\ntool = 'deny'", read("/project/a"), "deny tools.tool"),
+            ("sandbox = 'required'", run("make", Bare), "deny sandbox"),
+            (lists, run("git status && rm x", Bare), "allow"),
+            (lists, run("git status && make", Bare), "ask no sandbox"),
+            (lists, run("git push", Bare), "ask commands.ask: git push"),
+            (lists, run("git push origin --force", Bare), "deny commands.deny: git push --force"),
+            (full, write("/other/.ssh/config"), "allow"),
+            (full, run("git clean", Bare), "allow"),
+            (full, read("/state/owner.json"), "deny own files"),
+            (full, read("/proc/1/environ"), "deny own files"),
+        ] {
+            assert_eq!(verdict(policy, effect.clone()), expected, "{effect:?} under {policy:?}");
+        }
+    }
+}

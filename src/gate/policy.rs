@@ -1,0 +1,222 @@
+//! A policy: read from a preset or a file, with its paths compiled.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::PathRules;
+use crate::config::{self, PolicyChoice};
+use crate::text;
+
+#[derive(Debug)]
+pub struct Policy {
+    /// The preset's name, or the file's path.
+    pub name: String,
+    /// Changes whenever the policy's text does.
+    pub digest: String,
+    pub mode: Mode,
+    pub approval: Approval,
+    pub sensitive_reads: Ruling,
+    pub sandbox: SandboxUse,
+    pub network: bool,
+    pub environment: Environment,
+    pub pass_env: Vec<String>,
+    pub allowed_folders: Vec<PathBuf>,
+    pub writable_caches: Vec<PathBuf>,
+    pub denied: PathRules,
+    pub protected: PathRules,
+    pub tools: BTreeMap<String, Ruling>,
+    pub commands: CommandRules,
+}
+
+#[derive(Debug)]
+pub struct CommandRules {
+    pub allow: Vec<String>,
+    pub ask: Vec<String>,
+    pub deny: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    ReadOnly,
+    Balanced,
+    Full,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Approval {
+    Always,
+    Changes,
+    Dangerous,
+    Never,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Ruling {
+    Allow,
+    Ask,
+    Deny,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SandboxUse {
+    Auto,
+    Required,
+    Off,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Environment {
+    Minimal,
+    Inherit,
+}
+
+/// A policy file as written. A missing key has the value that `balanced` gives it.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PolicyFile {
+    version: Option<u32>,
+    mode: Option<Mode>,
+    approval: Option<Approval>,
+    sensitive_reads: Option<Ruling>,
+    sandbox: Option<SandboxUse>,
+    network: Option<bool>,
+    environment: Option<Environment>,
+    pass_env: Option<Vec<String>>,
+    allowed_folders: Option<Vec<PathBuf>>,
+    writable_caches: Option<Vec<PathBuf>>,
+    denied_paths: Option<Vec<String>>,
+    protected_paths: Option<Vec<String>>,
+    #[serde(default)]
+    tools: BTreeMap<toml::Spanned<String>, Ruling>,
+    #[serde(default)]
+    commands: CommandLists,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct CommandLists {
+    allow: Option<Vec<String>>,
+    ask: Option<Vec<String>>,
+    deny: Option<Vec<String>>,
+}
+
+const BALANCED: &str = include_str!("../../policies/balanced.toml");
+
+/// What `environment = "minimal"` lets through. A trailing `*` stands for any ending.
+const MINIMAL_ENVIRONMENT: &str = "PATH HOME USER LOGNAME SHELL TZ TMPDIR LANG LANGUAGE LC_* ZDOTDIR XDG_CONFIG_HOME \
+    XDG_CACHE_HOME XDG_DATA_HOME XDG_DATA_DIRS HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY SSL_CERT_FILE SSL_CERT_DIR \
+    CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO PIP_CERT CARGO_HOME RUSTUP_HOME \
+    RUSTUP_TOOLCHAIN GOPATH GOROOT JAVA_HOME ANDROID_HOME DOTNET_ROOT NVM_DIR VOLTA_HOME PNPM_HOME PYENV_ROOT \
+    RBENV_ROOT ASDF_DIR ASDF_DATA_DIR VIRTUAL_ENV CONDA_PREFIX HOMEBREW_PREFIX PKG_CONFIG_PATH LD_LIBRARY_PATH SDKROOT \
+    DEVELOPER_DIR SYSTEMROOT WINDIR COMSPEC PATHEXT TEMP TMP USERPROFILE USERNAME APPDATA LOCALAPPDATA PROGRAMFILES*";
+
+impl Policy {
+    /// `tools` are the names that the `[tools]` table may use.
+    pub fn load(choice: &PolicyChoice, tools: &[&str]) -> Result<Self> {
+        match choice {
+            PolicyChoice::Preset(name) => {
+                let source = match *name {
+                    "full" => include_str!("../../policies/full.toml"),
+                    "read-only" => include_str!("../../policies/read-only.toml"),
+                    _ => BALANCED,
+                };
+                Self::parse(source, Path::new(name), tools)
+            }
+            PolicyChoice::File(file) => {
+                let bytes =
+                    std::fs::read(file).with_context(|| format!("cannot read the policy {}", file.display()))?;
+                Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, file, tools)
+            }
+        }
+    }
+
+    pub fn parse(source: &str, file: &Path, tools: &[&str]) -> Result<Self> {
+        let own: PolicyFile = config::parse_toml(source, file)?;
+        let base: PolicyFile = config::parse_toml(BALANCED, Path::new("balanced"))?;
+        let name = file.display().to_string();
+        ensure!(own.version.is_none_or(|version| version == 1), "{name}: this policy's version needs a newer Longarm");
+        if let Some(unknown) = own.tools.keys().find(|tool| !tools.contains(&tool.get_ref().as_str())) {
+            let line = config::line_at(source, unknown.span().start);
+            let suggestion = text::suggestion(unknown.get_ref(), tools.iter().copied());
+            bail!("{name}, line {line}: unknown tool `{unknown}`.{suggestion} `longarm tools` lists them.");
+        }
+        macro_rules! value {
+            ($($key:ident).+) => { own.$($key).+.or(base.$($key).+).context("the balanced preset lacks a key")? };
+        }
+        let folders = |written: Vec<PathBuf>| -> Vec<PathBuf> {
+            let beside_file = file.parent().unwrap_or(file);
+            written.iter().map(|folder| super::real_spelling(&beside_file.join(config::expand_tilde(folder)))).collect()
+        };
+        Ok(Self {
+            digest: blake3::hash(source.as_bytes()).to_hex()[..12].to_owned(),
+            mode: value!(mode),
+            approval: value!(approval),
+            sensitive_reads: value!(sensitive_reads),
+            sandbox: value!(sandbox),
+            network: value!(network),
+            environment: value!(environment),
+            pass_env: value!(pass_env),
+            allowed_folders: folders(value!(allowed_folders)),
+            writable_caches: folders(own.writable_caches.unwrap_or_else(|| {
+                base.writable_caches.into_iter().flatten().filter(|cache| has_its_tool(cache)).collect()
+            })),
+            denied: PathRules::new(value!(denied_paths)).with_context(|| format!("{name}: denied_paths"))?,
+            protected: PathRules::new(value!(protected_paths)).with_context(|| format!("{name}: protected_paths"))?,
+            tools: own.tools.into_iter().map(|(tool, ruling)| (tool.into_inner(), ruling)).collect(),
+            commands: CommandRules {
+                allow: value!(commands.allow),
+                ask: value!(commands.ask),
+                deny: value!(commands.deny),
+            },
+            name,
+        })
+    }
+
+    /// The variables that this policy lets a command inherit.
+    pub fn child_environment(&self) -> BTreeMap<OsString, OsString> {
+        let mut environment = owner_environment();
+        if self.environment == Environment::Minimal {
+            environment.retain(|name, _| {
+                let name = name.to_string_lossy().to_ascii_uppercase();
+                MINIMAL_ENVIRONMENT.split(' ').chain(self.pass_env.iter().map(String::as_str)).any(|pattern| {
+                    let pattern = pattern.to_ascii_uppercase();
+                    pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start))
+                })
+            });
+        }
+        environment
+    }
+
+    /// The main settings, as a policy file spells them.
+    pub fn outline(&self) -> serde_json::Value {
+        serde_json::json!({
+            "mode": self.mode,
+            "approval": self.approval,
+            "sandbox": self.sandbox,
+            "network": self.network,
+            "environment": self.environment,
+            "sensitive_reads": self.sensitive_reads,
+        })
+    }
+}
+
+/// A sandbox creates the caches that it opens, so the preset's are kept only for tools that this machine has.
+fn has_its_tool(cache: &Path) -> bool {
+    let mut names = cache.iter().filter_map(|name| name.to_str());
+    let tool = names.find(|name| !["~", ".cache", ".local", "share"].contains(name)).unwrap_or_default();
+    config::expand_tilde(cache).exists() || which::which(tool.trim_start_matches('.')).is_ok()
+}
+
+/// Longarm's own environment, less its settings and secrets.
+pub fn owner_environment() -> BTreeMap<OsString, OsString> {
+    std::env::vars_os().filter(|(name, _)| !config::is_own_variable(&name.to_string_lossy())).collect()
+}

@@ -1,0 +1,263 @@
+//! What the owner can ask of a server, and what each order does.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::dashboard::{self, Passes};
+use crate::auth::Owner;
+use crate::config::PolicyChoice;
+use crate::failure::{Result, blocking, fail, failure};
+use crate::files::{Author, ChangeId};
+use crate::gate::{Answer, Policy, Reach, Row, Scope};
+use crate::sandbox;
+use crate::shell::JobId;
+use crate::tools::Workbench;
+use crate::tunnel::TunnelState;
+
+const MESSAGE_LIMIT: usize = 8000;
+const QUEUED_MESSAGES: usize = 32;
+const LONG_POLL: Duration = Duration::from_secs(25);
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "order")]
+pub enum Order {
+    Status,
+    Stop,
+    Approvals,
+    /// Answers when the pending requests are no longer those in `known`, or after a while.
+    WatchApprovals {
+        known: Vec<u64>,
+    },
+    Answer {
+        id: u64,
+        answer: Answer,
+    },
+    Grants,
+    Revoke {
+        id: u64,
+    },
+    Allow {
+        folder: PathBuf,
+    },
+    Pause {
+        paused: bool,
+    },
+    Say {
+        text: String,
+        chat: Option<String>,
+    },
+    Undo {
+        change: Option<ChangeId>,
+    },
+    DashboardLink,
+    Overview {
+        job: Option<JobId>,
+        change: Option<ChangeId>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Status {
+    pub version: String,
+    pub pid: u32,
+    pub started_by_bridge: bool,
+    pub local_url: String,
+    /// Without the key.
+    pub remote_address: Option<String>,
+    pub tunnel: TunnelState,
+    pub owner: String,
+    pub workspace: String,
+    pub policy: String,
+    /// Why the policy file's latest change is not in force.
+    pub policy_fault: Option<String>,
+    pub sandbox: String,
+    pub paused: bool,
+    pub chats: usize,
+    pub running_commands: usize,
+    pub pending_approvals: usize,
+}
+
+pub struct Control {
+    pub bench: Arc<Workbench>,
+    pub port: u16,
+    pub proxy_address: Option<String>,
+    pub tunnel: watch::Receiver<TunnelState>,
+    pub started_by_bridge: bool,
+    pub(super) passes: Passes,
+    /// How many `approvals --watch` commands are waiting.
+    pub(super) watchers: AtomicUsize,
+}
+
+impl Control {
+    /// With no ports and no tunnel, as for an order given while no server runs.
+    pub fn new(bench: Arc<Workbench>) -> Self {
+        let (tunnel, passes, watchers) = (watch::channel(TunnelState::Off).1, Passes::default(), AtomicUsize::new(0));
+        Self { bench, port: 0, proxy_address: None, tunnel, started_by_bridge: false, passes, watchers }
+    }
+
+    pub async fn obey(&self, order: Order) -> Result<Value> {
+        let gate = &self.bench.gate;
+        self.bench.refresh_policy();
+        Ok(match order {
+            Order::Status => json!(self.status()),
+            Order::Approvals => json!(gate.approvals.pending()),
+            Order::WatchApprovals { known } => self.watch_approvals(&known).await,
+            Order::Grants => gate
+                .grants
+                .lock()
+                .all()
+                .iter()
+                .map(|grant| json!({ "id": grant.id, "allows": grant.describe() }))
+                .collect(),
+            Order::DashboardLink => json!(self.dashboard_link()?),
+            Order::Overview { job, change } => dashboard::overview(self, job, change),
+            Order::Undo { change } => json!(self.undo(change).await?),
+            Order::Stop => {
+                self.bench.stopping.cancel();
+                json!("Stopped.")
+            }
+            Order::Answer { id, answer } => {
+                self.recorded("answer", format!("request {id}: {answer:?}"), || gate.answer(id, answer))?
+            }
+            Order::Revoke { id } => self.recorded("revoke", format!("grant {id}"), || self.revoke(id))?,
+            Order::Allow { folder } => self.recorded("allow", folder.display().to_string(), || self.allow(&folder))?,
+            Order::Say { text, chat } => self.recorded("say", text.clone(), || self.say(text, chat.as_deref()))?,
+            Order::Pause { paused } => self.recorded(if paused { "pause" } else { "resume" }, String::new(), || {
+                gate.paused.store(paused, Ordering::SeqCst);
+                Ok(if paused {
+                    "Paused: every call is refused until `longarm resume`. Running commands go on."
+                } else {
+                    "Resumed."
+                }
+                .into())
+            })?,
+        })
+    }
+
+    pub fn status(&self) -> Status {
+        let (bench, tunnel) = (&self.bench, self.tunnel.borrow().clone());
+        let policy = bench.gate.policy();
+        Status {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            pid: std::process::id(),
+            started_by_bridge: self.started_by_bridge,
+            local_url: format!("http://127.0.0.1:{}/mcp", self.port),
+            remote_address: match &tunnel {
+                TunnelState::Connected { address } => Some(address.clone()),
+                _ => self.proxy_address.clone(),
+            },
+            tunnel,
+            owner: Owner::new(&bench.home.state).describe().unwrap_or_else(|error| error.to_string()),
+            workspace: bench.chats.workspace.display().to_string(),
+            policy: policy.name.clone(),
+            policy_fault: bench.policy_source.lock().fault.clone(),
+            sandbox: sandbox::describe(&policy),
+            paused: bench.gate.paused.load(Ordering::SeqCst),
+            chats: bench.chats.all().len(),
+            running_commands: bench.shells.running().len(),
+            pending_approvals: bench.gate.approvals.pending().len(),
+        }
+    }
+
+    /// The code is in the fragment, which a browser sends to no server.
+    pub(super) fn dashboard_link(&self) -> Result<String> {
+        let code = self.passes.new_code().map_err(|error| failure!(Failed, "cannot make a link: {error}."))?;
+        Ok(format!("http://127.0.0.1:{}/dashboard#{code}", self.port))
+    }
+
+    /// These orders work even when the audit log does not: an owner must always be able to pause or revoke.
+    fn recorded(&self, action: &str, summary: String, act: impl FnOnce() -> Result<String>) -> Result<Value> {
+        match self.bench.gate.owner_acts(action, summary) {
+            Ok((docket, _)) => docket.close(act()),
+            Err(_) => act(),
+        }
+        .map(Value::String)
+    }
+
+    async fn watch_approvals(&self, known: &[u64]) -> Value {
+        struct Watching<'a>(&'a AtomicUsize);
+        impl Drop for Watching<'_> {
+            fn drop(&mut self) {
+                self.0.fetch_sub(1, Ordering::SeqCst);
+            }
+        }
+        self.watchers.fetch_add(1, Ordering::SeqCst);
+        let _watching = Watching(&self.watchers);
+        let approvals = &self.bench.gate.approvals;
+        let mut changes = approvals.changes();
+        let differs = async {
+            while approvals.pending().iter().map(|request| &request.id).eq(known) && changes.changed().await.is_ok() {}
+        };
+        self.bench.stopping.run_until_cancelled(tokio::time::timeout(LONG_POLL, differs)).await;
+        json!(approvals.pending())
+    }
+
+    fn allow(&self, folder: &Path) -> Result<String> {
+        let grant = self.bench.gate.grant(Row::Folder(folder.to_owned()), Reach::Everywhere)?;
+        Ok(format!("Grant {0} allows {1}. `longarm revoke {0}` ends it.", grant.id, grant.describe()))
+    }
+
+    fn revoke(&self, id: u64) -> Result<String> {
+        let ended = self
+            .bench
+            .gate
+            .grants
+            .lock()
+            .revoke(id)
+            .map_err(|error| failure!(Failed, "cannot save the grants: {error}."))?;
+        let grant = ended.ok_or_else(|| failure!(NotFound, "there is no grant {id}. `longarm grants` lists them."))?;
+        self.bench.end_shells_beyond_policy();
+        Ok(format!("Ended grant {id}: {}.", grant.describe()))
+    }
+
+    fn say(&self, text: String, wanted: Option<&str>) -> Result<String> {
+        let chats = self.bench.chats.all();
+        let Some(chat) = chats.iter().find(|chat| wanted.is_none_or(|id| chat.id.starts_with(id))) else {
+            let ids: Vec<&str> = chats.iter().take(10).map(|chat| chat.id.as_str()).collect();
+            fail!(
+                NotFound,
+                "there is no such chat to tell. The latest are: {}.",
+                if ids.is_empty() { "none".into() } else { ids.join(", ") }
+            );
+        };
+        let mut messages = chat.messages.lock();
+        if text.trim().is_empty() || text.len() > MESSAGE_LIMIT || messages.len() >= QUEUED_MESSAGES {
+            fail!(
+                LimitExceeded,
+                "a message is 1 to {MESSAGE_LIMIT} bytes, and at most {QUEUED_MESSAGES} wait for one chat."
+            );
+        }
+        messages.push(text);
+        Ok(format!("The chat {} gets this with its next result.", chat.id))
+    }
+
+    async fn undo(&self, change: Option<ChangeId>) -> Result<String> {
+        let bench = self.bench.clone();
+        // The owner's undo is not held to what the model may touch.
+        let policy = Policy::load(&PolicyChoice::Preset("full"), &[]).map_err(|error| failure!(Failed, "{error}."))?;
+        let scope = Scope {
+            policy: Arc::new(policy),
+            ..bench.gate.scope("owner", &bench.chats.workspace, &bench.chats.workspace)
+        };
+        let mut plan = bench.journal.plan(scope).await;
+        blocking(move || {
+            let id = change.map_or_else(|| plan.last_change(None), Ok)?;
+            plan.undo(id)?;
+            let diff = plan.diff();
+            let (docket, permit) = bench.gate.owner_acts("undo", diff.summary())?;
+            let made = docket.close(plan.commit(
+                Author { chat: "owner".to_owned(), tool: "undo".to_owned() },
+                &diff,
+                &permit,
+            ))?;
+            Ok(format!("Undid change {id}, as change {made}.\n{}", diff.brief().trim_end()))
+        })
+        .await
+    }
+}

@@ -1,0 +1,16 @@
+//! The owner's side: the control channel that the command line uses, the dashboard, and getting their attention.
+//!
+//! Both are routes on the local port behind a secret that lives in the state folder, which no sandbox can read.
+
+mod attention;
+mod client;
+mod control;
+mod dashboard;
+mod instance;
+mod routes;
+
+pub use attention::{attend, describe_request, has_desktop};
+pub use client::Client;
+pub use control::{Control, Order, Status};
+pub use instance::Instance;
+pub use routes::{WORKSPACE_HEADER, owner_router};

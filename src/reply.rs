@@ -1,0 +1,63 @@
+//! A successful result: a head line of `key=value` pairs, a body, and perhaps an image and notices.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use crate::text;
+
+#[derive(Clone, Debug, Default)]
+pub struct Reply {
+    fields: Vec<(&'static str, String)>,
+    /// A `cwd` or `path`, which comes last because it may hold spaces.
+    place: Option<(&'static str, String)>,
+    pub body: String,
+    pub image: Option<Image>,
+    pub notices: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Image {
+    pub base64: String,
+    pub mime_type: &'static str,
+}
+
+impl Reply {
+    pub fn new(body: impl Into<String>) -> Self {
+        Self { body: body.into(), ..Self::default() }
+    }
+
+    /// `value` has no spaces.
+    pub fn with(mut self, key: &'static str, value: impl Display) -> Self {
+        self.fields.push((key, value.to_string()));
+        self
+    }
+
+    pub fn with_some(self, key: &'static str, value: Option<impl Display>) -> Self {
+        match value {
+            Some(value) => self.with(key, value),
+            None => self,
+        }
+    }
+
+    pub fn at(self, key: &'static str, path: &Path) -> Self {
+        Self { place: Some((key, text::one_line(&path.to_string_lossy()))), ..self }
+    }
+
+    pub fn field(&self, key: &str) -> Option<&str> {
+        self.fields.iter().find(|(own, _)| *own == key).map(|(_, value)| value.as_str())
+    }
+
+    /// The head without its path, for the audit log.
+    pub fn outcome(&self) -> String {
+        if self.fields.is_empty() { "ok".to_owned() } else { pairs(self.fields.iter()) }
+    }
+
+    pub fn text(&self) -> String {
+        let head = pairs(self.fields.iter().chain(&self.place));
+        if self.body.is_empty() { head } else { format!("{head}\n{}", self.body) }
+    }
+}
+
+fn pairs<'a>(fields: impl Iterator<Item = &'a (&'static str, String)>) -> String {
+    fields.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" ")
+}

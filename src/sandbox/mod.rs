@@ -1,0 +1,104 @@
+//! The operating system's sandbox round a shell, applied by putting a wrapper in front of its command line.
+
+#[cfg(target_os = "linux")]
+mod bubblewrap;
+#[cfg(target_os = "linux")]
+pub mod landlock;
+#[cfg(any(target_os = "macos", all(test, unix)))]
+mod seatbelt;
+mod walls;
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod platform;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+pub use platform::Sandbox;
+use walls::Walls;
+
+use crate::failure::{Result, failure};
+use crate::gate::{Policy, SandboxUse, Scope};
+
+/// What a sandboxed program needs from Longarm's state folder, which is otherwise hidden from it.
+pub struct Lodging<'a> {
+    /// To be readable.
+    pub scratch: &'a Path,
+    /// Files in `scratch` that are to be writable too.
+    pub mailboxes: &'a [&'a str],
+    /// The program's temporary folder.
+    pub temp: &'a Path,
+    pub terminal: Option<&'a Path>,
+}
+
+/// A wrapper, and where the lodging is found from inside it.
+pub struct Wrapped {
+    pub prefix: Vec<OsString>,
+    pub scratch: PathBuf,
+    pub temp: PathBuf,
+    pub terminal: Option<PathBuf>,
+}
+
+impl Wrapped {
+    /// For a wrapper that leaves every path where it is.
+    pub fn in_place(prefix: Vec<OsString>, lodging: &Lodging<'_>) -> Self {
+        let Lodging { scratch, temp, terminal, .. } = *lodging;
+        Self { prefix, scratch: scratch.into(), temp: temp.into(), terminal: terminal.map(Into::into) }
+    }
+}
+
+/// This machine's sandbox, or why it has none. The first call tries it out.
+pub fn probe() -> Result<&'static Sandbox, &'static str> {
+    static FOUND: LazyLock<Result<Sandbox, String>> = LazyLock::new(Sandbox::probe);
+    FOUND.as_ref().map_err(String::as_str)
+}
+
+/// The sandbox that shells get under `policy`.
+pub fn in_use(policy: &Policy) -> Option<&'static Sandbox> {
+    (policy.sandbox != SandboxUse::Off).then(probe)?.ok()
+}
+
+pub fn wrap(sandbox: &Sandbox, scope: &Scope, lodging: &Lodging<'_>) -> Result<Wrapped> {
+    sandbox.wrap(&Walls::survey(scope), lodging).map_err(|error| {
+        failure!(Unavailable, "the sandbox cannot be set up: {error}. The owner should check the policy's paths.")
+    })
+}
+
+/// The sandbox's state, for people and models.
+pub fn describe(policy: &Policy) -> String {
+    if policy.sandbox == SandboxUse::Off {
+        return "off; commands act as the owner's whole account".to_owned();
+    }
+    let network = if policy.network { "on" } else { "off" };
+    match probe() {
+        Ok(sandbox) => {
+            format!("{sandbox}; commands write only in the allowed folders, caches and $TMPDIR; network {network}")
+        }
+        Err(why) if policy.sandbox == SandboxUse::Required => format!("none, so commands are refused: {why}"),
+        Err(why) => format!("none, so commands count as dangerous: {why}"),
+    }
+}
+
+/// Whether a failed command's output reads as if the sandbox had stopped it.
+pub fn may_have_blocked(output: &str, policy: &Policy) -> bool {
+    const FILES: [&str; 11] = [
+        "read-only file system",
+        "erofs",
+        "permission denied",
+        "eacces",
+        "operation not permitted",
+        "resource busy",
+        "no new privileges",
+        "sudo:",
+        "host key verification failed",
+        "could not read username",
+        "docker.sock",
+    ];
+    const NETWORK: [&str; 6] =
+        ["unreachable", "resolve host", "name resolution", "eai_again", "connection refused", "failed to connect"];
+    let output = output.to_lowercase();
+    FILES.iter().chain(NETWORK.iter().filter(|_| !policy.network)).any(|sign| output.contains(sign))
+}

@@ -1,0 +1,24 @@
+//! Windows has no sandbox that Longarm can use.
+
+use std::{fmt, io};
+
+use super::{Lodging, Walls, Wrapped};
+
+#[derive(Debug)]
+pub enum Sandbox {}
+
+impl Sandbox {
+    pub(super) fn probe() -> Result<Self, String> {
+        Err("Longarm has no sandbox on Windows; WSL2 has one".to_owned())
+    }
+
+    pub(super) fn wrap(&self, _: &Walls, _: &Lodging<'_>) -> io::Result<Wrapped> {
+        match *self {}
+    }
+}
+
+impl fmt::Display for Sandbox {
+    fn fmt(&self, _: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {}
+    }
+}

@@ -1,0 +1,23 @@
+//! HTTP in, a caller and a call out. The entrance that a request came by decides its trust, never a header.
+
+mod local;
+mod mcp;
+mod peer;
+mod remote;
+
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+pub use local::{Connection, guard_local_port, local_router};
+pub use mcp::{CHAT_HEADER, Mcp};
+pub use peer::Peer;
+pub use remote::remote_router;
+
+/// A refusal in the shape of a JSON-RPC error, which MCP clients show to their users.
+pub fn refusal(status: StatusCode, message: &str) -> Response {
+    let code = if status == StatusCode::BAD_REQUEST { -32700 } else { -32600 };
+    (
+        status,
+        axum::Json(serde_json::json!({ "jsonrpc": "2.0", "id": null, "error": { "code": code, "message": message } })),
+    )
+        .into_response()
+}

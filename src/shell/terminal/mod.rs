@@ -1,0 +1,198 @@
+//! The terminal emulator: bytes in; a transcript, a screen and answers to queries out. It does no I/O, and its
+//! results do not depend on how the bytes are split.
+
+mod controls;
+mod line;
+mod transcript;
+
+use std::num::NonZeroU16;
+
+use vte::Perform;
+
+use self::controls::Controls;
+
+pub const COLUMNS: usize = 160;
+pub const ROWS: usize = 50;
+
+/// An escape sequence that has not ended by now is abandoned, so that it cannot swallow a whole log.
+const SEQUENCE_LIMIT: usize = 64 * 1024;
+const CANCEL: &str = "\x18";
+
+pub struct Terminal {
+    decoder: encoding_rs::Decoder,
+    parser: vte::Parser,
+    controls: Controls,
+    /// How many bytes of the current escape sequence have been read, while inside one.
+    in_sequence: Option<usize>,
+}
+
+impl Terminal {
+    pub fn new() -> Self {
+        let decoder = encoding_rs::UTF_8.new_decoder_without_bom_handling();
+        Self { decoder, parser: vte::Parser::new(), controls: Controls::new(), in_sequence: None }
+    }
+
+    pub fn feed(&mut self, bytes: &[u8]) {
+        let mut text = String::with_capacity(bytes.len() * 3 + 16);
+        // The capacity is enough for the worst case, in which every byte is replaced.
+        let _ = self.decoder.decode_to_string(bytes, &mut text, false);
+        let mut rest = text.as_str();
+        while !rest.is_empty() {
+            let on_screen = self.controls.screen.is_some();
+            let taken = match self.in_sequence {
+                Some(length) => self.read_sequence(rest, length),
+                None => self.read_text(rest),
+            };
+            let (read, unread) = rest.split_at(taken);
+            if let Some(screen) = self.controls.screen.as_mut().filter(|_| on_screen) {
+                screen.process(read.as_bytes());
+            }
+            if self.in_sequence.is_some_and(|length| length >= SEQUENCE_LIMIT) {
+                self.parser.advance(&mut self.controls, CANCEL.as_bytes());
+                self.controls.screen.iter_mut().for_each(|screen| screen.process(CANCEL.as_bytes()));
+                self.in_sequence = None;
+            }
+            rest = unread;
+        }
+    }
+
+    /// Makes everything final. A screen that its program never left is kept, since it may show why.
+    pub fn finish(&mut self) {
+        if let Some(screen) = self.screen() {
+            self.controls.screen = None;
+            self.controls.transcript.turn_page();
+            self.controls.transcript.settled += &screen;
+        }
+        self.controls.transcript.settle();
+    }
+
+    /// Text that can no longer change. The caller empties it.
+    pub fn settled(&mut self) -> &mut String {
+        &mut self.controls.transcript.settled
+    }
+
+    /// The text after the settled text.
+    pub fn open_text(&self) -> String {
+        self.controls.transcript.open_text()
+    }
+
+    pub fn cursor_line(&self) -> &str {
+        self.controls.transcript.cursor_line()
+    }
+
+    pub fn is_full_screen(&self) -> bool {
+        self.controls.screen.is_some()
+    }
+
+    pub fn screen(&self) -> Option<String> {
+        let screen = self.controls.screen.as_ref()?.screen();
+        let mut rows: Vec<String> = screen.rows(0, u16::MAX).map(|row| row.trim_end().to_owned()).collect();
+        // Editors fill the space below a short file with one row, over and over.
+        rows.dedup_by(|later, earlier| later == earlier && later == "~");
+        Some(rows.join("\n").trim_end().to_owned())
+    }
+
+    pub fn take_answers(&mut self) -> String {
+        std::mem::take(&mut self.controls.answers)
+    }
+
+    /// Whether the program asked for the other form of the arrow keys.
+    pub fn application_cursor(&self) -> bool {
+        self.controls.application_cursor
+    }
+
+    /// Takes a run of plain text and the control character after it. Floods spend their time here.
+    fn read_text(&mut self, text: &str) -> usize {
+        let (plain, rest) = text.split_at(plain_length(text.as_bytes()));
+        self.controls.write(plain);
+        let Some(next) = rest.chars().next() else { return plain.len() };
+        match u8::try_from(next) {
+            Ok(0x1b) => {
+                self.in_sequence = Some(0);
+                return plain.len();
+            }
+            Ok(control) if next.is_control() => self.controls.execute(control),
+            _ => self.controls.print(next),
+        }
+        plain.len() + next.len_utf8()
+    }
+
+    fn read_sequence(&mut self, text: &str, length: usize) -> usize {
+        let allowed = &text[..text.ceil_char_boundary(SEQUENCE_LIMIT - length)];
+        self.controls.sequence_ended = false;
+        let taken = self.parser.advance_until_terminated(&mut self.controls, allowed.as_bytes());
+        self.in_sequence = (!self.controls.sequence_ended).then_some(length + taken);
+        text.ceil_char_boundary(taken)
+    }
+}
+
+/// The length of the start of `bytes` that holds no control character. 0xC2 leads the UTF-8 form of the C1 controls.
+fn plain_length(bytes: &[u8]) -> usize {
+    let special = |byte: &u8| (*byte < 0x20) | (*byte == 0x7f) | (*byte == 0xc2);
+    // Whole blocks are tested without branching, which the compiler turns into vector instructions.
+    let blocks = bytes.as_chunks::<16>().0.iter();
+    let clean = 16 * blocks.take_while(|block| !block.iter().fold(false, |any, byte| any | special(byte))).count();
+    clean + bytes[clean..].iter().position(special).unwrap_or(bytes.len() - clean)
+}
+
+fn new_screen() -> Box<vt100::Parser> {
+    let size = |cells: usize| u16::try_from(cells).ok().and_then(NonZeroU16::new).unwrap_or(NonZeroU16::MIN);
+    Box::new(vt100::Parser::new(size(ROWS), size(COLUMNS), 0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn render(bytes: impl AsRef<[u8]>) -> String {
+        let mut terminal = Terminal::new();
+        terminal.feed(bytes.as_ref());
+        terminal.finish();
+        terminal.settled().clone()
+    }
+
+    #[test]
+    fn output_reads_as_a_person_would_have_seen_it() {
+        for (printed, seen) in [
+            ("\x1b[1;31mred\x1b[0m\r\na\tb  \r\n", "red\na\tb  \n"),
+            ("10%\r55%\r100%\r\n", "100%\n"),
+            ("building long name\rdone              \r\n", "done\n"),
+            ("long line\r\x1b[Kshort", "short"),
+            ("a 1\r\nb 1\r\n\x1b[2A\x1b[2Ka 2\r\n\x1b[2Kb 2\r\n", "a 2\nb 2\n"),
+            ("one\r\ntwo\r\n\x1b[2A\x1b[Jthree\r\n", "three\n"),
+            ("before\r\n\x1b[H\x1b[2J\x1b[3Jafter", "before\nafter"),
+            ("before\r\n\x1b[1;1H\x1b[0Jafter", "before\nafter"),
+            ("N\x08Na\x08a_\x08m", "Nam"),
+            ("界界\rab", "ab界"),
+            ("界\ra", "a "),
+            ("a\tb\rxy", "xy      b"),
+            ("abc\x1b[2D\x1b[1@X\x1b[P", "aXc"),
+            ("a\0b\x07\u{9b}c\u{a0}", "abc\u{a0}"),
+            ("\x1b]8;;https://example.com\x1b\\link\x1b]8;;\x1b\\", "link"),
+            ("a\r\n\x1b[?1049hhidden\x1b[?1049lb", "a\nb"),
+            ("a\r\n\x1b[?1049h\x1b[2;1Hcrashed", "a\n\ncrashed"),
+            ("\x1b[0;49rone\r\n\x1b7\x1b[50;0fProgress\x1b8two\r\n", "one\ntwo\n"),
+        ] {
+            assert_eq!(render(printed), seen, "{printed:?}");
+        }
+        assert_eq!(render(b"a\xffb"), "a\u{fffd}b");
+    }
+
+    #[test]
+    fn long_lines_and_long_logs_come_out_whole() {
+        let text = format!("{}\n{}", "界\tx".repeat(20_000), "line\n".repeat(500));
+        assert_eq!(render(text.replace('\n', "\r\n")), text);
+    }
+
+    #[test]
+    fn a_sequence_that_never_ends_is_abandoned() {
+        assert!(render(format!("\x1b]0;{}end", "x".repeat(SEQUENCE_LIMIT))).ends_with("xend"));
+    }
+
+    #[test]
+    fn queries_are_answered() {
+        let mut terminal = Terminal::new();
+        terminal.feed(b"\r\nab\x1b[6n\x1b[c");
+        assert_eq!(terminal.take_answers(), "\x1b[2;3R\x1b[?62;22c");
+    }
+}

@@ -1,0 +1,243 @@
+//! The tools that change files: `apply_patch`, `file_write`, `file_edit`, `file_manage` and `file_undo`.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::tool::{Action, Call, Nature, Tool};
+use crate::failure::{Result, blocking, fail, failure};
+use crate::files::{self, Author, ChangeId, Content, Overwrite, Patch, Place, Plan, Replacement};
+use crate::gate::Effect;
+use crate::reply::Reply;
+
+/// Add, update, move and delete files with one patch, all or nothing. Format: "*** Begin Patch"; then for each file
+/// "*** Add File: path" with +lines, "*** Delete File: path", or "*** Update File: path" (optionally "*** Move to: path")
+/// with chunks; then "*** End Patch". A chunk is "@@" or "@@ a line above it", then lines that start with a space
+/// (context, about 3 each side), - or +.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ApplyPatch {
+    patch: String,
+    /// Where the patch's paths start
+    cwd: Option<String>,
+}
+
+impl Tool for ApplyPatch {
+    const NAME: &'static str = "apply_patch";
+    const NATURE: Nature = Nature::Undoable;
+
+    async fn prepare(self, call: Call) -> Result<Action> {
+        let folder = call.path(self.cwd.as_deref())?;
+        change(&call, move |plan| {
+            let patch = Patch::parse(&self.patch)?;
+            if Place::target(plan.scope(), &folder).is_ok_and(|place| !place.is_folder()) {
+                fail!(
+                    NotFound,
+                    "the folder {} does not exist, so nothing was changed. Pass another cwd.",
+                    folder.display()
+                );
+            }
+            plan.patch(&folder, &patch).map(|()| Reply::default())
+        })
+        .await
+    }
+}
+
+/// Create, overwrite or append to a file, making its folders. An existing text file keeps its encoding and line endings.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FileWrite {
+    path: String,
+    content: Option<String>,
+    /// An attachment to save, in place of content
+    file: Option<Attachment>,
+    #[serde(default)]
+    append: bool,
+    /// content is base64 of the exact bytes
+    #[serde(default)]
+    base64: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[expect(dead_code, reason = "ChatGPT requires a schema with all four fields")]
+struct Attachment {
+    download_url: String,
+    file_id: String,
+    mime_type: Option<String>,
+    file_name: Option<String>,
+}
+
+impl Tool for FileWrite {
+    const NAME: &'static str = "file_write";
+    const NATURE: Nature = Nature::Undoable;
+    const ATTACHMENT: Option<&'static str> = Some("file");
+
+    async fn prepare(self, call: Call) -> Result<Action> {
+        let place = Place::target(&call.scope, &call.path(Some(&self.path))?)?;
+        let how: Writing = if self.append { Plan::append } else { Plan::overwrite };
+        let content = match (self.content, self.file) {
+            (Some(text), None) if self.base64 => Content::Bytes(decode_base64(text)?),
+            (Some(text), None) => Content::Text(text),
+            (None, Some(attachment)) => return save_attachment(call, place, attachment, how).await,
+            _ => fail!(InvalidArgument, "give either content or file. An empty content makes an empty file."),
+        };
+        write(&call, place, how, content).await
+    }
+}
+
+/// Replace exact text in a file. old_text must occur once, unless replace_all is set. A miss shows the nearest text.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FileEdit {
+    path: String,
+    old_text: String,
+    new_text: String,
+    #[serde(default)]
+    replace_all: bool,
+}
+
+impl Tool for FileEdit {
+    const NAME: &'static str = "file_edit";
+    const NATURE: Nature = Nature::Undoable;
+
+    async fn prepare(self, call: Call) -> Result<Action> {
+        let place = Place::target(&call.scope, &call.path(Some(&self.path))?)?;
+        change(&call, move |plan| {
+            let count =
+                plan.replace(&place, &Replacement { old: &self.old_text, new: &self.new_text, all: self.replace_all })?;
+            Ok(Reply::default().with("replaced", count).at("path", place.path()))
+        })
+        .await
+    }
+}
+
+/// Copy, move or delete a file, link or folder, or make a folder. file_undo reverts it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FileManage {
+    action: Management,
+    path: String,
+    /// The whole new path, for copy and move
+    to: Option<String>,
+    /// Replace what is at to
+    #[serde(default)]
+    overwrite: bool,
+    /// Delete a folder that is not empty
+    #[serde(default)]
+    recursive: bool,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Management {
+    Copy,
+    Move,
+    Delete,
+    Mkdir,
+}
+
+impl Tool for FileManage {
+    const NAME: &'static str = "file_manage";
+    const NATURE: Nature = Nature::Undoable;
+
+    async fn prepare(self, call: Call) -> Result<Action> {
+        let locate = match self.action {
+            Management::Copy | Management::Mkdir => Place::target,
+            Management::Move | Management::Delete => Place::entry,
+        };
+        let place = locate(&call.scope, &call.path(Some(&self.path))?)?;
+        let to = self
+            .to
+            .filter(|to| !to.is_empty())
+            .map(|to| Place::entry(&call.scope, &call.path(Some(&to))?))
+            .transpose()?;
+        let overwrite = if self.overwrite { Overwrite::Allowed } else { Overwrite::Refused };
+        change(&call, move |plan| {
+            match (self.action, &to) {
+                (Management::Copy, Some(to)) => plan.copy(&place, to, overwrite)?,
+                (Management::Move, Some(to)) => plan.rename(&place, to, overwrite)?,
+                (Management::Delete, None) if self.recursive => plan.delete_all(&place)?,
+                (Management::Delete, None) => plan.delete(&place)?,
+                (Management::Mkdir, None) => plan.make_folder(&place)?,
+                _ => fail!(InvalidArgument, "copy and move need `to`, the whole new path; delete and mkdir take none."),
+            }
+            Ok(Reply::default().at("path", to.as_ref().unwrap_or(&place).path()))
+        })
+        .await
+    }
+}
+
+/// Undo a change made by the file tools, unless its files have changed since. Shell commands are not covered.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FileUndo {
+    /// From a result's change=N. Default: this chat's last that is not yet undone
+    change: Option<ChangeId>,
+}
+
+impl Tool for FileUndo {
+    const NAME: &'static str = "file_undo";
+    const NATURE: Nature = Nature::Undoable;
+
+    async fn prepare(self, call: Call) -> Result<Action> {
+        let chat = call.chat.id.clone();
+        change(&call, move |plan| {
+            let id = self.change.map_or_else(|| plan.last_change(Some(&chat)), Ok)?;
+            plan.undo(id).map(|()| Reply::default().with("undid", id))
+        })
+        .await
+    }
+}
+
+/// Plans a change, and gives the action that commits it. `build` gives the rest of the result's head.
+async fn change(call: &Call, build: impl FnOnce(&mut Plan) -> Result<Reply> + Send + 'static) -> Result<Action> {
+    let mut plan = call.bench.journal.plan(call.scope.clone()).await;
+    let author = Author { chat: call.chat.id.clone(), tool: call.tool.to_owned() };
+    blocking(move || {
+        let head = build(&mut plan)?;
+        let diff = plan.diff();
+        let detail = diff.full();
+        let action = Action::blocking(diff.summary(), plan.effects(), move |permit| {
+            let mut reply = head.with("change", plan.commit(author, &diff, &permit)?);
+            reply.body = diff.brief();
+            Ok(reply)
+        });
+        Ok(Action { detail, ..action })
+    })
+    .await
+}
+
+type Writing = fn(&mut Plan, &Place, Content) -> Result<()>;
+
+async fn write(call: &Call, place: Place, how: Writing, content: Content) -> Result<Action> {
+    change(call, move |plan| how(plan, &place, content).map(|()| Reply::default().at("path", place.path()))).await
+}
+
+/// The download comes between the gate and the commit, so that it does not hold up other changes.
+async fn save_attachment(call: Call, place: Place, attachment: Attachment, how: Writing) -> Result<Action> {
+    let effects = write(&call, place.clone(), how, Content::Bytes(Vec::new())).await?.effects;
+    let host = url::Url::parse(&attachment.download_url).ok().and_then(|url| url.host_str().map(str::to_owned));
+    let summary = format!("{} (an attachment from {})", place.path().display(), host.unwrap_or_default());
+    Ok(Action::new(summary, effects.clone(), async move |permit| {
+        let file =
+            files::download(&attachment.download_url, &call.bench.home.state, &call.scope, call.work_time(), &permit)
+                .await?;
+        let save = write(&call, place.clone(), how, Content::Download(file)).await?;
+        if save.effects.contains(&Effect::Irreversible) && !effects.contains(&Effect::Irreversible) {
+            fail!(
+                Conflict,
+                "{} grew during the download, and was left as it is. Send the call again.",
+                place.path().display()
+            );
+        }
+        (save.run)(permit).await
+    }))
+}
+
+fn decode_base64(mut text: String) -> Result<Vec<u8>> {
+    text.retain(|character| !character.is_ascii_whitespace());
+    STANDARD_PAD_INDIFFERENT.decode(text).map_err(|error| {
+        failure!(InvalidArgument, "content is not base64 ({error}). Encode it again, or leave base64 unset.")
+    })
+}

@@ -1,0 +1,338 @@
+//! `shell_run`, `shell_poll`, `shell_input`, `shell_stop` and `shell_list`.
+
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use regex::bytes::{Regex, RegexBuilder};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::change::ApplyPatch;
+use super::dispatch;
+use super::tool::{Action, Call, Nature, Tool, budget, fit_lines};
+use crate::failure::{Result, fail, failure};
+use crate::gate::Effect;
+use crate::reply::Reply;
+use crate::shell::{self, InputMode, Job, JobId, MAIN, Order, Patcher, Record, Report, Terms, Typing, Watch};
+use crate::{sandbox, text};
+
+const WAIT_MS: u64 = 30_000;
+const INPUT_WAIT_MS: u64 = 5000;
+/// Long enough for a job that fails at once to say so.
+const BACKGROUND_WAIT_MS: u64 = 500;
+
+/// Run a command in a persistent terminal shell that keeps its folder, variables and functions. Returns when the command
+/// ends (status=done), asks for input (waiting), or the wait is over (running: it goes on, so use shell_poll).
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ShellRun {
+    /// bash or zsh, of any length
+    command: String,
+    /// Default main. Each shell runs one command at a time
+    shell_name: Option<String>,
+    /// Move the shell here first
+    cwd: Option<String>,
+    /// Default 30000
+    wait_ms: Option<u64>,
+    /// Return once the output matches this regex
+    until: Option<String>,
+    /// For servers and long jobs: run in a copy of the shell, waiting only briefly or for until
+    #[serde(default)]
+    background: bool,
+    /// Default 16000, up to 200000
+    max_bytes: Option<usize>,
+    /// A call that repeats this id gets the first one's result and does not run
+    #[expect(dead_code, reason = "the dispatcher reads it")]
+    request_id: Option<String>,
+    /// Run once outside the sandbox, with the owner's credentials. Asks the owner
+    #[serde(default)]
+    unsandboxed: bool,
+}
+
+impl Tool for ShellRun {
+    const NAME: &'static str = "shell_run";
+    const NATURE: Nature = Nature::Runs;
+
+    async fn prepare(self, call: Call) -> Result<Action> {
+        if self.command.contains('\0') {
+            fail!(
+                InvalidArgument,
+                "the command holds a NUL byte, which no shell can read. Write it as $'\\0' or with printf."
+            );
+        }
+        let (shell, until) = (shell_name(self.shell_name)?, pattern(self.until)?);
+        let cwd = self.cwd.filter(|cwd| !cwd.is_empty()).map(|cwd| call.path(Some(&cwd))).transpose()?;
+        let cwd = cwd.map(|cwd| shell::check_folder(&cwd).map(|()| crate::gate::real_spelling(&cwd))).transpose()?;
+        let terms =
+            if self.unsandboxed { Terms::unsandboxed(call.scope.clone()) } else { Terms::usual(call.scope.clone()) };
+        let folder = cwd.clone().or_else(|| call.chat.desk.folder_of(&shell)).unwrap_or_else(|| call.chat.folder());
+        let (summary, effect) = (self.command.clone(), Effect::Command(self.command.clone(), terms.confinement));
+        let wait_ms =
+            self.wait_ms.unwrap_or(if self.background && until.is_none() { BACKGROUND_WAIT_MS } else { WAIT_MS });
+        let order = Order {
+            shell,
+            command: self.command,
+            // A command that the owner approved runs where they were told it would.
+            cwd: if self.unsandboxed { Some(folder.clone()) } else { cwd },
+            default_folder: call.chat.folder(),
+            terms,
+            aside: self.background || self.unsandboxed,
+            patcher: patcher(&call),
+        };
+        let action = Action::new(summary, vec![effect], async move |permit| {
+            let (job, notices) = call.bench.shells.run(&call.chat.desk, order, &permit).await?;
+            let mut reply = follow(
+                &call,
+                &job,
+                None,
+                Watch { until: until.as_ref(), deadline: call.after(wait_ms) },
+                self.max_bytes,
+            )
+            .await;
+            reply.notices.splice(..0, notices);
+            Ok(reply)
+        });
+        Ok(Action { detail: format!("in {}", folder.display()), ..action })
+    }
+}
+
+/// Get a command's new output, waiting until it ends, asks for input or matches until. Logs outlive chats and restarts.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ShellPoll {
+    id: JobId,
+    /// Read the log from this byte instead
+    offset: Option<u64>,
+    /// Default 30000
+    wait_ms: Option<u64>,
+    /// Regex
+    until: Option<String>,
+    max_bytes: Option<usize>,
+}
+
+impl Tool for ShellPoll {
+    const NAME: &'static str = "shell_poll";
+    const NATURE: Nature = Nature::Reads;
+
+    async fn prepare(self, call: Call) -> Result<Action> {
+        let (job, until) = (call.bench.shells.job(self.id)?, pattern(self.until)?);
+        // Whoever pages through a log wants the page now.
+        let is_paging = until.is_none() && self.offset.is_some_and(|offset| offset < job.output_length());
+        let wait_ms = self.wait_ms.unwrap_or(if is_paging { 0 } else { WAIT_MS });
+        Ok(Action::new(label(&job.record()), Vec::new(), async move |_| {
+            Ok(follow(
+                &call,
+                &job,
+                self.offset,
+                Watch { until: until.as_ref(), deadline: call.after(wait_ms) },
+                self.max_bytes,
+            )
+            .await)
+        }))
+    }
+}
+
+/// Type into a running command: a prompt, a REPL or a full-screen program. Returns its new output, or its screen.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ShellInput {
+    id: JobId,
+    /// Sent as is; \n is Enter
+    #[serde(default)]
+    text: String,
+    /// Sent after text: enter, tab, escape, up, ctrl-c, ctrl-d, f1…
+    #[serde(default)]
+    keys: Vec<String>,
+    /// Default 5000
+    wait_ms: Option<u64>,
+}
+
+impl Tool for ShellInput {
+    const NAME: &'static str = "shell_input";
+    const NATURE: Nature = Nature::Runs;
+
+    async fn prepare(self, call: Call) -> Result<Action> {
+        if self.text.is_empty() && self.keys.is_empty() {
+            fail!(InvalidArgument, "there is nothing to send: give text or keys. shell_poll only waits.");
+        }
+        let job = call.bench.shells.job(self.id)?;
+        let typing = Typing::prepare(job.clone(), &self.text, &self.keys)?;
+        let typed = format!("{:?} {}", self.text, self.keys.join(" ")).trim_end().to_owned();
+        // With echo off it may be a password. A REPL does its own echoing, and an owner who is asked must see the code.
+        let (logged, shown) = match typing.mode {
+            InputMode::Lines => (typed, String::new()),
+            InputMode::Keys => ("(input with echo off)".to_owned(), typed),
+            InputMode::Secret => ("(input with echo off)".to_owned(), String::new()),
+        };
+        let summary = format!("{logged} to {}", label(&job.record()));
+        let action = Action::new(summary, vec![Effect::Input(typing.confinement())], async move |permit| {
+            let deadline = call.after(self.wait_ms.unwrap_or(INPUT_WAIT_MS));
+            typing.send(deadline, &permit).await?;
+            Ok(follow(&call, &job, None, Watch { until: None, deadline }, None).await)
+        });
+        Ok(Action { detail: shown, ..action })
+    }
+}
+
+/// End a command with all it started and keep its shell (id), or close a shell with all its processes (shell_name).
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ShellStop {
+    id: Option<JobId>,
+    shell_name: Option<String>,
+}
+
+impl Tool for ShellStop {
+    const NAME: &'static str = "shell_stop";
+    const NATURE: Nature = Nature::Stops;
+
+    async fn prepare(self, call: Call) -> Result<Action> {
+        match (self.id, self.shell_name) {
+            (Some(id), None) => {
+                let job = call.bench.shells.job(id)?;
+                Ok(Action::new(label(&job.record()), vec![Effect::Stop], async move |permit| {
+                    shell::stop(&job, &permit).await;
+                    Ok(follow(&call, &job, None, Watch { until: None, deadline: call.after(0) }, None).await)
+                }))
+            }
+            (None, Some(name)) => {
+                Ok(Action::new(format!("the shell {name}"), vec![Effect::Stop], async move |permit| {
+                    call.bench.shells.close(&call.chat.desk, &name, &permit).await?;
+                    Ok(Reply::new(format!("The shell `{name}` and its processes have ended.")).with("status", "closed"))
+                }))
+            }
+            _ => fail!(InvalidArgument, "give either id, to end a command, or shell_name, to close a shell."),
+        }
+    }
+}
+
+/// List this chat's shells, and the commands that other chats are running.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ShellList {}
+
+impl Tool for ShellList {
+    const NAME: &'static str = "shell_list";
+    const NATURE: Nature = Nature::Reads;
+
+    async fn prepare(self, call: Call) -> Result<Action> {
+        Ok(Action::new(String::new(), Vec::new(), async move |_| {
+            let (shells, running) = (call.chat.desk.list(), call.bench.shells.running());
+            let own = shells.iter().map(|(name, folder, is_open, job)| match job {
+                Some(record) => describe(record),
+                None => format!(
+                    "shell={name} {} in {}",
+                    if *is_open { "idle" } else { "closed; starts again" },
+                    folder.display()
+                ),
+            });
+            let others = running.iter().filter(|record| record.chat != call.chat.id);
+            let lines: Vec<String> =
+                own.chain(others.map(|record| format!("another chat: {}", describe(record)))).collect();
+            let (body, count) = fit_lines(lines.iter().map(String::as_str), budget(None));
+            let more = (count < lines.len()).then_some(true);
+            Ok(Reply::new(body).with("shells", shells.len()).with("running", running.len()).with_some("more", more))
+        }))
+    }
+}
+
+/// A running command, as a line of a list.
+pub fn describe(record: &Record) -> String {
+    let seconds = jiff::Timestamp::now().duration_since(record.started).as_secs();
+    let Record { id, shell, folder, .. } = record;
+    format!("id={id} shell={shell} running for {seconds} s in {}: {}", folder.display(), brief(record))
+}
+
+/// The notice that a command has ended.
+pub fn announce(record: &Record) -> String {
+    let status = record.end.as_ref().map_or(0, |end| end.status);
+    format!(
+        "Finished: id={0} exit={status} ({1}). shell_poll id={0} has the rest of its output.",
+        record.id,
+        brief(record)
+    )
+}
+
+fn label(record: &Record) -> String {
+    format!("command {} ({})", record.id, brief(record))
+}
+
+fn brief(record: &Record) -> String {
+    text::clip(&text::one_line(&record.command), 120).into_owned()
+}
+
+async fn follow(call: &Call, job: &Arc<Job>, offset: Option<u64>, watch: Watch<'_>, max_bytes: Option<usize>) -> Reply {
+    let Report { record, waiting, body, is_screen, next_offset, log_fault } =
+        call.chat.desk.follow(job, offset, &watch, budget(max_bytes)).await;
+    let end = record.end.as_ref();
+    let mut notices: Vec<String> = end.and_then(|end| end.remark.clone()).into_iter().collect();
+    notices.extend(
+        log_fault.map(|fault| {
+            format!("This command's log cannot be written ({fault}), so only its start and end are kept.")
+        }),
+    );
+    if record.sandboxed
+        && end.is_some_and(|end| end.status != 0)
+        && sandbox::may_have_blocked(&body, &call.scope.policy)
+    {
+        notices.push(
+            "The sandbox may be the cause: it hides credentials, and allows writes only in the allowed folders, less protected \
+             paths such as .git/config. If the command needs more, run it with unsandboxed=true, which asks the owner."
+                .to_owned(),
+        );
+    }
+    let mut reply = Reply::new(body)
+        .with(
+            "status",
+            if end.is_some() {
+                "done"
+            } else if waiting {
+                "waiting"
+            } else {
+                "running"
+            },
+        )
+        .with("id", record.id)
+        .with_some("exit", end.map(|end| end.status))
+        .with_some("change", end.and_then(|end| end.change))
+        .with_some("screen", is_screen.then_some(true))
+        .with_some("next_offset", next_offset)
+        .at("cwd", &record.folder);
+    reply.notices = notices;
+    reply
+}
+
+/// The shell's `apply_patch` is a call like any other, with its own way through the gate.
+fn patcher(call: &Call) -> Patcher {
+    let (bench, chat) = (call.bench.clone(), call.chat.clone());
+    Arc::new(move |folder, patch| {
+        let (bench, chat) = (bench.clone(), chat.clone());
+        let arguments = json!({ "cwd": folder.to_string_lossy(), "patch": patch });
+        async move {
+            let reply = bench.perform(chat, dispatch::find(ApplyPatch::NAME)?, arguments).await?;
+            Ok((reply.field("change").and_then(|change| change.parse().ok()), reply.text()))
+        }
+        .boxed()
+    })
+}
+
+fn shell_name(name: Option<String>) -> Result<String> {
+    match name.filter(|name| !name.is_empty()) {
+        None => Ok(MAIN.to_owned()),
+        Some(name) if name.len() <= 64 && !name.contains(char::is_control) => Ok(name),
+        Some(_) => {
+            fail!(InvalidArgument, "a shell_name is at most 64 bytes, on one line. Choose a short one, such as dev.")
+        }
+    }
+}
+
+fn pattern(until: Option<String>) -> Result<Option<Regex>> {
+    let compile = |source: String| RegexBuilder::new(&source).multi_line(true).build();
+    until.filter(|source| !source.is_empty()).map(compile).transpose().map_err(|error| {
+        failure!(
+            InvalidArgument,
+            "until is not a valid regex, so nothing ran. Put a backslash before special characters. {error}"
+        )
+    })
+}

@@ -1,0 +1,160 @@
+//! What a tool is, and what it is given.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use tokio::time::Instant;
+
+use super::{Workbench, schema};
+use crate::chat::Chat;
+use crate::failure::{Result, blocking, failure};
+use crate::gate::{Effect, Permit, Scope};
+use crate::reply::Reply;
+use crate::text;
+
+const DEFAULT_BYTES: usize = 16_000;
+const MAX_BYTES: usize = 200_000;
+
+pub trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
+    const NAME: &'static str;
+    const NATURE: Nature;
+    /// The argument that takes a ChatGPT attachment.
+    const ATTACHMENT: Option<&'static str> = None;
+
+    /// Works out what the call would do, without doing any of it. After an approval, it is asked again.
+    fn prepare(self, call: Call) -> impl Future<Output = Result<Action>> + Send;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Nature {
+    Reads,
+    /// Changes files, and keeps what it replaces.
+    Undoable,
+    /// Ends processes.
+    Stops,
+    /// Runs code, which can do anything that the policy lets it.
+    Runs,
+}
+
+#[derive(Clone)]
+pub struct Call {
+    pub bench: Arc<Workbench>,
+    pub chat: Arc<Chat>,
+    pub tool: &'static str,
+    pub scope: Scope,
+    /// No wait goes past this.
+    pub deadline: Instant,
+}
+
+pub struct Action {
+    /// For the owner and the audit log.
+    pub summary: String,
+    /// For an approval only.
+    pub detail: String,
+    pub effects: Vec<Effect>,
+    pub run: Box<dyn FnOnce(Permit) -> BoxFuture<'static, Result<Reply>> + Send>,
+}
+
+/// A tool with its type erased.
+pub struct Entry {
+    pub name: &'static str,
+    pub nature: Nature,
+    pub attachment: Option<&'static str>,
+    /// The description and the input schema.
+    pub describe: fn() -> (String, Map<String, Value>),
+    pub(super) prepare: fn(&Value, Call) -> Result<BoxFuture<'static, Result<Action>>>,
+}
+
+impl Entry {
+    pub const fn of<T: Tool>() -> Self {
+        Self {
+            name: T::NAME,
+            nature: T::NATURE,
+            attachment: T::ATTACHMENT,
+            describe: schema::describe::<T>,
+            prepare: prepare::<T>,
+        }
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.nature == Nature::Reads
+    }
+
+    pub fn is_destructive(&self) -> bool {
+        matches!(self.nature, Nature::Stops | Nature::Runs)
+    }
+
+    pub fn is_open_world(&self) -> bool {
+        self.nature == Nature::Runs
+    }
+}
+
+fn prepare<T: Tool>(arguments: &Value, call: Call) -> Result<BoxFuture<'static, Result<Action>>> {
+    let tool: T = serde_path_to_error::deserialize(arguments).map_err(|error| {
+        let (argument, cause) = (error.path().to_string(), error.inner().to_string());
+        let subject = if argument == "." || cause.starts_with("unknown field") { T::NAME } else { &argument };
+        let cause = text::with_suggestion(&text::clip(&cause, 600)).replace(" field", " argument");
+        failure!(InvalidArgument, "{subject}: {cause} Correct the call and send it again.")
+    })?;
+    Ok(tool.prepare(call).boxed())
+}
+
+impl Action {
+    pub fn new<F>(summary: String, effects: Vec<Effect>, run: impl FnOnce(Permit) -> F + Send + 'static) -> Self
+    where
+        F: Future<Output = Result<Reply>> + Send + 'static,
+    {
+        Self { summary, detail: String::new(), effects, run: Box::new(|permit| run(permit).boxed()) }
+    }
+
+    /// For work that keeps a thread busy.
+    pub fn blocking(
+        summary: String,
+        effects: Vec<Effect>,
+        run: impl FnOnce(Permit) -> Result<Reply> + Send + 'static,
+    ) -> Self {
+        Self::new(summary, effects, |permit| blocking(|| run(permit)))
+    }
+}
+
+impl Call {
+    /// `written` as an absolute path; with none, the chat's working folder.
+    pub fn path(&self, written: Option<&str>) -> Result<PathBuf> {
+        crate::files::absolute(&self.chat.folder(), written.unwrap_or_default())
+    }
+
+    /// When a wait of `milliseconds` from now ends.
+    pub fn after(&self, milliseconds: u64) -> Instant {
+        let wait = Duration::from_millis(milliseconds);
+        Instant::now().checked_add(wait).map_or(self.deadline, |end| end.min(self.deadline))
+    }
+
+    /// How long work that is not a wait may take. A short wait limit does not make a search or a download fail.
+    pub fn work_time(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now()).max(Duration::from_secs(10))
+    }
+}
+
+/// The size of a body, from a `max_bytes` argument.
+pub fn budget(max_bytes: Option<usize>) -> usize {
+    max_bytes.unwrap_or(DEFAULT_BYTES).clamp(1, MAX_BYTES)
+}
+
+/// As many whole lines as fit in `budget`, and how many that is.
+pub fn fit_lines<'a>(lines: impl IntoIterator<Item = &'a str>, budget: usize) -> (String, usize) {
+    let (mut body, mut count) = (String::new(), 0);
+    for line in lines {
+        if body.len() + line.len() >= budget {
+            break;
+        }
+        body.extend([line, "\n"]);
+        count += 1;
+    }
+    (body, count)
+}

@@ -1,0 +1,127 @@
+//! Everything that tools work with, and its upkeep.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::chat::{Caller, Chat, Chats, IDLE_LIMIT};
+use crate::config::{Flags, Home, Settings};
+use crate::console;
+use crate::files::Journal;
+use crate::gate::audit::Audit;
+use crate::gate::{Gate, Grants, PolicySource, Scope};
+use crate::shell::{Shells, Terms};
+
+/// How soon a changed policy reaches running shells when no call comes.
+const POLICY_CHECK: Duration = Duration::from_secs(1);
+const EXPIRY_CHECK: Duration = Duration::from_secs(60);
+
+pub struct Workbench {
+    pub home: Home,
+    pub gate: Gate,
+    pub chats: Chats,
+    pub shells: Arc<Shells>,
+    pub journal: Journal,
+    pub max_wait: Duration,
+    pub policy_source: Mutex<PolicySource>,
+    /// Cancelled when the server is to stop.
+    pub stopping: CancellationToken,
+    /// The changing calls in progress, which outlive their requests.
+    pub(super) work: TaskTracker,
+    pub(super) called: Notify,
+}
+
+impl Workbench {
+    /// The caller holds the instance lock. Also gives what the owner should hear of the last run's loose ends.
+    pub fn open(home: &Home, flags: &Flags, settings: &Settings) -> Result<(Arc<Self>, Vec<String>)> {
+        let mut source = PolicySource::new(home.clone(), flags.clone(), super::names());
+        let (policy, closed) = source.load(settings)?;
+        let gate =
+            Gate::new(policy, closed, Grants::load(&home.state)?, Audit::new(&home.state, settings.secrets.clone()));
+        let shells = Arc::new(Shells::new(&home.state, settings.shell.clone())?);
+        let (journal, news) = Journal::open(&home.state)?;
+        let bench = Self {
+            home: home.clone(),
+            gate,
+            chats: Chats::new(&home.state, settings.workspace.clone(), shells.clone())?,
+            shells,
+            journal,
+            max_wait: settings.max_wait,
+            policy_source: Mutex::new(source),
+            stopping: CancellationToken::new(),
+            work: TaskTracker::new(),
+            called: Notify::new(),
+        };
+        Ok((Arc::new(bench), news))
+    }
+
+    pub fn scope(&self, chat: &Chat) -> Scope {
+        self.gate.scope(&chat.id, &chat.workspace, &self.chats.workspace)
+    }
+
+    /// Takes up the owner's edits to the policy.
+    pub fn refresh_policy(&self) {
+        // The lock is held until the new policy is in force, so that no call slips by on the old one.
+        let mut source = self.policy_source.lock();
+        match source.reload() {
+            Some(Ok((policy, closed))) => {
+                console::say(format!("The policy is now {} ({}).", policy.name, policy.digest));
+                self.gate.replace_policy(policy, closed);
+                self.end_shells_beyond_policy();
+            }
+            Some(Err(error)) => console::say(format!("The old policy stays in force: {error:#}")),
+            None => {}
+        }
+    }
+
+    pub fn end_shells_beyond_policy(&self) {
+        for chat in self.chats.all() {
+            self.shells.enforce(&chat.desk, &Terms::usual(self.scope(&chat)));
+        }
+    }
+
+    /// Frees a chat whose client has said that it is leaving.
+    pub fn farewell(&self, caller: &Caller) {
+        let id = self.chats.id_of(caller);
+        self.expire(|chat| chat.id == id);
+    }
+
+    /// Runs for as long as the server does. With no chat open, it sleeps.
+    pub async fn upkeep(self: Arc<Self>) {
+        let mut last_expiry = Timestamp::now();
+        loop {
+            if self.chats.all().is_empty() {
+                self.called.notified().await;
+            }
+            let has_shells = self.chats.all().iter().any(|chat| chat.desk.has_shells());
+            tokio::select! {
+                () = tokio::time::sleep(if has_shells { POLICY_CHECK } else { EXPIRY_CHECK }) => self.refresh_policy(),
+                () = self.called.notified(), if !has_shells => tokio::time::sleep(POLICY_CHECK).await,
+            }
+            let age = |moment: Timestamp| Timestamp::now().duration_since(moment).unsigned_abs();
+            if age(last_expiry) >= EXPIRY_CHECK {
+                last_expiry = Timestamp::now();
+                self.expire(|chat| age(*chat.last_active.lock()) > IDLE_LIMIT);
+                // What is left over is tried again in a minute.
+                let _ = self.chats.forget_oldest();
+            }
+        }
+    }
+
+    /// Ends every shell, and lets the changes in progress finish.
+    pub async fn wind_down(&self) {
+        self.stopping.cancel();
+        self.work.close();
+        tokio::join!(self.shells.close_all(), self.work.wait());
+    }
+
+    fn expire(&self, is_over: impl Fn(&Chat) -> bool) {
+        self.chats.expire(is_over).iter().for_each(|id| self.gate.grants.lock().forget_chat(id));
+    }
+}
