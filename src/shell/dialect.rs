@@ -75,7 +75,8 @@ impl Program {
 
     /// Reports the end of a job. On a line of its own it survives an interrupt, whatever became of the prompt hooks.
     pub fn end_order(job: JobId) -> String {
-        format!(" __longarm_end $? {job}; __longarm_mark idle\n")
+        // zsh restores its options when a function returns, so they are reset out here.
+        format!(" __longarm_end $? {job}; \\builtin set +euvx +o pipefail; __longarm_mark idle\n")
     }
 }
 

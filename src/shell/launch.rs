@@ -1,7 +1,7 @@
 //! Starting a shell: its command line, its environment, and a second try without start-up files that misbehave.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -118,21 +118,11 @@ impl Launch {
         });
 
         let command = inside.prefix.into_iter().chain(self.program.command_line(&inside.scratch)).collect();
-        let wait = pty.spawn(command, &environment, &self.folder, scratch.path()).map_err(cannot)?;
+        // The first command moves the shell to its folder, which may exist only inside the sandbox.
+        let start = self.folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(&self.folder);
+        let wait = pty.spawn(command, &environment, start, scratch.path()).map_err(cannot)?;
         Session::new(pty, scratch, self, runtime).serve(&nonce, wait).map_err(cannot)
     }
-}
-
-/// Fails unless `folder` is one that a shell can be moved to.
-pub fn check_folder(folder: &Path) -> Result<()> {
-    if !folder.is_dir() {
-        fail!(
-            NotFound,
-            "{} is not a folder that exists, so nothing ran. Create it, or pass another cwd.",
-            folder.display()
-        );
-    }
-    Ok(())
 }
 
 fn last_words(said: &str) -> String {

@@ -19,6 +19,8 @@ pub enum Marker {
     /// The shell has done its own talking, and what follows comes from background jobs.
     Idle,
     Folder(PathBuf),
+    /// The shell's folder has been deleted.
+    Homeless,
     /// `apply_patch` was called in this folder.
     Patch(PathBuf),
 }
@@ -79,6 +81,7 @@ fn parse(body: &str) -> Option<Marker> {
             Marker::End(job.parse().ok()?, status.parse().ok()?)
         }
         "idle" => Marker::Idle,
+        "homeless" => Marker::Homeless,
         "folder" => Marker::Folder(path()),
         "patch" => Marker::Patch(path()),
         _ => return None,

@@ -32,7 +32,6 @@ pub use self::desk::{Desk, Report};
 pub use self::dialect::Program;
 pub use self::job::{Job, JobId, Record};
 use self::launch::Launch;
-pub use self::launch::check_folder;
 pub use self::pty::InputMode;
 pub use self::session::Patcher;
 use self::session::{FolderListener, Session};
@@ -122,6 +121,13 @@ impl Shells {
         self.scratch_parent().join(format!("tmp-{chat}"))
     }
 
+    /// Whether a shell on `terms` would find `folder`. A sandbox may have a `/tmp` of its own.
+    pub fn has_folder(&self, desk: &Desk, terms: &Terms, folder: &Path) -> bool {
+        let in_own_temp =
+            |inside: &Path| terms.sandbox().is_some() && self.temp_folder(&desk.chat).join(inside).is_dir();
+        folder.is_dir() || folder.strip_prefix("/tmp").is_ok_and(in_own_temp)
+    }
+
     pub fn scratch_parent(&self) -> PathBuf {
         self.state.join("run")
     }
@@ -167,7 +173,9 @@ impl Shells {
             end: None,
         };
         let job = Arc::new(Job::new(self.archive.folder_of(record.id), record, Arc::downgrade(&session)));
-        let move_to = Some(folder.as_path()).filter(|folder| *folder != session.folder());
+        // A start-up file may have moved a new shell.
+        let move_to =
+            Some(folder.as_path()).filter(|folder| *folder != session.folder() || session.last_job().is_none());
         let sent = session.run(job.clone(), &order.command, move_to, order.patcher);
         self.archive.add(job.clone());
         if order.aside {
@@ -225,7 +233,7 @@ impl Shells {
         folder: &Path,
         notices: &mut Vec<String>,
     ) -> Result<Arc<Session>> {
-        if !folder.is_dir() {
+        if !self.has_folder(desk, &order.terms, folder) {
             desk.move_shell(&order.shell, &order.default_folder);
             let (gone, next) = (folder.display(), order.default_folder.display());
             fail!(

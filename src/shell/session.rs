@@ -22,6 +22,7 @@ use crate::process::Pid;
 
 /// How far the log on disk may lag behind the terminal.
 const CHECKPOINT: Duration = Duration::from_millis(100);
+const INTERRUPTED: i32 = 130;
 
 /// Told when a command has moved the shell to another folder.
 pub type FolderListener = Arc<dyn Fn(&Path) + Send + Sync>;
@@ -74,6 +75,8 @@ struct Turn {
     job: Arc<Job>,
     patcher: Option<Patcher>,
     change: Option<u64>,
+    remark: Option<String>,
+    interrupted: bool,
     /// What was running before the command, and so is not part of it.
     earlier: Vec<Pid>,
 }
@@ -125,7 +128,14 @@ impl Session {
 
     pub fn run(&self, job: Arc<Job>, command: &str, move_to: Option<&Path>, patcher: Patcher) -> Result<()> {
         let order = self.program.run_order(job.id, move_to);
-        let turn = Turn { job, patcher: Some(patcher), change: None, earlier: self.pty.processes_since(&[]) };
+        let turn = Turn {
+            job,
+            patcher: Some(patcher),
+            change: None,
+            remark: None,
+            interrupted: false,
+            earlier: self.pty.processes_since(&[]),
+        };
         let mut state = self.state.lock();
         state.route = Route::Nowhere;
         state.turn.replace(turn).inspect(|last| last.job.retire());
@@ -136,6 +146,16 @@ impl Session {
             state.finish(126, Some("The command could not be handed to the shell, and did not run.".to_owned()));
             failure!(Failed, "cannot hand the command to the shell, so nothing ran: {error}. Check the free disk space, then try again.")
         })
+    }
+
+    /// Makes the shell drop the rest of `job`, once its current program has ended.
+    pub fn interrupt(&self, job: &Job) {
+        if let Some(turn) = self.state.lock().turn.as_mut().filter(|turn| turn.job.id == job.id && !job.has_ended()) {
+            turn.interrupted = true;
+            self.pty.interrupt_shell();
+            // The interrupt may cut the report of the job's end short. If this fails too, the shell is closed.
+            let _ = self.scratch.order(&Program::end_order(job.id));
+        }
     }
 
     pub fn folder(&self) -> PathBuf {
@@ -243,6 +263,11 @@ impl Session {
                 (self.on_move)(&folder);
                 state.folder = folder;
             }
+            Marker::Homeless => {
+                let remark =
+                    format!("The shell's folder {} no longer exists. Use cd, or pass cwd.", state.folder.display());
+                state.turn.iter_mut().for_each(|turn| turn.remark = Some(remark.clone()));
+            }
             Marker::Patch(folder) => {
                 let patcher = state.turn.as_ref().and_then(|turn| turn.patcher.clone());
                 self.runtime.spawn(self.clone().apply_patch(patcher, folder));
@@ -282,7 +307,9 @@ impl State {
     fn finish(&mut self, status: i32, remark: Option<String>) {
         if let Some(turn) = self.turn.as_mut().filter(|turn| !turn.job.has_ended()) {
             turn.patcher = None;
-            turn.job.finish(End { status, remark, change: turn.change }, &self.folder);
+            // zsh gives an interrupted loop of builtins the status of whatever ran last.
+            let status = if turn.interrupted && status < 128 { INTERRUPTED } else { status };
+            turn.job.finish(End { status, remark: remark.or(turn.remark.take()), change: turn.change }, &self.folder);
         }
     }
 }

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::dialect::Program;
 use super::pty::{Force, InputMode};
 use super::session::Session;
 use super::{Job, keys};
@@ -71,11 +70,7 @@ pub async fn stop(job: &Job, _: &Permit) {
     let Some(earlier) = session.processes_before(job) else { return };
     let is_current = || session.processes_before(job).is_some();
     for (force, patience) in ESCALATION {
-        if !job.has_ended() {
-            session.pty.interrupt_shell();
-            // The interrupt may itself have cut the report of the job's end short.
-            let _ = session.scratch.order(&Program::end_order(job.id));
-        }
+        session.interrupt(job);
         let gone = async {
             while is_current() && !(job.has_ended() && session.pty.processes_since(&earlier).is_empty()) {
                 sleep(PAUSE).await;

@@ -12,7 +12,7 @@ use super::change::ApplyPatch;
 use super::dispatch;
 use super::tool::{Action, Call, Nature, Tool, budget, fit_lines};
 use crate::failure::{Result, fail, failure};
-use crate::gate::Effect;
+use crate::gate::{Effect, real_spelling};
 use crate::reply::Reply;
 use crate::shell::{self, InputMode, Job, JobId, MAIN, Order, Patcher, Record, Report, Terms, Typing, Watch};
 use crate::{sandbox, text};
@@ -63,9 +63,16 @@ impl Tool for ShellRun {
         }
         let (shell, until) = (shell_name(self.shell_name)?, pattern(self.until)?);
         let cwd = self.cwd.filter(|cwd| !cwd.is_empty()).map(|cwd| call.path(Some(&cwd))).transpose()?;
-        let cwd = cwd.map(|cwd| shell::check_folder(&cwd).map(|()| crate::gate::real_spelling(&cwd))).transpose()?;
+        let cwd = cwd.as_deref().map(real_spelling);
         let terms =
             if self.unsandboxed { Terms::unsandboxed(call.scope.clone()) } else { Terms::usual(call.scope.clone()) };
+        if let Some(missing) = cwd.as_ref().filter(|cwd| !call.bench.shells.has_folder(&call.chat.desk, &terms, cwd)) {
+            fail!(
+                NotFound,
+                "{} is not a folder that exists, so nothing ran. Create it, or pass another cwd.",
+                missing.display()
+            );
+        }
         let folder = cwd.clone().or_else(|| call.chat.desk.folder_of(&shell)).unwrap_or_else(|| call.chat.folder());
         let (summary, effect) = (self.command.clone(), Effect::Command(self.command.clone(), terms.confinement));
         let wait_ms =

@@ -91,7 +91,7 @@ pub fn overview(control: &Control, job: Option<JobId>, change: Option<ChangeId>)
     let shown = |raw: &str| text::visible(&bench.gate.audit.redact(raw));
     let line = |raw: &str| text::one_line(&text::clip(&bench.gate.audit.redact(raw), 400));
     let chats = bench.chats.all().into_iter().take(SHOWN_ROWS).map(|chat| {
-        json!({ "id": chat.id, "entrance": chat.entrance.name(), "folder": line(&chat.folder().to_string_lossy()), "active": *chat.last_active.lock() })
+        json!({ "id": chat.id, "entrance": chat.entrance.name(), "folder": line(&chat.folder().to_string_lossy()) })
     });
     let calls = bench.gate.audit.recent().into_iter().rev().take(SHOWN_ROWS).map(|call| {
         json!({

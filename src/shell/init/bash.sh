@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC1090,SC2154
+# shellcheck shell=bash disable=SC1090,SC1091,SC2154
 # Follows common.sh in bash's start-up file.
 
 __longarm_prepare() {
@@ -28,9 +28,11 @@ if [[ -z $__longarm_bare ]]; then
 fi
 
 builtin trap - DEBUG RETURN
-builtin trap '{ __longarm_mark_folder folder; } 2>/dev/null' EXIT
+builtin trap '{ __longarm_leave; } 2>/dev/null' EXIT
 builtin unset PROMPT_COMMAND PS0 IGNOREEOF
 builtin set +H +o history +o emacs +o vi +o notify
 builtin history -c
+__longarm_mend_path
+builtin . "$__longarm_dir/inherited" 2>/dev/null
 __longarm_ready "$__longarm_status"
 exec <"$__longarm_dir/orders" >/dev/null 2>&1

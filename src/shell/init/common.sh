@@ -31,6 +31,8 @@ __longarm_on_error() {
 __longarm_begin() {
     __longarm_failed=''
     __longarm_prepare
+    # Listing the jobs that have ended keeps the shell from announcing them in this command's output.
+    builtin jobs >/dev/null
     __longarm_mark "begin;$1"
     if [[ -n $2 ]]; then
         builtin cd -- "$2" >/dev/null 2>/dev/tty
@@ -39,12 +41,18 @@ __longarm_begin() {
     fi
 }
 
+# Subshells run exit hooks too.
+__longarm_leave() {
+    { [[ ${BASH_SUBSHELL-$ZSH_SUBSHELL} != 0 ]] || __longarm_mark_folder folder; } 2>/dev/null
+}
+
 # Called twice for each job, since an interrupt skips the first call. $1 is the status; $2, the job.
 __longarm_end() {
     builtin set +euvx +o pipefail
     [[ $__longarm_ended == "$2" ]] && return
     { builtin export -p; builtin printf '\0'; } 1<>"$__longarm_dir/exports"
     __longarm_mark_folder folder
+    [[ -d $PWD ]] || __longarm_mark homeless
     __longarm_mark "end;$2;${__longarm_failed:-$1}"
     __longarm_ended=$2
 }
@@ -81,15 +89,9 @@ __longarm_mend_path() {
 # $1 is the status of the start-up files.
 __longarm_ready() {
     builtin set +euvx +o pipefail
-    __longarm_mend_path
     unset HISTFILE TMOUT
     PS1='' PS2='' HISTSIZE=500
     export PAGER=cat GIT_PAGER=cat GH_PAGER=cat MANPAGER=cat SYSTEMD_PAGER=cat BAT_PAGER=cat AWS_PAGER=''
     export EDITOR=vi VISUAL=vi GIT_MERGE_AUTOEDIT=no GIT_EDITOR="sh '$__longarm_dir/git-editor'"
-    if [[ -s $__longarm_dir/inherited ]]; then
-        # shellcheck source=/dev/null
-        builtin . "$__longarm_dir/inherited" 2>/dev/null
-        export GIT_EDITOR="sh '$__longarm_dir/git-editor'"
-    fi
     __longarm_mark "ready;$1"
 }

@@ -6,10 +6,6 @@ __longarm_prepare() {
     builtin trap '{ __longarm_on_error $?; } 2>/dev/null' ZERR
 }
 
-__longarm_leave() {
-    __longarm_mark_folder folder
-}
-
 if [[ -n $LONGARM_ZDOTDIR ]]; then ZDOTDIR=$LONGARM_ZDOTDIR; else unset ZDOTDIR; fi
 unset LONGARM_ZDOTDIR
 __longarm_status=0
@@ -27,5 +23,7 @@ precmd_functions=() preexec_functions=() periodic_functions=() zshexit_functions
 builtin setopt interactive_comments hist_ignore_space rm_star_silent
 builtin unsetopt rcs zle prompt_cr prompt_sp bang_hist notify nomatch equals correct correct_all check_jobs bg_nice \
     ignore_eof share_history inc_append_history localtraps
+__longarm_mend_path
+builtin . "$__longarm_dir/inherited" 2>/dev/null
 __longarm_ready $__longarm_status
 exec <$__longarm_dir/orders >/dev/null 2>&1

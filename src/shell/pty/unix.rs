@@ -170,18 +170,17 @@ impl Pty {
 
     /// Signals the processes that are newer than `earlier`.
     pub fn signal_since(&self, earlier: &[Pid], force: Force) {
-        let signal = match force {
-            Force::Interrupt => Signal::INT,
-            Force::Terminate => Signal::TERM,
-            Force::Kill => Signal::KILL,
+        let signals: &[Signal] = match force {
+            Force::Interrupt => &[Signal::INT, Signal::CONT],
+            // A nested shell ignores all but a hangup.
+            Force::Terminate => &[Signal::TERM, Signal::HUP, Signal::CONT],
+            Force::Kill => &[Signal::KILL],
         };
         for pid in self.processes_since(earlier) {
-            tree::signal(pid, signal);
-            tree::signal(pid, Signal::CONT);
+            signals.iter().for_each(|signal| tree::signal(pid, *signal));
         }
     }
 
-    /// Makes the shell drop the rest of its command, once the current program has ended.
     pub fn interrupt_shell(&self) {
         self.lineage.get().and_then(|lineage| lineage.first()).inspect(|shell| tree::signal(**shell, Signal::INT));
     }
