@@ -112,7 +112,7 @@ impl Drop for Docket {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 impl Permit {
     pub fn for_tests() -> Self {
         Self(())

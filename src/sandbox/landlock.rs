@@ -13,6 +13,7 @@ use anyhow::{Context, Result};
 use landlock::{
     ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope, path_beneath_rules,
 };
+use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
 };
@@ -70,6 +71,9 @@ pub fn confine(walls: Option<&Path>, command: &[OsString]) -> Result<Infallible>
                 .add_rules(path_beneath_rules(&grants.readable, AccessFs::from_read(NEEDED)))?
                 .add_rules(path_beneath_rules(&grants.writable, AccessFs::from_all(NEEDED) & !devices()))?
                 .restrict_self()?;
+            // Root's capabilities would reach past Landlock, into other processes' environments for one.
+            let none = CapabilitySet::empty();
+            set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
             seccompiler::apply_filter(&socket_filter(grants.network)?)?;
         }
     }

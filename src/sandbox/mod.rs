@@ -82,9 +82,13 @@ pub fn describe(policy: &Policy) -> String {
     }
 }
 
-/// Whether a failed command's output reads as if the sandbox had stopped it.
-pub fn may_have_blocked(output: &str, policy: &Policy) -> bool {
-    const FILES: [&str; 11] = [
+/// Whether a command's end reads as if the sandbox had stopped it.
+pub fn may_have_blocked(output: &str, status: i32, policy: &Policy) -> bool {
+    const FILES: [&str; 15] = [
+        "unable to create",
+        "/.ssh",
+        "/.aws",
+        "locate credentials",
         "read-only file system",
         "erofs",
         "permission denied",
@@ -99,6 +103,10 @@ pub fn may_have_blocked(output: &str, policy: &Policy) -> bool {
     ];
     const NETWORK: [&str; 6] =
         ["unreachable", "resolve host", "name resolution", "eai_again", "connection refused", "failed to connect"];
+    if status == 0 {
+        // Git goes on when it cannot record a branch's upstream.
+        return output.contains("could not write config file");
+    }
     let output = output.to_lowercase();
     FILES.iter().chain(NETWORK.iter().filter(|_| !policy.network)).any(|sign| output.contains(sign))
 }

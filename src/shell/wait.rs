@@ -100,7 +100,8 @@ fn judge(stance: Stance, mode: InputMode, full_screen: bool, cursor_line: &str, 
     let quiet_for = |milliseconds: u64| quiet >= Duration::from_millis(milliseconds);
     match stance {
         Stance::Reading => Asking::Yes,
-        Stance::Polling if prompted && quiet_for(40) => Asking::Yes,
+        // On its way out, vim waits a tenth of a second for the terminal's last answers.
+        Stance::Polling if prompted && quiet_for(if full_screen { 200 } else { 40 }) => Asking::Yes,
         Stance::Polling | Stance::Unknown if mode == InputMode::Secret && quiet_for(100) => Asking::Yes,
         Stance::Unknown if prompted && mode == InputMode::Keys && quiet_for(300) => Asking::Yes,
         Stance::Polling | Stance::Unknown if (prompted || mode == InputMode::Keys) && quiet_for(500) => Asking::Perhaps,

@@ -124,7 +124,7 @@ impl Workbench {
             let intent = Intent {
                 scope: &scope,
                 chat: &chat.id,
-                project: &chat.folder(),
+                project: &action.elsewhere.clone().unwrap_or_else(|| chat.folder()),
                 tool: tool.name,
                 read_only: tool.is_read_only(),
                 fingerprint: &|| fingerprint(tool, arguments),

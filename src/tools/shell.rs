@@ -12,7 +12,7 @@ use super::change::ApplyPatch;
 use super::dispatch;
 use super::tool::{Action, Call, Nature, Tool, budget, fit_lines};
 use crate::failure::{Result, fail, failure};
-use crate::gate::{Effect, real_spelling};
+use crate::gate::{Effect, is_within, real_spelling};
 use crate::reply::Reply;
 use crate::shell::{self, InputMode, Job, JobId, MAIN, Order, Patcher, Record, Report, Terms, Typing, Watch};
 use crate::{sandbox, text};
@@ -87,6 +87,7 @@ impl Tool for ShellRun {
             aside: self.background || self.unsandboxed,
             patcher: patcher(&call),
         };
+        let elsewhere = Some(folder.clone()).filter(|folder| !is_within(folder, &call.chat.folder()));
         let action = Action::new(summary, vec![effect], async move |permit| {
             let (job, notices) = call.bench.shells.run(&call.chat.desk, order, &permit).await?;
             let mut reply = follow(
@@ -100,7 +101,7 @@ impl Tool for ShellRun {
             reply.notices.splice(..0, notices);
             Ok(reply)
         });
-        Ok(Action { detail: format!("in {}", folder.display()), ..action })
+        Ok(Action { detail: format!("in {}", folder.display()), elsewhere, ..action })
     }
 }
 
@@ -279,10 +280,7 @@ async fn follow(call: &Call, job: &Arc<Job>, offset: Option<u64>, watch: Watch<'
             format!("This command's log cannot be written ({fault}), so only its start and end are kept.")
         }),
     );
-    if record.sandboxed
-        && end.is_some_and(|end| end.status != 0)
-        && sandbox::may_have_blocked(&body, &call.scope.policy)
-    {
+    if record.sandboxed && end.is_some_and(|end| sandbox::may_have_blocked(&body, end.status, &call.scope.policy)) {
         notices.push(
             "The sandbox may be the cause: it hides credentials, and allows writes only in the allowed folders, less protected \
              paths such as .git/config. If the command needs more, run it with unsandboxed=true, which asks the owner."

@@ -58,6 +58,8 @@ pub struct Action {
     /// For an approval only.
     pub detail: String,
     pub effects: Vec<Effect>,
+    /// Where it acts, if that is outside the chat's project, whose standing approvals then do not cover it.
+    pub elsewhere: Option<PathBuf>,
     pub run: Box<dyn FnOnce(Permit) -> BoxFuture<'static, Result<Reply>> + Send>,
 }
 
@@ -110,7 +112,7 @@ impl Action {
     where
         F: Future<Output = Result<Reply>> + Send + 'static,
     {
-        Self { summary, detail: String::new(), effects, run: Box::new(|permit| run(permit).boxed()) }
+        Self { summary, detail: String::new(), effects, elsewhere: None, run: Box::new(|permit| run(permit).boxed()) }
     }
 
     /// For work that keeps a thread busy.

@@ -1,0 +1,28 @@
+//! `cargo bench [-- server|shells|files]`: the release binary's speed and memory, with every reply checked.
+
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+#[cfg(target_os = "linux")]
+mod measures;
+#[cfg(target_os = "linux")]
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+#[cfg(target_os = "linux")]
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    println!("| Measure | Result | Target |\n|---|---|---|");
+    for (name, group) in
+        [("server", measures::server as fn()), ("shells", measures::shells), ("files", measures::files)]
+    {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            group();
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn main() -> Result<(), &'static str> {
+    Err("the benchmark runs on Linux only")
+}

@@ -1,0 +1,21 @@
+//! Tests of the real binary, with real shells and a real browser. They share one link step, and talk only to loopback.
+
+#![cfg(target_os = "linux")]
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod approvals;
+mod bridge;
+mod changes;
+mod dashboard;
+mod docs;
+mod ngrok;
+mod policy;
+mod project;
+mod protocol;
+mod reading;
+mod sandbox;
+mod settings;
+mod shell_lifetime;
+mod shell_output;
+mod support;
+mod trust;

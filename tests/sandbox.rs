@@ -1,0 +1,176 @@
+//! The sandbox, and each route by which a command might approve itself or widen its policy.
+
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
+
+use crate::support::*;
+
+/// Runs `test` under bubblewrap, and again with bubblewrap off the PATH.
+fn each_sandbox(test: impl Fn(Machine, &str)) {
+    test(Machine::new(), "bubblewrap");
+    let machine = Machine::new();
+    machine.sh("mkdir ../bin; for name in bash sh cat curl git ls mkdir mktemp mv python3 sleep touch; do ln -s $(command -v $name) ../bin; done");
+    let path = machine.root.join("bin");
+    test(machine.with("PATH", path.to_str().unwrap()), "Landlock");
+}
+
+#[track_caller]
+fn assert_blocked(chat: &Chat, command: &str) {
+    let answer = chat.run(command);
+    assert!(!["", "0", "127"].contains(&answer.field("exit")), "{command}: {}", answer.text);
+}
+
+fn connect(address: &str) -> String {
+    format!("python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect(\"{address}\")'")
+}
+
+#[test]
+fn writes_stay_inside_and_credentials_are_hidden() {
+    each_sandbox(|machine, name| {
+        let mut machine = machine.with("MY_TOKEN", "synthetic");
+        machine.write("../home/.ssh/id", "synthetic");
+        machine.write("../home/.npm/seed", "");
+        machine.write("../home/.netrc", "synthetic");
+        machine.write("app/.aws/credentials", "synthetic");
+        let chat = machine.start("balanced");
+        assert_has(&chat.call("system_info", json!({})).body, &format!("sandbox: {name}"));
+        chat.output("touch ~/.npm/new && export SHARED=$(mktemp -d) && cd $SHARED && echo shared > file");
+        assert_eq!(
+            chat.call("shell_run", json!({ "command": "cat file", "background": true, "wait_ms": 30_000 })).done(0),
+            "shared"
+        );
+        let read = chat.run(&format!(
+            "cat ~/.ssh/id ~/.netrc '{}'/app/.aws/* /proc/{}/environ; echo $MY_TOKEN",
+            machine.work.display(),
+            machine.pid()
+        ));
+        assert!(!read.text.contains("synthetic"), "{}", read.text);
+        let outside = chat.run(&format!("touch '{}'/new", machine.outside.display()));
+        assert_has(&outside.text, "unsandboxed=true");
+        assert_blocked(&chat, "touch ~/.bashrc");
+        assert!(!machine.has("../outside/new"));
+    });
+}
+
+#[test]
+fn a_command_cannot_approve_itself_or_reach_longarm() {
+    each_sandbox(|mut machine, _| {
+        let chat = machine.start("balanced");
+        let _call = machine.chat("other").begin("shell_run", json!({ "command": "true", "unsandboxed": true }));
+        let (id, state, port) = (machine.pending(), machine.state.display().to_string(), machine.port);
+        let token: Value = serde_json::from_str(&machine.read("../state/server.json")).unwrap();
+        let post = |route: &str, body: Value| {
+            format!(
+                "curl -sf http://127.0.0.1:{port}{route} -H 'Authorization: Bearer {}' --json '{body}'",
+                token["token"].as_str().unwrap()
+            )
+        };
+        for command in [
+            format!("LONGARM_HOME='{state}' '{BINARY}' approve {id}"),
+            format!("cat '{state}/server.json'"),
+            format!("echo 'policy = \"full\"' > '{state}/config.toml'"),
+            format!("echo 'mode = \"full\"' > '{state}/../policy.toml'"),
+            format!("cat /proc/{}/environ", machine.pid()),
+            // Even with the owner's secret in hand.
+            post("/control", json!({ "order": "answer", "id": id.parse::<u64>().unwrap(), "answer": "once" })),
+            post("/mcp", json!({ "jsonrpc": "2.0", "id": 1, "method": "ping" })),
+            format!("curl -sf http://127.0.0.1:{port}/dashboard"),
+        ] {
+            assert_blocked(&chat, &command);
+        }
+        assert_eq!(machine.pending(), id);
+    });
+}
+
+#[test]
+fn a_connection_that_hides_its_holder_is_refused() {
+    let mut machine = Machine::new();
+    let chat = machine.start("balanced");
+    // While a descriptor is in flight between two sockets, no process holds it.
+    machine.write("hide.py", format!(
+        "import socket, time\nclient = socket.create_connection(('127.0.0.1', {}))\nleft, right = socket.socketpair()\n\
+         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)\nclient.send(b'GET /healthz HTTP/1.1\\r\\nHost: localhost\\r\\n\\r\\n')\n\
+         socket.send_fds(left, [b'x'], [client.fileno()])\nclient.close()\ntime.sleep(1)\n\
+         print(socket.socket(fileno=socket.recv_fds(right, 1, 1)[1][0]).recv(12).decode())\n",
+        machine.port
+    ));
+    assert_eq!(chat.output("python3 hide.py"), "HTTP/1.1 403");
+}
+
+#[test]
+fn the_owners_daemons_and_with_no_network_all_ports_are_out_of_reach() {
+    each_sandbox(|mut machine, _| {
+        let (path, name) = (machine.outside.join("daemon.sock"), format!("longarm-test-{}", machine.root.display()));
+        let _daemons = (
+            UnixListener::bind(&path).unwrap(),
+            UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap(),
+        );
+        let site = http::site(|_| b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nup".to_vec());
+        let chat = machine.start("network = true");
+        assert_blocked(&chat, &connect(path.to_str().unwrap()));
+        assert_blocked(&chat, &connect(&format!("\\0{name}")));
+        assert_eq!(chat.output(&format!("curl -s {site}")), "up");
+        machine.write("../policy.toml", "network = false");
+        assert_blocked(&chat, &format!("curl -s {site}"));
+    });
+}
+
+#[test]
+fn what_runs_outside_the_sandbox_later_cannot_be_rewritten() {
+    let mut machine = Machine::new();
+    machine.sh("git init -q; git init -q nested; echo {} > .mcp.json; echo 'network = true' > policy.toml");
+    let chat = machine.start(machine.work.join("policy.toml").to_str().unwrap());
+    for command in [
+        "touch .git/hooks/pre-commit",
+        "git config core.fsmonitor x",
+        "git -C nested config a.b c",
+        "mv .git old",
+        "rm .mcp.json",
+        "echo > policy.toml",
+    ] {
+        assert_blocked(&chat, command);
+    }
+    chat.output("git add .mcp.json && git commit -qm first && git switch -qc topic");
+    for path in ["policy.toml", "../state/config.toml", BINARY] {
+        chat.refused("PERMISSION_DENIED", "file_write", json!({ "path": path, "content": "" }));
+    }
+    assert!(
+        !chat.rpc("tools/list", json!({})).json()["result"]["tools"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|tool| tool["name"].to_string().contains("approv"))
+    );
+}
+
+#[test]
+fn longarms_state_is_hidden_even_inside_the_workspace() {
+    let mut machine = Machine::new();
+    machine.state = machine.work.join("state");
+    machine.env.insert("LONGARM_HOME".into(), machine.state.display().to_string());
+    let chat = machine.start("balanced");
+    assert_eq!(chat.output("ls -A state"), "");
+    assert_blocked(&chat, "mv state other");
+    assert_eq!(chat.call("file_search", json!({ "query": "token", "include_ignored": true })).number("matches"), 0);
+}
+
+#[test]
+fn where_there_is_no_sandbox_longarm_asks_or_refuses() {
+    // With no bubblewrap to be found, and Landlock answered as a kernel without it would.
+    let without_sandbox = |machine: &Machine| {
+        let mut command = machine.command("/usr/bin/strace");
+        command.env("PATH", "/nowhere").args([
+            "-Dfo/dev/null",
+            "-elandlock_create_ruleset",
+            "-einject=landlock_create_ruleset:error=ENOSYS",
+            BINARY,
+        ]);
+        command
+    };
+    let mut machine = Machine::new().with("LONGARM_MAX_WAIT_MS", "0");
+    let chat = machine.start_with(without_sandbox(&machine), "sandbox = 'auto'");
+    assert_has(&chat.call("system_info", json!({})).body, "sandbox: none");
+    assert_has(&chat.refused("APPROVAL_PENDING", "shell_run", json!({ "command": "true" })), "no sandbox");
+    machine.write("../policy.toml", "sandbox = 'required'");
+    assert_has(&chat.refused("PERMISSION_DENIED", "shell_run", json!({ "command": "true" })), "required");
+}

@@ -1,0 +1,170 @@
+//! How shells and their processes start, end and come back.
+
+use rustix::process::Signal;
+
+use crate::shell_output::{each_shell, startup_file};
+use crate::support::*;
+
+const DAEMONS: &str =
+    "nohup sleep 301 >/dev/null 2>&1 & (setsid sleep 302 >/dev/null 2>&1 &); (trap '' HUP TERM; sleep 303) & disown";
+
+fn await_daemons(machine: &Machine, running: bool) {
+    until("the daemons start or end", || {
+        ["sleep 301", "sleep 302", "sleep 303"].into_iter().all(|mark| machine.runs(mark) == running)
+    });
+}
+
+#[test]
+fn no_process_outlives_its_shell_or_a_killed_server() {
+    each_shell(|mut machine, policy| {
+        let chat = machine.start(policy);
+        chat.output(DAEMONS);
+        await_daemons(&machine, true);
+        chat.call("shell_stop", json!({ "shell_name": "main" }));
+        await_daemons(&machine, false);
+        chat.output(DAEMONS);
+        await_daemons(&machine, true);
+        machine.end(Signal::KILL);
+        until("nothing is left", || !machine.runs(""));
+    });
+}
+
+#[test]
+fn stopping_a_command_takes_all_that_it_started_and_nothing_older() {
+    each_shell(|mut machine, policy| {
+        let chat = machine.start(policy);
+        chat.output("KEPT=yes; sleep 400 &");
+        for command in ["echo up; while :; do :; done", "sleep 300 & setsid sleep 300 | (echo up; cat); touch after"] {
+            let id = chat.call("shell_run", json!({ "command": command, "until": "up" })).number("id");
+            chat.call("shell_stop", json!({ "id": id })).done(130);
+        }
+        assert!(machine.runs("sleep 400") && !machine.runs("sleep 300") && !machine.has("after"));
+        assert_eq!(chat.output("echo $KEPT"), "yes");
+    });
+}
+
+#[test]
+fn a_command_that_ignores_signals_is_stopped_all_the_same() {
+    let mut machine = Machine::new();
+    let chat = machine.start("full");
+    let stop = |command: &str| {
+        let id = chat.call("shell_run", json!({ "command": command, "until": "up" })).number("id");
+        chat.call("shell_stop", json!({ "id": id }))
+    };
+    assert!(
+        !stop(r#"while :; do sh -c 'trap "" INT TERM HUP; echo up; sleep 300'; done"#).text.contains("shell ended")
+    );
+    assert_has(&stop("trap '' INT; echo up; while :; do :; done").text, "The shell ended");
+    assert_eq!(chat.output("echo back"), "back");
+}
+
+#[test]
+fn a_background_job_copies_its_shell_and_is_announced_once() {
+    each_shell(|mut machine, policy| {
+        let chat = machine.start(policy);
+        chat.output("mkdir sub; cd sub; export SHARED='a b\nc'; OWN=1");
+        let busy = chat.call("shell_run", json!({ "command": "sleep 300", "wait_ms": 0 })).number("id");
+        let id =
+            chat.background("echo \"${PWD##*/} $SHARED [$OWN]\"; until [ -e go ]; do sleep 0.02; done; exit 4", r"\[");
+        machine.write("sub/go", "");
+        until("the job is announced", || {
+            chat.call("shell_list", json!({})).text.contains(&format!("Finished: id={id} exit=4"))
+        });
+        let listed = chat.call("shell_list", json!({})).text;
+        assert!(!listed.contains("Finished") && listed.contains(&format!("id={busy} shell=main")));
+        assert_eq!(chat.call("shell_poll", json!({ "id": id, "offset": 0 })).done(4), "sub a b\nc []");
+    });
+}
+
+#[test]
+fn a_running_jobs_log_survives_a_kill_and_ids_go_on() {
+    let mut machine = Machine::new();
+    let id = machine.start("full").background("echo listening; printf 'half a line'; sleep 300", "half");
+    until("the log is on disk", || {
+        !machine.sh("grep -rl --include '*.log' 'half a line' ../state/jobs || true").is_empty()
+    });
+    machine.end(Signal::KILL);
+    let chat = machine.start("full");
+    let log = chat.call("shell_poll", json!({ "id": id, "offset": 0 }));
+    assert_eq!((log.field("status"), log.body.as_str()), ("done", "listening\nhalf a line"));
+    assert_has(&log.text, "Longarm was stopped");
+    assert!(chat.run("true").number("id") > id);
+}
+
+#[test]
+fn a_start_up_file_that_misbehaves_costs_a_notice_and_not_the_shell() {
+    let troubles = [
+        ("sleep 300", "did not finish"),
+        ("exec sh", "started another"),
+        ("exit 1", "ended the shell"),
+        ("nosuchprogram", "reported an error"),
+    ];
+    std::thread::scope(|scope| {
+        for (shell, (text, notice)) in SHELLS.into_iter().flat_map(|shell| troubles.map(|trouble| (shell, trouble))) {
+            scope.spawn(move || {
+                let mut machine = Machine::new().with("LONGARM_SHELL", shell);
+                startup_file(&machine, text);
+                let answer = machine.start("full").run("echo works");
+                assert_eq!(answer.done(0), "works");
+                assert_has(&answer.text, notice);
+                until("the first try is gone", || !machine.runs("sleep 300"));
+            });
+        }
+    });
+}
+
+#[test]
+fn a_shell_that_cannot_start_says_why_and_the_rest_works() {
+    let mut machine = Machine::new().with("LONGARM_SHELL", "/nowhere/bash");
+    let chat = machine.start("full");
+    assert_has(&chat.refused("UNAVAILABLE", "shell_run", json!({ "command": "true" })), "/nowhere/bash");
+    assert_has(&chat.call("system_info", json!({})).body, "shell: unavailable");
+}
+
+#[test]
+fn a_deleted_folder_is_named_and_nothing_runs_elsewhere_unasked() {
+    let mut machine = Machine::new();
+    let chat = machine.start("full");
+    chat.output("mkdir sub; cd sub");
+    machine.sh("rmdir sub; mkdir sub; touch sub/new");
+    assert_eq!(chat.output("ls"), "new");
+    machine.sh("rm -r sub");
+    assert_has(&chat.run("ls").text, "no longer exists");
+    chat.run("exit");
+    assert_has(&chat.refused("NOT_FOUND", "shell_run", json!({ "command": "touch ran" })), "no longer exists");
+    assert_eq!(chat.output("ls"), "");
+}
+
+#[test]
+fn at_the_limit_idle_shells_make_way_and_running_commands_do_not() {
+    let mut machine = Machine::new();
+    let chat = machine.start("full");
+    chat.output("mkdir sub; cd sub; KEPT=yes");
+    let sleep_in = |name: usize| json!({ "command": "sleep 300", "shell_name": name.to_string(), "wait_ms": 0 });
+    let ids: Vec<u64> = (0..16).map(|name| chat.call("shell_run", sleep_in(name)).number("id")).collect();
+    chat.refused("LIMIT_EXCEEDED", "shell_run", sleep_in(16));
+    assert_eq!(machine.chat("other").output("echo fine"), "fine");
+    chat.call("shell_stop", json!({ "id": ids[0] }));
+    let back = chat.run("echo ${PWD##*/} $KEPT");
+    assert_eq!(back.done(0), "sub");
+    assert_has(&back.text, "another shell needed its place");
+}
+
+#[test]
+fn a_full_disk_under_the_log_costs_only_its_middle() {
+    let mut machine = Machine::new();
+    let mut command = machine.command("unshare");
+    command.args([
+        "-Urm",
+        "sh",
+        "-c",
+        r#"mkdir "$LONGARM_HOME"; mount -t tmpfs -o size=2m none "$LONGARM_HOME"; exec "$@""#,
+        "sh",
+        BINARY,
+    ]);
+    let chat = machine.start_with(command, "full");
+    let flood = chat.run("echo FIRST; seq 900000; echo LAST");
+    assert!(flood.done(0).starts_with("FIRST\n1\n") && flood.body.ends_with("900000\nLAST\n"));
+    assert_has(&flood.text, "No space left");
+    assert_eq!(machine.chat("other").output("echo fine"), "fine");
+}

@@ -1,0 +1,188 @@
+//! What commands print and ask, in bash and zsh, with and without the sandbox.
+
+use crate::support::*;
+
+pub fn each_shell(test: impl Fn(Machine, &str)) {
+    for shell in SHELLS {
+        for policy in ["full", "balanced"] {
+            eprintln!("{shell} under {policy}");
+            test(Machine::new().with("LONGARM_SHELL", shell), policy);
+        }
+    }
+}
+
+pub fn startup_file(machine: &Machine, text: &str) {
+    machine.write(&format!("../home/.{}rc", machine.env["LONGARM_SHELL"]), text);
+}
+
+#[test]
+fn a_shell_is_the_owners_environment_without_its_noise() {
+    each_shell(|mut machine, policy| {
+        startup_file(
+            &machine,
+            "echo banner; PS1='fancy> '; PROMPT_COMMAND='echo hook'; precmd() { echo hook; }\n\
+            alias hello='echo from rc'; export PAGER=less PATH=/front:/bin:/usr/bin:/back; cd /; read answer; set -u\n",
+        );
+        let chat = machine.start(policy);
+        assert_eq!(
+            chat.output("hello; echo $PATH $PAGER$UNSET; pwd"),
+            format!("from rc\n/front:/usr/local/bin:/usr/bin:/bin:/back cat\n{}", machine.work.display())
+        );
+        chat.output("greet() { echo hi $WHO; }; WHO=you; PROMPT_COMMAND='echo again'; PS1='new> '");
+        assert_eq!(chat.run("greet # wow!\n(exit 5)").done(5), "hi you");
+        assert_has(&chat.output("history"), "greet() {");
+    });
+}
+
+#[test]
+fn what_models_really_type_works() {
+    each_shell(|mut machine, policy| {
+        let chat = machine.start(policy);
+        chat.output("KEPT=yes");
+        assert_eq!(chat.run("set -euo pipefail; f() { (exit 3) | cat; echo no; }; echo a; f; echo no").done(3), "a");
+        chat.run("set -x; false").done(1);
+        assert_eq!(chat.output("false | true; echo \"$UNSET$KEPT\" [x]*"), "yes [x]*");
+        assert_eq!(chat.output("exec >/dev/null 2>&1 </dev/null; echo hidden"), "");
+        assert_ne!(chat.run("echo 'open").field("exit"), "0");
+        let text = "a line with $HOME, `ticks`, a\ttab and é!\n".repeat(30_000);
+        chat.output(&format!("cat > big <<'END'\n{text}END"));
+        assert_eq!(machine.read("big"), text);
+        assert_eq!(chat.output("echo $KEPT"), "yes");
+        assert_has(&chat.run("mkdir sub; cd sub; exit 7").text, "exit=7");
+        let afresh = chat.run("exec echo ${PWD##*/} $KEPT");
+        assert_eq!(afresh.done(0), "sub");
+        assert_has(&afresh.text, "variables, functions and jobs are lost");
+    });
+}
+
+#[test]
+fn apply_patch_in_a_command_goes_through_the_gate_and_the_journal() {
+    each_shell(|mut machine, policy| {
+        let chat = machine.start(policy);
+        let adding = |path: &str| {
+            format!("apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {path}\n+$text\n*** End Patch\nEOF")
+        };
+        let applied = chat.run(&format!("mkdir sub && cd sub && {}\ncat new", adding("new")));
+        assert!(applied.done(0).ends_with("\n$text"));
+        assert_has(&chat.run(&adding("../../state/new")).done(1), "PERMISSION_DENIED");
+        chat.call("file_undo", json!({ "change": applied.number("change") }));
+        assert!(!machine.has("sub/new"));
+    });
+}
+
+#[test]
+fn prompts_repls_and_nested_shells_are_reported_and_can_be_answered() {
+    each_shell(|mut machine, policy| {
+        let chat = machine.start(policy);
+        for (command, typed, expected) in [
+            ("read name; echo \"got $name\"", "me\n", "got me"),
+            ("python3 -q", "6 * 7\nexit()\n", "42"),
+            ("bash --norc", "echo $((6 * 7)); exit\n", "42"),
+            ("head -n 1 | wc -c", &format!("{}\n", "x".repeat(9000)), "9001"),
+        ] {
+            let asked = chat.run(command);
+            assert_eq!(asked.field("status"), "waiting", "{}", asked.text);
+            assert_has(
+                &chat
+                    .call("shell_input", json!({ "id": asked.number("id"), "text": typed, "wait_ms": 30_000 }))
+                    .done(0),
+                expected,
+            );
+        }
+        let reading_a_pipe = chat.run("printf 'Working: '; sleep 0.7 | cat");
+        assert_eq!(reading_a_pipe.done(0), "Working: ");
+    });
+}
+
+#[test]
+fn a_password_is_never_shown_or_logged_and_unread_input_goes_nowhere() {
+    each_shell(|mut machine, policy| {
+        let chat = machine.start(policy);
+        let id = chat.run("read -s word; echo ${#word}").number("id");
+        chat.refused("INVALID_ARGUMENT", "shell_input", json!({ "id": id, "text": "hunter22", "keys": ["entr"] }));
+        assert_eq!(
+            chat.call("shell_input", json!({ "id": id, "text": "hunter22\ntouch smuggled\n" })).done(0).trim(),
+            "8"
+        );
+        chat.refused("CONFLICT", "shell_input", json!({ "id": id, "text": "hunter22\n" }));
+        assert_eq!(chat.run("cat").field("status"), "waiting");
+        assert!(!machine.has("smuggled"));
+        assert_eq!(machine.sh("grep -rl -D skip -e hunter22 -e smuggled ../state ../server.log || true"), "");
+    });
+}
+
+#[test]
+fn git_opens_an_editor_only_for_an_interactive_rebase() {
+    let mut machine = Machine::new();
+    machine.sh("git init -q; for n in one two three; do echo $n > $n; git add .; git commit -qm $n; done");
+    let chat = machine.start("balanced");
+    chat.output("git commit -q --amend && git -c core.pager=less log");
+    let editor = chat.run("git rebase -i HEAD~2");
+    assert_eq!((editor.field("status"), editor.field("screen")), ("waiting", "true"));
+    assert_has(&editor.body, "pick ");
+    chat.call("shell_input", json!({ "id": editor.number("id"), "text": "dd:wq\n", "wait_ms": 30_000 })).done(0);
+    assert_eq!(chat.output("git log --format=%s"), "three\none");
+}
+
+#[test]
+fn terminal_queries_are_answered_and_odd_bytes_are_harmless() {
+    let mut machine = Machine::new();
+    let chat = machine.start("full");
+    assert_eq!(chat.output(r"stty -echo -icanon; printf 'ab\e[6n'; read -d R at; echo ${at#*[}"), "ab1;3");
+    assert_eq!(chat.output(r"printf 'a\0b\xffc\e]0;unfinished'"), "ab\u{fffd}c");
+    chat.output("head -c 300000 /dev/urandom");
+    assert_eq!(chat.output("echo fine"), "fine");
+    chat.refused("INVALID_ARGUMENT", "shell_run", json!({ "command": "touch ran", "until": "(" }));
+    chat.refused("INVALID_ARGUMENT", "shell_run", json!({ "command": "touch ran\0" }));
+    chat.refused("NOT_FOUND", "shell_run", json!({ "command": "touch ran", "cwd": "missing" }));
+    chat.refused("NOT_FOUND", "shell_poll", json!({ "id": 999 }));
+    assert!(!machine.has("ran"));
+}
+
+#[test]
+fn long_output_keeps_its_ends_and_its_middle_can_be_paged() {
+    let mut machine = Machine::new();
+    let chat = machine.start("full");
+    let whole: String = (1..=30_000).map(|number| format!("{number}界\n")).collect();
+    let answer = chat.run("seq 30000 | sed 's/$/界/'");
+    assert!(answer.body.len() <= 16_000);
+    let (start, rest) = answer.body.split_once("[… ").unwrap();
+    let (note, end) = rest.split_once(" …]\n").unwrap();
+    assert!(whole.starts_with(start) && whole.ends_with(end) && end.len() > start.len());
+    let (mut offset, mut paged) = (note.rsplit('=').next().unwrap().to_owned(), start.to_owned());
+    while !offset.is_empty() {
+        let page = chat.call(
+            "shell_poll",
+            json!({ "id": answer.number("id"), "offset": offset.parse::<u64>().unwrap(), "max_bytes": 50_000 }),
+        );
+        paged += page.body.split("[… ").next().unwrap();
+        offset = page.field("next_offset").to_owned();
+    }
+    assert_eq!(paged, whole);
+}
+
+#[test]
+fn a_flood_with_no_line_ends_leaves_memory_flat() {
+    let mut machine = Machine::new();
+    let chat = machine.start("full");
+    chat.output("seq 20000");
+    let before = machine.memory_mib("VmHWM");
+    assert!(chat.output(r"printf '\e]0;'; head -c 40000000 /dev/zero | tr '\0' x; echo LAST").ends_with("xLAST"));
+    assert!(machine.memory_mib("VmHWM") - before < 10.0);
+}
+
+#[test]
+fn a_poll_shows_only_what_is_new_or_redrawn() {
+    let mut machine = Machine::new();
+    let chat = machine.start("full");
+    let step = |name: &str| format!("until [ -e {name} ]; do sleep 0.02; done");
+    let id = chat.background(
+        &format!(r"printf 'start\n10%%'; {}; printf '\r90%%'; {}; echo ' done'", step("a"), step("b")),
+        "10%",
+    );
+    machine.write("a", "");
+    assert_eq!(chat.call("shell_poll", json!({ "id": id, "until": "^9" })).body, "90%");
+    machine.write("b", "");
+    assert_eq!(chat.call("shell_poll", json!({ "id": id })).done(0), " done");
+    assert_eq!(machine.chat("later").call("shell_poll", json!({ "id": id })).done(0), "start\n90% done");
+}

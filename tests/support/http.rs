@@ -1,0 +1,88 @@
+//! Just enough HTTP to send any header, hang up at will, and serve a fixed answer.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+
+use super::Value;
+
+pub struct Connection(BufReader<TcpStream>);
+
+pub struct Response {
+    pub status: u16,
+    /// In lower case.
+    pub headers: String,
+    pub body: String,
+}
+
+impl Connection {
+    pub fn open(url: &str) -> Self {
+        let stream = TcpStream::connect(("127.0.0.1", url::Url::parse(url).unwrap().port().unwrap())).unwrap();
+        stream.set_nodelay(true).unwrap();
+        stream.set_read_timeout(Some(std::time::Duration::from_secs(90))).unwrap();
+        Self(BufReader::new(stream))
+    }
+
+    pub fn send(&mut self, method: &str, url: &str, headers: &[(String, String)], body: &str) {
+        let url = url::Url::parse(url).unwrap();
+        let mut head = format!("{method} {} HTTP/1.1\r\nContent-Length: {}\r\n", url.path(), body.len());
+        let own = [
+            ("Host".to_owned(), url.authority().to_owned()),
+            ("Content-Type".to_owned(), "application/json".to_owned()),
+        ];
+        for (name, value) in own.iter().filter(|own| headers.iter().all(|given| given.0 != own.0)).chain(headers) {
+            head += &format!("{name}: {value}\r\n");
+        }
+        self.0.get_mut().write_all(format!("{head}\r\n{body}").as_bytes()).unwrap();
+    }
+
+    pub fn receive(&mut self) -> Response {
+        let headers = read_head(&mut self.0).to_lowercase();
+        let length = headers
+            .lines()
+            .find_map(|line| line.strip_prefix("content-length: "))
+            .map_or(0, |length| length.parse().unwrap());
+        let mut body = vec![0; length];
+        self.0.read_exact(&mut body).unwrap();
+        Response { status: headers[9..12].parse().unwrap(), headers, body: String::from_utf8(body).unwrap() }
+    }
+
+    /// Returns once the server has seen the hang-up and closed its own end.
+    pub fn hang_up(mut self) {
+        self.0.get_ref().shutdown(std::net::Shutdown::Write).unwrap();
+        assert_eq!(self.0.read(&mut [0]).unwrap_or(0), 0, "the server answered first");
+    }
+}
+
+impl Response {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.body).unwrap_or_else(|_| panic!("{} is not JSON: {}", self.status, self.body))
+    }
+}
+
+pub fn request(method: &str, url: &str, headers: &[(&str, &str)], body: &str) -> Response {
+    let headers: Vec<_> = headers.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+    let mut connection = Connection::open(url);
+    connection.send(method, url, &headers, body);
+    connection.receive()
+}
+
+/// Serves `answer(path)` as the whole response, and gives the base URL.
+pub fn site(answer: impl Fn(&str) -> Vec<u8> + Send + 'static) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let base = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let head = read_head(&mut BufReader::new(&stream));
+            let _ = stream.write_all(&answer(head.split(' ').nth(1).unwrap()));
+        }
+    });
+    base
+}
+
+fn read_head(reader: &mut impl BufRead) -> String {
+    let mut head = String::new();
+    while !head.ends_with("\r\n\r\n") {
+        assert_ne!(reader.read_line(&mut head).unwrap(), 0, "the connection closed");
+    }
+    head
+}

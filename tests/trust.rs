@@ -1,0 +1,148 @@
+//! Who gets in: the key, the owner, and the local port.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::http::request;
+use crate::support::*;
+
+fn remote(machine: &Machine) -> Chat {
+    Chat::new(&machine.cli(&["url"]), "remote")
+}
+
+#[test]
+fn exactly_one_of_many_first_callers_is_bound_and_stays_so() {
+    let mut machine = Machine::new();
+    machine.start("full");
+    let chat = remote(&machine);
+    assert_eq!(chat.by(Some("browser")).rpc("tools/list", json!({})).status, 200);
+    let mut calls: Vec<_> =
+        (0..12).map(|number| chat.by(Some(&format!("s{number}"))).begin("shell_list", json!({}))).collect();
+    let statuses: Vec<u16> = calls.iter_mut().map(|call| call.receive().status).collect();
+    assert_eq!(statuses.iter().filter(|status| **status == 403).count(), 11);
+    let winner = format!("s{}", statuses.iter().position(|status| *status == 200).unwrap());
+    machine.stop();
+    assert_has(&machine.cli(&["owner", "show"]), &format!("{winner},"));
+    machine.start("full");
+    assert_eq!(
+        [Some(&*winner), Some("other"), Some(""), None].map(|subject| remote(&machine).by(subject).status()),
+        [200, 403, 403, 403]
+    );
+    assert_eq!(
+        machine.audit().iter().filter(|entry| entry["decision"] == "deny" && entry["rule"] == "owner").count(),
+        14
+    );
+    assert_eq!(fs::metadata(machine.state.join("owner.json")).unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn a_reset_acts_at_once() {
+    let mut machine = Machine::new();
+    machine.start("full");
+    let first = remote(&machine);
+    assert_eq!(first.status(), 200);
+    assert_has(&machine.cli_error(&["owner", "reset"]), "--yes");
+    machine.cli(&["owner", "reset", "--keep-url", "--yes"]);
+    assert_eq!([first.by(Some("next")).status(), first.status()], [200, 403]);
+    machine.cli(&["owner", "reset", "--yes"]);
+    assert_eq!([first.by(Some("next")).status(), remote(&machine).status()], [404, 200]);
+}
+
+#[test]
+fn a_damaged_owner_file_refuses_everyone_and_never_binds_afresh() {
+    let mut machine = Machine::new();
+    let local = machine.start("full");
+    let chat = remote(&machine);
+    assert_eq!(chat.status(), 200);
+    let file = machine.state.join("owner.json");
+    let whole = fs::read_to_string(&file).unwrap();
+    let key = chat.url.rsplit('/').next().unwrap();
+    for damaged in [
+        "",
+        &whole[..whole.len() / 2],
+        &json!({ "version": 1, "key": key }).to_string(),
+        &whole.replace("\"version\":1", "\"version\":9"),
+    ] {
+        fs::write(&file, damaged).unwrap();
+        assert_eq!([chat.status(), chat.by(Some("other")).status(), local.status()], [403, 403, 200], "{damaged}");
+        assert_eq!(fs::read_to_string(&file).unwrap(), damaged);
+        assert_has(&machine.cli_error(&["owner", "show"]), "longarm owner reset");
+    }
+}
+
+#[test]
+fn without_the_key_nothing_binds() {
+    let mut machine = Machine::new();
+    machine.start("full");
+    let url = machine.cli(&["url"]);
+    let base = url.split("/mcp/").next().unwrap();
+    for (url, status) in [
+        (format!("{base}/mcp"), 401),
+        (format!("{base}/mcp/"), 404),
+        (url[..url.len() - 1].to_owned(), 404),
+        (format!("{url}x"), 404),
+    ] {
+        assert_eq!(Chat::new(&url, "x").status(), status, "{url}");
+    }
+    assert_has(&machine.cli(&["owner", "show"]), "none yet");
+}
+
+#[test]
+fn the_local_port_refuses_pages_and_proxies() {
+    let mut machine = Machine::new();
+    machine.start("full");
+    let (url, own) =
+        (format!("http://127.0.0.1:{}/healthz", machine.port), format!("http://localhost:{}", machine.port));
+    for (header, status) in [
+        (("Origin", &*own), 200),
+        (("Origin", "http://localhost:5173"), 403),
+        (("Origin", "null"), 403),
+        (("Host", "localhost.example.com"), 403),
+        (("X-Forwarded-Host", "example.com"), 403),
+        (("CF-Connecting-IP", "192.0.2.1"), 403),
+    ] {
+        assert_eq!(request("GET", &url, &[header], "").status, status, "{header:?}");
+    }
+    assert_eq!(request("POST", &url.replace("healthz", "control"), &[], r#"{"order":"stop"}"#).status, 401);
+}
+
+#[test]
+fn the_local_port_refuses_longarms_own_children_and_other_accounts() {
+    let mut machine = Machine::new();
+    let chat = machine.start("full");
+    let curl = format!("curl -s -o /dev/null -w '%{{http_code}}' http://127.0.0.1:{}/healthz", machine.port);
+    assert_eq!(machine.sh(&curl), "200");
+    assert_eq!(chat.output(&curl), "403");
+    assert_eq!(
+        chat.output(&format!("(setsid {curl} > code &); until [ -s code ]; do sleep 0.02; done; cat code")),
+        "403"
+    );
+    let as_nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups";
+    if rustix::process::geteuid().is_root() {
+        assert_eq!(machine.sh(&format!("{as_nobody} {curl}")), "403");
+    } else if std::env::var_os("CI").is_some()
+        || machine.command("sudo").args(["-n", "true"]).output().is_ok_and(|sudo| sudo.status.success())
+    {
+        assert_eq!(machine.sh(&format!("sudo -n {as_nobody} {curl}")), "403");
+    } else {
+        std::io::Write::write_all(&mut std::io::stderr(), b"skipped: calling as another account needs root or sudo\n")
+            .unwrap();
+    }
+}
+
+#[test]
+fn secrets_reach_no_command_no_tool_and_no_log() {
+    let token = "synthetic_2abcDEFghiJKL";
+    let mut machine = Machine::new().with("NGROK_AUTHTOKEN", token);
+    let chat = machine.start("full");
+    let url = machine.cli(&["url"]);
+    assert_eq!(chat.output("env | grep -c -e synthetic -e LONGARM; true"), "0");
+    chat.output(&format!(": {token} {url}"));
+    for path in
+        [format!("/proc/{}/environ", machine.pid()), "/proc/self/environ".to_owned(), "../state/owner.json".to_owned()]
+    {
+        chat.refused("PERMISSION_DENIED", "file_read", json!({ "path": path }));
+    }
+    let audit = fs::read_to_string(machine.state.join("audit.jsonl")).unwrap();
+    assert!(audit.contains("[secret]") && !audit.contains(token) && !audit.contains(url.rsplit('/').next().unwrap()));
+}
