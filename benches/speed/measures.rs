@@ -1,7 +1,7 @@
 //! The measures. Each time is a median, in milliseconds, as a client sees it.
 
 use std::io::Read;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::process::{Child, Stdio};
 use std::time::Instant;
 
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
@@ -59,24 +59,24 @@ pub fn shells() {
     report("A 200 MB flood's speed, against a bare reader", format!("{:.0}%", share * 100.0), "80%");
     report("Peak memory that the flood adds", format!("{:.1} MiB", machine.memory_mib("VmHWM") - before), "10 MiB");
 
-    let (alone, done) = (echo(&chat, 500), AtomicBool::new(false));
-    let crowded = std::thread::scope(|scope| {
-        for (busy, done) in (0..16).map(|number| (machine.chat(&format!("busy{number}")), &done)) {
-            scope.spawn(move || {
-                while !done.load(Ordering::Relaxed) {
-                    assert!(busy.output("seq 20000").ends_with("\n20000"));
-                }
-            });
-        }
-        let crowded = echo(&chat, 500);
-        done.store(true, Ordering::Relaxed);
-        crowded
-    });
-    let fair = 17.0 / std::thread::available_parallelism().unwrap().get() as f64;
+    let quiet = machine.chat("quiet");
+    let on_own_terminal = |_| {
+        let mut command = machine.command("setsid");
+        command.args(["script", "-qc", "yes", "/dev/null"]).stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap()
+    };
+    let others: Vec<Child> = (0..16).map(on_own_terminal).collect();
+    let explained = echo(&quiet, 200);
+    for mut other in others {
+        other.kill().and_then(|()| other.wait()).unwrap();
+    }
+    for number in 0..16 {
+        machine.chat(&format!("busy{number}")).background("seq 200000; yes", "^y");
+    }
+    let crowded = echo(&quiet, 200);
     report(
-        "`echo` beside 16 busy chats",
-        format!("{crowded:.1} ms, {:.1}× alone", crowded / alone),
-        &format!("{:.1}×, its share of the cores", fair.max(1.0)),
+        "`echo` beside 16 chats that flood",
+        format!("{crowded:.1} ms"),
+        &format!("{explained:.1} ms, beside 16 floods elsewhere"),
     );
 }
 

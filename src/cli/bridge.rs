@@ -125,7 +125,9 @@ impl Bridge {
                 request = parameters.name.iter().fold(request, |request, name| request.header("mcp-name", name));
             }
             match request.headers(self.headers.clone()).body(body.clone()).send().await {
-                Ok(response) if response.status().is_success() => return Ok(response.text().await?),
+                Ok(response) if response.status().is_success() => {
+                    return Ok(String::from_utf8(response.bytes().await?.into())?);
+                }
                 Ok(response) if response.status() != StatusCode::UNAUTHORIZED => {
                     let text = response.text().await?;
                     let mut reply = serde_json::from_str::<Value>(&text)

@@ -195,7 +195,12 @@ async fn follow_tunnel(operator: &Operator, mut tunnel: watch::Receiver<TunnelSt
 async fn show_calls(mut calls: broadcast::Receiver<crate::gate::audit::Entry>) {
     loop {
         match calls.recv().await {
-            Ok(call) => console::say(call.readable("%H:%M:%S")),
+            Ok(call) => {
+                // The call's answer leaves first, and a burst of calls is shown in one go.
+                tokio::time::sleep(Duration::from_millis(10)).await;
+                let burst = std::iter::once(call).chain(std::iter::from_fn(|| calls.try_recv().ok()));
+                console::say(burst.map(|call| call.readable("%H:%M:%S")).collect::<Vec<_>>().join("\n"));
+            }
             Err(broadcast::error::RecvError::Lagged(_)) => {}
             Err(broadcast::error::RecvError::Closed) => return,
         }

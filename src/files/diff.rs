@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::time::Duration;
 
-use similar::TextDiff;
+use similar::{Algorithm, TextDiff};
 
 use super::Plan;
 use super::document::Document;
@@ -137,7 +137,8 @@ impl Diff {
 }
 
 fn unified(old: &str, new: &str) -> String {
-    let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(old, new);
+    let diff =
+        TextDiff::configure().algorithm(Algorithm::Patience).timeout(Duration::from_millis(200)).diff_lines(old, new);
     let mut hunks = String::new();
     for hunk in diff.unified_diff().context_radius(1).iter_hunks() {
         // Writing to a string cannot fail.

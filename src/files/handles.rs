@@ -8,6 +8,11 @@ use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncEx
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 
 pub fn folder(real: &Path) -> io::Result<Dir> {
+    // Where the kernel can do the whole walk, it is one call. The walk below also names the cause of a failure.
+    #[cfg(target_os = "linux")]
+    if let Ok(folder) = super::platform::open_folder_without_links(real) {
+        return Ok(folder);
+    }
     let root = real.ancestors().last().ok_or(io::ErrorKind::InvalidInput)?;
     let mut folder = Dir::open_ambient_dir(root, cap_std::ambient_authority())?;
     for component in real.components() {

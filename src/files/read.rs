@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 
+use cap_std::fs::OpenOptions;
 use encoding_rs::UTF_8;
 
 use super::document::Form;
@@ -55,12 +56,16 @@ pub struct Page {
 impl Opened {
     pub fn open(place: &Place, _: &Permit) -> Result<Self> {
         let path = place.path();
-        match handles::metadata(path).doing("read", path)? {
-            Some(metadata) if metadata.is_dir() => refuse_unless_file(path, &Node::Folder { attributes: None })?,
-            Some(metadata) if !metadata.is_file() => refuse_unless_file(path, &Node::Special)?,
-            _ => {}
+        let (folder, name) = handles::parent(path).doing("read", path)?;
+        // Merely opening a device can have effects.
+        let metadata = folder.symlink_metadata(name).doing("read", path)?;
+        if !metadata.is_file() {
+            refuse_unless_file(
+                path,
+                &if metadata.is_dir() { Node::Folder { attributes: None } } else { Node::Special },
+            )?;
         }
-        let mut file = handles::file(path).doing("read", path)?;
+        let mut file = handles::file_in(&folder, name, OpenOptions::new().read(true)).doing("read", path)?;
         let start = read_at(&mut file, 0, BLOCK).doing("read", path)?;
         let form = Form::of(&start);
         let kind = match image::guess_format(&start) {
@@ -69,7 +74,7 @@ impl Opened {
             _ if start.starts_with(b"%PDF-") => Kind::Pdf,
             _ => form.map_or(Kind::Binary, Kind::Text),
         };
-        Ok(Self { size: file.metadata().doing("read", path)?.len(), file, kind })
+        Ok(Self { size: metadata.len(), file, kind })
     }
 
     pub fn page(&mut self, form: Form, range: Range, budget: usize) -> io::Result<Page> {

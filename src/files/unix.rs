@@ -78,3 +78,10 @@ pub fn settle_spelling(path: PathBuf) -> io::Result<PathBuf> {
 pub fn check_writable(folder: &Dir, name: &Path) -> io::Result<()> {
     Ok(accessat(folder, name, Access::WRITE_OK, AtFlags::empty())?)
 }
+
+#[cfg(target_os = "linux")]
+pub fn open_folder_without_links(real: &Path) -> io::Result<Dir> {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    Ok(openat2(CWD, real, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?.into())
+}

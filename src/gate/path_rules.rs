@@ -53,13 +53,14 @@ impl PathRules {
         if self.written.is_empty() {
             return None;
         }
-        let names: Vec<&[u8]> = path.iter().map(std::ffi::OsStr::as_encoded_bytes).collect();
+        let bytes = path.as_os_str().as_encoded_bytes();
+        let names: Vec<&[u8]> = bytes.split(|byte| std::path::is_separator(char::from(*byte))).collect();
         let floats = |wanted: &[String]| {
             names.windows(wanted.len()).any(|run| run.iter().zip(wanted).all(|(a, b)| same_name(a, b.as_bytes())))
         };
         let index = (self.anchored.iter().find(|(_, folder)| is_within(path, folder)).map(|rule| rule.0))
             .or_else(|| self.floating.iter().find(|(_, wanted)| floats(wanted)).map(|rule| rule.0))
-            .or_else(|| self.globs.matches(path).first().map(|glob| self.glob_rules[*glob].0))?;
+            .or_else(|| self.globs.is_match(path).then(|| self.glob_rules[self.globs.matches(path)[0]].0))?;
         Some(&self.written[index])
     }
 

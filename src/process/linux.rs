@@ -48,3 +48,8 @@ pub fn children(pid: Pid) -> Vec<Pid> {
 pub fn adopt_orphans() -> std::io::Result<()> {
     Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
 }
+
+/// On Linux, each thread has a niceness of its own.
+pub fn lower_thread_priority() -> std::io::Result<()> {
+    Ok(rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10)?)
+}

@@ -11,7 +11,8 @@ use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    CallToolRequestParams, CallToolResponse, CallToolResult, CompleteRequestParams, CompleteResult, ContentBlock,
+    Implementation, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
@@ -27,6 +28,8 @@ use crate::tools::{self, Entry, Workbench};
 
 pub const CHAT_HEADER: &str = "x-longarm-chat";
 const BODY_LIMIT: usize = 16 * 1024 * 1024;
+
+type Context = RequestContext<RoleServer>;
 
 /// Decides on a tool call's caller. A refusal becomes HTTP 403.
 pub type Admit = Box<dyn Fn(&Caller, &str) -> Result<()> + Send + Sync>;
@@ -116,20 +119,47 @@ impl ServerHandler for Handler {
             .with_instructions(tools::INSTRUCTIONS)
     }
 
-    async fn list_tools(
-        &self,
-        _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
-    ) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(&self, _: Option<PaginatedRequestParams>, _: Context) -> Result<ListToolsResult, ErrorData> {
         static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| tools::REGISTRY.iter().map(advertise).collect());
         Ok(ListToolsResult::with_all_items(TOOLS.clone()))
     }
 
-    async fn call_tool(
+    // Some clients ask for the next five whatever a server offers, and show a refusal as a fault.
+
+    async fn list_resources(
         &self,
-        request: CallToolRequestParams,
-        context: RequestContext<RoleServer>,
-    ) -> Result<CallToolResponse, ErrorData> {
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        Ok(ListResourcesResult::default())
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        Ok(ListResourceTemplatesResult::default())
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        Ok(ListPromptsResult::default())
+    }
+
+    async fn complete(&self, _: CompleteRequestParams, _: Context) -> Result<CompleteResult, ErrorData> {
+        Ok(CompleteResult::default())
+    }
+
+    #[allow(deprecated, reason = "clients of the earlier revisions still send it")]
+    async fn set_level(&self, _: rmcp::model::SetLevelRequestParams, _: Context) -> Result<(), ErrorData> {
+        Ok(())
+    }
+
+    async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
         let parts = context.extensions.get::<Parts>();
         let Some((parts, visit)) = parts.and_then(|parts| Some((parts, parts.extensions.get::<Arc<Visit>>()?))) else {
             return Err(ErrorData::internal_error("the request came by no entrance", None));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
@@ -49,7 +50,7 @@ impl Archive {
     pub fn add(&self, job: Arc<Job>) {
         let mut index = self.index();
         index.in_memory.insert(job.id, job);
-        let size = |job: &Job| job.state.lock().log.size_on_disk();
+        let size = |job: &Job| job.size_on_disk.load(Ordering::Relaxed);
         // Nothing else holds a job once its shell has moved on and its chat has been told.
         let is_unused = |job: &&Arc<Job>| job.has_ended() && Arc::strong_count(job) == 1;
         let mut total =

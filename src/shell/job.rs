@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Weak;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -51,6 +52,8 @@ pub struct Job {
     pub(super) session: Weak<Session>,
     pub(super) state: Mutex<State>,
     pub(super) printed: Notify,
+    /// The log's size. Reading it must not wait for the lock of a job that is flooding.
+    pub(super) size_on_disk: AtomicU64,
     ended: watch::Sender<bool>,
     folder: PathBuf,
 }
@@ -82,7 +85,7 @@ impl Job {
     fn with_log(log: Log, folder: PathBuf, record: Record, session: Weak<Session>) -> Self {
         let (id, ended) = (record.id, watch::Sender::new(record.end.is_some()));
         let state = Mutex::new(State { record, terminal: Terminal::new(), log, last_activity: Instant::now() });
-        Self { id, session, state, printed: Notify::new(), ended, folder }
+        Self { id, session, state, printed: Notify::new(), size_on_disk: AtomicU64::new(0), ended, folder }
     }
 
     pub fn record(&self) -> Record {
@@ -104,6 +107,7 @@ impl Job {
         state.terminal.feed(bytes);
         state.move_settled_to_log();
         state.last_activity = Instant::now();
+        self.size_on_disk.store(state.log.size_on_disk(), Ordering::Relaxed);
         self.printed.notify_waiters();
         state.terminal.take_answers()
     }
@@ -118,6 +122,7 @@ impl Job {
     pub(super) fn finish(&self, end: End, folder: &Path) {
         let mut state = self.state.lock();
         state.settle();
+        self.size_on_disk.store(state.log.size_on_disk(), Ordering::Relaxed);
         (state.record.end, state.record.folder) = (Some(end), folder.to_owned());
         self.save(&mut state);
         drop(state);

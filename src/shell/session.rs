@@ -22,6 +22,8 @@ use crate::process::Pid;
 
 /// How far the log on disk may lag behind the terminal.
 const CHECKPOINT: Duration = Duration::from_millis(100);
+/// A shell that has printed this much counts as one that floods.
+const FLOOD: u64 = crate::text::MIB;
 const INTERRUPTED: i32 = 130;
 
 /// Told when a command has moved the shell to another folder.
@@ -207,19 +209,25 @@ impl Session {
     fn drain(self: &Arc<Self>, mut scanner: Scanner) {
         let mut buffer = vec![0; 16 * 1024];
         let mut unsaved_since: Option<Instant> = None;
+        let mut total: u64 = 0;
         loop {
-            match self.pty.read(&mut buffer, unsaved_since.map(|_| CHECKPOINT)) {
-                Read::Bytes(count) => scanner.scan(&buffer[..count], |piece| match piece {
-                    Piece::Output([]) => {}
-                    Piece::Output(bytes) => {
-                        unsaved_since.get_or_insert_with(Instant::now);
-                        self.on_output(bytes);
-                    }
-                    Piece::Marker(marker) => self.on_marker(marker),
-                }),
-                Read::Quiet => {}
+            let count = match self.pty.read(&mut buffer, unsaved_since.map(|_| CHECKPOINT)) {
+                Read::Bytes(count) => count,
+                Read::Quiet => 0,
                 Read::Closed => return,
+            };
+            scanner.scan(&buffer[..count], |piece| match piece {
+                Piece::Output([]) => {}
+                Piece::Output(bytes) => {
+                    unsaved_since.get_or_insert_with(Instant::now);
+                    self.on_output(bytes);
+                }
+                Piece::Marker(marker) => self.on_marker(marker),
+            });
+            if (total + 1..=total + count as u64).contains(&FLOOD) {
+                self.pty.give_way();
             }
+            total += count as u64;
             if unsaved_since.take_if(|since| since.elapsed() >= CHECKPOINT).is_some() {
                 self.last_job().inspect(|job| job.checkpoint());
             }

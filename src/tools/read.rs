@@ -16,6 +16,7 @@ use crate::text;
 
 /// Room for the note on what was left out.
 const NOTE_ROOM: usize = 70;
+const SMALL_FILE: u64 = 256 * 1024;
 
 /// Read any part of a file of any size. Text comes without line numbers, an image as an image, a PDF as text.
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -57,8 +58,11 @@ impl Tool for FileRead {
         let place = Place::existing(&call.scope, &call.path(Some(&self.path))?)?;
         let path = place.path().to_owned();
         Ok(Action::new(path.display().to_string(), vec![Effect::Read(path.clone())], async move |permit| {
-            let arguments = self.clone();
-            let progress = blocking(move || arguments.read(Opened::open(&place, &permit)?, place.path())).await?;
+            let (opened, arguments) = (Opened::open(&place, &permit)?, self.clone());
+            // Handing a small read to another thread would take longer than the read.
+            let is_small = (1..=SMALL_FILE).contains(&opened.size);
+            let read = move || arguments.read(opened, place.path());
+            let progress = if is_small { read() } else { blocking(read).await }?;
             let reply = match progress {
                 Progress::Done(reply) => reply,
                 Progress::Image(opened) => picture(opened, &path).await?,
@@ -113,7 +117,8 @@ impl FileRead {
 }
 
 fn page_reply(page: Page) -> Reply {
-    let count = page.text.lines().count() as u64;
+    let ended = memchr::memchr_iter(b'\n', page.text.as_bytes()).count() as u64;
+    let count = ended + u64::from(!page.text.is_empty() && !page.text.ends_with('\n'));
     let lines = page.first_line.filter(|_| count > 0).map(|first| format!("{first}-{}", first + count - 1));
     let note = match (page.past_the_end, page.next_offset.filter(|_| page.is_cut), page.first_line) {
         (Some(total), ..) => format!("[The file has only {total} lines.]"),

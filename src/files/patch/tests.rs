@@ -38,6 +38,7 @@ fn chunks_apply_where_the_format_says() {
         ("a\nb", "-b\n+x", "a\nx\n"),
         ("\u{feff}a\n", "-a", "\u{feff}"),
         ("", "+x", "x\n"),
+        ("a\n", "+last\n@@\n-a\n+x", "x\nlast\n"),
     ] {
         assert_eq!(apply(file, chunks).unwrap().0, expected, "{chunks:?} on {file:?}");
     }

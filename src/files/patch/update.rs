@@ -21,13 +21,14 @@ pub fn edits(document: &Document<'_>, chunks: &[Chunk<'_>], path: &Path) -> Resu
         let (found, body) = Site { finder: &finder, lines: &lines, name: &name }.locate(chunk, &mut cursor)?;
         remarks.extend(remark(&name, &found));
         let mut line = found.line;
-        for Line { text, in_old, in_new } in body {
-            match (in_old, in_new) {
-                (true, false) => edits.push((start_of(line)..start_of(line + 1), String::new())),
-                (false, true) => edits.push((start_of(line)..start_of(line), [text, ending].concat())),
-                _ => {}
+        let is_context = |line: &Line<'_>| line.in_old && line.in_new;
+        for run in body.chunk_by(|one, next| is_context(one) == is_context(next)) {
+            let end = line + old_lines(run).len();
+            let added: String = run.iter().filter(|line| line.in_new).flat_map(|line| [line.text, ending]).collect();
+            if !is_context(&run[0]) && (end > line || !added.is_empty()) {
+                edits.push((start_of(line)..start_of(end), added));
             }
-            line += usize::from(in_old);
+            line = end;
         }
     }
     edits.sort_by_key(|(range, _)| (range.start, range.end));
@@ -67,8 +68,11 @@ impl Site<'_, '_> {
         }
         let search = |body: Vec<Line<'c>>, from: usize| {
             let old = old_lines(&body);
-            let found =
-                if chunk.at_end_of_file { self.finder.find_at_end(&old, from) } else { self.finder.find(&old, from) }?;
+            let found = if chunk.at_end_of_file && !old.is_empty() {
+                self.finder.find_at_end(&old, from)
+            } else {
+                self.finder.find(&old, from)
+            }?;
             Some((found, body))
         };
         let attempt =

@@ -35,9 +35,9 @@ __longarm_begin() {
     builtin jobs >/dev/null
     __longarm_mark "begin;$1"
     if [[ -n $2 ]]; then
-        builtin cd -- "$2" >/dev/null 2>/dev/tty
+        builtin cd -- "$2" >/dev/null 2>/dev/tty || return
     elif [[ ! . -ef $PWD && -d $PWD ]]; then
-        builtin cd -- "$PWD" >/dev/null
+        builtin cd -- "$PWD" >/dev/null || return
     fi
 }
 

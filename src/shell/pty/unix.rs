@@ -102,6 +102,13 @@ impl Pty {
         }
     }
 
+    /// Called by a thread that has read a flood, so that it does not hold up the threads that answer other chats.
+    pub fn give_way(&self) {
+        // Without it, those answers are only slower.
+        #[cfg(target_os = "linux")]
+        let _ = process::lower_thread_priority();
+    }
+
     /// Never blocks: gives how much the terminal took, which is nothing when its buffer is full.
     pub fn write(&self, bytes: &[u8]) -> io::Result<usize> {
         match rustix::io::write(&self.master, bytes) {

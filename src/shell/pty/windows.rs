@@ -43,6 +43,10 @@ impl Pty {
         match self.never {}
     }
 
+    pub fn give_way(&self) {
+        match self.never {}
+    }
+
     pub fn write(&self, _: &[u8]) -> io::Result<usize> {
         match self.never {}
     }
