@@ -93,6 +93,7 @@ fn bad_input_gets_its_error_and_changes_nothing() {
         ("INVALID_ARGUMENT", "file_manage", manage("move", "dir", Some("dir/inner")), "itself"),
         ("INVALID_ARGUMENT", "file_manage", manage("copy", "pipe", Some("new")), "pipe"),
         ("CONFLICT", "file_manage", manage("copy", "latin", Some("binary")), "overwrite=true"),
+        ("INVALID_ARGUMENT", "file_manage", manage("delete", "", None), "empty"),
         ("CONFLICT", "file_manage", manage("delete", "dir", None), "recursive=true"),
         (
             "PERMISSION_DENIED",

@@ -103,7 +103,7 @@ fn search_is_ordered_honours_ignore_files_and_says_when_it_is_cut() {
     let expected: String = (0..200).map(|number| format!("many/{number:03}.txt:2:a.b(c)\n")).collect();
     let (cut, more) = search(json!({ "query": "a.b(", "limit": 200 }));
     assert!(more && cut.starts_with(&format!("{expected}[…")));
-    assert!(!search(json!({ "query": r"^a\.b.c.$", "regex": true, "limit": 300 })).1);
+    assert!(!search(json!({ "query": r"^a\.b.c.$", "regex": true, "limit": 300, "max_bytes": 50_000 })).1);
     assert_eq!(
         search(json!({ "query": "a.b", "path": "many/007.txt", "context": 1 })).0,
         "many/007.txt-1-before\nmany/007.txt:2:a.b(c)\n"

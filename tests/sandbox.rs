@@ -130,6 +130,8 @@ fn what_runs_outside_the_sandbox_later_cannot_be_rewritten() {
     ] {
         assert_blocked(&chat, command);
     }
+    machine.sh("git config one.a b; git config two.a b");
+    assert_blocked(&chat, "echo '[core]' >> .git/config");
     chat.output("git add .mcp.json && git commit -qm first && git switch -qc topic");
     for path in ["policy.toml", "../state/config.toml", BINARY] {
         chat.refused("PERMISSION_DENIED", "file_write", json!({ "path": path, "content": "" }));

@@ -151,6 +151,19 @@ fn at_the_limit_idle_shells_make_way_and_running_commands_do_not() {
 }
 
 #[test]
+fn ended_shells_leave_no_descriptors_behind() {
+    let mut machine = Machine::new();
+    let chat = machine.start("full");
+    chat.output("true");
+    let open = || std::fs::read_dir(format!("/proc/{}/fd", machine.pid())).unwrap().count();
+    let before = open();
+    for _ in 0..20 {
+        chat.call("shell_run", json!({ "command": "echo hi", "background": true, "wait_ms": 30_000 })).done(0);
+    }
+    until("they are closed", || open() <= before);
+}
+
+#[test]
 fn a_full_disk_under_the_log_costs_only_its_middle() {
     let mut machine = Machine::new();
     let mut command = machine.command("unshare");

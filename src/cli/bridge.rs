@@ -157,6 +157,7 @@ impl Bridge {
         // It starts away from this bridge's workspace, which is for this chat alone.
         let mut command = Command::new(process::own_program()?);
         command.args(["serve", "--tunnel", "none", "--for-bridge"]).current_dir(config::user_home());
+        command.env_remove("LONGARM_WORKSPACE");
         if std::env::var_os("LONGARM_HOME").is_some() {
             command.env("LONGARM_HOME", &self.home.state);
         }

@@ -38,7 +38,7 @@ pub struct Options {
 }
 
 pub async fn serve(operator: &Operator, mut options: Options) -> Result<ExitCode> {
-    let (home, told_to_stop) = (&operator.home, process::told_to_stop()?);
+    let home = &operator.home;
     let mut settings = Settings::load(home, &options.flags)?;
     settings.proxy_port.take_if(|_| options.for_bridge);
     options.flags.workspace = Some(settings.workspace.clone());
@@ -47,6 +47,7 @@ pub async fn serve(operator: &Operator, mut options: Options) -> Result<ExitCode
         crate::gate::Policy::load(&settings.policy, &crate::tools::names())?;
     }
     let Some(instance) = take_place(operator, &options).await? else { return Ok(ExitCode::FAILURE) };
+    let told_to_stop = process::told_to_stop()?;
     process::own_program()?;
     // With the usual limit, only the last of many shells would fail, and say why.
     let _ = process::raise_file_limit();

@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use similar::{Algorithm, TextDiff};
+use similar::Algorithm;
+use similar::udiff::UnifiedHunkHeader;
 
 use super::Plan;
 use super::document::Document;
@@ -137,13 +138,14 @@ impl Diff {
 }
 
 fn unified(old: &str, new: &str) -> String {
-    let diff =
-        TextDiff::configure().algorithm(Algorithm::Patience).timeout(Duration::from_millis(200)).diff_lines(old, new);
+    let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    let deadline = Instant::now() + Duration::from_millis(200);
+    let operations = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline));
     let mut hunks = String::new();
-    for hunk in diff.unified_diff().context_radius(1).iter_hunks() {
+    for group in similar::group_diff_ops(operations, 1) {
         // Writing to a string cannot fail.
-        let _ = writeln!(hunks, "{}", hunk.header());
-        for change in hunk.iter_changes() {
+        let _ = writeln!(hunks, "{}", UnifiedHunkHeader::new(&group));
+        for change in group.iter().flat_map(|operation| operation.iter_changes(&old, &new)) {
             let _ = writeln!(hunks, "{}{}", change.tag(), change.value().trim_end_matches(['\r', '\n']));
         }
     }

@@ -133,7 +133,10 @@ impl Source {
     /// Copies the content to `sink`, and gives the file that it makes.
     pub fn copy_to(&self, sink: &mut impl Write, attributes: Option<Attributes>) -> io::Result<Node> {
         let mut hashing = Hashing { sink, hasher: blake3::Hasher::new() };
-        let size = io::copy(&mut io::BufReader::with_capacity(64 * 1024, self.open()?), &mut hashing)?;
+        let size = match self {
+            Self::Bytes(bytes) => io::copy(&mut &bytes[..], &mut hashing),
+            _ => io::copy(&mut io::BufReader::with_capacity(32 * 1024, self.open()?), &mut hashing),
+        }?;
         Ok(Node::File { hash: hashing.hasher.finalize().to_hex().to_string(), size, attributes })
     }
 
@@ -146,7 +149,11 @@ impl Source {
             return Ok(bytes.clone());
         }
         let mut bytes = Vec::new();
-        self.open()?.read_to_end(&mut bytes)?;
+        match self {
+            // A file knows its size, and is read in one go.
+            Self::Path(real) => handles::file(real)?.read_to_end(&mut bytes),
+            _ => self.open()?.read_to_end(&mut bytes),
+        }?;
         Ok(Arc::new(bytes))
     }
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{Lodging, Walls, Wrapped};
+use super::{Guards, Lodging, Walls, Wrapped};
 use crate::gate::is_within;
 
 /// There is no `--new-session`: the terminal is Longarm's own, and job control needs it.
@@ -74,8 +74,9 @@ pub fn wrap(program: &Path, walls: &Walls, lodging: &Lodging<'_>) -> io::Result<
         line.mount("--bind", &lodging.scratch.join(mailbox), &Path::new(SCRATCH).join(mailbox));
     }
     line.words(&["--"]);
+    let guards = Guards::over(walls.read_only.iter().chain(walls.hidden.iter().filter(in_view)));
     let terminal = lodging.terminal.map(|_| "/dev/console".into());
-    Ok(Wrapped { prefix: line.0, scratch: SCRATCH.into(), temp: "/tmp".into(), terminal })
+    Ok(Wrapped { prefix: line.0, scratch: SCRATCH.into(), temp: "/tmp".into(), terminal, guards })
 }
 
 /// A read-only mount does not stop a connection, and a daemon such as Docker's acts for whoever connects.

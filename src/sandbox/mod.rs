@@ -16,6 +16,7 @@ mod platform;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::time::SystemTime;
 
 pub use platform::Sandbox;
 use walls::Walls;
@@ -40,13 +41,41 @@ pub struct Wrapped {
     pub scratch: PathBuf,
     pub temp: PathBuf,
     pub terminal: Option<PathBuf>,
+    pub guards: Guards,
+}
+
+/// The files that a sandbox guards by mounting over them. Replacing one from outside takes its mount away.
+#[derive(Default)]
+pub struct Guards(Vec<(PathBuf, Option<SystemTime>)>);
+
+impl Guards {
+    #[cfg(target_os = "linux")]
+    fn over<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Self {
+        Self(paths.map(|path| (path.clone(), Self::birth(path))).collect())
+    }
+
+    pub fn hold(&self) -> bool {
+        self.0.iter().all(|(path, birth)| Self::birth(path) == *birth)
+    }
+
+    /// Inode numbers would not do: a file that is replaced twice often gets its first one back.
+    fn birth(path: &Path) -> Option<SystemTime> {
+        let metadata = path.metadata().ok()?;
+        metadata.created().ok().or_else(|| metadata.modified().ok().filter(|_| metadata.is_file()))
+    }
 }
 
 impl Wrapped {
     /// For a wrapper that leaves every path where it is.
     pub fn in_place(prefix: Vec<OsString>, lodging: &Lodging<'_>) -> Self {
         let Lodging { scratch, temp, terminal, .. } = *lodging;
-        Self { prefix, scratch: scratch.into(), temp: temp.into(), terminal: terminal.map(Into::into) }
+        Self {
+            prefix,
+            scratch: scratch.into(),
+            temp: temp.into(),
+            terminal: terminal.map(Into::into),
+            guards: Guards::default(),
+        }
     }
 }
 

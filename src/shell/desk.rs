@@ -18,7 +18,7 @@ use crate::text;
 const REMEMBERED_SHELLS: usize = 64;
 const REMEMBERED_JOBS: usize = 256;
 /// However small the budget, there is room for some output beside the note on what was left out.
-const SMALLEST_BUDGET: usize = 200;
+const SMALLEST_BUDGET: usize = 100;
 
 pub struct Desk {
     pub chat: String,
@@ -34,6 +34,8 @@ pub(super) struct Shell {
     /// Held from the check that the shell is free until its command has started.
     pub turn: tokio::sync::Mutex<()>,
     pub session: Mutex<Option<Arc<Session>>>,
+    /// Why the last session ended.
+    pub last_end: Mutex<Option<String>>,
     pub last_used: Mutex<Instant>,
 }
 
@@ -80,8 +82,12 @@ impl Desk {
         let seen = || self.seen.lock().get(&job.id).cloned().unwrap_or_default();
         let waiting = wait(job, &offset.map_or_else(seen, Seen::up_to), watch).await;
         let view = View::of(job);
-        let screen = view.screen.as_deref().filter(|_| offset.is_none()).map(|screen| text::clip(screen, budget));
-        let budget = (budget - screen.as_ref().map_or(0, |screen| screen.len())).max(SMALLEST_BUDGET);
+        let screen = view
+            .screen
+            .as_deref()
+            .filter(|_| offset.is_none())
+            .map(|screen| text::clip(screen, budget.saturating_sub(SMALLEST_BUDGET + 1).max(SMALLEST_BUDGET)));
+        let budget = budget.saturating_sub(screen.as_ref().map_or(0, |screen| screen.len() + 1)).max(SMALLEST_BUDGET);
         let (mut body, next_offset) = match offset {
             Some(offset) => view.page(offset, budget),
             None => (view.start_and_end(view.first_unseen(&seen()), budget), None),
@@ -152,6 +158,7 @@ impl Desk {
         let new = || Shell {
             turn: tokio::sync::Mutex::default(),
             session: Mutex::default(),
+            last_end: Mutex::default(),
             last_used: Mutex::new(Instant::now()),
         };
         shells.entry(name.to_owned()).or_insert_with(|| Arc::new(new())).clone()
@@ -167,6 +174,19 @@ impl Desk {
 }
 
 impl Shell {
+    /// Takes `session` on until it ends, and gives why the one before it ended.
+    pub fn host(self: &Arc<Self>, session: Arc<Session>) -> Option<String> {
+        let last = self.session.lock().replace(session.clone());
+        let shell = self.clone();
+        // An ended session still holds its terminal and pipes.
+        tokio::spawn(async move {
+            session.ended().await;
+            *shell.last_end.lock() = session.why_ended();
+            shell.session.lock().take_if(|current| Arc::ptr_eq(current, &session));
+        });
+        last.and_then(|last| last.why_ended()).or_else(|| self.last_end.lock().take())
+    }
+
     pub fn living(&self) -> Option<Arc<Session>> {
         self.session.lock().clone().filter(|session| session.why_ended().is_none())
     }

@@ -3,7 +3,7 @@
 use super::job::{Job, Record};
 
 /// Room for one note about what was left out.
-const NOTE_ROOM: usize = 120;
+const NOTE_ROOM: usize = 80;
 
 /// How far a chat has read.
 #[derive(Clone, Default)]

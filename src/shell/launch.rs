@@ -121,7 +121,7 @@ impl Launch {
         // The first command moves the shell to its folder, which may exist only inside the sandbox.
         let start = self.folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(&self.folder);
         let wait = pty.spawn(command, &environment, start, scratch.path()).map_err(cannot)?;
-        Session::new(pty, scratch, self, runtime).serve(&nonce, wait).map_err(cannot)
+        Session::new(pty, scratch, inside.guards, self, runtime).serve(&nonce, wait).map_err(cannot)
     }
 }
 

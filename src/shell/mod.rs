@@ -153,6 +153,9 @@ impl Shells {
         let folder =
             order.cwd.clone().or_else(|| desk.folder_of(&order.shell)).unwrap_or_else(|| order.default_folder.clone());
         let mut notices = Vec::new();
+        if let Some(session) = shell.living().filter(|session| !session.guards.hold()) {
+            session.close("a file that its sandbox guards was replaced, as git does with its config");
+        }
         let session = match shell.living() {
             Some(session) if session.terms.fit_within(&order.terms) && order.terms.fit_within(&session.terms) => {
                 session
@@ -212,7 +215,8 @@ impl Shells {
 
     /// Ends the shells of `desk` that can do more than `terms` now allow.
     pub fn enforce(&self, desk: &Desk, terms: &Terms) {
-        for (_, session) in desk.sessions().iter().filter(|(_, session)| !session.terms.fit_within(terms)) {
+        let is_wider = |session: &Session| !session.terms.fit_within(terms) || !session.guards.hold();
+        for (_, session) in desk.sessions().iter().filter(|(_, session)| is_wider(session)) {
             session.close("the owner narrowed what shells may do");
         }
     }
@@ -258,11 +262,9 @@ impl Shells {
             on_move: on_move.clone(),
         };
         let (session, trouble) = launch.start().await?;
-        let last = shell.session.lock().replace(session.clone());
+        let why = shell.host(session.clone());
         if desk.bookmarks.get(name).is_some() {
-            let why = last
-                .and_then(|last| last.why_ended())
-                .unwrap_or_else(|| "Longarm restarted, or the chat was idle".to_owned());
+            let why = why.unwrap_or_else(|| "Longarm restarted, or the chat was idle".to_owned());
             notices.push(format!(
                 "The shell `{name}` started afresh in its folder ({why}). Its variables, functions and jobs are lost."
             ));

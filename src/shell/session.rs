@@ -19,6 +19,7 @@ use super::terminal::Terminal;
 use super::terms::Terms;
 use crate::failure::{Result, failure};
 use crate::process::Pid;
+use crate::sandbox::Guards;
 
 /// How far the log on disk may lag behind the terminal.
 const CHECKPOINT: Duration = Duration::from_millis(100);
@@ -35,6 +36,7 @@ pub struct Session {
     pub pty: Pty,
     pub scratch: Scratch,
     pub terms: Terms,
+    pub guards: Guards,
     program: Program,
     on_move: FolderListener,
     runtime: tokio::runtime::Handle,
@@ -84,11 +86,21 @@ struct Turn {
 }
 
 impl Session {
-    pub fn new(pty: Pty, scratch: Scratch, launch: Launch, runtime: tokio::runtime::Handle) -> Self {
+    pub fn new(pty: Pty, scratch: Scratch, guards: Guards, launch: Launch, runtime: tokio::runtime::Handle) -> Self {
         let Launch { program, terms, folder, on_move, .. } = launch;
         let route = Route::Startup(Box::new(Terminal::new()));
         let state = Mutex::new(State { folder, route, turn: None, residents: Vec::new(), why_ended: None });
-        Self { pty, scratch, terms, program, on_move, runtime, state, phase: watch::Sender::new(Phase::Starting) }
+        Self {
+            pty,
+            scratch,
+            terms,
+            guards,
+            program,
+            on_move,
+            runtime,
+            state,
+            phase: watch::Sender::new(Phase::Starting),
+        }
     }
 
     /// Starts the threads that drain the terminal and `wait` for the shell's end.

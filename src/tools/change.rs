@@ -74,7 +74,7 @@ impl Tool for FileWrite {
     const ATTACHMENT: Option<&'static str> = Some("file");
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let place = Place::target(&call.scope, &call.path(Some(&self.path))?)?;
+        let place = Place::target(&call.scope, &call.named_path(&self.path)?)?;
         let how: Writing = if self.append { Plan::append } else { Plan::overwrite };
         let content = match (self.content, self.file) {
             (Some(text), None) if self.base64 => Content::Bytes(decode_base64(text)?),
@@ -102,7 +102,7 @@ impl Tool for FileEdit {
     const NATURE: Nature = Nature::Undoable;
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let place = Place::target(&call.scope, &call.path(Some(&self.path))?)?;
+        let place = Place::target(&call.scope, &call.named_path(&self.path)?)?;
         change(&call, move |plan| {
             let count =
                 plan.replace(&place, &Replacement { old: &self.old_text, new: &self.new_text, all: self.replace_all })?;
@@ -146,7 +146,7 @@ impl Tool for FileManage {
             Management::Copy | Management::Mkdir => Place::target,
             Management::Move | Management::Delete => Place::entry,
         };
-        let place = locate(&call.scope, &call.path(Some(&self.path))?)?;
+        let place = locate(&call.scope, &call.named_path(&self.path)?)?;
         let to = self
             .to
             .filter(|to| !to.is_empty())

@@ -13,7 +13,7 @@ use crate::reply::Reply;
 
 const MAX_LIMIT: usize = 5000;
 const MAX_CONTEXT: usize = 20;
-const NOTE_ROOM: usize = 200;
+const NOTE_ROOM: usize = 140;
 
 /// List a folder with sizes and times, leaving out what git ignores. For a file or link, gives its metadata.
 #[derive(Deserialize, JsonSchema)]
@@ -26,6 +26,7 @@ pub struct FileList {
     limit: Option<usize>,
     #[serde(default)]
     include_ignored: bool,
+    max_bytes: Option<usize>,
 }
 
 impl Tool for FileList {
@@ -42,11 +43,12 @@ impl Tool for FileList {
             let walk =
                 Walk { depth: Some(self.depth.unwrap_or(1).max(1)), include_ignored: self.include_ignored, ..walk };
             let listing = files::list(place, &walk, self.limit.unwrap_or(200).clamp(1, MAX_LIMIT), permit)?;
-            let (mut body, shown) = fit_lines(listing.lines.iter().map(String::as_str), room(self.limit));
+            let (mut body, shown) =
+                fit_lines(listing.lines.iter().map(String::as_str), budget(self.max_bytes).saturating_sub(NOTE_ROOM));
             let is_cut = listing.is_cut || shown < listing.lines.len();
             if is_cut {
                 body += &format!(
-                    "[… {shown} of {} entries are shown; raise limit, lower depth or list a subfolder …]",
+                    "[… {shown} of {} entries are shown; raise limit or max_bytes, lower depth or list a subfolder …]",
                     listing.total
                 );
             } else if place.is_link() {
@@ -77,6 +79,7 @@ pub struct FileSearch {
     limit: Option<usize>,
     #[serde(default)]
     include_ignored: bool,
+    max_bytes: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -120,11 +123,13 @@ impl Tool for FileSearch {
                     limit,
                 };
                 let findings = files::search(place, &walk, &query, permit)?;
-                let (mut body, shown) =
-                    fit_lines(findings.lines.iter().map(|line| line.text.as_str()), room(self.limit));
+                let (mut body, shown) = fit_lines(
+                    findings.lines.iter().map(|line| line.text.as_str()),
+                    budget(self.max_bytes).saturating_sub(NOTE_ROOM),
+                );
                 let is_cut = findings.is_cut || shown < findings.lines.len();
                 if is_cut {
-                    body += "[… the search stopped here; raise limit, or narrow it with path or glob …]\n";
+                    body += "[… the search stopped here; raise limit or max_bytes, or narrow it with path or glob …]\n";
                 } else if shown == 0 {
                     let is_like_pattern = !self.regex && self.query.contains(['*', '|', '\\', '^']);
                     body += if is_like_pattern {
@@ -141,11 +146,6 @@ impl Tool for FileSearch {
             },
         ))
     }
-}
-
-/// A `limit` that the caller chose may fill the largest body.
-fn room(limit: Option<usize>) -> usize {
-    budget(limit.map(|limit| limit.saturating_mul(160).max(budget(None)))) - NOTE_ROOM
 }
 
 fn walking(

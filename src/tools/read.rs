@@ -55,7 +55,7 @@ impl Tool for FileRead {
         {
             fail!(InvalidArgument, "give either start_line or offset, not both.");
         }
-        let place = Place::existing(&call.scope, &call.path(Some(&self.path))?)?;
+        let place = Place::existing(&call.scope, &call.named_path(&self.path)?)?;
         let path = place.path().to_owned();
         Ok(Action::new(path.display().to_string(), vec![Effect::Read(path.clone())], async move |permit| {
             let (opened, arguments) = (Opened::open(&place, &permit)?, self.clone());
@@ -112,7 +112,7 @@ impl FileRead {
     fn fitted(&self, mut read: impl FnMut(usize) -> std::io::Result<Page>) -> std::io::Result<Page> {
         let budget = budget(self.max_bytes);
         let page = read(budget)?;
-        if page.is_cut && budget > 2 * NOTE_ROOM { read(budget - NOTE_ROOM) } else { Ok(page) }
+        if page.is_cut && budget > NOTE_ROOM + 4 { read(budget - NOTE_ROOM) } else { Ok(page) }
     }
 }
 

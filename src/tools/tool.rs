@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::{Workbench, schema};
 use crate::chat::Chat;
-use crate::failure::{Result, blocking, failure};
+use crate::failure::{Result, blocking, fail, failure};
 use crate::gate::{Effect, Permit, Scope};
 use crate::reply::Reply;
 use crate::text;
@@ -129,6 +129,14 @@ impl Call {
     /// `written` as an absolute path; with none, the chat's working folder.
     pub fn path(&self, written: Option<&str>) -> Result<PathBuf> {
         crate::files::absolute(&self.chat.folder(), written.unwrap_or_default())
+    }
+
+    /// As [`Self::path`], where an empty one is a slip that must not mean the working folder.
+    pub fn named_path(&self, written: &str) -> Result<PathBuf> {
+        if written.is_empty() {
+            fail!(InvalidArgument, "path is empty. Name the file or folder.");
+        }
+        self.path(Some(written))
     }
 
     /// When a wait of `milliseconds` from now ends.

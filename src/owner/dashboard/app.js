@@ -138,7 +138,7 @@ function requestCard({ id, tool, chat, summary, detail, reasons, standing }) {
     "article",
     "card request",
     make("h2", "", `Request ${id}: ${tool}, from the chat ${chat}`),
-    ...(detail.startsWith(summary) ? [] : [make("pre", "", summary)]),
+    ...(detail.startsWith(`${summary}\n`) ? [] : [make("pre", "", summary)]),
     ...(detail ? [diff(detail)] : []),
     ...reasons.map((reason) => make("p", "", `Needs approval: ${reason}`)),
     make("div", "actions", choice("once", "Approve once", "primary"), ...wider, choice("deny", "Deny")),
