@@ -3,7 +3,9 @@
 //! `wiki/architecture.md` is the map of this source.
 
 mod auth;
+mod browser;
 mod chat;
+mod chrome;
 mod cli;
 mod config;
 mod console;
@@ -19,9 +21,11 @@ mod sandbox;
 mod server;
 #[cfg_attr(windows, allow(dead_code, reason = "no terminal can be opened on Windows"))]
 mod shell;
+mod subagent;
 mod text;
 mod tools;
 mod tunnel;
+mod web;
 
 use std::process::ExitCode;
 

@@ -43,6 +43,14 @@ impl Reply {
         Self { place: Some((key, text::one_line(&path.to_string_lossy()))), ..self }
     }
 
+    pub fn showing(self, image: Option<Image>) -> Self {
+        Self { image, ..self }
+    }
+
+    pub fn noting(self, notices: Vec<String>) -> Self {
+        Self { notices, ..self }
+    }
+
     pub fn field(&self, key: &str) -> Option<&str> {
         self.fields.iter().find(|(own, _)| *own == key).map(|(_, value)| value.as_str())
     }

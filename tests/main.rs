@@ -5,6 +5,7 @@
 
 mod approvals;
 mod bridge;
+mod browser;
 mod changes;
 mod dashboard;
 mod docs;
@@ -17,5 +18,7 @@ mod sandbox;
 mod settings;
 mod shell_lifetime;
 mod shell_output;
+mod subagents;
 mod support;
 mod trust;
+mod web;

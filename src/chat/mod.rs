@@ -48,7 +48,10 @@ pub struct Chat {
     pub resends: Resends<Reply>,
     /// From the owner, for the chat's next result.
     pub messages: Mutex<Vec<String>>,
+    pub began: Timestamp,
     pub last_active: Mutex<Timestamp>,
+    /// Held by the call that is using the chat's tabs.
+    pub browsing: tokio::sync::Mutex<()>,
     folder: Mutex<PathBuf>,
     file: PathBuf,
 }
@@ -70,6 +73,10 @@ pub struct Chats {
 }
 
 impl Entrance {
+    pub fn is_remote(self) -> bool {
+        !matches!(self, Self::Local | Self::Stdio)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Local => "local",
@@ -150,7 +157,9 @@ impl Chats {
             desk: self.shells.desk(&id),
             resends: Resends::new(),
             messages: Mutex::default(),
+            began: Timestamp::now(),
             last_active: Mutex::new(Timestamp::now()),
+            browsing: tokio::sync::Mutex::default(),
             folder: Mutex::new(remembered.unwrap_or_else(|| workspace.clone())),
             id,
             workspace,

@@ -26,6 +26,8 @@ pub enum Internal {
     #[command(hide = true)]
     PdfText,
     #[command(hide = true)]
+    Markdown,
+    #[command(hide = true)]
     OpenPage { url: String },
 }
 
@@ -37,6 +39,7 @@ impl Internal {
             #[cfg(target_os = "linux")]
             Self::Confine { walls, command } => match crate::sandbox::landlock::confine(walls.as_deref(), &command)? {},
             Self::PdfText => crate::files::print_pdf_text()?,
+            Self::Markdown => crate::web::print_markdown()?,
             Self::OpenPage { url } => open::that_detached(url)?,
         }
         Ok(ExitCode::SUCCESS)

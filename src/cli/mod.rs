@@ -4,6 +4,7 @@ mod approvals;
 mod audit;
 mod bridge;
 mod internal;
+mod login;
 mod operate;
 mod serve;
 
@@ -112,6 +113,18 @@ enum Command {
         #[arg(long, hide = true)]
         yes: bool,
     },
+    /// Sign in to sites in Longarm's own Chrome
+    #[command(subcommand)]
+    Browser(BrowserCommand),
+}
+
+#[derive(Subcommand)]
+enum BrowserCommand {
+    /// Open a window to sign in to ChatGPT, for subagents
+    Login {
+        /// Sign in to this site instead, in the browser that the model drives
+        url: Option<String>,
+    },
 }
 
 #[derive(Subcommand)]
@@ -177,6 +190,7 @@ async fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Pause => operator.tell(Order::Pause { paused: true }).await,
         Command::Resume => operator.tell(Order::Pause { paused: false }).await,
         Command::Say { text, chat } => operator.tell(Order::Say { text, chat }).await,
+        Command::Browser(BrowserCommand::Login { url }) => login::login(&operator, url.as_deref()).await,
         Command::Dashboard => operator.dashboard().await,
         Command::Audit { json, follow } => audit::show(&operator.home, json, follow).await,
         Command::Undo { change, .. } => print(&operator.order_even_offline::<String>(Order::Undo { change }).await?),

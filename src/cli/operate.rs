@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep};
 use super::{print, print_json};
 use crate::auth::Owner;
 use crate::config::{self, Flags, Home, Settings};
-use crate::owner::{Client, Control, Instance, Order, Status, has_desktop};
+use crate::owner::{Client, Control, Instance, Order, Status};
 use crate::tools::Workbench;
 use crate::tunnel::TunnelState;
 
@@ -41,12 +41,7 @@ impl Operator {
     pub async fn order_even_offline<T: DeserializeOwned>(&self, order: Order) -> Result<T> {
         let claimed = if self.client.has_server() { None } else { Instance::claim(&self.home.state)? };
         let Some(_instance) = claimed else { return self.client.order(&order).await };
-        let flags = Flags {
-            workspace: Some(self.home.state.clone()),
-            policy: Some("read-only".to_owned()),
-            tunnel: Some("none".to_owned()),
-            ..Flags::default()
-        };
+        let flags = Flags::for_one_command(&self.home);
         let (bench, news) = Workbench::open(&self.home, &flags, &Settings::load(&self.home, &flags)?)?;
         news.iter().try_for_each(|line| print(line))?;
         Ok(serde_json::from_value(Control::new(bench).obey(order).await.map_err(|failure| anyhow!(failure.message))?)?)
@@ -132,7 +127,9 @@ impl Operator {
     pub async fn dashboard(&self) -> Result<()> {
         print(&self.client.order::<String>(&Order::DashboardLink).await?)?;
         // The browser gets a link of its own, so that the printed one still works.
-        if !has_desktop() || open::that_detached(self.client.order::<String>(&Order::DashboardLink).await?).is_err() {
+        if !crate::process::has_desktop()
+            || open::that_detached(self.client.order::<String>(&Order::DashboardLink).await?).is_err()
+        {
             eprintln!(
                 "Open this link within five minutes; it works once. From another computer, forward the port with `ssh -L`."
             );

@@ -56,13 +56,13 @@ pub async fn serve(operator: &Operator, mut options: Options) -> Result<ExitCode
     let probe = tokio::task::spawn_blocking(move || sandbox::in_use(&policy).is_some());
 
     let mcp = Mcp::new(bench.clone());
-    let local = listen(settings.port, "--port").await?;
+    let local = listen(&bench, settings.port, "--port").await?;
     let mut control = Control::new(bench.clone());
     (control.port, control.started_by_bridge) = (local.local_addr()?.port(), options.for_bridge);
     let (mut entrances, mut background) = (JoinSet::new(), JoinSet::new());
     let stopping = || bench.stopping.clone().cancelled_owned();
     if let Some(port) = settings.proxy_port {
-        let listener = listen(port, "--proxy-port").await?;
+        let listener = listen(&bench, port, "--proxy-port").await?;
         control.proxy_address =
             Some(settings.public_url.clone().unwrap_or(format!("http://{}", listener.local_addr()?)));
         let router = server::remote_router(bench.clone(), mcp.clone(), Entrance::Proxy);
@@ -138,10 +138,12 @@ async fn take_place(operator: &Operator, options: &Options) -> Result<Option<Ins
     bail!("another Longarm holds {} and does not answer; end that process", operator.home.state.display())
 }
 
-async fn listen(port: u16, flag: &str) -> Result<TcpListener> {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.with_context(|| {
+async fn listen(bench: &Workbench, port: u16, flag: &str) -> Result<TcpListener> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.with_context(|| {
         format!("cannot listen on port {port}; if another program uses it, end that or choose another with {flag}")
-    })
+    })?;
+    bench.gate.ports.close(listener.local_addr()?.port());
+    Ok(listener)
 }
 
 fn greet(operator: &Operator, control: &Control, news: &[String]) {

@@ -2,16 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use url::Url;
 
+use super::value::Value;
 use super::{Home, store, user_home};
 use crate::text;
 
 /// Every setting, by its variable. Its key in `config.toml` is the same in lower case, without `LONGARM_`.
-const VARIABLES: [&str; 12] = [
+const VARIABLES: [&str; 18] = [
     "LONGARM_WORKSPACE",
     "LONGARM_PORT",
     "LONGARM_POLICY",
@@ -20,6 +23,12 @@ const VARIABLES: [&str; 12] = [
     "LONGARM_PUBLIC_URL",
     "LONGARM_SHELL",
     "LONGARM_MAX_WAIT_MS",
+    "LONGARM_CHROME",
+    "LONGARM_BROWSER_IDLE_MS",
+    "LONGARM_CHATGPT_URL",
+    "LONGARM_CHATGPT_CDP",
+    "LONGARM_CHATGPT_PROFILE",
+    "LONGARM_CHATGPT_PACE_MS",
     "LONGARM_NGROK_POLICY",
     "LONGARM_NGROK_SERVER",
     "NGROK_AUTHTOKEN",
@@ -30,15 +39,6 @@ pub struct Layers {
     values: BTreeMap<&'static str, Value>,
     /// The files that were looked for, whether or not they exist.
     pub files: Vec<PathBuf>,
-}
-
-#[derive(Clone)]
-pub struct Value {
-    pub text: String,
-    /// Where it was set, for error messages.
-    pub origin: String,
-    /// What a relative path starts from: the file's folder, or the current one for a variable.
-    pub base: PathBuf,
 }
 
 impl Layers {
@@ -58,6 +58,14 @@ impl Layers {
 
     pub fn get(&self, variable: &str) -> Option<&Value> {
         self.values.get(variable)
+    }
+
+    pub fn time(&self, variable: &str, usual_milliseconds: u64) -> Result<Duration> {
+        self.get(variable).map_or(Ok(Duration::from_millis(usual_milliseconds)), Value::time)
+    }
+
+    pub fn url(&self, variable: &str) -> Result<Option<Url>> {
+        self.get(variable).map(Value::url).transpose()
     }
 
     fn set(&mut self, variable: &'static str, text: &str, origin: String, file: Option<&Path>) {

@@ -1,15 +1,18 @@
 //! Raw settings in, validated settings out; and where Longarm keeps its own files.
 
+mod browsers;
 mod home;
 mod layers;
 mod settings;
 pub mod store;
+mod value;
 mod workspace;
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
+pub use browsers::{BrowserSettings, ChatGptSettings};
 pub use home::{Home, expand_tilde, user_home};
 pub use layers::{is_own_variable, line_at, ngrok_config_files, parse_toml};
 pub use settings::{Flags, NgrokSettings, PolicyChoice, Settings, TrafficPolicy};

@@ -1,15 +1,14 @@
 //! The validated settings of a server.
 
-use std::path::{Path, PathBuf};
-use std::str::FromStr;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
-use super::layers::{Layers, Value, token_from_ngrok_config};
-use super::{Home, choose_workspace, expand_tilde};
-use crate::text;
+use super::layers::{Layers, token_from_ngrok_config};
+use super::value::Value;
+use super::{BrowserSettings, ChatGptSettings, Home, choose_workspace};
 
 /// The options of `longarm serve`. Each beats its variable.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -49,6 +48,8 @@ pub struct Settings {
     pub policy: PolicyChoice,
     pub shell: Option<PathBuf>,
     pub max_wait: Duration,
+    pub browser: BrowserSettings,
+    pub chatgpt: ChatGptSettings,
     pub ngrok: Option<NgrokSettings>,
     /// Values that must reach no log or result, whether or not they are in use.
     pub secrets: Vec<String>,
@@ -77,6 +78,14 @@ pub enum TrafficPolicy {
     Off,
 }
 
+impl Flags {
+    /// For a command that needs Longarm's state, and neither a workspace nor a tunnel.
+    pub fn for_one_command(home: &Home) -> Self {
+        let (policy, tunnel) = (Some("read-only".to_owned()), Some("none".to_owned()));
+        Self { workspace: Some(home.state.clone()), policy, tunnel, ..Self::default() }
+    }
+}
+
 impl Settings {
     pub fn load(home: &Home, flags: &Flags) -> Result<Self> {
         let layers = Layers::read(home, flags.env_file.as_deref())?;
@@ -101,16 +110,17 @@ impl Settings {
         let public_url = choose("--public-url", flags.public_url.clone(), "LONGARM_PUBLIC_URL")
             .map(|value| value.url())
             .transpose()?;
-        let max_wait = layers.get("LONGARM_MAX_WAIT_MS").map(|value| value.parse::<u32>("a number of milliseconds"));
-        let shell = layers.get("LONGARM_SHELL").map(|value| expand_tilde(Path::new(&value.text)));
+
         let settings = Self {
             workspace: choose_workspace(flags.workspace.clone().or_else(|| path("LONGARM_WORKSPACE")).as_deref())?,
             port: flags.port.map_or_else(|| port("LONGARM_PORT"), |flag| Ok(Some(flag)))?.unwrap_or(3333),
             proxy_port: flags.proxy_port.map_or_else(|| port("LONGARM_PROXY_PORT"), |flag| Ok(Some(flag)))?,
             public_url: public_url.map(|url| url.as_str().trim_end_matches('/').to_owned()),
             policy,
-            shell: flags.shell.clone().or(shell),
-            max_wait: Duration::from_millis(max_wait.transpose()?.unwrap_or(50_000).into()),
+            shell: flags.shell.clone().or_else(|| layers.get("LONGARM_SHELL").map(Value::program)),
+            max_wait: layers.time("LONGARM_MAX_WAIT_MS", 50_000)?,
+            browser: BrowserSettings::from(&layers)?,
+            chatgpt: ChatGptSettings::from(&layers)?,
             ngrok,
             secrets: token.into_iter().collect(),
             files,
@@ -161,41 +171,10 @@ fn ngrok_settings(token: String, layers: &Layers, files: &mut Vec<PathBuf>) -> R
             TrafficPolicy::Custom(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
         }
     };
-    let url = |variable: &str| layers.get(variable).map(Value::url).transpose();
     Ok(NgrokSettings {
         token,
-        domain: url("NGROK_URL")?.and_then(|url| url.host_str().map(str::to_owned)),
+        domain: layers.url("NGROK_URL")?.and_then(|url| url.host_str().map(str::to_owned)),
         traffic_policy,
-        server: url("LONGARM_NGROK_SERVER")?,
+        server: layers.url("LONGARM_NGROK_SERVER")?,
     })
-}
-
-impl Value {
-    fn path(&self) -> PathBuf {
-        self.base.join(expand_tilde(Path::new(&self.text)))
-    }
-
-    fn parse<T: FromStr>(&self, expected: &str) -> Result<T> {
-        self.text.parse().map_err(|_| anyhow!(self.complaint(expected, &[])))
-    }
-
-    /// A bare host means HTTPS. Plain HTTP is for loopback only.
-    fn url(&self) -> Result<Url> {
-        let scheme = if self.text.contains("://") { "" } else { "https://" };
-        let allowed = |url: &Url| match (url.scheme(), url.host()) {
-            ("https", Some(_)) | ("http", Some(url::Host::Domain("localhost"))) => true,
-            ("http", Some(url::Host::Ipv4(address))) => address.is_loopback(),
-            ("http", Some(url::Host::Ipv6(address))) => address.is_loopback(),
-            _ => false,
-        };
-        Url::parse(&format!("{scheme}{}", self.text))
-            .ok()
-            .filter(allowed)
-            .with_context(|| self.complaint("an https:// address (http:// is for loopback only)", &[]))
-    }
-
-    fn complaint(&self, expected: &str, words: &[&str]) -> String {
-        let suggestion = text::suggestion(&self.text, words.iter().copied());
-        format!("{} is `{}`, but must be {expected}.{suggestion}", self.origin, text::one_line(&self.text))
-    }
 }

@@ -6,7 +6,6 @@
 
 mod diff;
 mod document;
-mod download;
 mod edit;
 mod handles;
 mod journal;
@@ -27,7 +26,6 @@ mod walk;
 mod platform;
 
 pub use diff::Diff;
-pub use download::download;
 pub use edit::{Content, Replacement};
 pub use journal::{Author, ChangeId, Journal};
 pub use list::list;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::commands::Script;
-use super::{Approval, Mode, Policy, Ruling, SandboxUse, Scope};
+use super::{Approval, Mode, Policy, Ruling, SandboxUse, Scope, Site, Zone};
 use crate::failure::{Result, failure};
 
 /// What a call would do.
@@ -22,6 +22,14 @@ pub enum Effect {
     /// Typing into a running command, which is running code.
     Input(Confinement),
     Stop,
+    /// Reads a page, sending nothing but its address.
+    Fetch(Site),
+    /// Sends a site whatever the call likes.
+    Contact(Site),
+    /// Shows the model something private, which is named here.
+    Sensitive(&'static str),
+    /// Sends prompts from the owner's ChatGPT account.
+    Delegate,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +55,9 @@ pub enum Row {
     Escape,
     AskList,
     ProtectedWrite,
+    OtherSites,
+    SensitiveRead,
+    Subagents,
 }
 
 /// One reason to ask, and the rule that gives it.
@@ -116,6 +127,33 @@ pub fn decide(scope: &Scope, tool: &str, read_only: bool, effects: &[Effect]) ->
             }
             Effect::Input(confinement) => dangers.extend(unconfined(policy, *confinement, || None)?),
             Effect::Stop => {}
+            Effect::Fetch(site) | Effect::Contact(site) => {
+                scope.ports.refuse(site)?;
+                match (effect, site.zone) {
+                    (_, Zone::Local) => {}
+                    (Effect::Fetch(_), Zone::Public) if policy.network => {}
+                    (Effect::Fetch(_), Zone::Public) => {
+                        return Err(failure!(
+                            PermissionDenied,
+                            "{site} is not on this computer, and the policy has network = false. The owner can change that."
+                        )
+                        .by_rule("network"));
+                    }
+                    _ => dangers.push(concern(Row::OtherSites, "other sites")),
+                }
+            }
+            Effect::Sensitive(what) => match policy.sensitive_reads {
+                Ruling::Allow => {}
+                Ruling::Ask => asked.push(concern(Row::SensitiveRead, "sensitive_reads")),
+                Ruling::Deny => {
+                    return Err(failure!(
+                        PermissionDenied,
+                        "this would show {what}, and the policy has sensitive_reads = \"deny\". The owner can change that."
+                    )
+                    .by_rule("sensitive_reads"));
+                }
+            },
+            Effect::Delegate => dangers.push(concern(Row::Subagents, "subagents")),
         }
     }
     if policy.tools.get(tool) == Some(&Ruling::Ask) {
@@ -162,6 +200,11 @@ impl fmt::Display for Row {
             Self::Escape => formatter.write_str("running outside the sandbox, as your whole account"),
             Self::AskList => formatter.write_str("commands on the policy's ask list"),
             Self::ProtectedWrite => formatter.write_str("writes to protected paths, and changes too big to undo"),
+            Self::OtherSites => formatter.write_str("requests to other sites, and using them in Longarm's browser"),
+            Self::SensitiveRead => {
+                formatter.write_str("reading the screen, window titles, the clipboard and signed-in pages")
+            }
+            Self::Subagents => formatter.write_str("prompts sent from your ChatGPT account"),
         }
     }
 }
@@ -180,6 +223,10 @@ impl fmt::Display for Effect {
             Self::Command(_, confinement) => write!(formatter, "{} command", place(confinement)),
             Self::Input(confinement) => write!(formatter, "{} input", place(confinement)),
             Self::Stop => formatter.write_str("stop"),
+            Self::Fetch(site) => write!(formatter, "fetch from {site}"),
+            Self::Contact(site) => write!(formatter, "contact {site}"),
+            Self::Sensitive(what) => write!(formatter, "read {what}"),
+            Self::Delegate => formatter.write_str("prompt ChatGPT"),
         }
     }
 }
@@ -196,7 +243,13 @@ mod tests {
     /// "allow", "deny RULE" or "ask RULE + RULE".
     fn verdict(policy: &str, effect: Effect) -> String {
         let policy = Arc::new(Policy::parse(policy, Path::new("test"), &["tool"]).unwrap());
-        let scope = Scope { policy, folders: vec!["/project".into()], closed: Arc::new(["/state".into()]) };
+        let scope = Scope {
+            policy,
+            folders: vec!["/project".into()],
+            closed: Arc::new(["/state".into()]),
+            ports: Default::default(),
+        };
+        scope.ports.close(3333);
         let read_only = matches!(effect, Effect::Read(_) | Effect::Enter(_));
         match decide(&scope, "tool", read_only, &[effect]) {
             Ok(concerns) if concerns.is_empty() => "allow".to_owned(),
@@ -210,6 +263,7 @@ mod tests {
         let read = |path: &str| Effect::Read(path.into());
         let write = |path: &str| Effect::Write(path.into());
         let run = |source: &str, confinement| Effect::Command(source.into(), confinement);
+        let site = |port, zone| Site { host: "host".into(), port, zone };
         let full = include_str!("../../policies/full.toml");
         let lists = "[commands]\nallow = ['git', 'rm']\nask = ['git push']\ndeny = ['git push --force']";
         for (policy, effect, expected) in [
@@ -243,6 +297,17 @@ mod tests {
             (lists, run("git status && make", Bare), "ask no sandbox"),
             (lists, run("git push", Bare), "ask commands.ask: git push"),
             (lists, run("git push origin --force", Bare), "deny commands.deny: git push --force"),
+            ("", Effect::Fetch(site(443, Zone::Public)), "allow"),
+            ("", Effect::Fetch(site(80, Zone::Private)), "ask other sites"),
+            ("", Effect::Contact(site(443, Zone::Public)), "ask other sites"),
+            ("", Effect::Contact(site(8080, Zone::Local)), "allow"),
+            ("network = false", Effect::Fetch(site(443, Zone::Public)), "deny network"),
+            ("network = false", Effect::Fetch(site(8080, Zone::Local)), "allow"),
+            ("approval = 'never'", Effect::Sensitive("it"), "ask sensitive_reads"),
+            ("sensitive_reads = 'deny'", Effect::Sensitive("it"), "deny sensitive_reads"),
+            ("", Effect::Delegate, "ask subagents"),
+            (full, Effect::Contact(site(80, Zone::Private)), "allow"),
+            (full, Effect::Fetch(site(3333, Zone::Local)), "deny own ports"),
             (full, write("/other/.ssh/config"), "allow"),
             (full, run("git clean", Bare), "allow"),
             (full, read("/state/owner.json"), "deny own files"),

@@ -10,6 +10,7 @@ mod permit;
 mod policy;
 mod reload;
 mod scope;
+mod site;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -27,6 +28,7 @@ pub use self::permit::{Docket, Permit};
 pub use self::policy::{Approval, Mode, Policy, Ruling, SandboxUse, owner_environment};
 pub use self::reload::PolicySource;
 pub use self::scope::Scope;
+pub use self::site::{ClosedPorts, Site, Zone};
 use crate::failure::{Result, fail, failure};
 use crate::text;
 
@@ -38,6 +40,7 @@ pub struct Gate {
     pub approvals: Approvals,
     pub grants: Mutex<Grants>,
     pub paused: AtomicBool,
+    pub ports: ClosedPorts,
     policy: RwLock<Arc<Policy>>,
     closed: RwLock<Arc<[PathBuf]>>,
 }
@@ -70,6 +73,7 @@ impl Gate {
             approvals: Approvals::new(),
             grants: Mutex::new(grants),
             paused: AtomicBool::new(false),
+            ports: ClosedPorts::default(),
             policy: RwLock::new(Arc::new(policy)),
             closed: RwLock::new(closed.into()),
         }
@@ -95,7 +99,7 @@ impl Gate {
                 folders.push(folder.clone());
             }
         }
-        Scope { policy, folders, closed: self.closed.read().clone() }
+        Scope { policy, folders, closed: self.closed.read().clone(), ports: self.ports.clone() }
     }
 
     /// Refuses a call that could not pass with any arguments.
@@ -144,6 +148,20 @@ impl Gate {
                 docket.permit(Decision::Approved, &rules).map(Passage::Go)
             }
         }
+    }
+
+    /// Whether a call that has passed could also have these effects, with no further question to the owner.
+    pub fn allows_also(
+        &self,
+        scope: &Scope,
+        chat: &str,
+        project: &Path,
+        tool: &str,
+        effects: &[Effect],
+    ) -> Result<bool> {
+        let (concerns, grants) = (decide::decide(scope, tool, true, effects)?, self.grants.lock());
+        let is_granted = |row: &Row| grants.held_by(chat, project).any(|grant| grant.row == *row);
+        Ok(concerns.iter().all(|concern| matches!(concern.row, Row::Tool(_)) || is_granted(&concern.row)))
     }
 
     /// Takes the owner's answer to a request, and says what came of it.

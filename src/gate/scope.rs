@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Mode, Policy, is_within};
+use super::{ClosedPorts, Mode, Policy, is_within};
 use crate::failure::{Result, failure};
 
 #[derive(Clone, Debug)]
@@ -13,6 +13,7 @@ pub struct Scope {
     pub folders: Vec<PathBuf>,
     /// Longarm's own settings, state and credentials, which no policy opens.
     pub closed: Arc<[PathBuf]>,
+    pub ports: ClosedPorts,
 }
 
 impl Scope {

@@ -26,7 +26,8 @@ pub async fn attend(control: Arc<Control>) {
             newest = request.id;
             console::say(describe_request(&request));
             let is_watched = control.watchers.load(Ordering::SeqCst) > 0 || control.passes.is_in_use();
-            if has_desktop() && !is_watched && last_opened.is_none_or(|opened| opened.elapsed() > REOPEN_PAUSE) {
+            if process::has_desktop() && !is_watched && last_opened.is_none_or(|opened| opened.elapsed() > REOPEN_PAUSE)
+            {
                 last_opened = Some(Instant::now());
                 summon(&control, &request);
             }
@@ -44,11 +45,6 @@ pub fn describe_request(request: &Request) -> String {
     format!(
         "Request {id}: {tool}, from the chat {chat}\n{quoted}{reasons}  Answer with: longarm approve {id}{standing}, or: longarm deny {id}"
     )
-}
-
-pub fn has_desktop() -> bool {
-    let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    if cfg!(target_os = "linux") { is_set("DISPLAY") || is_set("WAYLAND_DISPLAY") } else { !is_set("SSH_CONNECTION") }
 }
 
 /// The request stays in the terminal and in `longarm approvals` whether or not these programs work.

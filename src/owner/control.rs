@@ -56,6 +56,8 @@ pub enum Order {
         change: Option<ChangeId>,
     },
     DashboardLink,
+    /// Frees the profiles for `longarm browser login`.
+    CloseBrowsers,
     Overview {
         job: Option<JobId>,
         change: Option<ChangeId>,
@@ -118,6 +120,10 @@ impl Control {
             Order::DashboardLink => json!(self.dashboard_link()?),
             Order::Overview { job, change } => dashboard::overview(self, job, change),
             Order::Undo { change } => json!(self.undo(change).await?),
+            Order::CloseBrowsers => {
+                self.bench.subagents.close_unless_busy().await?;
+                json!(self.bench.browser.close().await)
+            }
             Order::Stop => {
                 self.bench.stopping.cancel();
                 json!("Stopped.")

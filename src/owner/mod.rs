@@ -9,7 +9,7 @@ mod dashboard;
 mod instance;
 mod routes;
 
-pub use attention::{attend, describe_request, has_desktop};
+pub use attention::{attend, describe_request};
 pub use client::Client;
 pub use control::{Control, Order, Status};
 pub use instance::Instance;

@@ -44,3 +44,9 @@ pub fn is_own_descendant(mut pid: Pid) -> Option<bool> {
     }
     None
 }
+
+/// Whether a program that is started from here can show a window.
+pub fn has_desktop() -> bool {
+    let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    if cfg!(target_os = "linux") { is_set("DISPLAY") || is_set("WAYLAND_DISPLAY") } else { !is_set("SSH_CONNECTION") }
+}

@@ -5,11 +5,12 @@ use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::saving::Saving;
 use super::tool::{Action, Call, Nature, Tool};
 use crate::failure::{Result, blocking, fail, failure};
-use crate::files::{self, Author, ChangeId, Content, Overwrite, Patch, Place, Plan, Replacement};
-use crate::gate::Effect;
+use crate::files::{Author, ChangeId, Content, Overwrite, Patch, Place, Plan, Replacement};
 use crate::reply::Reply;
+use crate::web;
 
 /// Add, update, move and delete files with one patch, all or nothing. Format: "*** Begin Patch"; then for each file
 /// "*** Add File: path" with +lines, "*** Delete File: path", or "*** Update File: path" (optionally "*** Move to: path")
@@ -79,7 +80,10 @@ impl Tool for FileWrite {
         let content = match (self.content, self.file) {
             (Some(text), None) if self.base64 => Content::Bytes(decode_base64(text)?),
             (Some(text), None) => Content::Text(text),
-            (None, Some(attachment)) => return save_attachment(call, place, attachment, how).await,
+            (None, Some(_)) if self.append => {
+                fail!(InvalidArgument, "an attachment cannot be appended. Save it to a file of its own.")
+            }
+            (None, Some(attachment)) => return save_attachment(call, place, attachment).await,
             _ => fail!(InvalidArgument, "give either content or file. An empty content makes an empty file."),
         };
         write(&call, place, how, content).await
@@ -208,30 +212,20 @@ async fn change(call: &Call, build: impl FnOnce(&mut Plan) -> Result<Reply> + Se
     .await
 }
 
-type Writing = fn(&mut Plan, &Place, Content) -> Result<()>;
+pub type Writing = fn(&mut Plan, &Place, Content) -> Result<()>;
 
-async fn write(call: &Call, place: Place, how: Writing, content: Content) -> Result<Action> {
+pub async fn write(call: &Call, place: Place, how: Writing, content: Content) -> Result<Action> {
     change(call, move |plan| how(plan, &place, content).map(|()| Reply::default().at("path", place.path()))).await
 }
 
-/// The download comes between the gate and the commit, so that it does not hold up other changes.
-async fn save_attachment(call: Call, place: Place, attachment: Attachment, how: Writing) -> Result<Action> {
-    let effects = write(&call, place.clone(), how, Content::Bytes(Vec::new())).await?.effects;
+async fn save_attachment(call: Call, place: Place, attachment: Attachment) -> Result<Action> {
     let host = url::Url::parse(&attachment.download_url).ok().and_then(|url| url.host_str().map(str::to_owned));
     let summary = format!("{} (an attachment from {})", place.path().display(), host.unwrap_or_default());
-    Ok(Action::new(summary, effects.clone(), async move |permit| {
-        let file =
-            files::download(&attachment.download_url, &call.bench.home.state, &call.scope, call.work_time(), &permit)
-                .await?;
-        let save = write(&call, place.clone(), how, Content::Download(file)).await?;
-        if save.effects.contains(&Effect::Irreversible) && !effects.contains(&Effect::Irreversible) {
-            fail!(
-                Conflict,
-                "{} grew during the download, and was left as it is. Send the call again.",
-                place.path().display()
-            );
-        }
-        (save.run)(permit).await
+    let saving = Saving::plan(&call, place).await?;
+    Ok(Action::new(summary, saving.effects.clone(), async move |permit| {
+        let (address, state) = (&attachment.download_url, &call.bench.home.state);
+        let file = web::download_attachment(address, state, &call.scope, call.work_time(), &permit).await?;
+        saving.commit(&call, file, permit).await
     }))
 }
 

@@ -28,7 +28,7 @@ impl Workbench {
         self.called.notify_one();
         let chat = match self.chats.enter(caller) {
             Ok((chat, dropped)) => {
-                dropped.inspect(|id| self.gate.grants.lock().forget_chat(id));
+                dropped.inspect(|id| self.forget_chat(id));
                 chat
             }
             Err(failure) => return (Err(self.refuse(caller, name, failure)), Vec::new()),
@@ -42,6 +42,7 @@ impl Workbench {
         let mut notices: Vec<String> =
             chat.messages.lock().drain(..).map(|text| format!("Message from the owner: {text}")).collect();
         notices.extend(chat.desk.take_finished().iter().map(super::shell::announce));
+        notices.extend(self.subagents.take_finished(&chat.id).iter().map(super::subagent::announce));
         (
             result.map_err(|failure| Failure {
                 message: text::clip(&failure.message, ERROR_LIMIT).into_owned(),

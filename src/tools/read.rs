@@ -1,5 +1,6 @@
 //! `file_read`.
 
+use std::fs::File;
 use std::path::Path;
 
 use base64::Engine;
@@ -65,7 +66,7 @@ impl Tool for FileRead {
             let progress = if is_small { read() } else { blocking(read).await }?;
             let reply = match progress {
                 Progress::Done(reply) => reply,
-                Progress::Image(opened) => picture(opened, &path).await?,
+                Progress::Image(opened) => picture(opened.file, &path).await?.with("size", opened.size),
                 Progress::Pdf(opened) => {
                     let text = files::pdf_text(opened.file, &path, call.work_time()).await?;
                     let page =
@@ -139,14 +140,13 @@ fn page_reply(page: Page) -> Reply {
         .with_some("line_ends", page.has_crlf.then_some("crlf"))
 }
 
-async fn picture(opened: Opened, path: &Path) -> Result<Reply> {
-    let picture = files::scale_image(opened.file, path).await?;
+pub async fn picture(file: File, path: &Path) -> Result<Reply> {
+    let picture = files::scale_image(file, path).await?;
     let dimensions = |(width, height): (u32, u32)| format!("{width}x{height}");
     let scaled = (picture.sent != picture.original).then(|| dimensions(picture.sent));
-    let mut reply = Reply::default()
+    Ok(Reply::default()
         .with("type", "image")
         .with("pixels", dimensions(picture.original))
-        .with_some("scaled_to", scaled);
-    reply.image = Some(Image { base64: STANDARD.encode(picture.bytes), mime_type: picture.mime_type });
-    Ok(reply.with("size", opened.size))
+        .with_some("scaled_to", scaled)
+        .showing(Some(Image { base64: STANDARD.encode(picture.bytes), mime_type: picture.mime_type })))
 }

@@ -29,7 +29,7 @@ impl Tool for SystemInfo {
             let user = ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok());
             let body = format!(
                 "{}cpu: {} × {}\nmemory: {}, {} available\nuser: {}home {}\ntime: {}\nfiles: {}\n\
-                 web, browser, subagents, desktop: not in this version",
+                 browser: {}\nsubagents: {}",
                 setting(&call),
                 system.cpus().len(),
                 system.cpus().first().map_or("unknown", |cpu| cpu.brand().trim()),
@@ -39,11 +39,17 @@ impl Tool for SystemInfo {
                 config::user_home().display(),
                 text::local_time(jiff::Timestamp::now(), "%Y-%m-%d %H:%M %Z"),
                 if call.scope.policy.mode == Mode::ReadOnly { "read only" } else { "read, change and undo" },
+                capability(call.bench.browser.program().map(|program| program.display().to_string())),
+                capability(call.bench.subagents.check().map(|()| "ready, if the owner has signed in".to_owned())),
             );
             let head = Reply::new(body).with("version", env!("CARGO_PKG_VERSION")).with("os", std::env::consts::OS);
             Ok(head.with("chat", &call.chat.id).at("cwd", &call.chat.folder()))
         }))
     }
+}
+
+fn capability(state: Result<String>) -> String {
+    state.unwrap_or_else(|failure| format!("unavailable; {}", failure.message))
 }
 
 /// The lines that a model needs before its first command.

@@ -14,9 +14,10 @@ use tokio::time::Instant;
 use super::{Workbench, schema};
 use crate::chat::Chat;
 use crate::failure::{Result, blocking, fail, failure};
-use crate::gate::{Effect, Permit, Scope};
+use crate::gate::{Effect, Permit, Scope, Site, Zone};
 use crate::reply::Reply;
 use crate::text;
+use crate::web::Clearance;
 
 const DEFAULT_BYTES: usize = 16_000;
 const MAX_BYTES: usize = 200_000;
@@ -34,6 +35,8 @@ pub trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Nature {
     Reads,
+    /// Reads from other computers.
+    Fetches,
     /// Changes files, and keeps what it replaces.
     Undoable,
     /// Ends processes.
@@ -85,7 +88,7 @@ impl Entry {
     }
 
     pub fn is_read_only(&self) -> bool {
-        self.nature == Nature::Reads
+        matches!(self.nature, Nature::Reads | Nature::Fetches)
     }
 
     pub fn is_destructive(&self) -> bool {
@@ -93,7 +96,7 @@ impl Entry {
     }
 
     pub fn is_open_world(&self) -> bool {
-        self.nature == Nature::Runs
+        matches!(self.nature, Nature::Fetches | Nature::Runs)
     }
 }
 
@@ -137,6 +140,21 @@ impl Call {
             fail!(InvalidArgument, "path is empty. Name the file or folder.");
         }
         self.path(Some(written))
+    }
+
+    /// Whether the call could have these effects too, with no further question to the owner.
+    pub fn allows_also(&self, effects: &[Effect]) -> Result<bool> {
+        self.bench.gate.allows_also(&self.scope, &self.chat.id, &self.chat.folder(), self.tool, effects)
+    }
+
+    /// Where a call that the gate passes for `sites` may be led on to: their like, or anywhere if nobody would be asked.
+    pub fn clearance(&self, sites: Vec<Site>) -> Result<Clearance> {
+        let zones =
+            match self.allows_also(&[Effect::Contact(Site { host: String::new(), port: 0, zone: Zone::Private })])? {
+                true => vec![Zone::Local, Zone::Public, Zone::Private],
+                false => sites.iter().map(|site| site.zone).filter(|zone| *zone != Zone::Private).collect(),
+            };
+        Ok(Clearance { zones, named: sites, closed: self.scope.ports.clone() })
     }
 
     /// When a wait of `milliseconds` from now ends.

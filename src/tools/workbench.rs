@@ -10,6 +10,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::browser::Browser;
 use crate::chat::{Caller, Chat, Chats, IDLE_LIMIT};
 use crate::config::{Flags, Home, Settings};
 use crate::console;
@@ -17,6 +18,8 @@ use crate::files::Journal;
 use crate::gate::audit::Audit;
 use crate::gate::{Gate, Grants, PolicySource, Scope};
 use crate::shell::{Shells, Terms};
+use crate::subagent::Subagents;
+use crate::web::Shelf;
 
 /// How soon a changed policy reaches running shells when no call comes.
 const POLICY_CHECK: Duration = Duration::from_secs(1);
@@ -28,6 +31,9 @@ pub struct Workbench {
     pub chats: Chats,
     pub shells: Arc<Shells>,
     pub journal: Journal,
+    pub shelf: Shelf,
+    pub browser: Arc<Browser>,
+    pub subagents: Arc<Subagents>,
     pub max_wait: Duration,
     pub policy_source: Mutex<PolicySource>,
     /// Cancelled when the server is to stop.
@@ -46,15 +52,25 @@ impl Workbench {
             Gate::new(policy, closed, Grants::load(&home.state)?, Audit::new(&home.state, settings.secrets.clone()));
         let shells = Arc::new(Shells::new(&home.state, settings.shell.clone())?);
         let (journal, news) = Journal::open(&home.state)?;
+        let stopping = CancellationToken::new();
+        settings
+            .chatgpt
+            .existing_chrome
+            .iter()
+            .filter_map(url::Url::port_or_known_default)
+            .for_each(|port| gate.ports.close(port));
         let bench = Self {
             home: home.clone(),
             gate,
             chats: Chats::new(&home.state, settings.workspace.clone(), shells.clone())?,
             shells,
             journal,
+            shelf: Shelf::default(),
+            browser: Browser::new(&home.state, &settings.browser),
+            subagents: Subagents::open(&home.state, &settings.browser, &settings.chatgpt, stopping.clone()),
             max_wait: settings.max_wait,
             policy_source: Mutex::new(source),
-            stopping: CancellationToken::new(),
+            stopping,
             work: TaskTracker::new(),
             called: Notify::new(),
         };
@@ -114,14 +130,19 @@ impl Workbench {
         }
     }
 
-    /// Ends every shell, and lets the changes in progress finish.
+    /// Ends every shell and browser, and lets the changes in progress finish.
     pub async fn wind_down(&self) {
         self.stopping.cancel();
         self.work.close();
-        tokio::join!(self.shells.close_all(), self.work.wait());
+        tokio::join!(self.shells.close_all(), self.browser.close(), self.subagents.close(), self.work.wait());
     }
 
     fn expire(&self, is_over: impl Fn(&Chat) -> bool) {
-        self.chats.expire(is_over).iter().for_each(|id| self.gate.grants.lock().forget_chat(id));
+        self.chats.expire(is_over).iter().for_each(|id| self.forget_chat(id));
+    }
+
+    pub(super) fn forget_chat(&self, id: &str) {
+        self.gate.grants.lock().forget_chat(id);
+        self.browser.forget_chat(id);
     }
 }

@@ -15,6 +15,10 @@ pub struct Tab {
 
 impl Tab {
     pub fn open(machine: &Machine, url: &str) -> Self {
+        Self::open_with(machine, url, &[])
+    }
+
+    pub fn open_with(machine: &Machine, url: &str, flags: &[&str]) -> Self {
         let mut command = machine.command("sh");
         command.args([
             "-c",
@@ -34,7 +38,7 @@ impl Tab {
             "--disable-sync",
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         ]);
-        command.arg(format!("--user-data-dir={}", machine.root.join("chromium").display()));
+        command.arg(format!("--user-data-dir={}", machine.root.join("chromium").display())).args(flags);
         command.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
         let mut browser = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let replies = BufReader::new(browser.stdout.take().unwrap());

@@ -39,8 +39,8 @@ impl Connection {
         let headers = read_head(&mut self.0).to_lowercase();
         let length = headers
             .lines()
-            .find_map(|line| line.strip_prefix("content-length: "))
-            .map_or(0, |length| length.parse().unwrap());
+            .find_map(|line| line.strip_prefix("content-length:"))
+            .map_or(0, |length| length.trim().parse().unwrap());
         let mut body = vec![0; length];
         self.0.read_exact(&mut body).unwrap();
         Response { status: headers[9..12].parse().unwrap(), headers, body: String::from_utf8(body).unwrap() }

@@ -2,9 +2,11 @@
 
 pub mod bridge;
 pub mod chat;
+pub mod chatgpt;
 pub mod chrome;
 pub mod edge;
 pub mod http;
+pub mod site;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -63,6 +65,20 @@ impl Machine {
     pub fn with(mut self, name: &str, value: &str) -> Self {
         self.env.insert(name.to_owned(), value.to_owned());
         self
+    }
+
+    /// Chromium is started through a script that keeps it from looking up any name, and notes its process id.
+    pub fn with_chromium(self) -> Self {
+        let script =
+            r#"echo $$ >"$0.pid"; exec chromium "$@" '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'"#;
+        let program = self.write("../chrome", format!("#!/bin/sh\n{script}\n"));
+        self.sh("chmod +x ../chrome");
+        self.with("LONGARM_CHROME", program.to_str().unwrap())
+    }
+
+    /// Of the Chromium that was started last.
+    pub fn chromium_pid(&self) -> Pid {
+        Pid::from_raw(self.read("../chrome.pid").trim().parse().unwrap()).unwrap()
     }
 
     /// `policy` is a preset's name or a policy file's text.

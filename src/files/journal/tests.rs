@@ -42,7 +42,7 @@ impl Site {
         symlink("b", work.join("dir/link")).unwrap();
         let policy = Arc::new(Policy::load(&PolicyChoice::Preset("full"), &[]).unwrap());
         Self {
-            scope: Scope { policy, folders: vec![work.clone()], closed: Arc::new([]) },
+            scope: Scope { policy, folders: vec![work.clone()], ports: Default::default(), closed: Arc::new([]) },
             work,
             state,
             _folder: folder,

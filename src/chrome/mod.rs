@@ -1,0 +1,18 @@
+//! Starting Chrome, and talking to it. It listens on no port, so no other program can drive it.
+
+mod keys;
+mod launch;
+mod link;
+mod mouse;
+mod program;
+mod relay;
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod platform;
+
+pub use keys::Chord;
+pub use launch::{Chrome, plain_command};
+pub use link::{Event, Session};
+pub use mouse::Point;
+pub use program::find_program;

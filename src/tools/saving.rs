@@ -1,0 +1,35 @@
+//! Saving a download. It arrives between the gate and the commit, so that it holds up no other change.
+
+use std::fs::File;
+
+use super::change::write;
+use super::tool::Call;
+use crate::failure::{Result, fail};
+use crate::files::{Content, Place, Plan};
+use crate::gate::{Effect, Permit};
+use crate::reply::Reply;
+
+pub struct Saving {
+    pub place: Place,
+    pub effects: Vec<Effect>,
+}
+
+impl Saving {
+    pub async fn plan(call: &Call, place: Place) -> Result<Self> {
+        let effects = write(call, place.clone(), Plan::overwrite, Content::Bytes(Vec::new())).await?.effects;
+        Ok(Self { place, effects })
+    }
+
+    /// `permit` covers [`Self::effects`].
+    pub async fn commit(self, call: &Call, file: File, permit: Permit) -> Result<Reply> {
+        let save = write(call, self.place.clone(), Plan::overwrite, Content::Download(file)).await?;
+        if save.effects.contains(&Effect::Irreversible) && !self.effects.contains(&Effect::Irreversible) {
+            fail!(
+                Conflict,
+                "{} grew during the download, and was left as it is. Send the call again.",
+                self.place.path().display()
+            );
+        }
+        (save.run)(permit).await
+    }
+}

@@ -1,0 +1,210 @@
+//! `web_fetch` and `http_request`.
+
+use std::convert::Infallible;
+
+use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::extract::Query;
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::response::Redirect;
+use axum::routing::{any, get};
+use futures_util::{StreamExt, stream};
+
+use crate::support::site::{Site, pages};
+use crate::support::*;
+
+/// No name is looked up under this, so no test can reach another computer.
+const OFFLINE: &str = "network = false";
+
+fn hops() -> Router {
+    let hop = async |Query(to): Query<Vec<(String, String)>>| Redirect::temporary(&to[0].1);
+    Router::new().route("/hop", any(hop)).route("/loop", get(async || Redirect::to("/loop")))
+}
+
+fn bytes(content_type: &'static str, content: Vec<u8>) -> axum::routing::MethodRouter {
+    get(([("content-type", content_type)], content))
+}
+
+fn megabytes(count: usize) -> Body {
+    Body::from_stream(stream::repeat(Ok::<_, Infallible>(Bytes::from(vec![b'x'; 1 << 20]))).take(count))
+}
+
+#[test]
+fn a_static_page_becomes_markdown_with_no_browser() {
+    let page = r#"<title>Guide</title><nav><a href=/>Home</a></nav><main><h1>Install</h1><p>See <a href="more">more</a>.
+        <pre><code class=language-sh>make
+  install</code></pre><table><tr><td>Name<td>Size<tr><td>a<td>1</table></main><footer>Legal</footer>"#;
+    let site = Site::serve(pages(&[("/docs/guide", page)]));
+    let mut machine = Machine::new().with("LONGARM_CHROME", "/no/chrome");
+    let chat = machine.start(OFFLINE);
+    let text = chat.call("web_fetch", json!({ "url": site.at("/docs/guide") })).body;
+    for part in ["# Install", &format!("[more]({})", site.at("/docs/more")), "```sh\nmake\n  install\n```", "| a | 1 |"]
+    {
+        assert_has(&text, part);
+    }
+    assert!(!text.contains("Home") && !text.contains("Legal"), "{text}");
+    assert_eq!(chat.call("web_fetch", json!({ "url": site.at("/docs/guide"), "format": "html" })).body, page);
+    assert_eq!(chat.call("web_fetch", json!({ "url": site.at("/gone") })).field("status"), "404");
+    assert_has(
+        &chat.refused("UNAVAILABLE", "browser_act", json!({ "steps": [{ "action": "open", "url": site.url }] })),
+        "install",
+    );
+}
+
+#[test]
+fn other_kinds_of_content_are_read_and_long_ones_are_paged_from_one_fetch() {
+    let (long, mut picture) = ("Zeile ü 界\n".repeat(3000), Vec::new());
+    image::RgbImage::new(4, 3).write_to(&mut std::io::Cursor::new(&mut picture), image::ImageFormat::Png).unwrap();
+    let site = Site::serve(
+        Router::new()
+            .route("/long", bytes("text/plain", long.clone().into()))
+            .route("/json", bytes("application/json", br#"{"a":"<b>"}"#.into()))
+            .route("/latin", bytes("text/html", b"<meta charset=latin1><p>caf\xe9".into()))
+            .route("/mislabelled", bytes("text/plain; charset=utf-8", b"caf\xe9".into()))
+            .route("/picture", bytes("image/png", picture))
+            .route("/blob", bytes("application/octet-stream", vec![0; 10])),
+    );
+    let mut machine = Machine::new();
+    let chat = machine.start(OFFLINE);
+    let fetch = |path: &str| chat.call("web_fetch", json!({ "url": site.at(path) }));
+    assert_eq!(fetch("/json").body, r#"{"a":"<b>"}"#);
+    assert_eq!(fetch("/latin").body, "café");
+    assert_has(&fetch("/mislabelled").text, "charset label is wrong");
+    assert_eq!(fetch("/picture").raw["content"][1]["type"], "image");
+    assert_has(&fetch("/blob").body, "save_to");
+    let (mut whole, mut offset) = (String::new(), Some(0));
+    while offset.is_some() {
+        let part = chat.call("web_fetch", json!({ "url": site.at("/long"), "offset": offset, "max_bytes": 5000 }));
+        assert!(part.body.len() <= 5000);
+        whole += part.body.split("[…").next().unwrap();
+        offset = part.field("next_offset").parse::<u64>().ok();
+    }
+    assert_eq!((whole, site.hits("/long")), (long, 1));
+}
+
+#[test]
+fn bad_addresses_and_bodies_end_with_a_clear_result_and_leave_no_file() {
+    let mut machine = Machine::new();
+    machine.sh("head -c 40000000 /dev/zero | gzip >../bomb");
+    let bomb = std::fs::read(machine.root.join("bomb")).unwrap();
+    let start = || stream::iter([Ok::<_, std::io::Error>("start")]);
+    let broken = move || {
+        start().chain(stream::once(async {
+            tokio::task::yield_now().await;
+            Err(std::io::Error::other(""))
+        }))
+    };
+    let site = Site::serve(
+        hops()
+            .route("/endless", get(async || megabytes(usize::MAX)))
+            .route("/slow", get(async move || Body::from_stream(start().chain(stream::pending()))))
+            .route("/broken", get(async move || Body::from_stream(broken())))
+            .route("/bomb", get(([("content-encoding", "gzip"), ("content-type", "text/plain")], bomb))),
+    );
+    let chat = machine.start(OFFLINE);
+    for (code, url) in [
+        ("FAILED", site.at("/loop")),
+        ("LIMIT_EXCEEDED", site.at("/endless")),
+        ("LIMIT_EXCEEDED", site.at("/bomb")),
+        ("PERMISSION_DENIED", site.at("/hop?to=file:///etc/hostname")),
+        ("INVALID_ARGUMENT", "file:///etc/hostname".into()),
+        ("INVALID_ARGUMENT", "chrome://version".into()),
+    ] {
+        chat.refused(code, "web_fetch", json!({ "url": url }));
+    }
+    machine.write("kept", "old");
+    chat.refused("TIMEOUT", "http_request", json!({ "url": site.at("/slow"), "save_to": "new", "timeout_ms": 200 }));
+    chat.refused("FAILED", "http_request", json!({ "url": site.at("/broken"), "save_to": "kept" }));
+    assert_has(
+        &chat.call("http_request", json!({ "url": site.at("/gone"), "save_to": "kept" })).text,
+        "Nothing was saved",
+    );
+    chat.refused("INVALID_ARGUMENT", "http_request", json!({ "url": site.url, "headers": { "a": "b\r\nc: d" } }));
+    assert_eq!((machine.sh("ls -A"), machine.read("kept")), ("kept".into(), "old".into()));
+}
+
+#[test]
+fn a_certificate_that_nobody_vouches_for_is_refused() {
+    let mut machine = Machine::new().with_chromium();
+    machine
+        .sh("openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key -out certificate 2>/dev/null");
+    machine.write(
+        "serve.py",
+        "import http.server as h, ssl\ns = h.HTTPServer(('127.0.0.1', 0), h.SimpleHTTPRequestHandler)\n\
+         c = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER); c.load_cert_chain('certificate', 'key')\n\
+         s.socket = c.wrap_socket(s.socket, server_side=True); print(s.server_port, 'up', flush=True); s.serve_forever()",
+    );
+    let chat = machine.start("full");
+    let started = chat.call("shell_run", json!({ "command": "python3 serve.py", "background": true, "until": "up" }));
+    let url = format!("https://127.0.0.1:{}", started.body.split(' ').next().unwrap());
+    assert_has(&chat.refused("FAILED", "web_fetch", json!({ "url": url })), "certificate is not trusted");
+    assert_has(
+        &chat.refused("FAILED", "browser_act", json!({ "steps": [{ "action": "open", "url": url }] })),
+        "ERR_CERT",
+    );
+}
+
+#[test]
+fn a_request_carries_what_it_is_given_and_its_credentials_stay_with_their_site() {
+    let echo = async |method: Method, headers: HeaderMap, body: String| {
+        (StatusCode::IM_A_TEAPOT, format!("{method} {headers:?} {body}"))
+    };
+    let (site, other) =
+        (Site::serve(hops().route("/echo", any(echo))), Site::serve(Router::new().route("/echo", any(echo))));
+    let mut machine = Machine::new();
+    let chat = machine.start(OFFLINE);
+    let send = |url: String| {
+        chat.call(
+            "http_request",
+            json!({ "url": url, "method": "patch", "headers": { "X-Key": "hush" }, "body": "ping" }),
+        )
+    };
+    let same = send(site.at("/hop?to=/echo"));
+    assert_eq!(same.field("status"), "418");
+    ["PATCH", "hush", "ping", "content-type: text/plain"].iter().for_each(|part| assert_has(&same.text, part));
+    assert!(!send(site.at(&format!("/hop?to={}", other.at("/echo")))).body.contains("hush"));
+    assert!(!machine.cli(&["audit", "--json"]).contains("hush"));
+}
+
+#[test]
+fn a_download_keeps_memory_flat_and_can_be_undone() {
+    let site = Site::serve(Router::new().route("/big", get(async || megabytes(200))));
+    let mut machine = Machine::new();
+    let chat = machine.start(OFFLINE);
+    machine.write("big", "old");
+    let before = machine.memory_mib("VmHWM");
+    assert_eq!(
+        chat.call("http_request", json!({ "url": site.at("/big"), "save_to": "big" })).number("size"),
+        200 << 20
+    );
+    assert!(machine.memory_mib("VmHWM") - before < 30.0);
+    chat.call("file_undo", json!({}));
+    assert_eq!(machine.read("big"), "old");
+    chat.refused("PERMISSION_DENIED", "http_request", json!({ "url": site.at("/big"), "save_to": "../outside/big" }));
+}
+
+#[test]
+fn the_policy_judges_every_hop_and_what_a_rendered_page_loads() {
+    let mut machine = Machine::new().with_chromium().with("LONGARM_MAX_WAIT_MS", "100");
+    let chat = machine.start(OFFLINE);
+    let own = format!("127.0.0.1:{}/healthz", machine.port);
+    let page = format!(
+        "<body><script>const load = (url) => fetch(url, {{ mode: 'no-cors' }}).then(() => 'loaded', () => 'refused');
+         Promise.all([load('/data'), load('http://{own}')]).then((both) => document.body.append(both.join(' ') + '.'.repeat(200)))</script>"
+    );
+    let site = Site::serve(hops().merge(pages(&[("/app", &page), ("/data", "")])));
+    for host in ["127.0.0.1", "localhost", "0.0.0.0", "2130706433", "[::ffff:127.0.0.1]"] {
+        let url = format!("http://{host}:{}/healthz", machine.port);
+        chat.refused("PERMISSION_DENIED", "web_fetch", json!({ "url": url }));
+        chat.refused("PERMISSION_DENIED", "http_request", json!({ "url": site.at(&format!("/hop?to={url}")) }));
+    }
+    // An address for documentation, which is never connected to.
+    let elsewhere = "http://203.0.113.7/";
+    assert_has(&chat.refused("PERMISSION_DENIED", "web_fetch", json!({ "url": elsewhere })), "network = false");
+    chat.refused("PERMISSION_DENIED", "http_request", json!({ "url": site.at(&format!("/hop?to={elsewhere}")) }));
+    assert_has(&chat.refused("APPROVAL_PENDING", "http_request", json!({ "url": elsewhere })), "other sites");
+    let rendered = chat.call("web_fetch", json!({ "url": site.at("/app") }));
+    assert_eq!((rendered.field("rendered"), &rendered.body[..14]), ("true", "loaded refused"));
+    assert_eq!(chat.call("web_fetch", json!({ "url": site.at("/app"), "render": "never" })).field("rendered"), "");
+    assert_eq!(chat.call("browser_read", json!({ "view": "tabs" })).number("tabs"), 0);
+}
