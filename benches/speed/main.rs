@@ -1,4 +1,4 @@
-//! `cargo bench [-- server|shells|files]`: the release binary's speed and memory, with every reply checked.
+//! `cargo bench [-- server|shells|files|web]`: the release binary's speed and memory, with every reply checked.
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
@@ -8,13 +8,17 @@ mod measures;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/support/mod.rs"]
 mod support;
+#[cfg(target_os = "linux")]
+mod timing;
+#[cfg(target_os = "linux")]
+mod web;
 
 #[cfg(target_os = "linux")]
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     println!("| Measure | Result | Target |\n|---|---|---|");
     for (name, group) in
-        [("server", measures::server as fn()), ("shells", measures::shells), ("files", measures::files)]
+        [("server", measures::server as fn()), ("shells", measures::shells), ("files", measures::files), ("web", web::web)]
     {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             group();

@@ -1,14 +1,14 @@
-//! The measures. Each time is a median, in milliseconds, as a client sees it.
+//! The server, its shells and its file tools.
 
 use std::io::Read;
 use std::process::{Child, Stdio};
-use std::time::Instant;
 
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 
 use crate::support::bridge::Bridge;
 use crate::support::http::{Connection, request};
 use crate::support::*;
+use crate::timing::*;
 
 pub fn server() {
     let mut machine = Machine::new();
@@ -180,24 +180,4 @@ fn drain_bare_terminal(machine: &Machine) {
 /// Of 40 bytes each.
 fn numbered_lines(count: usize) -> String {
     (0..count).map(|number| format!("{:.<39}\n", format!("line {number} "))).collect()
-}
-
-fn timed(work: impl FnOnce()) -> f64 {
-    let began = Instant::now();
-    work();
-    began.elapsed().as_secs_f64() * 1000.0
-}
-
-fn repeat(rounds: usize, mut work: impl FnMut(usize)) -> f64 {
-    median((0..rounds).map(|round| timed(|| work(round))))
-}
-
-fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
-
-fn report(measure: &str, result: String, target: &str) {
-    println!("| {measure} | {result} | {target} |");
 }

@@ -71,7 +71,7 @@ impl Chrome {
         fail!(
             Unavailable,
             "{} did not start ({}). If a window from `longarm browser login` is open, the owner must close it; \
-             otherwise `longarm doctor` checks Chrome.",
+             otherwise they can name another Chrome in LONGARM_CHROME.",
             program.display(),
             said.unwrap_or_else(|| "it gave no reason".to_owned())
         )
