@@ -17,9 +17,12 @@ mod web;
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     println!("| Measure | Result | Target |\n|---|---|---|");
-    for (name, group) in
-        [("server", measures::server as fn()), ("shells", measures::shells), ("files", measures::files), ("web", web::web)]
-    {
+    for (name, group) in [
+        ("server", measures::server as fn()),
+        ("shells", measures::shells),
+        ("files", measures::files),
+        ("web", web::web),
+    ] {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             group();
         }

@@ -1,8 +1,9 @@
 // What is done to an element inside its page. `this` is the element, or a piece of text.
 // Each verb gives {problem} when it cannot be done.
 function act(verb, argument) {
-  const element = this.nodeType === Node.TEXT_NODE ? (this.parentElement ?? this.parentNode.host) : this;
-  const view = this.ownerDocument.defaultView;
+  const subject = this;
+  const element = subject.nodeType === Node.TEXT_NODE ? (subject.parentElement ?? subject.parentNode.host) : subject;
+  const view = subject.ownerDocument.defaultView;
   const announce = () => ["input", "change"].forEach((name) => element.dispatchEvent(new Event(name, { bubbles: true })));
   const isWithin = (node, outer) => !!node && (node === outer || isWithin(node.assignedSlot ?? node.parentNode ?? node.host, outer));
   const topmost = (x, y) => element.getRootNode().elementFromPoint(x, y);
@@ -16,9 +17,9 @@ function act(verb, argument) {
     aim(mustBeEnabled) {
       if (mustBeEnabled && element.closest(":is(button, input, select, textarea):disabled")) return { problem: "is disabled" };
       const range = new Range();
-      range.selectNodeContents(this);
+      range.selectNodeContents(subject);
       const targets = [element, ...(element.labels ?? [])];
-      const parts = element === this ? [...targets, range] : [range];
+      const parts = element === subject ? [...targets, range] : [range];
       let cover;
       for (const box of parts.flatMap((part) => [...part.getClientRects()])) {
         const [left, top] = [Math.max(box.left, 0), Math.max(box.top, 0)];
@@ -95,5 +96,5 @@ function act(verb, argument) {
       return count > 1 && !element.multiple ? { problem: "takes one file" } : { isInput: true };
     },
   };
-  return this.isConnected ? verbs[verb].call(this, argument) : { isGone: true };
+  return subject.isConnected ? verbs[verb](argument) : { isGone: true };
 }

@@ -158,7 +158,7 @@ pub async fn stage(tab: &Tab, uploads: Vec<Upload>, transit: &Path) -> Result<Ve
             let path = own.join(upload.path.file_name().unwrap_or_default());
             std::fs::create_dir(own)
                 .and_then(|()| upload.file.rewind())
-.and_then(|()| std::io::copy(&mut upload.file, &mut File::create(&path)?))
+                .and_then(|()| std::io::copy(&mut upload.file, &mut File::create(&path)?))
                 .doing("copy", &upload.path)
                 .map(|_| path.to_string_lossy().into_owned())
         };
