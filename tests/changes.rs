@@ -257,7 +257,7 @@ fn an_attachment_is_saved_whole_or_not_at_all() {
         ("FAILED", format!("{site}/torn")),
         ("LIMIT_EXCEEDED", format!("{site}/huge")),
         ("FAILED", format!("{site}/gone")),
-        ("FAILED", own_port),
+        ("PERMISSION_DENIED", own_port),
         ("INVALID_ARGUMENT", "file:///nowhere".into()),
     ] {
         chat.refused(code, "file_write", save(url));
