@@ -39,7 +39,7 @@ pub fn web() {
     let page = act(json!({ "action": "open", "url": site.at("/counter") }));
     let button = page.body.split_once("\"Add\" [").unwrap().1.split_once(']').unwrap().0;
     let click = repeat(40, |round| {
-        assert_has(&act(json!({ "action": "click", "ref": button })).body, &format!("Count: {}", round + 1))
+        assert_has(&act(json!({ "action": "click", "ref": button })).body, &format!("\"{}\"", round + 1))
     });
     report("A click with its snapshot", format!("{click:.0} ms"), "150 ms");
     let size = act(json!({ "action": "open", "url": site.at("/table") })).text.len();
