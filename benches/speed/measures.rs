@@ -23,6 +23,7 @@ pub fn server() {
     let chat = machine.start("balanced");
     chat.rpc("tools/list", json!({}));
     report("Idle server (RSS)", format!("{:.1} MiB", machine.memory_mib("VmRSS")), "20 MiB");
+    report("Of that, its own data, and not mapped code", format!("{:.1} MiB", machine.memory_mib("RssAnon")), "");
     report("`echo` in a warm sandboxed shell, over HTTP", format!("{:.2} ms", echo(&chat, 2000)), "2 ms");
     let reconnecting = repeat(1000, |_| assert_eq!(chat.output("echo hi"), "hi"));
     report("The same, with a new connection each call", format!("{reconnecting:.2} ms"), "2 ms");
