@@ -102,6 +102,9 @@ impl Chrome {
             if timeout(CLOSE_TIME, child.wait()).await.is_err() {
                 let _ = child.kill().await;
             }
+        } else {
+            // Hanging up drops the commands that have not yet left, such as those that close Longarm's tabs.
+            let _ = timeout(CLOSE_TIME, self.session.ask(GetVersionParams {})).await;
         }
         self.session.hang_up();
     }
