@@ -7,6 +7,7 @@ mod browser;
 mod chat;
 mod chrome;
 mod cli;
+mod clock;
 mod config;
 mod console;
 mod failure;

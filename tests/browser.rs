@@ -7,9 +7,6 @@ use crate::support::chat::Answer;
 use crate::support::site::{Site, pages};
 use crate::support::*;
 
-/// No name is looked up under this, so no test can reach another computer.
-const OFFLINE: &str = "network = false";
-
 fn start() -> (Machine, Chat) {
     let mut machine = Machine::new().with_chromium();
     let chat = machine.start(OFFLINE);

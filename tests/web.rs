@@ -13,9 +13,6 @@ use futures_util::{StreamExt, stream};
 use crate::support::site::{Site, pages};
 use crate::support::*;
 
-/// No name is looked up under this, so no test can reach another computer.
-const OFFLINE: &str = "network = false";
-
 fn hops() -> Router {
     let hop = async |Query(to): Query<Vec<(String, String)>>| Redirect::temporary(&to[0].1);
     Router::new().route("/hop", any(hop)).route("/loop", get(async || Redirect::to("/loop")))

@@ -24,7 +24,7 @@ pub fn web() {
         pages(&[("/article", &article), ("/counter", counter), ("/table", &table)]).route("/big", get(gigabyte)),
     );
     let mut machine = Machine::new().with_chromium();
-    let chat = machine.start("network = false");
+    let chat = machine.start(OFFLINE);
 
     let fetch =
         repeat(30, |_| assert_has(&chat.call("web_fetch", json!({ "url": site.at("/article") })).body, "A sentence"));

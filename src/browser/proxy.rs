@@ -2,7 +2,6 @@
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr};
-use std::sync::Arc;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
@@ -24,14 +23,13 @@ pub struct Proxy {
 
 impl Proxy {
     /// `clearance` is asked anew for each connection.
-    pub async fn start(clearance: impl Fn() -> Clearance + Send + Sync + 'static) -> Result<Self> {
+    pub async fn start(clearance: impl Fn() -> Clearance + Send + 'static) -> Result<Self> {
         let listen = async {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
             io::Result::Ok((format!("socks5://{}", listener.local_addr()?), listener))
         };
         let (url, mut listener) =
             listen.await.map_err(|error| failure!(Unavailable, "cannot open a port for the browser: {error}."))?;
-        let clearance = Arc::new(clearance);
         let serving = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             loop {

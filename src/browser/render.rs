@@ -66,8 +66,7 @@ impl Browser {
                 sleep(Duration::from_millis(100)).await;
             }
             settle(&tab, began).await;
-            let refusal = tab.state.borrow().refusal.clone();
-            refusal.map_or(Ok(()), Err)?;
+            tab.take_refusal().map_or(Ok(()), Err)?;
             tab.session.evaluate(FLATTENED).await
         };
         let html = engine.attend(&tab, began + time, read).await?.unwrap_or_default();

@@ -86,9 +86,7 @@ impl Step {
 pub async fn navigate(tab: &Tab, url: &Url) -> Result<()> {
     tab.state.send_modify(|state| state.refusal = None);
     let reply = tab.session.ask(NavigateParams::new(url.as_str())).await?;
-    let mut refusal = None;
-    tab.state.send_modify(|state| refusal = state.refusal.take());
-    match (refusal, reply["errorText"].as_str()) {
+    match (tab.take_refusal(), reply["errorText"].as_str()) {
         (Some(refusal), _) => Err(refusal),
         // A download leaves the page as it is, and an error status with no body is still an answer.
         (_, None | Some("net::ERR_ABORTED" | "net::ERR_HTTP_RESPONSE_CODE_FAILURE")) => Ok(()),

@@ -91,6 +91,12 @@ impl Tab {
         std::iter::once(&self.session).chain(&self.state.borrow().frame_sessions).cloned().collect()
     }
 
+    pub fn take_refusal(&self) -> Option<Failure> {
+        let mut refusal = None;
+        self.state.send_modify(|state| refusal = state.refusal.take());
+        refusal
+    }
+
     pub fn chat(&self) -> Option<String> {
         self.holder.lock().chat.clone()
     }

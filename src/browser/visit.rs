@@ -188,9 +188,7 @@ impl Visit {
             let _ = settled(&now).await;
             last = now;
         }
-        let mut refusal = None;
-        last.state.send_modify(|state| refusal = state.refusal.take());
-        refusal.map_or(Ok(()), Err)
+        last.take_refusal().map_or(Ok(()), Err)
     }
 
     fn gather_news(&mut self, tab: &Tab) {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::clock::age;
 use crate::config::store::Stored;
 use crate::failure::{Result, fail, failure};
 use crate::text;
@@ -15,7 +16,7 @@ const PER_HOUR: usize = 60;
 const MAX_DEPTH: u8 = 2;
 const KEPT_TURNS: usize = 100;
 const KEPT_AGENTS: usize = 1000;
-pub const LIMIT_PAUSE: Duration = Duration::from_secs(15 * 60);
+const LIMIT_PAUSE: Duration = Duration::from_secs(15 * 60);
 
 pub type TurnId = u64;
 
@@ -81,14 +82,13 @@ impl Ledger {
     pub fn begin(&mut self, asker: &Asker, agents: &[&str]) -> Result<Vec<TurnId>> {
         let (depth, now) = (self.depth_of(asker) + 1, Timestamp::now());
         let running: Vec<&Turn> = self.turns.iter().filter(|turn| turn.is_running()).collect();
-        let is_within = |moment: Timestamp, time: Duration| now.duration_since(moment).unsigned_abs() < time;
         if depth > MAX_DEPTH {
             fail!(
                 LimitExceeded,
                 "this chat began while a subagent's subagent was at work, so it cannot start more. Do the task here."
             );
         }
-        if let Some(moment) = self.limited_at.filter(|moment| is_within(*moment, LIMIT_PAUSE)) {
+        if let Some(moment) = self.recent_limit() {
             let time = text::local_time(moment, "%H:%M");
             fail!(
                 LimitExceeded,
@@ -111,7 +111,7 @@ impl Ledger {
                 running.len()
             );
         }
-        if self.turns.iter().filter(|turn| is_within(turn.began, Duration::from_secs(3600))).count() + agents.len()
+        if self.turns.iter().filter(|turn| age(turn.began) < Duration::from_secs(3600)).count() + agents.len()
             > PER_HOUR
         {
             fail!(LimitExceeded, "{PER_HOUR} turns an hour is the limit, so nothing was sent. Try again later.");
@@ -133,6 +133,11 @@ impl Ledger {
         let excess = self.turns.len().saturating_sub(KEPT_TURNS);
         self.turns.extract_if(..excess, |turn| !turn.is_running()).for_each(drop);
         Ok(ids)
+    }
+
+    /// When the site reported a rate limit whose pause is not yet over.
+    pub fn recent_limit(&self) -> Option<Timestamp> {
+        self.limited_at.filter(|moment| age(*moment) < LIMIT_PAUSE)
     }
 
     pub fn find(&self, chat: &str, id: TurnId) -> Result<&Turn> {

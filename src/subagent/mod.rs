@@ -13,7 +13,6 @@ mod window;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -26,6 +25,7 @@ pub use self::ledger::{AT_ONCE, Asker, Status, Turn, TurnId};
 use self::stop::Stop;
 pub use self::window::profile_command;
 use self::window::{Tab, Window};
+use crate::clock::age;
 use crate::config::{BrowserSettings, ChatGptSettings, store};
 use crate::failure::{Doing, Failure, Result, fail};
 use crate::gate::Permit;
@@ -156,7 +156,7 @@ impl Subagents {
     fn look_again(self: &Arc<Self>, turn: Turn) {
         let mut is_due = false;
         self.ledger.send_modify(|ledger| {
-            let limit = ledger.limited_at.filter(|moment| age(*moment) < ledger::LIMIT_PAUSE);
+            let limit = ledger.recent_limit();
             ledger.change(turn.id, |turn| {
                 let has_rested = turn
                     .ended
@@ -248,8 +248,4 @@ impl Subagents {
 
 fn ledger_file(state: &Path) -> PathBuf {
     state.join("subagents.json")
-}
-
-fn age(moment: Timestamp) -> Duration {
-    Timestamp::now().duration_since(moment).unsigned_abs()
 }

@@ -103,6 +103,7 @@ impl WebFetch {
         let convert = async |html: &str| web::to_markdown(html, url, &call.bench.home.state, call.work_time()).await;
         let mut converted = match render {
             Render::Always => None,
+            Render::Never if is_html => None,
             _ if is_html => convert(&page.text).await.ok(),
             _ => Some(convert(&page.text).await?),
         };

@@ -12,6 +12,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::browser::Browser;
 use crate::chat::{Caller, Chat, Chats, IDLE_LIMIT};
+use crate::clock::age;
 use crate::config::{Flags, Home, Settings};
 use crate::console;
 use crate::files::Journal;
@@ -120,7 +121,6 @@ impl Workbench {
                 () = tokio::time::sleep(if has_shells { POLICY_CHECK } else { EXPIRY_CHECK }) => self.refresh_policy(),
                 () = self.called.notified(), if !has_shells => tokio::time::sleep(POLICY_CHECK).await,
             }
-            let age = |moment: Timestamp| Timestamp::now().duration_since(moment).unsigned_abs();
             if age(last_expiry) >= EXPIRY_CHECK {
                 last_expiry = Timestamp::now();
                 self.expire(|chat| age(*chat.last_active.lock()) > IDLE_LIMIT);

@@ -29,7 +29,6 @@ pub struct Request {
     pub time: Duration,
     /// Whether a compressed body is unpacked. A download keeps the bytes that were sent.
     pub unpacks: bool,
-    pub follows_redirects: bool,
 }
 
 pub struct Response {
@@ -45,7 +44,7 @@ pub struct Response {
 impl Request {
     pub fn get(url: Url, time: Duration) -> Self {
         let (method, headers) = (Method::GET, HeaderMap::new());
-        Self { method, url, headers, body: None, time, unpacks: true, follows_redirects: true }
+        Self { method, url, headers, body: None, time, unpacks: true }
     }
 
     pub async fn send(mut self, clearance: &Clearance) -> Result<Response> {
@@ -60,7 +59,7 @@ impl Request {
                 _ => failure.followed_by(&format!("A redirect led to {}", text::clip(self.url.as_str(), 500))),
             })?;
             let (status, headers) = (inner.status(), inner.headers().clone());
-            let location = headers.get(header::LOCATION).filter(|_| status.is_redirection() && self.follows_redirects);
+            let location = headers.get(header::LOCATION).filter(|_| status.is_redirection());
             match location.and_then(|location| self.url.join(&String::from_utf8_lossy(location.as_bytes())).ok()) {
                 Some(next) => self.redirect(status, next)?,
                 None => return Ok(Response { url: self.url, status, headers, inner, time: self.time, deadline }),

@@ -20,6 +20,8 @@ pub use serde_json::{Value, json};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_longarm");
 pub const SHELLS: [&str; 2] = ["bash", "zsh"];
+/// No name is looked up under this policy, so no test can reach another computer.
+pub const OFFLINE: &str = "network = false";
 
 pub struct Machine {
     pub root: PathBuf,
