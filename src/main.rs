@@ -10,6 +10,7 @@ mod cli;
 mod clock;
 mod config;
 mod console;
+mod desktop;
 mod failure;
 mod files;
 mod gate;

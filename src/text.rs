@@ -41,6 +41,11 @@ pub fn one_line(text: &str) -> String {
     visible(text).replace('\n', "\\n")
 }
 
+/// At most `limit` bytes of `text`, on one line and in quotes that it cannot close.
+pub fn quoted(text: &str, limit: usize) -> String {
+    visible_json(&serde_json::Value::from(clip(text, limit)).to_string())
+}
+
 /// The candidate that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = clip(word, 100).to_lowercase();

@@ -8,6 +8,7 @@ mod bridge;
 mod browser;
 mod changes;
 mod dashboard;
+mod desktop;
 mod docs;
 mod ngrok;
 mod policy;

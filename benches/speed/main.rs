@@ -1,7 +1,9 @@
-//! `cargo bench [-- server|shells|files|web]`: the release binary's speed and memory, with every reply checked.
+//! `cargo bench [-- server|shells|files|web|desktop]`: the release binary's speed and memory, with every reply checked.
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+#[cfg(target_os = "linux")]
+mod desktop;
 #[cfg(target_os = "linux")]
 mod measures;
 #[cfg(target_os = "linux")]
@@ -22,6 +24,7 @@ fn main() {
         ("shells", measures::shells),
         ("files", measures::files),
         ("web", web::web),
+        ("desktop", desktop::desktop),
     ] {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             group();

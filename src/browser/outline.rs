@@ -203,7 +203,7 @@ fn spells(lines: &[Line], name: &str) -> bool {
 
 /// A page's text cannot pass for a line or a reference of the snapshot.
 fn quoted(text: &str) -> String {
-    text::visible_json(&Value::from(text::clip(text.trim(), 2000)).to_string())
+    text::quoted(text.trim(), 2000)
 }
 
 fn value(field: &Value) -> &str {

@@ -1,5 +1,6 @@
 //! Starting Chrome, and talking to it. It listens on no port, so no other program can drive it.
 
+mod everyday;
 mod keys;
 mod launch;
 mod link;
@@ -11,6 +12,7 @@ mod relay;
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
+pub use everyday::everyday_profile;
 pub use keys::Chord;
 pub use launch::{Chrome, plain_command};
 pub use link::{Event, Session};

@@ -14,6 +14,20 @@ pub fn usual_places() -> Vec<PathBuf> {
     bundles.chain([Path::new("/opt/google/chrome/chrome").to_owned()]).collect()
 }
 
+/// Where the browser keeps the owner's own profiles. `program` is its path in lower case.
+pub fn everyday_folder(program: &str) -> PathBuf {
+    let (on_macos, on_linux) = match program {
+        _ if program.contains("chromium") => ("Chromium", "chromium"),
+        _ if program.contains("edge") => ("Microsoft Edge", "microsoft-edge"),
+        _ => ("Google/Chrome", "google-chrome"),
+    };
+    let home = crate::config::user_home();
+    match cfg!(target_os = "macos") {
+        true => home.join("Library/Application Support").join(on_macos),
+        false => std::env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from).join(on_linux),
+    }
+}
+
 /// Chrome does not start as root with its sandbox on.
 pub fn needs_no_sandbox() -> bool {
     rustix::process::geteuid().is_root()

@@ -19,6 +19,16 @@ pub fn usual_places() -> Vec<PathBuf> {
     .collect()
 }
 
+/// Where the browser keeps the owner's own profiles. `program` is its path in lower case.
+pub fn everyday_folder(program: &str) -> PathBuf {
+    let maker = match program {
+        _ if program.contains("chromium") => "Chromium",
+        _ if program.contains("msedge") => r"Microsoft\Edge",
+        _ => r"Google\Chrome",
+    };
+    PathBuf::from(std::env::var_os("LOCALAPPDATA").unwrap_or_default()).join(maker).join("User Data")
+}
+
 pub fn needs_no_sandbox() -> bool {
     false
 }

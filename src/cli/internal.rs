@@ -1,6 +1,6 @@
 //! The hidden commands by which Longarm runs parts of itself as other processes.
 
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 #[cfg(unix)]
 use std::{ffi::OsString, path::PathBuf};
 
@@ -28,7 +28,16 @@ pub enum Internal {
     #[command(hide = true)]
     Markdown,
     #[command(hide = true)]
-    OpenPage { url: String },
+    OpenPage {
+        url: String,
+        /// A browser and its arguments, in place of the usual one.
+        #[arg(last = true)]
+        browser: Vec<String>,
+    },
+    #[command(hide = true)]
+    PrintClipboard,
+    #[command(hide = true)]
+    HoldClipboard,
 }
 
 impl Internal {
@@ -40,7 +49,12 @@ impl Internal {
             Self::Confine { walls, command } => match crate::sandbox::landlock::confine(walls.as_deref(), &command)? {},
             Self::PdfText => crate::files::print_pdf_text()?,
             Self::Markdown => crate::web::print_markdown()?,
-            Self::OpenPage { url } => open::that_detached(url)?,
+            Self::OpenPage { url, browser } => match browser.split_first() {
+                Some((program, arguments)) => drop(Command::new(program).args(arguments).arg(url).spawn()?),
+                None => open::that_detached(url)?,
+            },
+            Self::PrintClipboard => crate::desktop::print_clipboard()?,
+            Self::HoldClipboard => crate::desktop::hold_clipboard()?,
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -109,6 +109,10 @@ impl Approvals {
         self.live().iter().filter(|entry| entry.answer.is_none()).map(|entry| entry.request.clone()).collect()
     }
 
+    pub fn first_waiting(&self) -> Option<u64> {
+        self.live().iter().find(|entry| entry.answer.is_none()).map(|entry| entry.request.id)
+    }
+
     pub fn record(&self, id: u64, answer: Answer) {
         if let Some(entry) = self.live().iter_mut().find(|entry| entry.request.id == id) {
             entry.answer = Some(answer);

@@ -1,64 +1,8 @@
 //! The policy's decision on a call. Pure: no file, clock or state is consulted.
 
-use std::fmt;
-use std::path::PathBuf;
-
-use serde::{Deserialize, Serialize};
-
 use super::commands::Script;
-use super::{Approval, Mode, Policy, Ruling, SandboxUse, Scope, Site, Zone};
+use super::{Approval, Confinement, Effect, Mode, Policy, Row, Ruling, SandboxUse, Scope, Zone};
 use crate::failure::{Result, failure};
-
-/// What a call would do.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Effect {
-    Read(PathBuf),
-    Write(PathBuf),
-    /// A change too big for the undo store.
-    Irreversible,
-    /// Makes this the chat's working folder.
-    Enter(PathBuf),
-    Command(String, Confinement),
-    /// Typing into a running command, which is running code.
-    Input(Confinement),
-    Stop,
-    /// Reads a page, sending nothing but its address.
-    Fetch(Site),
-    /// Sends a site whatever the call likes.
-    Contact(Site),
-    /// Shows the model something private, which is named here.
-    Sensitive(&'static str),
-    /// Sends prompts from the owner's ChatGPT account.
-    Delegate,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Confinement {
-    Sandboxed,
-    /// A sandbox exists, and the call asks to leave it.
-    Escaping,
-    /// There is no sandbox.
-    Bare,
-}
-
-/// A reason to ask. A standing approval covers one of these.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", tag = "kind", content = "of")]
-pub enum Row {
-    Tool(String),
-    Folder(PathBuf),
-    /// Any command, and input to it, where there is no sandbox.
-    BareCommands,
-    /// Commands with this prefix, outside the sandbox.
-    Prefix(String),
-    /// Leaving the sandbox in a way that no prefix describes. It is approved one call at a time.
-    Escape,
-    AskList,
-    ProtectedWrite,
-    OtherSites,
-    SensitiveRead,
-    Subagents,
-}
 
 /// One reason to ask, and the rule that gives it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -112,16 +56,7 @@ pub fn decide(scope: &Scope, tool: &str, read_only: bool, effects: &[Effect]) ->
             }
             Effect::Command(source, confinement) => {
                 let script = Script::parse(source);
-                if let Some(rule) = script.find(&policy.commands.deny) {
-                    return Err(failure!(
-                        PermissionDenied,
-                        "`{rule}` is on the policy's commands.deny list. The owner can run it, or change that list."
-                    )
-                    .by_rule(format!("commands.deny: {rule}")));
-                }
-                if let Some(rule) = script.find(&policy.commands.ask) {
-                    asked.push(concern(Row::AskList, &format!("commands.ask: {rule}")));
-                }
+                asked.extend(listed(policy, &script)?);
                 allowed |= script.is_covered_by(&policy.commands.allow);
                 dangers.extend(unconfined(policy, *confinement, || script.standing_prefix())?);
             }
@@ -154,6 +89,22 @@ pub fn decide(scope: &Scope, tool: &str, read_only: bool, effects: &[Effect]) ->
                 }
             },
             Effect::Delegate => dangers.push(concern(Row::Subagents, "subagents")),
+            Effect::Launch(source) => {
+                asked.extend(listed(policy, &Script::parse(source))?);
+                unconfined(policy, Confinement::Bare, || None)?;
+                dangers.push(concern(Row::Launch, "app_launch"));
+            }
+            Effect::Show(site) => {
+                scope.ports.refuse(site)?;
+                dangers.push(concern(Row::Launch, "app_launch"));
+            }
+            // Approving input covers its capture. Where input needs no approval, the capture may.
+            Effect::Operate
+                if policy.sensitive_reads == Ruling::Ask && (allowed || policy.approval == Approval::Never) =>
+            {
+                asked.push(concern(Row::SensitiveRead, "sensitive_reads"));
+            }
+            Effect::Operate | Effect::Arrange => dangers.push(concern(Row::DesktopInput, "desktop input")),
         }
     }
     if policy.tools.get(tool) == Some(&Ruling::Ask) {
@@ -167,6 +118,19 @@ pub fn decide(scope: &Scope, tool: &str, read_only: bool, effects: &[Effect]) ->
     }
     asked.dedup_by(|later, earlier| later.row == earlier.row);
     Ok(asked)
+}
+
+fn listed(policy: &Policy, script: &Script) -> Result<Option<Concern>> {
+    if let Some(rule) = script.find(&policy.commands.deny) {
+        return Err(failure!(
+            PermissionDenied,
+            "`{rule}` is on the policy's commands.deny list. The owner can run it, or change that list."
+        )
+        .by_rule(format!("commands.deny: {rule}")));
+    }
+    Ok(script
+        .find(&policy.commands.ask)
+        .map(|rule| Concern { row: Row::AskList, rule: format!("commands.ask: {rule}") }))
 }
 
 fn unconfined(
@@ -190,47 +154,6 @@ fn unconfined(
     Ok(Some(Concern { row, rule: rule.to_owned() }))
 }
 
-impl fmt::Display for Row {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Tool(tool) => write!(formatter, "calls of {tool}"),
-            Self::Folder(folder) => write!(formatter, "the folder {}", folder.display()),
-            Self::BareCommands => formatter.write_str("commands with no sandbox, which act as your whole account"),
-            Self::Prefix(prefix) => write!(formatter, "`{prefix} …` outside the sandbox, as your whole account"),
-            Self::Escape => formatter.write_str("running outside the sandbox, as your whole account"),
-            Self::AskList => formatter.write_str("commands on the policy's ask list"),
-            Self::ProtectedWrite => formatter.write_str("writes to protected paths, and changes too big to undo"),
-            Self::OtherSites => formatter.write_str("requests to other sites, and using them in Longarm's browser"),
-            Self::SensitiveRead => {
-                formatter.write_str("reading the screen, window titles, the clipboard and signed-in pages")
-            }
-            Self::Subagents => formatter.write_str("prompts sent from your ChatGPT account"),
-        }
-    }
-}
-
-impl fmt::Display for Effect {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let place = |confinement: &Confinement| match confinement {
-            Confinement::Sandboxed => "sandboxed",
-            Confinement::Escaping | Confinement::Bare => "unsandboxed",
-        };
-        match self {
-            Self::Read(path) => write!(formatter, "read {}", path.display()),
-            Self::Write(path) => write!(formatter, "write {}", path.display()),
-            Self::Irreversible => formatter.write_str("cannot be undone"),
-            Self::Enter(folder) => write!(formatter, "enter {}", folder.display()),
-            Self::Command(_, confinement) => write!(formatter, "{} command", place(confinement)),
-            Self::Input(confinement) => write!(formatter, "{} input", place(confinement)),
-            Self::Stop => formatter.write_str("stop"),
-            Self::Fetch(site) => write!(formatter, "fetch from {site}"),
-            Self::Contact(site) => write!(formatter, "contact {site}"),
-            Self::Sensitive(what) => write!(formatter, "read {what}"),
-            Self::Delegate => formatter.write_str("prompt ChatGPT"),
-        }
-    }
-}
-
 #[cfg(test)]
 #[cfg(unix)]
 mod tests {
@@ -239,6 +162,7 @@ mod tests {
 
     use super::Confinement::{Bare, Escaping, Sandboxed};
     use super::*;
+    use crate::gate::Site;
 
     /// "allow", "deny RULE" or "ask RULE + RULE".
     fn verdict(policy: &str, effect: Effect) -> String {
@@ -279,6 +203,14 @@ mod tests {
             ("", run("make", Bare), "ask no sandbox"),
             ("", run("make", Escaping), "ask unsandboxed"),
             ("", run("git clean -f", Escaping), "ask commands.ask: git clean + unsandboxed"),
+            ("", Effect::Launch("xterm".into()), "ask app_launch"),
+            (lists, Effect::Launch("/usr/bin/git push --force".into()), "deny commands.deny: git push --force"),
+            (lists, Effect::Launch("rm a".into()), "ask app_launch"),
+            ("sandbox = 'required'", Effect::Launch("xterm".into()), "deny sandbox"),
+            ("", Effect::Show(site(80, Zone::Local)), "ask app_launch"),
+            ("", Effect::Operate, "ask desktop input"),
+            ("approval = 'never'", Effect::Operate, "ask sensitive_reads"),
+            ("approval = 'never'", Effect::Arrange, "allow"),
             ("", Effect::Input(Sandboxed), "allow"),
             ("", Effect::Input(Bare), "ask no sandbox"),
             ("mode = 'read-only'", read("/project/a"), "allow"),

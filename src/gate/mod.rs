@@ -4,6 +4,7 @@ mod approvals;
 pub mod audit;
 mod commands;
 mod decide;
+mod effect;
 mod grants;
 mod path_rules;
 mod permit;
@@ -21,7 +22,7 @@ use parking_lot::{Mutex, RwLock};
 use self::approvals::Standing;
 pub use self::approvals::{Answer, Approvals, Request};
 use self::audit::{Audit, Decision};
-pub use self::decide::{Confinement, Effect, Row};
+pub use self::effect::{Confinement, Effect, Row};
 pub use self::grants::{Grant, Grants, Reach};
 pub use self::path_rules::{PathRules, is_within, real_spelling};
 pub use self::permit::{Docket, Permit};
@@ -104,11 +105,22 @@ impl Gate {
 
     /// Refuses a call that could not pass with any arguments.
     pub fn screen(&self, tool: &str, read_only: bool) -> Result<()> {
-        if self.paused.load(Ordering::SeqCst) {
-            return Err(failure!(Paused, "the owner has paused Longarm. Tell them, and wait for `longarm resume`.")
-                .by_rule("paused"));
-        }
+        self.refuse_if_paused()?;
         decide::screen(&self.policy(), tool, read_only)
+    }
+
+    /// The desktop is frozen while any request waits, so that Longarm cannot answer, hide or alter its own prompt.
+    pub fn allows_input(&self) -> Result<()> {
+        self.refuse_if_paused()?;
+        match self.approvals.first_waiting() {
+            Some(id) => Err(failure!(
+                Conflict,
+                "the desktop is frozen while any request waits for the owner. Ask them to run `longarm approve {id}` or \
+                 `longarm deny {id}`, then take a screen_capture."
+            )
+            .by_rule("frozen")),
+            None => Ok(()),
+        }
     }
 
     pub fn pass(&self, intent: &Intent<'_>, docket: &mut Docket) -> Result<Passage> {
@@ -193,6 +205,14 @@ impl Gate {
 
     pub fn grant(&self, row: Row, reach: Reach) -> Result<Grant> {
         self.grants.lock().add(row, reach).map_err(|error| failure!(Failed, "cannot save the grant: {error}."))
+    }
+
+    fn refuse_if_paused(&self) -> Result<()> {
+        if self.paused.load(Ordering::SeqCst) {
+            return Err(failure!(Paused, "the owner has paused Longarm. Tell them, and wait for `longarm resume`.")
+                .by_rule("paused"));
+        }
+        Ok(())
     }
 
     fn request(&self, id: u64, intent: &Intent<'_>, concerns: &[decide::Concern]) -> Request {

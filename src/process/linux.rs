@@ -21,6 +21,12 @@ pub fn status(pid: Pid) -> Option<Status> {
     Some(Status { state, parent: number()?, group: number()?, session: number()? })
 }
 
+/// How often a process has gone to sleep, which grows whenever it does anything.
+pub fn work_done(pid: Pid) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"))?.trim().parse().ok()
+}
+
 pub fn all_pids() -> Vec<Pid> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()

@@ -21,7 +21,7 @@ use std::sync::LazyLock;
 pub use helper::run_helper;
 pub use platform::{detach, limit_own_memory, owns_terminal, raise_file_limit, told_to_stop};
 #[cfg(target_os = "linux")]
-pub use table::{all_pids, lower_thread_priority, status};
+pub use table::{all_pids, lower_thread_priority, status, work_done};
 
 pub type Pid = u32;
 

@@ -138,7 +138,7 @@ impl Checked {
     }
 }
 
-fn parse_reference(written: &str) -> Result<u64> {
+pub fn parse_reference(written: &str) -> Result<u64> {
     let number = written.trim().trim_matches(['[', ']']).trim_start_matches('e').parse();
     number.map_err(|_| failure!(InvalidArgument, "`{}` is not a ref, such as e12.", text::clip(written, 80)))
 }

@@ -1,16 +1,19 @@
 //! The tools. Each is an argument struct whose doc comments are its descriptions, and one line in the registry.
 
+mod apps;
 mod browser;
 mod browser_steps;
 mod change;
 mod dispatch;
 mod find;
+mod input;
 mod paging;
 mod project;
 mod read;
 mod reference;
 mod saving;
 mod schema;
+mod screen;
 mod shell;
 mod subagent;
 mod system;
@@ -45,6 +48,13 @@ pub static REGISTRY: &[Entry] = &[
     Entry::of::<browser::BrowserRead>(),
     Entry::of::<subagent::SubagentRun>(),
     Entry::of::<subagent::SubagentResult>(),
+    Entry::of::<screen::ScreenCapture>(),
+    Entry::of::<screen::ScreenInspect>(),
+    Entry::of::<input::ComputerInput>(),
+    Entry::of::<apps::WindowList>(),
+    Entry::of::<apps::WindowControl>(),
+    Entry::of::<apps::AppLaunch>(),
+    Entry::of::<screen::Clipboard>(),
 ];
 
 pub fn names() -> Vec<&'static str> {

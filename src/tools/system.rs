@@ -20,6 +20,7 @@ impl Tool for SystemInfo {
     const NATURE: Nature = Nature::Reads;
 
     async fn prepare(self, call: Call) -> Result<Action> {
+        let desktop = capability(call.bench.desktop.describe().await);
         Ok(Action::blocking(String::new(), Vec::new(), move |_| {
             let wanted = RefreshKind::nothing()
                 .with_cpu(CpuRefreshKind::nothing())
@@ -29,7 +30,7 @@ impl Tool for SystemInfo {
             let user = ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok());
             let body = format!(
                 "{}cpu: {} × {}\nmemory: {}, {} available\nuser: {}home {}\ntime: {}\nfiles: {}\n\
-                 browser: {}\nsubagents: {}",
+                 browser: {}\nsubagents: {}\ndesktop: {desktop}",
                 setting(&call),
                 system.cpus().len(),
                 system.cpus().first().map_or("unknown", |cpu| cpu.brand().trim()),
@@ -68,8 +69,8 @@ pub fn setting(call: &Call) -> String {
         std::env::consts::ARCH,
         sandbox::describe(policy),
         policy.name,
-        outline["mode"],
-        outline["approval"],
+        outline["mode"].as_str().unwrap_or_default(),
+        outline["approval"].as_str().unwrap_or_default(),
         if policy.mode == Mode::Full { "all".to_owned() } else { folders.join(", ") },
     )
 }

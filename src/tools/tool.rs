@@ -13,6 +13,7 @@ use tokio::time::Instant;
 
 use super::{Workbench, schema};
 use crate::chat::Chat;
+use crate::desktop::Session;
 use crate::failure::{Result, blocking, fail, failure};
 use crate::gate::{Effect, Permit, Scope, Site, Zone};
 use crate::reply::Reply;
@@ -39,7 +40,7 @@ pub enum Nature {
     Fetches,
     /// Changes files, and keeps what it replaces.
     Undoable,
-    /// Ends processes.
+    /// Ends processes, or replaces something for good.
     Stops,
     /// Runs code, which can do anything that the policy lets it.
     Runs,
@@ -155,6 +156,15 @@ impl Call {
                 false => sites.iter().map(|site| site.zone).filter(|zone| *zone != Zone::Private).collect(),
             };
         Ok(Clearance { zones, named: sites, closed: self.scope.ports.clone() })
+    }
+
+    /// Does `work` when the desktop is free, with what this chat knows of it.
+    pub async fn at_desktop<T: Send + 'static>(
+        &self,
+        permit: &Permit,
+        work: impl FnOnce(&mut Session<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.bench.desktop.visit(permit, &self.chat.id, self.work_time(), work).await
     }
 
     /// When a wait of `milliseconds` from now ends.

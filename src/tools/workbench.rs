@@ -15,6 +15,7 @@ use crate::chat::{Caller, Chat, Chats, IDLE_LIMIT};
 use crate::clock::age;
 use crate::config::{Flags, Home, Settings};
 use crate::console;
+use crate::desktop::Desktop;
 use crate::files::Journal;
 use crate::gate::audit::Audit;
 use crate::gate::{Gate, Grants, PolicySource, Scope};
@@ -35,6 +36,7 @@ pub struct Workbench {
     pub shelf: Shelf,
     pub browser: Arc<Browser>,
     pub subagents: Arc<Subagents>,
+    pub desktop: Desktop,
     pub max_wait: Duration,
     pub policy_source: Mutex<PolicySource>,
     /// Cancelled when the server is to stop.
@@ -69,6 +71,7 @@ impl Workbench {
             shelf: Shelf::default(),
             browser: Browser::new(&home.state, &settings.browser),
             subagents: Subagents::open(&home.state, &settings.browser, &settings.chatgpt, stopping.clone()),
+            desktop: Desktop::default(),
             max_wait: settings.max_wait,
             policy_source: Mutex::new(source),
             stopping,
@@ -144,5 +147,6 @@ impl Workbench {
     pub(super) fn forget_chat(&self, id: &str) {
         self.gate.grants.lock().forget_chat(id);
         self.browser.forget_chat(id);
+        self.desktop.forget_chat(id);
     }
 }

@@ -4,6 +4,7 @@ pub mod bridge;
 pub mod chat;
 pub mod chatgpt;
 pub mod chrome;
+pub mod display;
 pub mod edge;
 pub mod http;
 pub mod site;

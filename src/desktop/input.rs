@@ -1,0 +1,156 @@
+//! Running a batch: one event at a time, each only if input is still allowed, and nothing left held down.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use super::batch::{Batch, Gesture, Spot};
+use super::geometry::Point;
+use super::keys::Key;
+use super::platform::{Hands, Tree};
+use super::window::Order;
+use super::{Session, comes_true};
+use crate::failure::{Result, fail, failure};
+
+/// Lets a program move its focus or open a menu before the next action.
+const BETWEEN_ACTIONS: Duration = Duration::from_millis(50);
+/// A window manager may lose a click that comes in the same instant as the last.
+const BETWEEN_EVENTS: Duration = Duration::from_millis(12);
+/// Programs tell a drag from a click by the moves on the way.
+const DRAG_MOVES: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Button {
+    Left,
+    Right,
+    Wheel,
+    Back,
+    Forward,
+}
+
+/// The hands for one action. Dropping it lets go of everything.
+struct Grip<'a> {
+    hands: Hands<'a>,
+    may_go_on: &'a dyn Fn() -> Result<()>,
+    keys: Vec<Key>,
+    button: Option<Button>,
+}
+
+impl Session<'_> {
+    /// `is_allowed` is asked before every event.
+    pub fn perform(&mut self, batch: &Batch, is_allowed: &dyn Fn() -> Result<()>) -> Result<()> {
+        let planned = self.seat.planned.take().filter(|(planned, _)| planned == batch);
+        is_allowed().map_err(|failure| failure.followed_by("No action ran."))?;
+        if let Some((_, Some(meant))) = planned {
+            self.give_focus_back(meant.id).map_err(|failure| failure.followed_by("No action ran."))?;
+        }
+        let tree = self.check(batch)?;
+        let may_go_on = || match Instant::now() < self.deadline {
+            true => is_allowed(),
+            false => fail!(Timeout, "the call's time ran out. Send smaller batches."),
+        };
+        for (index, gesture) in batch.0.iter().enumerate() {
+            sleep(if index > 0 { BETWEEN_ACTIONS } else { Duration::ZERO });
+            self.make(gesture, tree.as_ref(), &may_go_on).map_err(|failure| {
+                let progress = format!("{index} of {} actions ran, and this one may have begun.", batch.0.len());
+                Batch::blame(index, failure, &progress)
+            })?;
+        }
+        Ok(())
+    }
+
+    fn give_focus_back(&self, id: super::WindowId) -> Result<()> {
+        match self.window(id)? {
+            window if window.is_focused => Ok(()),
+            window => self.order(&window, Order::Focus).map(drop),
+        }
+    }
+
+    fn make(&self, gesture: &Gesture, tree: Option<&Tree>, may_go_on: &dyn Fn() -> Result<()>) -> Result<()> {
+        may_go_on()?;
+        let locate = |spot: &Spot| match (*spot, &self.seat.view, tree) {
+            (Spot::Pixel(pixel), Some(view), _) => view.locate(pixel),
+            (Spot::Element(reference), _, Some(tree)) => self.reach_element(tree, reference),
+            _ => Err(failure!(Failed, "the batch was not checked.")),
+        };
+        let mut grip = Grip { hands: Hands::new(&self.screen)?, may_go_on, keys: Vec::new(), button: None };
+        match gesture {
+            Gesture::Click { at, button, times, keys } => {
+                grip.go_to(locate(at)?)?.hold(keys)?;
+                (0..*times).try_for_each(|_| grip.press(*button)?.release().map(|()| sleep(BETWEEN_EVENTS)))
+            }
+            Gesture::Move { to, keys } => grip.hold(keys)?.go_to(locate(to)?).map(drop),
+            Gesture::Drag { path, keys } => grip.drag(&path.iter().map(locate).collect::<Result<Vec<_>>>()?, keys),
+            Gesture::Scroll { at, by, keys } => grip.go_to(locate(at)?)?.hold(keys)?.hands.scroll(*by),
+            Gesture::Press(keys) => grip.hold(keys).map(drop),
+            Gesture::Type { at, text } => {
+                if let Some(at) = at {
+                    grip.go_to(locate(at)?)?.press(Button::Left)?.release()?;
+                    sleep(BETWEEN_ACTIONS);
+                }
+                grip.hands.write(text, may_go_on)
+            }
+            Gesture::Wait(time) => comes_true(*time, || may_go_on().map(|()| false)).map(drop),
+        }
+    }
+}
+
+impl Grip<'_> {
+    fn go_to(&mut self, point: Point) -> Result<&mut Self> {
+        (self.may_go_on)()?;
+        self.hands.move_to(point)?;
+        let has_arrived = || self.hands.pointer().map(|at| (at.x - point.x).abs().max((at.y - point.y).abs()) <= 2);
+        if !comes_true(Duration::from_millis(300), has_arrived)? {
+            fail!(
+                Failed,
+                "the pointer did not go where it was sent. Someone is using the mouse, or a program holds it."
+            );
+        }
+        Ok(self)
+    }
+
+    fn hold(&mut self, keys: &[Key]) -> Result<&mut Self> {
+        for key in keys {
+            (self.may_go_on)()?;
+            self.keys.push(*key);
+            self.hands.key(*key, true)?;
+        }
+        Ok(self)
+    }
+
+    fn press(&mut self, button: Button) -> Result<&mut Self> {
+        (self.may_go_on)()?;
+        self.button = Some(button);
+        self.hands.button(button, true)?;
+        sleep(BETWEEN_EVENTS);
+        Ok(self)
+    }
+
+    fn release(&mut self) -> Result<()> {
+        self.button.take().map_or(Ok(()), |button| self.hands.button(button, false))
+    }
+
+    fn drag(&mut self, path: &[Point], keys: &[Key]) -> Result<()> {
+        let moves = DRAG_MOVES.div_ceil(path.len() - 1) as i32;
+        self.go_to(path[0])?.hold(keys)?.press(Button::Left)?;
+        for [from, to] in path.array_windows() {
+            for step in 1..=moves {
+                sleep(BETWEEN_EVENTS);
+                (self.may_go_on)()?;
+                let along = |from: i32, to: i32| from + (to - from) * step / moves;
+                self.hands.move_to(Point { x: along(from.x, to.x), y: along(from.y, to.y) })?;
+            }
+        }
+        sleep(BETWEEN_ACTIONS);
+        self.release()
+    }
+}
+
+impl Drop for Grip<'_> {
+    fn drop(&mut self) {
+        // These fail only if the display has gone, and its keys with it.
+        drop(self.release());
+        while let Some(key) = self.keys.pop() {
+            drop(self.hands.key(key, false));
+        }
+    }
+}

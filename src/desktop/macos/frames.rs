@@ -1,0 +1,113 @@
+//! Windows: their order from the window server, their state and their controls from the Accessibility API.
+
+use std::collections::HashMap;
+
+use objc2_app_kit::NSRunningApplication;
+use objc2_core_foundation::{CFDictionary, CFNumber, CFString, CFType};
+use objc2_core_graphics::{CGWindowListCopyWindowInfo, CGWindowListOption};
+
+use super::Screen;
+use super::element::Handle;
+use crate::desktop::geometry::Rect;
+use crate::desktop::window::{Order, State, Window, WindowId};
+use crate::failure::{Result, failure};
+use crate::process::Pid;
+
+type Record = CFDictionary<CFString, CFType>;
+
+impl Screen {
+    /// Without Accessibility, no window is known to be focused, minimised or full screen.
+    pub fn windows(&self) -> Result<Vec<Window>> {
+        let focused = Handle::everything().one("AXFocusedApplication");
+        let focused = focused.and_then(|application| application.one("AXFocusedWindow")?.window_number());
+        // Only the list of those on screen is in order.
+        let mut windows = list(CGWindowListOption::OptionOnScreenOnly, State::Normal);
+        let mut rest = list(CGWindowListOption::OptionAll, State::Hidden);
+        rest.retain(|other| !other.title.is_empty() && windows.iter().all(|shown| shown.id != other.id));
+        windows.append(&mut rest);
+        let mut handles: HashMap<Option<Pid>, HashMap<WindowId, Handle>> = HashMap::new();
+        for window in &mut windows {
+            window.is_focused = Some(window.id) == focused;
+            match handles.entry(window.pid).or_insert_with(|| handles_of(window.pid)).get(&window.id) {
+                Some(handle) if handle.flag("AXMinimized") == Some(true) => window.state = State::Minimized,
+                Some(handle) if handle.flag("AXFullScreen") == Some(true) && window.is_shown() => {
+                    window.state = State::Maximized;
+                }
+                _ => {}
+            }
+        }
+        Ok(windows)
+    }
+
+    pub fn order(&self, window: &Window, order: Order) -> Result<()> {
+        let (handle, pid) = (self.handle(window)?, window.pid.unwrap_or_default());
+        match order {
+            Order::Focus => {
+                handle.set_flag("AXMinimized", false);
+                handle.perform("AXRaise");
+                Handle::application(pid).set_flag("AXFrontmost", true);
+            }
+            Order::Minimize => handle.set_flag("AXMinimized", true),
+            Order::Maximize => handle.set_flag("AXFullScreen", true),
+            Order::Restore => {
+                Handle::application(pid).set_flag("AXHidden", false);
+                ["AXMinimized", "AXFullScreen"].into_iter().for_each(|state| handle.set_flag(state, false));
+            }
+            Order::Close => handle.one("AXCloseButton").iter().for_each(|button| button.perform("AXPress")),
+            Order::Place(bounds) => handle.set_bounds(bounds),
+            Order::Quit => {
+                let running = NSRunningApplication::runningApplicationWithProcessIdentifier(pid.cast_signed());
+                running.map(|application| application.terminate());
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn handle(&self, window: &Window) -> Result<Handle> {
+        self.may_send_input()?;
+        handle_of(window)
+    }
+}
+
+pub fn handle_of(window: &Window) -> Result<Handle> {
+    handles_of(window.pid).remove(&window.id).ok_or_else(|| {
+        failure!(
+            Unavailable,
+            "window {} is on another Space, or its program does not describe it. app_launch brings a program forward.",
+            window.id
+        )
+    })
+}
+
+fn handles_of(pid: Option<Pid>) -> HashMap<WindowId, Handle> {
+    let handles = pid.map(|pid| Handle::application(pid).many("AXWindows", 1000)).unwrap_or_default();
+    handles.into_iter().filter_map(|handle| Some((handle.window_number()?, handle))).collect()
+}
+
+fn list(which: CGWindowListOption, state: State) -> Vec<Window> {
+    let Some(records) = CGWindowListCopyWindowInfo(which | CGWindowListOption::ExcludeDesktopElements, 0) else {
+        return Vec::new();
+    };
+    // SAFETY: the list holds dictionaries whose keys are strings.
+    unsafe { records.cast_unchecked::<Record>() }.iter().filter_map(|record| describe(&record, state)).collect()
+}
+
+/// Nothing for the menu bar, the Dock and the like, which lie in other layers.
+fn describe(record: &Record, state: State) -> Option<Window> {
+    let number =
+        |record: &Record, key: &str| record.get(&CFString::from_str(key))?.downcast::<CFNumber>().ok()?.as_f64();
+    let text = |key: &str| Some(record.get(&CFString::from_str(key))?.downcast::<CFString>().ok()?.to_string());
+    number(record, "kCGWindowLayer").filter(|layer| (0.0..20.0).contains(layer))?;
+    let bounds = record.get(&CFString::from_str("kCGWindowBounds"))?.downcast::<CFDictionary>().ok()?;
+    // SAFETY: the keys of a rectangle are strings.
+    let side = |key: &str| number(unsafe { bounds.cast_unchecked() }, key).map(|points| points as i32);
+    Some(Window {
+        id: number(record, "kCGWindowNumber")? as u64,
+        title: text("kCGWindowName").unwrap_or_default(),
+        app: text("kCGWindowOwnerName").unwrap_or_default(),
+        pid: number(record, "kCGWindowOwnerPID").map(|pid| pid as Pid),
+        bounds: Rect { x: side("X")?, y: side("Y")?, width: side("Width")?, height: side("Height")? },
+        state,
+        is_focused: false,
+    })
+}

@@ -1,0 +1,111 @@
+//! The desktop on macOS.
+
+#![allow(unsafe_code)]
+
+mod element;
+mod frames;
+mod layout;
+mod tree;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use enigo::{Coordinate, Enigo, Mouse};
+use objc2_application_services::{AXIsProcessTrusted, AXIsProcessTrustedWithOptions};
+use objc2_core_foundation::{CFBoolean, CFDictionary, CFString, CFType};
+use objc2_core_graphics::{
+    CGPreflightScreenCaptureAccess, CGRequestScreenCaptureAccess, CGSessionCopyCurrentDictionary,
+};
+
+pub use self::layout::key_code;
+pub use self::tree::{Handle, Tree};
+use super::geometry::Point;
+pub use super::portable::{CHANNEL_ORDER, Hands};
+use crate::failure::{Failure, Result, fail, failure};
+
+pub const BLANK_ADVICE: &str = "The display may be asleep, or the program may forbid captures.";
+/// enigo scrolls by lines here.
+pub const SCROLL_UNITS_PER_NOTCH: i32 = 3;
+
+pub struct Screen {
+    is_locked: bool,
+}
+
+impl Screen {
+    pub fn open() -> Result<Self> {
+        let Some(session) = CGSessionCopyCurrentDictionary() else {
+            fail!(
+                Unavailable,
+                "Longarm runs outside any desktop, as it does over ssh. The owner can sign in to macOS and start it \
+                 there, or run `longarm service install`."
+            );
+        };
+        // SAFETY: the session's keys are strings.
+        let session = unsafe { session.cast_unchecked::<CFString, CFType>() };
+        Ok(Self { is_locked: session.get(&CFString::from_str("CGSSessionScreenIsLocked")).is_some() })
+    }
+
+    pub fn lacks(&self) -> Vec<Failure> {
+        let capture = (!CGPreflightScreenCaptureAccess()).then(|| lack("Screen Recording"));
+        // SAFETY: takes no arguments.
+        let input = (!unsafe { AXIsProcessTrusted() }).then(|| lack("Accessibility"));
+        [self.check_unlocked().err(), capture, input].into_iter().flatten().collect()
+    }
+
+    /// Without the permission, macOS would capture only the wallpaper. Asking puts Longarm on the list to be ticked.
+    pub fn may_capture(&self) -> Result<()> {
+        self.check_unlocked()?;
+        if CGPreflightScreenCaptureAccess() || CGRequestScreenCaptureAccess() {
+            Ok(())
+        } else {
+            Err(lack("Screen Recording"))
+        }
+    }
+
+    /// Without the permission, macOS would drop input and report nothing.
+    pub fn may_send_input(&self) -> Result<()> {
+        self.check_unlocked()?;
+        let prompt = CFString::from_str("AXTrustedCheckOptionPrompt");
+        let options = CFDictionary::from_slices(&[&*prompt], &[CFBoolean::new(true)]);
+        // SAFETY: the one option is a boolean, as it must be.
+        if unsafe { AXIsProcessTrustedWithOptions(Some(options.as_opaque())) } {
+            Ok(())
+        } else {
+            Err(lack("Accessibility"))
+        }
+    }
+
+    /// The one permission covers every program.
+    pub fn may_type(&self) -> Result<()> {
+        self.check_unlocked()
+    }
+
+    pub fn move_pointer(&self, enigo: &mut Enigo, point: Point) -> Result<()> {
+        Ok(enigo.move_mouse(point.x, point.y, Coordinate::Abs)?)
+    }
+
+    fn check_unlocked(&self) -> Result<()> {
+        if self.is_locked {
+            fail!(Unavailable, "the screen is locked. The owner must unlock it.");
+        }
+        Ok(())
+    }
+}
+
+fn lack(permission: &str) -> Failure {
+    failure!(
+        Unavailable,
+        "macOS has not granted {permission}. The owner can turn it on in System Settings > Privacy & Security > \
+         {permission}, for longarm or the terminal that started it, then run `longarm restart`."
+    )
+}
+
+/// `open` finds an application by its name, and fails if there is none.
+pub fn application(name: &Path, is_visible: bool) -> Option<(PathBuf, Vec<String>)> {
+    let words = [if is_visible { "-a" } else { "-gja" }, name.to_str()?, "--args"];
+    Some(("/usr/bin/open".into(), words.map(str::to_owned).into()))
+}
+
+pub fn set_apart(command: &mut Command, _is_visible: bool) {
+    crate::process::detach(command);
+}

@@ -1,0 +1,59 @@
+//! Accessibility trees, through the Accessibility API.
+
+use objc2_core_foundation::CFNumber;
+
+pub use super::element::Handle;
+use super::{Screen, frames};
+use crate::desktop::geometry::Rect;
+use crate::desktop::outline::{Element, MAX_CHILDREN};
+use crate::desktop::window::Window;
+use crate::failure::Result;
+
+pub struct Tree(());
+
+impl Tree {
+    pub fn open(screen: &Screen) -> Result<Self> {
+        screen.may_send_input().map(Self)
+    }
+
+    pub fn root(&self, window: &Window) -> Result<Handle> {
+        // Programs built on Chromium describe their pages only when asked to.
+        window.pid.iter().for_each(|pid| Handle::application(*pid).set_flag("AXManualAccessibility", true));
+        frames::handle_of(window)
+    }
+
+    /// Nothing for an element that has gone or is not on screen.
+    pub fn read(&self, handles: &[Handle]) -> Vec<Option<Element>> {
+        handles.iter().map(element).collect()
+    }
+
+    pub fn bounds(&self, handle: &Handle, _window: &Window) -> Option<Rect> {
+        handle.bounds()
+    }
+}
+
+fn element(handle: &Handle) -> Option<Element> {
+    handle.bounds().filter(|bounds| bounds.width > 0 && bounds.height > 0)?;
+    let role = handle.text("AXRole")?.trim_start_matches("AX").to_lowercase();
+    let number = handle.get::<CFNumber>("AXValue").and_then(|number| number.as_f64());
+    let is_switch = matches!(role.as_str(), "checkbox" | "radiobutton");
+    let states = [
+        ("checked", is_switch && number == Some(1.0)),
+        ("expanded", handle.flag("AXExpanded") == Some(true)),
+        ("focused", handle.flag("AXFocused") == Some(true)),
+        ("selected", handle.flag("AXSelected") == Some(true)),
+        ("disabled", handle.flag("AXEnabled") == Some(false)),
+    ];
+    let is_password = handle.text("AXSubrole").is_some_and(|subrole| subrole == "AXSecureTextField");
+    let value = handle.text("AXValue").or(number.map(|number| number.to_string()));
+    // A long table lists the rows in view by themselves.
+    let rows = Some(handle.many("AXVisibleRows", MAX_CHILDREN)).filter(|rows| !rows.is_empty());
+    Some(Element {
+        identity: handle.identity().to_string(),
+        role,
+        name: handle.text("AXTitle").or_else(|| handle.text("AXDescription")).unwrap_or_default(),
+        value: value.filter(|_| !is_password && !is_switch).unwrap_or_default(),
+        states: states.into_iter().filter_map(|(name, holds)| holds.then_some(name)).collect(),
+        children: rows.unwrap_or_else(|| handle.many("AXChildren", MAX_CHILDREN)),
+    })
+}

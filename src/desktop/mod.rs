@@ -1,0 +1,162 @@
+//! The owner's desktop: seeing it, reading its accessibility trees, and acting on it.
+//!
+//! All of that work is done by one thread, so batches of input never interleave. Each job connects afresh, so a display
+//! that appears or restarts is picked up.
+
+mod batch;
+mod capture;
+mod clipboard;
+mod geometry;
+mod input;
+mod keys;
+mod launch;
+mod outline;
+mod picture;
+mod window;
+
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
+#[cfg_attr(windows, path = "windows/mod.rs")]
+mod platform;
+#[cfg(not(target_os = "linux"))]
+mod portable;
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{OnceLock, mpsc};
+use std::time::{Duration, Instant};
+
+use tokio::sync::oneshot;
+
+pub use self::batch::{Batch, Gesture, Spot};
+pub use self::capture::{Capture, Subject};
+pub use self::clipboard::{CLIPBOARD_LIMIT, hold_clipboard, print_clipboard};
+pub use self::geometry::{Point, Rect};
+pub use self::input::Button;
+pub use self::keys::Key;
+pub use self::launch::{Launch, Started};
+pub use self::window::{Order, Window, WindowId};
+use crate::failure::{Result, failure};
+use crate::gate::Permit;
+
+/// After a job's own time is up, how long it has to stop and say what it did.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// How long a quick look waits for another chat's batch to end.
+const TURN_PATIENCE: Duration = Duration::from_secs(20);
+
+type Job = Box<dyn FnOnce(&mut HashMap<String, Seat>) + Send>;
+
+#[derive(Default)]
+pub struct Desktop {
+    jobs: OnceLock<mpsc::Sender<Job>>,
+    /// On X11, copied text lives in the process that offers it.
+    clipboard_holder: parking_lot::Mutex<Option<tokio::process::Child>>,
+}
+
+/// What one chat knows of the desktop.
+#[derive(Default)]
+struct Seat {
+    view: Option<capture::View>,
+    references: outline::References,
+    /// A batch that was checked and has not run, and the window that had the focus then.
+    planned: Option<(Batch, Option<Window>)>,
+}
+
+/// One job's hold on the desktop.
+pub struct Session<'a> {
+    screen: platform::Screen,
+    seat: &'a mut Seat,
+    deadline: Instant,
+}
+
+impl Desktop {
+    pub async fn visit<T: Send + 'static>(
+        &self,
+        _permit: &Permit,
+        chat: &str,
+        time: Duration,
+        work: impl FnOnce(&mut Session<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.run(chat, time, work).await
+    }
+
+    /// Fails if there is no desktop to work on.
+    pub async fn check(&self) -> Result<()> {
+        self.run("", TURN_PATIENCE, |_| Ok(())).await
+    }
+
+    /// The name of the program that shows a window.
+    pub async fn program_of(&self, id: WindowId) -> Result<String> {
+        self.run("", TURN_PATIENCE, move |session| Ok(session.window(id)?.app)).await
+    }
+
+    /// The displays, and any permission that is missing.
+    pub async fn describe(&self) -> Result<String> {
+        self.run("", GRACE, |session| {
+            let displays = session.screen.displays()?;
+            let sizes: Vec<String> =
+                displays.iter().map(|display| format!("{}×{}", display.bounds.width, display.bounds.height)).collect();
+            let lacks: String = session.screen.lacks().iter().map(|lack| format!("; {}", lack.message)).collect();
+            Ok(format!("{}{lacks}", sizes.join(", ")))
+        })
+        .await
+    }
+
+    /// Checks a batch without acting, and says in the owner's terms what it is aimed at.
+    pub async fn plan(&self, chat: &str, time: Duration, batch: Batch) -> Result<String> {
+        self.run(chat, time, |session| session.plan(batch)).await
+    }
+
+    pub fn forget_chat(&self, chat: &str) {
+        let chat = chat.to_owned();
+        if let Some(jobs) = self.jobs.get() {
+            drop(jobs.send(Box::new(move |seats| drop(seats.remove(&chat)))));
+        }
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        chat: &str,
+        time: Duration,
+        work: impl FnOnce(&mut Session<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (chat, deadline, (answer, answered)) = (chat.to_owned(), Instant::now() + time, oneshot::channel());
+        let job: Job = Box::new(move |seats| {
+            if !answer.is_closed() && Instant::now() < deadline {
+                let seat = seats.entry(chat).or_default();
+                let result = platform::Screen::open().and_then(|screen| work(&mut Session { screen, seat, deadline }));
+                drop(answer.send(result));
+            }
+        });
+        drop(self.jobs.get_or_init(start_thread).send(job));
+        let result = tokio::time::timeout(time + GRACE, answered).await.ok().and_then(Result::ok);
+        result.unwrap_or_else(|| {
+            Err(failure!(Timeout, "the desktop is busy or does not answer. Take a screen_capture before trying again."))
+        })
+    }
+}
+
+fn start_thread() -> mpsc::Sender<Job> {
+    let ((jobs, queue), runtime) = (mpsc::channel::<Job>(), tokio::runtime::Handle::current());
+    std::thread::spawn(move || {
+        let (_runtime, mut seats) = (runtime.enter(), HashMap::new());
+        for job in queue {
+            // A panic fails one call.
+            drop(catch_unwind(AssertUnwindSafe(|| job(&mut seats))));
+        }
+    });
+    jobs
+}
+
+/// Whether `has_happened` came true within `patience`. Window systems act later, and do not say when.
+fn comes_true(patience: Duration, mut has_happened: impl FnMut() -> Result<bool>) -> Result<bool> {
+    let began = Instant::now();
+    while !has_happened()? {
+        if began.elapsed() > patience {
+            return Ok(false);
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Ok(true)
+}

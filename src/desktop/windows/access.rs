@@ -1,0 +1,75 @@
+//! The cases in which Windows gives a black capture or drops input, and reports nothing.
+
+use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+
+use windows_sys::Win32::Foundation::HWND;
+use windows_sys::Win32::Security::{GetTokenInformation, TOKEN_QUERY, TokenElevation};
+use windows_sys::Win32::System::RemoteDesktop::ProcessIdToSessionId;
+use windows_sys::Win32::System::StationsAndDesktops::{CloseDesktop, DESKTOP_SWITCHDESKTOP, OpenInputDesktop};
+use windows_sys::Win32::System::Threading::{OpenProcess, OpenProcessToken, PROCESS_QUERY_LIMITED_INFORMATION};
+
+use super::frames;
+use crate::failure::{Result, fail};
+use crate::process::Pid;
+
+pub fn check_session() -> Result<()> {
+    let mut session = 0;
+    // SAFETY: writes one number.
+    if unsafe { ProcessIdToSessionId(std::process::id(), &raw mut session) } != 0 && session == 0 {
+        fail!(
+            Unavailable,
+            "Longarm runs outside any desktop, as it does over ssh. The owner can sign in to Windows and start it \
+             there, or run `longarm service install`."
+        );
+    }
+    Ok(())
+}
+
+pub fn check_unlocked() -> Result<()> {
+    // SAFETY: takes numbers only, and the handle is closed once.
+    let is_open = unsafe {
+        let desktop = OpenInputDesktop(0, 0, DESKTOP_SWITCHDESKTOP);
+        !desktop.is_null() && CloseDesktop(desktop) != 0
+    };
+    if !is_open {
+        fail!(
+            Unavailable,
+            "Windows is locked, or shows an administrator's prompt. The owner must unlock it or answer the prompt."
+        );
+    }
+    Ok(())
+}
+
+pub fn check_not_elevated(window: HWND) -> Result<()> {
+    if frames::pid(window).is_some_and(is_elevated) && !is_elevated(std::process::id()) {
+        fail!(
+            PermissionDenied,
+            "that window's program runs as administrator, and Windows drops input to it. The owner can start that \
+             program without elevation."
+        );
+    }
+    Ok(())
+}
+
+pub fn open_process(pid: Pid) -> Option<OwnedHandle> {
+    // SAFETY: a handle that is not null is this function's to own.
+    unsafe {
+        let process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid);
+        (!process.is_null()).then(|| OwnedHandle::from_raw_handle(process))
+    }
+}
+
+fn is_elevated(pid: Pid) -> bool {
+    let (Some(process), mut token, mut elevation, mut size) = (open_process(pid), std::ptr::null_mut(), 0_u32, 0)
+    else {
+        return false;
+    };
+    // SAFETY: the token is used only if it was opened, and TOKEN_ELEVATION is one 32-bit number.
+    unsafe {
+        if OpenProcessToken(process.as_raw_handle(), TOKEN_QUERY, &raw mut token) != 0 {
+            let token = OwnedHandle::from_raw_handle(token);
+            GetTokenInformation(token.as_raw_handle(), TokenElevation, (&raw mut elevation).cast(), 4, &raw mut size);
+        }
+    }
+    elevation != 0
+}

@@ -1,0 +1,130 @@
+//! Top-level windows. xcap cannot list hidden ones, or give orders.
+
+use std::os::windows::io::AsRawHandle;
+use std::path::Path;
+
+use windows_sys::Win32::Foundation::{HWND, LPARAM, RECT};
+use windows_sys::Win32::Graphics::Dwm::{DWMWA_CLOAKED, DWMWA_EXTENDED_FRAME_BOUNDS, DwmGetWindowAttribute};
+use windows_sys::Win32::System::Threading::QueryFullProcessImageNameW;
+use windows_sys::Win32::UI::Input::KeyboardAndMouse::{MOUSEEVENTF_MOVE, mouse_event};
+use windows_sys::Win32::UI::WindowsAndMessaging::{
+    EnumWindows, GWL_EXSTYLE, GetForegroundWindow, GetWindowLongW, GetWindowRect, GetWindowTextW,
+    GetWindowThreadProcessId, IsIconic, IsWindowVisible, IsZoomed, PostMessageW, SW_MAXIMIZE, SW_MINIMIZE, SW_RESTORE,
+    SW_SHOW, SWP_ASYNCWINDOWPOS, SWP_NOACTIVATE, SWP_NOZORDER, SetForegroundWindow, SetWindowPos, ShowWindowAsync,
+    WM_CLOSE, WS_EX_TOOLWINDOW,
+};
+use windows_sys::core::BOOL;
+
+use super::{Screen, access};
+use crate::desktop::geometry::Rect;
+use crate::desktop::window::{Order, State, Window};
+use crate::failure::Result;
+use crate::process::Pid;
+
+impl Screen {
+    pub fn windows(&self) -> Result<Vec<Window>> {
+        unsafe extern "system" fn collect(window: HWND, all: LPARAM) -> BOOL {
+            // SAFETY: `all` is the vector below, which outlives the enumeration.
+            unsafe { (*(all as *mut Vec<HWND>)).push(window) };
+            1
+        }
+        let mut all: Vec<HWND> = Vec::new();
+        // SAFETY: see `collect`.
+        unsafe { EnumWindows(Some(collect), &raw mut all as LPARAM) };
+        Ok(all.into_iter().filter_map(describe).collect())
+    }
+
+    /// Every call here returns at once, even if the program hangs.
+    pub fn order(&self, window: &Window, order: Order) -> Result<()> {
+        let handle = window.id as HWND;
+        access::check_not_elevated(handle)?;
+        // SAFETY: these take numbers only, and fail on a window that has gone.
+        unsafe {
+            match order {
+                Order::Quit => {
+                    let windows = self.windows()?;
+                    // One Explorer process shows both folders and the taskbar, but only the folders are listed.
+                    let mut open = window.kin(&windows).filter(|each| !each.is_hidden());
+                    return open.try_for_each(|each| self.order(each, Order::Close));
+                }
+                Order::Focus => {
+                    ShowWindowAsync(handle, if window.state == State::Minimized { SW_RESTORE } else { SW_SHOW });
+                    // Only the program that gave the last input may move the focus.
+                    mouse_event(MOUSEEVENTF_MOVE, 0, 0, 0, 0);
+                    SetForegroundWindow(handle)
+                }
+                Order::Minimize => ShowWindowAsync(handle, SW_MINIMIZE),
+                Order::Maximize => ShowWindowAsync(handle, SW_MAXIMIZE),
+                Order::Restore => ShowWindowAsync(handle, SW_RESTORE),
+                Order::Close => PostMessageW(handle, WM_CLOSE, 0, 0),
+                Order::Place(wanted) => {
+                    let (outer, seen) = (outer_bounds(handle), window.bounds);
+                    let (x, y) = (wanted.x + outer.x - seen.x, wanted.y + outer.y - seen.y);
+                    let (width, height) =
+                        (wanted.width + outer.width - seen.width, wanted.height + outer.height - seen.height);
+                    let flags = SWP_ASYNCWINDOWPOS | SWP_NOACTIVATE | SWP_NOZORDER;
+                    SetWindowPos(handle, std::ptr::null_mut(), x, y, width, height, flags)
+                }
+            }
+        };
+        Ok(())
+    }
+}
+
+pub fn pid(window: HWND) -> Option<Pid> {
+    let mut pid = 0;
+    // SAFETY: writes one number.
+    unsafe { GetWindowThreadProcessId(window, &raw mut pid) };
+    Some(pid).filter(|pid| *pid != 0)
+}
+
+fn describe(window: HWND) -> Option<Window> {
+    let (mut title, mut is_cloaked, mut seen) = ([0; 512], 0_u32, RECT::default());
+    // SAFETY: each buffer is as large as the call is told, and the calls fail on a window that has gone.
+    let (length, is_tool, has_seen_bounds, state, is_focused) = unsafe {
+        DwmGetWindowAttribute(window, DWMWA_CLOAKED as u32, (&raw mut is_cloaked).cast(), 4);
+        let state = match () {
+            () if IsWindowVisible(window) == 0 || is_cloaked != 0 => State::Hidden,
+            () if IsIconic(window) != 0 => State::Minimized,
+            () if IsZoomed(window) != 0 => State::Maximized,
+            () => State::Normal,
+        };
+        (
+            GetWindowTextW(window, title.as_mut_ptr(), title.len() as i32),
+            GetWindowLongW(window, GWL_EXSTYLE).cast_unsigned() & WS_EX_TOOLWINDOW != 0,
+            DwmGetWindowAttribute(window, DWMWA_EXTENDED_FRAME_BOUNDS as u32, (&raw mut seen).cast(), 16) == 0,
+            state,
+            GetForegroundWindow() == window,
+        )
+    };
+    let bounds = if has_seen_bounds { rect(seen) } else { outer_bounds(window) };
+    (length > 0 && !is_tool && bounds.width > 1).then(|| Window {
+        id: window as u64,
+        title: String::from_utf16_lossy(&title[..length as usize]),
+        app: pid(window).and_then(program_name).unwrap_or_default(),
+        pid: pid(window),
+        bounds,
+        state,
+        is_focused,
+    })
+}
+
+/// With the invisible border by which a window is resized.
+fn outer_bounds(window: HWND) -> Rect {
+    let mut outer = RECT::default();
+    // SAFETY: writes one rectangle.
+    unsafe { GetWindowRect(window, &raw mut outer) };
+    rect(outer)
+}
+
+fn rect(RECT { left, top, right, bottom }: RECT) -> Rect {
+    Rect::between(left, top, right, bottom)
+}
+
+fn program_name(pid: Pid) -> Option<String> {
+    let (process, mut path, mut length) = (access::open_process(pid)?, [0; 1024], 1024);
+    // SAFETY: the buffer is as large as the call is told.
+    let is_read = unsafe { QueryFullProcessImageNameW(process.as_raw_handle(), 0, path.as_mut_ptr(), &raw mut length) };
+    let path = (is_read != 0).then(|| String::from_utf16_lossy(&path[..length as usize]))?;
+    Some(Path::new(&path).file_stem()?.to_string_lossy().into_owned())
+}

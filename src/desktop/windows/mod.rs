@@ -1,0 +1,104 @@
+//! The desktop on Windows.
+
+#![allow(unsafe_code)]
+
+mod access;
+mod frames;
+mod tree;
+
+use std::os::windows::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use enigo::Enigo;
+use windows_sys::Win32::Foundation::POINT;
+use windows_sys::Win32::System::Threading::{CREATE_NEW_CONSOLE, CREATE_NO_WINDOW};
+use windows_sys::Win32::UI::HiDpi::{DPI_AWARENESS_CONTEXT_PER_MONITOR_AWARE_V2, SetThreadDpiAwarenessContext};
+use windows_sys::Win32::UI::Input::KeyboardAndMouse::{
+    GetKeyboardLayout, MOUSEEVENTF_MOVE, VK_APPS, VK_F1, VK_INSERT, VK_SNAPSHOT, VkKeyScanExW, mouse_event,
+};
+use windows_sys::Win32::UI::WindowsAndMessaging::{
+    GetForegroundWindow, GetWindowThreadProcessId, SetCursorPos, WindowFromPoint,
+};
+
+pub use self::tree::{Handle, Tree};
+use super::geometry::Point;
+use super::keys::Key;
+pub use super::portable::{CHANNEL_ORDER, Hands};
+use crate::failure::{Failure, Result};
+
+pub const BLANK_ADVICE: &str =
+    "The display may be off, a Remote Desktop window may be minimised, or the program may forbid captures.";
+pub const SCROLL_UNITS_PER_NOTCH: i32 = 1;
+
+pub struct Screen(());
+
+impl Screen {
+    pub fn open() -> Result<Self> {
+        // SAFETY: takes a constant. From here on, this thread's coordinates are real pixels on every display.
+        unsafe { SetThreadDpiAwarenessContext(DPI_AWARENESS_CONTEXT_PER_MONITOR_AWARE_V2) };
+        access::check_session().map(Self)
+    }
+
+    pub fn lacks(&self) -> Vec<Failure> {
+        Vec::from_iter(self.may_capture().and_then(|()| self.may_type()).err())
+    }
+
+    pub fn may_capture(&self) -> Result<()> {
+        access::check_unlocked()
+    }
+
+    pub fn may_send_input(&self) -> Result<()> {
+        access::check_unlocked()
+    }
+
+    pub fn may_type(&self) -> Result<()> {
+        // SAFETY: takes no arguments.
+        access::check_not_elevated(unsafe { GetForegroundWindow() })
+    }
+
+    /// enigo reaches the main display only.
+    pub fn move_pointer(&self, _enigo: &mut Enigo, Point { x, y }: Point) -> Result<()> {
+        // SAFETY: takes numbers only.
+        access::check_not_elevated(unsafe { WindowFromPoint(POINT { x, y }) })?;
+        // SAFETY: both take numbers only. The caller checks where the pointer ends up.
+        unsafe {
+            SetCursorPos(x, y);
+            // Some programs notice only a move that comes as input.
+            mouse_event(MOUSEEVENTF_MOVE, 0, 0, 0, 0);
+        }
+        Ok(())
+    }
+}
+
+/// The virtual key, and whether it needs Shift. Letters and digits have the same ones under every layout.
+pub fn key_code(key: Key) -> Option<(u16, bool)> {
+    let plain = |code: u16| Some((code, false));
+    match key {
+        Key::Insert => plain(VK_INSERT),
+        Key::Menu => plain(VK_APPS),
+        Key::PrintScreen => plain(VK_SNAPSHOT),
+        Key::Function(number) => plain(VK_F1 + u16::from(number) - 1),
+        Key::Character(character) if character.is_ascii_alphanumeric() => plain(character.to_ascii_uppercase() as u16),
+        Key::Character(character) => {
+            let unit = u16::try_from(character).ok()?;
+            // SAFETY: the only pointer may be null.
+            let found = unsafe {
+                let thread = GetWindowThreadProcessId(GetForegroundWindow(), std::ptr::null_mut());
+                VkKeyScanExW(unit, GetKeyboardLayout(thread))
+            };
+            let [code, modifiers] = found.to_le_bytes();
+            (modifiers <= 1).then_some((code.into(), modifiers == 1))
+        }
+        _ => None,
+    }
+}
+
+/// Here an application is a program on PATH.
+pub fn application(_name: &Path, _is_visible: bool) -> Option<(PathBuf, Vec<String>)> {
+    None
+}
+
+pub fn set_apart(command: &mut Command, is_visible: bool) {
+    command.creation_flags(if is_visible { CREATE_NEW_CONSOLE } else { CREATE_NO_WINDOW });
+}

@@ -1,0 +1,118 @@
+//! What a call would do, and the reasons there can be to ask the owner about it.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Site;
+
+/// What a call would do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Read(PathBuf),
+    Write(PathBuf),
+    /// A change too big for the undo store.
+    Irreversible,
+    /// Makes this the chat's working folder.
+    Enter(PathBuf),
+    Command(String, Confinement),
+    /// Typing into a running command, which is running code.
+    Input(Confinement),
+    Stop,
+    /// Reads a page, sending nothing but its address.
+    Fetch(Site),
+    /// Sends a site whatever the call likes.
+    Contact(Site),
+    /// Shows the model something private, which is named here.
+    Sensitive(&'static str),
+    /// Sends prompts from the owner's ChatGPT account.
+    Delegate,
+    /// Starts this command on the desktop, outside any sandbox.
+    Launch(String),
+    /// Opens a page in the owner's everyday browser.
+    Show(Site),
+    /// Uses the mouse and keyboard, and captures the screen afterwards.
+    Operate,
+    /// Changes a window or the clipboard.
+    Arrange,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Confinement {
+    Sandboxed,
+    /// A sandbox exists, and the call asks to leave it.
+    Escaping,
+    /// There is no sandbox.
+    Bare,
+}
+
+/// A reason to ask. A standing approval covers one of these.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "kind", content = "of")]
+pub enum Row {
+    Tool(String),
+    Folder(PathBuf),
+    /// Any command, and input to it, where there is no sandbox.
+    BareCommands,
+    /// Commands with this prefix, outside the sandbox.
+    Prefix(String),
+    /// Leaving the sandbox in a way that no prefix describes. It is approved one call at a time.
+    Escape,
+    AskList,
+    ProtectedWrite,
+    OtherSites,
+    SensitiveRead,
+    Subagents,
+    Launch,
+    DesktopInput,
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tool(tool) => write!(formatter, "calls of {tool}"),
+            Self::Folder(folder) => write!(formatter, "the folder {}", folder.display()),
+            Self::BareCommands => formatter.write_str("commands with no sandbox, which act as your whole account"),
+            Self::Prefix(prefix) => write!(formatter, "`{prefix} …` outside the sandbox, as your whole account"),
+            Self::Escape => formatter.write_str("running outside the sandbox, as your whole account"),
+            Self::AskList => formatter.write_str("commands on the policy's ask list"),
+            Self::ProtectedWrite => formatter.write_str("writes to protected paths, and changes too big to undo"),
+            Self::OtherSites => formatter.write_str("requests to other sites, and using them in Longarm's browser"),
+            Self::SensitiveRead => {
+                formatter.write_str("reading the screen, window titles, the clipboard and signed-in pages")
+            }
+            Self::Subagents => formatter.write_str("prompts sent from your ChatGPT account"),
+            Self::Launch => formatter.write_str("starting programs and pages on your desktop, as your whole account"),
+            Self::DesktopInput => {
+                formatter.write_str("seeing and using your screen, mouse and keyboard, which reach your whole account")
+            }
+        }
+    }
+}
+
+impl fmt::Display for Effect {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = |confinement: &Confinement| match confinement {
+            Confinement::Sandboxed => "sandboxed",
+            Confinement::Escaping | Confinement::Bare => "unsandboxed",
+        };
+        match self {
+            Self::Read(path) => write!(formatter, "read {}", path.display()),
+            Self::Write(path) => write!(formatter, "write {}", path.display()),
+            Self::Irreversible => formatter.write_str("cannot be undone"),
+            Self::Enter(folder) => write!(formatter, "enter {}", folder.display()),
+            Self::Command(_, confinement) => write!(formatter, "{} command", place(confinement)),
+            Self::Input(confinement) => write!(formatter, "{} input", place(confinement)),
+            Self::Stop => formatter.write_str("stop"),
+            Self::Fetch(site) => write!(formatter, "fetch from {site}"),
+            Self::Contact(site) => write!(formatter, "contact {site}"),
+            Self::Sensitive(what) => write!(formatter, "read {what}"),
+            Self::Delegate => formatter.write_str("prompt ChatGPT"),
+            Self::Launch(_) => formatter.write_str("launch"),
+            Self::Show(site) => write!(formatter, "show {site}"),
+            Self::Operate => formatter.write_str("desktop input"),
+            Self::Arrange => formatter.write_str("change the desktop"),
+        }
+    }
+}
