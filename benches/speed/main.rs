@@ -1,4 +1,4 @@
-//! `cargo bench [-- server|shells|files|web|desktop]`: the release binary's speed and memory, with every reply checked.
+//! `cargo bench [-- server|shells|files|web|desktop|remote]`: the release binary's speed and memory, with every reply checked.
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
@@ -6,6 +6,8 @@
 mod desktop;
 #[cfg(target_os = "linux")]
 mod measures;
+#[cfg(target_os = "linux")]
+mod remote;
 #[cfg(target_os = "linux")]
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/support/mod.rs"]
@@ -25,6 +27,7 @@ fn main() {
         ("files", measures::files),
         ("web", web::web),
         ("desktop", desktop::desktop),
+        ("remote", remote::remote),
     ] {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             group();

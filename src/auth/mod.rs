@@ -1,7 +1,14 @@
-//! Who may come in from outside: the key in the URL, and the one subject bound as owner.
+//! Who may come in from outside: the key in the URL, OAuth grants, and the one subject bound as owner.
 
+mod client;
+mod oauth;
 mod owner;
+mod pairing;
 mod secret;
+mod signer;
 
+pub use client::Client;
+pub use oauth::{Claim, Consent, OAuth, Tokens};
 pub use owner::{Owner, Refusal};
 pub use secret::{KEY_LENGTH, KEY_PREFIX, new_secret, same_secret};
+pub use signer::{ACCESS_SECONDS, Signer};

@@ -84,7 +84,7 @@ impl Owner {
 
     /// The key in the remote URL, made on first use.
     pub fn key(&self) -> io::Result<String> {
-        let _lock = self.lock()?;
+        let _lock = store::lock_beside(&self.file)?;
         match self.read()? {
             Some(record) => Ok(record.key),
             None => self.write_unbound(new_secret()?),
@@ -95,16 +95,17 @@ impl Owner {
         self.read()?.filter(|record| same_secret(offered, &record.key)).ok_or(Refusal::WrongKey)
     }
 
-    /// Admits the owner, binding `subject` as owner if there is none yet.
-    pub fn admit(&self, key: &str, subject: Option<&str>) -> Result<(), Refusal> {
+    /// Admits the owner, binding `subject` as owner if there is none yet. A caller with no `key` has other proof.
+    pub fn admit(&self, key: Option<&str>, subject: Option<&str>) -> Result<(), Refusal> {
         let subject = subject.filter(|subject| !subject.trim().is_empty()).ok_or(Refusal::NoSubject)?;
         let matches =
             |binding: Binding| same_secret(subject, &binding.subject).then_some(()).ok_or(Refusal::OtherSubject);
-        if let Some(binding) = self.check_key(key)?.owner {
+        let read = || key.map_or_else(|| Ok(self.read()?), |key| self.check_key(key).map(Some));
+        if let Some(binding) = read()?.and_then(|record| record.owner) {
             return matches(binding);
         }
-        let _lock = self.lock()?;
-        let record = self.check_key(key)?;
+        let _lock = store::lock_beside(&self.file)?;
+        let record = read()?.unwrap_or(Record { key: new_secret()?, owner: None });
         if let Some(binding) = record.owner {
             return matches(binding);
         }
@@ -114,13 +115,13 @@ impl Owner {
 
     /// Forgets the owner and changes the key.
     pub fn reset(&self) -> io::Result<()> {
-        let _lock = self.lock()?;
+        let _lock = store::lock_beside(&self.file)?;
         self.write_unbound(new_secret()?).map(drop)
     }
 
     /// Forgets the owner, so that the next caller who holds the same key is bound.
     pub fn unbind(&self) -> io::Result<()> {
-        let _lock = self.lock()?;
+        let _lock = store::lock_beside(&self.file)?;
         self.read()?.map_or(Ok(()), |record| self.write_unbound(record.key).map(drop))
     }
 
@@ -128,11 +129,5 @@ impl Owner {
         let record = Record { key, owner: None };
         store::write(&self.file, &record)?;
         Ok(record.key)
-    }
-
-    fn lock(&self) -> io::Result<std::fs::File> {
-        let file = store::open_lock_file(&self.file.with_extension("lock"))?;
-        file.lock()?;
-        Ok(file)
     }
 }

@@ -10,7 +10,16 @@ pub const KEY_LENGTH: usize = KEY_PREFIX.len() + 43;
 pub fn new_secret() -> std::io::Result<String> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).map_err(std::io::Error::other)?;
-    Ok(format!("{KEY_PREFIX}{}", base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(bytes)))
+    Ok(spell(&bytes))
+}
+
+pub(super) fn spell(bytes: &[u8; 32]) -> String {
+    format!("{KEY_PREFIX}{}", base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(bytes))
+}
+
+/// What is stored in a secret's place.
+pub(super) fn digest(secret: &str) -> String {
+    blake3::hash(secret.as_bytes()).to_string()
 }
 
 pub fn same_secret(offered: &str, expected: &str) -> bool {

@@ -28,6 +28,7 @@ pub enum Entrance {
     Stdio,
     Ngrok,
     Proxy,
+    OpenAi,
 }
 
 #[derive(Clone, Debug)]
@@ -38,6 +39,8 @@ pub struct Caller {
     pub session: Option<String>,
     /// A bridge's workspace.
     pub workspace: Option<PathBuf>,
+    /// When the caller stops listening, if it has said.
+    pub answer_by: Option<tokio::time::Instant>,
 }
 
 pub struct Chat {
@@ -72,6 +75,12 @@ pub struct Chats {
     open: Mutex<HashMap<String, Arc<Chat>>>,
 }
 
+impl Caller {
+    pub fn at(entrance: Entrance) -> Self {
+        Self { entrance, subject: None, session: None, workspace: None, answer_by: None }
+    }
+}
+
 impl Entrance {
     pub fn is_remote(self) -> bool {
         !matches!(self, Self::Local | Self::Stdio)
@@ -83,6 +92,7 @@ impl Entrance {
             Self::Stdio => "stdio",
             Self::Ngrok => "ngrok",
             Self::Proxy => "proxy",
+            Self::OpenAi => "openai",
         }
     }
 }

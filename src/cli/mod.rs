@@ -3,8 +3,10 @@
 mod approvals;
 mod audit;
 mod bridge;
+mod credentials;
 mod internal;
 mod login;
+mod narration;
 mod operate;
 mod serve;
 
@@ -66,6 +68,13 @@ enum Command {
     /// Show or forget the ChatGPT user who owns this Longarm
     #[command(subcommand)]
     Owner(OwnerCommand),
+    /// Print a one-time code for the OAuth consent page
+    Pair,
+    /// Show where the tunnels' secrets are kept, or change them
+    Credentials {
+        #[command(subcommand)]
+        command: Option<credentials::Command>,
+    },
     /// List the calls that wait for approval
     Approvals {
         #[arg(long)]
@@ -80,7 +89,7 @@ enum Command {
     Deny { id: u64 },
     /// Add an allowed folder
     Allow { dir: PathBuf },
-    /// List standing approvals and added folders
+    /// List standing approvals, added folders and OAuth clients
     Grants,
     /// End a grant
     Revoke { id: u64 },
@@ -131,7 +140,7 @@ enum BrowserCommand {
 enum OwnerCommand {
     /// Show who is bound as owner
     Show,
-    /// Forget the owner and change the URL's key, with immediate effect
+    /// Forget the owner, end all OAuth grants and change the URL's key, with immediate effect
     Reset {
         /// Keep the key, so that the next caller who holds the URL becomes the owner
         #[arg(long)]
@@ -174,6 +183,8 @@ async fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Status { json } => return operator.status(json).await,
         Command::Stdio { workspace } => bridge::bridge(&operator, workspace.as_deref()).await,
         Command::Url => print(&operator.url().await?),
+        Command::Pair => print(&operator.pair()?),
+        Command::Credentials { command } => credentials::run(&operator.home, command),
         Command::Stop { .. } => print(operator.stop().await?),
         Command::Owner(OwnerCommand::Show) => print(&format!("Owner: {}", operator.owner().describe()?)),
         Command::Owner(OwnerCommand::Reset { keep_url, yes }) => {

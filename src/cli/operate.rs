@@ -10,12 +10,15 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::{print, print_json};
-use crate::auth::Owner;
-use crate::config::{self, Flags, Home, Settings};
+use crate::auth::{OAuth, Owner, Signer};
+use crate::config::{self, Flags, Home, Settings, Vault};
 use crate::owner::{Client, Control, Instance, Order, Status};
 use crate::tools::Workbench;
 use crate::tunnel::TunnelState;
 
+pub const HOW_TO_ADD_A_TUNNEL: &str = "For ChatGPT, get a free token at \
+    https://dashboard.ngrok.com/get-started/your-authtoken, give it to `longarm credentials set ngrok` or put it in \
+    NGROK_AUTHTOKEN, and start `longarm` again.";
 const PATIENCE: Duration = Duration::from_secs(12);
 const PAUSE: Duration = Duration::from_millis(20);
 
@@ -71,17 +74,30 @@ impl Operator {
         let deadline = Instant::now() + PATIENCE;
         loop {
             let status: Status = self.client.order(&Order::Status).await?;
-            match (status.tunnel, status.remote_address) {
+            match (&status.tunnel, self.remote_url(&status)) {
                 (TunnelState::Connecting, _) if Instant::now() < deadline => sleep(PAUSE).await,
-                (_, Some(address)) => return self.remote_url(&address),
-                (TunnelState::Off, None) => bail!("there is no remote URL. {}", how_to_add_a_tunnel(&self.home)),
+                (_, Some(url)) => return url,
+                (TunnelState::Off, None) => bail!("there is no remote URL. {HOW_TO_ADD_A_TUNNEL}"),
+                (TunnelState::Connected { address }, None) => {
+                    bail!("OpenAI's tunnel has no URL; in ChatGPT, pick {address}")
+                }
                 (tunnel, None) => bail!("the tunnel is {tunnel}"),
             }
         }
     }
 
-    pub fn remote_url(&self, address: &str) -> Result<String> {
-        Ok(format!("{address}/mcp/{}", self.owner().key()?))
+    pub fn remote_url(&self, status: &Status) -> Option<Result<String>> {
+        let endpoint = format!("{}/mcp", status.remote_address.as_ref()?);
+        Some(match status.is_oauth_only {
+            true => Ok(endpoint),
+            false => self.owner().key().map(|key| format!("{endpoint}/{key}")).map_err(Into::into),
+        })
+    }
+
+    /// The signing key is made now, while the owner is there to unlock a keychain.
+    pub fn pair(&self) -> Result<String> {
+        Signer::load(&Vault::new(&self.home.state))?;
+        Ok(OAuth::new(&self.home.state).pair()?)
     }
 
     pub async fn stop(&self) -> Result<&'static str> {
@@ -98,13 +114,19 @@ impl Operator {
     }
 
     pub fn reset_owner(&self) -> Result<&'static str> {
+        OAuth::new(&self.home.state).revoke_all()?;
         self.owner().reset()?;
-        Ok("The owner is forgotten and the old URL is dead. Add the one from `longarm url` to ChatGPT as a new app.")
+        Ok(
+            "The owner and all OAuth grants are forgotten, and the old URL is dead. Add the one from `longarm url` to ChatGPT as a new app.",
+        )
     }
 
     pub fn forget_owner(&self) -> Result<&'static str> {
+        OAuth::new(&self.home.state).revoke_all()?;
         self.owner().unbind().context("the URL cannot be kept")?;
-        Ok("The owner is forgotten. The next ChatGPT user to call a tool through the same URL becomes the owner.")
+        Ok(
+            "The owner and all OAuth grants are forgotten. The next ChatGPT user to call a tool through the same URL becomes the owner.",
+        )
     }
 
     pub async fn allow(&self, folder: &Path) -> Result<()> {
@@ -136,14 +158,6 @@ impl Operator {
         }
         Ok(())
     }
-}
-
-pub fn how_to_add_a_tunnel(home: &Home) -> String {
-    format!(
-        "For ChatGPT, get a free token at https://dashboard.ngrok.com/get-started/your-authtoken, put NGROK_AUTHTOKEN=<token> \
-         in {}, and start `longarm` again.",
-        home.config.join(".env").display()
-    )
 }
 
 pub fn describe(status: &Status) -> String {

@@ -6,19 +6,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use futures_util::FutureExt;
 use tokio::net::TcpListener;
-use tokio::sync::{broadcast, watch};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::approvals::{input_lines, parse_answer};
-use super::operate::{Operator, describe, how_to_add_a_tunnel};
-use super::{confirm, print};
+use super::operate::{Operator, describe};
+use super::{confirm, narration, print};
 use crate::auth::new_secret;
 use crate::chat::Entrance;
-use crate::config::{Flags, Settings};
-use crate::gate::Mode;
+use crate::config::{Flags, Settings, TunnelSettings};
 use crate::owner::{self, Control, Instance, Order, Status};
-use crate::server::{self, Connection, Mcp};
+use crate::server::{self, Authority, Connection, Mcp, Remote};
 use crate::tools::Workbench;
 use crate::tunnel::{self, TunnelState};
 use crate::{console, process, sandbox};
@@ -61,21 +61,36 @@ pub async fn serve(operator: &Operator, mut options: Options) -> Result<ExitCode
     (control.port, control.started_by_bridge) = (local.local_addr()?.port(), options.for_bridge);
     let (mut entrances, mut background) = (JoinSet::new(), JoinSet::new());
     let stopping = || bench.stopping.clone().cancelled_owned();
+    control.is_oauth_only = !settings.takes_url_key;
+    let (authority, remote) =
+        (Authority::new(bench.clone()), |entrance| Remote::new(bench.clone(), mcp.clone(), entrance));
     if let Some(port) = settings.proxy_port {
         let listener = listen(&bench, port, "--proxy-port").await?;
-        control.proxy_address =
-            Some(settings.public_url.clone().unwrap_or(format!("http://{}", listener.local_addr()?)));
-        let router = server::remote_router(bench.clone(), mcp.clone(), Entrance::Proxy);
+        let address = settings.public_url.clone().unwrap_or(format!("http://{}", listener.local_addr()?));
+        control.proxy_address = Some(address.clone());
+        let router =
+            remote(Entrance::Proxy).public_router(authority.at(move || address.clone()), settings.takes_url_key);
         entrances.spawn(axum::serve(listener, router).with_graceful_shutdown(stopping()).into_future());
     }
-    if let Some(ngrok) = settings.ngrok {
-        let (state, watched) = watch::channel(TunnelState::Connecting);
-        control.tunnel = watched;
-        background.spawn(tunnel::ngrok::run(
-            ngrok,
-            server::remote_router(bench.clone(), mcp.clone(), Entrance::Ngrok),
-            state,
-        ));
+    let (state, watched) = watch::channel(TunnelState::Connecting);
+    match settings.tunnel {
+        TunnelSettings::Ngrok(ngrok) => {
+            control.tunnel = watched.clone();
+            let issuer = authority.at(move || watched.borrow().url().unwrap_or_default().to_owned());
+            let router = remote(Entrance::Ngrok).public_router(issuer, settings.takes_url_key);
+            background.spawn(tunnel::ngrok::run(ngrok, router, state));
+        }
+        TunnelSettings::OpenAi(openai) => {
+            control.tunnel = watched;
+            let router = remote(Entrance::OpenAi).tunnel_router();
+            entrances.spawn(tunnel::openai::run(openai, router, state, bench.stopping.clone()).map(Ok));
+        }
+        TunnelSettings::None(Some(fault)) => {
+            control.tunnel =
+                watch::channel(TunnelState::Failed { cause: format!("{fault}. Start Longarm again once it can be.") })
+                    .1;
+        }
+        TunnelSettings::None(None) => {}
     }
     let (control, token) = (Arc::new(control), new_secret()?);
     instance.publish(control.port, token.clone())?;
@@ -85,15 +100,15 @@ pub async fn serve(operator: &Operator, mut options: Options) -> Result<ExitCode
     background.spawn(bench.clone().upkeep());
     background.spawn(owner::attend(control.clone()));
     if !options.for_bridge {
-        background.spawn(show_calls(bench.gate.audit.subscribe()));
+        background.spawn(narration::show_calls(bench.gate.audit.subscribe()));
         background.spawn(take_answers(control.clone()));
     }
     entrances.spawn(axum::serve(local, service).with_graceful_shutdown(stopping()).into_future());
 
     let narrate = async {
         probe.await?;
-        greet(operator, &control, &news);
-        follow_tunnel(operator, control.tunnel.clone()).await;
+        narration::greet(operator, &control, &news);
+        narration::follow_tunnel(operator, &control).await;
         std::future::pending::<Result<()>>().await
     };
     tokio::select! {
@@ -120,7 +135,7 @@ async fn take_place(operator: &Operator, options: &Options) -> Result<Option<Ins
         // The other may be just stopping.
         let Ok(other) = operator.client.order::<Status>(&Order::Status).await else { continue };
         if options.for_bridge || !other.started_by_bridge {
-            let remote = other.remote_address.as_ref().and_then(|address| operator.remote_url(address).ok());
+            let remote = operator.remote_url(&other).and_then(Result::ok);
             let remote = remote.map(|url| format!("\n  Remote URL {url}")).unwrap_or_default();
             print(&format!(
                 "{}{remote}\nThis server is already running. To restart it: `longarm stop`, then `longarm`.",
@@ -144,70 +159,6 @@ async fn listen(bench: &Workbench, port: u16, flag: &str) -> Result<TcpListener>
     })?;
     bench.gate.ports.close(listener.local_addr()?.port());
     Ok(listener)
-}
-
-fn greet(operator: &Operator, control: &Control, news: &[String]) {
-    let (status, is_full) = (control.status(), control.bench.gate.policy().mode == Mode::Full);
-    let Status { version, workspace, policy, sandbox, local_url, .. } = &status;
-    let reach = if is_full { " (every path of your account is open to the model)" } else { "" };
-    console::say(format!(
-        "Longarm {version}\n  Workspace  {workspace}\n  Policy     {policy}{reach}\n  Sandbox    {sandbox}\n  Local URL  {local_url}"
-    ));
-    if let Some(address) = &control.proxy_address {
-        show_remote_url(operator, address);
-    } else if status.tunnel == TunnelState::Off {
-        console::say(format!(
-            "There is no tunnel, so only local clients can connect. {}",
-            how_to_add_a_tunnel(&operator.home)
-        ));
-    }
-    if let Err(failure) = control.bench.shells.program() {
-        console::say(format!("Commands cannot run: {}", failure.message));
-    }
-    news.iter().for_each(|line| console::say(format!("From the last run: {line}")));
-}
-
-fn show_remote_url(operator: &Operator, address: &str) {
-    console::say(match operator.remote_url(address) {
-        Ok(url) => format!(
-            "  Remote URL {url}\nIn ChatGPT, open https://chatgpt.com/plugins, press +, choose \"Add custom MCP server\", paste the \
-             remote URL and pick no authentication. Keep the URL secret: the first user to call a tool through it becomes the owner."
-        ),
-        Err(error) => format!("There is no remote URL: {error}"),
-    });
-}
-
-async fn follow_tunnel(operator: &Operator, mut tunnel: watch::Receiver<TunnelState>) {
-    let (mut last, mut shown_address) = (TunnelState::Off, None);
-    loop {
-        let state = tunnel.borrow_and_update().clone();
-        match &state {
-            _ if state == last => {}
-            TunnelState::Connected { address } if shown_address.as_ref() != Some(address) => {
-                show_remote_url(operator, shown_address.insert(address.clone()));
-            }
-            _ => console::say(format!("  Tunnel     {state}")),
-        }
-        last = state;
-        if tunnel.changed().await.is_err() {
-            return;
-        }
-    }
-}
-
-async fn show_calls(mut calls: broadcast::Receiver<crate::gate::audit::Entry>) {
-    loop {
-        match calls.recv().await {
-            Ok(call) => {
-                // The call's answer leaves first, and a burst of calls is shown in one go.
-                tokio::time::sleep(Duration::from_millis(10)).await;
-                let burst = std::iter::once(call).chain(std::iter::from_fn(|| calls.try_recv().ok()));
-                console::say(burst.map(|call| call.readable("%H:%M:%S")).collect::<Vec<_>>().join("\n"));
-            }
-            Err(broadcast::error::RecvError::Lagged(_)) => {}
-            Err(broadcast::error::RecvError::Closed) => return,
-        }
-    }
 }
 
 /// The terminal is left alone until there is something to answer: reading it would stop a background job.

@@ -14,13 +14,14 @@ use super::{Home, store, user_home};
 use crate::text;
 
 /// Every setting, by its variable. Its key in `config.toml` is the same in lower case, without `LONGARM_`.
-const VARIABLES: [&str; 18] = [
+const VARIABLES: [&str; 23] = [
     "LONGARM_WORKSPACE",
     "LONGARM_PORT",
     "LONGARM_POLICY",
     "LONGARM_TUNNEL",
     "LONGARM_PROXY_PORT",
     "LONGARM_PUBLIC_URL",
+    "LONGARM_URL_KEY",
     "LONGARM_SHELL",
     "LONGARM_MAX_WAIT_MS",
     "LONGARM_CHROME",
@@ -29,6 +30,10 @@ const VARIABLES: [&str; 18] = [
     "LONGARM_CHATGPT_CDP",
     "LONGARM_CHATGPT_PROFILE",
     "LONGARM_CHATGPT_PACE_MS",
+    "LONGARM_OPENAI_TUNNEL_ID",
+    "LONGARM_OPENAI_TUNNEL_KEY",
+    "LONGARM_OPENAI_ORGANIZATION",
+    "LONGARM_OPENAI_BASE_URL",
     "LONGARM_NGROK_POLICY",
     "LONGARM_NGROK_SERVER",
     "NGROK_AUTHTOKEN",
@@ -69,7 +74,7 @@ impl Layers {
     }
 
     fn set(&mut self, variable: &'static str, text: &str, origin: String, file: Option<&Path>) {
-        let text = text.trim().trim_matches(['"', '\'']).trim().to_owned();
+        let text = super::unquoted(text).to_owned();
         if !text.is_empty() {
             let base = file.and_then(Path::parent).unwrap_or(Path::new("")).to_owned();
             self.values.insert(variable, Value { text, origin, base });

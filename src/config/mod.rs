@@ -5,7 +5,9 @@ mod home;
 mod layers;
 mod settings;
 pub mod store;
+mod tunnels;
 mod value;
+mod vault;
 mod workspace;
 
 #[cfg_attr(unix, path = "unix.rs")]
@@ -15,5 +17,8 @@ mod platform;
 pub use browsers::{BrowserSettings, ChatGptSettings};
 pub use home::{Home, expand_tilde, user_home};
 pub use layers::{is_own_variable, line_at, ngrok_config_files, parse_toml};
-pub use settings::{Flags, NgrokSettings, PolicyChoice, Settings, TrafficPolicy};
+pub use settings::{Flags, PolicyChoice, Settings};
+pub use tunnels::{NGROK_TOKEN, NgrokSettings, OPENAI_KEY, OpenAiSettings, TrafficPolicy, TunnelSettings};
+pub use value::{is_secure, unquoted};
+pub use vault::Vault;
 pub use workspace::{choose_workspace, is_too_broad};

@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use url::Url;
+use anyhow::{Result, bail, ensure};
 
 use super::layers::{Layers, token_from_ngrok_config};
 use super::value::Value;
-use super::{BrowserSettings, ChatGptSettings, Home, choose_workspace};
+use super::{BrowserSettings, ChatGptSettings, Home, NGROK_TOKEN, OPENAI_KEY, TunnelSettings, Vault, choose_workspace};
 
 /// The options of `longarm serve`. Each beats its variable.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -22,7 +21,7 @@ pub struct Flags {
     /// read-only, balanced, full, or a policy file [default: balanced]
     #[arg(long)]
     pub policy: Option<String>,
-    /// auto, ngrok or none [default: auto]
+    /// auto, ngrok, openai or none [default: auto]
     #[arg(long)]
     pub tunnel: Option<String>,
     /// A second loopback port for your own proxy; everything on it counts as remote
@@ -50,7 +49,9 @@ pub struct Settings {
     pub max_wait: Duration,
     pub browser: BrowserSettings,
     pub chatgpt: ChatGptSettings,
-    pub ngrok: Option<NgrokSettings>,
+    pub tunnel: TunnelSettings,
+    /// Without it, a public address takes OAuth alone.
+    pub takes_url_key: bool,
     /// Values that must reach no log or result, whether or not they are in use.
     pub secrets: Vec<String>,
     /// The files that these settings come from, which tools may not touch.
@@ -61,21 +62,6 @@ pub struct Settings {
 pub enum PolicyChoice {
     Preset(&'static str),
     File(PathBuf),
-}
-
-#[derive(Clone)]
-pub struct NgrokSettings {
-    pub token: String,
-    pub domain: Option<String>,
-    pub traffic_policy: TrafficPolicy,
-    pub server: Option<Url>,
-}
-
-#[derive(Clone)]
-pub enum TrafficPolicy {
-    BuiltIn,
-    Custom(String),
-    Off,
 }
 
 impl Flags {
@@ -101,11 +87,13 @@ impl Settings {
         if let PolicyChoice::File(file) = &policy {
             files.push(file.clone());
         }
-        let token = layers.get("NGROK_AUTHTOKEN").map(|value| value.text.clone()).or_else(token_from_ngrok_config);
         let tunnel = choose("--tunnel", flags.tunnel.clone(), "LONGARM_TUNNEL");
-        let ngrok = match token_in_use(tunnel, token.clone())? {
-            Some(token) => Some(ngrok_settings(token, &layers, &mut files)?),
-            None => None,
+        let tunnel = TunnelSettings::from(tunnel, &layers, &Vault::new(&home.state), &mut files)?;
+        let written = [NGROK_TOKEN, OPENAI_KEY].map(|name| layers.get(name).map(|value| value.text.clone()));
+        let secrets = written.into_iter().chain([token_from_ngrok_config(), tunnel.secret()]).flatten().collect();
+        let takes_url_key = match layers.get("LONGARM_URL_KEY") {
+            Some(value) if !["on", "off"].contains(&value.text.as_str()) => bail!(value.complaint("on or off", &[])),
+            value => value.is_none_or(|value| value.text == "on"),
         };
         let public_url = choose("--public-url", flags.public_url.clone(), "LONGARM_PUBLIC_URL")
             .map(|value| value.url())
@@ -121,8 +109,9 @@ impl Settings {
             max_wait: layers.time("LONGARM_MAX_WAIT_MS", 50_000)?,
             browser: BrowserSettings::from(&layers)?,
             chatgpt: ChatGptSettings::from(&layers)?,
-            ngrok,
-            secrets: token.into_iter().collect(),
+            tunnel,
+            takes_url_key,
+            secrets,
             files,
         };
         ensure!(
@@ -144,37 +133,4 @@ fn policy_choice(value: Option<Value>) -> Result<PolicyChoice> {
         value.complaint("read-only, balanced, full or a policy file that exists", &PRESETS)
     );
     Ok(PolicyChoice::File(std::path::absolute(value.path())?))
-}
-
-fn token_in_use(tunnel: Option<Value>, token: Option<String>) -> Result<Option<String>> {
-    let Some(tunnel) = tunnel else { return Ok(token) };
-    match tunnel.text.as_str() {
-        "auto" => Ok(token),
-        "none" => Ok(None),
-        "ngrok" => token.map(Some).context(
-            "the ngrok tunnel needs a token; copy yours from https://dashboard.ngrok.com/get-started/your-authtoken \
-             into NGROK_AUTHTOKEN",
-        ),
-        "openai" => bail!("this version has no OpenAI tunnel; set {} to ngrok or none", tunnel.origin),
-        _ => bail!(tunnel.complaint("auto, ngrok or none", &["auto", "ngrok", "none"])),
-    }
-}
-
-fn ngrok_settings(token: String, layers: &Layers, files: &mut Vec<PathBuf>) -> Result<NgrokSettings> {
-    let traffic_policy = match layers.get("LONGARM_NGROK_POLICY") {
-        None => TrafficPolicy::BuiltIn,
-        Some(value) if value.text == "off" => TrafficPolicy::Off,
-        Some(value) => {
-            let bytes =
-                std::fs::read(value.path()).with_context(|| value.complaint("a readable file or off", &["off"]))?;
-            files.push(std::path::absolute(value.path())?);
-            TrafficPolicy::Custom(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
-        }
-    };
-    Ok(NgrokSettings {
-        token,
-        domain: layers.url("NGROK_URL")?.and_then(|url| url.host_str().map(str::to_owned)),
-        traffic_policy,
-        server: layers.url("LONGARM_NGROK_SERVER")?,
-    })
 }

@@ -55,6 +55,20 @@ pub fn write<T: Stored>(path: &Path, value: &T) -> io::Result<()> {
     if T::DURABLE { sync_folder(folder) } else { Ok(()) }
 }
 
+/// Reads, changes and writes a file that other processes may change too.
+pub fn update<T: Stored + Default, R>(path: &Path, change: impl FnOnce(&mut T) -> R) -> io::Result<R> {
+    let _lock = lock_beside(path)?;
+    let mut value = read(path)?.unwrap_or_default();
+    let result = change(&mut value);
+    write(path, &value).map(|()| result)
+}
+
+/// The lock is on a file of its own, since a write replaces the file at `path`.
+pub fn lock_beside(path: &Path) -> io::Result<File> {
+    let file = open_lock_file(&path.with_extension("lock"))?;
+    file.lock().map(|()| file)
+}
+
 pub fn create_private_folder(folder: &Path) -> io::Result<()> {
     platform::private_folder().recursive(true).create(folder)
 }

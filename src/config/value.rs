@@ -40,15 +40,9 @@ impl Value {
     /// A bare host means HTTPS. Plain HTTP is for loopback only.
     pub fn url(&self) -> Result<Url> {
         let scheme = if self.text.contains("://") { "" } else { "https://" };
-        let allowed = |url: &Url| match (url.scheme(), url.host()) {
-            ("https", Some(_)) | ("http", Some(url::Host::Domain("localhost"))) => true,
-            ("http", Some(url::Host::Ipv4(address))) => address.is_loopback(),
-            ("http", Some(url::Host::Ipv6(address))) => address.is_loopback(),
-            _ => false,
-        };
         Url::parse(&format!("{scheme}{}", self.text))
             .ok()
-            .filter(allowed)
+            .filter(is_secure)
             .with_context(|| self.complaint("an https:// address (http:// is for loopback only)", &[]))
     }
 
@@ -56,4 +50,19 @@ impl Value {
         let suggestion = text::suggestion(&self.text, words.iter().copied());
         format!("{} is `{}`, but must be {expected}.{suggestion}", self.origin, text::one_line(&self.text))
     }
+}
+
+/// HTTPS, or plain HTTP on loopback.
+pub fn is_secure(url: &Url) -> bool {
+    match (url.scheme(), url.host()) {
+        ("https", Some(_)) | ("http", Some(url::Host::Domain("localhost"))) => true,
+        ("http", Some(url::Host::Ipv4(address))) => address.is_loopback(),
+        ("http", Some(url::Host::Ipv6(address))) => address.is_loopback(),
+        _ => false,
+    }
+}
+
+/// Without the spaces and quotes that come along when text is pasted.
+pub fn unquoted(text: &str) -> &str {
+    text.trim_matches(|character: char| character.is_whitespace() || "\"'“”‘’\u{feff}".contains(character))
 }

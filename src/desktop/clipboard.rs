@@ -52,6 +52,7 @@ impl Desktop {
         let display = self.run("", TURN_PATIENCE, |session| Ok(session.screen.variables())).await?;
         let mut command = Command::new(process::own_program().map_err(unreachable)?);
         command.arg(job).env_clear().envs(owner_environment()).envs(display);
+        super::platform::set_apart(command.as_std_mut(), false);
         Ok(command)
     }
 }

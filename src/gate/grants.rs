@@ -74,6 +74,11 @@ impl Grants {
         Ok(grant)
     }
 
+    /// A number for an OAuth grant, which `longarm revoke` takes like any other.
+    pub fn reserve_id(&mut self) -> io::Result<u64> {
+        self.replace(GrantFile { last_id: self.held.last_id + 1, ..self.held.clone() }).map(|()| self.held.last_id)
+    }
+
     pub fn revoke(&mut self, id: u64) -> io::Result<Option<Grant>> {
         let (ended, grants): (Vec<_>, _) = self.held.grants.iter().cloned().partition(|grant| grant.id == id);
         self.replace(GrantFile { last_id: self.held.last_id, grants })?;

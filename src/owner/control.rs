@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::dashboard::{self, Passes};
-use crate::auth::Owner;
+use crate::auth::{OAuth, Owner};
 use crate::config::PolicyChoice;
 use crate::failure::{Result, blocking, fail, failure};
 use crate::files::{Author, ChangeId};
@@ -72,6 +72,8 @@ pub struct Status {
     pub local_url: String,
     /// Without the key.
     pub remote_address: Option<String>,
+    #[serde(default)]
+    pub is_oauth_only: bool,
     pub tunnel: TunnelState,
     pub owner: String,
     pub workspace: String,
@@ -89,6 +91,7 @@ pub struct Control {
     pub bench: Arc<Workbench>,
     pub port: u16,
     pub proxy_address: Option<String>,
+    pub is_oauth_only: bool,
     pub tunnel: watch::Receiver<TunnelState>,
     pub started_by_bridge: bool,
     pub(super) passes: Passes,
@@ -100,7 +103,16 @@ impl Control {
     /// With no ports and no tunnel, as for an order given while no server runs.
     pub fn new(bench: Arc<Workbench>) -> Self {
         let (tunnel, passes, watchers) = (watch::channel(TunnelState::Off).1, Passes::default(), AtomicUsize::new(0));
-        Self { bench, port: 0, proxy_address: None, tunnel, started_by_bridge: false, passes, watchers }
+        Self {
+            bench,
+            port: 0,
+            proxy_address: None,
+            is_oauth_only: false,
+            tunnel,
+            started_by_bridge: false,
+            passes,
+            watchers,
+        }
     }
 
     pub async fn obey(&self, order: Order) -> Result<Value> {
@@ -110,13 +122,7 @@ impl Control {
             Order::Status => json!(self.status()),
             Order::Approvals => json!(gate.approvals.pending()),
             Order::WatchApprovals { known } => self.watch_approvals(&known).await,
-            Order::Grants => gate
-                .grants
-                .lock()
-                .all()
-                .iter()
-                .map(|grant| json!({ "id": grant.id, "allows": grant.describe() }))
-                .collect(),
+            Order::Grants => self.grants()?,
             Order::DashboardLink => json!(self.dashboard_link()?),
             Order::Overview { job, change } => dashboard::overview(self, job, change),
             Order::Undo { change } => json!(self.undo(change).await?),
@@ -154,10 +160,8 @@ impl Control {
             pid: std::process::id(),
             started_by_bridge: self.started_by_bridge,
             local_url: format!("http://127.0.0.1:{}/mcp", self.port),
-            remote_address: match &tunnel {
-                TunnelState::Connected { address } => Some(address.clone()),
-                _ => self.proxy_address.clone(),
-            },
+            remote_address: tunnel.url().map(str::to_owned).or(self.proxy_address.clone()),
+            is_oauth_only: self.is_oauth_only,
             tunnel,
             owner: Owner::new(&bench.home.state).describe().unwrap_or_else(|error| error.to_string()),
             workspace: bench.chats.workspace.display().to_string(),
@@ -169,6 +173,13 @@ impl Control {
             running_commands: bench.shells.running().len(),
             pending_approvals: bench.gate.approvals.pending().len(),
         }
+    }
+
+    pub(super) fn grants(&self) -> Result<Value> {
+        let mut all = OAuth::new(&self.bench.home.state).list().map_err(|error| failure!(Failed, "{error}."))?;
+        all.extend(self.bench.gate.grants.lock().all().iter().map(|grant| (grant.id, grant.describe())));
+        all.sort();
+        Ok(all.into_iter().map(|(id, allows)| json!({ "id": id, "allows": allows })).collect())
     }
 
     /// The code is in the fragment, which a browser sends to no server.
@@ -217,9 +228,13 @@ impl Control {
             .lock()
             .revoke(id)
             .map_err(|error| failure!(Failed, "cannot save the grants: {error}."))?;
-        let grant = ended.ok_or_else(|| failure!(NotFound, "there is no grant {id}. `longarm grants` lists them."))?;
+        let ended = match ended {
+            Some(grant) => Some(grant.describe()),
+            None => OAuth::new(&self.bench.home.state).revoke(id).map_err(|error| failure!(Failed, "{error}."))?,
+        };
+        let ended = ended.ok_or_else(|| failure!(NotFound, "there is no grant {id}. `longarm grants` lists them."))?;
         self.bench.end_shells_beyond_policy();
-        Ok(format!("Ended grant {id}: {}.", grant.describe()))
+        Ok(format!("Ended grant {id}: {ended}."))
     }
 
     fn say(&self, text: String, wanted: Option<&str>) -> Result<String> {

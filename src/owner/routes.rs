@@ -71,10 +71,9 @@ async fn bridge(State(doors): State<Doors>, request: Request) -> Response {
             .map(|value| percent_encoding::percent_decode(value.as_bytes()).decode_utf8_lossy().into_owned())
     };
     let caller = Caller {
-        entrance: Entrance::Stdio,
-        subject: None,
         session: header(CHAT_HEADER),
         workspace: header(WORKSPACE_HEADER).map(Into::into),
+        ..Caller::at(Entrance::Stdio)
     };
     if request.method() == Method::DELETE {
         doors.control.bench.farewell(&caller);

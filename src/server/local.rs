@@ -47,7 +47,7 @@ impl Connection {
 }
 
 pub fn local_router(bench: Arc<Workbench>, mcp: Mcp) -> Router {
-    let caller = Caller { entrance: Entrance::Local, subject: None, session: None, workspace: None };
+    let caller = Caller::at(Entrance::Local);
     Router::new()
         .route("/mcp", any(async move |request: Request| mcp.serve(request, caller, None).await))
         .route("/healthz", get("ok\n"))

@@ -34,6 +34,10 @@ type Context = RequestContext<RoleServer>;
 /// Decides on a tool call's caller. A refusal becomes HTTP 403.
 pub type Admit = Box<dyn Fn(&Caller, &str) -> Result<()> + Send + Sync>;
 
+/// On a request whose caller listens only until then.
+#[derive(Clone, Copy)]
+pub struct AnswerBy(pub tokio::time::Instant);
+
 #[derive(Clone)]
 pub struct Mcp {
     service: Arc<StreamableHttpService<Handler, NeverSessionManager>>,
@@ -170,13 +174,15 @@ impl ServerHandler for Handler {
         let header =
             |name: &str| parts.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
         let mut caller = visit.caller.clone();
+        caller.answer_by = parts.extensions.get::<AnswerBy>().map(|limit| limit.0);
         if caller.entrance != Entrance::Stdio {
             caller.session = (meta("openai/session").or_else(|| meta("com.anthropic/session")))
                 .or_else(|| header("x-openai-session").or_else(|| header(CHAT_HEADER)));
         }
         if let Some(admit) = &visit.admit {
             caller.subject = match (meta("openai/subject"), header("x-openai-subject")) {
-                (Some(one), Some(other)) if one != other => None,
+                // Blank, which no entrance admits.
+                (Some(one), Some(other)) if one != other => Some(String::new()),
                 (one, other) => one.or(other),
             };
             admit(&caller, &request.name).map_err(|failure| {

@@ -2,15 +2,17 @@
 
 mod local;
 mod mcp;
+mod oauth;
 mod peer;
 mod remote;
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 pub use local::{Connection, guard_local_port, local_router};
-pub use mcp::{CHAT_HEADER, Mcp};
+pub use mcp::{AnswerBy, CHAT_HEADER, Mcp};
+pub use oauth::{Authority, Issuer};
 pub use peer::Peer;
-pub use remote::remote_router;
+pub use remote::Remote;
 
 /// A refusal in the shape of a JSON-RPC error, which MCP clients show to their users.
 pub fn refusal(status: StatusCode, message: &str) -> Response {

@@ -35,7 +35,9 @@ impl Workbench {
         };
         let arguments = tidied(arguments.into());
         let result = match find(name) {
-            Ok(tool) if tool.is_read_only() => self.clone().perform(chat.clone(), tool, arguments).await,
+            Ok(tool) if tool.is_read_only() => {
+                self.clone().perform(chat.clone(), tool, arguments, self.deadline(caller)).await
+            }
             Ok(tool) => self.perform_once(caller, &chat, tool, arguments).await,
             Err(failure) => Err(self.refuse(caller, name, failure)),
         };
@@ -66,10 +68,11 @@ impl Workbench {
         chat: Arc<Chat>,
         tool: &'static Entry,
         arguments: Value,
+        deadline: Instant,
     ) -> BoxFuture<'static, Result<Reply>> {
         async move {
             let mut docket = self.gate.docket(chat.entrance.name(), &chat.id, tool.name, glimpse(&arguments));
-            let result = self.pass_and_run(&chat, tool, &arguments, &mut docket).await;
+            let result = self.pass_and_run(&chat, tool, &arguments, deadline, &mut docket).await;
             match &result {
                 Ok(reply) => docket.succeeded(&reply.outcome()),
                 Err(failure) => docket.failed(failure),
@@ -77,6 +80,11 @@ impl Workbench {
             result
         }
         .boxed()
+    }
+
+    fn deadline(&self, caller: &Caller) -> Instant {
+        let usual = Instant::now() + self.max_wait;
+        caller.answer_by.map_or(usual, |limit| limit.min(usual))
     }
 
     async fn perform_once(
@@ -94,7 +102,8 @@ impl Workbench {
             self.gate.docket(chat.entrance.name(), &chat.id, tool.name, glimpse(&arguments)).replayed();
             return ticket.collect().await.map(|reply| reply.with("replayed", true));
         };
-        self.work.spawn(self.clone().perform(chat.clone(), tool, arguments).map(|result| promise.keep(result)));
+        let work = self.clone().perform(chat.clone(), tool, arguments, self.deadline(caller));
+        self.work.spawn(work.map(|result| promise.keep(result)));
         ticket.collect().await
     }
 
@@ -103,9 +112,9 @@ impl Workbench {
         chat: &Arc<Chat>,
         tool: &'static Entry,
         arguments: &Value,
+        deadline: Instant,
         docket: &mut Docket,
     ) -> Result<Reply> {
-        let deadline = Instant::now() + self.max_wait;
         loop {
             if self.stopping.is_cancelled() {
                 fail!(Unavailable, "Longarm is stopping, so nothing was done. Send the call again once it is back.");

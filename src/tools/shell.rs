@@ -315,7 +315,8 @@ fn patcher(call: &Call) -> Patcher {
         let (bench, chat) = (bench.clone(), chat.clone());
         let arguments = json!({ "cwd": folder.to_string_lossy(), "patch": patch });
         async move {
-            let reply = bench.perform(chat, dispatch::find(ApplyPatch::NAME)?, arguments).await?;
+            let deadline = tokio::time::Instant::now() + bench.max_wait;
+            let reply = bench.perform(chat, dispatch::find(ApplyPatch::NAME)?, arguments, deadline).await?;
             Ok((reply.field("change").and_then(|change| change.parse().ok()), reply.text()))
         }
         .boxed()

@@ -6,7 +6,7 @@ use crate::text;
 
 pub struct Setback {
     pub cause: String,
-    /// Present when only the owner, or a new month, can mend it.
+    /// Present when trying again soon cannot help.
     pub long_pause: Option<Duration>,
 }
 

@@ -10,6 +10,7 @@ pub struct Chat {
     pub url: String,
     pub name: String,
     pub subject: Option<String>,
+    pub token: Option<String>,
 }
 
 #[derive(Debug)]
@@ -24,7 +25,7 @@ pub struct Answer {
 
 impl Chat {
     pub fn new(url: &str, name: &str) -> Self {
-        Self { url: url.to_owned(), name: name.to_owned(), subject: Some("owner".to_owned()) }
+        Self { url: url.to_owned(), name: name.to_owned(), subject: Some("owner".to_owned()), token: None }
     }
 
     pub fn by(&self, subject: Option<&str>) -> Self {
@@ -47,6 +48,7 @@ impl Chat {
     pub fn send_on(&self, connection: &mut Connection, method: &str, params: Value) {
         let mut headers = vec![("Mcp-Protocol-Version".into(), MODERN.into()), ("Mcp-Method".into(), method.into())];
         headers.extend(params["name"].as_str().map(|name| ("Mcp-Name".into(), name.into())));
+        headers.extend(self.token.as_ref().map(|token| ("Authorization".into(), format!("Bearer {token}"))));
         connection.send("POST", &self.url, &headers, &self.message(method, params).to_string());
     }
 

@@ -41,7 +41,6 @@ impl Display {
         words.extend(machine.env.get("DISPLAY").map(String::as_str));
         let number = display.first_line(machine, "Xvfb", &words);
         machine.env.insert("DISPLAY".into(), format!(":{number}"));
-        machine.env.insert("XDG_RUNTIME_DIR".into(), machine.root.display().to_string());
         display
     }
 

@@ -11,6 +11,7 @@ pub struct Response {
     pub status: u16,
     /// In lower case.
     pub headers: String,
+    pub location: Option<url::Url>,
     pub body: String,
 }
 
@@ -24,7 +25,8 @@ impl Connection {
 
     pub fn send(&mut self, method: &str, url: &str, headers: &[(String, String)], body: &str) {
         let url = url::Url::parse(url).unwrap();
-        let mut head = format!("{method} {} HTTP/1.1\r\nContent-Length: {}\r\n", url.path(), body.len());
+        let mut head =
+            format!("{method} {} HTTP/1.1\r\nContent-Length: {}\r\n", &url[url::Position::BeforePath..], body.len());
         let own = [
             ("Host".to_owned(), url.authority().to_owned()),
             ("Content-Type".to_owned(), "application/json".to_owned()),
@@ -36,14 +38,16 @@ impl Connection {
     }
 
     pub fn receive(&mut self) -> Response {
-        let headers = read_head(&mut self.0).to_lowercase();
+        let head = read_head(&mut self.0);
+        let location = head.lines().find_map(|line| line.strip_prefix("location: ")?.parse().ok());
+        let headers = head.to_lowercase();
         let length = headers
             .lines()
             .find_map(|line| line.strip_prefix("content-length:"))
             .map_or(0, |length| length.trim().parse().unwrap());
         let mut body = vec![0; length];
         self.0.read_exact(&mut body).unwrap();
-        Response { status: headers[9..12].parse().unwrap(), headers, body: String::from_utf8(body).unwrap() }
+        Response { status: headers[9..12].parse().unwrap(), headers, location, body: String::from_utf8(body).unwrap() }
     }
 
     /// Returns once the server has seen the hang-up and closed its own end.

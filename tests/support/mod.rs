@@ -7,6 +7,8 @@ pub mod chrome;
 pub mod display;
 pub mod edge;
 pub mod http;
+pub mod oauth;
+pub mod plane;
 pub mod site;
 
 use std::collections::BTreeMap;
@@ -45,8 +47,8 @@ impl Machine {
     pub fn under(parent: &str) -> Self {
         let folder = tempfile::Builder::new().prefix("longarm-").tempdir_in(parent).unwrap();
         let root = folder.path().canonicalize().unwrap();
-        let [work, home, outside] = ["my work", "home", "outside"].map(|name| root.join(name));
-        [&work, &home, &outside].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
+        let [work, home, outside, runtime] = ["my work", "home", "outside", "runtime"].map(|name| root.join(name));
+        [&work, &home, &outside, &runtime].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
         fs::write(
             home.join(".gitconfig"),
             "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n",
@@ -56,6 +58,8 @@ impl Machine {
         let env = [
             ("PATH", "/usr/local/bin:/usr/bin:/bin"),
             ("HOME", home.to_str().unwrap()),
+            // Keeps the real session bus, and so the real keyring, out of reach.
+            ("XDG_RUNTIME_DIR", runtime.to_str().unwrap()),
             ("LANG", "C.UTF-8"),
             ("LONGARM_HOME", state.to_str().unwrap()),
             ("LONGARM_PORT", "0"),

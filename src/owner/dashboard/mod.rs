@@ -113,19 +113,11 @@ pub fn overview(control: &Control, job: Option<JobId>, change: Option<ChangeId>)
             "diff": (change == Some(header.id)).then(|| shown(&header.diff)),
         })
     });
-    let grants: Vec<Value> = bench
-        .gate
-        .grants
-        .lock()
-        .all()
-        .iter()
-        .map(|grant| json!({ "id": grant.id, "allows": grant.describe() }))
-        .collect();
     json!({
         "status": control.status(),
         "policy": policy.outline(),
         "approvals": bench.gate.approvals.pending(),
-        "grants": grants,
+        "grants": control.grants().unwrap_or(json!([])),
         "chats": chats.collect::<Value>(),
         "calls": calls.collect::<Value>(),
         "jobs": jobs.collect::<Value>(),

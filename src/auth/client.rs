@@ -1,0 +1,86 @@
+//! OAuth clients. A registered client's id is its own description, so registering stores nothing and cannot crowd
+//! anything out. That needs no signature: anyone may register anything, and only the owner's consent gives access.
+
+use std::io;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::secret::{digest, new_secret};
+use crate::{config, text};
+
+const ID_PREFIX: &str = "lac_";
+const ID_LIMIT: usize = 4000;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Client {
+    #[serde(default, rename = "client_name")]
+    pub name: Option<String>,
+    pub redirect_uris: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Registered {
+    client: Client,
+    /// Of its secret, if it asked for one.
+    digest: Option<String>,
+    nonce: u64,
+}
+
+impl Client {
+    pub fn registered_as(id: &str) -> Option<Self> {
+        Some(decode(id)?.client).filter(|client| client.check().is_ok())
+    }
+
+    /// Whether `secret` is what the client with this id must give. One that describes itself at a URL has none.
+    pub fn authenticates(id: &str, secret: Option<&str>) -> bool {
+        match decode(id) {
+            Some(registered) => registered.digest.is_none_or(|expected| secret.map(digest) == Some(expected)),
+            None => id.starts_with("https://"),
+        }
+    }
+
+    /// The id, and the secret if one is wanted.
+    pub fn register(mut self, wants_secret: bool) -> io::Result<(String, Option<String>)> {
+        self.name = self.name.map(|name| text::clip(&name, 200).into_owned());
+        let secret = wants_secret.then(new_secret).transpose()?;
+        let nonce = getrandom::u64().map_err(io::Error::other)?;
+        let described = serde_json::to_vec(&Registered { client: self, digest: secret.as_deref().map(digest), nonce })?;
+        Ok((format!("{ID_PREFIX}{}", URL_SAFE_NO_PAD.encode(described)), secret))
+    }
+
+    pub fn check(&self) -> Result<(), &'static str> {
+        let is_fit = |written: &String| {
+            Url::parse(written)
+                .is_ok_and(|url| config::is_secure(&url) && url.fragment().is_none() && !url.authority().contains('@'))
+        };
+        match self.redirect_uris.iter().map(|uri| uri.len() + 3).sum::<usize>() {
+            0 => Err("Give at least one of redirect_uris."),
+            length if length > ID_LIMIT / 3 => Err("redirect_uris are too long. Give only those that are used."),
+            _ if self.redirect_uris.iter().all(is_fit) => Ok(()),
+            _ => Err("Each redirect URI must be https://, or http:// on loopback, with no fragment or user name."),
+        }
+    }
+
+    /// The match is exact, except that a program which lists a loopback address with no port may pick one (RFC 8252).
+    pub fn returns_to(&self, written: &str) -> Option<Url> {
+        let url = Url::parse(written).ok()?;
+        let portless =
+            url.port().filter(|_| url.scheme() == "http").map(|port| written.replacen(&format!(":{port}"), "", 1));
+        let is_listed = self.redirect_uris.iter().any(|uri| uri == written || Some(uri) == portless.as_ref());
+        (is_listed && config::is_secure(&url)).then_some(url)
+    }
+
+    /// Safe to print. It is only what the client calls itself.
+    pub fn shown_name(&self) -> String {
+        let name = self.name.as_deref().filter(|name| !name.trim().is_empty());
+        text::one_line(&text::clip(name.unwrap_or("An unnamed client"), 100))
+    }
+}
+
+fn decode(id: &str) -> Option<Registered> {
+    let encoded = id.strip_prefix(ID_PREFIX).filter(|encoded| encoded.len() <= ID_LIMIT)?;
+    serde_json::from_slice(&URL_SAFE_NO_PAD.decode(encoded).ok()?).ok()
+}

@@ -1,0 +1,85 @@
+//! What a server says in its terminal.
+
+use std::time::Duration;
+
+use tokio::sync::broadcast;
+
+use super::operate::{HOW_TO_ADD_A_TUNNEL, Operator};
+use crate::console;
+use crate::gate::Mode;
+use crate::owner::{Control, Status};
+use crate::tunnel::TunnelState;
+
+const ADD_IN_CHATGPT: &str = "In ChatGPT, open https://chatgpt.com/plugins, press +, choose \"Add custom MCP server\"";
+
+pub fn greet(operator: &Operator, control: &Control, news: &[String]) {
+    let (status, is_full) = (control.status(), control.bench.gate.policy().mode == Mode::Full);
+    let Status { version, workspace, policy, sandbox, local_url, .. } = &status;
+    let reach = if is_full { " (every path of your account is open to the model)" } else { "" };
+    console::say(format!(
+        "Longarm {version}\n  Workspace  {workspace}\n  Policy     {policy}{reach}\n  Sandbox    {sandbox}\n  Local URL  {local_url}"
+    ));
+    if control.proxy_address.is_some() {
+        console::say(next_step(operator, &status));
+    } else if status.tunnel == TunnelState::Off {
+        console::say(format!("There is no tunnel, so only local clients can connect. {HOW_TO_ADD_A_TUNNEL}"));
+    }
+    if let Err(failure) = control.bench.shells.program() {
+        console::say(format!("Commands cannot run: {}", failure.message));
+    }
+    news.iter().for_each(|line| console::say(format!("From the last run: {line}")));
+}
+
+pub async fn follow_tunnel(operator: &Operator, control: &Control) {
+    let (mut tunnel, mut last, mut explained) = (control.tunnel.clone(), TunnelState::Off, TunnelState::Off);
+    loop {
+        let state = tunnel.borrow_and_update().clone();
+        match &state {
+            _ if state == last => {}
+            TunnelState::Connected { .. } if state != explained => {
+                explained = state.clone();
+                console::say(next_step(operator, &Status { tunnel: state.clone(), ..control.status() }));
+            }
+            _ => console::say(format!("  Tunnel     {state}")),
+        }
+        last = state;
+        if tunnel.changed().await.is_err() {
+            return;
+        }
+    }
+}
+
+/// How to reach this server from ChatGPT.
+pub fn next_step(operator: &Operator, status: &Status) -> String {
+    match (&status.tunnel, operator.remote_url(status)) {
+        (tunnel @ TunnelState::Connected { address }, _) if tunnel.url().is_none() => format!(
+            "  Tunnel     {tunnel}\n{ADD_IN_CHATGPT}, pick the tunnel {address} and no authentication. The first user to \
+             call a tool through it becomes the owner."
+        ),
+        (_, Some(Ok(url))) if status.is_oauth_only => format!(
+            "  Remote URL {url}\n{ADD_IN_CHATGPT}, paste the remote URL and pick OAuth. Its page asks for the code that \
+             `longarm pair` prints."
+        ),
+        (_, Some(Ok(url))) => format!(
+            "  Remote URL {url}\n{ADD_IN_CHATGPT}, paste the remote URL and pick no authentication. Keep the URL secret: \
+             the first user to call a tool through it becomes the owner."
+        ),
+        (_, Some(Err(error))) => format!("There is no remote URL: {error}"),
+        (tunnel, None) => format!("  Tunnel     {tunnel}"),
+    }
+}
+
+pub async fn show_calls(mut calls: broadcast::Receiver<crate::gate::audit::Entry>) {
+    loop {
+        match calls.recv().await {
+            Ok(call) => {
+                // The call's answer leaves first, and a burst of calls is shown in one go.
+                tokio::time::sleep(Duration::from_millis(10)).await;
+                let burst = std::iter::once(call).chain(std::iter::from_fn(|| calls.try_recv().ok()));
+                console::say(burst.map(|call| call.readable("%H:%M:%S")).collect::<Vec<_>>().join("\n"));
+            }
+            Err(broadcast::error::RecvError::Lagged(_)) => {}
+            Err(broadcast::error::RecvError::Closed) => return,
+        }
+    }
+}

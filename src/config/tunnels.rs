@@ -1,0 +1,126 @@
+//! Which tunnel to use, and its settings.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use url::Url;
+
+use super::Vault;
+use super::layers::{Layers, token_from_ngrok_config};
+use super::value::Value;
+
+pub const NGROK_TOKEN: &str = "NGROK_AUTHTOKEN";
+pub const OPENAI_KEY: &str = "LONGARM_OPENAI_TUNNEL_KEY";
+
+#[derive(Clone)]
+pub enum TunnelSettings {
+    Ngrok(NgrokSettings),
+    OpenAi(OpenAiSettings),
+    /// With the reason, where the owner may have expected one.
+    None(Option<String>),
+}
+
+#[derive(Clone)]
+pub struct NgrokSettings {
+    pub token: String,
+    pub domain: Option<String>,
+    pub traffic_policy: TrafficPolicy,
+    pub server: Option<Url>,
+}
+
+#[derive(Clone)]
+pub enum TrafficPolicy {
+    BuiltIn,
+    Custom(String),
+    Off,
+}
+
+#[derive(Clone)]
+pub struct OpenAiSettings {
+    pub id: String,
+    pub key: String,
+    pub organization: Option<String>,
+    pub base_url: Url,
+}
+
+impl TunnelSettings {
+    /// Adds any file that it reads to `files`.
+    pub(super) fn from(
+        choice: Option<Value>,
+        layers: &Layers,
+        vault: &Vault,
+        files: &mut Vec<PathBuf>,
+    ) -> Result<Self> {
+        const CHOICES: [&str; 4] = ["auto", "ngrok", "openai", "none"];
+        let word = choice.as_ref().map_or("auto", |choice| &choice.text);
+        let name = match (word, &choice) {
+            ("none", _) => return Ok(Self::None(None)),
+            ("auto", _) if layers.get("LONGARM_OPENAI_TUNNEL_ID").is_some() => OPENAI_KEY,
+            ("openai", _) => OPENAI_KEY,
+            ("auto" | "ngrok", _) | (_, None) => NGROK_TOKEN,
+            (_, Some(choice)) => bail!(choice.complaint("auto, ngrok, openai or none", &CHOICES)),
+        };
+        let secret = match layers.get(name).map_or_else(|| vault.get(name), |value| Ok(Some(value.text.clone()))) {
+            Ok(secret) => secret,
+            // Local clients need not wait for a keychain to be unlocked.
+            Err(error) => return Ok(Self::None(Some(format!("{name} cannot be read: {error}")))),
+        };
+        if name == OPENAI_KEY {
+            return openai_settings(secret, layers).map(Self::OpenAi);
+        }
+        match secret.or_else(token_from_ngrok_config) {
+            Some(token) => ngrok_settings(token, layers, files).map(Self::Ngrok),
+            None if word == "auto" => Ok(Self::None(None)),
+            None => bail!(
+                "the ngrok tunnel needs a token; copy yours from https://dashboard.ngrok.com/get-started/your-authtoken \
+                 into {NGROK_TOKEN}, or give it to `longarm credentials set ngrok`"
+            ),
+        }
+    }
+
+    pub(super) fn secret(&self) -> Option<String> {
+        match self {
+            Self::Ngrok(NgrokSettings { token: secret, .. }) | Self::OpenAi(OpenAiSettings { key: secret, .. }) => {
+                Some(secret.clone())
+            }
+            Self::None(_) => None,
+        }
+    }
+}
+
+fn openai_settings(key: Option<String>, layers: &Layers) -> Result<OpenAiSettings> {
+    let text = |variable: &str| layers.get(variable).map(|value| value.text.clone());
+    let id = text("LONGARM_OPENAI_TUNNEL_ID").context(
+        "OpenAI's tunnel needs its id in LONGARM_OPENAI_TUNNEL_ID; make one in the settings at https://platform.openai.com",
+    )?;
+    let key = key.with_context(|| {
+        format!(
+            "OpenAI's tunnel needs an API key with Tunnels Read and Use; put it in {OPENAI_KEY}, or give it to \
+             `longarm credentials set openai`"
+        )
+    })?;
+    let is_word = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    ensure!(is_word(&id) && !id.starts_with("sk-"), "LONGARM_OPENAI_TUNNEL_ID must be the id alone, as in tunnel_0123");
+    ensure!(key.bytes().all(|byte| byte.is_ascii_graphic()), "{OPENAI_KEY} has a space or other stray character in it");
+    let base_url = layers.url("LONGARM_OPENAI_BASE_URL")?.map_or_else(|| Url::parse("https://api.openai.com"), Ok)?;
+    Ok(OpenAiSettings { id, key, organization: text("LONGARM_OPENAI_ORGANIZATION"), base_url })
+}
+
+fn ngrok_settings(token: String, layers: &Layers, files: &mut Vec<PathBuf>) -> Result<NgrokSettings> {
+    let traffic_policy = match layers.get("LONGARM_NGROK_POLICY") {
+        None => TrafficPolicy::BuiltIn,
+        Some(value) if value.text == "off" => TrafficPolicy::Off,
+        Some(value) => {
+            let bytes =
+                std::fs::read(value.path()).with_context(|| value.complaint("a readable file or off", &["off"]))?;
+            files.push(std::path::absolute(value.path())?);
+            TrafficPolicy::Custom(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+        }
+    };
+    Ok(NgrokSettings {
+        token,
+        domain: layers.url("NGROK_URL")?.and_then(|url| url.host_str().map(str::to_owned)),
+        traffic_policy,
+        server: layers.url("LONGARM_NGROK_SERVER")?,
+    })
+}
