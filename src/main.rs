@@ -21,7 +21,7 @@ mod reply;
 #[cfg_attr(windows, allow(dead_code, reason = "Windows has no sandbox to give walls to"))]
 mod sandbox;
 mod server;
-#[cfg_attr(windows, allow(dead_code, reason = "no terminal can be opened on Windows"))]
+mod service;
 mod shell;
 mod subagent;
 mod text;
@@ -32,6 +32,7 @@ mod web;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    process::prepare_self();
     cli::run().unwrap_or_else(|error| {
         // A reader such as `head` has all that it wants.
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {

@@ -14,6 +14,7 @@ mod docs;
 mod ngrok;
 mod oauth;
 mod openai_tunnel;
+mod operations;
 mod policy;
 mod project;
 mod protocol;

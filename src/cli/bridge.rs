@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,9 +17,8 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use super::approvals::input_lines;
 use super::operate::Operator;
-use crate::config::{self, Home, store};
-use crate::owner::{Client, Instance, WORKSPACE_HEADER};
-use crate::process;
+use crate::config;
+use crate::owner::WORKSPACE_HEADER;
 use crate::server::CHAT_HEADER;
 
 const ROUTE: &str = "/control/mcp";
@@ -30,8 +28,7 @@ const RESTART_TIME: Duration = Duration::from_secs(2);
 const PARTING_TIME: Duration = Duration::from_secs(3);
 
 struct Bridge {
-    home: Home,
-    client: Client,
+    operator: Operator,
     headers: HeaderMap,
     starting: Mutex<()>,
 }
@@ -63,13 +60,13 @@ pub async fn bridge(operator: &Operator, workspace: Option<&Path>) -> Result<()>
             utf8_percent_encode(&folder.to_string_lossy(), NON_ALPHANUMERIC).to_string().parse()?,
         );
     }
-    let bridge = Arc::new(Bridge {
-        home: operator.home.clone(),
-        client: operator.client.clone(),
-        headers,
-        starting: Mutex::default(),
-    });
+    let bridge = Arc::new(Bridge { operator: operator.clone(), headers, starting: Mutex::default() });
     bridge.ensure_server(Duration::ZERO).await?;
+    if operator.client.server_is_another_version() {
+        eprintln!(
+            "longarm: the running server is another version, and its tools are the ones served; `longarm restart` updates it"
+        );
+    }
     let (mut lines, mut calls) = (input_lines(), JoinSet::new());
     let mut in_flight: HashMap<String, AbortHandle> = HashMap::new();
     while let Some(line) = lines.recv().await {
@@ -97,7 +94,7 @@ pub async fn bridge(operator: &Operator, workspace: Option<&Path>) -> Result<()>
         }
     }
     let _ = tokio::time::timeout(PARTING_TIME, async { while calls.join_next().await.is_some() {} }).await;
-    if let Some(farewell) = bridge.client.request(Method::DELETE, ROUTE) {
+    if let Some(farewell) = operator.client.request(Method::DELETE, ROUTE) {
         // A chat that is not told expires by itself.
         let _ = farewell.headers(bridge.headers.clone()).timeout(Duration::from_secs(1)).send().await;
     }
@@ -112,7 +109,7 @@ impl Bridge {
     /// A message is sent again only if it cannot have been acted on.
     async fn forward(&self, envelope: &Envelope, body: bytes::Bytes) -> Result<String> {
         for _ in 0..50 {
-            let Some(mut request) = self.client.request(Method::POST, ROUTE) else {
+            let Some(mut request) = self.operator.client.request(Method::POST, ROUTE) else {
                 self.ensure_server(RESTART_TIME).await?;
                 continue;
             };
@@ -149,28 +146,13 @@ impl Bridge {
 
     async fn ensure_server(&self, patience: Duration) -> Result<()> {
         let _only_one = self.starting.lock().await;
-        if self.client.has_server() || (!patience.is_zero() && self.client.await_server(patience).await) {
+        if self.operator.client.has_server()
+            || (!patience.is_zero() && self.operator.client.await_server(patience).await)
+        {
             return Ok(());
         }
-        let log_path = self.home.state.join("server.log");
-        let log = store::private_file().write(true).create(true).truncate(true).open(&log_path)?;
         // It starts away from this bridge's workspace, which is for this chat alone.
-        let mut command = Command::new(process::own_program()?);
-        command.args(["serve", "--tunnel", "none", "--for-bridge"]).current_dir(config::user_home());
-        command.env_remove("LONGARM_WORKSPACE");
-        if std::env::var_os("LONGARM_HOME").is_some() {
-            command.env("LONGARM_HOME", &self.home.state);
-        }
-        process::detach(command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log));
-        let mut server = tokio::process::Command::from(command).spawn().context("cannot start a server")?;
-        let is_up = tokio::select! {
-            is_up = self.client.await_server(Duration::from_secs(15)) => is_up,
-            // Another bridge's server may have won the race.
-            _ = server.wait() => Instance::is_held(&self.home.state) && self.client.await_server(Duration::from_secs(5)).await,
-        };
-        if !is_up {
-            bail!("the server did not start. {}", std::fs::read_to_string(log_path).unwrap_or_default().trim());
-        }
+        self.operator.start_in_background(&["--tunnel", "none", "--for-bridge"], &config::user_home()).await?;
         eprintln!("longarm: started a server in the background, with no tunnel; `longarm stop` ends it");
         Ok(())
     }

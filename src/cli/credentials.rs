@@ -22,7 +22,14 @@ pub enum Tunnel {
 }
 
 impl Tunnel {
-    fn secret_name(self) -> &'static str {
+    pub fn where_to_get_it(self) -> &'static str {
+        match self {
+            Self::Ngrok => "Your token is at https://dashboard.ngrok.com/get-started/your-authtoken.",
+            Self::Openai => "Make an API key with only Tunnels Read and Use at https://platform.openai.com.",
+        }
+    }
+
+    pub fn secret_name(self) -> &'static str {
         match self {
             Self::Ngrok => config::NGROK_TOKEN,
             Self::Openai => config::OPENAI_KEY,
@@ -51,7 +58,7 @@ pub fn run(home: &Home, command: Option<Command>) -> Result<()> {
     }
 }
 
-fn ask_secret(name: &str) -> Result<String> {
+pub fn ask_secret(name: &str) -> Result<String> {
     let typed = match io::stdin().is_terminal() {
         true => dialoguer::Password::new().with_prompt(format!("Paste {name}")).interact()?,
         false => io::read_to_string(io::stdin())?,

@@ -1,8 +1,9 @@
 //! The hidden commands by which Longarm runs parts of itself as other processes.
 
-use std::process::{Command, ExitCode};
 #[cfg(unix)]
-use std::{ffi::OsString, path::PathBuf};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 
@@ -23,6 +24,8 @@ pub enum Internal {
         #[arg(last = true)]
         command: Vec<OsString>,
     },
+    #[command(hide = true)]
+    Supervise { home: Option<PathBuf> },
     #[command(hide = true)]
     PdfText,
     #[command(hide = true)]
@@ -47,6 +50,7 @@ impl Internal {
             Self::Keep { scratch, command } => return crate::process::keeper::keep(&scratch, &command),
             #[cfg(target_os = "linux")]
             Self::Confine { walls, command } => match crate::sandbox::landlock::confine(walls.as_deref(), &command)? {},
+            Self::Supervise { home } => crate::service::supervise(home.as_deref())?,
             Self::PdfText => crate::files::print_pdf_text()?,
             Self::Markdown => crate::web::print_markdown()?,
             Self::OpenPage { url, browser } => match browser.split_first() {

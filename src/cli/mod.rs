@@ -1,21 +1,24 @@
 //! The command line.
 
 mod approvals;
-mod audit;
 mod bridge;
 mod credentials;
+mod doctor;
 mod internal;
+mod lifecycle;
 mod login;
+mod logs;
 mod narration;
 mod operate;
 mod serve;
+mod setup;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::internal::Internal;
 use self::operate::Operator;
@@ -39,12 +42,18 @@ enum Invocation {
     Command(Command),
     /// Print the tool reference
     Tools,
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
     #[command(flatten)]
     Internal(Internal),
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Choose the workspace, the policy and a tunnel, and connect ChatGPT
+    Setup(setup::Options),
+    /// Try each capability; exits 1 if one fails
+    Doctor,
     /// Run the server in the foreground
     Serve(serve::Options),
     /// Speak MCP on standard input and output, starting a server if none runs
@@ -63,6 +72,26 @@ enum Command {
     /// Stop the server and every command that it runs
     Stop {
         #[arg(long, hide = true)]
+        yes: bool,
+    },
+    /// Start the server afresh, or in the background if none runs
+    Restart {
+        #[arg(long, hide = true)]
+        yes: bool,
+    },
+    /// Print the end of the server's log
+    Logs {
+        /// Keep printing as it grows
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Start the server whenever you sign in, and after a crash
+    #[command(subcommand)]
+    Service(ServiceCommand),
+    /// Remove the service, settings, state and credentials; never the workspace
+    Uninstall {
+        /// Do not ask for confirmation
+        #[arg(long)]
         yes: bool,
     },
     /// Show or forget the ChatGPT user who owns this Longarm
@@ -128,6 +157,20 @@ enum Command {
 }
 
 #[derive(Subcommand)]
+enum ServiceCommand {
+    /// Install and start it, in place of any server that runs
+    Install {
+        #[arg(long, hide = true)]
+        yes: bool,
+    },
+    /// Stop and remove it
+    Uninstall {
+        #[arg(long, hide = true)]
+        yes: bool,
+    },
+}
+
+#[derive(Subcommand)]
 enum BrowserCommand {
     /// Open a window to sign in to ChatGPT, for subagents
     Login {
@@ -157,13 +200,14 @@ pub fn run() -> Result<ExitCode> {
         // These run for every shell or in a sandbox, and need neither threads nor a home.
         Some(Invocation::Internal(internal)) => return internal.run(),
         Some(Invocation::Tools) => return print(crate::tools::reference().trim_end()).map(|()| ExitCode::SUCCESS),
+        Some(Invocation::Completions { shell }) => return print_completions(shell).map(|()| ExitCode::SUCCESS),
         Some(Invocation::Command(command)) => command,
         None => Command::Serve(cli.serve),
     };
     // Another provider cannot have been installed: this is the program's first use of TLS.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let mut builder = match command {
-        Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
+        Command::Serve(_) | Command::Doctor | Command::Setup(_) => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),
     };
     let runtime = builder
@@ -181,6 +225,13 @@ async fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
         Command::Serve(options) => return serve::serve(&operator, options).await,
         Command::Status { json } => return operator.status(json).await,
+        Command::Doctor => return doctor::doctor(&operator).await,
+        Command::Setup(options) => setup::setup(&operator, options).await,
+        Command::Restart { .. } => print(operator.restart().await?),
+        Command::Logs { follow } => logs::show_log(&operator.home, follow).await,
+        Command::Service(ServiceCommand::Install { .. }) => operator.install_service().await,
+        Command::Service(ServiceCommand::Uninstall { .. }) => operator.uninstall_service().await,
+        Command::Uninstall { yes } => operator.uninstall(yes).await,
         Command::Stdio { workspace } => bridge::bridge(&operator, workspace.as_deref()).await,
         Command::Url => print(&operator.url().await?),
         Command::Pair => print(&operator.pair()?),
@@ -203,10 +254,20 @@ async fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Say { text, chat } => operator.tell(Order::Say { text, chat }).await,
         Command::Browser(BrowserCommand::Login { url }) => login::login(&operator, url.as_deref()).await,
         Command::Dashboard => operator.dashboard().await,
-        Command::Audit { json, follow } => audit::show(&operator.home, json, follow).await,
+        Command::Audit { json, follow } => logs::show_audit(&operator.home, json, follow).await,
         Command::Undo { change, .. } => print(&operator.order_even_offline::<String>(Order::Undo { change }).await?),
     }
     .map(|()| ExitCode::SUCCESS)
+}
+
+/// The generator would offer the hidden commands too.
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    let (all, mut script) = (Cli::command(), Vec::new());
+    let mut shown = (clap::Command::new("longarm").version(env!("CARGO_PKG_VERSION")))
+        .args(all.get_arguments().filter(|option| !option.is_hide_set()).cloned())
+        .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()).cloned());
+    clap_complete::generate(shell, &mut shown, "longarm", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }
 
 /// Whatever a model wrote into `text` cannot steer the terminal.

@@ -16,12 +16,11 @@ use crate::owner::{Client, Control, Instance, Order, Status};
 use crate::tools::Workbench;
 use crate::tunnel::TunnelState;
 
-pub const HOW_TO_ADD_A_TUNNEL: &str = "For ChatGPT, get a free token at \
-    https://dashboard.ngrok.com/get-started/your-authtoken, give it to `longarm credentials set ngrok` or put it in \
-    NGROK_AUTHTOKEN, and start `longarm` again.";
+pub const HOW_TO_ADD_A_TUNNEL: &str = "For ChatGPT, run `longarm setup`, or set NGROK_AUTHTOKEN.";
 const PATIENCE: Duration = Duration::from_secs(12);
 const PAUSE: Duration = Duration::from_millis(20);
 
+#[derive(Clone)]
 pub struct Operator {
     pub home: Home,
     pub client: Client,

@@ -1,8 +1,9 @@
 //! `longarm serve`: putting the parts together, and taking them apart again.
 
 use std::net::Ipv4Addr;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -12,6 +13,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::approvals::{input_lines, parse_answer};
+use super::logs::ServerLog;
 use super::operate::{Operator, describe};
 use super::{confirm, narration, print};
 use crate::auth::new_secret;
@@ -21,7 +23,7 @@ use crate::owner::{self, Control, Instance, Order, Status};
 use crate::server::{self, Authority, Connection, Mcp, Remote};
 use crate::tools::Workbench;
 use crate::tunnel::{self, TunnelState};
-use crate::{console, process, sandbox};
+use crate::{console, process, sandbox, text};
 
 /// Leaves time to spare within the ten seconds that a stop may take.
 const STOP_LIMIT: Duration = Duration::from_secs(7);
@@ -35,24 +37,52 @@ pub struct Options {
     yes: bool,
     #[arg(long, hide = true)]
     for_bridge: bool,
+    #[arg(long, hide = true)]
+    for_service: bool,
 }
 
-pub async fn serve(operator: &Operator, mut options: Options) -> Result<ExitCode> {
+enum Ending {
+    Stopped,
+    Restart,
+    /// Another server runs.
+    NotNeeded,
+}
+
+pub async fn serve(operator: &Operator, options: Options) -> Result<ExitCode> {
+    let (is_unwatched, is_service) = (options.for_bridge || options.for_service, options.for_service);
+    match run(operator, options).await {
+        Ok(Ending::Restart) => {
+            Ok(process::become_command(Command::new(process::own_program()?).args(std::env::args_os().skip(1)))?)
+        }
+        // After a failure, a service's manager would try again and again.
+        Ok(Ending::NotNeeded) if !is_service => Ok(ExitCode::FAILURE),
+        Ok(_) => Ok(ExitCode::SUCCESS),
+        Err(error) if is_unwatched => {
+            drop(ServerLog::new(&operator.home).append(&text::visible(&format!("Cannot start: {error:#}"))));
+            Err(error)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+async fn run(operator: &Operator, mut options: Options) -> Result<Ending> {
     let home = &operator.home;
-    let mut settings = Settings::load(home, &options.flags)?;
+    // Settings that cannot be used must not cost the owner a running server.
+    let mut settings = match Instance::is_held(&home.state) {
+        true => operator.usable_settings(&options.flags)?,
+        false => Settings::load(home, &options.flags)?,
+    };
     settings.proxy_port.take_if(|_| options.for_bridge);
     options.flags.workspace = Some(settings.workspace.clone());
-    // A policy that cannot be read must not cost the owner a running server.
-    if Instance::is_held(&home.state) {
-        crate::gate::Policy::load(&settings.policy, &crate::tools::names())?;
-    }
-    let Some(instance) = take_place(operator, &options).await? else { return Ok(ExitCode::FAILURE) };
+    let Some(instance) = take_place(operator, &options).await? else { return Ok(Ending::NotNeeded) };
     let told_to_stop = process::told_to_stop()?;
     process::own_program()?;
     // With the usual limit, only the last of many shells would fail, and say why.
     let _ = process::raise_file_limit();
     let (bench, news) = Workbench::open(home, &options.flags, &settings)?;
-    let policy = bench.gate.policy();
+    let (policy, audit, log) = (bench.gate.policy(), bench.gate.audit.clone(), ServerLog::new(home));
+    // A log that cannot be written stops nothing; the audit log is the record.
+    console::keep_log(move |said| drop(log.append(&audit.redact(said))));
     let probe = tokio::task::spawn_blocking(move || sandbox::in_use(&policy).is_some());
 
     let mcp = Mcp::new(bench.clone());
@@ -123,7 +153,7 @@ pub async fn serve(operator: &Operator, mut options: Options) -> Result<ExitCode
     };
     // Past the limit, the keepers end the shells and the journal takes back an unfinished change.
     let _ = tokio::time::timeout(STOP_LIMIT, wind_down).await;
-    Ok(ExitCode::SUCCESS)
+    Ok(if control.restarts.load(Ordering::SeqCst) { Ending::Restart } else { Ending::Stopped })
 }
 
 /// `None` when another server runs that is not to be replaced.
@@ -138,7 +168,7 @@ async fn take_place(operator: &Operator, options: &Options) -> Result<Option<Ins
             let remote = operator.remote_url(&other).and_then(Result::ok);
             let remote = remote.map(|url| format!("\n  Remote URL {url}")).unwrap_or_default();
             print(&format!(
-                "{}{remote}\nThis server is already running. To restart it: `longarm stop`, then `longarm`.",
+                "{}{remote}\nThis server is already running. `longarm restart` restarts it; for other flags, run `longarm stop` first.",
                 describe(&other)
             ))?;
             return Ok(None);
@@ -147,7 +177,7 @@ async fn take_place(operator: &Operator, options: &Options) -> Result<Option<Ins
             "A server that `longarm stdio` started is running {} commands. End them and take its place?",
             other.running_commands
         );
-        confirm(&question, options.yes || other.running_commands == 0)?;
+        confirm(&question, options.yes || options.for_service || other.running_commands == 0)?;
         operator.stop().await?;
     }
     bail!("another Longarm holds {} and does not answer; end that process", operator.home.state.display())

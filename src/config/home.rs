@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
 
-use super::store;
+use super::{platform, store};
 
 #[derive(Clone, Debug)]
 pub struct Home {
@@ -25,7 +25,9 @@ impl Home {
             }
         };
         let prepare = |folder: PathBuf| {
+            let is_new = !folder.exists();
             store::create_private_folder(&folder)
+                .and_then(|()| if is_new { platform::close_to_others(&folder) } else { Ok(()) })
                 .and_then(|()| dunce::canonicalize(&folder))
                 .with_context(|| format!("cannot use {}; set LONGARM_HOME to a folder that you own", folder.display()))
         };

@@ -48,6 +48,11 @@ pub struct Layers {
 
 impl Layers {
     pub fn read(home: &Home, env_file: Option<&Path>) -> Result<Self> {
+        let mut layers = Self::read_files(home, env_file)?;
+        layers.add_environment().map(|()| layers)
+    }
+
+    fn read_files(home: &Home, env_file: Option<&Path>) -> Result<Self> {
         let toml_file = home.config.join("config.toml");
         let env_file = match env_file {
             Some(file) => dunce::canonicalize(file)
@@ -57,7 +62,6 @@ impl Layers {
         let mut layers = Self { values: BTreeMap::new(), files: vec![toml_file.clone(), env_file.clone()] };
         layers.add_toml(&toml_file)?;
         layers.add_env_file(&env_file)?;
-        layers.add_environment()?;
         Ok(layers)
     }
 
@@ -84,7 +88,7 @@ impl Layers {
     fn add_toml(&mut self, file: &Path) -> Result<()> {
         let source = read_text(file)?;
         let table: BTreeMap<toml::Spanned<String>, toml::Value> = parse_toml(&source, file)?;
-        let keys = VARIABLES.map(|variable| variable.trim_start_matches("LONGARM_").to_lowercase());
+        let keys = VARIABLES.map(key_of);
         for (key, value) in table {
             let place = format!("{}, line {}", file.display(), line_at(&source, key.span().start));
             let key = key.into_inner();
@@ -146,6 +150,20 @@ impl Layers {
         }
         Ok(())
     }
+}
+
+/// What the files set, by variable.
+pub fn saved_settings(home: &Home) -> Result<BTreeMap<&'static str, Value>> {
+    Ok(Layers::read_files(home, None)?.values)
+}
+
+/// The settings that this process's environment sets.
+pub fn variables_in_use() -> Vec<&'static str> {
+    VARIABLES.into_iter().filter(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty())).collect()
+}
+
+pub(super) fn key_of(variable: &str) -> String {
+    variable.trim_start_matches("LONGARM_").to_lowercase()
 }
 
 /// Whether a variable is one of Longarm's settings or secrets, which no child process inherits.

@@ -3,6 +3,7 @@
 mod browsers;
 mod home;
 mod layers;
+mod saving;
 mod settings;
 pub mod store;
 mod tunnels;
@@ -16,9 +17,14 @@ mod platform;
 
 pub use browsers::{BrowserSettings, ChatGptSettings};
 pub use home::{Home, expand_tilde, user_home};
-pub use layers::{is_own_variable, line_at, ngrok_config_files, parse_toml};
+pub use layers::{is_own_variable, line_at, ngrok_config_files, parse_toml, saved_settings, variables_in_use};
+pub use platform::plain_spelling;
+pub use saving::save_settings;
 pub use settings::{Flags, PolicyChoice, Settings};
-pub use tunnels::{NGROK_TOKEN, NgrokSettings, OPENAI_KEY, OpenAiSettings, TrafficPolicy, TunnelSettings};
+pub use tunnels::{
+    NGROK_TOKEN, NgrokSettings, OPENAI_KEY, OpenAiSettings, TrafficPolicy, TunnelSettings, check_tunnel_settings,
+    has_secret,
+};
 pub use value::{is_secure, unquoted};
 pub use vault::Vault;
 pub use workspace::{choose_workspace, is_too_broad};

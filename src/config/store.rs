@@ -45,14 +45,25 @@ pub fn read<T: Stored>(path: &Path) -> io::Result<Option<T>> {
 }
 
 pub fn write<T: Stored>(path: &Path, value: &T) -> io::Result<()> {
+    swap_in(path, &encode(value)?, T::DURABLE)
+}
+
+/// For a file in some other format.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    swap_in(path, bytes, true)
+}
+
+fn swap_in(path: &Path, bytes: &[u8], is_durable: bool) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&encode(value)?)?;
-    if T::DURABLE {
+    file.write_all(bytes)?;
+    if is_durable {
         file.as_file().sync_all()?;
     }
-    file.persist(path)?;
-    if T::DURABLE { sync_folder(folder) } else { Ok(()) }
+    // Unlike `persist`, this replaces a file that a reader has open on Windows too.
+    let staged = file.into_temp_path().keep()?;
+    fs::rename(&staged, path).inspect_err(|_| drop(fs::remove_file(&staged)))?;
+    if is_durable { sync_folder(folder) } else { Ok(()) }
 }
 
 /// Reads, changes and writes a file that other processes may change too.

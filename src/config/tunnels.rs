@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
-use super::Vault;
-use super::layers::{Layers, token_from_ngrok_config};
+use super::layers::{Layers, saved_settings, token_from_ngrok_config};
 use super::value::Value;
+use super::{Home, Vault};
 
 pub const NGROK_TOKEN: &str = "NGROK_AUTHTOKEN";
 pub const OPENAI_KEY: &str = "LONGARM_OPENAI_TUNNEL_KEY";
@@ -73,7 +73,7 @@ impl TunnelSettings {
             None if word == "auto" => Ok(Self::None(None)),
             None => bail!(
                 "the ngrok tunnel needs a token; copy yours from https://dashboard.ngrok.com/get-started/your-authtoken \
-                 into {NGROK_TOKEN}, or give it to `longarm credentials set ngrok`"
+                 into {NGROK_TOKEN}, or run `longarm setup`"
             ),
         }
     }
@@ -88,6 +88,30 @@ impl TunnelSettings {
     }
 }
 
+/// Whether a tunnel's secret is saved anywhere.
+pub fn has_secret(home: &Home, name: &str) -> Result<bool> {
+    let in_ngrok_config = name == NGROK_TOKEN && token_from_ngrok_config().is_some();
+    Ok(in_ngrok_config || Vault::new(&home.state).has(name) || saved_settings(home)?.contains_key(name))
+}
+
+/// Refuses values that would keep a server from starting, before they are saved.
+pub fn check_tunnel_settings(settings: &[(&str, String)]) -> Result<()> {
+    settings.iter().try_for_each(|(variable, text)| match *variable {
+        "LONGARM_OPENAI_TUNNEL_ID" => check_tunnel_id(text),
+        "NGROK_URL" => {
+            Value { text: text.clone(), origin: "ngrok's domain".to_owned(), base: PathBuf::new() }.url().map(drop)
+        }
+        _ => Ok(()),
+    })
+}
+
+/// The message does not quote it: a key is easily pasted in its place.
+fn check_tunnel_id(id: &str) -> Result<()> {
+    let is_word = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    ensure!(is_word && !id.starts_with("sk-"), "LONGARM_OPENAI_TUNNEL_ID must be the id alone, as in tunnel_0123");
+    Ok(())
+}
+
 fn openai_settings(key: Option<String>, layers: &Layers) -> Result<OpenAiSettings> {
     let text = |variable: &str| layers.get(variable).map(|value| value.text.clone());
     let id = text("LONGARM_OPENAI_TUNNEL_ID").context(
@@ -99,8 +123,7 @@ fn openai_settings(key: Option<String>, layers: &Layers) -> Result<OpenAiSetting
              `longarm credentials set openai`"
         )
     })?;
-    let is_word = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-    ensure!(is_word(&id) && !id.starts_with("sk-"), "LONGARM_OPENAI_TUNNEL_ID must be the id alone, as in tunnel_0123");
+    check_tunnel_id(&id)?;
     ensure!(key.bytes().all(|byte| byte.is_ascii_graphic()), "{OPENAI_KEY} has a space or other stray character in it");
     let base_url = layers.url("LONGARM_OPENAI_BASE_URL")?.map_or_else(|| Url::parse("https://api.openai.com"), Ok)?;
     Ok(OpenAiSettings { id, key, organization: text("LONGARM_OPENAI_ORGANIZATION"), base_url })

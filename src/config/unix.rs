@@ -2,12 +2,22 @@
 
 use std::fs::{DirBuilder, OpenOptions};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub fn private_folder() -> DirBuilder {
     let mut builder = DirBuilder::new();
     builder.mode(0o700);
     builder
+}
+
+/// The folder was made with the owner's mode.
+pub fn close_to_others(_folder: &Path) -> std::io::Result<()> {
+    Ok(())
+}
+
+/// A path has one form here.
+pub fn plain_spelling(path: PathBuf) -> PathBuf {
+    path
 }
 
 pub fn private_file() -> OpenOptions {

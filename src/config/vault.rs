@@ -54,6 +54,10 @@ impl Vault {
         }
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.read().is_ok_and(|index| index.credentials.contains_key(name))
+    }
+
     /// Says where it is kept.
     pub fn set(&self, name: &str, secret: &str) -> io::Result<String> {
         let (account, copy) = (format!("{name} for {}", self.file.display()), secret.to_owned());

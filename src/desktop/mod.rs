@@ -36,7 +36,7 @@ pub use self::input::Button;
 pub use self::keys::Key;
 pub use self::launch::{Launch, Started};
 pub use self::window::{Order, Window, WindowId};
-use crate::failure::{Result, failure};
+use crate::failure::{Failure, Result, failure};
 use crate::gate::Permit;
 
 /// After a job's own time is up, how long it has to stop and say what it did.
@@ -99,6 +99,16 @@ impl Desktop {
                 displays.iter().map(|display| format!("{}×{}", display.bounds.width, display.bounds.height)).collect();
             let lacks: String = session.screen.lacks().iter().map(|lack| format!("; {}", lack.message)).collect();
             Ok(format!("{}{lacks}", sizes.join(", ")))
+        })
+        .await
+    }
+
+    /// What is missing. macOS shows the owner its own prompts for that.
+    pub async fn ask_for_permissions(&self) -> Result<Vec<Failure>> {
+        self.run("", TURN_PATIENCE, |session| {
+            #[cfg(target_os = "macos")]
+            drop((session.screen.may_capture(), session.screen.may_send_input()));
+            Ok(session.screen.lacks())
         })
         .await
     }

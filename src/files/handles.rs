@@ -41,7 +41,8 @@ pub fn file(real: &Path) -> io::Result<File> {
 
 /// Opens a regular file. It does not block on a pipe that was swapped in.
 pub fn file_in(folder: &Dir, name: &Path, options: &mut OpenOptions) -> io::Result<File> {
-    let file = folder.open_with(name, options.follow(FollowSymlinks::No).nonblock(true))?.into_std();
+    let options = options.follow(FollowSymlinks::No).nonblock(true);
+    let file = super::platform::despite_locks(|| folder.open_with(name, options))?.into_std();
     if file.metadata()?.is_file() {
         Ok(file)
     } else {

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{handles, platform};
-use crate::config::expand_tilde;
+use crate::config::{expand_tilde, plain_spelling};
 use crate::failure::{Doing, Failure, Result, fail, failure};
 use crate::gate::Scope;
 use crate::text;
@@ -53,7 +53,7 @@ fn follow(real: &mut PathBuf, path: &Path, links: &mut usize) -> Option<()> {
                 if let Ok(target) = std::fs::read_link(&real) {
                     *links += 1;
                     real.pop();
-                    (*links <= MAX_LINKS).then(|| follow(real, dunce::simplified(&target), links))??;
+                    (*links <= MAX_LINKS).then(|| follow(real, &plain_spelling(target), links))??;
                 }
             }
         }

@@ -85,3 +85,8 @@ pub fn open_folder_without_links(real: &Path) -> io::Result<Dir> {
     let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
     Ok(openat2(CWD, real, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?.into())
 }
+
+/// No lock keeps a file from being opened or renamed here.
+pub fn despite_locks<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    attempt()
+}

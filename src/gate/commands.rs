@@ -15,9 +15,9 @@ const WRAPPERS: [&str; 20] = [
     "!", "{", "builtin", "command", "do", "doas", "elif", "else", "env", "exec", "if", "nice", "nohup", "sudo", "then",
     "time", "timeout", "until", "while", "xargs",
 ];
-const SHELLS: [&str; 5] = ["bash", "dash", "eval", "sh", "zsh"];
+const SHELLS: [&str; 9] = ["bash", "cmd", "dash", "eval", "iex", "powershell", "pwsh", "sh", "zsh"];
 /// Approving one of these for good would approve whatever it is given.
-const INTERPRETERS: [&str; 16] = [
+const INTERPRETERS: [&str; 15] = [
     ".",
     "awk",
     "bun",
@@ -29,7 +29,6 @@ const INTERPRETERS: [&str; 16] = [
     "osascript",
     "perl",
     "php",
-    "pwsh",
     "python",
     "ruby",
     "sed",
@@ -39,7 +38,15 @@ const MAX_NESTING: usize = 4;
 
 impl Script {
     pub fn parse(source: &str) -> Self {
-        Self::nested(source, 0)
+        // PowerShell reads these differently, and could see a second command where bash sees a word.
+        let is_ambiguous = source.contains(['\r', '‘', '’', '‚', '‛', '“', '”', '„'])
+            || ["@'", "@\"", "--%"].iter().any(|opening| source.contains(opening))
+            || source
+                .split('\\')
+                .skip(1)
+                .any(|rest| !rest.starts_with(|next: char| next.is_alphanumeric() || " ._".contains(next)));
+        let script = Self::nested(source, 0);
+        Self { plain: script.plain && !is_ambiguous && !source.contains("\\ #"), ..script }
     }
 
     /// The first of `rules` that some command matches, wherever its options stand.
@@ -103,14 +110,14 @@ fn starts(words: &[String]) -> impl Iterator<Item = usize> {
 }
 
 fn program_name(word: &str) -> &str {
-    word.rsplit('/').next().unwrap_or(word)
+    word.rsplit(['/', '\\']).next().unwrap_or(word).trim_end_matches(".exe")
 }
 
 fn resembles(words: &[String], rule: &[&str]) -> bool {
     let (Some((program, arguments)), Some((wanted_program, wanted))) = (words.split_first(), rule.split_first()) else {
         return false;
     };
-    if program_name(program) != program_name(wanted_program) {
+    if !program_name(program).eq_ignore_ascii_case(program_name(wanted_program)) {
         return false;
     }
     let has_option = |option: &str| {

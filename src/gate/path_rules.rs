@@ -95,7 +95,9 @@ pub fn is_within(path: &Path, folder: &Path) -> bool {
 /// `path` with the links in its existing part resolved.
 pub fn real_spelling(path: &Path) -> PathBuf {
     path.ancestors()
-        .find_map(|existing| Some(dunce::canonicalize(existing).ok()?.join(path.strip_prefix(existing).ok()?)))
+        .find_map(|existing| {
+            Some(config::plain_spelling(existing.canonicalize().ok()?).join(path.strip_prefix(existing).ok()?))
+        })
         .unwrap_or_else(|| path.to_owned())
         .components()
         .collect()

@@ -38,6 +38,11 @@ impl PolicySource {
         Ok((Policy::load(&settings.policy, &self.tools)?, closed))
     }
 
+    /// Whether a server could start from the files as they now are.
+    pub fn check(&self) -> Result<()> {
+        Policy::load(&Settings::load(&self.home, &self.flags)?.policy, &self.tools).map(drop)
+    }
+
     /// As [`Self::load`], if one of the files has changed since.
     pub fn reload(&mut self) -> Option<Result<(Policy, Vec<PathBuf>)>> {
         let now: Vec<(PathBuf, Stamp)> = self.watched.iter().map(|(file, _)| (file.clone(), stamp(file))).collect();

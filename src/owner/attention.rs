@@ -24,7 +24,7 @@ pub async fn attend(control: Arc<Control>) {
                 continue;
             }
             newest = request.id;
-            console::say(describe_request(&request));
+            console::confide(describe_request(&request));
             let is_watched = control.watchers.load(Ordering::SeqCst) > 0 || control.passes.is_in_use();
             if process::has_desktop() && !is_watched && last_opened.is_none_or(|opened| opened.elapsed() > REOPEN_PAUSE)
             {

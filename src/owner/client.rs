@@ -32,10 +32,23 @@ impl Client {
         Instance::find(&self.state).is_some()
     }
 
+    /// Differs for each start of a server.
+    pub fn run_id(&self) -> Option<String> {
+        Instance::find(&self.state).map(|address| address.token)
+    }
+
+    pub fn server_is_another_version(&self) -> bool {
+        Instance::find(&self.state).is_some_and(|address| address.release != env!("CARGO_PKG_VERSION"))
+    }
+
     /// Whether a server runs, or comes up within `patience`.
     pub async fn await_server(&self, patience: Duration) -> bool {
+        self.await_other_run(None, patience).await
+    }
+
+    pub async fn await_other_run(&self, known: Option<&str>, patience: Duration) -> bool {
         let appears = async {
-            while !self.has_server() {
+            while self.run_id().is_none_or(|run| Some(run.as_str()) == known) {
                 tokio::time::sleep(Duration::from_millis(2)).await;
             }
         };

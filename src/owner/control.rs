@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,7 @@ const LONG_POLL: Duration = Duration::from_secs(25);
 pub enum Order {
     Status,
     Stop,
+    Restart,
     Approvals,
     /// Answers when the pending requests are no longer those in `known`, or after a while.
     WatchApprovals {
@@ -94,6 +95,8 @@ pub struct Control {
     pub is_oauth_only: bool,
     pub tunnel: watch::Receiver<TunnelState>,
     pub started_by_bridge: bool,
+    /// Whether the stop that was ordered is to be followed by a start.
+    pub restarts: AtomicBool,
     pub(super) passes: Passes,
     /// How many `approvals --watch` commands are waiting.
     pub(super) watchers: AtomicUsize,
@@ -110,6 +113,7 @@ impl Control {
             is_oauth_only: false,
             tunnel,
             started_by_bridge: false,
+            restarts: AtomicBool::new(false),
             passes,
             watchers,
         }
@@ -133,6 +137,15 @@ impl Control {
             Order::Stop => {
                 self.bench.stopping.cancel();
                 json!("Stopped.")
+            }
+            Order::Restart => {
+                let checked = self.bench.policy_source.lock().check();
+                checked.map_err(|error| {
+                    failure!(Failed, "the server goes on as it is, since it could not start again: {error:#}")
+                })?;
+                self.restarts.store(true, Ordering::SeqCst);
+                self.bench.stopping.cancel();
+                json!("Restarting.")
             }
             Order::Answer { id, answer } => {
                 self.recorded("answer", format!("request {id}: {answer:?}"), || gate.answer(id, answer))?

@@ -23,6 +23,9 @@ pub struct Address {
     pub pid: u32,
     pub port: u16,
     pub token: String,
+    /// The server's version.
+    #[serde(default)]
+    pub release: String,
 }
 
 impl Stored for Address {
@@ -49,7 +52,10 @@ impl Instance {
     }
 
     pub fn publish(&self, port: u16, token: String) -> io::Result<()> {
-        store::write(&self.record, &Address { pid: std::process::id(), port, token })
+        store::write(
+            &self.record,
+            &Address { pid: std::process::id(), port, token, release: env!("CARGO_PKG_VERSION").to_owned() },
+        )
     }
 
     pub fn is_held(state: &Path) -> bool {

@@ -59,3 +59,9 @@ pub fn adopt_orphans() -> std::io::Result<()> {
 pub fn lower_thread_priority() -> std::io::Result<()> {
     Ok(rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10)?)
 }
+
+// With the unwinder linked in, the binary needs no library but libc.
+#[cfg(target_env = "gnu")]
+#[allow(unsafe_code)]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}

@@ -19,9 +19,13 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 pub use helper::run_helper;
-pub use platform::{detach, limit_own_memory, owns_terminal, raise_file_limit, told_to_stop};
+pub use platform::{
+    become_command, detach, limit_own_memory, owns_terminal, prepare_self, raise_file_limit, told_to_stop,
+};
 #[cfg(target_os = "linux")]
 pub use table::{all_pids, lower_thread_priority, status, work_done};
+#[cfg(windows)]
+pub use {platform::leave_console, table::parent};
 
 pub type Pid = u32;
 

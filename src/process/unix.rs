@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Command, ExitCode};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
@@ -54,4 +54,12 @@ pub fn raise_file_limit() -> io::Result<()> {
     let limit = getrlimit(Resource::Nofile);
     let wanted = limit.maximum.map_or(1024, |maximum| maximum.min(1024));
     Ok(setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|current| current.max(wanted)), ..limit })?)
+}
+
+/// Unix needs nothing.
+pub fn prepare_self() {}
+
+/// Runs `command` in this process's place. Returns only if it cannot.
+pub fn become_command(command: &mut Command) -> io::Result<ExitCode> {
+    Err(command.exec())
 }

@@ -141,10 +141,6 @@ impl Desk {
         folders.into_iter().map(describe).collect()
     }
 
-    pub fn has_shells(&self) -> bool {
-        !self.sessions().is_empty()
-    }
-
     /// Whether a command, or something that one left behind, is running.
     pub fn is_at_work(&self) -> bool {
         self.sessions().iter().any(|(_, session)| session.running().is_some() || session.has_background_processes())

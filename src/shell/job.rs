@@ -12,6 +12,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
 use super::log::Log;
+use super::pty::REPAINTS;
 use super::session::Session;
 use super::terminal::Terminal;
 use crate::config::store::{self, Stored};
@@ -84,7 +85,8 @@ impl Job {
 
     fn with_log(log: Log, folder: PathBuf, record: Record, session: Weak<Session>) -> Self {
         let (id, ended) = (record.id, watch::Sender::new(record.end.is_some()));
-        let state = Mutex::new(State { record, terminal: Terminal::new(), log, last_activity: Instant::now() });
+        let terminal = if REPAINTS && record.end.is_none() { Terminal::with_grid() } else { Terminal::new() };
+        let state = Mutex::new(State { record, terminal, log, last_activity: Instant::now() });
         Self { id, session, state, printed: Notify::new(), size_on_disk: AtomicU64::new(0), ended, folder }
     }
 

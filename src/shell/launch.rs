@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::dialect::Program;
 use super::pty::Pty;
@@ -14,8 +13,6 @@ use crate::config::store;
 use crate::failure::{Result, blocking, fail, failure};
 use crate::sandbox::{self, Lodging, Wrapped};
 use crate::text;
-
-const STARTUP_LIMIT: Duration = Duration::from_secs(6);
 
 #[derive(Clone)]
 pub struct Launch {
@@ -50,7 +47,7 @@ impl Launch {
                 ));
             }
             Startup::Ended { said } => format!("ended the shell, or started another ({})", last_words(&said)),
-            Startup::Hung => format!("did not finish within {} s", STARTUP_LIMIT.as_secs()),
+            Startup::Hung => format!("did not finish within {} s", self.program.startup_limit().as_secs()),
         };
         session.close("its start-up files misbehaved");
         let path = self.program.path.clone();
@@ -74,9 +71,9 @@ impl Launch {
     }
 
     async fn attempt(self, files: StartupFiles) -> Result<(Arc<Session>, Startup)> {
-        let runtime = tokio::runtime::Handle::current();
+        let (runtime, limit) = (tokio::runtime::Handle::current(), self.program.startup_limit());
         let session = blocking(move || self.spawn(files, runtime)).await?;
-        let startup = session.started(STARTUP_LIMIT).await;
+        let startup = session.started(limit).await;
         Ok((session, startup))
     }
 
@@ -101,13 +98,14 @@ impl Launch {
         let mut variables = self.program.variables(&inside.scratch, environment.get(&OsString::from("ZDOTDIR")));
         variables.extend([
             ("TERM", "xterm-256color".into()),
-            ("SHELL", self.program.path.clone().into()),
-            ("PWD", self.folder.clone().into()),
             ("LONGARM_SCRATCH", inside.scratch.clone().into()),
             ("LONGARM_TTY", inside.terminal.unwrap_or_default().into()),
             ("LONGARM_NONCE", nonce.clone().into()),
             ("LONGARM_BARE", if files == StartupFiles::Skip { "1" } else { "" }.into()),
         ]);
+        if cfg!(unix) {
+            variables.extend([("SHELL", self.program.path.clone().into()), ("PWD", self.folder.clone().into())]);
+        }
         environment.extend(variables.into_iter().map(|(name, value)| (name.into(), value)));
         environment
             .entry("LANG".into())

@@ -2,6 +2,8 @@
 //!
 //! Their nonce keeps a nested shell or a printed log from ending a command. It is no defence against the model.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 
 use memchr::memmem::Finder;
@@ -33,13 +35,23 @@ pub enum Piece<'a> {
 
 pub struct Scanner {
     opening: Finder<'static>,
+    closing: u8,
+    /// Where the markers come in a file: its lines, and how many have been read.
+    file: Option<(BufReader<File>, u64)>,
     /// The end of the last read, which may be the start of a marker.
     held: Vec<u8>,
 }
 
 impl Scanner {
     pub fn new(nonce: &str) -> Self {
-        Self { opening: Finder::new(&format!("\x1b]7717;{nonce};")).into_owned(), held: Vec::new() }
+        let opening = Finder::new(&format!("\x1b]7717;{nonce};")).into_owned();
+        Self { opening, closing: 0x07, file: None, held: Vec::new() }
+    }
+
+    /// For a console that passes only text. That text counts the lines of `file` that are due, so a repaint repeats none.
+    pub fn printed(nonce: &str, file: File) -> Self {
+        let opening = Finder::new(&format!("#{nonce}:")).into_owned();
+        Self { opening, closing: b'#', file: Some((BufReader::new(file), 0)), held: Vec::new() }
     }
 
     pub fn scan(&mut self, bytes: &[u8], mut take: impl FnMut(Piece<'_>)) {
@@ -54,9 +66,17 @@ impl Scanner {
         while let Some(start) = self.opening.find(rest) {
             take(Piece::Output(&rest[..start]));
             let body = &rest[start + opening.len()..];
-            match memchr::memchr(0x07, &body[..body.len().min(MARKER_LIMIT)]) {
+            match memchr::memchr(self.closing, &body[..body.len().min(MARKER_LIMIT)]) {
                 Some(end) => {
-                    parse(&String::from_utf8_lossy(&body[..end])).map(Piece::Marker).into_iter().for_each(&mut take);
+                    let text = String::from_utf8_lossy(&body[..end]);
+                    match &mut self.file {
+                        None => parse(&text).map(Piece::Marker).into_iter().for_each(&mut take),
+                        Some((file, read)) => {
+                            let due = text.parse::<u64>().unwrap_or(0).saturating_sub(*read) as usize;
+                            let lines = file.lines().take(due).map_while(Result::ok).inspect(|_| *read += 1);
+                            lines.filter_map(|line| parse(&line)).map(Piece::Marker).for_each(&mut take);
+                        }
+                    }
                     rest = &body[end + 1..];
                 }
                 None if body.len() < MARKER_LIMIT => return self.held.extend_from_slice(&rest[start..]),
@@ -113,6 +133,21 @@ mod tests {
         let stream = b"a\x1b]7717;other;end;1;0\x07b\x1b]7717;n0nce;folder;/a%0Ab;c\x07\x1b]7717;n0nce;end;1;2\x07";
         let markers = play([&stream[..]].into_iter()).0;
         assert_eq!(markers, [(Marker::Folder("/a\nb;c".into()), "ab".into()), (Marker::End(1, 2), "ab".into())]);
+    }
+
+    #[test]
+    fn a_printed_marker_counts_once_however_often_it_is_repainted() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "homeless\nend;1;2\nend;2;0\n").unwrap();
+        let (mut scanner, mut output, mut markers) =
+            (Scanner::printed("n0nce", file.reopen().unwrap()), vec![], vec![]);
+        for byte in b"a#b#n0nce:2#c#n0nce:2#d" {
+            scanner.scan(&[*byte], |piece| match piece {
+                Piece::Output(bytes) => output.extend_from_slice(bytes),
+                Piece::Marker(marker) => markers.push(marker),
+            });
+        }
+        assert_eq!((output, markers), (b"a#bcd".to_vec(), vec![Marker::Homeless, Marker::End(1, 2)]));
     }
 
     fn fragment() -> impl Strategy<Value = Vec<u8>> {

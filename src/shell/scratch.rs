@@ -52,6 +52,11 @@ impl Scratch {
         fs::write(file, command)
     }
 
+    /// Where the shell posts its markers, if the terminal cannot carry them.
+    pub fn markers(&self) -> io::Result<File> {
+        store::open_lock_file(&self.path().join("markers"))
+    }
+
     pub fn order(&self, lines: &str) -> io::Result<()> {
         (&self.orders).write_all(lines.as_bytes())
     }

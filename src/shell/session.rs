@@ -13,7 +13,7 @@ use super::dialect::Program;
 use super::job::{End, Job};
 use super::launch::Launch;
 use super::markers::{Marker, Piece, Scanner};
-use super::pty::{Pty, Read};
+use super::pty::{Pty, REPAINTS, Read};
 use super::scratch::Scratch;
 use super::terminal::Terminal;
 use super::terms::Terms;
@@ -106,7 +106,8 @@ impl Session {
     /// Starts the threads that drain the terminal and `wait` for the shell's end.
     pub fn serve(self, nonce: &str, wait: impl FnOnce() -> i32 + Send + 'static) -> io::Result<Arc<Self>> {
         let session = Arc::new(self);
-        let (reader, waiter, scanner) = (session.clone(), session.clone(), Scanner::new(nonce));
+        let scanner = if REPAINTS { Scanner::printed(nonce, session.scratch.markers()?) } else { Scanner::new(nonce) };
+        let (reader, waiter) = (session.clone(), session.clone());
         let (draining, drained) = mpsc::channel::<()>();
         let thread = || std::thread::Builder::new().name("shell".to_owned());
         let threads = thread().spawn(move || {
@@ -151,7 +152,8 @@ impl Session {
             earlier: self.pty.processes_since(&[]),
         };
         let mut state = self.state.lock();
-        state.route = Route::Nowhere;
+        // A marker that is only text could be wiped by the command before the console had sent it.
+        state.route = if REPAINTS { Route::ToJob } else { Route::Nowhere };
         state.turn.replace(turn).inspect(|last| last.job.retire());
         let sent = (self.scratch.write_command(command).and_then(|()| self.pty.reset())).and_then(|()| {
             if self.has_ended() { Err(io::Error::other("it has just ended")) } else { self.scratch.order(&order) }
@@ -168,7 +170,7 @@ impl Session {
             turn.interrupted = true;
             self.pty.interrupt_shell();
             // The interrupt may cut the report of the job's end short. If this fails too, the shell is closed.
-            let _ = self.scratch.order(&Program::end_order(job.id));
+            let _ = self.scratch.order(&self.program.end_order(job.id));
         }
     }
 
@@ -254,6 +256,11 @@ impl Session {
             (Route::Startup(terminal), _) => {
                 terminal.feed(bytes);
                 terminal.settled().clear();
+                terminal.take_answers()
+            }
+            _ if self.program.asks_the_terminal() => {
+                let mut terminal = Terminal::new();
+                terminal.feed(bytes);
                 terminal.take_answers()
             }
             _ => return,

@@ -90,7 +90,7 @@ async fn look(job: &Arc<Job>, quiet: Duration) -> Asking {
     let looked = tokio::task::spawn_blocking(move || (session.pty.stance(), session.pty.input_mode())).await;
     let Ok((stance, mode)) = looked else { return Asking::No };
     let state = job.state.lock();
-    judge(stance, mode, state.terminal.is_full_screen(), state.terminal.cursor_line(), quiet)
+    judge(stance, mode, state.terminal.is_full_screen(), &state.terminal.cursor_line(), quiet)
 }
 
 fn judge(stance: Stance, mode: InputMode, full_screen: bool, cursor_line: &str, quiet: Duration) -> Asking {

@@ -41,6 +41,7 @@ impl Workbench {
             Ok(tool) => self.perform_once(caller, &chat, tool, arguments).await,
             Err(failure) => Err(self.refuse(caller, name, failure)),
         };
+        self.called.notify_one();
         let mut notices: Vec<String> =
             chat.messages.lock().drain(..).map(|text| format!("Message from the owner: {text}")).collect();
         notices.extend(chat.desk.take_finished().iter().map(super::shell::announce));

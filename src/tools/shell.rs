@@ -27,7 +27,7 @@ const BACKGROUND_WAIT_MS: u64 = 500;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ShellRun {
-    /// bash or zsh, of any length
+    /// Of any length, for the shell that project_open names
     command: String,
     /// Default main. Each shell runs one command at a time
     shell_name: Option<String>,
@@ -171,6 +171,7 @@ impl Tool for ShellInput {
         let (logged, shown) = match typing.mode {
             InputMode::Lines => (typed, String::new()),
             InputMode::Keys => ("(input with echo off)".to_owned(), typed),
+            InputMode::Unknown => ("(input that may be a password)".to_owned(), typed),
             InputMode::Secret => ("(input with echo off)".to_owned(), String::new()),
         };
         let summary = format!("{logged} to {}", label(&job.record()));

@@ -7,6 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -112,22 +113,26 @@ impl Workbench {
         self.expire(|chat| chat.id == id);
     }
 
-    /// Runs for as long as the server does. With no chat open, it sleeps.
+    /// Runs for as long as the server does. It wakes only after a call, while a command runs, and when a chat expires.
     pub async fn upkeep(self: Arc<Self>) {
         let mut last_expiry = Timestamp::now();
         loop {
-            if self.chats.all().is_empty() {
-                self.called.notified().await;
+            let chats = self.chats.all();
+            let idlest = chats.last().map(|chat| age(*chat.last_active.lock()));
+            let is_at_work = chats.into_iter().any(|chat| chat.desk.is_at_work());
+            match idlest {
+                _ if is_at_work => {}
+                Some(idle) => {
+                    drop(timeout(IDLE_LIMIT.saturating_sub(idle).max(EXPIRY_CHECK), self.called.notified()).await)
+                }
+                None => self.called.notified().await,
             }
-            let has_shells = self.chats.all().iter().any(|chat| chat.desk.has_shells());
-            tokio::select! {
-                () = tokio::time::sleep(if has_shells { POLICY_CHECK } else { EXPIRY_CHECK }) => self.refresh_policy(),
-                () = self.called.notified(), if !has_shells => tokio::time::sleep(POLICY_CHECK).await,
-            }
+            tokio::time::sleep(POLICY_CHECK).await;
+            self.refresh_policy();
             if age(last_expiry) >= EXPIRY_CHECK {
                 last_expiry = Timestamp::now();
                 self.expire(|chat| age(*chat.last_active.lock()) > IDLE_LIMIT);
-                // What is left over is tried again in a minute.
+                // What is left over is tried again next time.
                 let _ = self.chats.forget_oldest();
             }
         }

@@ -227,11 +227,13 @@ fn rename(from: &Path, to: &Path) -> io::Result<()> {
 
 fn rename_over(from: &Path, to: &Path) -> io::Result<()> {
     let ((source, name), (destination, new_name)) = (handles::parent(from)?, handles::parent(to)?);
-    source.rename(name, &destination, new_name)
+    platform::despite_locks(|| source.rename(name, &destination, new_name))
 }
 
 fn remove(real: &Path) -> io::Result<()> {
     let Some(metadata) = handles::metadata(real)? else { return Ok(()) };
     let (folder, name) = handles::parent(real)?;
-    if metadata.is_dir() { folder.remove_dir_all(name) } else { folder.remove_file_or_symlink(name) }
+    platform::despite_locks(|| {
+        if metadata.is_dir() { folder.remove_dir_all(name) } else { folder.remove_file_or_symlink(name) }
+    })
 }

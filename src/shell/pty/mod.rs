@@ -9,14 +9,19 @@ mod platform;
 
 pub use platform::{Pty, make_pipe};
 
+/// ConPTY sends its own picture of the screen, and not the bytes that programs print.
+pub const REPAINTS: bool = cfg!(windows);
+
 /// How the terminal is set to take input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(dead_code, reason = "Windows can tell none of the modes, and the other systems always can")]
 pub enum InputMode {
     Lines,
     /// Lines with no echo: a password.
     Secret,
     /// Key by key: a REPL or a full-screen program, which does its own echoing.
     Keys,
+    Unknown,
 }
 
 /// What the foreground job is doing about the terminal.

@@ -2,6 +2,7 @@
 //! results do not depend on how the bytes are split.
 
 mod controls;
+mod grid;
 mod line;
 mod transcript;
 
@@ -10,6 +11,7 @@ use std::num::NonZeroU16;
 use vte::Perform;
 
 use self::controls::Controls;
+use self::grid::Grid;
 
 pub const COLUMNS: usize = 160;
 pub const ROWS: usize = 50;
@@ -24,12 +26,19 @@ pub struct Terminal {
     controls: Controls,
     /// How many bytes of the current escape sequence have been read, while inside one.
     in_sequence: Option<usize>,
+    /// Where present, it gives the text in the transcript's place.
+    grid: Option<Box<Grid>>,
 }
 
 impl Terminal {
     pub fn new() -> Self {
         let decoder = encoding_rs::UTF_8.new_decoder_without_bom_handling();
-        Self { decoder, parser: vte::Parser::new(), controls: Controls::new(), in_sequence: None }
+        Self { decoder, parser: vte::Parser::new(), controls: Controls::new(), in_sequence: None, grid: None }
+    }
+
+    /// For a stream of screen repaints.
+    pub fn with_grid() -> Self {
+        Self { grid: Some(Box::new(Grid::new())), ..Self::new() }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
@@ -54,10 +63,19 @@ impl Terminal {
             }
             rest = unread;
         }
+        if let Some(grid) = &mut self.grid {
+            grid.feed(bytes);
+            self.controls.transcript.settled.clear();
+        }
     }
 
     /// Makes everything final. A screen that its program never left is kept, since it may show why.
     pub fn finish(&mut self) {
+        if let Some(mut grid) = self.grid.take() {
+            *self = Self::new();
+            *self.settled() = std::mem::take(grid.settled()) + &grid.open_text();
+            return;
+        }
         if let Some(screen) = self.screen() {
             self.controls.screen = None;
             self.controls.transcript.turn_page();
@@ -68,16 +86,20 @@ impl Terminal {
 
     /// Text that can no longer change. The caller empties it.
     pub fn settled(&mut self) -> &mut String {
-        &mut self.controls.transcript.settled
+        self.grid.as_mut().map_or(&mut self.controls.transcript.settled, |grid| grid.settled())
     }
 
     /// The text after the settled text.
     pub fn open_text(&self) -> String {
-        self.controls.transcript.open_text()
+        match &self.grid {
+            Some(_) if self.is_full_screen() => String::new(),
+            Some(grid) => grid.open_text(),
+            None => self.controls.transcript.open_text(),
+        }
     }
 
-    pub fn cursor_line(&self) -> &str {
-        self.controls.transcript.cursor_line()
+    pub fn cursor_line(&self) -> String {
+        self.grid.as_ref().map_or_else(|| self.controls.transcript.cursor_line().to_owned(), |grid| grid.cursor_line())
     }
 
     pub fn is_full_screen(&self) -> bool {
@@ -136,8 +158,11 @@ fn plain_length(bytes: &[u8]) -> usize {
 }
 
 fn new_screen() -> Box<vt100::Parser> {
-    let size = |cells: usize| u16::try_from(cells).ok().and_then(NonZeroU16::new).unwrap_or(NonZeroU16::MIN);
-    Box::new(vt100::Parser::new(size(ROWS), size(COLUMNS), 0))
+    Box::new(vt100::Parser::new(cells(ROWS), cells(COLUMNS), 0))
+}
+
+fn cells(count: usize) -> NonZeroU16 {
+    u16::try_from(count).ok().and_then(NonZeroU16::new).unwrap_or(NonZeroU16::MIN)
 }
 
 #[cfg(test)]
@@ -182,6 +207,15 @@ mod tests {
     fn long_lines_and_long_logs_come_out_whole() {
         let text = format!("{}\n{}", "界\tx".repeat(20_000), "line\n".repeat(500));
         assert_eq!(render(text.replace('\n', "\r\n")), text);
+    }
+
+    #[test]
+    fn repaints_read_as_the_lines_that_were_printed() {
+        let (long, mut terminal) = ("界x".repeat(200), Terminal::with_grid());
+        let blank_screen = format!("\x1b[H{}\x1b[K\x1b[H", "\x1b[K\r\n".repeat(ROWS - 1));
+        terminal.feed(format!("{blank_screen}{long}\x1b[6;1Hafter a gap   \r\n{}", "line\r\n".repeat(80)).as_bytes());
+        terminal.finish();
+        assert_eq!(*terminal.settled(), format!("{long}\n\nafter a gap\n{}", "line\n".repeat(80)));
     }
 
     #[test]

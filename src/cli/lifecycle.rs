@@ -1,0 +1,146 @@
+//! Starting a server away from this terminal, restarting it, and installing and removing it.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::logs::ServerLog;
+use super::operate::Operator;
+use super::{confirm, print};
+use crate::config::{self, Flags, Settings, Vault, store};
+use crate::gate::Policy;
+use crate::owner::{Instance, Order};
+use crate::process;
+use crate::service::Service;
+
+const START_PATIENCE: Duration = Duration::from_secs(25);
+/// All that Longarm makes in its folders. Those may hold the owner's own files too.
+const OWN_FILES: &str = ".env audit.*jsonl chats chrome config.toml credentials.* grants.json jobs oauth.* owner.* run \
+                         server.* shells subagents.json undo";
+
+impl Operator {
+    /// `purpose` is the hidden option of `serve` that says who wants it.
+    pub async fn start_in_background(&self, purpose: &[&str], folder: &Path) -> Result<()> {
+        let mut command = Command::new(process::own_program()?);
+        command.arg("serve").args(purpose).current_dir(folder);
+        if purpose.contains(&"--for-bridge") {
+            command.env_remove("LONGARM_WORKSPACE");
+        }
+        if std::env::var_os("LONGARM_HOME").is_some() {
+            command.env("LONGARM_HOME", &self.home.state);
+        }
+        process::detach(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()));
+        let mut server = tokio::process::Command::from(command).spawn().context("cannot start a server")?;
+        let is_up = tokio::select! {
+            is_up = self.client.await_server(START_PATIENCE) => is_up,
+            // Another may have won the race.
+            _ = server.wait() => Instance::is_held(&self.home.state) && self.client.await_server(Duration::from_secs(5)).await,
+        };
+        self.report_start(is_up)
+    }
+
+    /// A running server starts afresh where it is, with its own flags, whether or not it is a service.
+    pub async fn restart(&self) -> Result<&'static str> {
+        let service = Service::new(&self.home);
+        if let Some(run) = self.client.run_id() {
+            self.client.order::<String>(&Order::Restart).await?;
+            self.report_start(self.client.await_other_run(Some(&run), START_PATIENCE).await)?;
+            Ok("Restarted.")
+        } else if service.is_installed() {
+            service.start()?;
+            self.report_start(self.client.await_server(START_PATIENCE).await).map(|()| "Started the service.")
+        } else {
+            self.start_in_background(&["--for-service"], Path::new(".")).await?;
+            Ok("Started a server in the background. `longarm logs` shows what it says, and `longarm stop` ends it.")
+        }
+    }
+
+    pub async fn install_service(&self) -> Result<()> {
+        let settings = self.usable_settings(&Flags::default())?;
+        // A service starts in no folder in particular.
+        if !config::saved_settings(&self.home)?.contains_key("LONGARM_WORKSPACE") {
+            config::save_settings(&self.home, &[("LONGARM_WORKSPACE", settings.workspace.display().to_string())])?;
+            print(&format!("The workspace is {}. `longarm setup` changes it.", settings.workspace.display()))?;
+        }
+        let unsaved = config::variables_in_use();
+        if !unsaved.is_empty() {
+            print(&format!(
+                "The service will not see these variables, unless they are saved too: {}.",
+                unsaved.join(", ")
+            ))?;
+        }
+        self.stop().await?;
+        let done = Service::new(&self.home).install()?;
+        self.report_start(self.client.await_server(START_PATIENCE).await)?;
+        print(&done)
+    }
+
+    pub async fn uninstall_service(&self) -> Result<()> {
+        let service = Service::new(&self.home);
+        if service.is_installed() {
+            self.stop().await?;
+        }
+        print(service.uninstall()?)
+    }
+
+    pub async fn uninstall(&self, yes: bool) -> Result<()> {
+        let question =
+            "Stop Longarm, and delete its service, settings, credentials, logs, browser profiles and undo history?";
+        confirm(question, yes)?;
+        let workspace = Settings::load(&self.home, &Flags { tunnel: Some("none".to_owned()), ..Flags::default() });
+        let workspace = workspace.map(|settings| settings.workspace).ok();
+        self.stop().await?;
+        Service::new(&self.home).uninstall()?;
+        let vault = Vault::new(&self.home.state);
+        for (name, place) in vault.list().unwrap_or_default() {
+            if let Err(error) = vault.forget(&name) {
+                print(&format!("Delete {name} from {place} yourself: {error}."))?;
+            }
+        }
+        let patterns = OWN_FILES.split(' ').map(globset::Glob::new).collect::<Result<Vec<_>, _>>()?;
+        let own = globset::GlobSet::new(patterns)?;
+        for folder in [&self.home.state, &self.home.config] {
+            for entry in store::unless_missing(std::fs::read_dir(folder))?.into_iter().flatten().flatten() {
+                let path = entry.path();
+                if own.is_match(entry.file_name()) && !workspace.as_ref().is_some_and(|kept| kept.starts_with(&path)) {
+                    let removed = if entry.file_type()?.is_dir() {
+                        std::fs::remove_dir_all(&path)
+                    } else {
+                        std::fs::remove_file(&path)
+                    };
+                    removed.with_context(|| format!("cannot delete {}", path.display()))?;
+                }
+            }
+            if store::unless_missing(std::fs::remove_dir(folder)).is_err() {
+                print(&format!("{} stays, since it holds files of yours.", folder.display()))?;
+            }
+        }
+        print(&format!(
+            "Longarm is removed, and your workspace is untouched. What is left for you:\n  \
+             - Delete the Longarm app in ChatGPT, and its entry in any other client.\n  \
+             - Revoke the ngrok token at https://dashboard.ngrok.com, or the tunnel's key at https://platform.openai.com.\n  \
+             - If you signed in for subagents, end that session in ChatGPT's security settings.\n  \
+             - Delete the program, {}.",
+            process::own_program()?.display()
+        ))
+    }
+
+    /// Settings that a server could start with.
+    pub fn usable_settings(&self, flags: &Flags) -> Result<Settings> {
+        let settings = Settings::load(&self.home, flags)?;
+        Policy::load(&settings.policy, &crate::tools::names())?;
+        Ok(settings)
+    }
+
+    fn report_start(&self, is_up: bool) -> Result<()> {
+        if !is_up && Instance::is_held(&self.home.state) {
+            bail!(
+                "a server runs that this version of Longarm cannot reach; end it with the `longarm stop` of its own version"
+            );
+        }
+        ensure!(is_up, "the server did not start. Its log ends:\n{}", ServerLog::new(&self.home).last_lines(3));
+        Ok(())
+    }
+}
