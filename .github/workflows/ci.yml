@@ -17,16 +17,34 @@ jobs:
       options: --privileged --init
     steps:
       - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
 
-  lint:
+  others:
     strategy:
+      fail-fast: false
       matrix:
-        system: [macos-latest, windows-latest]
+        include:
+          - system: macos-latest
+            shell: /bin/zsh
+          - system: macos-latest
+            shell: /bin/bash
+          - system: windows-latest
+            powershell: pwsh
+          - system: windows-latest
+            powershell: powershell
     runs-on: ${{ matrix.system }}
+    defaults:
+      run:
+        shell: bash
     env:
       AWS_LC_SYS_PREBUILT_NASM: 1
+      RUSTUP_TOOLCHAIN: "1.95"
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal --component clippy
-      - run: cargo +1.95 clippy --locked --all-targets -- -D warnings
+      - run: cargo clippy --locked --all-targets -- -D warnings
+      - if: matrix.shell
+        run: SHELL=${{ matrix.shell }} cargo test --locked -- --include-ignored
+      - if: matrix.powershell
+        run: TEST_POWERSHELL=${{ matrix.powershell }} cargo test --locked

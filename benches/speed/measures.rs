@@ -11,6 +11,7 @@ use crate::support::*;
 use crate::timing::*;
 
 pub fn server() {
+    idle();
     let mut machine = Machine::new();
     let ready = median((0..30).map(|_| {
         let time = timed(|| {
@@ -181,4 +182,22 @@ fn drain_bare_terminal(machine: &Machine) {
 /// Of 40 bytes each.
 fn numbered_lines(count: usize) -> String {
     (0..count).map(|number| format!("{:.<39}\n", format!("line {number} "))).collect()
+}
+
+/// With a chat and its shell open.
+fn idle() {
+    let mut machine = Machine::new();
+    machine.start("balanced").output("true");
+    let busy_time = || -> f64 {
+        machine
+            .sh(&format!("cat /proc/{}/task/*/schedstat | awk '{{ sum += $1 }} END {{ print sum }}'", machine.pid()))
+            .parse()
+            .unwrap()
+    };
+    // Spare threads end after ten seconds.
+    std::thread::sleep(std::time::Duration::from_secs(12));
+    let before = busy_time();
+    std::thread::sleep(std::time::Duration::from_secs(10));
+    report("An idle server's share of a core", format!("{:.3}%", (busy_time() - before) / 1e8), "0.1%");
+    report("The binary", format!("{:.1} MB", std::fs::metadata(BINARY).unwrap().len() as f64 / 1e6), "40 MB");
 }

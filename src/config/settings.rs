@@ -30,7 +30,7 @@ pub struct Flags {
     /// The address at which your proxy is reached
     #[arg(long, value_name = "URL")]
     pub public_url: Option<String>,
-    /// The bash or zsh that runs commands [default: your own]
+    /// The bash, zsh or PowerShell that runs commands [default: your own]
     #[arg(long, value_name = "PATH")]
     pub shell: Option<PathBuf>,
     /// Read this file in place of the .env in Longarm's config folder

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use etcetera::BaseStrategy;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 
 use super::JobId;
@@ -50,6 +51,17 @@ impl Program {
     /// Whether the shell itself asks where the cursor is, even between commands, and waits for the answer.
     pub fn asks_the_terminal(&self) -> bool {
         self.dialect == Dialect::PowerShell
+    }
+
+    /// What the shell makes on its first run, and could not make from inside a sandbox.
+    pub fn own_folders(&self) -> Vec<PathBuf> {
+        let Ok(base) = etcetera::base_strategy::Xdg::new() else { return Vec::new() };
+        let folders = [
+            base.cache_dir().join("powershell"),
+            base.config_dir().join("powershell"),
+            base.data_dir().join("powershell/Modules"),
+        ];
+        if self.dialect == Dialect::PowerShell { folders.into() } else { Vec::new() }
     }
 
     /// The start-up file's name in the scratch folder, and its text.

@@ -88,6 +88,7 @@ impl Launch {
             None => Wrapped::in_place(Vec::new(), &lodging),
             Some(sandbox) => {
                 store::create_private_folder(&self.temp).map_err(cannot)?;
+                self.program.own_folders().iter().try_for_each(std::fs::create_dir_all).map_err(cannot)?;
                 let inside = sandbox::wrap(sandbox, &self.terms.scope, &lodging)?;
                 environment.insert("TMPDIR".into(), inside.temp.clone().into());
                 environment.insert("TMPPREFIX".into(), inside.temp.join("zsh").into());

@@ -25,11 +25,12 @@ fn state_persists_and_each_end_has_its_status() {
     assert_has(&client.run("Get-Item nothing", 1), "nothing");
     assert_has(&client.run("throw 'broken'; 'unreached'", 1), "broken");
     assert_has(&client.run("$kept = 1; 'open", 1), "ParserError");
-    client.run("function prompt { 'mine>' }", 0);
+    client.run("Set-StrictMode -Version 3; $ErrorActionPreference = 'Stop'; function prompt { 'mine>' }", 0);
     assert_eq!(client.run("$kept", 0), "é界");
     assert_eq!(client.run(&format!("'{}'.Length", "x".repeat(200_000)), 0), "200000");
-    let lines: Vec<String> = (1..=120).map(|number| number.to_string()).chain(["y".repeat(500)]).collect();
-    assert_eq!(client.run("1..120; 'y' * 500", 0), lines.join("\n"));
+    assert_eq!(client.run("1..120", 0), Vec::from_iter((1..=120).map(|number| number.to_string())).join("\n"));
+    // Some consoles end each row that they wrap.
+    assert_eq!(client.run("'y' * 500", 0).replace('\n', if cfg!(windows) { "" } else { "\n" }), "y".repeat(500));
     client.run("exit 7", 7);
     assert_has(&client.run("$null -eq $kept", 0), "True");
 }

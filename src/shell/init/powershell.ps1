@@ -54,7 +54,8 @@ function global:__longarm_end([bool]$succeeded) {
     $exports = foreach ($variable in [Environment]::GetEnvironmentVariables().GetEnumerator()) {
         [Convert]::ToBase64String($__longarm.Utf8.GetBytes("$($variable.Key)=$($variable.Value)"))
     }
-    __longarm_post exports (($exports -join "`n") + [char]0)
+    # On a full disk, the command must still end.
+    try { __longarm_post exports (($exports -join "`n") + [char]0) } catch { $global:Error.RemoveAt(0) }
     $folder = __longarm_folder
     $markers = @("folder;$([Uri]::EscapeDataString($folder))")
     if (-not [IO.Directory]::Exists($folder)) { $markers += 'homeless' }
@@ -99,6 +100,7 @@ $__longarm.Prompt = { __longarm_end $?; ' ' }
 function global:PSConsoleHostReadLine {
     # A command may have replaced the prompt.
     __longarm_end $?
+    Set-StrictMode -Off
     if (-not $__longarm.OnWindows) { __longarm_mark idle }
     $order = $__longarm.Orders.ReadLine()
     if ($null -eq $order) { [Environment]::Exit(129) }
@@ -116,7 +118,7 @@ function global:PSConsoleHostReadLine {
     }
     # The host would wait for the rest of an unfinished command.
     $faults = $null
-    $null = [Management.Automation.Language.Parser]::ParseInput($command, [ref]$null, [ref]$faults)
+    $tree = [Management.Automation.Language.Parser]::ParseInput($command, [ref]$null, [ref]$faults)
     $faults = @(foreach ($fault in $faults) { "ParserError, line $($fault.Extent.StartLineNumber): $($fault.Message)" })
     try {
         if ($folder) { Set-Location -LiteralPath ([Uri]::UnescapeDataString($folder)) -ErrorAction Stop }
@@ -125,7 +127,9 @@ function global:PSConsoleHostReadLine {
     }
     foreach ($fault in $faults) { [Console]::WriteLine($fault) }
     $__longarm.Refused = $faults.Count -gt 0
-    if ($__longarm.Refused -or -not $command.Trim()) { '$null = 0' } else { $command }
+    # Comments and definitions leave $? as the last command left it.
+    $acts = $tree.EndBlock.Statements | Where-Object { $_.GetType().Name -notlike '*DefinitionAst' }
+    if ($__longarm.Refused) { '$null = 0' } elseif ($acts) { $command } else { "$command`n`$null = 0" }
 }
 
 $function:global:prompt = $__longarm.Prompt
