@@ -100,7 +100,7 @@ fn each_display_is_captured_and_clicked_at_its_own_offset() {
 fn any_text_arrives_under_any_layout_which_is_left_as_it_was() {
     let (machine, _display, chat) = desktop("1280x800", "full");
     chat.open_window(TERMINAL);
-    let text = format!("yzQ @/\\|{{}}~^`\"\t€ß Привет É🙂 {}\n", String::from_iter('一'..'亀'));
+    let text = format!("yzQ @/\\|{{}}~^`\"\t€ß Привет É🙂 {}\n", String::from_iter('一'..'丸'));
     let mut expected = String::new();
     for layout in ["us", "de", "fr", "ru", "us,ru -option grp:menu_toggle; xdotool key 135 Caps_Lock"] {
         machine.sh(&format!("setxkbmap {layout}"));

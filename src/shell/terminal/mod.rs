@@ -211,7 +211,7 @@ mod tests {
 
     #[test]
     fn repaints_read_as_the_lines_that_were_printed() {
-        let (long, mut terminal) = ("界x".repeat(200), Terminal::with_grid());
+        let (long, mut terminal) = ("界xy".repeat(150), Terminal::with_grid());
         let blank_screen = format!("\x1b[H{}\x1b[K\x1b[H", "\x1b[K\r\n".repeat(ROWS - 1));
         terminal.feed(format!("{blank_screen}{long}\x1b[6;1Hafter a gap   \r\n{}", "line\r\n".repeat(80)).as_bytes());
         terminal.finish();
