@@ -39,6 +39,12 @@ fn a_remote_chat_becomes_the_owner_and_fixes_a_bug() {
         assert_eq!(http::request("GET", &format!("{base}{route}"), &[], "").status, 404, "{route}");
     }
 
+    let client = oauth::Client::of(&machine);
+    assert_eq!(client.chat(&client.connect(&machine)).status(), 200);
+    let resource =
+        http::request("GET", &format!("{base}/.well-known/oauth-protected-resource"), &[("Host", "a.example")], "");
+    assert_eq!(resource.json()["resource"], format!("{base}/mcp"));
+
     let (auth, bind) = (edge.shared.auths.lock()[0].clone(), edge.shared.binds.lock()[0].clone());
     assert_eq!(
         (&auth["Extra"]["AuthToken"], &bind["ForwardsTo"], &bind["Opts"]["Domain"]),

@@ -177,7 +177,9 @@ fn the_service_is_installed_restarted_after_a_crash_and_removed_with_all_but_the
     kill_process(Pid::from_raw(first["pid"].as_i64().unwrap() as i32).unwrap(), Signal::KILL).unwrap();
     until("it is back", || status(&machine)["pid"].as_u64().is_some_and(|pid| first["pid"] != pid));
     machine.cli(&["stop"]);
+    machine.cli(&["stdio"]);
     assert_has(&machine.cli(&["restart"]), "Started the service");
+    assert_eq!(status(&machine)["started_by_bridge"], false);
 
     machine
         .sh(&format!("echo token | '{BINARY}' credentials set ngrok; touch \"$HOME/.config/longarm/my-policy.toml\""));

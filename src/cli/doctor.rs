@@ -15,7 +15,7 @@ use super::operate::{HOW_TO_ADD_A_TUNNEL, Operator};
 use super::print;
 use crate::auth::{OAuth, Owner};
 use crate::chat::{Caller, Entrance};
-use crate::config::{Flags, Home, Settings, TunnelSettings, Vault};
+use crate::config::{self, Flags, Home, Settings, TunnelSettings, Vault};
 use crate::gate::{Approval, Grants, Mode, Policy, Ruling, SandboxUse};
 use crate::owner::{Order, Status};
 use crate::service::Service;
@@ -47,7 +47,8 @@ struct Trial {
 
 pub async fn doctor(operator: &Operator) -> Result<ExitCode> {
     let mut report = Report::default();
-    let (scratch, workspace) = (tempfile::tempdir_in(&operator.home.state)?, tempfile::tempdir()?);
+    let (scratch, workspace) =
+        (tempfile::TempDir::with_prefix_in("doctor-", &operator.home.state)?, tempfile::tempdir()?);
     match Trial::open(operator, &Home { config: scratch.path().into(), state: scratch.path().into() }, workspace.path())
     {
         Err(error) => report.add("settings", Err(error))?,
@@ -91,10 +92,13 @@ impl Report {
 
 impl Trial {
     fn open(operator: &Operator, home: &Home, workspace: &std::path::Path) -> Result<Self> {
-        let settings = Settings {
-            workspace: dunce::canonicalize(workspace)?,
-            ..Settings::load(&operator.home, &Flags::default())?
+        // The owner's workspace is checked, but none is made for them.
+        let flags = Flags {
+            workspace: config::chosen_workspace(&operator.home).or(Some(workspace.to_owned())),
+            ..Flags::default()
         };
+        let settings =
+            Settings { workspace: dunce::canonicalize(workspace)?, ..Settings::load(&operator.home, &flags)? };
         let load = || Policy::load(&settings.policy, &crate::tools::names());
         let (bench, _) = Workbench::open(home, &Flags::default(), &settings)?;
         let (approval, sensitive_reads, tools) = (Approval::Never, Ruling::Allow, Default::default());

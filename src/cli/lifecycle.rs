@@ -1,5 +1,6 @@
 //! Starting a server away from this terminal, restarting it, and installing and removing it.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -11,13 +12,13 @@ use super::operate::Operator;
 use super::{confirm, print};
 use crate::config::{self, Flags, Settings, Vault, store};
 use crate::gate::Policy;
-use crate::owner::{Instance, Order};
+use crate::owner::{Instance, Order, Status};
 use crate::process;
 use crate::service::Service;
 
 const START_PATIENCE: Duration = Duration::from_secs(25);
 /// All that Longarm makes in its folders. Those may hold the owner's own files too.
-const OWN_FILES: &str = ".env audit.*jsonl chats chrome config.toml credentials.* grants.json jobs oauth.* owner.* run \
+const OWN_FILES: &str = ".env audit.*jsonl chats chrome config.toml credentials.* doctor-* grants.json jobs oauth.* owner.* run \
                          server.* shells subagents.json undo";
 
 impl Operator {
@@ -44,13 +45,18 @@ impl Operator {
     /// A running server starts afresh where it is, with its own flags, whether or not it is a service.
     pub async fn restart(&self) -> Result<&'static str> {
         let service = Service::new(&self.home);
-        if let Some(run) = self.client.run_id() {
+        let run = self.client.run_id();
+        // A bridge starts a server with no tunnel whenever the service is stopped. The service takes its place back.
+        let is_stand_in = service.is_installed()
+            && self.client.order::<Status>(&Order::Status).await.is_ok_and(|status| status.started_by_bridge);
+        if run.is_some() && !is_stand_in {
             self.client.order::<String>(&Order::Restart).await?;
-            self.report_start(self.client.await_other_run(Some(&run), START_PATIENCE).await)?;
+            self.report_start(self.client.await_other_run(run.as_deref(), START_PATIENCE).await)?;
             Ok("Restarted.")
         } else if service.is_installed() {
             service.start()?;
-            self.report_start(self.client.await_server(START_PATIENCE).await).map(|()| "Started the service.")
+            self.report_start(self.client.await_other_run(run.as_deref(), START_PATIENCE).await)?;
+            Ok("Started the service.")
         } else {
             self.start_in_background(&["--for-service"], Path::new(".")).await?;
             Ok("Started a server in the background. `longarm logs` shows what it says, and `longarm stop` ends it.")
@@ -89,8 +95,7 @@ impl Operator {
         let question =
             "Stop Longarm, and delete its service, settings, credentials, logs, browser profiles and undo history?";
         confirm(question, yes)?;
-        let workspace = Settings::load(&self.home, &Flags { tunnel: Some("none".to_owned()), ..Flags::default() });
-        let workspace = workspace.map(|settings| settings.workspace).ok();
+        let workspace = config::chosen_workspace(&self.home).map(|folder| crate::gate::real_spelling(&folder));
         self.stop().await?;
         Service::new(&self.home).uninstall()?;
         let vault = Vault::new(&self.home.state);
@@ -101,7 +106,7 @@ impl Operator {
         }
         let patterns = OWN_FILES.split(' ').map(globset::Glob::new).collect::<Result<Vec<_>, _>>()?;
         let own = globset::GlobSet::new(patterns)?;
-        for folder in [&self.home.state, &self.home.config] {
+        for folder in BTreeSet::from([&self.home.state, &self.home.config]) {
             for entry in store::unless_missing(std::fs::read_dir(folder))?.into_iter().flatten().flatten() {
                 let path = entry.path();
                 if own.is_match(entry.file_name()) && !workspace.as_ref().is_some_and(|kept| kept.starts_with(&path)) {

@@ -55,9 +55,7 @@ pub struct Options {
 pub async fn setup(operator: &Operator, mut options: Options) -> Result<()> {
     let (home, asks) = (&operator.home, !options.yes && io::stdin().is_terminal());
     let saved = config::saved_settings(home)?;
-    options.workspace = options.workspace.or(std::env::var_os("LONGARM_WORKSPACE").map(PathBuf::from));
-    options.workspace =
-        options.workspace.or(saved.get("LONGARM_WORKSPACE").map(|saved| saved.path()).filter(|folder| folder.is_dir()));
+    options.workspace = options.workspace.or(config::chosen_workspace(home).filter(|folder| folder.is_dir()));
     let current = |variable: &str| std::env::var(variable).ok().or(saved.get(variable).map(|saved| saved.text.clone()));
     if asks {
         options.ask(current)?;

@@ -157,6 +157,11 @@ pub fn saved_settings(home: &Home) -> Result<BTreeMap<&'static str, Value>> {
     Ok(Layers::read_files(home, None)?.values)
 }
 
+/// The workspace that a variable or a file names, if the settings can be read.
+pub fn chosen_workspace(home: &Home) -> Option<PathBuf> {
+    Layers::read(home, None).ok()?.get("LONGARM_WORKSPACE").map(Value::path)
+}
+
 /// The settings that this process's environment sets.
 pub fn variables_in_use() -> Vec<&'static str> {
     VARIABLES.into_iter().filter(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty())).collect()

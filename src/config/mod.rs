@@ -17,7 +17,9 @@ mod platform;
 
 pub use browsers::{BrowserSettings, ChatGptSettings};
 pub use home::{Home, expand_tilde, user_home};
-pub use layers::{is_own_variable, line_at, ngrok_config_files, parse_toml, saved_settings, variables_in_use};
+pub use layers::{
+    chosen_workspace, is_own_variable, line_at, ngrok_config_files, parse_toml, saved_settings, variables_in_use,
+};
 pub use platform::plain_spelling;
 pub use saving::save_settings;
 pub use settings::{Flags, PolicyChoice, Settings};

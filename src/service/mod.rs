@@ -14,6 +14,7 @@ use anyhow::{Context, Result, ensure};
 
 pub use self::supervisor::supervise;
 use crate::config::{Home, store};
+use crate::gate::owner_environment;
 use crate::process;
 
 /// These say where programs and Longarm's folders are, and a service would not inherit them.
@@ -108,7 +109,8 @@ impl Service {
 }
 
 fn run(program: &str, arguments: &[&str]) -> Result<String> {
-    let output = Command::new(program).args(arguments).stdin(Stdio::null()).output();
+    let output =
+        Command::new(program).args(arguments).env_clear().envs(owner_environment()).stdin(Stdio::null()).output();
     let output = output.with_context(|| format!("cannot run {program}"))?;
     ensure!(output.status.success(), "{program} said: {}", String::from_utf8_lossy(&output.stderr).trim());
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())

@@ -19,11 +19,12 @@ const MAILBOX_LIMIT: u64 = 16 * MIB;
 const ANSWER_LIMIT: usize = 8000;
 
 pub struct Scratch {
-    folder: TempDir,
     orders: File,
     answer: File,
     exports: File,
     patch: File,
+    /// Last, since Windows deletes no folder with open files in it.
+    folder: TempDir,
 }
 
 impl Scratch {
