@@ -39,6 +39,11 @@ impl Reply {
         }
     }
 
+    /// `key=true`, or nothing.
+    pub fn flag(self, key: &'static str, is_set: bool) -> Self {
+        self.with_some(key, is_set.then_some(true))
+    }
+
     pub fn at(self, key: &'static str, path: &Path) -> Self {
         Self { place: Some((key, text::one_line(&path.to_string_lossy()))), ..self }
     }

@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;
-use tokio::sync::mpsc;
 
 use super::operate::Operator;
-use super::{print, print_json};
+use super::{input_lines, print, print_json};
 use crate::gate::{Answer, Request};
 use crate::owner::{Order, describe_request};
 
@@ -48,17 +47,6 @@ pub fn parse_answer(line: &str) -> Result<Order, &'static str> {
         Ok(Typed::Deny { id }) => Ok(Order::Answer { id, answer: Answer::Deny }),
         Err(_) => Err("Type `approve ID`, `approve ID --chat`, `approve ID --always` or `deny ID`."),
     }
-}
-
-/// The lines of standard input, read by a thread so that waiting for one holds nothing up.
-pub fn input_lines() -> mpsc::Receiver<String> {
-    let (lines, queue) = mpsc::channel(16);
-    std::thread::spawn(move || {
-        let all = std::io::BufRead::split(std::io::stdin().lock(), b'\n').map_while(Result::ok);
-        let text = all.map(|line| String::from_utf8_lossy(&line).into_owned());
-        text.filter(|line| !line.trim().is_empty()).try_for_each(|line| lines.blocking_send(line))
-    });
-    queue
 }
 
 pub async fn list(operator: &Operator, json: bool) -> Result<()> {

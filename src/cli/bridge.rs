@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::task::{AbortHandle, JoinSet};
 
-use super::approvals::input_lines;
+use super::input_lines;
 use super::operate::Operator;
 use crate::config;
 use crate::owner::WORKSPACE_HEADER;

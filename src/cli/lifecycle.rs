@@ -1,6 +1,5 @@
-//! Starting a server away from this terminal, restarting it, and installing and removing it.
+//! Starting a server away from this terminal, restarting it, and making it a service.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -9,17 +8,14 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::logs::ServerLog;
 use super::operate::Operator;
-use super::{confirm, print};
-use crate::config::{self, Flags, Settings, Vault, store};
+use super::print;
+use crate::config::{self, Flags, Settings};
 use crate::gate::Policy;
 use crate::owner::{Instance, Order, Status};
 use crate::process;
 use crate::service::Service;
 
 const START_PATIENCE: Duration = Duration::from_secs(25);
-/// All that Longarm makes in its folders. Those may hold the owner's own files too.
-const OWN_FILES: &str = ".env audit.*jsonl chats chrome config.toml credentials.* doctor-* grants.json jobs oauth.* owner.* run \
-                         server.* shells subagents.json undo";
 
 impl Operator {
     /// `purpose` is the hidden option of `serve` that says who wants it.
@@ -89,47 +85,6 @@ impl Operator {
             self.stop().await?;
         }
         print(service.uninstall()?)
-    }
-
-    pub async fn uninstall(&self, yes: bool) -> Result<()> {
-        let question =
-            "Stop Longarm, and delete its service, settings, credentials, logs, browser profiles and undo history?";
-        confirm(question, yes)?;
-        let workspace = config::chosen_workspace(&self.home).map(|folder| crate::gate::real_spelling(&folder));
-        self.stop().await?;
-        Service::new(&self.home).uninstall()?;
-        let vault = Vault::new(&self.home.state);
-        for (name, place) in vault.list().unwrap_or_default() {
-            if let Err(error) = vault.forget(&name) {
-                print(&format!("Delete {name} from {place} yourself: {error}."))?;
-            }
-        }
-        let patterns = OWN_FILES.split(' ').map(globset::Glob::new).collect::<Result<Vec<_>, _>>()?;
-        let own = globset::GlobSet::new(patterns)?;
-        for folder in BTreeSet::from([&self.home.state, &self.home.config]) {
-            for entry in store::unless_missing(std::fs::read_dir(folder))?.into_iter().flatten().flatten() {
-                let path = entry.path();
-                if own.is_match(entry.file_name()) && !workspace.as_ref().is_some_and(|kept| kept.starts_with(&path)) {
-                    let removed = if entry.file_type()?.is_dir() {
-                        std::fs::remove_dir_all(&path)
-                    } else {
-                        std::fs::remove_file(&path)
-                    };
-                    removed.with_context(|| format!("cannot delete {}", path.display()))?;
-                }
-            }
-            if store::unless_missing(std::fs::remove_dir(folder)).is_err() {
-                print(&format!("{} stays, since it holds files of yours.", folder.display()))?;
-            }
-        }
-        print(&format!(
-            "Longarm is removed, and your workspace is untouched. What is left for you:\n  \
-             - Delete the Longarm app in ChatGPT, and its entry in any other client.\n  \
-             - Revoke the ngrok token at https://dashboard.ngrok.com, or the tunnel's key at https://platform.openai.com.\n  \
-             - If you signed in for subagents, end that session in ChatGPT's security settings.\n  \
-             - Delete the program, {}.",
-            process::own_program()?.display()
-        ))
     }
 
     /// Settings that a server could start with.

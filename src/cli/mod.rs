@@ -4,6 +4,7 @@ mod approvals;
 mod bridge;
 mod credentials;
 mod doctor;
+mod grammar;
 mod internal;
 mod lifecycle;
 mod login;
@@ -12,187 +13,20 @@ mod narration;
 mod operate;
 mod serve;
 mod setup;
+mod terminal;
+mod uninstall;
 
-use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
-use clap::{CommandFactory, Parser, Subcommand};
+use anyhow::Result;
+use clap::Parser;
 
-use self::internal::Internal;
+use self::grammar::{BrowserCommand, Cli, Command, Invocation, OwnerCommand, ServiceCommand, print_completions};
 use self::operate::Operator;
+use self::terminal::{confirm, input_lines, print, print_json};
 use crate::config::Home;
 use crate::gate::Answer;
 use crate::owner::Order;
-
-/// Lets your ChatGPT, and local MCP clients, work on this computer. With no command, runs the server.
-#[derive(Parser)]
-#[command(name = "longarm", version, args_conflicts_with_subcommands = true)]
-struct Cli {
-    #[command(subcommand)]
-    invocation: Option<Invocation>,
-    #[command(flatten)]
-    serve: serve::Options,
-}
-
-#[derive(Subcommand)]
-enum Invocation {
-    #[command(flatten)]
-    Command(Command),
-    /// Print the tool reference
-    Tools,
-    /// Print a script that completes these commands in a shell
-    Completions { shell: clap_complete::Shell },
-    #[command(flatten)]
-    Internal(Internal),
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Choose the workspace, the policy and a tunnel, and connect ChatGPT
-    Setup(setup::Options),
-    /// Try each capability; exits 1 if one fails
-    Doctor,
-    /// Run the server in the foreground
-    Serve(serve::Options),
-    /// Speak MCP on standard input and output, starting a server if none runs
-    Stdio {
-        /// This client's workspace [default: the current folder]
-        #[arg(long, value_name = "DIR")]
-        workspace: Option<PathBuf>,
-    },
-    /// Show the running server; exits 1 if there is none
-    Status {
-        #[arg(long)]
-        json: bool,
-    },
-    /// Print the remote URL. It is a secret
-    Url,
-    /// Stop the server and every command that it runs
-    Stop {
-        #[arg(long, hide = true)]
-        yes: bool,
-    },
-    /// Start the server afresh, or in the background if none runs
-    Restart {
-        #[arg(long, hide = true)]
-        yes: bool,
-    },
-    /// Print the end of the server's log
-    Logs {
-        /// Keep printing as it grows
-        #[arg(short, long)]
-        follow: bool,
-    },
-    /// Start the server whenever you sign in, and after a crash
-    #[command(subcommand)]
-    Service(ServiceCommand),
-    /// Remove the service, settings, state and credentials; never the workspace
-    Uninstall {
-        /// Do not ask for confirmation
-        #[arg(long)]
-        yes: bool,
-    },
-    /// Show or forget the ChatGPT user who owns this Longarm
-    #[command(subcommand)]
-    Owner(OwnerCommand),
-    /// Print a one-time code for the OAuth consent page
-    Pair,
-    /// Show where the tunnels' secrets are kept, or change them
-    Credentials {
-        #[command(subcommand)]
-        command: Option<credentials::Command>,
-    },
-    /// List the calls that wait for approval
-    Approvals {
-        #[arg(long)]
-        json: bool,
-        /// Keep showing new requests, and take answers
-        #[arg(long)]
-        watch: bool,
-    },
-    /// Let a waiting call go ahead
-    Approve(approvals::Approve),
-    /// Refuse a waiting call
-    Deny { id: u64 },
-    /// Add an allowed folder
-    Allow { dir: PathBuf },
-    /// List standing approvals, added folders and OAuth clients
-    Grants,
-    /// End a grant
-    Revoke { id: u64 },
-    /// Refuse all calls until `resume`
-    Pause,
-    /// Take calls again
-    Resume,
-    /// Put a message into a chat's next result
-    Say {
-        text: String,
-        /// [default: the chat that was last active]
-        #[arg(long, value_name = "ID")]
-        chat: Option<String>,
-    },
-    /// Open the owner's page
-    Dashboard,
-    /// Print the audit log
-    Audit {
-        /// One JSON object a line
-        #[arg(long)]
-        json: bool,
-        /// Keep printing calls as they happen
-        #[arg(short, long)]
-        follow: bool,
-    },
-    /// Undo a change made by the file tools
-    Undo {
-        /// [default: the last that is not yet undone]
-        change: Option<u64>,
-        #[arg(long, hide = true)]
-        yes: bool,
-    },
-    /// Sign in to sites in Longarm's own Chrome
-    #[command(subcommand)]
-    Browser(BrowserCommand),
-}
-
-#[derive(Subcommand)]
-enum ServiceCommand {
-    /// Install and start it, in place of any server that runs
-    Install {
-        #[arg(long, hide = true)]
-        yes: bool,
-    },
-    /// Stop and remove it
-    Uninstall {
-        #[arg(long, hide = true)]
-        yes: bool,
-    },
-}
-
-#[derive(Subcommand)]
-enum BrowserCommand {
-    /// Open a window to sign in to ChatGPT, for subagents
-    Login {
-        /// Sign in to this site instead, in the browser that the model drives
-        url: Option<String>,
-    },
-}
-
-#[derive(Subcommand)]
-enum OwnerCommand {
-    /// Show who is bound as owner
-    Show,
-    /// Forget the owner, end all OAuth grants and change the URL's key, with immediate effect
-    Reset {
-        /// Keep the key, so that the next caller who holds the URL becomes the owner
-        #[arg(long)]
-        keep_url: bool,
-        /// Do not ask for confirmation
-        #[arg(long)]
-        yes: bool,
-    },
-}
 
 pub fn run() -> Result<ExitCode> {
     let cli = Cli::parse();
@@ -231,7 +65,7 @@ async fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Logs { follow } => logs::show_log(&operator.home, follow).await,
         Command::Service(ServiceCommand::Install { .. }) => operator.install_service().await,
         Command::Service(ServiceCommand::Uninstall { .. }) => operator.uninstall_service().await,
-        Command::Uninstall { yes } => operator.uninstall(yes).await,
+        Command::Uninstall { yes } => uninstall::uninstall(&operator, yes).await,
         Command::Stdio { workspace } => bridge::bridge(&operator, workspace.as_deref()).await,
         Command::Url => print(&operator.url().await?),
         Command::Pair => print(&operator.pair()?),
@@ -258,34 +92,4 @@ async fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Undo { change, .. } => print(&operator.order_even_offline::<String>(Order::Undo { change }).await?),
     }
     .map(|()| ExitCode::SUCCESS)
-}
-
-/// The generator would offer the hidden commands too.
-fn print_completions(shell: clap_complete::Shell) -> Result<()> {
-    let (all, mut script) = (Cli::command(), Vec::new());
-    let mut shown = (clap::Command::new("longarm").version(env!("CARGO_PKG_VERSION")))
-        .args(all.get_arguments().filter(|option| !option.is_hide_set()).cloned())
-        .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()).cloned());
-    clap_complete::generate(shell, &mut shown, "longarm", &mut script);
-    Ok(io::stdout().write_all(&script)?)
-}
-
-/// Whatever a model wrote into `text` cannot steer the terminal.
-fn print(text: &str) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", crate::text::visible(text))?)
-}
-
-fn print_json(value: &impl serde::Serialize) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", crate::text::visible_json(&serde_json::to_string(value)?))?)
-}
-
-fn confirm(question: &str, yes: bool) -> Result<()> {
-    if yes {
-        return Ok(());
-    }
-    ensure!(io::stdin().is_terminal(), "{question} There is no terminal to ask on; add --yes to go ahead.");
-    eprint!("{question} [y/N] ");
-    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
-    ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "nothing was changed");
-    Ok(())
 }

@@ -12,10 +12,10 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::approvals::{input_lines, parse_answer};
+use super::approvals::parse_answer;
 use super::logs::ServerLog;
 use super::operate::{Operator, describe};
-use super::{confirm, narration, print};
+use super::{confirm, input_lines, narration, print};
 use crate::auth::new_secret;
 use crate::chat::Entrance;
 use crate::config::{Flags, Settings, TunnelSettings};

@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use url::Url;
 
+use super::Home;
+use super::source::{line_at, parse_toml, read_text};
 use super::value::Value;
-use super::{Home, store, user_home};
 use crate::text;
 
 /// Every setting, by its variable. Its key in `config.toml` is the same in lower case, without `LONGARM_`.
@@ -177,55 +176,6 @@ pub fn is_own_variable(name: &str) -> bool {
     name.starts_with("LONGARM_") || name == "NGROK_AUTHTOKEN"
 }
 
-/// Parses TOML. A mistake is reported with its line and the nearest valid word, and the line is not quoted.
-pub fn parse_toml<T: DeserializeOwned>(source: &str, file: &Path) -> Result<T> {
-    toml::from_str(source).map_err(|error| {
-        let line = line_at(source, error.span().unwrap_or_default().start);
-        anyhow!("{}, line {line}: {}", file.display(), text::with_suggestion(error.message()))
-    })
-}
-
-/// Where ngrok's own agent keeps its settings.
-pub fn ngrok_config_files() -> Vec<PathBuf> {
-    let home = user_home();
-    let from_variable = |name: &str| std::env::var_os(name).map(|folder| Path::new(&folder).join("ngrok"));
-    [
-        from_variable("XDG_CONFIG_HOME"),
-        from_variable("LOCALAPPDATA"),
-        Some(home.join(".config/ngrok")),
-        Some(home.join("Library/Application Support/ngrok")),
-        Some(home.join(".ngrok2")),
-    ]
-    .into_iter()
-    .flatten()
-    .map(|folder| folder.join("ngrok.yml"))
-    .collect()
-}
-
-/// The token that `ngrok config add-authtoken` saved.
-pub fn token_from_ngrok_config() -> Option<String> {
-    #[derive(Deserialize)]
-    struct NgrokConfig {
-        authtoken: Option<String>,
-        agent: Option<Box<NgrokConfig>>,
-    }
-    ngrok_config_files().iter().find_map(|file| {
-        let config: NgrokConfig = yaml_serde::from_str(&read_text(file).ok()?).ok()?;
-        config.agent.and_then(|agent| agent.authtoken).or(config.authtoken)
-    })
-}
-
-/// A settings file's text, without its byte order mark. A missing file is empty.
-fn read_text(file: &Path) -> Result<String> {
-    let bytes =
-        store::unless_missing(std::fs::read(file)).with_context(|| format!("cannot read {}", file.display()))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes.unwrap_or_default()).0.into_owned())
-}
-
 fn slip_for(name: &str) -> Option<&'static str> {
     VARIABLES.into_iter().find(|known| name != "LONGARM_HOME" && strsim::damerau_levenshtein(name, known) <= 2)
-}
-
-pub fn line_at(source: &str, offset: usize) -> usize {
-    source.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
 }

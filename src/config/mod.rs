@@ -3,8 +3,10 @@
 mod browsers;
 mod home;
 mod layers;
+mod ngrok_agent;
 mod saving;
 mod settings;
+mod source;
 pub mod store;
 mod tunnels;
 mod value;
@@ -17,12 +19,12 @@ mod platform;
 
 pub use browsers::{BrowserSettings, ChatGptSettings};
 pub use home::{Home, expand_tilde, user_home};
-pub use layers::{
-    chosen_workspace, is_own_variable, line_at, ngrok_config_files, parse_toml, saved_settings, variables_in_use,
-};
+pub use layers::{chosen_workspace, is_own_variable, saved_settings, variables_in_use};
+pub use ngrok_agent::ngrok_config_files;
 pub use platform::plain_spelling;
 pub use saving::save_settings;
 pub use settings::{Flags, PolicyChoice, Settings};
+pub use source::{line_at, parse_toml};
 pub use tunnels::{
     NGROK_TOKEN, NgrokSettings, OPENAI_KEY, OpenAiSettings, TrafficPolicy, TunnelSettings, check_tunnel_settings,
     has_secret,

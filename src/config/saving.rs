@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use toml_edit::DocumentMut;
 
 use super::layers::key_of;
+use super::source::read_text;
 use super::{Home, store};
 
 /// Each setting is named by its variable. The file is replaced whole or not at all.
@@ -13,8 +14,7 @@ pub fn save_settings(home: &Home, changes: &[(&str, String)]) -> Result<()> {
     let link = home.config.join("config.toml");
     let file = dunce::canonicalize(&link).unwrap_or(link);
     let save = |file: &Path| -> Result<()> {
-        let bytes = store::unless_missing(std::fs::read(file))?.unwrap_or_default();
-        let source = encoding_rs::UTF_8.decode(&bytes).0;
+        let source = read_text(file)?;
         let mut document: DocumentMut = source.parse()?;
         document.entry("version").or_insert(toml_edit::value(1));
         for (variable, text) in changes {

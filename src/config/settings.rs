@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
-use super::layers::{Layers, token_from_ngrok_config};
+use super::layers::Layers;
+use super::ngrok_agent::token_from_ngrok_config;
 use super::value::Value;
 use super::{BrowserSettings, ChatGptSettings, Home, NGROK_TOKEN, OPENAI_KEY, TunnelSettings, Vault, choose_workspace};
 

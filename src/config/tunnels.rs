@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
-use super::layers::{Layers, saved_settings, token_from_ngrok_config};
+use super::layers::{Layers, saved_settings};
+use super::ngrok_agent::token_from_ngrok_config;
 use super::value::Value;
 use super::{Home, Vault};
 

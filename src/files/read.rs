@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::path::Path;
 
 use cap_std::fs::OpenOptions;
 use encoding_rs::UTF_8;
@@ -10,11 +11,14 @@ use super::document::Form;
 use super::node::Node;
 use super::plan::refuse_unless_file;
 use super::{Place, handles};
-use crate::failure::{Doing, Result};
+use crate::failure::{Doing, Result, fail};
 use crate::gate::Permit;
+use crate::text::{self, MIB};
 
 /// Even, so that a block never ends inside a UTF-16 unit.
 const BLOCK: usize = 64 * 1024;
+/// The largest image or PDF.
+pub const MEDIA_LIMIT: u64 = 64 * MIB;
 
 pub struct Opened {
     pub file: File,
@@ -96,6 +100,18 @@ pub fn read_small_text(place: &Place, budget: usize, permit: &Permit) -> Option<
     let mut opened = Opened::open(place, permit).ok()?;
     let Kind::Text(form) = opened.kind else { return None };
     opened.page(form, Range::default(), budget).ok()
+}
+
+pub(super) fn refuse_large_media(file: &File, path: &Path) -> Result<()> {
+    if file.metadata().doing("read", path)?.len() > MEDIA_LIMIT {
+        fail!(
+            LimitExceeded,
+            "{} is over {}, the limit for images and PDFs. Convert it in a shell first.",
+            path.display(),
+            text::size(MEDIA_LIMIT)
+        );
+    }
+    Ok(())
 }
 
 fn page(source: &mut (impl Read + Seek), mut form: Form, range: Range, budget: usize) -> io::Result<Page> {

@@ -1,7 +1,6 @@
 //! A policy: read from a preset or a file, with its paths compiled.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -111,16 +110,6 @@ struct CommandLists {
 
 const BALANCED: &str = include_str!("../../policies/balanced.toml");
 
-/// What `environment = "minimal"` lets through. A trailing `*` stands for any ending.
-const MINIMAL_ENVIRONMENT: &str = "PATH HOME USER LOGNAME SHELL TZ TMPDIR LANG LANGUAGE LC_* ZDOTDIR XDG_CONFIG_HOME \
-    XDG_CACHE_HOME XDG_DATA_HOME XDG_DATA_DIRS HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY SSL_CERT_FILE SSL_CERT_DIR \
-    CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO PIP_CERT CARGO_HOME RUSTUP_HOME \
-    RUSTUP_TOOLCHAIN GOPATH GOROOT JAVA_HOME ANDROID_HOME DOTNET_ROOT NVM_DIR VOLTA_HOME PNPM_HOME PYENV_ROOT \
-    RBENV_ROOT ASDF_DIR ASDF_DATA_DIR VIRTUAL_ENV CONDA_PREFIX HOMEBREW_PREFIX PKG_CONFIG_PATH LD_LIBRARY_PATH SDKROOT \
-    DEVELOPER_DIR SYSTEMROOT WINDIR COMSPEC PATHEXT TEMP TMP USERPROFILE USERNAME APPDATA LOCALAPPDATA PROGRAMFILES* \
-    SYSTEMDRIVE HOMEDRIVE HOMEPATH PROGRAMDATA PROGRAMW6432 COMMONPROGRAM* ALLUSERSPROFILE PUBLIC COMPUTERNAME \
-    USERDOMAIN OS PROCESSOR_* NUMBER_OF_PROCESSORS PSMODULEPATH POWERSHELL_TELEMETRY_OPTOUT DOTNET_CLI_TELEMETRY_OPTOUT";
-
 impl Policy {
     /// `tools` are the names that the `[tools]` table may use.
     pub fn load(choice: &PolicyChoice, tools: &[&str]) -> Result<Self> {
@@ -183,21 +172,6 @@ impl Policy {
         })
     }
 
-    /// The variables that this policy lets a command inherit.
-    pub fn child_environment(&self) -> BTreeMap<OsString, OsString> {
-        let mut environment = owner_environment();
-        if self.environment == Environment::Minimal {
-            environment.retain(|name, _| {
-                let name = name.to_string_lossy().to_ascii_uppercase();
-                MINIMAL_ENVIRONMENT.split(' ').chain(self.pass_env.iter().map(String::as_str)).any(|pattern| {
-                    let pattern = pattern.to_ascii_uppercase();
-                    pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start))
-                })
-            });
-        }
-        environment
-    }
-
     /// The main settings, as a policy file spells them.
     pub fn outline(&self) -> serde_json::Value {
         serde_json::json!({
@@ -216,9 +190,4 @@ fn has_its_tool(cache: &Path) -> bool {
     let mut names = cache.iter().filter_map(|name| name.to_str());
     let tool = names.find(|name| !["~", ".cache", ".local", "share"].contains(name)).unwrap_or_default();
     config::expand_tilde(cache).exists() || which::which(tool.trim_start_matches('.')).is_ok()
-}
-
-/// Longarm's own environment, less its settings and secrets.
-pub fn owner_environment() -> BTreeMap<OsString, OsString> {
-    std::env::vars_os().filter(|(name, _)| !config::is_own_variable(&name.to_string_lossy())).collect()
 }

@@ -1,92 +1,27 @@
-//! What the owner can ask of a server, and what each order does.
+//! What each of the owner's orders does.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::dashboard::{self, Passes};
+use super::{Order, Status};
 use crate::auth::{OAuth, Owner};
 use crate::config::PolicyChoice;
 use crate::failure::{Result, blocking, fail, failure};
 use crate::files::{Author, ChangeId};
-use crate::gate::{Answer, Policy, Reach, Row, Scope};
+use crate::gate::{Policy, Reach, Row, Scope};
 use crate::sandbox;
-use crate::shell::JobId;
 use crate::tools::Workbench;
 use crate::tunnel::TunnelState;
 
 const MESSAGE_LIMIT: usize = 8000;
 const QUEUED_MESSAGES: usize = 32;
 const LONG_POLL: Duration = Duration::from_secs(25);
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", tag = "order")]
-pub enum Order {
-    Status,
-    Stop,
-    Restart,
-    Approvals,
-    /// Answers when the pending requests are no longer those in `known`, or after a while.
-    WatchApprovals {
-        known: Vec<u64>,
-    },
-    Answer {
-        id: u64,
-        answer: Answer,
-    },
-    Grants,
-    Revoke {
-        id: u64,
-    },
-    Allow {
-        folder: PathBuf,
-    },
-    Pause {
-        paused: bool,
-    },
-    Say {
-        text: String,
-        chat: Option<String>,
-    },
-    Undo {
-        change: Option<ChangeId>,
-    },
-    DashboardLink,
-    /// Frees the profiles for `longarm browser login`.
-    CloseBrowsers,
-    Overview {
-        job: Option<JobId>,
-        change: Option<ChangeId>,
-    },
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Status {
-    pub version: String,
-    pub pid: u32,
-    pub started_by_bridge: bool,
-    pub local_url: String,
-    /// Without the key.
-    pub remote_address: Option<String>,
-    #[serde(default)]
-    pub is_oauth_only: bool,
-    pub tunnel: TunnelState,
-    pub owner: String,
-    pub workspace: String,
-    pub policy: String,
-    /// Why the policy file's latest change is not in force.
-    pub policy_fault: Option<String>,
-    pub sandbox: String,
-    pub paused: bool,
-    pub chats: usize,
-    pub running_commands: usize,
-    pub pending_approvals: usize,
-}
 
 pub struct Control {
     pub bench: Arc<Workbench>,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::{ConnectInfo, Request, State};
-use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, post};
@@ -12,7 +12,7 @@ use axum::{Json, Router};
 use super::{Control, Order, dashboard};
 use crate::auth::same_secret;
 use crate::chat::{Caller, Entrance};
-use crate::server::{CHAT_HEADER, Connection, Mcp, Peer, refusal};
+use crate::server::{CHAT_HEADER, Connection, Mcp, Peer, credentials, refusal};
 
 /// Percent-encoded.
 pub const WORKSPACE_HEADER: &str = "x-longarm-workspace";
@@ -87,10 +87,7 @@ async fn open_session(State(doors): State<Doors>, headers: HeaderMap) -> Respons
 }
 
 fn bearer(headers: &HeaderMap) -> &str {
-    headers
-        .get(header::AUTHORIZATION)
-        .and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "))
-        .unwrap_or_default()
+    credentials(headers, "bearer").unwrap_or_default()
 }
 
 fn unauthorized() -> Response {

@@ -6,7 +6,7 @@ mod oauth;
 mod peer;
 mod remote;
 
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 pub use local::{Connection, guard_local_port, local_router};
 pub use mcp::{AnswerBy, CHAT_HEADER, Mcp};
@@ -22,4 +22,10 @@ pub fn refusal(status: StatusCode, message: &str) -> Response {
         axum::Json(serde_json::json!({ "jsonrpc": "2.0", "id": null, "error": { "code": code, "message": message } })),
     )
         .into_response()
+}
+
+/// From the `Authorization` header.
+pub fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
+    let (given, credentials) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    given.eq_ignore_ascii_case(scheme).then_some(credentials.trim())
 }

@@ -5,7 +5,8 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::tool::{Action, Call, Nature, Tool, budget, fit_lines};
+use super::paging::{budget, fit_lines};
+use super::{Action, Call, Nature, Tool};
 use crate::desktop::{Launch, Order, Rect, Started, Window, WindowId};
 use crate::failure::{Result, fail};
 use crate::gate::Effect;
@@ -40,7 +41,7 @@ impl Tool for WindowList {
             let lines: Vec<String> = screens.chain(windows.iter().map(line)).collect();
             let (body, count) = fit_lines(lines.iter().map(String::as_str), budget(None));
             let head = Reply::new(body).with("windows", windows.len()).with("displays", displays.len());
-            Ok(head.with_some("more", (count < lines.len()).then_some(true)))
+            Ok(head.flag("more", count < lines.len()))
         }))
     }
 }

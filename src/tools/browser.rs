@@ -9,9 +9,9 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::browser_steps::{Checked, Verb, WrittenStep};
-use super::paging::{matching_lines, page};
+use super::paging::{budget, matching_lines, page};
 use super::saving::Saving;
-use super::tool::{Action, Call, Nature, Tool, budget};
+use super::{Action, Call, Nature, Tool};
 use crate::browser::{Download, Sight, Step, TabId, View, Visit, Visitor};
 use crate::failure::{Failure, Result, fail, failure};
 use crate::files::Place;
@@ -228,7 +228,7 @@ fn describe(sight: &Sight, notes: &str, mut part: Reply) -> Reply {
     part.body = format!("{notes}title: {}\n{}{}", text::one_line(&sight.title), dialog.unwrap_or_default(), part.body);
     part.with("tab", sight.tab)
         .with_some("status", sight.status.filter(|status| *status >= 400))
-        .with_some("loading", sight.is_loading.then_some(true))
+        .flag("loading", sight.is_loading)
         .with_some("console_errors", Some(sight.new_errors).filter(|count| *count > 0))
         .with("url", sight.url.replace(char::is_whitespace, "%20"))
 }

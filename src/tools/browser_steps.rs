@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::tool::Call;
+use super::Call;
 use crate::browser::{Direction, Step, Upload};
 use crate::chrome::Chord;
 use crate::failure::{Result, fail, failure};

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::saving::Saving;
-use super::tool::{Action, Call, Nature, Tool};
+use super::{Action, Call, Nature, Tool};
 use crate::failure::{Result, blocking, fail, failure};
 use crate::files::{Author, ChangeId, Content, Overwrite, Patch, Place, Plan, Replacement};
 use crate::reply::Reply;

@@ -7,8 +7,7 @@ use futures_util::future::BoxFuture;
 use serde_json::{Map, Value};
 use tokio::time::Instant;
 
-use super::tool::Call;
-use super::{Entry, REGISTRY, Workbench};
+use super::{Call, Entry, REGISTRY, Workbench};
 use crate::chat::{Caller, Chat, Identity};
 use crate::failure::{Failure, Result, fail, failure};
 use crate::gate::{Approval, Docket, Intent, Passage};
@@ -44,7 +43,7 @@ impl Workbench {
         self.called.notify_one();
         let mut notices: Vec<String> =
             chat.messages.lock().drain(..).map(|text| format!("Message from the owner: {text}")).collect();
-        notices.extend(chat.desk.take_finished().iter().map(super::shell::announce));
+        notices.extend(chat.desk.take_finished().iter().map(super::jobs::announce));
         notices.extend(self.subagents.take_finished(&chat.id).iter().map(super::subagent::announce));
         (
             result.map_err(|failure| Failure {

@@ -5,7 +5,8 @@ use std::time::Instant;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::tool::{Action, Call, Nature, Tool, budget, fit_lines};
+use super::paging::{budget, fit_lines};
+use super::{Action, Call, Nature, Tool};
 use crate::failure::{Result, fail, failure};
 use crate::files::{self, Place, Query, Target, Walk};
 use crate::gate::{Effect, Permit};
@@ -54,7 +55,7 @@ impl Tool for FileList {
             } else if place.is_link() {
                 body += "[To list a folder through a link, end the path with a slash.]";
             }
-            Ok(Reply::new(body).with("entries", shown).with_some("more", is_cut.then_some(true)))
+            Ok(Reply::new(body).with("entries", shown).flag("more", is_cut))
         }))
     }
 }
@@ -142,7 +143,7 @@ impl Tool for FileSearch {
                     body += &format!("[{} files could not be read]", findings.unreadable);
                 }
                 let matches = findings.lines[..shown].iter().filter(|line| line.is_match).count();
-                Ok(Reply::new(body).with("matches", matches).with_some("more", is_cut.then_some(true)))
+                Ok(Reply::new(body).with("matches", matches).flag("more", is_cut))
             },
         ))
     }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::browser_steps::parse_reference;
 use super::screen::show;
-use super::tool::{Action, Call, Nature, Tool};
+use super::{Action, Call, Nature, Tool};
 use crate::desktop::{Batch, Button, Gesture, Key, Point, Spot};
 use crate::failure::{Result, fail, failure};
 use crate::gate::{Effect, Ruling};

@@ -3,14 +3,19 @@
 mod apps;
 mod browser;
 mod browser_steps;
+mod call;
 mod change;
 mod dispatch;
+mod fetch;
 mod find;
 mod input;
+mod jobs;
 mod paging;
 mod project;
 mod read;
 mod reference;
+mod request;
+mod response;
 mod saving;
 mod schema;
 mod screen;
@@ -18,11 +23,12 @@ mod shell;
 mod subagent;
 mod system;
 mod tool;
-mod web;
 mod workbench;
 
+use call::Call;
 pub use reference::reference;
 pub use tool::Entry;
+use tool::{Action, Nature, Tool};
 pub use workbench::Workbench;
 
 pub static REGISTRY: &[Entry] = &[
@@ -42,8 +48,8 @@ pub static REGISTRY: &[Entry] = &[
     Entry::of::<find::FileSearch>(),
     Entry::of::<change::FileManage>(),
     Entry::of::<change::FileUndo>(),
-    Entry::of::<web::WebFetch>(),
-    Entry::of::<web::HttpRequest>(),
+    Entry::of::<fetch::WebFetch>(),
+    Entry::of::<request::HttpRequest>(),
     Entry::of::<browser::BrowserAct>(),
     Entry::of::<browser::BrowserRead>(),
     Entry::of::<subagent::SubagentRun>(),

@@ -1,9 +1,29 @@
-//! Giving a long text a page at a time, by byte offsets.
+//! Fitting text into a result's budget, and giving a long text a page at a time.
 
 use crate::reply::Reply;
 
+const DEFAULT_BYTES: usize = 16_000;
+const MAX_BYTES: usize = 200_000;
 /// Room for the note on what was left out.
 const NOTE_ROOM: usize = 110;
+
+/// The size of a body, from a `max_bytes` argument.
+pub fn budget(max_bytes: Option<usize>) -> usize {
+    max_bytes.unwrap_or(DEFAULT_BYTES).clamp(1, MAX_BYTES)
+}
+
+/// As many whole lines as fit in `budget`, and how many that is.
+pub fn fit_lines<'a>(lines: impl IntoIterator<Item = &'a str>, budget: usize) -> (String, usize) {
+    let (mut body, mut count) = (String::new(), 0);
+    for line in lines {
+        if body.len() + line.len() >= budget {
+            break;
+        }
+        body.extend([line, "\n"]);
+        count += 1;
+    }
+    (body, count)
+}
 
 /// As much from `offset` on as fits in `budget`, ending at a line where it can. `how` names the call that goes on.
 pub fn page(text: &str, offset: usize, budget: usize, how: &str) -> Reply {

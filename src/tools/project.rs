@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tempfile::TempDir;
 
-use super::tool::{Action, Call, Nature, Tool, budget, fit_lines};
-use super::{shell, system};
+use super::paging::{budget, fit_lines};
+use super::{Action, Call, Nature, Tool, jobs, system};
 use crate::config::store;
 use crate::failure::{Doing, Result, blocking, fail, failure};
 use crate::files::{self, Page, Place, Walk};
@@ -107,7 +107,7 @@ fn orientation(call: &Call, place: &Place, git: &str, permit: &Permit) -> Result
     if !skills.is_empty() {
         body += &format!("skills (skill_load gives one):\n{}", section(&skills, 2500, "skill_load lists them all"));
     }
-    let running: Vec<String> = call.bench.shells.running().iter().map(shell::describe).collect();
+    let running: Vec<String> = call.bench.shells.running().iter().map(jobs::describe).collect();
     if !running.is_empty() {
         body += &format!("running commands:\n{}", section(&running, 1500, "shell_list has them all"));
     }

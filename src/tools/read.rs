@@ -8,7 +8,8 @@ use base64::engine::general_purpose::STANDARD;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::tool::{Action, Call, Nature, Tool, budget};
+use super::paging::budget;
+use super::{Action, Call, Nature, Tool};
 use crate::failure::{Doing, Result, blocking, fail};
 use crate::files::{self, Kind, Opened, Page, Place, Range};
 use crate::gate::Effect;
@@ -89,7 +90,7 @@ impl FileRead {
                 let next = Some(offset.saturating_add(bytes.len() as u64)).filter(|next| *next < size);
                 Reply::new(STANDARD.encode(bytes))
                     .with("type", "base64")
-                    .with_some("more", next.map(|_| true))
+                    .flag("more", next.is_some())
                     .with_some("next_offset", next)
             }
             Kind::Text(form) => {
@@ -134,7 +135,7 @@ fn page_reply(page: Page) -> Reply {
     };
     Reply::new(page.text + &note)
         .with_some("lines", lines)
-        .with_some("more", page.next_offset.map(|_| true))
+        .flag("more", page.next_offset.is_some())
         .with_some("next_offset", page.next_offset)
         .with_some("encoding", page.encoding)
         .with_some("line_ends", page.has_crlf.then_some("crlf"))

@@ -4,11 +4,17 @@ use serde_json::Value;
 
 use super::{Entry, REGISTRY};
 
+const INTRODUCTION: &str = "\
+# Tools
+
+This page is the output of `longarm tools`. [Results](tools/results.md) describes what they return. How they behave is in
+[Shells](tools/shells.md), [Files](tools/files.md), [Web](tools/web.md), [Subagents](tools/subagents.md) and
+[Desktop](tools/desktop.md).
+";
+
 pub fn reference() -> String {
     let sections: String = REGISTRY.iter().map(section).collect();
-    format!(
-        "# Tools\n\nThis page is the output of `longarm tools`. [Results](results.md) describes what they return.\n{sections}"
-    )
+    format!("{INTRODUCTION}{sections}")
 }
 
 fn section(tool: &Entry) -> String {

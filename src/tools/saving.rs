@@ -2,8 +2,8 @@
 
 use std::fs::File;
 
+use super::Call;
 use super::change::write;
-use super::tool::Call;
 use crate::failure::{Result, fail};
 use crate::files::{Content, Place, Plan};
 use crate::gate::{Effect, Permit};

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::paging::{matching_lines, page};
-use super::tool::{Action, Call, Nature, Tool, budget};
+use super::paging::{budget, matching_lines, page};
+use super::{Action, Call, Nature, Tool};
 use crate::desktop::{CLIPBOARD_LIMIT, Capture, Rect, Subject, WindowId};
 use crate::failure::{Result, fail, failure};
 use crate::gate::Effect;
@@ -103,7 +103,7 @@ impl Tool for Clipboard {
             return Ok(Action::new("read".to_owned(), vec![Effect::Sensitive("the clipboard")], async move |permit| {
                 let text = call.bench.desktop.read_clipboard(&permit).await?;
                 let part = page(&text, self.offset.unwrap_or(0), budget(None), Self::NAME).with("bytes", text.len());
-                Ok(part.with_some("cut", (text.len() as u64 >= CLIPBOARD_LIMIT).then_some(true)))
+                Ok(part.flag("cut", text.len() as u64 >= CLIPBOARD_LIMIT))
             }));
         };
         if text.len() as u64 > CLIPBOARD_LIMIT {

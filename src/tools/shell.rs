@@ -9,13 +9,13 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::change::ApplyPatch;
-use super::dispatch;
-use super::tool::{Action, Call, Nature, Tool, budget, fit_lines};
+use super::jobs::{describe, follow, label};
+use super::paging::{budget, fit_lines};
+use super::{Action, Call, Nature, Tool, dispatch};
 use crate::failure::{Result, fail, failure};
 use crate::gate::{Effect, is_within, real_spelling};
 use crate::reply::Reply;
-use crate::shell::{self, InputMode, Job, JobId, MAIN, Order, Patcher, Record, Report, Terms, Typing, Watch};
-use crate::{sandbox, text};
+use crate::shell::{self, InputMode, JobId, MAIN, Order, Patcher, Terms, Typing, Watch};
 
 const WAIT_MS: u64 = 30_000;
 const INPUT_WAIT_MS: u64 = 5000;
@@ -240,73 +240,12 @@ impl Tool for ShellList {
             let lines: Vec<String> =
                 own.chain(others.map(|record| format!("another chat: {}", describe(record)))).collect();
             let (body, count) = fit_lines(lines.iter().map(String::as_str), budget(None));
-            let more = (count < lines.len()).then_some(true);
-            Ok(Reply::new(body).with("shells", shells.len()).with("running", running.len()).with_some("more", more))
+            Ok(Reply::new(body)
+                .with("shells", shells.len())
+                .with("running", running.len())
+                .flag("more", count < lines.len()))
         }))
     }
-}
-
-/// A running command, as a line of a list.
-pub fn describe(record: &Record) -> String {
-    let seconds = jiff::Timestamp::now().duration_since(record.started).as_secs();
-    let Record { id, shell, folder, .. } = record;
-    format!("id={id} shell={shell} running for {seconds} s in {}: {}", folder.display(), brief(record))
-}
-
-/// The notice that a command has ended.
-pub fn announce(record: &Record) -> String {
-    let status = record.end.as_ref().map_or(0, |end| end.status);
-    format!(
-        "Finished: id={0} exit={status} ({1}). shell_poll id={0} has the rest of its output.",
-        record.id,
-        brief(record)
-    )
-}
-
-fn label(record: &Record) -> String {
-    format!("command {} ({})", record.id, brief(record))
-}
-
-fn brief(record: &Record) -> String {
-    text::clip(&text::one_line(&record.command), 120).into_owned()
-}
-
-async fn follow(call: &Call, job: &Arc<Job>, offset: Option<u64>, watch: Watch<'_>, max_bytes: Option<usize>) -> Reply {
-    let Report { record, waiting, body, is_screen, next_offset, log_fault } =
-        call.chat.desk.follow(job, offset, &watch, budget(max_bytes)).await;
-    let end = record.end.as_ref();
-    let mut notices: Vec<String> = end.and_then(|end| end.remark.clone()).into_iter().collect();
-    notices.extend(
-        log_fault.map(|fault| {
-            format!("This command's log cannot be written ({fault}), so only its start and end are kept.")
-        }),
-    );
-    if record.sandboxed && end.is_some_and(|end| sandbox::may_have_blocked(&body, end.status, &call.scope.policy)) {
-        notices.push(
-            "The sandbox may be the cause: it hides credentials, and allows writes only in the allowed folders, less protected \
-             paths such as .git/config. If the command needs more, run it with unsandboxed=true, which asks the owner."
-                .to_owned(),
-        );
-    }
-    let mut reply = Reply::new(body)
-        .with(
-            "status",
-            if end.is_some() {
-                "done"
-            } else if waiting {
-                "waiting"
-            } else {
-                "running"
-            },
-        )
-        .with("id", record.id)
-        .with_some("exit", end.map(|end| end.status))
-        .with_some("change", end.and_then(|end| end.change))
-        .with_some("screen", is_screen.then_some(true))
-        .with_some("next_offset", next_offset)
-        .at("cwd", &record.folder);
-    reply.notices = notices;
-    reply
 }
 
 /// The shell's `apply_patch` is a call like any other, with its own way through the gate.

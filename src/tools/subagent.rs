@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::paging::page;
-use super::tool::{Action, Call, Nature, Tool, budget};
+use super::paging::{budget, page};
+use super::{Action, Call, Nature, Tool};
 use crate::failure::{Result, fail};
 use crate::gate::Effect;
 use crate::reply::Reply;

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
-use super::tool::{Action, Call, Nature, Tool};
+use super::{Action, Call, Nature, Tool};
 use crate::failure::{Result, failure};
 use crate::gate::Mode;
 use crate::reply::Reply;

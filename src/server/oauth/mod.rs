@@ -19,7 +19,7 @@ use tokio::sync::OnceCell;
 use tower_http::set_header::SetResponseHeaderLayer;
 
 use self::documents::Documents;
-use super::refusal;
+use super::{credentials, refusal};
 use crate::auth::{Client, OAuth, Signer};
 use crate::config::Vault;
 use crate::tools::Workbench;
@@ -171,11 +171,6 @@ async fn register(body: Bytes) -> Result<Response, Denial> {
         (registered["client_secret"], registered["client_secret_expires_at"]) = (secret.into(), 0.into());
     }
     Ok((StatusCode::CREATED, Json(registered)).into_response())
-}
-
-fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
-    let (given, credentials) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    given.eq_ignore_ascii_case(scheme).then_some(credentials.trim())
 }
 
 /// The cause may name the owner's files, so it stays here.

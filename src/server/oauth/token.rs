@@ -11,8 +11,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
-use super::{Denial, Issuer, SCOPES, credentials};
+use super::{Denial, Issuer, SCOPES};
 use crate::auth::{ACCESS_SECONDS, Claim, Client, Tokens};
+use crate::server::credentials;
 
 const DEAD: Denial = Denial(
     "invalid_grant",

@@ -1,0 +1,188 @@
+//! The commands and their options. The doc comments are the help text.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use super::internal::Internal;
+use super::{approvals, credentials, serve, setup};
+
+/// Lets your ChatGPT, and local MCP clients, work on this computer. With no command, runs the server.
+#[derive(Parser)]
+#[command(name = "longarm", version, args_conflicts_with_subcommands = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub invocation: Option<Invocation>,
+    #[command(flatten)]
+    pub serve: serve::Options,
+}
+
+#[derive(Subcommand)]
+pub enum Invocation {
+    #[command(flatten)]
+    Command(Command),
+    /// Print the tool reference
+    Tools,
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+    #[command(flatten)]
+    Internal(Internal),
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Choose the workspace, the policy and a tunnel, and connect ChatGPT
+    Setup(setup::Options),
+    /// Try each capability; exits 1 if one fails
+    Doctor,
+    /// Run the server in the foreground
+    Serve(serve::Options),
+    /// Speak MCP on standard input and output, starting a server if none runs
+    Stdio {
+        /// This client's workspace [default: the current folder]
+        #[arg(long, value_name = "DIR")]
+        workspace: Option<PathBuf>,
+    },
+    /// Show the running server; exits 1 if there is none
+    Status {
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print the remote URL. It is a secret
+    Url,
+    /// Stop the server and every command that it runs
+    Stop {
+        #[arg(long, hide = true)]
+        yes: bool,
+    },
+    /// Start the server afresh, or in the background if none runs
+    Restart {
+        #[arg(long, hide = true)]
+        yes: bool,
+    },
+    /// Print the end of the server's log
+    Logs {
+        /// Keep printing as it grows
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Start the server whenever you sign in, and after a crash
+    #[command(subcommand)]
+    Service(ServiceCommand),
+    /// Remove the service, settings, state and credentials; never the workspace
+    Uninstall {
+        /// Do not ask for confirmation
+        #[arg(long)]
+        yes: bool,
+    },
+    /// Show or forget the ChatGPT user who owns this Longarm
+    #[command(subcommand)]
+    Owner(OwnerCommand),
+    /// Print a one-time code for the OAuth consent page
+    Pair,
+    /// Show where the tunnels' secrets are kept, or change them
+    Credentials {
+        #[command(subcommand)]
+        command: Option<credentials::Command>,
+    },
+    /// List the calls that wait for approval
+    Approvals {
+        #[arg(long)]
+        json: bool,
+        /// Keep showing new requests, and take answers
+        #[arg(long)]
+        watch: bool,
+    },
+    /// Let a waiting call go ahead
+    Approve(approvals::Approve),
+    /// Refuse a waiting call
+    Deny { id: u64 },
+    /// Add an allowed folder
+    Allow { dir: PathBuf },
+    /// List standing approvals, added folders and OAuth clients
+    Grants,
+    /// End a grant
+    Revoke { id: u64 },
+    /// Refuse all calls until `resume`
+    Pause,
+    /// Take calls again
+    Resume,
+    /// Put a message into a chat's next result
+    Say {
+        text: String,
+        /// [default: the chat that was last active]
+        #[arg(long, value_name = "ID")]
+        chat: Option<String>,
+    },
+    /// Open the owner's page
+    Dashboard,
+    /// Print the audit log
+    Audit {
+        /// One JSON object a line
+        #[arg(long)]
+        json: bool,
+        /// Keep printing calls as they happen
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// Undo a change made by the file tools
+    Undo {
+        /// [default: the last that is not yet undone]
+        change: Option<u64>,
+        #[arg(long, hide = true)]
+        yes: bool,
+    },
+    /// Sign in to sites in Longarm's own Chrome
+    #[command(subcommand)]
+    Browser(BrowserCommand),
+}
+
+#[derive(Subcommand)]
+pub enum ServiceCommand {
+    /// Install and start it, in place of any server that runs
+    Install {
+        #[arg(long, hide = true)]
+        yes: bool,
+    },
+    /// Stop and remove it
+    Uninstall {
+        #[arg(long, hide = true)]
+        yes: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum BrowserCommand {
+    /// Open a window to sign in to ChatGPT, for subagents
+    Login {
+        /// Sign in to this site instead, in the browser that the model drives
+        url: Option<String>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum OwnerCommand {
+    /// Show who is bound as owner
+    Show,
+    /// Forget the owner, end all OAuth grants and change the URL's key, with immediate effect
+    Reset {
+        /// Keep the key, so that the next caller who holds the URL becomes the owner
+        #[arg(long)]
+        keep_url: bool,
+        /// Do not ask for confirmation
+        #[arg(long)]
+        yes: bool,
+    },
+}
+
+/// The generator would offer the hidden commands too.
+pub fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    let (all, mut script) = (Cli::command(), Vec::new());
+    let mut shown = (clap::Command::new("longarm").version(env!("CARGO_PKG_VERSION")))
+        .args(all.get_arguments().filter(|option| !option.is_hide_set()).cloned())
+        .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()).cloned());
+    clap_complete::generate(shell, &mut shown, "longarm", &mut script);
+    Ok(io::stdout().write_all(&script)?)
+}
