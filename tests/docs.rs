@@ -1,4 +1,6 @@
-//! What is generated from the tool registry stays true, and small.
+//! The manual holds together, and what is generated from the tool registry stays true and small.
+
+use std::fs;
 
 use crate::support::*;
 
@@ -18,4 +20,21 @@ fn the_catalogue_is_plain_and_within_its_budget() {
     let write = tools.as_array().unwrap().iter().find(|tool| tool["name"] == "file_write").unwrap();
     assert_eq!(write["_meta"]["openai/fileParams"], json!(["file"]));
     assert_eq!(write["inputSchema"]["properties"]["file"]["required"], json!(["download_url", "file_id"]));
+}
+
+#[test]
+fn every_link_leads_to_a_page_and_its_heading() {
+    let link = regex::Regex::new(r"\]\(([^):#]*)#?([\w-]*)\)").unwrap();
+    let pages = ignore::Walk::new(env!("CARGO_MANIFEST_DIR")).flatten().map(ignore::DirEntry::into_path);
+    for page in pages.filter(|page| page.extension().is_some_and(|ending| ending == "md")) {
+        for (whole, [target, anchor]) in link.captures_iter(&fs::read_to_string(&page).unwrap()).map(|found| found.extract()) {
+            let target = if target.is_empty() { page.clone() } else { page.with_file_name(target) };
+            let is_heading = |line: &str| {
+                let words = line.trim_start_matches('#').trim().to_lowercase().replace(['`', '\'', ','], "");
+                line.starts_with('#') && words.replace(' ', "-") == anchor
+            };
+            let has_heading = || fs::read_to_string(&target).unwrap().lines().any(is_heading);
+            assert!(target.exists() && (anchor.is_empty() || has_heading()), "{}: {whole}", page.display());
+        }
+    }
 }

@@ -4,13 +4,16 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod approvals;
+mod architecture;
 mod bridge;
 mod browser;
 mod changes;
+mod compatibility;
 mod credentials;
 mod dashboard;
 mod desktop;
 mod docs;
+mod limits;
 mod ngrok;
 mod oauth;
 mod openai_tunnel;

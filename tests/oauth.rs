@@ -151,7 +151,7 @@ fn refresh_tokens_rotate_so_that_a_retry_passes_and_a_replay_ends_the_grant() {
 fn a_grant_outlives_a_restart_and_strangers_but_not_a_revoke_or_a_reset() {
     let mut machine =
         Machine::new().with("LONGARM_PUBLIC_URL", "https://longarm.example").with("LONGARM_URL_KEY", "off");
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+    let port = http::free_port();
     let start = |machine: &mut Machine| {
         let mut command = machine.command(BINARY);
         command.args(["--proxy-port", &port]);

@@ -73,7 +73,7 @@ async fn serve_agent(edge: Arc<Shared>, mut agent: TcpStream) {
         loop {
             tokio::select! {
                 Some(stream) = acceptor.accept() => drop(tokio::spawn(answer(edge.clone(), stream))),
-                Some(visitor) = queue.recv() => drop(tokio::spawn(proxy(opener.open().await.unwrap(), visitor))),
+                Some(visitor) = queue.recv() => drop(opener.open().await.map(|stream| tokio::spawn(proxy(stream, visitor)))),
                 else => return,
             }
         }

@@ -1,6 +1,6 @@
 //! Just enough HTTP to send any header, hang up at will, and serve a fixed answer.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 
 use super::Value;
@@ -17,10 +17,14 @@ pub struct Response {
 
 impl Connection {
     pub fn open(url: &str) -> Self {
-        let stream = TcpStream::connect(("127.0.0.1", url::Url::parse(url).unwrap().port().unwrap())).unwrap();
-        stream.set_nodelay(true).unwrap();
-        stream.set_read_timeout(Some(std::time::Duration::from_secs(90))).unwrap();
-        Self(BufReader::new(stream))
+        Self::try_open(url).unwrap()
+    }
+
+    pub fn try_open(url: &str) -> io::Result<Self> {
+        let stream = TcpStream::connect(("127.0.0.1", url::Url::parse(url).unwrap().port().unwrap()))?;
+        stream.set_nodelay(true)?;
+        stream.set_read_timeout(Some(std::time::Duration::from_secs(90)))?;
+        Ok(Self(BufReader::new(stream)))
     }
 
     pub fn send(&mut self, method: &str, url: &str, headers: &[(String, String)], body: &str) {
@@ -34,11 +38,16 @@ impl Connection {
         for (name, value) in own.iter().filter(|own| headers.iter().all(|given| given.0 != own.0)).chain(headers) {
             head += &format!("{name}: {value}\r\n");
         }
-        self.0.get_mut().write_all(format!("{head}\r\n{body}").as_bytes()).unwrap();
+        // A connection that has closed shows in the answer.
+        let _ = self.0.get_mut().write_all(format!("{head}\r\n{body}").as_bytes());
     }
 
     pub fn receive(&mut self) -> Response {
-        let head = read_head(&mut self.0);
+        self.try_receive().unwrap()
+    }
+
+    pub fn try_receive(&mut self) -> io::Result<Response> {
+        let head = read_head(&mut self.0)?;
         let location = head.lines().find_map(|line| line.strip_prefix("location: ")?.parse().ok());
         let headers = head.to_lowercase();
         let length = headers
@@ -46,8 +55,13 @@ impl Connection {
             .find_map(|line| line.strip_prefix("content-length:"))
             .map_or(0, |length| length.trim().parse().unwrap());
         let mut body = vec![0; length];
-        self.0.read_exact(&mut body).unwrap();
-        Response { status: headers[9..12].parse().unwrap(), headers, location, body: String::from_utf8(body).unwrap() }
+        self.0.read_exact(&mut body)?;
+        Ok(Response {
+            status: headers[9..12].parse().unwrap(),
+            headers,
+            location,
+            body: String::from_utf8(body).unwrap(),
+        })
     }
 
     /// Returns once the server has seen the hang-up and closed its own end.
@@ -70,23 +84,29 @@ pub fn request(method: &str, url: &str, headers: &[(&str, &str)], body: &str) ->
     connection.receive()
 }
 
+pub fn free_port() -> String {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string()
+}
+
 /// Serves `answer(path)` as the whole response, and gives the base URL.
 pub fn site(answer: impl Fn(&str) -> Vec<u8> + Send + 'static) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let base = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            let head = read_head(&mut BufReader::new(&stream));
+            let head = read_head(&mut BufReader::new(&stream)).unwrap();
             let _ = stream.write_all(&answer(head.split(' ').nth(1).unwrap()));
         }
     });
     base
 }
 
-fn read_head(reader: &mut impl BufRead) -> String {
+fn read_head(reader: &mut impl BufRead) -> io::Result<String> {
     let mut head = String::new();
     while !head.ends_with("\r\n\r\n") {
-        assert_ne!(reader.read_line(&mut head).unwrap(), 0, "the connection closed");
+        if reader.read_line(&mut head)? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
     }
-    head
+    Ok(head)
 }

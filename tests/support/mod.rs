@@ -9,6 +9,8 @@ pub mod edge;
 pub mod http;
 pub mod oauth;
 pub mod plane;
+#[allow(dead_code, reason = "the benchmarks use the rest")]
+pub mod processes;
 pub mod site;
 
 use std::collections::BTreeMap;
@@ -207,9 +209,7 @@ impl Machine {
     }
 
     pub fn memory_mib(&self, field: &str) -> f64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
-        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+        processes::Process(self.pid()).number("status", field).unwrap() / 1024.0
     }
 }
 

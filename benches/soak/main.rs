@@ -1,0 +1,30 @@
+//! `cargo bench --bench soak [-- mix|kills]`: the release binary under long use, and under kills. It fails at the first
+//! wrong reply. `SOAK_MINUTES` sets how long the mix runs.
+
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+cfg_select! {
+    target_os = "linux" => {
+        mod gauges;
+        mod kills;
+        mod mix;
+        mod rounds;
+        #[allow(dead_code, reason = "the tests use the rest")]
+        #[path = "../../tests/support/mod.rs"]
+        mod support;
+
+        fn main() {
+            let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+            for (name, trial) in [("kills", kills::kills as fn()), ("mix", mix::mix)] {
+                if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+                    trial();
+                }
+            }
+        }
+    }
+    _ => {
+        fn main() -> Result<(), &'static str> {
+            Err("the soak runs on Linux only")
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Sixteen chats that use every tool, beside a stream of short-lived chats, while the browser and the tunnel are killed.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::gauges;
+use crate::rounds::{self, Fault, Worker};
+use crate::support::chatgpt::ChatGpt;
+use crate::support::display::Display;
+use crate::support::edge::Edge;
+use crate::support::processes::Process;
+use crate::support::site::Site;
+use crate::support::*;
+
+const CHATS: u64 = 16;
+const SHORT_CHATS_A_MINUTE: u32 = 250;
+/// Within the limit on turns an hour.
+const SUBAGENT_TURNS: u32 = 40;
+const POLICY: &str = "approval = 'never'\nsensitive_reads = 'allow'\nnetwork = false";
+
+pub struct World {
+    pub machine: Machine,
+    pub site: Site,
+    pub chatgpt: ChatGpt,
+    /// There is one screen and one clipboard.
+    pub desktop: Mutex<()>,
+    pub calls: AtomicUsize,
+    pub tools_used: Mutex<BTreeSet<&'static str>>,
+    tunnel: Outages,
+    browser: Outages,
+    is_over: AtomicBool,
+}
+
+/// A round may fail only if what it needed was being killed at the time.
+#[derive(Default)]
+struct Outages {
+    last_end: Mutex<Option<Instant>>,
+    count: AtomicUsize,
+    excused: AtomicUsize,
+}
+
+pub fn mix() {
+    let minutes: u32 = std::env::var("SOAK_MINUTES").map_or(20, |minutes| minutes.parse().unwrap());
+    let (edge, chatgpt) = (Edge::start(), ChatGpt::new("C"));
+    let mut machine = (Machine::new().with_chromium().with("LONGARM_TUNNEL", "ngrok"))
+        .with("NGROK_AUTHTOKEN", "synthetic_token")
+        .with("LONGARM_NGROK_SERVER", &edge.agent_url)
+        .with("LONGARM_CHATGPT_URL", &chatgpt.site.url)
+        .with("LONGARM_CHATGPT_PACE_MS", "200");
+    let _display = Display::start(&mut machine, "1280x800");
+    let urls = [machine.start(POLICY).url, machine.cli(&["url"])];
+    let (desktop, calls, tools_used, tunnel, browser, is_over) = Default::default();
+    let world = &World { machine, site: rounds::site(), chatgpt, desktop, calls, tools_used, tunnel, browser, is_over };
+    let (length, began, mut readings) = (Duration::from_secs(60) * minutes, Instant::now(), Vec::new());
+    // A wrong reply in any thread ends them all.
+    let is_on = || !world.is_over.load(SeqCst);
+    let at_intervals = |count: u32, act: &mut dyn FnMut(u32)| {
+        let _ending = EndOnPanic(world);
+        for number in 0..count {
+            while is_on() && began.elapsed() < length * number / count {
+                sleep(Duration::from_millis(10));
+            }
+            is_on().then(|| act(number));
+        }
+    };
+    std::thread::scope(|scope| {
+        for number in 0..CHATS {
+            let mut worker = Worker::new(world, Chat::new(&urls[number as usize % 2], &format!("chat-{number}")), number);
+            scope.spawn(move || {
+                let _ending = EndOnPanic(world);
+                while is_on() && began.elapsed() < length {
+                    let started = Instant::now();
+                    worker.play().unwrap_or_else(|fault| world.excuse(&fault, started));
+                }
+            });
+        }
+        let local = |name: String| Worker::new(world, Chat::new(&urls[0], &name), CHATS);
+        scope.spawn(move || {
+            at_intervals(SHORT_CHATS_A_MINUTE * minutes, &mut |number| local(format!("short-{number}")).visit().unwrap());
+        });
+        scope.spawn(move || at_intervals(SUBAGENT_TURNS.min(2 * minutes), &mut |_| local("boss".into()).delegate().unwrap()));
+        scope.spawn(|| at_intervals(2 * minutes, &mut |_| world.tunnel.during(|| cut_tunnel(&world.machine, &edge))));
+        scope.spawn(|| at_intervals(minutes + 1, &mut |_| kill_browser(world)));
+        at_intervals(12 * minutes, &mut |_| readings.push(gauges::read(&world.machine)));
+    });
+
+    assert_eq!(world.tools_used.lock().len(), world.machine.cli(&["tools"]).matches("\n## ").count());
+    println!("{} calls in {:.0?}, with {} short-lived chats.", world.calls.load(SeqCst), began.elapsed(), SHORT_CHATS_A_MINUTE * minutes);
+    for (what, outages) in [("tunnel", &world.tunnel), ("browser", &world.browser)] {
+        println!("{} kills of the {what} cut {} rounds short.", outages.count.load(SeqCst), outages.excused.load(SeqCst));
+    }
+    // Spare threads end after ten seconds.
+    sleep(Duration::from_secs(12));
+    gauges::judge(&readings, gauges::read(&world.machine));
+    let started = Process(world.machine.pid()).descendants();
+    world.machine.cli(&["stop"]);
+    until("nothing that the server started is left", || started.iter().all(|process| process.command_line().is_empty()));
+}
+
+impl World {
+    fn excuse(&self, fault: &Fault, round_began: Instant) {
+        let outages = match fault {
+            Fault::Dropped(_) => &self.tunnel,
+            Fault::Refused(tool, _) if tool.starts_with("browser") => &self.browser,
+            Fault::Refused(..) => panic!("{fault:?}"),
+        };
+        assert!(outages.last_end.lock().is_some_and(|end| end > round_began), "{fault:?}");
+        outages.excused.fetch_add(1, SeqCst);
+    }
+}
+
+impl Outages {
+    /// `outage` returns once it is over.
+    fn during(&self, outage: impl FnOnce()) {
+        *self.last_end.lock() = Some(Instant::now() + Duration::from_secs(3600));
+        outage();
+        *self.last_end.lock() = Some(Instant::now());
+        self.count.fetch_add(1, SeqCst);
+    }
+}
+
+struct EndOnPanic<'a>(&'a World);
+
+impl Drop for EndOnPanic<'_> {
+    fn drop(&mut self) {
+        self.0.is_over.fetch_or(std::thread::panicking(), SeqCst);
+    }
+}
+
+fn cut_tunnel(machine: &Machine, edge: &Edge) {
+    let binds = edge.shared.binds.lock().len();
+    edge.shared.cut.notify_waiters();
+    until("the tunnel is back", || edge.shared.binds.lock().len() > binds && machine.cli(&["status"]).contains("connected at"));
+}
+
+fn kill_browser(world: &World) {
+    let mut children = Process(world.machine.pid()).children().into_iter();
+    if let Some(chrome) = children.find(|child| child.command_line().contains("chrome/browser")) {
+        let helpers = chrome.descendants();
+        world.browser.during(|| {
+            chrome.kill();
+            until("its helpers end", || helpers.iter().all(|helper| helper.command_line().is_empty()));
+        });
+    }
+}
