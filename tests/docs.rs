@@ -27,7 +27,9 @@ fn every_link_leads_to_a_page_and_its_heading() {
     let link = regex::Regex::new(r"\]\(([^):#]*)#?([\w-]*)\)").unwrap();
     let pages = ignore::Walk::new(env!("CARGO_MANIFEST_DIR")).flatten().map(ignore::DirEntry::into_path);
     for page in pages.filter(|page| page.extension().is_some_and(|ending| ending == "md")) {
-        for (whole, [target, anchor]) in link.captures_iter(&fs::read_to_string(&page).unwrap()).map(|found| found.extract()) {
+        for (whole, [target, anchor]) in
+            link.captures_iter(&fs::read_to_string(&page).unwrap()).map(|found| found.extract())
+        {
             let target = if target.is_empty() { page.clone() } else { page.with_file_name(target) };
             let is_heading = |line: &str| {
                 let words = line.trim_start_matches('#').trim().to_lowercase().replace(['`', '\'', ','], "");
