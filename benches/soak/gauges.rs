@@ -37,7 +37,8 @@ pub fn judge(readings: &[Reading], at_rest: Reading) {
     let mut growing = Vec::new();
     for (index, (name, swing)) in GAUGES.into_iter().enumerate() {
         let peak = |quarter: &[Reading]| quarter.iter().map(|reading| reading[index]).fold(0.0, f64::max);
-        let peaks = [0, 1, 2, 3].map(|part| peak(&readings[readings.len() * part / 4..readings.len() * (part + 1) / 4]));
+        let peaks =
+            [0, 1, 2, 3].map(|part| peak(&readings[readings.len() * part / 4..readings.len() * (part + 1) / 4]));
         println!("| {name} | {} | {:.0} |", peaks.map(|peak| format!("{peak:.0}")).join(" | "), at_rest[index]);
         growing.extend((peaks[3] > peaks[2] * 1.1 + swing).then_some(name));
     }

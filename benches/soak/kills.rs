@@ -52,7 +52,10 @@ pub fn kills() {
     }
     let logged = machine.audit().iter().filter(|call| call["tool"] == "apply_patch").count();
     assert!(logged >= changes, "{logged} of {changes} changes are in the audit log");
-    println!("{KILLS} kills, {mid_commit} of them in mid-commit, among {changes} changes of {} files: all whole.", FILES + 1);
+    println!(
+        "{KILLS} kills, {mid_commit} of them in mid-commit, among {changes} changes of {} files: all whole.",
+        FILES + 1
+    );
 }
 
 /// The owner's chat, through the remote URL.
@@ -71,13 +74,17 @@ fn key_of(chat: &Chat) -> String {
 fn is_answered(chat: &Chat, patch: Value) -> bool {
     let Ok(mut connection) = http::Connection::try_open(&chat.url) else { return false };
     chat.send_on(&mut connection, "tools/call", json!({ "name": "apply_patch", "arguments": patch }));
-    connection.try_receive().inspect(|reply| assert_eq!(reply.json()["result"]["isError"], false, "{}", reply.body)).is_ok()
+    connection
+        .try_receive()
+        .inspect(|reply| assert_eq!(reply.json()["result"]["isError"], false, "{}", reply.body))
+        .is_ok()
 }
 
 fn advance(from: usize) -> Value {
     let to = from + 1;
     let chunk = format!("@@\n-generation {from}\n+generation {to}");
-    let mut sections: Vec<String> = (0..FILES).map(|file| format!("*** Update File: {}\n{chunk}", name(file))).collect();
+    let mut sections: Vec<String> =
+        (0..FILES).map(|file| format!("*** Update File: {}\n{chunk}", name(file))).collect();
     sections.push(format!("*** Update File: folder-{}/moved\n*** Move to: folder-{}/moved\n{chunk}", from % 2, to % 2));
     patch(&[&sections.join("\n")])
 }

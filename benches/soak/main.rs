@@ -3,28 +3,30 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
-cfg_select! {
-    target_os = "linux" => {
-        mod gauges;
-        mod kills;
-        mod mix;
-        mod rounds;
-        #[allow(dead_code, reason = "the tests use the rest")]
-        #[path = "../../tests/support/mod.rs"]
-        mod support;
+#[cfg(target_os = "linux")]
+mod gauges;
+#[cfg(target_os = "linux")]
+mod kills;
+#[cfg(target_os = "linux")]
+mod mix;
+#[cfg(target_os = "linux")]
+mod rounds;
+#[cfg(target_os = "linux")]
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/support/mod.rs"]
+mod support;
 
-        fn main() {
-            let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-            for (name, trial) in [("kills", kills::kills as fn()), ("mix", mix::mix)] {
-                if wanted.is_empty() || wanted.iter().any(|word| word == name) {
-                    trial();
-                }
-            }
+#[cfg(target_os = "linux")]
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for (name, trial) in [("kills", kills::kills as fn()), ("mix", mix::mix)] {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            trial();
         }
     }
-    _ => {
-        fn main() -> Result<(), &'static str> {
-            Err("the soak runs on Linux only")
-        }
-    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn main() -> Result<(), &'static str> {
+    Err("the soak runs on Linux only")
 }

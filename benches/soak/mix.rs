@@ -69,7 +69,8 @@ pub fn mix() {
     };
     std::thread::scope(|scope| {
         for number in 0..CHATS {
-            let mut worker = Worker::new(world, Chat::new(&urls[number as usize % 2], &format!("chat-{number}")), number);
+            let mut worker =
+                Worker::new(world, Chat::new(&urls[number as usize % 2], &format!("chat-{number}")), number);
             scope.spawn(move || {
                 let _ending = EndOnPanic(world);
                 while is_on() && began.elapsed() < length {
@@ -80,25 +81,40 @@ pub fn mix() {
         }
         let local = |name: String| Worker::new(world, Chat::new(&urls[0], &name), CHATS);
         scope.spawn(move || {
-            at_intervals(SHORT_CHATS_A_MINUTE * minutes, &mut |number| local(format!("short-{number}")).visit().unwrap());
+            at_intervals(SHORT_CHATS_A_MINUTE * minutes, &mut |number| {
+                local(format!("short-{number}")).visit().unwrap()
+            });
         });
-        scope.spawn(move || at_intervals(SUBAGENT_TURNS.min(2 * minutes), &mut |_| local("boss".into()).delegate().unwrap()));
+        scope.spawn(move || {
+            at_intervals(SUBAGENT_TURNS.min(2 * minutes), &mut |_| local("boss".into()).delegate().unwrap())
+        });
         scope.spawn(|| at_intervals(2 * minutes, &mut |_| world.tunnel.during(|| cut_tunnel(&world.machine, &edge))));
         scope.spawn(|| at_intervals(minutes + 1, &mut |_| kill_browser(world)));
         at_intervals(12 * minutes, &mut |_| readings.push(gauges::read(&world.machine)));
     });
 
     assert_eq!(world.tools_used.lock().len(), world.machine.cli(&["tools"]).matches("\n## ").count());
-    println!("{} calls in {:.0?}, with {} short-lived chats.", world.calls.load(SeqCst), began.elapsed(), SHORT_CHATS_A_MINUTE * minutes);
+    println!(
+        "{} calls in {:.0?}, with {} short-lived chats.",
+        world.calls.load(SeqCst),
+        began.elapsed(),
+        SHORT_CHATS_A_MINUTE * minutes
+    );
     for (what, outages) in [("tunnel", &world.tunnel), ("browser", &world.browser)] {
-        println!("{} kills of the {what} cut {} rounds short.", outages.count.load(SeqCst), outages.excused.load(SeqCst));
+        println!(
+            "{} kills of the {what} cut {} rounds short.",
+            outages.count.load(SeqCst),
+            outages.excused.load(SeqCst)
+        );
     }
     // Spare threads end after ten seconds.
     sleep(Duration::from_secs(12));
     gauges::judge(&readings, gauges::read(&world.machine));
     let started = Process(world.machine.pid()).descendants();
     world.machine.cli(&["stop"]);
-    until("nothing that the server started is left", || started.iter().all(|process| process.command_line().is_empty()));
+    until("nothing that the server started is left", || {
+        started.iter().all(|process| process.command_line().is_empty())
+    });
 }
 
 impl World {
@@ -134,7 +150,9 @@ impl Drop for EndOnPanic<'_> {
 fn cut_tunnel(machine: &Machine, edge: &Edge) {
     let binds = edge.shared.binds.lock().len();
     edge.shared.cut.notify_waiters();
-    until("the tunnel is back", || edge.shared.binds.lock().len() > binds && machine.cli(&["status"]).contains("connected at"));
+    until("the tunnel is back", || {
+        edge.shared.binds.lock().len() > binds && machine.cli(&["status"]).contains("connected at")
+    });
 }
 
 fn kill_browser(world: &World) {

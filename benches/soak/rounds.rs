@@ -35,7 +35,9 @@ pub struct Worker<'a> {
 
 pub fn site() -> Site {
     let page = async |Path(word): Path<String>| {
-        Html(format!("<h1>Page {word}</h1><input aria-label=Name oninput='said.textContent = `Hello ${{value}}`'><p id=said>"))
+        Html(format!(
+            "<h1>Page {word}</h1><input aria-label=Name oninput='said.textContent = `Hello ${{value}}`'><p id=said>"
+        ))
     };
     Site::serve(axum::Router::new().route("/{word}", get(page).post(async |body: String| body)))
 }
@@ -132,7 +134,8 @@ impl<'a> Worker<'a> {
     fn prompt_and_server(&self) -> Round {
         let asking = self.run("read -p 'Name? ' name; echo \"got $name\"")?;
         assert_eq!(asking.field("status"), "waiting", "{}", asking.text);
-        let typed = self.call("shell_input", json!({ "id": asking.number("id"), "text": format!("{}\n", self.word) }))?;
+        let typed =
+            self.call("shell_input", json!({ "id": asking.number("id"), "text": format!("{}\n", self.word) }))?;
         assert_has(&typed.done(0), &format!("got {}", self.word));
         let id = self.serve()?;
         assert_eq!(self.call("shell_poll", json!({ "id": id, "offset": 0 }))?.body.trim(), self.word);
@@ -146,7 +149,11 @@ impl<'a> Worker<'a> {
 
     fn flood(&self) -> Round {
         let output = self.run(&format!("seq 30000; echo {}", self.word))?.done(0);
-        assert!(output.starts_with("1\n2\n") && output.ends_with(&format!("\n30000\n{}", self.word)) && output.len() <= 16_000);
+        assert!(
+            output.starts_with("1\n2\n")
+                && output.ends_with(&format!("\n30000\n{}", self.word))
+                && output.len() <= 16_000
+        );
         Ok(())
     }
 
@@ -192,7 +199,9 @@ impl<'a> Worker<'a> {
     fn browser(&self) -> Round {
         let act = |step: Value| match self.call("browser_act", json!({ "steps": [step] }))? {
             // Chrome went between the step and the look at its page.
-            page if page.field("tab").is_empty() && step["action"] != "close_tab" => Err(Fault::Refused("browser_act", page.text)),
+            page if page.field("tab").is_empty() && step["action"] != "close_tab" => {
+                Err(Fault::Refused("browser_act", page.text))
+            }
             page => Ok(page),
         };
         let page = act(json!({ "action": "open", "url": self.world.site.at(&format!("/{}", self.word)) }))?;
