@@ -1,1 +1,46 @@
-fn main() {}
+//! `cargo bench --bench peers`: Longarm beside other servers of its kind, over stdio, with every reply checked.
+
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+#[cfg(target_os = "linux")]
+mod client;
+#[cfg(target_os = "linux")]
+mod measures;
+#[cfg(target_os = "linux")]
+mod servers;
+#[cfg(target_os = "linux")]
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/support/mod.rs"]
+mod support;
+#[cfg(target_os = "linux")]
+#[allow(dead_code, reason = "the other benchmark uses the rest")]
+#[path = "../speed/timing.rs"]
+mod timing;
+
+/// Some peers report home, so the program starts itself again with no network but loopback.
+#[cfg(target_os = "linux")]
+fn main() -> std::io::Result<()> {
+    use std::os::unix::process::CommandExt;
+    use std::process::{Command, Stdio};
+
+    if let [flag, folder] = &std::env::args().skip(1).collect::<Vec<String>>()[..]
+        && flag == "--isolated"
+    {
+        measures::compare(folder.as_ref());
+        return Ok(());
+    }
+    let installed =
+        Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/peers")).stderr(Stdio::inherit()).output()?;
+    assert!(installed.status.success(), "the peers could not be installed");
+    let folder = String::from_utf8_lossy(&installed.stdout);
+    Err(Command::new("unshare")
+        .args(["--map-root-user", "--net", "sh", "-c", r#"ip link set lo up && exec "$0" --isolated "$1""#])
+        .arg(std::env::current_exe()?)
+        .arg(folder.lines().last().unwrap())
+        .exec())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn main() -> Result<(), &'static str> {
+    Err("the benchmark runs on Linux only")
+}
