@@ -106,7 +106,7 @@ fn search_is_ordered_honours_ignore_files_and_says_when_it_is_cut() {
     assert!(!search(json!({ "query": r"^a\.b.c.$", "regex": true, "limit": 300, "max_bytes": 50_000 })).1);
     assert_eq!(
         search(json!({ "query": "a.b", "path": "many/007.txt", "context": 1 })).0,
-        "many/007.txt-1-before\nmany/007.txt:2:a.b(c)\n"
+        "1-before\nmany/007.txt:2:a.b(c)\n"
     );
     let (found, _) = search(json!({ "query": "needle", "ignore_case": true }));
     assert!(

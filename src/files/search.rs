@@ -169,19 +169,19 @@ struct Collector<'a> {
 
 impl Collector<'_> {
     /// A long line is shown round `focus`.
-    fn push(&mut self, separator: char, number: Option<u64>, bytes: &[u8], focus: usize) {
+    fn push(&mut self, is_match: bool, number: Option<u64>, bytes: &[u8], focus: usize) {
         let near = if bytes.len() > SHOWN_LINE { focus.saturating_sub(SHOWN_LINE / 3) } else { 0 };
         let start = (near..focus).find(|index| bytes[*index] & 0xc0 != 0x80).unwrap_or(near);
         let part = bytes[start..bytes.len().min(start + 2 * SHOWN_LINE)].trim_ascii_end();
         let decoded = Form::of(part).map_or(encoding_rs::UTF_8, |form| form.encoding).decode(part).0;
-        let text = format!(
-            "{}{separator}{}{separator}{}{}",
-            text::one_line(&self.path.to_string_lossy()),
-            number.unwrap_or_default(),
-            if start > 0 { "…" } else { "" },
-            text::clip(&decoded, SHOWN_LINE)
-        );
-        self.findings.lines.push(Line { text, is_match: separator == ':' });
+        let number = number.unwrap_or_default();
+        // On each line of context, the path would often be longer than the text.
+        let place = match is_match {
+            true => format!("{}:{number}:", text::one_line(&self.path.to_string_lossy())),
+            false => format!("{number}-"),
+        };
+        let text = format!("{place}{}{}", if start > 0 { "…" } else { "" }, text::clip(&decoded, SHOWN_LINE));
+        self.findings.lines.push(Line { text, is_match });
     }
 }
 
@@ -190,13 +190,13 @@ impl Sink for Collector<'_> {
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
         let focus = self.matcher.find(found.bytes()).ok().flatten().map_or(0, |first| first.start());
-        self.push(':', found.line_number(), found.bytes(), focus);
+        self.push(true, found.line_number(), found.bytes(), focus);
         self.room -= 1;
         Ok(self.room > 0)
     }
 
     fn context(&mut self, _: &Searcher, context: &SinkContext<'_>) -> io::Result<bool> {
-        self.push('-', context.line_number(), context.bytes(), 0);
+        self.push(false, context.line_number(), context.bytes(), 0);
         Ok(true)
     }
 }
