@@ -4,6 +4,7 @@ use axum::routing::get;
 use rustix::process::{Signal, kill_process};
 
 use crate::support::chat::Answer;
+use crate::support::display::Display;
 use crate::support::site::{Site, pages};
 use crate::support::*;
 
@@ -37,6 +38,14 @@ fn find(page: &Answer, label: &str) -> String {
 #[track_caller]
 fn click(page: &Answer, label: &str) -> Value {
     step("click", &find(page, label), "")
+}
+
+#[test]
+fn a_page_loads_on_a_desktop_whose_keyring_would_prompt() {
+    let site = Site::serve(pages(&[("/", "<h1>Loaded</h1>")]));
+    let mut machine = Machine::new().with_chromium();
+    let _display = Display::start(&mut machine, "1280x800");
+    assert_has(&act(&machine.start(OFFLINE), &[opening(&site.url)]).body, "Loaded");
 }
 
 #[test]
@@ -134,6 +143,7 @@ fn late_content_hovering_scrolling_and_the_logs() {
     assert_has(&act(&chat, &[click(&page, "Load")]).body, "Fetched");
     let waited = act(&chat, &[click(&page, "Later"), step("wait", "", "at last")]);
     assert_eq!((waited.body.contains("At last"), waited.number("console_errors")), (true, 1));
+    assert_has(&waited.body, "console error: uncaught ReferenceError: missing is not defined at ");
     chat.refused("TIMEOUT", "browser_act", json!({ "steps": [{ "action": "wait", "text": "never", "ms": 50 }] }));
     assert_has(
         &act(&chat, &[step("scroll", "", "down"), step("evaluate", "", "() => scrollY > 0")]).body,
@@ -145,6 +155,18 @@ fn late_content_hovering_scrolling_and_the_logs() {
         &chat.call("browser_read", json!({ "view": "network" })).body,
         &format!("200 GET {} fetch", site.at("/data")),
     );
+}
+
+#[test]
+fn a_module_that_fails_after_a_wait_says_why() {
+    let script = "await (await fetch('/absent')).json()";
+    let module = get(([("content-type", "text/javascript")], script));
+    let site = Site::serve(pages(&[("/", "<script type=module src=app.js></script>")]).route("/app.js", module));
+    let (_machine, chat) = start();
+    act(&chat, &[opening(&site.url)]);
+    until("the cause is logged", || {
+        chat.call("browser_read", json!({ "view": "console" })).body.contains("SyntaxError")
+    });
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! A running Chrome, with its proxy and its tabs.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -37,6 +38,13 @@ pub struct Engine {
     _proxy: Proxy,
 }
 
+/// On Linux, Chrome would otherwise load no page until someone had unlocked the keyring.
+pub fn profile_command(program: &Path, folder: &Path) -> Result<Command> {
+    let mut command = chrome::plain_command(program, folder)?;
+    command.arg("--password-store=basic");
+    Ok(command)
+}
+
 impl Engine {
     pub async fn start(program: &Path, folder: &Path) -> Result<Self> {
         let transit = folder.with_file_name("transit");
@@ -45,7 +53,7 @@ impl Engine {
         let tabs = Arc::new(Tabs::new(transit.clone()));
         let (judged, followed) = (tabs.clone(), tabs.clone());
         let proxy = Proxy::start(move || judged.joint_clearance()).await?;
-        let mut command = chrome::plain_command(program, folder)?;
+        let mut command = profile_command(program, folder)?;
         command
             .args(CONTAINED)
             .args([format!("--proxy-server={}", proxy.url), format!("--proxy-bypass-list={NO_BYPASS}")]);

@@ -25,6 +25,7 @@ use url::Url;
 
 pub use self::downloads::Download;
 use self::engine::Engine;
+pub use self::engine::profile_command;
 pub use self::sight::{Sight, View};
 pub use self::steps::{Direction, Step, Upload};
 pub use self::tab::TabId;

@@ -11,6 +11,7 @@ use crate::text;
 
 const KEPT: usize = 300;
 const KEPT_NEWS: usize = 5;
+const TOLD_ERRORS: usize = 2;
 
 #[derive(Default)]
 pub struct Records {
@@ -39,6 +40,16 @@ impl Records {
         }
     }
 
+    /// Each with its place, if it has a stack.
+    pub fn first_new_errors(&self) -> Vec<String> {
+        let errors: Vec<&String> = self.console.iter().filter(|line| line.starts_with("error: ")).collect();
+        let brief = |error: &&String| {
+            let start = error.lines().take(2).map(str::trim).collect::<Vec<_>>().join(" ");
+            format!("console {}", text::clip(&start, 300))
+        };
+        errors[errors.len().saturating_sub(self.new_errors)..].iter().take(TOLD_ERRORS).map(brief).collect()
+    }
+
     /// Whether something that could change the page was asked for after `moment`, and has not arrived.
     pub fn is_fetching_since(&self, moment: Instant) -> bool {
         let shapes_page = |kind: &str| ["document", "script", "stylesheet", "xhr", "fetch"].contains(&kind);
@@ -53,7 +64,10 @@ impl Records {
                 self.log(event.text("/type"), &arguments.join(" "));
             }
             "Runtime.exceptionThrown" => {
-                self.log("error", &format!("uncaught {}", show(&params["exceptionDetails"]["exception"])));
+                // A module's failure may come with no value, and only Chrome's own sentence.
+                let thrown =
+                    params["exceptionDetails"].get("exception").map(|value| format!("uncaught {}", show(value)));
+                self.log("error", thrown.as_deref().unwrap_or(event.text("/exceptionDetails/text")));
             }
             "Log.entryAdded"
                 if event.text("/entry/level") != "verbose" && !event.text("/entry/url").ends_with("/favicon.ico") =>

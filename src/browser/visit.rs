@@ -86,6 +86,9 @@ impl Visit {
             None => engine.attend(&tab, deadline, view.capture(&tab)).await?.unwrap_or_default(),
         };
         self.gather_news(&tab);
+        if view != View::Console {
+            self.notes.extend(tab.state.borrow().records.first_new_errors());
+        }
         Ok(Sight::of(&tab, content))
     }
 

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::operate::Operator;
 use super::print;
-use crate::browser::Browser;
+use crate::browser::{self, Browser};
 use crate::config::{Flags, Settings};
 use crate::owner::Order;
 use crate::{chrome, process, subagent, web};
@@ -25,7 +25,7 @@ pub async fn login(operator: &Operator, url: Option<&str>) -> Result<()> {
     let program = settings.browser.program.as_deref();
     let (mut command, url) = match url {
         Some(url) => {
-            (chrome::plain_command(&chrome::find_program(program)?, &Browser::folder(state))?, web::parse_url(url)?)
+            (browser::profile_command(&chrome::find_program(program)?, &Browser::folder(state))?, web::parse_url(url)?)
         }
         None => (subagent::profile_command(state, program, &settings.chatgpt)?, settings.chatgpt.url),
     };
