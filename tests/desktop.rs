@@ -53,6 +53,19 @@ fn a_gtk_program_is_filled_in_and_clicked_by_ref() {
 }
 
 #[test]
+fn a_click_waits_for_what_an_earlier_action_enables() {
+    let (machine, _display, chat) = desktop("1280x800", "full");
+    chat.open_window(
+        "sh -c '(until [ -e begun ]; do sleep 0.05; done; sleep 0.5) | zenity --progress; echo $? >answer'",
+    );
+    let click = json!({ "type": "click", "ref": chat.element("button \"OK\"") });
+    assert_has(&chat.refused("CONFLICT", "computer_input", json!({ "actions": [click] })), "disabled");
+    machine.write("begun", "");
+    chat.act(json!([{ "type": "keypress", "keys": ["shift"] }, click]));
+    until("zenity answers", || machine.has("answer") && machine.read("answer") == "0\n");
+}
+
+#[test]
 fn coordinates_follow_the_scale_and_crop_of_the_latest_capture() {
     let (machine, _display, chat) = desktop("3200x1800", "full");
     machine.write("../home/.config/gtk-3.0/gtk.css", "button:last-child { background: #f00; color: #f00; }");

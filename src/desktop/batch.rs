@@ -8,7 +8,7 @@ use super::input::Button;
 use super::keys::Key;
 use super::platform::Tree;
 use super::{Session, window};
-use crate::failure::{Failure, Result};
+use crate::failure::{Code, Failure, Result};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Batch(pub Vec<Gesture>);
@@ -104,7 +104,7 @@ impl Session<'_> {
                     let open = tree.take().map_or_else(|| Tree::open(&self.screen), Ok)?;
                     match self.find_element(tree.insert(open), reference) {
                         // An earlier action may enable it, or scroll to it.
-                        Err(failure) if index > 0 && failure.code == crate::failure::Code::Conflict => Ok(()),
+                        Err(failure) if index > 0 && failure.code == Code::Conflict => Ok(()),
                         found => found.map(drop),
                     }
                 }

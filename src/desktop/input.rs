@@ -9,12 +9,14 @@ use super::keys::Key;
 use super::platform::{Hands, Tree};
 use super::window::Order;
 use super::{Session, comes_true};
-use crate::failure::{Result, fail, failure};
+use crate::failure::{Code, Result, fail, failure};
 
 /// Lets a program move its focus or open a menu before the next action.
 const BETWEEN_ACTIONS: Duration = Duration::from_millis(50);
 /// A window manager may lose a click that comes in the same instant as the last.
 const BETWEEN_EVENTS: Duration = Duration::from_millis(12);
+/// How long an element has to become enabled, or come into view, as an effect of earlier actions.
+const ELEMENT_PATIENCE: Duration = Duration::from_secs(3);
 /// Programs tell a drag from a click by the moves on the way.
 const DRAG_MOVES: usize = 8;
 
@@ -69,7 +71,11 @@ impl Session<'_> {
         may_go_on()?;
         let locate = |spot: &Spot| match (*spot, &self.seat.view, tree) {
             (Spot::Pixel(pixel), Some(view), _) => view.locate(pixel),
-            (Spot::Element(reference), _, Some(tree)) => self.reach_element(tree, reference),
+            (Spot::Element(reference), _, Some(tree)) => {
+                let is_pending = || self.find_element(tree, reference).is_err_and(|why| why.code == Code::Conflict);
+                comes_true(ELEMENT_PATIENCE, || may_go_on().map(|()| !is_pending()))?;
+                self.reach_element(tree, reference)
+            }
             _ => Err(failure!(Failed, "the batch was not checked.")),
         };
         let mut grip = Grip { hands: Hands::new(&self.screen)?, may_go_on, keys: Vec::new(), button: None };
