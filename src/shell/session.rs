@@ -155,7 +155,9 @@ impl Session {
         // A marker that is only text could be wiped by the command before the console had sent it.
         state.route = if REPAINTS { Route::ToJob } else { Route::Nowhere };
         state.turn.replace(turn).inspect(|last| last.job.retire());
-        let sent = (self.scratch.write_command(command).and_then(|()| self.pty.reset())).and_then(|()| {
+        // A shell that asks drops unread input itself, and would wait for ever for an answer that was dropped here.
+        let reset = |()| if self.program.asks_the_terminal() { Ok(()) } else { self.pty.reset() };
+        let sent = (self.scratch.write_command(command).and_then(reset)).and_then(|()| {
             if self.has_ended() { Err(io::Error::other("it has just ended")) } else { self.scratch.order(&order) }
         });
         sent.map_err(|error| {

@@ -49,6 +49,17 @@ fn a_prompt_is_reported_and_unread_input_never_runs() {
 }
 
 #[test]
+#[cfg(unix)]
+#[ignore = "needs pwsh"]
+fn commands_may_follow_each_other_at_once_and_each_finds_a_sane_terminal() {
+    let mut client = powershell();
+    (0..100).for_each(|turn| assert_eq!(client.run(&turn.to_string(), 0), turn.to_string()));
+    client.run("stty raw -echo", 0);
+    let modes = client.run("stty -a", 0);
+    assert!(modes.contains(" icanon") && modes.contains(" echo "), "{modes}");
+}
+
+#[test]
 #[cfg_attr(unix, ignore = "needs pwsh")]
 fn ctrl_c_and_a_stop_end_the_command_and_keep_the_shell() {
     let mut client = powershell();
