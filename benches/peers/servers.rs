@@ -57,7 +57,19 @@ impl Server {
             Longarm => client.call("shell_run", json!({ "command": command })),
             Winx => client.call("BashCommand", json!({ "action_json": { "type": "command", "command": command } })),
             CodingTools => client.call("exec_command", json!({ "cmd": command })),
-            DesktopCommander => client.call("start_process", json!({ "command": command, "timeout_ms": 10_000 })),
+            DesktopCommander => {
+                let started = client.call("start_process", json!({ "command": command, "timeout_ms": 10_000 }));
+                // Now and then it answers before it has read the command's output.
+                let text = started.result["content"][0]["text"].as_str().unwrap();
+                let Some((_, ended)) = text.split_once("Initial output:\n\n✅ Process ") else { return started };
+                let pid: u32 = ended.split(' ').next().unwrap().parse().unwrap();
+                let rest = client.call("read_process_output", json!({ "pid": pid }));
+                Reply {
+                    bytes: started.bytes + rest.bytes,
+                    milliseconds: started.milliseconds + rest.milliseconds,
+                    ..rest
+                }
+            }
         }
     }
 
