@@ -47,10 +47,10 @@ impl Scratch {
     }
 
     pub fn write_command(&self, command: &str) -> io::Result<()> {
-        // Replacing a file by truncating it would make ext4 write it out first.
-        let file = self.path().join("command");
-        store::unless_missing(fs::remove_file(&file))?;
-        fs::write(file, command)
+        // Emptying the file first would make ext4 write it out.
+        let mut file = store::private_file().write(true).create(true).open(self.path().join("command"))?;
+        file.write_all(command.as_bytes())?;
+        file.set_len(command.len() as u64)
     }
 
     /// Where the shell posts its markers, if the terminal cannot carry them.
