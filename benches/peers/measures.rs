@@ -11,8 +11,9 @@ use crate::timing::median;
 /// The servers take turns, so that a busy moment of the computer falls on none alone.
 const ROUNDS: usize = 5;
 /// Each measure's name, its decimals, and the most that Longarm may take of what the best peer does.
-const MEASURES: [(&str, usize, &str); 8] = [
+const MEASURES: [(&str, usize, &str); 9] = [
     ("Launch to `tools/list`, ms", 1, "1"),
+    ("A `ping`, which does no work, ms", 2, ""),
     ("A trivial command, ms", 2, "0.25"),
     ("Its reply, bytes", 0, "1"),
     ("Reading 10 KB, ms", 2, "0.5"),
@@ -51,11 +52,13 @@ impl Trial<'_> {
         let lines: String = (0..250).map(|number| format!("{:.<39}\n", format!("line {number} "))).collect();
         let file = self.machine.write("lines.txt", lines);
         server.open(&mut client, &self.machine.work);
+        let ping = typical(|_| client.request("ping", json!({})));
         let first = server.run(&mut client, "echo hello").expect("hello");
         // Each answer is new, and is not in the command's own text.
         let command = typical(|turn| server.run(&mut client, &format!("echo 'a'{turn}")).expect(&format!("a{turn}")));
         let read = typical(|_| server.read(&mut client, &file).expect("line 0 ").expect("line 249 "));
-        [launch, command, first.bytes as f64, read, client.memory_mib(), catalogue as f64, calls as f64, bytes as f64]
+        let memory = client.memory_mib();
+        [launch, ping, command, first.bytes as f64, read, memory, catalogue as f64, calls as f64, bytes as f64]
     }
 
     fn start(&self) -> Client {
