@@ -5,7 +5,6 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::hash::{BuildHasher, RandomState};
-use std::ops::Range;
 
 use crate::files::nearest::plain_form;
 
@@ -37,9 +36,12 @@ pub struct Finder<'a> {
     alphabetical: OnceCell<Vec<(&'a str, usize)>>,
 }
 
+/// A hash table of line numbers, in two flat lists, so that building it is linear and allocates nothing for a line.
 struct Index {
-    /// Each line's hash and number, sorted.
-    places: Vec<(u64, usize)>,
+    /// By bucket, and in order within each.
+    places: Vec<usize>,
+    /// Where each bucket starts in `places`, and where the last one ends.
+    buckets: Vec<usize>,
     /// The rolling hash of all the lines before each.
     prefixes: Vec<u64>,
 }
@@ -55,6 +57,41 @@ impl Strictness {
             Self::Indentation | Self::Punctuation => line.trim().into(),
         }
     }
+}
+
+impl Index {
+    fn new(hashes: &[u64]) -> Self {
+        let mut prefixes = Vec::with_capacity(hashes.len() + 1);
+        prefixes.push(0);
+        hashes.iter().enumerate().for_each(|(line, hash)| prefixes.push(roll(prefixes[line], *hash)));
+        let mut index = Self { places: vec![0; hashes.len()], buckets: vec![0; hashes.len() / 4 + 2], prefixes };
+        for hash in hashes {
+            let bucket = index.bucket_of(*hash);
+            index.buckets[bucket] += 1;
+        }
+        (1..index.buckets.len()).for_each(|bucket| index.buckets[bucket] += index.buckets[bucket - 1]);
+        for (line, hash) in hashes.iter().enumerate().rev() {
+            let bucket = index.bucket_of(*hash);
+            index.buckets[bucket] -= 1;
+            index.places[index.buckets[bucket]] = line;
+        }
+        index
+    }
+
+    fn bucket_of(&self, hash: u64) -> usize {
+        hash as usize % (self.buckets.len() - 1)
+    }
+
+    /// The lines at or after `from` that have this hash, among a few that only share its bucket.
+    fn lines_like(&self, hash: u64, from: usize) -> &[usize] {
+        let bucket = self.bucket_of(hash);
+        let lines = &self.places[self.buckets[bucket]..self.buckets[bucket + 1]];
+        &lines[lines.partition_point(|line| *line < from)..]
+    }
+}
+
+fn roll(rolled: u64, hash: u64) -> u64 {
+    rolled.wrapping_mul(BASE).wrapping_add(hash)
 }
 
 impl<'a> Finder<'a> {
@@ -106,24 +143,14 @@ impl<'a> Finder<'a> {
     /// The starts, in order, at which the block's rolling hash is found. Only its rarest line's places are tried.
     fn candidates(&self, block: &[&str], from: usize, strictness: Strictness) -> impl Iterator<Item = usize> {
         let hash = |line: &&str| self.hasher.hash_one(strictness.reduce(line));
-        let roll = |rolled: u64, hash: u64| rolled.wrapping_mul(BASE).wrapping_add(hash);
-        let index = self.indexes[strictness as usize].get_or_init(|| {
-            let mut places: Vec<(u64, usize)> = self.lines.iter().map(hash).zip(0..).collect();
-            let mut prefixes = vec![0];
-            places.iter().for_each(|(hash, line)| prefixes.push(roll(prefixes[*line], *hash)));
-            places.sort_unstable();
-            Index { places, prefixes }
-        });
-        let places_of = |(offset, hash): (usize, &u64)| -> (usize, Range<usize>) {
-            let first_from = |line: usize| index.places.partition_point(|place| *place < (*hash, line));
-            (offset, first_from(from + offset)..first_from(usize::MAX))
-        };
-        let hashes: Vec<u64> = block.iter().map(hash).collect();
-        let (offset, rarest) =
-            hashes.iter().enumerate().map(places_of).min_by_key(|(_, places)| places.len()).unwrap_or_default();
+        let hashes_of = |lines: &[&str]| -> Vec<u64> { lines.iter().map(hash).collect() };
+        let index = self.indexes[strictness as usize].get_or_init(|| Index::new(&hashes_of(self.lines)));
+        let hashes = hashes_of(block);
+        let places = (0..).zip(&hashes).map(|(offset, hash)| (offset, index.lines_like(*hash, from + offset)));
+        let (offset, rarest) = places.min_by_key(|(_, lines)| lines.len()).unwrap_or_default();
         let (wanted, length) = (hashes.iter().copied().fold(0, roll), block.len());
         let shift = hashes.iter().fold(1, |shift: u64, _| shift.wrapping_mul(BASE));
-        index.places[rarest].iter().map(move |(_, line)| line - offset).filter(move |start| {
+        rarest.iter().map(move |line| line - offset).filter(move |start| {
             index
                 .prefixes
                 .get(start + length)
