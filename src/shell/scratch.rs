@@ -48,7 +48,8 @@ impl Scratch {
 
     pub fn write_command(&self, command: &str) -> io::Result<()> {
         // Emptying the file first would make ext4 write it out.
-        let mut file = store::private_file().write(true).create(true).open(self.path().join("command"))?;
+        let mut file =
+            store::private_file().write(true).create(true).truncate(false).open(self.path().join("command"))?;
         file.write_all(command.as_bytes())?;
         file.set_len(command.len() as u64)
     }
