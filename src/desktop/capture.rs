@@ -40,6 +40,17 @@ pub struct Capture {
     pub in_front: Vec<WindowId>,
 }
 
+impl View {
+    fn among<'a>(&self, windows: &'a [Window]) -> impl Iterator<Item = &'a Window> {
+        windows.iter().filter(|window| window.is_shown() && window.bounds.overlap(self.frame.area).is_some())
+    }
+
+    /// A new window is listed before it is drawn. An empty desktop or a small region may well be one colour.
+    fn is_undrawn(&self, windows: &[Window], parts: &[Part]) -> bool {
+        !matches!(self.subject, Subject::Region(_)) && self.among(windows).next().is_some() && picture::is_blank(parts)
+    }
+}
+
 impl Session<'_> {
     /// `region` is in pixels of the capture that `subject` would give or, with none, of the latest one.
     pub fn capture(&mut self, subject: Option<Subject>, region: Option<Rect>) -> Result<Capture> {
@@ -52,10 +63,16 @@ impl Session<'_> {
                 Subject::Region(frame.rect_on_desktop(region).ok_or_else(|| outside("the region", frame))?)
             }
         };
-        let windows = self.screen.windows()?;
-        let view = self.aim(subject, &windows)?;
-        let parts = self.grab(&view)?;
-        self.develop(view, &windows, &parts)
+        let began = Instant::now();
+        loop {
+            let windows = self.screen.windows()?;
+            let view = self.aim(subject, &windows)?;
+            let parts = self.grab(&view)?;
+            if !view.is_undrawn(&windows, &parts) || began.elapsed() > SETTLING_LIMIT {
+                return self.develop(view, &windows, &parts);
+            }
+            std::thread::sleep(STILLNESS);
+        }
     }
 
     /// The latest capture again once the screen is still, or a whole display if another window has taken the focus.
@@ -66,7 +83,7 @@ impl Session<'_> {
             let windows = self.screen.windows()?;
             let view = self.follow(&windows)?;
             let parts = self.grab(&view)?;
-            if parts == last || began.elapsed() > SETTLING_LIMIT {
+            if (parts == last && !view.is_undrawn(&windows, &parts)) || began.elapsed() > SETTLING_LIMIT {
                 return self.develop(view, &windows, &parts);
             }
             last = parts;
@@ -132,14 +149,14 @@ impl Session<'_> {
     }
 
     fn develop(&mut self, view: View, windows: &[Window], parts: &[Part]) -> Result<Capture> {
-        let (subject, Frame { area, picture }) = (view.subject, view.frame);
-        let in_view = || windows.iter().filter(|window| window.is_shown() && window.bounds.overlap(area).is_some());
-        // An empty desktop or a small region may well be one colour.
-        if !matches!(subject, Subject::Region(_)) && in_view().next().is_some() && picture::is_blank(parts) {
+        let (subject, picture) = (view.subject, view.frame.picture);
+        if view.is_undrawn(windows, parts) {
             fail!(Unavailable, "the capture is blank, though a window is there. {}", platform::BLANK_ADVICE);
         }
         let in_front = match subject {
-            Subject::Window(id) => in_view().map(|window| window.id).take_while(|other| *other != id).collect(),
+            Subject::Window(id) => {
+                view.among(windows).map(|window| window.id).take_while(|other| *other != id).collect()
+            }
             _ => Vec::new(),
         };
         let jpeg = picture::encode(picture, parts)
