@@ -1,8 +1,6 @@
 //! Where credentials are kept: in a real Secret Service, or else in a file.
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-
+use crate::support::display::Display;
 use crate::support::plane::{KEY, Plane};
 use crate::support::*;
 
@@ -33,27 +31,15 @@ fn with_no_secret_service_a_private_file_is_used_and_named() {
 fn the_secret_service_keeps_them_and_losing_it_stops_only_the_tunnel() {
     let mut machine = Machine::new();
     Plane::serve(&mut machine);
-    let session = "printf password | gnome-keyring-daemon --foreground --unlock --components=secrets >/dev/null & \
-                   echo $DBUS_SESSION_BUS_ADDRESS; read -r _";
-    let mut command = machine.command("dbus-run-session");
-    let mut bus = command
-        .args(["sh", "-c", session])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    let address = BufReader::new(bus.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    machine.env.insert("DBUS_SESSION_BUS_ADDRESS".into(), address);
-    let names = "dbus-send --session --print-reply --dest=org.freedesktop.DBus / org.freedesktop.DBus.ListNames";
-    until("the keyring is up", || machine.sh(names).contains("org.freedesktop.secrets"));
+    let mut display = Display::start(&mut machine, "640x480");
+    display.unlock_keyring(&machine);
 
     assert_has(&keep_key(&mut machine), "is kept in the Secret Service");
     machine.cli(&["pair"]);
     let index = machine.read("../state/credentials.json");
     assert!(!index.contains(KEY) && !index.contains("lak_") && index.contains("SIGNING"), "{index}");
     assert_connects(&mut machine);
-    bus.wait().unwrap();
+    drop(display);
     machine.start("full").output("true");
     assert_has(&machine.cli(&["status"]), "not running: LONGARM_OPENAI_TUNNEL_KEY cannot be read");
 }

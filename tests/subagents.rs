@@ -4,6 +4,7 @@ use rustix::process::{Signal, kill_process};
 
 use crate::support::chat::Answer;
 use crate::support::chatgpt::{ChatGpt, answer};
+use crate::support::display::Display;
 use crate::support::*;
 
 fn setting(quirks: &str) -> (ChatGpt, Machine) {
@@ -40,6 +41,14 @@ fn await_progress(chat: &Chat, turn: u64) {
     until("it searches", || {
         chat.call("subagent_result", json!({ "turn_ids": [turn], "wait_ms": 50 })).body.contains("searching the web")
     });
+}
+
+#[test]
+fn a_keyring_that_prompts_is_named_as_the_cause() {
+    let (site, mut machine) = setting("C");
+    let _display = Display::start(&mut machine, "1280x800");
+    assert_has(&ask(&machine.start("full"), "a", "inline"), "unlock the keyring");
+    assert!(site.submissions().is_empty());
 }
 
 #[test]

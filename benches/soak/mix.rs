@@ -51,7 +51,9 @@ pub fn mix() {
         .with("LONGARM_NGROK_SERVER", &edge.agent_url)
         .with("LONGARM_CHATGPT_URL", &chatgpt.site.url)
         .with("LONGARM_CHATGPT_PACE_MS", "200");
-    let _display = Display::start(&mut machine, "1280x800");
+    // Wider than a window of Chrome's, which is one colour at first and would blank the screen.
+    let mut display = Display::start(&mut machine, "1600x900");
+    display.unlock_keyring(&machine);
     let urls = [machine.start(POLICY).url, machine.cli(&["url"])];
     let (desktop, calls, tools_used, tunnel, browser, is_over) = Default::default();
     let world = &World { machine, site: rounds::site(), chatgpt, desktop, calls, tools_used, tunnel, browser, is_over };

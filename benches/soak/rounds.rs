@@ -226,7 +226,7 @@ impl<'a> Worker<'a> {
             window = line.and_then(|line| line.strip_prefix("id=")?.split(' ').next()?.parse::<u64>().ok());
         }
         assert_has(&self.call("screen_inspect", json!({ "window": window }))?.body, &self.word);
-        assert_eq!(self.call("screen_capture", json!({}))?.picture().dimensions(), (1280, 800));
+        assert_eq!(self.call("screen_capture", json!({}))?.picture().dimensions(), (1600, 900));
         let moved = self.call("computer_input", json!({ "actions": [{ "type": "move", "x": 5, "y": 5 }] }))?;
         assert_eq!(moved.number("actions"), 1);
         let closed = self.call("window_control", json!({ "window": window, "action": "close" }))?;

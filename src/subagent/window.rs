@@ -19,6 +19,8 @@ use crate::config::ChatGptSettings;
 use crate::failure::{Result, failure};
 
 const OPENING_TIME: Duration = Duration::from_secs(30);
+/// Chrome loads nothing until it has the key to its cookies.
+const STALLED: &str = "no answer in time; Chrome may be waiting for the owner to unlock the keyring on the desktop";
 
 type Listeners = Arc<Mutex<HashMap<String, mpsc::UnboundedSender<Event>>>>;
 
@@ -95,10 +97,11 @@ impl Tab {
         }
     }
 
+    /// Gives the reason if the page did not load.
     pub async fn go_to(&self, address: &Url) -> Result<Option<String>> {
-        Ok(self.session.ask(page::NavigateParams::new(address.as_str())).await?["errorText"]
-            .as_str()
-            .map(str::to_owned))
+        let arrived = timeout(OPENING_TIME, self.session.ask(page::NavigateParams::new(address.as_str()))).await;
+        let Ok(arrived) = arrived else { return Ok(Some(STALLED.to_owned())) };
+        Ok(arrived?["errorText"].as_str().map(str::to_owned))
     }
 }
 

@@ -1,6 +1,6 @@
 //! A desktop of a test's own: Xvfb, a session bus and a window manager.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
 
 use base64::Engine;
@@ -42,6 +42,17 @@ impl Display {
         let number = display.first_line(machine, "Xvfb", &words);
         machine.env.insert("DISPLAY".into(), format!(":{number}"));
         display
+    }
+
+    /// As signing in to a desktop does.
+    pub fn unlock_keyring(&mut self, machine: &Machine) {
+        let mut daemon = machine.command("gnome-keyring-daemon");
+        daemon.args(["--foreground", "--unlock", "--components=secrets"]);
+        let mut daemon = daemon.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        daemon.stdin.take().unwrap().write_all(b"password").unwrap();
+        self.children.push(daemon);
+        let names = "dbus-send --session --print-reply --dest=org.freedesktop.DBus / org.freedesktop.DBus.ListNames";
+        until("the keyring is up", || machine.sh(names).contains("org.freedesktop.secrets"));
     }
 
     fn first_line(&mut self, machine: &Machine, program: &str, words: &[&str]) -> String {
