@@ -3,6 +3,7 @@
 mod resend;
 
 use std::collections::HashMap;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -57,6 +58,23 @@ pub struct Chat {
     pub browsing: tokio::sync::Mutex<()>,
     folder: Mutex<PathBuf>,
     file: PathBuf,
+    /// Each [`Visit`] has a share.
+    visits: Arc<()>,
+}
+
+/// A chat as a call holds it, which keeps it open.
+#[derive(Clone)]
+pub struct Visit {
+    chat: Arc<Chat>,
+    _share: Arc<()>,
+}
+
+impl Deref for Visit {
+    type Target = Chat;
+
+    fn deref(&self) -> &Chat {
+        &self.chat
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -112,7 +130,7 @@ impl Chats {
     }
 
     /// The caller's chat, and the id of one that was dropped to make room for it.
-    pub fn enter(&self, caller: &Caller) -> Result<(Arc<Chat>, Option<String>)> {
+    pub fn enter(&self, caller: &Caller) -> Result<(Visit, Option<String>)> {
         let id = self.id_of(caller);
         let mut open = self.open.lock();
         let mut dropped = None;
@@ -120,7 +138,7 @@ impl Chats {
             let mut by_age: Vec<&Arc<Chat>> = open.values().collect();
             by_age.sort_by_cached_key(|chat| *chat.last_active.lock());
             let oldest =
-                by_age.into_iter().find(|chat| is_idle(chat)).map(|chat| chat.id.clone()).ok_or_else(|| {
+                by_age.into_iter().find(|chat| chat.is_idle()).map(|chat| chat.id.clone()).ok_or_else(|| {
                     failure!(
                         LimitExceeded,
                         "{MAX_CHATS} chats are at work, and no more can start. Try again when one has finished."
@@ -132,7 +150,7 @@ impl Chats {
         }
         let chat = open.entry(id.clone()).or_insert_with(|| Arc::new(self.start(id, caller))).clone();
         *chat.last_active.lock() = Timestamp::now();
-        Ok((chat, dropped))
+        Ok((Visit { _share: chat.visits.clone(), chat }, dropped))
     }
 
     /// The most recently active first.
@@ -146,7 +164,7 @@ impl Chats {
     pub fn expire(&self, is_over: impl Fn(&Chat) -> bool) -> Vec<String> {
         let mut open = self.open.lock();
         let expired: Vec<String> =
-            open.extract_if(|_, chat| is_over(chat) && is_idle(chat)).map(|(id, _)| id).collect();
+            open.extract_if(|_, chat| is_over(chat) && chat.is_idle()).map(|(id, _)| id).collect();
         expired.iter().for_each(|id| self.shells.release(id));
         expired
     }
@@ -171,6 +189,7 @@ impl Chats {
             last_active: Mutex::new(Timestamp::now()),
             browsing: tokio::sync::Mutex::default(),
             folder: Mutex::new(remembered.unwrap_or_else(|| workspace.clone())),
+            visits: Arc::default(),
             id,
             workspace,
             file,
@@ -192,9 +211,8 @@ impl Chat {
         self.desk.move_shell(crate::shell::MAIN, folder);
         Ok(())
     }
-}
 
-/// Each call in progress holds its chat.
-fn is_idle(chat: &Arc<Chat>) -> bool {
-    Arc::strong_count(chat) == 1 && !chat.desk.is_at_work()
+    fn is_idle(&self) -> bool {
+        Arc::strong_count(&self.visits) == 1 && !self.desk.is_at_work()
+    }
 }

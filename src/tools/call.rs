@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Workbench;
-use crate::chat::Chat;
+use crate::chat::Visit;
 use crate::desktop::Session;
 use crate::failure::{Result, fail};
 use crate::gate::{Effect, Permit, Scope, Site, Zone};
@@ -16,7 +16,7 @@ use crate::web::Clearance;
 #[derive(Clone)]
 pub struct Call {
     pub bench: Arc<Workbench>,
-    pub chat: Arc<Chat>,
+    pub chat: Visit,
     pub tool: &'static str,
     pub scope: Scope,
     /// No wait goes past this.

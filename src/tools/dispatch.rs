@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use tokio::time::Instant;
 
 use super::{Call, Entry, REGISTRY, Workbench};
-use crate::chat::{Caller, Chat, Identity};
+use crate::chat::{Caller, Identity, Visit};
 use crate::failure::{Failure, Result, fail, failure};
 use crate::gate::{Approval, Docket, Intent, Passage};
 use crate::reply::Reply;
@@ -65,7 +65,7 @@ impl Workbench {
     /// Takes a call through the gate, and runs it.
     pub(super) fn perform(
         self: Arc<Self>,
-        chat: Arc<Chat>,
+        chat: Visit,
         tool: &'static Entry,
         arguments: Value,
         deadline: Instant,
@@ -90,7 +90,7 @@ impl Workbench {
     async fn perform_once(
         self: &Arc<Self>,
         caller: &Caller,
-        chat: &Arc<Chat>,
+        chat: &Visit,
         tool: &'static Entry,
         arguments: Value,
     ) -> Result<Reply> {
@@ -109,7 +109,7 @@ impl Workbench {
 
     async fn pass_and_run(
         self: &Arc<Self>,
-        chat: &Arc<Chat>,
+        chat: &Visit,
         tool: &'static Entry,
         arguments: &Value,
         deadline: Instant,
