@@ -53,6 +53,15 @@ fn a_gtk_program_is_filled_in_and_clicked_by_ref() {
 }
 
 #[test]
+fn the_capture_after_a_key_waits_for_its_effect() {
+    let (machine, _display, chat) = desktop("1280x800", "full");
+    machine.write("late", r"stty -echo; touch ready; read -r _; sleep 0.2; printf '\033[101m\033[2J'; read -r _");
+    chat.open_window("xterm -xrm '*color9: red' -e sh late");
+    until("it reads", || machine.has("ready"));
+    assert!(red_spot(&chat.act(json!([{ "type": "keypress", "keys": ["enter"] }]))).is_some());
+}
+
+#[test]
 fn a_click_waits_for_what_an_earlier_action_enables() {
     let (machine, _display, chat) = desktop("1280x800", "full");
     chat.open_window(

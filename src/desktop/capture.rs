@@ -76,18 +76,25 @@ impl Session<'_> {
     }
 
     /// The latest capture again once the screen is still, or a whole display if another window has taken the focus.
-    pub fn capture_when_settled(&mut self) -> Result<Capture> {
+    /// A screen that is as it was `before` is given longer to change.
+    pub(super) fn capture_when_settled(&mut self, before: &[Part]) -> Result<Capture> {
         let (began, mut last) = (Instant::now(), Vec::new());
         loop {
             std::thread::sleep(STILLNESS);
-            let windows = self.screen.windows()?;
-            let view = self.follow(&windows)?;
-            let parts = self.grab(&view)?;
-            if (parts == last && !view.is_undrawn(&windows, &parts)) || began.elapsed() > SETTLING_LIMIT {
+            let (view, windows, parts) = self.glance()?;
+            if (parts == last && parts != before && !view.is_undrawn(&windows, &parts))
+                || began.elapsed() > SETTLING_LIMIT
+            {
                 return self.develop(view, &windows, &parts);
             }
             last = parts;
         }
+    }
+
+    pub(super) fn glance(&self) -> Result<(View, Vec<Window>, Vec<Part>)> {
+        let windows = self.screen.windows()?;
+        let view = self.follow(&windows)?;
+        self.grab(&view).map(|parts| (view, windows, parts))
     }
 
     /// The latest capture, if its coordinates still mean what they did.

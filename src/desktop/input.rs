@@ -4,6 +4,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use super::batch::{Batch, Gesture, Spot};
+use super::capture::Capture;
 use super::geometry::Point;
 use super::keys::Key;
 use super::platform::{Hands, Tree};
@@ -38,8 +39,13 @@ struct Grip<'a> {
 }
 
 impl Session<'_> {
-    /// `is_allowed` is asked before every event.
-    pub fn perform(&mut self, batch: &Batch, is_allowed: &dyn Fn() -> Result<()>) -> Result<()> {
+    /// `is_allowed` is asked before every event. If it `may_look`, it gives the capture that follows.
+    pub fn perform(
+        &mut self,
+        batch: &Batch,
+        is_allowed: &dyn Fn() -> Result<()>,
+        may_look: bool,
+    ) -> Result<Option<Capture>> {
         let planned = self.seat.planned.take().filter(|(planned, _)| planned == batch);
         is_allowed().map_err(|failure| failure.followed_by("No action ran."))?;
         if let Some((_, Some(meant))) = planned {
@@ -50,14 +56,20 @@ impl Session<'_> {
             true => is_allowed(),
             false => fail!(Timeout, "the call's time ran out. Send smaller batches."),
         };
+        let (count, mut before) = (batch.0.len(), Vec::new());
         for (index, gesture) in batch.0.iter().enumerate() {
             sleep(if index > 0 { BETWEEN_ACTIONS } else { Duration::ZERO });
+            // A shortcut shows nothing until its dialog opens, so a still screen may not yet be the result.
+            if may_look && index + 1 == count && matches!(gesture, Gesture::Press(_)) {
+                before = self.glance().map(|(.., parts)| parts).unwrap_or_default();
+            }
             self.make(gesture, tree.as_ref(), &may_go_on).map_err(|failure| {
-                let progress = format!("{index} of {} actions ran, and this one may have begun.", batch.0.len());
+                let progress = format!("{index} of {count} actions ran, and this one may have begun.");
                 Batch::blame(index, failure, &progress)
             })?;
         }
-        Ok(())
+        let capture = may_look.then(|| self.capture_when_settled(&before)).transpose();
+        capture.map_err(|failure| failure.followed_by(&format!("All {count} actions ran; do not repeat them.")))
     }
 
     fn give_focus_back(&self, id: super::WindowId) -> Result<()> {

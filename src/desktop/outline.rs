@@ -129,8 +129,10 @@ impl Session<'_> {
         let window = self.window(known.window).map_err(|_| stale("is stale: its window has closed"))?;
         let window = window::find_shown(&[window], known.window)?.clone();
         let element = tree.read(std::slice::from_ref(&known.handle)).pop().flatten();
-        let element = element.filter(|element| element.caption() == known.caption);
-        let element = element.ok_or_else(|| stale("is stale: it has gone or changed"))?;
+        let element = element.ok_or_else(|| stale("is stale: it has gone"))?;
+        if element.caption() != known.caption {
+            return Err(stale("is stale: its name has changed"));
+        }
         if element.states.contains(&"disabled") {
             fail!(Conflict, "e{reference} is disabled, so its program would ignore this.");
         }

@@ -105,11 +105,7 @@ impl Tool for ComputerInput {
                 false => bench.gate.allows_input(),
             };
             let count = batch.0.len();
-            let capture = call.at_desktop(&permit, move |session| {
-                session.perform(&batch, &is_allowed)?;
-                let capture = may_look.then(|| session.capture_when_settled()).transpose();
-                capture.map_err(|failure| failure.followed_by(&format!("All {count} actions ran; do not repeat them.")))
-            });
+            let capture = call.at_desktop(&permit, move |session| session.perform(&batch, &is_allowed, may_look));
             let unseen = || Reply::new("There is no capture, since the policy has sensitive_reads = \"deny\".");
             Ok(capture.await?.map_or_else(unseen, show).with("actions", count))
         });
