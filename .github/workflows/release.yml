@@ -51,6 +51,6 @@ jobs:
           path: target/distrib/
           merge-multiple: true
       - run: scripts/release "$GITHUB_REPOSITORY" --tag "$GITHUB_REF_NAME" --artifacts global
-      - run: gh release create "$GITHUB_REF_NAME" --generate-notes target/release-files/* THIRD-PARTY-NOTICES.yml
+      - run: gh release create "$GITHUB_REF_NAME" --generate-notes target/release-files/* THIRD-PARTY-NOTICES.txt
         env:
           GH_TOKEN: ${{ github.token }}
