@@ -31,8 +31,8 @@ impl Grid {
         Self(vt100::Parser::new_with_callbacks(super::cells(ROWS), super::cells(COLUMNS), 0, ScrolledOut::default()))
     }
 
-    pub fn feed(&mut self, bytes: &[u8]) {
-        self.0.process(bytes);
+    pub fn feed(&mut self, text: &str) {
+        self.0.process(text.as_bytes());
     }
 
     pub fn settled(&mut self) -> &mut String {

@@ -43,7 +43,8 @@ impl Terminal {
 
     pub fn feed(&mut self, bytes: &[u8]) {
         let mut text = String::with_capacity(bytes.len() * 3 + 16);
-        // The capacity is enough for the worst case, in which every byte is replaced.
+        // The parsers get whole characters, since vte can lose the one after a split one. The capacity is enough for
+        // the worst case, in which every byte is replaced.
         let _ = self.decoder.decode_to_string(bytes, &mut text, false);
         let mut rest = text.as_str();
         while !rest.is_empty() {
@@ -64,7 +65,7 @@ impl Terminal {
             rest = unread;
         }
         if let Some(grid) = &mut self.grid {
-            grid.feed(bytes);
+            grid.feed(&text);
             self.controls.transcript.settled.clear();
         }
     }
@@ -216,6 +217,15 @@ mod tests {
         terminal.feed(format!("{blank_screen}{long}\x1b[6;1Hafter a gap   \r\n{}", "line\r\n".repeat(80)).as_bytes());
         terminal.finish();
         assert_eq!(*terminal.settled(), format!("{long}\n\nafter a gap\n{}", "line\n".repeat(80)));
+    }
+
+    #[test]
+    fn a_repaint_that_is_split_inside_a_character_loses_none() {
+        let mut terminal = Terminal::with_grid();
+        let (first, second) = "été".as_bytes().split_at(1);
+        [first, second].into_iter().for_each(|read| terminal.feed(read));
+        terminal.finish();
+        assert_eq!(*terminal.settled(), "été");
     }
 
     #[test]
