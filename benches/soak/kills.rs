@@ -1,7 +1,7 @@
 //! Killing the server at random moments, while it changes many files and its own state.
 
 use std::fs;
-use std::time::Duration;
+use std::time::Instant;
 
 use rustix::process::Signal;
 
@@ -20,12 +20,17 @@ pub fn kills() {
     let mut owner = restart(&mut machine);
     let key = key_of(&owner);
     for _ in 0..KILLS {
+        // One change is timed, so that the kill can fall anywhere in the next however slow the disk is.
+        let began = Instant::now();
+        assert!(is_answered(&owner, advance(generation)));
+        let delay = began.elapsed().mul_f64(1.5 * random.f64());
+        (changes, generation) = (changes + 1, generation + 1);
         let (state, granted) = (machine.state.clone(), machine.outside.clone());
         let acknowledged = std::thread::scope(|scope| {
             let changing = scope.spawn(|| (generation..).find(|from| !is_answered(&owner, advance(*from))).unwrap());
             let mut granting = machine.command(BINARY);
             scope.spawn(move || granting.arg("allow").arg(granted).output());
-            std::thread::sleep(Duration::from_micros(random.u64(..150_000)));
+            std::thread::sleep(delay);
             machine.end(Signal::KILL);
             changing.join().unwrap()
         });
@@ -41,7 +46,7 @@ pub fn kills() {
         let now = usize::from(machine.read(&name(1)) != content(acknowledged)) + acknowledged;
         assert_whole(&machine, now);
         (changes, generation) = (changes + now - generation, now);
-        if generation > 0 && random.u8(..4) == 0 {
+        if random.u8(..4) == 0 {
             machine.cli(&["undo"]);
             generation -= 1;
             assert_whole(&machine, generation);
