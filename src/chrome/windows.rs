@@ -33,6 +33,9 @@ pub fn needs_no_sandbox() -> bool {
     false
 }
 
+/// Chrome run as administrator, and Edge run in a compatibility mode, would start again without the pipes.
+const NO_RELAUNCH: [&str; 2] = ["--do-not-de-elevate", "--edge-skip-compat-layer-relaunch"];
+
 /// Chrome inherits the two handles, and is told their numbers.
 #[allow(unsafe_code)]
 pub fn spawn_with_pipes(
@@ -48,5 +51,6 @@ pub fn spawn_with_pipes(
         }
     }
     command.arg(format!("--remote-debugging-io-pipes={},{}", handles[0].addr(), handles[1].addr()));
+    command.args(NO_RELAUNCH);
     tokio::process::Command::from(command).spawn()
 }
