@@ -4,7 +4,10 @@ use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 
 use windows_sys::Win32::Foundation::HWND;
 use windows_sys::Win32::Security::{GetTokenInformation, TOKEN_QUERY, TokenElevation};
-use windows_sys::Win32::System::RemoteDesktop::ProcessIdToSessionId;
+use windows_sys::Win32::System::RemoteDesktop::{
+    ProcessIdToSessionId, WTS_CURRENT_SERVER_HANDLE, WTS_CURRENT_SESSION, WTS_SESSIONSTATE_LOCK, WTSDisconnected,
+    WTSFreeMemory, WTSINFOEX_LEVEL1_W, WTSINFOEXW, WTSQuerySessionInformationW, WTSSessionInfoEx,
+};
 use windows_sys::Win32::System::StationsAndDesktops::{CloseDesktop, DESKTOP_SWITCHDESKTOP, OpenInputDesktop};
 use windows_sys::Win32::System::Threading::{OpenProcess, OpenProcessToken, PROCESS_QUERY_LIMITED_INFORMATION};
 
@@ -26,6 +29,19 @@ pub fn check_session() -> Result<()> {
 }
 
 pub fn check_unlocked() -> Result<()> {
+    if let Some(session) = session_state() {
+        if session.SessionState == WTSDisconnected {
+            fail!(
+                Unavailable,
+                "this Windows session is disconnected, as it is once Remote Desktop closes, so it has no display. The \
+                 owner must connect again, or sign in at the computer."
+            );
+        }
+        // The lock screen's picture is on the ordinary desktop, so the next check would miss it.
+        if session.SessionFlags.cast_unsigned() == WTS_SESSIONSTATE_LOCK {
+            fail!(Unavailable, "Windows is locked. The owner must unlock it.");
+        }
+    }
     // SAFETY: takes numbers only, and the handle is closed once.
     let is_open = unsafe {
         let desktop = OpenInputDesktop(0, 0, DESKTOP_SWITCHDESKTOP);
@@ -56,6 +72,31 @@ pub fn open_process(pid: Pid) -> Option<OwnedHandle> {
     unsafe {
         let process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid);
         (!process.is_null()).then(|| OwnedHandle::from_raw_handle(process))
+    }
+}
+
+fn session_state() -> Option<WTSINFOEX_LEVEL1_W> {
+    let mut buffer = std::ptr::null_mut();
+    let mut size = 0;
+    // SAFETY: writes one pointer and one number.
+    let is_read = unsafe {
+        WTSQuerySessionInformationW(
+            WTS_CURRENT_SERVER_HANDLE,
+            WTS_CURRENT_SESSION,
+            WTSSessionInfoEx,
+            &raw mut buffer,
+            &raw mut size,
+        ) != 0
+    };
+    if !is_read {
+        return None;
+    }
+    let is_whole = size as usize >= size_of::<WTSINFOEXW>();
+    // SAFETY: the buffer is read only if it is large enough, and is then freed once. The union has one member.
+    unsafe {
+        let answer = is_whole.then(|| buffer.cast::<WTSINFOEXW>().read_unaligned());
+        WTSFreeMemory(buffer.cast());
+        answer.filter(|answer| answer.Level == 1).map(|answer| answer.Data.WTSInfoExLevel1)
     }
 }
 

@@ -48,6 +48,7 @@ impl Screen {
                     return open.try_for_each(|each| self.order(each, Order::Close));
                 }
                 Order::Focus => {
+                    access::check_unlocked()?;
                     ShowWindowAsync(handle, if window.state == State::Minimized { SW_RESTORE } else { SW_SHOW });
                     // Only the program that gave the last input may move the focus.
                     mouse_event(MOUSEEVENTF_MOVE, 0, 0, 0, 0);

@@ -24,6 +24,7 @@ impl Tree {
     }
 
     pub fn root(&self, window: &Window) -> Result<Handle> {
+        access::check_unlocked()?;
         access::check_not_elevated(window.id as _)?;
         self.automation.element_from_handle((window.id as isize).into()).map_err(unavailable)
     }
