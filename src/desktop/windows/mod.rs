@@ -13,7 +13,9 @@ use std::process::Command;
 use enigo::Enigo;
 use windows_sys::Win32::Foundation::POINT;
 use windows_sys::Win32::System::Threading::{CREATE_NEW_CONSOLE, CREATE_NO_WINDOW};
-use windows_sys::Win32::UI::HiDpi::{DPI_AWARENESS_CONTEXT_PER_MONITOR_AWARE_V2, SetThreadDpiAwarenessContext};
+use windows_sys::Win32::UI::HiDpi::{
+    DPI_AWARENESS_CONTEXT_PER_MONITOR_AWARE_V2, SetProcessDpiAwarenessContext, SetThreadDpiAwarenessContext,
+};
 use windows_sys::Win32::UI::Input::KeyboardAndMouse::{
     GetKeyboardLayout, MOUSEEVENTF_MOVE, VK_APPS, VK_F1, VK_INSERT, VK_SNAPSHOT, VkKeyScanExW, mouse_event,
 };
@@ -35,8 +37,13 @@ pub struct Screen(());
 
 impl Screen {
     pub fn open() -> Result<Self> {
-        // SAFETY: takes a constant. From here on, this thread's coordinates are real pixels on every display.
-        unsafe { SetThreadDpiAwarenessContext(DPI_AWARENESS_CONTEXT_PER_MONITOR_AWARE_V2) };
+        // Coordinates must be real pixels on every display. UI Automation needs that of the whole process, whose
+        // setting cannot be changed once it is made, so this thread gets its own too.
+        // SAFETY: both take a constant.
+        unsafe {
+            SetProcessDpiAwarenessContext(DPI_AWARENESS_CONTEXT_PER_MONITOR_AWARE_V2);
+            SetThreadDpiAwarenessContext(DPI_AWARENESS_CONTEXT_PER_MONITOR_AWARE_V2);
+        }
         access::check_session().map(Self)
     }
 
