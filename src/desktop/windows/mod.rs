@@ -6,9 +6,10 @@ mod access;
 mod frames;
 mod tree;
 
+use std::os::windows::io::FromRawHandle;
 use std::os::windows::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use enigo::Enigo;
 use windows_sys::Win32::Foundation::POINT;
@@ -108,4 +109,10 @@ pub fn application(_name: &Path, _is_visible: bool) -> Option<(PathBuf, Vec<Stri
 
 pub fn set_apart(command: &mut Command, is_visible: bool) {
     command.creation_flags(if is_visible { CREATE_NEW_CONSOLE } else { CREATE_NO_WINDOW });
+    if is_visible {
+        // A program uses its new console only if it is handed no streams. Given NUL, cmd would end at once.
+        // SAFETY: the standard library takes a null handle as no stream, and closing one does nothing.
+        let absent = || unsafe { Stdio::from_raw_handle(std::ptr::null_mut()) };
+        command.stdin(absent()).stdout(absent()).stderr(absent());
+    }
 }
