@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 mod access;
+mod app_paths;
 mod frames;
 mod tree;
 
@@ -102,9 +103,9 @@ pub fn key_code(key: Key) -> Option<(u16, bool)> {
     }
 }
 
-/// Here an application is a program on PATH.
-pub fn application(_name: &Path, _is_visible: bool) -> Option<(PathBuf, Vec<String>)> {
-    None
+/// A program that is installed, though not on PATH.
+pub fn application(name: &Path, _is_visible: bool) -> Option<(PathBuf, Vec<String>)> {
+    Some((app_paths::find(name)?, Vec::new()))
 }
 
 pub fn set_apart(command: &mut Command, is_visible: bool) {
