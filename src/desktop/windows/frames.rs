@@ -8,12 +8,12 @@ use windows_sys::Win32::Graphics::Dwm::{DWMWA_CLOAKED, DWMWA_EXTENDED_FRAME_BOUN
 use windows_sys::Win32::System::Threading::QueryFullProcessImageNameW;
 use windows_sys::Win32::UI::Input::KeyboardAndMouse::{MOUSEEVENTF_MOVE, mouse_event};
 use windows_sys::Win32::UI::WindowsAndMessaging::{
-    EnumWindows, GWL_EXSTYLE, GetForegroundWindow, GetWindowLongW, GetWindowRect, GetWindowTextW,
-    GetWindowThreadProcessId, IsIconic, IsWindowVisible, IsZoomed, PostMessageW, SW_MAXIMIZE, SW_MINIMIZE, SW_RESTORE,
-    SW_SHOW, SWP_ASYNCWINDOWPOS, SWP_NOACTIVATE, SWP_NOZORDER, SetForegroundWindow, SetWindowPos, ShowWindowAsync,
-    WM_CLOSE, WS_EX_TOOLWINDOW,
+    EnumWindows, FindWindowExW, GWL_EXSTYLE, GetClassNameW, GetForegroundWindow, GetWindowLongW, GetWindowRect,
+    GetWindowTextW, GetWindowThreadProcessId, IsIconic, IsWindowVisible, IsZoomed, PostMessageW, SW_MAXIMIZE,
+    SW_MINIMIZE, SW_RESTORE, SW_SHOW, SWP_ASYNCWINDOWPOS, SWP_NOACTIVATE, SWP_NOZORDER, SetForegroundWindow,
+    SetWindowPos, ShowWindowAsync, WM_CLOSE, WS_EX_TOOLWINDOW,
 };
-use windows_sys::core::BOOL;
+use windows_sys::core::{BOOL, w};
 
 use super::{Screen, access};
 use crate::desktop::geometry::Rect;
@@ -102,12 +102,29 @@ fn describe(window: HWND) -> Option<Window> {
     (length > 0 && !is_tool && bounds.width > 1).then(|| Window {
         id: window as u64,
         title: String::from_utf16_lossy(&title[..length as usize]),
-        app: pid(window).and_then(program_name).unwrap_or_default(),
-        pid: pid(window),
+        app: app_pid(window).or_else(|| pid(window)).and_then(program_name).unwrap_or_default(),
+        pid: app_pid(window),
         bounds,
         state,
         is_focused,
     })
+}
+
+/// One process owns the frames of all Store apps, and each app owns a window inside its frame. A minimised frame is
+/// empty, so its app is unknown.
+fn app_pid(window: HWND) -> Option<Pid> {
+    if class_name(window) != "ApplicationFrameWindow" {
+        return pid(window);
+    }
+    // SAFETY: the class's name ends with a NUL, and the other pointers may be null.
+    pid(unsafe { FindWindowExW(window, std::ptr::null_mut(), w!("Windows.UI.Core.CoreWindow"), std::ptr::null()) })
+}
+
+fn class_name(window: HWND) -> String {
+    let mut name = [0; 256];
+    // SAFETY: the buffer is as large as the call is told.
+    let length = unsafe { GetClassNameW(window, name.as_mut_ptr(), name.len() as i32) };
+    String::from_utf16_lossy(&name[..length as usize])
 }
 
 /// With the invisible border by which a window is resized.
