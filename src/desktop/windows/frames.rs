@@ -8,10 +8,10 @@ use windows_sys::Win32::Graphics::Dwm::{DWMWA_CLOAKED, DWMWA_EXTENDED_FRAME_BOUN
 use windows_sys::Win32::System::Threading::QueryFullProcessImageNameW;
 use windows_sys::Win32::UI::Input::KeyboardAndMouse::{MOUSEEVENTF_MOVE, mouse_event};
 use windows_sys::Win32::UI::WindowsAndMessaging::{
-    EnumWindows, FindWindowExW, GWL_EXSTYLE, GetClassNameW, GetForegroundWindow, GetWindowLongW, GetWindowRect,
-    GetWindowTextW, GetWindowThreadProcessId, IsIconic, IsWindowVisible, IsZoomed, PostMessageW, SW_MAXIMIZE,
-    SW_MINIMIZE, SW_RESTORE, SW_SHOW, SWP_ASYNCWINDOWPOS, SWP_NOACTIVATE, SWP_NOZORDER, SetForegroundWindow,
-    SetWindowPos, ShowWindowAsync, WM_CLOSE, WS_EX_TOOLWINDOW,
+    EnumWindows, FindWindowExW, GWL_EXSTYLE, GWL_STYLE, GetClassNameW, GetForegroundWindow, GetWindowLongW,
+    GetWindowRect, GetWindowTextW, GetWindowThreadProcessId, IsIconic, IsWindowVisible, IsZoomed, PostMessageW,
+    SW_MAXIMIZE, SW_MINIMIZE, SW_RESTORE, SW_SHOW, SWP_ASYNCWINDOWPOS, SWP_NOACTIVATE, SWP_NOZORDER,
+    SetForegroundWindow, SetWindowPos, ShowWindowAsync, WM_CLOSE, WS_CAPTION, WS_EX_APPWINDOW, WS_EX_TOOLWINDOW,
 };
 use windows_sys::core::{BOOL, w};
 
@@ -31,6 +31,12 @@ impl Screen {
         let mut all: Vec<HWND> = Vec::new();
         // SAFETY: see `collect`.
         unsafe { EnumWindows(Some(collect), &raw mut all as LPARAM) };
+        // SAFETY: takes no arguments.
+        let focused = unsafe { GetForegroundWindow() };
+        // EnumWindows leaves out the Start menu and the other panels that lie above all programs.
+        if !focused.is_null() && !all.contains(&focused) {
+            all.insert(0, focused);
+        }
         Ok(all.into_iter().filter_map(describe).collect())
     }
 
@@ -80,34 +86,54 @@ pub fn pid(window: HWND) -> Option<Pid> {
 }
 
 fn describe(window: HWND) -> Option<Window> {
-    let (mut title, mut is_cloaked, mut seen) = ([0; 512], 0_u32, RECT::default());
-    // SAFETY: each buffer is as large as the call is told, and the calls fail on a window that has gone.
-    let (length, is_tool, has_seen_bounds, state, is_focused) = unsafe {
-        DwmGetWindowAttribute(window, DWMWA_CLOAKED as u32, (&raw mut is_cloaked).cast(), 4);
-        let state = match () {
-            () if IsWindowVisible(window) == 0 || is_cloaked != 0 => State::Hidden,
-            () if IsIconic(window) != 0 => State::Minimized,
-            () if IsZoomed(window) != 0 => State::Maximized,
-            () => State::Normal,
-        };
-        (
-            GetWindowTextW(window, title.as_mut_ptr(), title.len() as i32),
-            GetWindowLongW(window, GWL_EXSTYLE).cast_unsigned() & WS_EX_TOOLWINDOW != 0,
-            DwmGetWindowAttribute(window, DWMWA_EXTENDED_FRAME_BOUNDS as u32, (&raw mut seen).cast(), 16) == 0,
-            state,
-            GetForegroundWindow() == window,
-        )
-    };
-    let bounds = if has_seen_bounds { rect(seen) } else { outer_bounds(window) };
-    (length > 0 && !is_tool && bounds.width > 1).then(|| Window {
+    let title = title(window);
+    let state = state(window);
+    // SAFETY: takes no arguments.
+    let is_focused = unsafe { GetForegroundWindow() } == window;
+    // The Start menu, Search and the notifications are such windows.
+    let is_open_panel = is_focused && class_name(window) == "Windows.UI.Core.CoreWindow";
+    if !is_open_panel && !is_app_window(window, &title, state) {
+        return None;
+    }
+    let bounds = visible_bounds(window);
+    (bounds.width > 1).then(|| Window {
         id: window as u64,
-        title: String::from_utf16_lossy(&title[..length as usize]),
+        title,
         app: app_pid(window).or_else(|| pid(window)).and_then(program_name).unwrap_or_default(),
         pid: app_pid(window),
         bounds,
         state,
         is_focused,
     })
+}
+
+/// Most windows with no title are shadows and overlays, which have neither a title bar nor a button on the taskbar.
+fn is_app_window(window: HWND, title: &str, state: State) -> bool {
+    // SAFETY: takes numbers only.
+    let has_style = |kind, style: u32| unsafe { GetWindowLongW(window, kind) }.cast_unsigned() & style == style;
+    let has_bar_or_button = has_style(GWL_STYLE, WS_CAPTION) || has_style(GWL_EXSTYLE, WS_EX_APPWINDOW);
+    !has_style(GWL_EXSTYLE, WS_EX_TOOLWINDOW) && (!title.is_empty() || (has_bar_or_button && state != State::Hidden))
+}
+
+fn title(window: HWND) -> String {
+    let mut title = [0; 512];
+    // SAFETY: the buffer is as large as the call is told.
+    let length = unsafe { GetWindowTextW(window, title.as_mut_ptr(), title.len() as i32) };
+    String::from_utf16_lossy(&title[..length as usize])
+}
+
+fn state(window: HWND) -> State {
+    let mut is_cloaked = 0_u32;
+    // SAFETY: writes one 32-bit number, and the calls fail on a window that has gone.
+    unsafe {
+        DwmGetWindowAttribute(window, DWMWA_CLOAKED as u32, (&raw mut is_cloaked).cast(), 4);
+        match () {
+            () if IsWindowVisible(window) == 0 || is_cloaked != 0 => State::Hidden,
+            () if IsIconic(window) != 0 => State::Minimized,
+            () if IsZoomed(window) != 0 => State::Maximized,
+            () => State::Normal,
+        }
+    }
 }
 
 /// One process owns the frames of all Store apps, and each app owns a window inside its frame. A minimised frame is
@@ -125,6 +151,14 @@ fn class_name(window: HWND) -> String {
     // SAFETY: the buffer is as large as the call is told.
     let length = unsafe { GetClassNameW(window, name.as_mut_ptr(), name.len() as i32) };
     String::from_utf16_lossy(&name[..length as usize])
+}
+
+fn visible_bounds(window: HWND) -> Rect {
+    let mut seen = RECT::default();
+    // SAFETY: writes one rectangle, of 16 bytes.
+    let status =
+        unsafe { DwmGetWindowAttribute(window, DWMWA_EXTENDED_FRAME_BOUNDS as u32, (&raw mut seen).cast(), 16) };
+    if status == 0 { rect(seen) } else { outer_bounds(window) }
 }
 
 /// With the invisible border by which a window is resized.
