@@ -6,11 +6,11 @@ use std::path::Path;
 use windows_sys::Win32::Foundation::{HWND, LPARAM, RECT};
 use windows_sys::Win32::Graphics::Dwm::{DWMWA_CLOAKED, DWMWA_EXTENDED_FRAME_BOUNDS, DwmGetWindowAttribute};
 use windows_sys::Win32::System::Threading::QueryFullProcessImageNameW;
-use windows_sys::Win32::UI::Input::KeyboardAndMouse::{MOUSEEVENTF_MOVE, mouse_event};
+use windows_sys::Win32::UI::Input::KeyboardAndMouse::{IsWindowEnabled, MOUSEEVENTF_MOVE, mouse_event};
 use windows_sys::Win32::UI::WindowsAndMessaging::{
-    EnumWindows, FindWindowExW, GWL_EXSTYLE, GWL_STYLE, GetClassNameW, GetForegroundWindow, GetWindowLongW,
-    GetWindowRect, GetWindowTextW, GetWindowThreadProcessId, IsIconic, IsWindowVisible, IsZoomed, PostMessageW,
-    SW_MAXIMIZE, SW_MINIMIZE, SW_RESTORE, SW_SHOW, SWP_ASYNCWINDOWPOS, SWP_NOACTIVATE, SWP_NOZORDER,
+    EnumWindows, FindWindowExW, GWL_EXSTYLE, GWL_STYLE, GetClassNameW, GetForegroundWindow, GetLastActivePopup,
+    GetWindowLongW, GetWindowRect, GetWindowTextW, GetWindowThreadProcessId, IsIconic, IsWindowVisible, IsZoomed,
+    PostMessageW, SW_MAXIMIZE, SW_MINIMIZE, SW_RESTORE, SW_SHOW, SWP_ASYNCWINDOWPOS, SWP_NOACTIVATE, SWP_NOZORDER,
     SetForegroundWindow, SetWindowPos, ShowWindowAsync, WM_CLOSE, WS_CAPTION, WS_EX_APPWINDOW, WS_EX_TOOLWINDOW,
 };
 use windows_sys::core::{BOOL, w};
@@ -18,7 +18,7 @@ use windows_sys::core::{BOOL, w};
 use super::{Screen, access};
 use crate::desktop::geometry::Rect;
 use crate::desktop::window::{Order, State, Window};
-use crate::failure::Result;
+use crate::failure::{Result, fail};
 use crate::process::Pid;
 
 impl Screen {
@@ -58,6 +58,15 @@ impl Screen {
                     ShowWindowAsync(handle, if window.state == State::Minimized { SW_RESTORE } else { SW_SHOW });
                     // Only the program that gave the last input may move the focus.
                     mouse_event(MOUSEEVENTF_MOVE, 0, 0, 0, 0);
+                    if let Some(dialog) = blocking_dialog(handle) {
+                        SetForegroundWindow(dialog);
+                        fail!(
+                            Conflict,
+                            "window {} takes no input while its dialog, window {}, is open. Deal with that first.",
+                            window.id,
+                            dialog as u64
+                        );
+                    }
                     SetForegroundWindow(handle)
                 }
                 Order::Minimize => ShowWindowAsync(handle, SW_MINIMIZE),
@@ -83,6 +92,14 @@ pub fn pid(window: HWND) -> Option<Pid> {
     // SAFETY: writes one number.
     unsafe { GetWindowThreadProcessId(window, &raw mut pid) };
     Some(pid).filter(|pid| *pid != 0)
+}
+
+fn blocking_dialog(window: HWND) -> Option<HWND> {
+    // SAFETY: both take numbers only.
+    unsafe {
+        let popup = GetLastActivePopup(window);
+        (IsWindowEnabled(window) == 0 && !popup.is_null() && popup != window).then_some(popup)
+    }
 }
 
 fn describe(window: HWND) -> Option<Window> {
