@@ -1,8 +1,8 @@
-//! The cases in which Windows gives a black capture or drops input, and reports nothing.
+//! The cases in which Windows gives a black capture or drops input or keeps a caller waiting, and reports nothing.
 
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 
-use windows_sys::Win32::Foundation::HWND;
+use windows_sys::Win32::Foundation::{ERROR_TIMEOUT, GetLastError, HWND};
 use windows_sys::Win32::Security::{GetTokenInformation, TOKEN_QUERY, TokenElevation};
 use windows_sys::Win32::System::RemoteDesktop::{
     ProcessIdToSessionId, WTS_CURRENT_SERVER_HANDLE, WTS_CURRENT_SESSION, WTS_SESSIONSTATE_LOCK, WTSDisconnected,
@@ -10,6 +10,7 @@ use windows_sys::Win32::System::RemoteDesktop::{
 };
 use windows_sys::Win32::System::StationsAndDesktops::{CloseDesktop, DESKTOP_SWITCHDESKTOP, OpenInputDesktop};
 use windows_sys::Win32::System::Threading::{OpenProcess, OpenProcessToken, PROCESS_QUERY_LIMITED_INFORMATION};
+use windows_sys::Win32::UI::WindowsAndMessaging::{SMTO_NORMAL, SendMessageTimeoutW, WM_NULL};
 
 use super::frames;
 use crate::failure::{Result, fail};
@@ -63,6 +64,19 @@ pub fn check_not_elevated(window: HWND) -> Result<()> {
             "that window's program runs as administrator, and Windows drops input to it. The owner can start that \
              program without elevation."
         );
+    }
+    Ok(())
+}
+
+pub fn check_responding(window: HWND) -> Result<()> {
+    const PATIENCE_MS: u32 = 2000;
+    // SAFETY: the message carries nothing, and the only pointer may be null.
+    let has_timed_out = unsafe {
+        SendMessageTimeoutW(window, WM_NULL, 0, 0, SMTO_NORMAL, PATIENCE_MS, std::ptr::null_mut()) == 0
+            && GetLastError() == ERROR_TIMEOUT
+    };
+    if has_timed_out {
+        fail!(Timeout, "that window's program is not responding. Wait and try again, or use screen_capture.");
     }
     Ok(())
 }

@@ -26,6 +26,8 @@ impl Tree {
     pub fn root(&self, window: &Window) -> Result<Handle> {
         access::check_unlocked()?;
         access::check_not_elevated(window.id as _)?;
+        // Each question to a program that hangs would hold up all other work on the desktop.
+        access::check_responding(window.id as _)?;
         self.automation.element_from_handle((window.id as isize).into()).map_err(unavailable)
     }
 
