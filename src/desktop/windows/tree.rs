@@ -1,7 +1,10 @@
 //! Accessibility trees, through UI Automation.
 
-use uiautomation::patterns::{UIExpandCollapsePattern, UISelectionItemPattern, UITogglePattern, UIValuePattern};
-use uiautomation::types::{ExpandCollapseState, ToggleState};
+use uiautomation::core::UICacheRequest;
+use uiautomation::patterns::{
+    UIExpandCollapsePattern, UIPatternType, UISelectionItemPattern, UITogglePattern, UIValuePattern,
+};
+use uiautomation::types::{ExpandCollapseState, ToggleState, UIProperty};
 use uiautomation::{UIAutomation, UIElement, UITreeWalker};
 
 use super::{Screen, access};
@@ -10,17 +13,34 @@ use crate::desktop::outline::{Element, MAX_CHILDREN};
 use crate::desktop::window::Window;
 use crate::failure::{Failure, Result, failure};
 
+const PROPERTIES: [UIProperty; 9] = [
+    UIProperty::ControlType,
+    UIProperty::ExpandCollapseExpandCollapseState,
+    UIProperty::HasKeyboardFocus,
+    UIProperty::IsEnabled,
+    UIProperty::IsOffscreen,
+    UIProperty::IsPassword,
+    UIProperty::Name,
+    UIProperty::SelectionItemIsSelected,
+    UIProperty::ToggleToggleState,
+];
+const PATTERNS: [UIPatternType; 4] =
+    [UIPatternType::ExpandCollapse, UIPatternType::SelectionItem, UIPatternType::Toggle, UIPatternType::Value];
+
 pub type Handle = UIElement;
 
 pub struct Tree {
     automation: UIAutomation,
     walker: UITreeWalker,
+    request: UICacheRequest,
 }
 
 impl Tree {
     pub fn open(_screen: &Screen) -> Result<Self> {
         let automation = UIAutomation::new().map_err(unavailable)?;
-        Ok(Self { walker: automation.get_control_view_walker().map_err(unavailable)?, automation })
+        let walker = automation.get_control_view_walker().map_err(unavailable)?;
+        let request = cache_request(&automation).map_err(unavailable)?;
+        Ok(Self { automation, walker, request })
     }
 
     pub fn root(&self, window: &Window) -> Result<Handle> {
@@ -42,31 +62,53 @@ impl Tree {
     }
 
     fn element(&self, handle: &Handle) -> Option<Element> {
-        if handle.is_offscreen().ok()? {
+        let cached = handle.build_updated_cache(&self.request).ok()?;
+        if cached.is_cached_offscreen().ok()? {
             return None;
         }
-        let toggle = handle.get_pattern::<UITogglePattern>().and_then(|pattern| pattern.get_toggle_state());
-        let expansion = handle.get_pattern::<UIExpandCollapsePattern>().and_then(|pattern| pattern.get_state());
-        let selection = handle.get_pattern::<UISelectionItemPattern>().and_then(|pattern| pattern.is_selected());
-        let states = [
-            ("checked", matches!(toggle, Ok(ToggleState::On))),
-            ("expanded", matches!(expansion, Ok(ExpandCollapseState::Expanded))),
-            ("focused", handle.has_keyboard_focus().unwrap_or(false)),
-            ("selected", selection.unwrap_or(false)),
-            ("disabled", !handle.is_enabled().unwrap_or(true)),
-        ];
-        let value = handle.get_pattern::<UIValuePattern>().ok().filter(|_| !handle.is_password().unwrap_or(true));
-        let (first, next) =
-            (self.walker.get_first_child(handle).ok(), |child: &Handle| self.walker.get_next_sibling(child).ok());
+        let control_type = cached.get_cached_control_type().ok();
+        let first_child = self.walker.get_first_child(handle).ok();
+        let children = std::iter::successors(first_child, |child| self.walker.get_next_sibling(child).ok());
         Some(Element {
             identity: format!("{:?}", handle.get_runtime_id().ok()?),
-            role: format!("{:?}", handle.get_control_type().ok()?).to_lowercase(),
-            name: handle.get_name().unwrap_or_default(),
-            value: value.and_then(|pattern| pattern.get_value().ok()).unwrap_or_default(),
-            states: states.into_iter().filter_map(|(name, holds)| holds.then_some(name)).collect(),
-            children: std::iter::successors(first, next).take(MAX_CHILDREN).collect(),
+            role: control_type.map_or_else(|| "unknown".to_owned(), |known| format!("{known:?}").to_lowercase()),
+            name: cached.get_cached_name().unwrap_or_default(),
+            value: value(&cached).unwrap_or_default(),
+            states: states(&cached),
+            children: children.take(MAX_CHILDREN).collect(),
         })
     }
+}
+
+/// Each question is a call into the other program, so one request asks for all of these.
+fn cache_request(automation: &UIAutomation) -> uiautomation::Result<UICacheRequest> {
+    let request = automation.create_cache_request()?;
+    request.set_tree_filter(automation.create_true_condition()?)?;
+    PROPERTIES.into_iter().try_for_each(|property| request.add_property(property))?;
+    PATTERNS.into_iter().try_for_each(|pattern| request.add_pattern(pattern))?;
+    Ok(request)
+}
+
+fn states(cached: &UIElement) -> Vec<&'static str> {
+    let toggle = cached.get_cached_pattern::<UITogglePattern>().and_then(|it| it.get_cached_toggle_state());
+    let expansion = cached.get_cached_pattern::<UIExpandCollapsePattern>().and_then(|it| it.get_cached_state());
+    let selection = cached.get_cached_pattern::<UISelectionItemPattern>().and_then(|it| it.is_cached_selected());
+    let states = [
+        ("checked", matches!(toggle, Ok(ToggleState::On))),
+        ("expanded", matches!(expansion, Ok(ExpandCollapseState::Expanded))),
+        ("focused", cached.has_cached_keyboard_focus().unwrap_or(false)),
+        ("selected", selection.unwrap_or(false)),
+        ("disabled", !cached.is_cached_enabled().unwrap_or(true)),
+    ];
+    states.into_iter().filter_map(|(name, holds)| holds.then_some(name)).collect()
+}
+
+/// Values are not in the cache, so that a password is never asked for.
+fn value(cached: &UIElement) -> Option<String> {
+    if cached.is_cached_password().unwrap_or(true) {
+        return None;
+    }
+    cached.get_cached_pattern::<UIValuePattern>().ok()?.get_value().ok()
 }
 
 fn unavailable(error: uiautomation::Error) -> Failure {
