@@ -2,14 +2,15 @@
 
 use uiautomation::core::UICacheRequest;
 use uiautomation::patterns::{
-    UIExpandCollapsePattern, UIPatternType, UISelectionItemPattern, UITogglePattern, UIValuePattern,
+    UIExpandCollapsePattern, UIPatternType, UIRangeValuePattern, UISelectionItemPattern, UITextPattern,
+    UITogglePattern, UIValuePattern,
 };
-use uiautomation::types::{ExpandCollapseState, ToggleState, UIProperty};
+use uiautomation::types::{ControlType, ExpandCollapseState, ToggleState, UIProperty};
 use uiautomation::{UIAutomation, UIElement, UITreeWalker};
 
 use super::{Screen, access};
 use crate::desktop::geometry::Rect;
-use crate::desktop::outline::{Element, MAX_CHILDREN};
+use crate::desktop::outline::{Element, MAX_CHILDREN, VALUE_LIMIT};
 use crate::desktop::window::Window;
 use crate::failure::{Failure, Result, failure};
 
@@ -24,8 +25,14 @@ const PROPERTIES: [UIProperty; 9] = [
     UIProperty::SelectionItemIsSelected,
     UIProperty::ToggleToggleState,
 ];
-const PATTERNS: [UIPatternType; 4] =
-    [UIPatternType::ExpandCollapse, UIPatternType::SelectionItem, UIPatternType::Toggle, UIPatternType::Value];
+const PATTERNS: [UIPatternType; 6] = [
+    UIPatternType::ExpandCollapse,
+    UIPatternType::RangeValue,
+    UIPatternType::SelectionItem,
+    UIPatternType::Text,
+    UIPatternType::Toggle,
+    UIPatternType::Value,
+];
 
 pub type Handle = UIElement;
 
@@ -108,7 +115,18 @@ fn value(cached: &UIElement) -> Option<String> {
     if cached.is_cached_password().unwrap_or(true) {
         return None;
     }
-    cached.get_cached_pattern::<UIValuePattern>().ok()?.get_value().ok()
+    if let Ok(pattern) = cached.get_cached_pattern::<UIValuePattern>() {
+        return pattern.get_value().ok();
+    }
+    if let Ok(pattern) = cached.get_cached_pattern::<UIRangeValuePattern>() {
+        return pattern.get_value().ok().map(|number| number.to_string());
+    }
+    // A field of several lines often has text and no value. A label's text only repeats its name.
+    if !matches!(cached.get_cached_control_type(), Ok(ControlType::Edit | ControlType::Document)) {
+        return None;
+    }
+    let text = cached.get_cached_pattern::<UITextPattern>().ok()?.get_document_range().ok()?;
+    text.get_text(VALUE_LIMIT as i32 + 1).ok()
 }
 
 fn unavailable(error: uiautomation::Error) -> Failure {
