@@ -163,7 +163,7 @@ fn app_pid(window: HWND) -> Option<Pid> {
     pid(unsafe { FindWindowExW(window, std::ptr::null_mut(), w!("Windows.UI.Core.CoreWindow"), std::ptr::null()) })
 }
 
-fn class_name(window: HWND) -> String {
+pub fn class_name(window: HWND) -> String {
     let mut name = [0; 256];
     // SAFETY: the buffer is as large as the call is told.
     let length = unsafe { GetClassNameW(window, name.as_mut_ptr(), name.len() as i32) };

@@ -11,6 +11,7 @@ use std::os::windows::io::FromRawHandle;
 use std::os::windows::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use enigo::Enigo;
 use windows_sys::Win32::Foundation::POINT;
@@ -22,11 +23,12 @@ use windows_sys::Win32::UI::Input::KeyboardAndMouse::{
     GetKeyboardLayout, MOUSEEVENTF_MOVE, VK_APPS, VK_F1, VK_INSERT, VK_SNAPSHOT, VkKeyScanExW, mouse_event,
 };
 use windows_sys::Win32::UI::WindowsAndMessaging::{
-    GetForegroundWindow, GetWindowThreadProcessId, SetCursorPos, WindowFromPoint,
+    GetForegroundWindow, GetSystemMetrics, GetWindowThreadProcessId, SM_SWAPBUTTON, SetCursorPos, WindowFromPoint,
 };
 
 pub use self::tree::{Handle, Tree};
 use super::geometry::Point;
+use super::input::Button;
 use super::keys::Key;
 pub use super::portable::{CHANNEL_ORDER, Hands};
 use crate::failure::{Failure, Result};
@@ -78,6 +80,24 @@ impl Screen {
         }
         Ok(())
     }
+}
+
+/// Input names the buttons by their places, and the owner may have swapped what they do.
+pub fn physical_button(button: Button) -> Button {
+    // SAFETY: takes a constant.
+    let are_swapped = unsafe { GetSystemMetrics(SM_SWAPBUTTON) } != 0;
+    match button {
+        Button::Left if are_swapped => Button::Right,
+        Button::Right if are_swapped => Button::Left,
+        other => other,
+    }
+}
+
+/// The pause that the focused program needs after each character. Windows 11's Notepad garbles faster text.
+pub fn typing_pause() -> Option<Duration> {
+    // SAFETY: takes no arguments.
+    let focused = unsafe { GetForegroundWindow() };
+    (frames::class_name(focused) == "Notepad").then_some(Duration::from_millis(20))
 }
 
 /// The virtual key, and whether it needs Shift. Letters and digits have the same ones under every layout.
