@@ -41,6 +41,9 @@ pub enum Internal {
     PrintClipboard,
     #[command(hide = true)]
     HoldClipboard,
+    #[cfg(target_os = "macos")]
+    #[command(hide = true)]
+    PrintLayout,
 }
 
 impl Internal {
@@ -59,6 +62,8 @@ impl Internal {
             },
             Self::PrintClipboard => crate::desktop::print_clipboard()?,
             Self::HoldClipboard => crate::desktop::hold_clipboard()?,
+            #[cfg(target_os = "macos")]
+            Self::PrintLayout => crate::desktop::print_layout()?,
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -35,6 +35,8 @@ pub use self::geometry::{Point, Rect};
 pub use self::input::Button;
 pub use self::keys::Key;
 pub use self::launch::{Launch, Started};
+#[cfg(target_os = "macos")]
+pub use self::platform::print_layout;
 pub use self::window::{Order, Window, WindowId};
 use crate::failure::{Failure, Result, failure};
 use crate::gate::Permit;

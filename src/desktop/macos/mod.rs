@@ -7,6 +7,8 @@ mod frames;
 mod layout;
 mod tree;
 
+use std::cell::OnceCell;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -17,7 +19,8 @@ use objc2_core_graphics::{
     CGPreflightScreenCaptureAccess, CGRequestScreenCaptureAccess, CGSessionCopyCurrentDictionary,
 };
 
-pub use self::layout::key_code;
+use self::layout::Layout;
+pub use self::layout::print_layout;
 pub use self::tree::{Handle, Tree};
 use super::geometry::Point;
 pub use super::portable::{CHANNEL_ORDER, Hands};
@@ -29,6 +32,7 @@ pub const SCROLL_UNITS_PER_NOTCH: i32 = 3;
 
 pub struct Screen {
     is_locked: bool,
+    layout: OnceCell<io::Result<Layout>>,
 }
 
 impl Screen {
@@ -42,7 +46,10 @@ impl Screen {
         };
         // SAFETY: the session's keys are strings.
         let session = unsafe { session.cast_unchecked::<CFString, CFType>() };
-        Ok(Self { is_locked: session.get(&CFString::from_str("CGSSessionScreenIsLocked")).is_some() })
+        Ok(Self {
+            is_locked: session.get(&CFString::from_str("CGSSessionScreenIsLocked")).is_some(),
+            layout: OnceCell::new(),
+        })
     }
 
     pub fn lacks(&self) -> Vec<Failure> {

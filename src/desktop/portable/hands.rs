@@ -78,7 +78,11 @@ impl<'a> Hands<'a> {
             Key::Insert | Key::Menu | Key::PrintScreen | Key::Function(_) | Key::Character(_) => {
                 let missing =
                     || failure!(InvalidArgument, "this keyboard has no key {key:?}. A type action enters text.");
-                let (code, is_shifted) = platform::key_code(key).ok_or_else(missing)?;
+                #[cfg(target_os = "macos")]
+                let found = self.screen.key_code(key)?;
+                #[cfg(windows)]
+                let found = platform::key_code(key);
+                let (code, is_shifted) = found.ok_or_else(missing)?;
                 if is_shifted {
                     self.enigo.key(enigo::Key::Shift, direction(is_down))?;
                 }
