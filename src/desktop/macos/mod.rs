@@ -87,8 +87,10 @@ impl Screen {
         self.check_unlocked()
     }
 
+    /// A drag follows the distance that each event states, and enigo states it backwards for an absolute move.
     pub fn move_pointer(&self, enigo: &mut Enigo, point: Point) -> Result<()> {
-        Ok(enigo.move_mouse(point.x, point.y, Coordinate::Abs)?)
+        let (x, y) = enigo.location()?;
+        Ok(enigo.move_mouse(point.x - x, point.y - y, Coordinate::Rel)?)
     }
 
     fn check_unlocked(&self) -> Result<()> {
