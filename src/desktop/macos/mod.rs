@@ -6,6 +6,7 @@ mod element;
 mod frames;
 mod layout;
 mod tree;
+mod typing;
 
 use std::cell::OnceCell;
 use std::io;
@@ -22,6 +23,7 @@ use objc2_core_graphics::{
 use self::layout::Layout;
 pub use self::layout::print_layout;
 pub use self::tree::{Handle, Tree};
+pub use self::typing::type_run;
 use super::geometry::Point;
 pub use super::portable::{CHANNEL_ORDER, Hands};
 use crate::failure::{Failure, Result, fail, failure};

@@ -102,6 +102,9 @@ impl<'a> Hands<'a> {
             match run {
                 ['\n'] => self.enigo.key(enigo::Key::Return, Direction::Click)?,
                 ['\t'] => self.enigo.key(enigo::Key::Tab, Direction::Click)?,
+                #[cfg(target_os = "macos")]
+                _ => platform::type_run(&String::from_iter(run))?,
+                #[cfg(windows)]
                 _ => self.enigo.text(&String::from_iter(run))?,
             }
         }
