@@ -15,7 +15,7 @@ use std::process::Command;
 
 use enigo::{Coordinate, Enigo, Mouse};
 use objc2_application_services::{AXIsProcessTrusted, AXIsProcessTrustedWithOptions};
-use objc2_core_foundation::{CFBoolean, CFDictionary, CFString, CFType};
+use objc2_core_foundation::{CFBoolean, CFDictionary, CFRetained, CFString, CFType};
 use objc2_core_graphics::{
     CGPreflightScreenCaptureAccess, CGRequestScreenCaptureAccess, CGSessionCopyCurrentDictionary,
 };
@@ -33,25 +33,12 @@ pub const BLANK_ADVICE: &str = "The display may be asleep, or the program may fo
 pub const SCROLL_UNITS_PER_NOTCH: i32 = 3;
 
 pub struct Screen {
-    is_locked: bool,
     layout: OnceCell<io::Result<Layout>>,
 }
 
 impl Screen {
     pub fn open() -> Result<Self> {
-        let Some(session) = CGSessionCopyCurrentDictionary() else {
-            fail!(
-                Unavailable,
-                "Longarm runs outside any desktop, as it does over ssh. The owner can sign in to macOS and start it \
-                 there, or run `longarm service install`."
-            );
-        };
-        // SAFETY: the session's keys are strings.
-        let session = unsafe { session.cast_unchecked::<CFString, CFType>() };
-        Ok(Self {
-            is_locked: session.get(&CFString::from_str("CGSSessionScreenIsLocked")).is_some(),
-            layout: OnceCell::new(),
-        })
+        session().map(|_| Self { layout: OnceCell::new() })
     }
 
     pub fn lacks(&self) -> Vec<Failure> {
@@ -95,12 +82,26 @@ impl Screen {
         Ok(enigo.move_mouse(point.x - x, point.y - y, Coordinate::Rel)?)
     }
 
+    /// Asked afresh each time, since the rest of a batch would go into the lock screen's password field.
     fn check_unlocked(&self) -> Result<()> {
-        if self.is_locked {
+        let session = session()?;
+        // SAFETY: the session's keys are strings.
+        let session = unsafe { session.cast_unchecked::<CFString, CFType>() };
+        if session.get(&CFString::from_str("CGSSessionScreenIsLocked")).is_some() {
             fail!(Unavailable, "the screen is locked. The owner must unlock it.");
         }
         Ok(())
     }
+}
+
+fn session() -> Result<CFRetained<CFDictionary>> {
+    CGSessionCopyCurrentDictionary().ok_or_else(|| {
+        failure!(
+            Unavailable,
+            "Longarm runs outside any desktop, as it does over ssh. The owner can sign in to macOS and start it \
+             there, or run `longarm service install`."
+        )
+    })
 }
 
 fn lack(permission: &str) -> Failure {
