@@ -5,10 +5,11 @@
 mod element;
 mod frames;
 mod layout;
+mod power;
 mod tree;
 mod typing;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -34,11 +35,12 @@ pub const SCROLL_UNITS_PER_NOTCH: i32 = 3;
 
 pub struct Screen {
     layout: OnceCell<io::Result<Layout>>,
+    has_tried_waking: Cell<bool>,
 }
 
 impl Screen {
     pub fn open() -> Result<Self> {
-        session().map(|_| Self { layout: OnceCell::new() })
+        session().map(|_| Self { layout: OnceCell::new(), has_tried_waking: Cell::new(false) })
     }
 
     pub fn lacks(&self) -> Vec<Failure> {
@@ -60,6 +62,7 @@ impl Screen {
 
     /// Without the permission, macOS would drop input and report nothing.
     pub fn may_send_input(&self) -> Result<()> {
+        self.wake()?;
         self.check_unlocked()?;
         let prompt = CFString::from_str("AXTrustedCheckOptionPrompt");
         let options = CFDictionary::from_slices(&[&*prompt], &[CFBoolean::new(true)]);

@@ -14,6 +14,8 @@ pub const CHANNEL_ORDER: jpeg_encoder::ColorType = jpeg_encoder::ColorType::Rgba
 
 impl Screen {
     pub fn displays(&self) -> Result<Vec<Display>> {
+        #[cfg(target_os = "macos")]
+        self.wake()?;
         let mut monitors = Monitor::all()?;
         monitors.sort_by_key(|monitor| !monitor.is_primary().unwrap_or(false));
         if monitors.is_empty() {
