@@ -5,6 +5,7 @@
 mod element;
 mod frames;
 mod layout;
+mod pool;
 mod power;
 mod tree;
 mod typing;
@@ -23,6 +24,7 @@ use objc2_core_graphics::{
 
 use self::layout::Layout;
 pub use self::layout::print_layout;
+use self::pool::Pool;
 pub use self::tree::{Handle, Tree};
 pub use self::typing::type_run;
 use super::geometry::Point;
@@ -36,11 +38,12 @@ pub const SCROLL_UNITS_PER_NOTCH: i32 = 3;
 pub struct Screen {
     layout: OnceCell<io::Result<Layout>>,
     has_tried_waking: Cell<bool>,
+    _pool: Pool,
 }
 
 impl Screen {
     pub fn open() -> Result<Self> {
-        session().map(|_| Self { layout: OnceCell::new(), has_tried_waking: Cell::new(false) })
+        session().map(|_| Self { layout: OnceCell::new(), has_tried_waking: Cell::new(false), _pool: Pool::open() })
     }
 
     pub fn lacks(&self) -> Vec<Failure> {
