@@ -1,6 +1,6 @@
 //! Windows: their order from the window server, their state and their controls from the Accessibility API.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use objc2_app_kit::NSRunningApplication;
 use objc2_core_foundation::{CFDictionary, CFNumber, CFString, CFType};
@@ -18,10 +18,9 @@ type Record = CFDictionary<CFString, CFType>;
 impl Screen {
     /// Without Accessibility, no window is known to be focused, minimised or full screen.
     pub fn windows(&self) -> Result<Vec<Window>> {
-        let focused = Handle::everything().one("AXFocusedApplication");
-        let focused = focused.and_then(|application| application.one("AXFocusedWindow")?.window_number());
         // Only the list of those on screen is in order.
         let mut windows = list(CGWindowListOption::OptionOnScreenOnly, State::Normal);
+        let focused = focused_window(&windows);
         let mut rest = list(CGWindowListOption::OptionAll, State::Hidden);
         rest.retain(|other| !other.title.is_empty() && windows.iter().all(|shown| shown.id != other.id));
         windows.append(&mut rest);
@@ -44,6 +43,8 @@ impl Screen {
         match order {
             Order::Focus => {
                 handle.set_flag("AXMinimized", false);
+                // A program that comes forward gives the focus to its main window.
+                handle.set_flag("AXMain", true);
                 handle.perform("AXRaise");
                 Handle::application(pid).set_flag("AXFrontmost", true);
             }
@@ -67,6 +68,17 @@ impl Screen {
         self.may_send_input()?;
         handle_of(window)
     }
+}
+
+/// The system often names no focused program while that is Chrome or built on it, and NSWorkspace's answer goes stale
+/// without a run loop. So the programs on screen are asked next.
+fn focused_window(shown: &[Window]) -> Option<WindowId> {
+    let application = Handle::everything().one("AXFocusedApplication").or_else(|| {
+        let mut asked = HashSet::new();
+        let pids = shown.iter().filter_map(|window| window.pid).filter(|pid| asked.insert(*pid));
+        pids.map(Handle::application).find(|application| application.flag("AXFrontmost") == Some(true))
+    });
+    application?.one("AXFocusedWindow")?.window_number()
 }
 
 pub fn handle_of(window: &Window) -> Result<Handle> {
