@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use objc2_app_kit::NSRunningApplication;
+use objc2_app_kit::{NSApplicationActivationPolicy, NSRunningApplication};
 use objc2_core_foundation::{CFDictionary, CFNumber, CFString, CFType};
 use objc2_core_graphics::{CGWindowListCopyWindowInfo, CGWindowListOption};
 
@@ -21,18 +21,27 @@ impl Screen {
         // Only the list of those on screen is in order.
         let mut windows = list(CGWindowListOption::OptionOnScreenOnly, State::Normal);
         let focused = focused_window(&windows);
-        let mut rest = list(CGWindowListOption::OptionAll, State::Hidden);
-        rest.retain(|other| !other.title.is_empty() && windows.iter().all(|shown| shown.id != other.id));
-        windows.append(&mut rest);
         let mut handles: HashMap<Option<Pid>, HashMap<WindowId, Handle>> = HashMap::new();
+        let mut rest = list(CGWindowListOption::OptionAll, State::Hidden);
+        rest.retain(|other| windows.iter().all(|shown| shown.id != other.id));
+        // Most that have no title are a program's own scaffolding, but without Screen Recording none has one.
+        rest.retain(|other| {
+            !other.title.is_empty()
+                || (other.pid.is_some_and(is_in_dock)
+                    && handles.entry(other.pid).or_insert_with(|| handles_of(other.pid)).contains_key(&other.id))
+        });
+        windows.append(&mut rest);
         for window in &mut windows {
             window.is_focused = Some(window.id) == focused;
-            match handles.entry(window.pid).or_insert_with(|| handles_of(window.pid)).get(&window.id) {
-                Some(handle) if handle.flag("AXMinimized") == Some(true) => window.state = State::Minimized,
-                Some(handle) if handle.flag("AXFullScreen") == Some(true) && window.is_shown() => {
-                    window.state = State::Maximized;
-                }
-                _ => {}
+            let described = handles.entry(window.pid).or_insert_with(|| handles_of(window.pid));
+            let Some(handle) = described.get(&window.id) else { continue };
+            if window.title.is_empty() {
+                window.title = handle.text("AXTitle").unwrap_or_default();
+            }
+            if handle.flag("AXMinimized") == Some(true) {
+                window.state = State::Minimized;
+            } else if window.is_shown() && handle.flag("AXFullScreen") == Some(true) {
+                window.state = State::Maximized;
             }
         }
         Ok(windows)
@@ -96,6 +105,12 @@ fn handles_of(pid: Option<Pid>) -> HashMap<WindowId, Handle> {
     handles.into_iter().filter_map(|handle| Some((handle.window_number()?, handle))).collect()
 }
 
+/// Background services own windows too, and may never answer the Accessibility API.
+fn is_in_dock(pid: Pid) -> bool {
+    let running = NSRunningApplication::runningApplicationWithProcessIdentifier(pid.cast_signed());
+    running.is_some_and(|application| application.activationPolicy() == NSApplicationActivationPolicy::Regular)
+}
+
 fn list(which: CGWindowListOption, state: State) -> Vec<Window> {
     let Some(records) = CGWindowListCopyWindowInfo(which | CGWindowListOption::ExcludeDesktopElements, 0) else {
         return Vec::new();
@@ -110,6 +125,10 @@ fn describe(record: &Record, state: State) -> Option<Window> {
         |record: &Record, key: &str| record.get(&CFString::from_str(key))?.downcast::<CFNumber>().ok()?.as_f64();
     let text = |key: &str| Some(record.get(&CFString::from_str(key))?.downcast::<CFString>().ok()?.to_string());
     number(record, "kCGWindowLayer").filter(|layer| (0.0..20.0).contains(layer))?;
+    // A wholly transparent window is listed as on screen, and would seem to cover those behind it.
+    if state == State::Normal && number(record, "kCGWindowAlpha") == Some(0.0) {
+        return None;
+    }
     let bounds = record.get(&CFString::from_str("kCGWindowBounds"))?.downcast::<CFDictionary>().ok()?;
     // SAFETY: the keys of a rectangle are strings.
     let side = |key: &str| number(unsafe { bounds.cast_unchecked() }, key).map(|points| points as i32);
