@@ -9,9 +9,12 @@ use objc2_core_graphics::{CGWindowListCopyWindowInfo, CGWindowListOption};
 use super::Screen;
 use super::element::Handle;
 use crate::desktop::geometry::Rect;
+use crate::desktop::outline::MAX_CHILDREN;
 use crate::desktop::window::{Order, State, Window, WindowId};
 use crate::failure::{Result, failure};
 use crate::process::Pid;
+
+const MAX_NESTED_SHEETS: usize = 3;
 
 type Record = CFDictionary<CFString, CFType>;
 
@@ -91,13 +94,28 @@ fn focused_window(shown: &[Window]) -> Option<WindowId> {
 }
 
 pub fn handle_of(window: &Window) -> Result<Handle> {
-    handles_of(window.pid).remove(&window.id).ok_or_else(|| {
+    let mut handles = handles_of(window.pid);
+    handles.remove(&window.id).or_else(|| find_sheet(handles.into_values().collect(), window.id)).ok_or_else(|| {
         failure!(
             Unavailable,
-            "window {} is on another Space, or its program does not describe it. app_launch brings a program forward.",
+            "window {} is on another Space, or its program is busy or does not describe it. app_launch brings a \
+             program forward.",
             window.id
         )
     })
+}
+
+/// A sheet, such as a Save dialog, is a window to the window server, but a child of one to the Accessibility API.
+fn find_sheet(mut parents: Vec<Handle>, id: WindowId) -> Option<Handle> {
+    for _ in 0..MAX_NESTED_SHEETS {
+        let children = parents.iter().flat_map(|parent| parent.many("AXChildren", MAX_CHILDREN));
+        let sheets: Vec<Handle> = children.filter(|child| child.text("AXRole").as_deref() == Some("AXSheet")).collect();
+        if let Some(sheet) = sheets.iter().find(|sheet| sheet.window_number() == Some(id)) {
+            return Some(sheet.clone());
+        }
+        parents = sheets;
+    }
+    None
 }
 
 fn handles_of(pid: Option<Pid>) -> HashMap<WindowId, Handle> {
