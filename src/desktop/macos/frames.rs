@@ -67,7 +67,7 @@ impl Screen {
                 ["AXMinimized", "AXFullScreen"].into_iter().for_each(|state| handle.set_flag(state, false));
             }
             Order::Close => handle.one("AXCloseButton").iter().for_each(|button| button.perform("AXPress")),
-            Order::Place(bounds) => handle.set_bounds(bounds),
+            Order::Place(bounds) => place(&Handle::application(pid), &handle, bounds),
             Order::Quit => {
                 let running = NSRunningApplication::runningApplicationWithProcessIdentifier(pid.cast_signed());
                 running.map(|application| application.terminate());
@@ -91,6 +91,19 @@ fn focused_window(shown: &[Window]) -> Option<WindowId> {
         pids.map(Handle::application).find(|application| application.flag("AXFrontmost") == Some(true))
     });
     application?.one("AXFocusedWindow")?.window_number()
+}
+
+/// In the mode that assistive tools turn on, a program animates each change, and the next one cuts it short.
+fn place(application: &Handle, window: &Handle, bounds: Rect) {
+    const MODE: &str = "AXEnhancedUserInterface";
+    let is_on = application.flag(MODE) == Some(true);
+    if is_on {
+        application.set_flag(MODE, false);
+    }
+    window.set_bounds(bounds);
+    if is_on {
+        application.set_flag(MODE, true);
+    }
 }
 
 pub fn handle_of(window: &Window) -> Result<Handle> {
