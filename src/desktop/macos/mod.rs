@@ -5,6 +5,7 @@
 mod element;
 mod frames;
 mod layout;
+mod pages;
 mod pool;
 mod power;
 mod tree;

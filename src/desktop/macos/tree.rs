@@ -3,7 +3,7 @@
 use objc2_core_foundation::CFNumber;
 
 pub use super::element::Handle;
-use super::{Screen, frames};
+use super::{Screen, frames, pages};
 use crate::desktop::geometry::Rect;
 use crate::desktop::outline::{Element, MAX_CHILDREN};
 use crate::desktop::window::Window;
@@ -17,9 +17,11 @@ impl Tree {
     }
 
     pub fn root(&self, window: &Window) -> Result<Handle> {
-        // Programs built on Chromium describe their pages only when asked to.
-        window.pid.iter().for_each(|pid| Handle::application(*pid).set_flag("AXManualAccessibility", true));
-        frames::handle_of(window)
+        let root = frames::handle_of(window)?;
+        if let Some(pid) = window.pid {
+            pages::ask_for_pages(pid, &root);
+        }
+        Ok(root)
     }
 
     /// Nothing for an element that has gone or is not on screen.
