@@ -1,12 +1,16 @@
 //! A safe hold on one element of the Accessibility API.
 
 use std::ptr::NonNull;
+use std::time::Duration;
 
 use objc2_application_services::{AXError, AXUIElement, AXValue, AXValueType};
 use objc2_core_foundation::{CFArray, CFBoolean, CFHash, CFRetained, CFString, CFType, CGPoint, CGSize, ConcreteType};
 
 use crate::desktop::geometry::Rect;
 use crate::process::Pid;
+
+/// How long a program has to answer one question.
+pub const TIMEOUT: Duration = Duration::from_secs(1);
 
 #[link(name = "ApplicationServices", kind = "framework")]
 unsafe extern "C" {
@@ -22,7 +26,7 @@ impl Handle {
         // SAFETY: takes no arguments. A timeout on this element holds for all, so a hung program holds up little.
         unsafe {
             let everything = AXUIElement::new_system_wide();
-            everything.set_messaging_timeout(1.0);
+            everything.set_messaging_timeout(TIMEOUT.as_secs_f32());
             Self(everything)
         }
     }
@@ -64,11 +68,18 @@ impl Handle {
         self.get(attribute).map(Self)
     }
 
+    /// The program is asked for no more than `limit`, since listing all of a long table would outlast the timeout.
     pub fn many(&self, attribute: &str, limit: usize) -> Vec<Self> {
-        let Some(array) = self.get::<CFArray>(attribute) else { return Vec::new() };
+        let mut array: *const CFArray = std::ptr::null();
+        // SAFETY: the call leaves the pointer null, or hands over an array that it has retained.
+        let array = unsafe {
+            self.0.copy_attribute_values(&CFString::from_str(attribute), 0, limit as _, NonNull::from(&mut array));
+            NonNull::new(array.cast_mut()).map(|array| CFRetained::from_raw(array))
+        };
+        let Some(array) = array else { return Vec::new() };
         // SAFETY: an attribute's array holds Core Foundation values.
         let items = unsafe { array.cast_unchecked::<CFType>() };
-        items.iter().take(limit).filter_map(|item| item.downcast().ok().map(Self)).collect()
+        items.iter().filter_map(|item| item.downcast().ok().map(Self)).collect()
     }
 
     pub fn bounds(&self) -> Option<Rect> {

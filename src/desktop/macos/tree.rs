@@ -1,8 +1,11 @@
 //! Accessibility trees, through the Accessibility API.
 
+use std::time::Instant;
+
 use objc2_core_foundation::CFNumber;
 
 pub use super::element::Handle;
+use super::element::TIMEOUT;
 use super::{Screen, frames, pages};
 use crate::desktop::geometry::Rect;
 use crate::desktop::outline::{Element, MAX_CHILDREN};
@@ -26,11 +29,35 @@ impl Tree {
 
     /// Nothing for an element that has gone or is not on screen.
     pub fn read(&self, handles: &[Handle]) -> Vec<Option<Element>> {
-        handles.iter().map(element).collect()
+        let mut elements = Vec::new();
+        for handle in handles {
+            let began = Instant::now();
+            let found = element(handle);
+            // A hung program would take as long over each of the rest, and hold up every desktop tool.
+            if found.is_none() && began.elapsed() >= TIMEOUT {
+                elements.push(Some(unanswered(handle)));
+                break;
+            }
+            elements.push(found);
+        }
+        elements.resize_with(handles.len(), || None);
+        elements
     }
 
     pub fn bounds(&self, handle: &Handle, _window: &Window) -> Option<Rect> {
         handle.bounds()
+    }
+}
+
+/// Stands in the outline for what was left out.
+fn unanswered(handle: &Handle) -> Element {
+    Element {
+        identity: handle.identity().to_string(),
+        role: "unknown".to_owned(),
+        name: "The program did not answer, so the rest of this level is left out. Inspect it again.".to_owned(),
+        value: String::new(),
+        states: Vec::new(),
+        children: Vec::new(),
     }
 }
 
