@@ -63,9 +63,9 @@ fn unanswered(handle: &Handle) -> Element {
 
 fn element(handle: &Handle) -> Option<Element> {
     handle.bounds().filter(|bounds| bounds.width > 0 && bounds.height > 0)?;
-    let role = handle.text("AXRole")?.trim_start_matches("AX").to_lowercase();
+    let role = in_words(&handle.text("AXRole")?);
     let number = handle.get::<CFNumber>("AXValue").and_then(|number| number.as_f64());
-    let is_switch = matches!(role.as_str(), "checkbox" | "radiobutton");
+    let is_switch = matches!(role.as_str(), "check box" | "radio button");
     let states = [
         ("checked", is_switch && number == Some(1.0)),
         ("expanded", handle.flag("AXExpanded") == Some(true)),
@@ -80,9 +80,31 @@ fn element(handle: &Handle) -> Option<Element> {
     Some(Element {
         identity: handle.identity().to_string(),
         role,
-        name: handle.text("AXTitle").or_else(|| handle.text("AXDescription")).unwrap_or_default(),
+        name: name(handle).unwrap_or_default(),
         value: value.filter(|_| !is_password && !is_switch).unwrap_or_default(),
         states: states.into_iter().filter_map(|(name, holds)| holds.then_some(name)).collect(),
         children: rows.unwrap_or_else(|| handle.many("AXChildren", MAX_CHILDREN)),
     })
+}
+
+/// A field has no title of its own. Its label is another element.
+fn name(handle: &Handle) -> Option<String> {
+    let label =
+        || handle.one("AXTitleUIElement").filter(|label| label.text("AXRole").as_deref() == Some("AXStaticText"));
+    (handle.text("AXTitle"))
+        .or_else(|| handle.text("AXDescription"))
+        .or_else(|| label()?.text("AXValue"))
+        .or_else(|| handle.text("AXPlaceholderValue"))
+}
+
+/// `AXScrollArea` is `scroll area`, as the outline knows it.
+fn in_words(role: &str) -> String {
+    let mut words = String::new();
+    for letter in role.trim_start_matches("AX").chars() {
+        if letter.is_uppercase() && !words.is_empty() {
+            words.push(' ');
+        }
+        words.extend(letter.to_lowercase());
+    }
+    words
 }
