@@ -26,6 +26,8 @@ pub struct Launch {
     pub arguments: Vec<String>,
     pub folder: PathBuf,
     pub is_visible: bool,
+    /// Whether `program` only asks macOS to open an application, and ends before that shows a window.
+    is_application: bool,
 }
 
 pub struct Started {
@@ -37,12 +39,14 @@ pub struct Started {
 impl Launch {
     /// `name` is a path, a program on PATH or, on macOS, an application.
     pub fn of_program(name: &Path, arguments: Vec<String>, folder: PathBuf, is_visible: bool) -> Result<Self> {
-        let found = which::which_in(name, std::env::var_os("PATH"), &folder).ok().map(|program| (program, Vec::new()));
+        let found = which::which_in(name, std::env::var_os("PATH"), &folder).ok();
+        let found = found.filter(|program| !is_mistaken(name, program)).map(|program| (program, Vec::new()));
+        let is_application = found.is_none();
         let Some((program, leading)) = found.or_else(|| platform::application(name, is_visible)) else {
             let name = text::quoted(&name.to_string_lossy(), 200);
             fail!(NotFound, "there is no program {name}. Give its path, and put its arguments in args.");
         };
-        Ok(Self { program, arguments: [leading, arguments].concat(), folder, is_visible })
+        Ok(Self { program, arguments: [leading, arguments].concat(), folder, is_visible, is_application })
     }
 
     /// Through a helper that exits, since a browser that descends from Longarm could not show the dashboard.
@@ -53,8 +57,17 @@ impl Launch {
             arguments.extend(["--".to_owned(), chrome.display().to_string(), format!("--profile-directory={profile}")]);
         }
         let program = process::own_program().doing("find", Path::new("longarm"))?.to_owned();
-        Ok(Self { program, arguments, folder, is_visible: true })
+        Ok(Self { program, arguments, folder, is_visible: true, is_application: false })
     }
+}
+
+/// A Mac's disk ignores letter case, so a search of PATH for the application Mail finds the command `mail`.
+fn is_mistaken(name: &Path, program: &Path) -> bool {
+    if !cfg!(target_os = "macos") || name.components().count() > 1 {
+        return false;
+    }
+    let entries = program.parent().and_then(|folder| folder.read_dir().ok());
+    entries.is_some_and(|entries| entries.flatten().all(|entry| entry.file_name() != name.as_os_str()))
 }
 
 impl Desktop {
@@ -80,13 +93,23 @@ impl Desktop {
         while started.window.is_none() && Instant::now() < deadline {
             tokio::time::sleep(Duration::from_millis(25)).await;
             if let Some(status) = child.try_wait().doing("watch", &launch.program)? {
+                if !status.success() && launch.is_application {
+                    fail!(
+                        NotFound,
+                        "there is no such program, and macOS opened no application of that name. Give its path, or \
+                         its name as in /Applications."
+                    );
+                }
                 if !status.success() {
                     return Err(failure!(
                         Failed,
                         "the program ended at once, with {status}. Run it in a shell to see why."
                     ));
                 }
-                (started.has_ended, deadline) = (true, deadline.min(Instant::now() + BRIEF_PATIENCE));
+                started.has_ended = true;
+                if !launch.is_application {
+                    deadline = deadline.min(Instant::now() + BRIEF_PATIENCE);
+                }
             }
             let is_new = |window: &Window| window.is_shown() && before.iter().all(|old| old.id != window.id);
             let is_its = |window: &Window| launch.is_visible || window.pid == started.pid;
