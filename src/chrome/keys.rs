@@ -59,11 +59,30 @@ impl Chord {
         };
         let text = key.text.or(Some(key.key).filter(|name| name.len() == 1)).filter(|_| modifiers & !SHIFT == 0);
         let text = text.map(|text| if modifiers == SHIFT { text.to_uppercase() } else { text.to_owned() });
-        // On macOS the system, and not the page, turns a shortcut into a command.
-        let commands =
-            (key.code == "KeyA" && [CONTROL, META].contains(&modifiers)).then(|| vec!["selectAll".to_owned()]);
+        let commands = self.command().map(|command| vec![command.to_owned()]);
         let down = session.ask(DispatchKeyEventParams { text, commands, ..event(DispatchKeyEventType::KeyDown) });
         tokio::try_join!(down, session.ask(event(DispatchKeyEventType::KeyUp))).map(drop)
+    }
+
+    /// On macOS the system, and not the page, turns a shortcut into a command, so Chrome must be told the command.
+    fn command(&self) -> Option<&'static str> {
+        let is_shifted = self.modifiers & SHIFT != 0;
+        Some(match (self.modifiers & !SHIFT, self.key.code, is_shifted) {
+            (CONTROL | META, "KeyA", false) => "selectAll",
+            _ if !cfg!(target_os = "macos") => return None,
+            (CONTROL | META, "KeyZ", false) => "undo",
+            (CONTROL | META, "KeyZ", true) => "redo",
+            (META, "Backspace", _) => "deleteToBeginningOfLine",
+            (META, "ArrowLeft", false) => "moveToLeftEndOfLine",
+            (META, "ArrowLeft", true) => "moveToLeftEndOfLineAndModifySelection",
+            (META, "ArrowRight", false) => "moveToRightEndOfLine",
+            (META, "ArrowRight", true) => "moveToRightEndOfLineAndModifySelection",
+            (META, "ArrowUp", false) | (CONTROL, "Home", false) => "moveToBeginningOfDocument",
+            (META, "ArrowUp", true) | (CONTROL, "Home", true) => "moveToBeginningOfDocumentAndModifySelection",
+            (META, "ArrowDown", false) | (CONTROL, "End", false) => "moveToEndOfDocument",
+            (META, "ArrowDown", true) | (CONTROL, "End", true) => "moveToEndOfDocumentAndModifySelection",
+            _ => return None,
+        })
     }
 }
 
