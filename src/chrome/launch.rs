@@ -70,7 +70,7 @@ impl Chrome {
         let said = timeout(CLOSE_TIME, complaint).await.ok().and_then(Result::ok).flatten();
         fail!(
             Unavailable,
-            "{} did not start ({}). If a window from `longarm browser login` is open, the owner must close it; \
+            "{} did not start ({}). If the Chrome from `longarm browser login` is running, the owner must quit it; \
              otherwise they can name another Chrome in LONGARM_CHROME.",
             program.display(),
             said.unwrap_or_else(|| "it gave no reason".to_owned())
