@@ -1,5 +1,6 @@
 //! HTTP in, a caller and a call out. The entrance that a request came by decides its trust, never a header.
 
+mod headers;
 mod local;
 mod mcp;
 mod oauth;
@@ -8,6 +9,7 @@ mod remote;
 
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+pub use headers::mcp_headers;
 pub use local::{Connection, guard_local_port, local_router};
 pub use mcp::{AnswerBy, CHAT_HEADER, Mcp};
 pub use oauth::{Authority, Issuer};

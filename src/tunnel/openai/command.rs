@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use tower::ServiceExt;
 
-use crate::server::AnswerBy;
+use crate::server::{AnswerBy, mcp_headers};
 
 /// For a command with no deadline, and one beyond any use.
 const LONGEST: Duration = Duration::from_secs(60 * 60);
@@ -27,8 +27,13 @@ pub struct Command {
     pub deadline: Instant,
     channel: Option<String>,
     headers: BTreeMap<String, Vec<String>>,
-    /// Absent when a session ends.
-    message: Option<Box<RawValue>>,
+    kind: Kind,
+}
+
+enum Kind {
+    Message(Box<RawValue>),
+    SessionEnd,
+    OAuthDiscovery,
 }
 
 #[derive(Deserialize)]
@@ -66,23 +71,26 @@ impl Command {
     pub fn parse(polled: &RawValue, arrival: Instant) -> Option<Self> {
         let Polled { request_id, shard_token, command_type, channel, response_timeout, headers, jsonrpc } =
             serde_json::from_str(polled.get()).ok()?;
-        let message = match command_type.as_deref().unwrap_or("jsonrpc") {
-            "jsonrpc" => Some(jsonrpc.filter(|message| message.get().starts_with('{'))?),
-            "session_termination" => None,
+        let kind = match command_type.as_deref().unwrap_or("jsonrpc") {
+            "jsonrpc" => Kind::Message(jsonrpc.filter(|message| message.get().starts_with('{'))?),
+            "session_termination" => Kind::SessionEnd,
+            "oauth_discovery" => Kind::OAuthDiscovery,
             _ => return None,
         };
         HeaderValue::from_str(&shard_token).ok()?;
         let deadline = arrival + response_timeout.as_str().and_then(parse_timeout).unwrap_or(LONGEST).min(LONGEST);
-        Some(Self { request_id, shard_token, deadline, channel, headers: headers.unwrap_or_default(), message })
+        Some(Self { request_id, shard_token, deadline, channel, headers: headers.unwrap_or_default(), kind })
     }
 
     /// The body to post.
     pub async fn serve(&self, router: Router) -> Bytes {
         let channel = self.channel.as_deref().unwrap_or("main");
-        let (resp_type, status, resp_json) = match &self.message {
+        let (resp_type, status, resp_json) = match &self.kind {
             // No session was ever opened.
-            None => ("session_termination_response", StatusCode::NO_CONTENT, None),
-            Some(message) => {
+            Kind::SessionEnd => ("session_termination_response", StatusCode::NO_CONTENT, None),
+            // This entrance has no OAuth, and silence would leave ChatGPT waiting to learn that.
+            Kind::OAuthDiscovery => ("oauth_discovery_response", StatusCode::NOT_FOUND, None),
+            Kind::Message(message) => {
                 let (status, body) = match channel {
                     "main" => self.call(router, message).await,
                     _ => (StatusCode::NOT_FOUND, Bytes::from_static(b"Longarm serves the main channel only.")),
@@ -113,6 +121,10 @@ impl Command {
         headers.extend(
             pairs.filter_map(|(name, value)| name.parse::<HeaderName>().ok().zip(value.parse::<HeaderValue>().ok())),
         );
+        // The tunnel does not pass on every header that the protocol requires.
+        for (name, value) in &mcp_headers(message.get()) {
+            headers.entry(name).or_insert_with(|| value.clone());
+        }
         headers.remove(header::CONTENT_LENGTH);
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(header::HOST, HeaderValue::from_static("localhost"));
