@@ -8,8 +8,9 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::redirect;
 use super::secret::{digest, new_secret};
-use crate::{config, text};
+use crate::text;
 
 const ID_PREFIX: &str = "lac_";
 const ID_LIMIT: usize = 4000;
@@ -52,25 +53,22 @@ impl Client {
     }
 
     pub fn check(&self) -> Result<(), &'static str> {
-        let is_fit = |written: &String| {
-            Url::parse(written)
-                .is_ok_and(|url| config::is_secure(&url) && url.fragment().is_none() && !url.authority().contains('@'))
-        };
+        let is_fit = |written: &String| redirect::parse(written).is_some();
         match self.redirect_uris.iter().map(|uri| uri.len() + 3).sum::<usize>() {
             0 => Err("Give at least one of redirect_uris."),
             length if length > ID_LIMIT / 3 => Err("redirect_uris are too long. Give only those that are used."),
             _ if self.redirect_uris.iter().all(is_fit) => Ok(()),
-            _ => Err("Each redirect URI must be https://, or http:// on loopback, with no fragment or user name."),
+            _ => Err(
+                "Each redirect URI must be https://, http:// on loopback or an app's own scheme, with no fragment or \
+                 user name.",
+            ),
         }
     }
 
-    /// The match is exact, except that a program which lists a loopback address with no port may pick one (RFC 8252).
+    /// The address, if the client has listed it.
     pub fn returns_to(&self, written: &str) -> Option<Url> {
-        let url = Url::parse(written).ok()?;
-        let portless =
-            url.port().filter(|_| url.scheme() == "http").map(|port| written.replacen(&format!(":{port}"), "", 1));
-        let is_listed = self.redirect_uris.iter().any(|uri| uri == written || Some(uri) == portless.as_ref());
-        (is_listed && config::is_secure(&url)).then_some(url)
+        let is_listed = self.redirect_uris.iter().any(|listed| redirect::is_same(listed, written));
+        redirect::parse(written).filter(|_| is_listed)
     }
 
     /// Safe to print. It is only what the client calls itself.

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::{Denial, Issuer};
-use crate::auth::{Client, Consent};
+use crate::auth::{Client, Consent, is_app_link};
 
 /// No `form-action`: browsers apply it to the redirect back to the client too.
 const CONTENT_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; base-uri 'none'";
@@ -73,7 +73,7 @@ async fn check(issuer: &Issuer, sent: Result<Form<Fields>, FormRejection>) -> Re
     let (client_id, authority) = (fields.client_id.unwrap_or_default(), &issuer.authority);
     let client = match Client::registered_as(&client_id) {
         Some(client) => client,
-        None => authority.documents.client(&authority.bench, &client_id).await.map_err(show)?,
+        None => authority.documents.client(&authority.bench, &client_id).await.map_err(|fault| show(&fault))?,
     };
     let only = client.redirect_uris.first().filter(|_| client.redirect_uris.len() == 1);
     let redirect_uri = fields.redirect_uri.or(only.cloned()).unwrap_or_default();
@@ -84,7 +84,8 @@ async fn check(issuer: &Issuer, sent: Result<Form<Fields>, FormRejection>) -> Re
         &back,
         &Vec::from_iter(state.as_deref().map(|state| ("state", state)).into_iter().chain([("iss", &*address)])),
     );
-    let deny = |denial: Denial| Box::new(send_back(&back, denial));
+    // A stranger's link must not open an app before the owner has seen the page.
+    let deny = |denial: Denial| if is_app_link(&back) { show(denial.1) } else { Box::new(send_back(&back, denial)) };
     if fields.response_type.as_deref() != Some("code") {
         return Err(deny(Denial("unsupported_response_type", "response_type must be code.")));
     }
@@ -107,6 +108,11 @@ fn send_back(back: &Url, Denial(error, description): Denial) -> Response {
     Redirect::to(with(back, &[("error", error), ("error_description", description)]).as_str()).into_response()
 }
 
+/// An app's link goes wherever its scheme leads, whatever site it seems to name.
+fn destination(back: &Url) -> String {
+    if is_app_link(back) { format!("The app that opens {}: links", back.scheme()) } else { back.authority().to_owned() }
+}
+
 fn form(Asking { consent, state, back }: &Asking, fault: Option<&str>) -> Markup {
     let carried = [
         ("response_type", "code"),
@@ -121,7 +127,7 @@ fn form(Asking { consent, state, back }: &Asking, fault: Option<&str>) -> Markup
         dl #client {
             dt { "It calls itself" } dd { bdi { (consent.client_name) } }
             dt { "You return to" }
-            dd { strong { (back.authority()) } br; small { (crate::text::one_line(&consent.redirect_uri)) } }
+            dd { strong { (destination(back)) } br; small { (crate::text::one_line(&consent.redirect_uri)) } }
         }
         p {
             "It will be able to read and change files and run commands, as far as your policy allows. Go on only if you "
