@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::secret::{new_secret, spell};
 use crate::config::Vault;
 
-pub const ACCESS_SECONDS: i64 = 15 * 60;
+/// Long, because some clients do not refresh. Every request checks the grant too, so revoking one still acts at once.
+pub const ACCESS_SECONDS: i64 = 30 * 24 * 60 * 60;
 const ALGORITHM: Algorithm = Algorithm::HS256;
 const KEY_NAME: &str = "OAUTH_SIGNING_KEY";
 
