@@ -1,20 +1,24 @@
 //! OAuth, from registration and consent to the end of a grant.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::{TcpListener, TcpStream};
-use std::process::Stdio;
+#[cfg(target_os = "linux")]
+mod documents;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 
 use crate::support::chrome::Tab;
-use crate::support::http::request;
-use crate::support::oauth::{BACK, Client, VERIFIER};
+use crate::support::http::{Response, request};
+use crate::support::oauth::{BACK, Client, SIGNING_KEY, VERIFIER};
 use crate::support::site::{Site, pages};
 use crate::support::*;
 
-fn server(mut machine: Machine) -> (Machine, Client) {
+fn get(url: &str) -> Response {
+    request("GET", url, &[], "")
+}
+
+fn server(machine: Machine) -> (Machine, Client) {
+    let mut machine = machine.with_signing_key();
     machine.start("full");
     let client = Client::of(&machine);
     (machine, client)
@@ -62,7 +66,7 @@ fn a_faulty_request_gets_the_error_of_the_specification_and_no_access() {
         );
         assert_eq!((refused.status, &refused.json()["error"]), (400, &json!("invalid_redirect_uri")));
     }
-    let ask = |change: (&str, &str)| request("GET", &client.page_url(&[change]), &[], "");
+    let ask = |change: (&str, &str)| get(&client.page_url(&[change]));
     for change in [
         ("client_id", "unknown"),
         ("redirect_uri", "https://client.example/back"),
@@ -100,8 +104,9 @@ fn only_a_live_token_of_this_server_gets_in() {
     let tokens = client.connect(&machine);
     let payload = tokens["access_token"].as_str().unwrap().split('.').nth(1).unwrap();
     let claims: Value = serde_json::from_slice(&URL_SAFE_NO_PAD.decode(payload).unwrap()).unwrap();
-    let vault: Value = serde_json::from_str(&machine.read("../state/credentials.json")).unwrap();
-    let key = vault["credentials"]["OAUTH_SIGNING_KEY"]["secret"].as_str().unwrap();
+    let lifetime = claims["exp"].as_i64().unwrap() - claims["iat"].as_i64().unwrap();
+    assert_eq!((lifetime, &tokens["expires_in"]), (30 * 24 * 60 * 60, &json!(lifetime)));
+    let key = SIGNING_KEY;
     let sign = |algorithm: Algorithm, key: &str, (name, value): (&str, Value)| {
         let mut claims = claims.clone();
         claims[name] = value;
@@ -143,14 +148,18 @@ fn refresh_tokens_rotate_so_that_a_retry_passes_and_a_replay_ends_the_grant() {
     let first = client.connect(&machine);
     let second = client.refresh(&first);
     let an_hour_ago = (jiff::Timestamp::now() - std::time::Duration::from_secs(3600)).to_string();
-    machine.sh(&format!(r#"sed -i 's/"renewed":"[^"]*"/"renewed":"{an_hour_ago}"/' ../state/oauth.json"#));
+    let mut stored: Value = serde_json::from_str(&machine.read("../state/oauth.json")).unwrap();
+    stored["grants"][0]["renewed"] = json!(an_hour_ago);
+    machine.write("../state/oauth.json", stored.to_string());
     assert_eq!((&client.refresh(&first)["error"], client.chat(&second).status()), (&json!("invalid_grant"), 401));
 }
 
 #[test]
 fn a_grant_outlives_a_restart_and_strangers_but_not_a_revoke_or_a_reset() {
-    let mut machine =
-        Machine::new().with("LONGARM_PUBLIC_URL", "https://longarm.example").with("LONGARM_URL_KEY", "off");
+    let mut machine = Machine::new()
+        .with_signing_key()
+        .with("LONGARM_PUBLIC_URL", "https://longarm.example")
+        .with("LONGARM_URL_KEY", "off");
     let port = http::free_port();
     let start = |machine: &mut Machine| {
         let mut command = machine.command(BINARY);
@@ -184,52 +193,72 @@ fn a_grant_outlives_a_restart_and_strangers_but_not_a_revoke_or_a_reset() {
     assert_eq!(Chat::new(&format!("{}/mcp/{}", client.base, owner["key"].as_str().unwrap()), "key").status(), 404);
 }
 
-/// The document's address is one kept for examples, and is reached only through a proxy on loopback.
 #[test]
-fn a_client_may_describe_itself_at_a_public_address_only() {
-    let (machine, id) = (Machine::new(), "https://203.0.113.7/client.json");
-    let document =
-        json!({ "client_id": id, "client_name": "Described", "redirect_uris": [BACK, "http://127.0.0.1/back"] });
-    for name in ["client.json", "copy.json"] {
-        machine.write(name, document.to_string());
+fn documents_are_offered_only_when_they_can_be_fetched() {
+    for (setting, policy, cause) in
+        [("on", "full", None), ("off", "full", Some("DOCUMENTS is off")), ("on", OFFLINE, Some("network = false"))]
+    {
+        let mut machine = Machine::new().with("LONGARM_OAUTH_DOCUMENTS", setting);
+        machine.start(policy);
+        let client = Client::of(&machine);
+        let metadata = get(&format!("{}/.well-known/oauth-authorization-server", client.base)).json();
+        assert_eq!(metadata["client_id_metadata_document_supported"], cause.is_none());
+        if let Some(cause) = cause {
+            assert_has(&get(&client.page_url(&[("client_id", "https://127.0.0.1/client.json")])).body, cause);
+        }
     }
-    machine.sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem -subj /CN=test \
-                -addext subjectAltName=IP:203.0.113.7 -addext basicConstraints=CA:FALSE");
-    let serve = ["s_server", "-WWW", "-accept", "127.0.0.1:0", "-cert", "cert.pem", "-key", "key.pem"];
-    let mut site = machine.command("openssl").args(serve).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let mut said = BufReader::new(site.stdout.take().unwrap()).lines();
-    let address = said.find_map(|line| Some(line.unwrap().strip_prefix("ACCEPT ")?.to_owned())).unwrap();
-    let (proxy, certificate) = (relay_to(address), machine.work.join("cert.pem"));
-    let (machine, client) =
-        server(machine.with("HTTPS_PROXY", &proxy).with("SSL_CERT_FILE", certificate.to_str().unwrap()));
-
-    let page =
-        |id: &str, back: &str| request("GET", &client.page_url(&[("client_id", id), ("redirect_uri", back)]), &[], "");
-    assert_has(&page(id, "http://127.0.0.1:5555/back").body, "Described");
-    assert_eq!(page("https://203.0.113.7/copy.json", BACK).status, 400);
-    let local = TcpListener::bind("127.0.0.1:0").unwrap();
-    assert_eq!(page(&format!("https://{}/client.json", local.local_addr().unwrap()), BACK).status, 400);
-    local.set_nonblocking(true).unwrap();
-    assert!(local.accept().is_err(), "a stranger made Longarm connect to this computer");
-    let described = Client { id: id.to_owned(), ..client };
-    assert_eq!(described.chat(&described.connect(&machine)).status(), 200);
-    site.kill().unwrap();
-    site.wait().unwrap();
 }
 
-/// An HTTP proxy that connects every request to `address`.
-fn relay_to(address: String) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
-        for near in listener.incoming().flatten() {
-            BufReader::new(&near).lines().find(|line| line.as_ref().unwrap().is_empty());
-            (&near).write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-            let far = TcpStream::connect(&address).unwrap();
-            for (mut from, mut to) in [(near.try_clone().unwrap(), far.try_clone().unwrap()), (far, near)] {
-                std::thread::spawn(move || (std::io::copy(&mut from, &mut to), to.shutdown(std::net::Shutdown::Write)));
-            }
+#[test]
+fn the_url_with_the_key_names_no_authorization_server_and_says_the_same_of_any_key() {
+    let (machine, client) = server(Machine::new());
+    let url = machine.cli(&["url"]);
+    for key in [url.rsplit('/').next().unwrap(), "lak_wrong"] {
+        let answer = get(&format!("{}/.well-known/oauth-protected-resource/mcp/{key}", client.base));
+        let resource = format!("{}/mcp/{key}", client.base);
+        let expected = json!({ "resource": resource, "resource_name": "Longarm", "authorization_servers": [], "scopes_supported": [] });
+        assert_eq!((answer.status, answer.json()), (200, expected));
+    }
+}
+
+#[test]
+fn any_page_may_call_the_routes_for_programs_but_not_read_the_consent_page() {
+    let (_machine, client) = server(Machine::new());
+    let origin = ("Origin", "https://client.example");
+    for (method, route, is_open) in [
+        ("GET", ".well-known/oauth-protected-resource/mcp", true),
+        ("GET", ".well-known/oauth-authorization-server", true),
+        ("POST", "oauth/register", true),
+        ("POST", "oauth/token", true),
+        ("POST", "oauth/revoke", true),
+        ("GET", "oauth/authorize", false),
+        ("POST", "oauth/authorize", false),
+    ] {
+        let url = format!("{}/{route}", client.base);
+        let asking =
+            [origin, ("Access-Control-Request-Method", method), ("Access-Control-Request-Headers", "authorization")];
+        let preflight = request("OPTIONS", &url, &asking, "");
+        assert_eq!(preflight.status == 200, is_open, "{route}");
+        assert_eq!(preflight.headers.contains("access-control-allow-headers: authorization"), is_open, "{route}");
+        for answer in [preflight, request(method, &url, &[origin], "")] {
+            assert_eq!(answer.headers.contains("access-control-allow-origin: *"), is_open, "{route}");
         }
-    });
-    url
+    }
+}
+
+#[test]
+fn an_app_returns_by_its_own_scheme_or_to_any_loopback_port() {
+    let (machine, registered) = server(Machine::new());
+    let link = "cursor://anysphere.cursor-mcp/oauth/callback";
+    let client = Client::register(&registered.base, json!({ "redirect_uris": [link, "http://localhost:8787/back"] }));
+    for (back, shown) in [(link, "The app that opens cursor: links"), ("http://localhost:5555/back", "localhost:5555")]
+    {
+        assert_has(&get(&client.page_url(&[("redirect_uri", back)])).body, &format!("<strong>{shown}</strong>"));
+        let consented = client.submit_to(back, &machine.cli(&["pair"]));
+        assert!(consented.location.as_ref().unwrap().as_str().starts_with(back));
+        let tokens = client.exchange(&consented.returned("code"), &[("redirect_uri", back)]).json();
+        assert_eq!(client.chat(&tokens).status(), 200);
+    }
+    let faulty = get(&client.page_url(&[("redirect_uri", link), ("code_challenge", "")]));
+    assert_eq!((faulty.status, faulty.location), (400, None), "a link alone opened the app");
 }

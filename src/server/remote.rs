@@ -44,7 +44,7 @@ impl Remote {
 
     /// For an address that anyone can reach.
     pub fn public_router(self: Arc<Self>, issuer: Issuer, takes_url_key: bool) -> Router {
-        let (remote, oauth_routes) = (self.clone(), issuer.clone().router());
+        let (remote, oauth_routes) = (self.clone(), issuer.clone().router(takes_url_key));
         let with_token = async move |request: Request| match issuer.challenge(request.headers()).await {
             Some(challenge) => challenge,
             None => remote.serve(Proof::Grant, request).await,

@@ -11,6 +11,7 @@ use super::{Chat, Machine, Value, json};
 pub const VERIFIER: &str = "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk";
 const CHALLENGE: &str = "E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM";
 pub const BACK: &str = "https://client.example/back?from=app";
+pub const SIGNING_KEY: &str = "lak_a-key-that-signs-access-tokens-in-the-tests";
 
 type Fields<'a> = &'a [(&'a str, &'a str)];
 
@@ -39,7 +40,11 @@ impl Client {
     }
 
     pub fn submit(&self, code: &str) -> Response {
-        self.post("authorize", &self.asking(&[("code", code)]))
+        self.submit_to(BACK, code)
+    }
+
+    pub fn submit_to(&self, back: &str, code: &str) -> Response {
+        self.post("authorize", &self.asking(&[("redirect_uri", back), ("code", code)]))
     }
 
     /// The authorization code.
@@ -92,6 +97,13 @@ impl Client {
 }
 
 impl Machine {
+    /// With a key in the file, the server makes none in the system's own keychain.
+    pub fn with_signing_key(self) -> Self {
+        let credentials = json!({ "OAUTH_SIGNING_KEY": { "in": "file", "secret": SIGNING_KEY } });
+        self.write("../state/credentials.json", json!({ "version": 1, "credentials": credentials }).to_string());
+        self
+    }
+
     pub fn remote_base(&self) -> String {
         self.cli(&["url"]).split("/mcp").next().unwrap().to_owned()
     }

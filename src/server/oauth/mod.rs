@@ -8,14 +8,15 @@ use std::io;
 use std::sync::Arc;
 
 use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, State};
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
+use tower_http::cors::{AllowHeaders, Any, CorsLayer};
 use tower_http::set_header::SetResponseHeaderLayer;
 
 use self::documents::Documents;
@@ -47,9 +48,10 @@ pub struct Issuer {
 struct Denial(&'static str, &'static str);
 
 impl Authority {
-    pub fn new(bench: Arc<Workbench>) -> Arc<Self> {
+    pub fn new(bench: Arc<Workbench>, takes_client_documents: bool) -> Arc<Self> {
         let grants = OAuth::new(&bench.home.state);
-        Arc::new(Self { bench, grants, signer: OnceCell::new(), documents: Documents::default() })
+        let documents = Documents::new(takes_client_documents);
+        Arc::new(Self { bench, grants, signer: OnceCell::new(), documents })
     }
 
     pub fn at(self: &Arc<Self>, address: impl Fn() -> String + Send + Sync + 'static) -> Issuer {
@@ -70,15 +72,27 @@ impl Authority {
 }
 
 impl Issuer {
-    pub(super) fn router(self) -> Router {
-        Router::new()
+    pub(super) fn router(self, takes_url_key: bool) -> Router {
+        let mut for_programs: Router<Self> = Router::new()
             .route("/.well-known/oauth-protected-resource", get(describe_resource))
             .route("/.well-known/oauth-protected-resource/mcp", get(describe_resource))
             .route("/.well-known/oauth-authorization-server", get(describe_server))
             .route("/oauth/register", post(register))
-            .route("/oauth/authorize", get(consent::ask).post(consent::answer))
             .route("/oauth/token", post(token::issue))
-            .route("/oauth/revoke", post(token::revoke))
+            .route("/oauth/revoke", post(token::revoke));
+        if takes_url_key {
+            for_programs =
+                for_programs.route("/.well-known/oauth-protected-resource/mcp/{key}", get(describe_keyed_resource));
+        }
+        // These routes trust no cookie or network position, so any page may call them.
+        let cors = CorsLayer::new()
+            .allow_origin(Any)
+            .allow_methods([Method::GET, Method::POST])
+            .allow_headers(AllowHeaders::mirror_request());
+        for_programs
+            .route_layer(cors)
+            // Added after that layer, because no other site may read the consent page.
+            .route("/oauth/authorize", get(consent::ask).post(consent::answer))
             .layer(DefaultBodyLimit::max(BODY_LIMIT))
             .layer(SetResponseHeaderLayer::overriding(header::CACHE_CONTROL, HeaderValue::from_static("no-store")))
             .with_state(self)
@@ -126,8 +140,20 @@ async fn describe_resource(State(issuer): State<Issuer>) -> Json<Value> {
     }))
 }
 
+/// Without this, a client falls back on the root's metadata, and starts OAuth for a URL that needs none.
+/// The key is not checked, only repeated, so the answer tells nothing of the real one.
+async fn describe_keyed_resource(State(issuer): State<Issuer>, Path(key): Path<String>) -> Json<Value> {
+    Json(json!({
+        "resource": format!("{}/{key}", issuer.resource()),
+        "resource_name": "Longarm",
+        "authorization_servers": [],
+        "scopes_supported": [],
+    }))
+}
+
 async fn describe_server(State(issuer): State<Issuer>) -> Json<Value> {
     let address = (issuer.address)();
+    let takes_documents = issuer.authority.documents.are_offered(&issuer.authority.bench);
     Json(json!({
         "issuer": address,
         "authorization_endpoint": format!("{address}/oauth/authorize"),
@@ -141,7 +167,7 @@ async fn describe_server(State(issuer): State<Issuer>) -> Json<Value> {
         "revocation_endpoint_auth_methods_supported": AUTHENTICATIONS,
         "scopes_supported": SCOPES,
         "authorization_response_iss_parameter_supported": true,
-        "client_id_metadata_document_supported": true,
+        "client_id_metadata_document_supported": takes_documents,
     }))
 }
 
