@@ -1,10 +1,7 @@
 //! Subagents, in real Chromium against a stand-in for chatgpt.com. Every case counts its submissions.
 
-use rustix::process::{Signal, kill_process};
-
 use crate::support::chat::Answer;
 use crate::support::chatgpt::{ChatGpt, answer};
-use crate::support::display::Display;
 use crate::support::*;
 
 fn setting(quirks: &str) -> (ChatGpt, Machine) {
@@ -43,10 +40,11 @@ fn await_progress(chat: &Chat, turn: u64) {
     });
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_keyring_that_prompts_is_named_as_the_cause() {
     let (site, mut machine) = setting("C");
-    let _display = Display::start(&mut machine, "1280x800");
+    let _display = display::Display::start(&mut machine, "1280x800");
     assert_has(&ask(&machine.start("full"), "a", "inline"), "unlock the keyring");
     assert!(site.submissions().is_empty());
 }
@@ -76,7 +74,7 @@ fn three_agents_work_at_once_and_are_announced_to_their_own_chat() {
 fn each_layout_and_each_oddity_of_the_page() {
     let (site, mut machine) = setting("");
     let chat = machine.start("full");
-    for (index, quirks) in ["A late", "B announcement", "B no-button", "C decoy work"].into_iter().enumerate() {
+    for (index, quirks) in ["A late", "B announcement", "B no-button", "C decoy"].into_iter().enumerate() {
         site.set_quirks(quirks);
         assert_has(&ask(&chat, quirks, "inline `code`\nand a second line"), &answer(index + 1));
         assert_eq!(site.submissions().len(), index + 1);
@@ -86,6 +84,31 @@ fn each_layout_and_each_oddity_of_the_page() {
             site.submissions()[index].prompt
         );
     }
+}
+
+#[test]
+fn chat_is_chosen_in_every_form_of_the_switch() {
+    let (site, mut machine) = setting("");
+    let chat = machine.start("full");
+    let forms = ["C work", "C work translated radios", "C work late-switch", "A work-radios", "A work-radios radios"];
+    for (index, quirks) in forms.into_iter().enumerate() {
+        site.set_quirks(quirks);
+        assert_has(&ask(&chat, quirks, "inline"), &answer(index + 1));
+        let prompt = &site.submissions()[index].prompt;
+        assert!(prompt.starts_with("inline"), "{quirks}: {prompt}");
+    }
+}
+
+#[test]
+fn nothing_is_sent_while_work_stays_chosen() {
+    let (site, mut machine) = setting("");
+    let chat = machine.start("full");
+    for quirks in ["A work-radios covered", "C work folded", "C work stuck late-switch"] {
+        site.set_quirks(quirks);
+        let report = ask(&chat, quirks, "inline");
+        ["status=failed", "Work", "The prompt was not sent"].iter().for_each(|part| assert_has(&report, part));
+    }
+    assert!(site.submissions().is_empty());
 }
 
 #[test]
@@ -115,7 +138,7 @@ fn each_stop_ends_the_turn_and_names_its_cause() {
     let chat = machine.start("full");
     for (quirks, prompt, cause, sent) in [
         ("A signed-out", "inline", "longarm browser login`. The prompt was not sent", 0),
-        ("human-check", "inline", "human check", 0),
+        ("human-check", "inline", "LONGARM_CHATGPT_CDP", 0),
         ("C truncating", "inline and much longer", "typing the whole prompt", 0),
         ("C deaf", "inline", "may have been sent, and is not sent again", 0),
         ("C", "500", "HTTP 500", 1),
@@ -153,8 +176,11 @@ fn a_missed_answer_is_read_from_either_form_of_history() {
     assert_eq!(site.submissions().len(), 3);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_crash_in_mid_answer_sends_nothing_again() {
+    use rustix::process::{Signal, kill_process};
+
     let (site, mut machine) = setting("C");
     let chat = machine.start("full");
     let first = begin(&chat, "a", "hold");
@@ -209,6 +235,9 @@ fn an_existing_chrome_is_used_and_left_as_it_was() {
     });
     drop(owners);
     assert_has(&machine.cli(&["browser", "login"]), &address);
-    machine.env.remove("LONGARM_CHATGPT_CDP");
-    assert_has(&machine.cli_error(&["browser", "login"]), "ssh -X");
+    // Elsewhere, no variable says whether there is a display.
+    if cfg!(target_os = "linux") {
+        machine.env.remove("LONGARM_CHATGPT_CDP");
+        assert_has(&machine.cli_error(&["browser", "login"]), "ssh -X");
+    }
 }

@@ -15,6 +15,9 @@ const PAGE_TIME: Duration = Duration::from_secs(60);
 const ANSWER_TIME: Duration = Duration::from_secs(15);
 const BUTTON_TIME: Duration = Duration::from_secs(3);
 const LOOK_AGAIN: Duration = Duration::from_millis(200);
+/// In units of the pace.
+const UNTIL_SWITCH: u32 = 5;
+const CHOOSING_CHAT: &str = "choosing Chat in place of Work";
 
 /// What `page.js` sees. A point is given only where a click would reach the element.
 #[derive(Default, Deserialize)]
@@ -27,13 +30,22 @@ pub struct Look {
     is_focused: bool,
     send: Option<Point>,
     is_answering: bool,
-    /// Set while Work is chosen in place of Chat.
-    chat_mode: Option<Point>,
+    /// Between Chat and Work. Some accounts have none, and nor has a conversation that has begun.
+    has_switch: bool,
+    is_chat_chosen: bool,
+    chat: Option<Point>,
     has_announcement: bool,
     is_signed_out: bool,
     is_human_check: bool,
     limit: Option<String>,
     fault: Option<String>,
+}
+
+impl Look {
+    /// A page that is not there yet shows no switch either, and proves nothing.
+    fn is_in_chat(&self) -> bool {
+        self.has_editor && (self.is_chat_chosen || !self.has_switch)
+    }
 }
 
 pub struct Composer<'a> {
@@ -63,17 +75,28 @@ impl Composer<'_> {
         }
     }
 
-    /// Puts the prompt into the editor, and checks that the tab shows `conversation`. Nothing is sent.
-    pub async fn write(&self, prompt: &str, conversation: Option<&str>) -> Result<(), Stop> {
+    /// Does everything short of sending. Gives where to click, or `None` if Enter must do.
+    pub async fn prepare(&self, prompt: &str, conversation: Option<&str>) -> Result<Option<Point>, Stop> {
+        // The switch can appear after the prompt is written, and using it can empty the editor.
+        for _ in 0..2 {
+            self.write(prompt, conversation).await?;
+            let button = self.find_send().await?;
+            if self.look().await?.is_in_chat() {
+                return Ok(button);
+            }
+        }
+        Err(Stop::Misfit(CHOOSING_CHAT))
+    }
+
+    /// Puts the prompt into the editor, and checks that the tab shows `conversation`.
+    async fn write(&self, prompt: &str, conversation: Option<&str>) -> Result<(), Stop> {
         self.reachable_editor().await?;
         // The editor shows before the page is ready for input.
         sleep(self.pace * 2).await;
-        if let Some(chat) = self.look().await?.chat_mode {
-            self.click(chat).await?;
-            self.until(BUTTON_TIME, |look| look.chat_mode.is_none())
-                .await?
-                .ok_or(Stop::Misfit("choosing Chat in place of Work"))?;
+        if conversation.is_none() {
+            self.until(self.pace * UNTIL_SWITCH, |look| look.has_switch).await?;
         }
+        self.choose_chat().await?;
         self.click(self.reachable_editor().await?).await?;
         self.press("Control+a").await?;
         self.press("Backspace").await?;
@@ -89,8 +112,17 @@ impl Composer<'_> {
         Ok(())
     }
 
-    /// Where to click, or `None` if Enter must do.
-    pub async fn find_send(&self) -> Result<Option<Point>, Stop> {
+    async fn choose_chat(&self) -> Result<(), Stop> {
+        let look = self.until(BUTTON_TIME, |look| look.is_in_chat() || look.chat.is_some()).await?;
+        let look = look.ok_or(Stop::Misfit("reaching the Chat button, which is out of reach while Work is chosen"))?;
+        if let Some(chat) = look.chat.filter(|_| !look.is_chat_chosen) {
+            self.click(chat).await?;
+            self.until(BUTTON_TIME, |look| look.is_chat_chosen).await?.ok_or(Stop::Misfit(CHOOSING_CHAT))?;
+        }
+        Ok(())
+    }
+
+    async fn find_send(&self) -> Result<Option<Point>, Stop> {
         // The Stop button can linger after an answer.
         let time = if self.look().await?.is_answering { ANSWER_TIME } else { BUTTON_TIME };
         Ok(self.until(time, |look| look.send.is_some()).await?.and_then(|look| look.send))

@@ -15,11 +15,27 @@ function look(site) {
     return element.contains(document.elementFromPoint(x, y)) ? [x, y] : null;
   };
 
+  const isChat = (button) => button.matches(site.chat) || says(site.chatWords)(button.textContent);
+  const isWork = (button) => button.matches(site.work) || says(site.workWords)(button.textContent);
+  const groupOf = (button) => button.closest(site.groups) ?? button.parentElement;
+  // The buttons of the Chat/Work switch among `toggles`, known by its group's label or else by either button.
+  const switchIn = (toggles) => {
+    const known = toggles.find((button) => button.closest(site.modeGroup)) ?? toggles.find(isChat) ?? toggles.find(isWork);
+    return known && toggles.filter((button) => groupOf(button) === groupOf(known));
+  };
+  const findModes = () => {
+    // A switch that is folded away still decides the mode.
+    const toggles = [...document.querySelectorAll(site.toggles)].filter((button) => !button.closest(`${site.inactive}, ${site.messages}`));
+    const radios = own(site.radios);
+    // A lone pair of radios is the older switch in another language.
+    return switchIn(toggles.filter(isVisible)) ?? switchIn(toggles) ?? (radios.length === 2 ? radios : []);
+  };
+
   const editor = first(site.editor);
   const stop = first(site.stop);
   const send = editor && first(site.send, editor.closest("form") ?? document);
-  const [alerts, buttons, modes] = [texts(site.alerts), texts("button"), all(site.modes)];
-  const chat = modes.find((mode) => says("^chat$")(mode.innerText)) ?? modes[0];
+  const [alerts, buttons, modes] = [texts(site.alerts), texts("button"), findModes()];
+  const chat = modes.find(isChat) ?? modes.find((mode) => !isWork(mode));
   return {
     address: location.href,
     editor: place(editor),
@@ -28,7 +44,9 @@ function look(site) {
     isFocused: !!editor?.contains(document.activeElement),
     send: send === stop || send?.matches(":disabled, [aria-disabled=true]") ? null : place(send),
     isAnswering: !!stop,
-    chatMode: modes.length === 2 && !chat.matches(site.chosen) ? place(chat) : null,
+    hasSwitch: modes.length > 0,
+    isChatChosen: !!chat?.matches(site.chosen),
+    chat: place(chat),
     hasAnnouncement: !!first(site.announcement),
     isSignedOut: says(site.signInAddress)(location.href) || own(site.signIn.join()).length > 0 || buttons.some(says(site.signInWords)),
     isHumanCheck: [...alerts, ...(editor ? [] : [document.title, document.body?.innerText.slice(0, 500) ?? ""])].some(says(site.humanCheckWords)),

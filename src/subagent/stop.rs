@@ -51,7 +51,9 @@ impl fmt::Display for Stop {
         match self {
             Self::SignedOut => formatter.write_str("ChatGPT is signed out. The owner must sign in with `longarm browser login`."),
             Self::HumanCheck => formatter.write_str(
-                "ChatGPT asks for a human check, which only the owner may answer, in the window of `longarm browser login`.",
+                "ChatGPT asks for a human check, which only the owner may answer, in the window of `longarm browser login`. \
+                 If it keeps asking, the owner can sign in to a Chrome of their own and give its address in \
+                 LONGARM_CHATGPT_CDP.",
             ),
             Self::Limit(words) => write!(formatter, "ChatGPT reports a rate limit ({}). No turn starts for 15 minutes.", quoted(words)),
             Self::Fault(words) => write!(formatter, "ChatGPT reports a fault ({}).", quoted(words)),

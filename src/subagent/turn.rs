@@ -89,8 +89,7 @@ impl Subagents {
         let tab = self.tab_for(turn, conversation.as_deref()).await?;
         self.show(turn, "writing the prompt");
         let (composer, note) = (self.composer(&tab), if conversation.is_none() { FIRST_NOTE } else { "" });
-        composer.write(&format!("{prompt}{note}"), conversation.as_deref()).await?;
-        let button = composer.find_send().await?;
+        let button = composer.prepare(&format!("{prompt}{note}"), conversation.as_deref()).await?;
         if self.ledger.borrow().limited_at > Some(turn.began) {
             return Err(Stop::Limit("in another tab".to_owned()));
         }
