@@ -10,8 +10,6 @@ use crate::gate::Mode;
 use crate::owner::{Control, Status};
 use crate::tunnel::TunnelState;
 
-const ADD_IN_CHATGPT: &str = "In ChatGPT, open https://chatgpt.com/plugins, press +, choose \"Add custom MCP server\"";
-
 pub fn greet(operator: &Operator, control: &Control, news: &[String]) {
     let (status, is_full) = (control.status(), control.bench.gate.policy().mode == Mode::Full);
     let Status { version, workspace, policy, sandbox, local_url, .. } = &status;
@@ -52,21 +50,44 @@ pub async fn follow_tunnel(operator: &Operator, control: &Control) {
 /// How to reach this server from ChatGPT.
 pub fn next_step(operator: &Operator, status: &Status) -> String {
     match (&status.tunnel, operator.remote_url(status)) {
-        (tunnel @ TunnelState::Connected { address }, _) if tunnel.url().is_none() => format!(
-            "  Tunnel     {tunnel}\n{ADD_IN_CHATGPT}, pick the tunnel {address} and no authentication. The first user to \
-             call a tool through it becomes the owner."
-        ),
-        (_, Some(Ok(url))) if status.is_oauth_only => format!(
-            "  Remote URL {url}\n{ADD_IN_CHATGPT}, paste the remote URL and pick OAuth. Its page asks for the code that \
-             `longarm pair` prints."
-        ),
-        (_, Some(Ok(url))) => format!(
-            "  Remote URL {url}\n{ADD_IN_CHATGPT}, paste the remote URL and pick no authentication. Keep the URL secret: \
-             the first user to call a tool through it becomes the owner."
-        ),
+        (tunnel @ TunnelState::Connected { address }, _) if tunnel.url().is_none() => {
+            let steps = chatgpt_steps(&format!("pick the tunnel {address} and no authentication"));
+            format!(
+                "  Tunnel     {tunnel}\n{steps}\nKeep Longarm running meanwhile. ChatGPT lists a tunnel some 30 seconds \
+                 after it is made, and only if it was made with your ChatGPT workspace's id. The first user to call a \
+                 tool through it becomes the owner."
+            )
+        }
+        (_, Some(Ok(url))) if status.is_oauth_only => {
+            let steps = chatgpt_steps("paste the remote URL as the Server URL and pick OAuth");
+            format!(
+                "  Remote URL {url}\n{steps}\nLongarm's consent page asks for the code that `longarm pair` prints. If a \
+                 page of ngrok's comes first, press Visit Site."
+            )
+        }
+        (_, Some(Ok(url))) => {
+            let steps = chatgpt_steps("paste the remote URL as the Server URL and pick no authentication");
+            format!(
+                "  Remote URL {url}\n{steps}\nKeep the URL secret: the first user to call a tool through it becomes the \
+                 owner."
+            )
+        }
         (_, Some(Err(error))) => format!("There is no remote URL: {error}"),
         (tunnel, None) => format!("  Tunnel     {tunnel}"),
     }
+}
+
+fn chatgpt_steps(connection: &str) -> String {
+    [
+        "In ChatGPT on the web, with a paid plan:",
+        "  1. Open https://chatgpt.com/plugins, press +, and choose \"Add custom MCP server\".",
+        "     If that is missing, turn on Developer mode under Settings, Security and login.",
+        &format!("  2. Give it a name, {connection}."),
+        "  3. Confirm \"I understand and want to continue\", and press \"Create as a plugin\".",
+        "  4. Open it at https://chatgpt.com/plugins?view=personal, and press + to install it.",
+        "  5. In a new chat, type @ and pick it.",
+    ]
+    .join("\n")
 }
 
 pub async fn show_calls(mut calls: broadcast::Receiver<crate::gate::audit::Entry>) {

@@ -20,6 +20,8 @@ use crate::tunnel::TunnelState;
 use crate::{process, sandbox};
 
 const PAUSE: Duration = Duration::from_millis(300);
+const HOW_TO_MAKE_A_TUNNEL: &str = "Make the tunnel with your ChatGPT workspace's id, or ChatGPT will not list it. \
+    Making one needs the Tunnels Manage permission.";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -147,6 +149,7 @@ impl Options {
                     text("Your domain from https://dashboard.ngrok.com/domains, if you know it", current("NGROK_URL"))?;
             }
             Some("openai") if self.tunnel_id.is_none() => {
+                print(HOW_TO_MAKE_A_TUNNEL)?;
                 self.tunnel_id =
                     text("The tunnel's id, from https://platform.openai.com", current("LONGARM_OPENAI_TUNNEL_ID"))?;
             }
@@ -252,7 +255,7 @@ async fn connect(operator: &Operator, as_service: bool, waits: bool) -> Result<(
         .with_context(|| format!("the settings are saved, but the tunnel is {}", status.tunnel))?;
     print(&narration::next_step(operator, &status))?;
     if waits {
-        print("Then ask it to open your project. Waiting for that first call; Ctrl-C leaves the server running.")?;
+        print("Ask that chat to open your project. Waiting for that first call; Ctrl-C leaves the server running.")?;
         let audit = Audit::new(&operator.home.state, Vec::new());
         let is_remote = |entrance: &str| ["ngrok", "openai", "proxy"].contains(&entrance);
         let call = loop {
