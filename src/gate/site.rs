@@ -33,6 +33,10 @@ impl ClosedPorts {
         self.0.write().push(port);
     }
 
+    pub fn list(&self) -> Vec<u16> {
+        self.0.read().clone()
+    }
+
     pub fn refuse(&self, site: &Site) -> Result<()> {
         if site.zone == Zone::Local && self.0.read().contains(&site.port) {
             return Err(failure!(

@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::io;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use super::{Guards, Lodging, Walls, Wrapped};
 use crate::gate::is_within;
@@ -15,18 +14,10 @@ const NAMESPACES: [&str; 6] =
 const FRESH_MOUNTS: [&str; 6] = ["--dev", "/dev", "--proc", "/proc", "--tmpfs", "/run"];
 const SCRATCH: &str = "/run/longarm";
 
-pub fn probe() -> Result<PathBuf, String> {
+pub fn find() -> Option<PathBuf> {
     // A folder that the owner can write might be one that a sandboxed command can write.
     let from_system = |program: &PathBuf| ["/usr", "/bin", "/nix", "/run"].iter().any(|top| program.starts_with(top));
-    let program = (which::which_all("bwrap").into_iter().flatten().find(from_system))
-        .ok_or("bubblewrap is not installed (the package is usually named bubblewrap)")?;
-    let mut trial = Command::new(&program);
-    trial.args(NAMESPACES).args(["--ro-bind", "/", "/"]).args(FRESH_MOUNTS).args(["/bin/sh", "-c", ":"]);
-    match trial.env_clear().stdin(Stdio::null()).output() {
-        Ok(output) if output.status.success() => Ok(program),
-        Ok(output) => Err(format!("bubblewrap cannot run here ({})", String::from_utf8_lossy(&output.stderr).trim())),
-        Err(error) => Err(format!("bubblewrap cannot run here ({error})")),
-    }
+    which::which_all("bwrap").ok()?.find(from_system)
 }
 
 pub fn wrap(program: &Path, walls: &Walls, lodging: &Lodging<'_>) -> io::Result<Wrapped> {

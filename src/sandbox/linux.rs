@@ -4,20 +4,36 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::{fmt, io};
 
-use super::{Lodging, Walls, Wrapped, bubblewrap, landlock};
+use super::{Lodging, Walls, Wrapped, bubblewrap, landlock, trial};
+
+pub const LIMITS: &str = "";
+
+/// Programs here follow `TMPDIR`, and bubblewrap also replaces `/tmp`.
+pub fn shared_temp() -> Vec<PathBuf> {
+    Vec::new()
+}
 
 #[derive(Debug)]
 pub enum Sandbox {
     Bubblewrap(PathBuf),
-    Landlock,
+    Landlock { why_not_bubblewrap: String },
 }
 
 impl Sandbox {
     pub(super) fn probe() -> Result<Self, String> {
-        bubblewrap::probe().map(Self::Bubblewrap).or_else(|why| {
-            let neither = || format!("{why}, and this kernel has no Landlock of Linux 6.2 or later");
-            landlock::is_supported().then_some(Self::Landlock).ok_or_else(neither)
-        })
+        let why = match bubblewrap::find().map(Self::Bubblewrap) {
+            None => "bubblewrap is not installed (the package is usually named bubblewrap)".to_owned(),
+            Some(sandbox) => match trial::run(&sandbox) {
+                Ok(()) => return Ok(sandbox),
+                Err(cause) => format!("bubblewrap cannot run here ({cause:#})"),
+            },
+        };
+        if !landlock::is_supported() {
+            return Err(format!("{why}, and this kernel has no Landlock of Linux 6.2 or later"));
+        }
+        let sandbox = Self::Landlock { why_not_bubblewrap: why.clone() };
+        trial::run(&sandbox).map_err(|cause| format!("{why}, and Landlock does not work here ({cause:#})"))?;
+        Ok(sandbox)
     }
 
     pub(super) fn wrap(&self, walls: &Walls, lodging: &Lodging<'_>) -> io::Result<Wrapped> {
@@ -29,7 +45,7 @@ impl Sandbox {
                 wrapped.prefix.splice(..0, prefix);
                 Ok(wrapped)
             }
-            Self::Landlock => {
+            Self::Landlock { .. } => {
                 prefix.extend(["--walls".into(), landlock::describe(walls, lodging)?.into(), "--".into()]);
                 Ok(Wrapped::in_place(prefix, lodging))
             }
@@ -39,9 +55,14 @@ impl Sandbox {
 
 impl fmt::Display for Sandbox {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Bubblewrap(_) => "bubblewrap",
-            Self::Landlock => "Landlock (it cannot guard protected_paths; bubblewrap can)",
-        })
+        match self {
+            Self::Bubblewrap(_) => formatter.write_str("bubblewrap"),
+            Self::Landlock { why_not_bubblewrap } => {
+                write!(
+                    formatter,
+                    "Landlock (it cannot guard protected_paths; bubblewrap can), since {why_not_bubblewrap}"
+                )
+            }
+        }
     }
 }

@@ -6,6 +6,8 @@ mod bubblewrap;
 pub mod landlock;
 #[cfg(any(target_os = "macos", all(test, unix)))]
 mod seatbelt;
+#[cfg(unix)]
+mod trial;
 mod walls;
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
@@ -79,7 +81,7 @@ impl Wrapped {
     }
 }
 
-/// This machine's sandbox, or why it has none. The first call tries it out.
+/// This machine's sandbox, or why it has none. The first call runs a shell in it, to see that it works.
 pub fn probe() -> Result<&'static Sandbox, &'static str> {
     static FOUND: LazyLock<Result<Sandbox, String>> = LazyLock::new(Sandbox::probe);
     FOUND.as_ref().map_err(String::as_str)
@@ -104,7 +106,10 @@ pub fn describe(policy: &Policy) -> String {
     let network = if policy.network { "on" } else { "off" };
     match probe() {
         Ok(sandbox) => {
-            format!("{sandbox}; commands write only in the allowed folders, caches and $TMPDIR; network {network}")
+            let limits = platform::LIMITS;
+            format!(
+                "{sandbox}; commands write only in the allowed folders, caches and $TMPDIR; network {network}{limits}"
+            )
         }
         Err(why) if policy.sandbox == SandboxUse::Required => format!("none, so commands are refused: {why}"),
         Err(why) => format!("none, so commands count as dangerous: {why}"),
@@ -113,7 +118,8 @@ pub fn describe(policy: &Policy) -> String {
 
 /// Whether a command's end reads as if the sandbox had stopped it.
 pub fn may_have_blocked(output: &str, status: i32, policy: &Policy) -> bool {
-    const FILES: [&str; 15] = [
+    const FILES: [&str; 16] = [
+        "path too long",
         "unable to create",
         "/.ssh",
         "/.aws",

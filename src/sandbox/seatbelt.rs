@@ -1,57 +1,145 @@
 //! The arguments of macOS's `sandbox-exec`. Paths travel as parameters, so none can alter the profile.
+//!
+//! Of the rules that match, the last decides, but only among those that name the same operation: a denial of
+//! `file-read-data` beats any allowance of `file-read*`. So every rule here spells its operations the same way.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::{Lodging, Walls};
 
 const BASE: &str = include_str!("base.sbpl");
 const NETWORK: &str = include_str!("network.sbpl");
 
+const READ: &str = "file-read-data file-read-xattr";
+const WRITE: &str = "file-write* file-write-unlink";
+const SOCKETS: &str = "network-bind network-outbound";
+/// A socket that was moved into the workspace could be connected to, and these folders hold the owner's.
+const OWNERS_SOCKETS: &str = r##"(regex #"^/private/tmp/(com\.apple\.launchd\.|tmux-|ssh-)")"##;
+
 pub fn arguments(walls: &Walls, lodging: &Lodging<'_>) -> Vec<OsString> {
-    let mut profile = format!("{BASE}{}", if walls.network { NETWORK } else { "" });
-    let mut arguments: Vec<OsString> = Vec::new();
-    let mut rule = |rule: &str, path: &Path| {
-        let name = format!("PATH_{}", arguments.len());
-        profile += &rule.replace('?', &format!("(param \"{name}\")"));
-        profile.push('\n');
-        arguments.push([format!("-D{name}=").into(), OsString::from(path)].into_iter().collect());
-    };
-    // The last rule that matches decides.
+    let mut profile = Profile { text: BASE.to_owned(), parameters: Vec::new() };
+    if walls.network {
+        profile.text.push_str(NETWORK);
+    }
+    for folder in &walls.shared_temp {
+        let folder = profile.parameter(folder);
+        profile.rule(format!("allow {WRITE} (subpath {folder})"));
+        profile.rule(format!("deny {WRITE} (require-all (subpath {folder}) (vnode-type SOCKET))"));
+    }
+    profile.rule(format!("deny {WRITE} {OWNERS_SOCKETS}"));
     for folder in &walls.writable {
-        rule("(allow file-write* network-bind network-outbound (subpath ?))", folder);
+        let folder = profile.parameter(folder);
+        profile.rule(format!("allow {WRITE} {SOCKETS} (subpath {folder})"));
     }
     for path in &walls.read_only {
-        rule("(deny file-write* (subpath ?))", path);
+        let guarded = profile.parameter(path);
+        profile.rule(format!("deny {WRITE} (subpath {guarded})"));
         if let Some(parent) = path.parent() {
-            rule("(deny file-write-unlink (literal ?))", parent);
+            let parent = profile.parameter(parent);
+            profile.rule(format!("deny file-write-unlink (literal {parent})"));
         }
     }
     for path in &walls.hidden {
-        rule("(deny file-read-data file-read-xattr file-write* (subpath ?))", path);
+        let path = profile.parameter(path);
+        profile.rule(format!("deny {READ} {WRITE} {SOCKETS} (subpath {path})"));
     }
-    rule("(allow file-read* (subpath ?))", lodging.scratch);
+    let scratch = profile.parameter(lodging.scratch);
+    profile.rule(format!("allow {READ} (subpath {scratch})"));
     let mailboxes = lodging.mailboxes.iter().map(|mailbox| lodging.scratch.join(mailbox));
-    for path in mailboxes.chain([lodging.temp].into_iter().chain(lodging.terminal).map(PathBuf::from)) {
-        rule("(allow file-read* file-write* file-ioctl network-bind network-outbound (subpath ?))", &path);
+    for path in mailboxes.chain([lodging.temp.to_owned()]).chain(lodging.terminal.map(Path::to_owned)) {
+        let path = profile.parameter(&path);
+        profile.rule(format!("allow {READ} {WRITE} file-ioctl {SOCKETS} (subpath {path})"));
     }
-    arguments.extend(["-p".into(), profile.into(), "--".into()]);
+    for port in &walls.closed_ports {
+        // "localhost" would miss the IPv6 spelling of 127.0.0.1.
+        profile.rule(format!("deny network-outbound (remote ip \"*:{port}\")"));
+    }
+    let mut arguments = profile.parameters;
+    arguments.extend(["-p".into(), profile.text.into(), "--".into()]);
     arguments
+}
+
+struct Profile {
+    text: String,
+    parameters: Vec<OsString>,
+}
+
+impl Profile {
+    /// The expression that stands for `path` in a rule.
+    fn parameter(&mut self, path: &Path) -> String {
+        let name = format!("PATH_{}", self.parameters.len());
+        let mut definition = OsString::from(format!("-D{name}="));
+        definition.push(path);
+        self.parameters.push(definition);
+        format!("(param \"{name}\")")
+    }
+
+    fn rule(&mut self, rule: String) {
+        self.text.push_str(&format!("({rule})\n"));
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const AWKWARD: &str = "/a\")(allow default)";
+
+    fn arguments_with_every_kind_of_rule() -> Vec<String> {
+        let walls = Walls {
+            writable: vec![AWKWARD.into()],
+            shared_temp: vec!["/private/tmp".into()],
+            read_only: vec!["/a/.git/hooks".into()],
+            hidden: vec!["/state".into()],
+            network: true,
+            closed_ports: vec![3333],
+        };
+        let (scratch, temp, terminal) = (Path::new("/state/s"), Path::new("/state/t"), Path::new("/dev/ttys001"));
+        let lodging = Lodging { scratch, mailboxes: &["patch"], temp, terminal: Some(terminal) };
+        arguments(&walls, &lodging).into_iter().map(|word| word.into_string().unwrap()).collect()
+    }
+
+    fn profile() -> String {
+        arguments_with_every_kind_of_rule().into_iter().nth_back(1).unwrap()
+    }
+
+    /// Each rule's verdict and operations, in order.
+    fn rules(profile: &str) -> Vec<(&str, Vec<&str>)> {
+        let starts = profile.lines().filter_map(|line| line.strip_prefix('(')?.split_once(' '));
+        let rules = starts.filter(|(verdict, _)| ["allow", "deny"].contains(verdict));
+        rules
+            .map(|(verdict, rest)| (verdict, rest.split(['(', ')']).next().unwrap().split_whitespace().collect()))
+            .collect()
+    }
+
     #[test]
-    fn paths_stay_out_of_the_profile_and_exceptions_follow_grants() {
-        let walls =
-            Walls { writable: vec!["/a\")(allow default)".into()], hidden: vec!["/keys".into()], ..Walls::default() };
-        let lodging = Lodging { scratch: Path::new("/s"), mailboxes: &[], temp: Path::new("/t"), terminal: None };
-        let arguments = arguments(&walls, &lodging);
-        let profile = arguments[arguments.len() - 2].to_str().unwrap();
-        assert_eq!(arguments[..2], ["-DPATH_0=/a\")(allow default)", "-DPATH_1=/keys"]);
-        assert!(!profile.contains("allow default") && !profile.contains("remote ip"));
-        assert!(profile.find("PATH_0").unwrap() < profile.find("(deny file-read-data file-read-xattr").unwrap());
+    fn an_exception_names_each_operation_of_the_rule_that_it_overrides() {
+        let profile = profile();
+        let rules = rules(&profile);
+        assert!(rules.iter().filter(|(verdict, _)| *verdict == "deny").count() > 5, "{profile}");
+        for (index, (verdict, operations)) in rules.iter().enumerate() {
+            for (_, later) in rules[index..].iter().filter(|(other, _)| other != verdict) {
+                for operation in operations {
+                    let covers =
+                        |named: &&str| named.strip_suffix('*').is_some_and(|start| operation.starts_with(start));
+                    assert!(!later.iter().any(covers) || later.contains(operation), "{later:?} loses to {operation}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn paths_stay_out_of_the_profile() {
+        assert!(arguments_with_every_kind_of_rule().contains(&format!("-DPATH_1={AWKWARD}")));
+        assert!(!profile().contains("allow default"));
+    }
+
+    #[test]
+    fn longarms_ports_stay_closed_and_the_shared_temporary_folder_opens_no_socket() {
+        let profile = profile();
+        assert_eq!(profile.lines().last().unwrap(), "(deny network-outbound (remote ip \"*:3333\"))");
+        let on_shared: Vec<&str> = profile.lines().filter(|line| line.contains("\"PATH_0\"")).collect();
+        assert!(on_shared[0].starts_with("(allow file-write*") && !on_shared.concat().contains("network"));
     }
 }

@@ -15,10 +15,16 @@ const NOT_SURVEYED: [&str; 6] = ["node_modules", "target", ".venv", "__pycache__
 #[derive(Debug, Default)]
 pub struct Walls {
     pub writable: Vec<PathBuf>,
+    /// The system's temporary folders, where a sandbox cannot put its own in their place. Their sockets stay closed.
+    #[cfg_attr(not(target_os = "macos"), allow(dead_code, reason = "only Seatbelt needs it"))]
+    pub shared_temp: Vec<PathBuf>,
     /// Exceptions inside the writable folders.
     pub read_only: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
     pub network: bool,
+    /// Longarm's own. macOS gives an orphan to launchd, so there a command could pass as the owner at them.
+    #[cfg_attr(not(target_os = "macos"), allow(dead_code, reason = "only Seatbelt needs it"))]
+    pub closed_ports: Vec<u16>,
 }
 
 impl Walls {
@@ -63,10 +69,10 @@ impl Walls {
         // A link named like a credential must not hide the whole project.
         hidden.retain(|path| !is_within(&scope.folders[0], path) || scope.closed.contains(path));
         let mut read_only = outermost(read_only);
-        read_only.retain(|path| {
-            writable.iter().any(|folder| is_within(path, folder)) && !hidden.iter().any(|other| is_within(path, other))
-        });
-        Self { writable, read_only, hidden, network: policy.network }
+        let shared_temp = outermost(super::platform::shared_temp());
+        read_only.retain(|path| writable.iter().chain(&shared_temp).any(|folder| is_within(path, folder)));
+        read_only.retain(|path| !hidden.iter().any(|other| is_within(path, other)));
+        Self { writable, shared_temp, read_only, hidden, network: policy.network, closed_ports: scope.ports.list() }
     }
 }
 

@@ -1,8 +1,15 @@
 //! Windows has no sandbox that Longarm can use.
 
+use std::path::PathBuf;
 use std::{fmt, io};
 
 use super::{Lodging, Walls, Wrapped};
+
+pub const LIMITS: &str = "";
+
+pub fn shared_temp() -> Vec<PathBuf> {
+    Vec::new()
+}
 
 #[derive(Debug)]
 pub enum Sandbox {}
