@@ -8,6 +8,11 @@ __longarm_dir=$LONGARM_SCRATCH __longarm_tty=$LONGARM_TTY __longarm_nonce=$LONGA
 __longarm_bare=${LONGARM_BARE-} __longarm_first_path=$PATH __longarm_ended='' __longarm_failed=''
 unset LONGARM_SCRATCH LONGARM_TTY LONGARM_NONCE LONGARM_BARE
 
+# On macOS a login shell does this, and Homebrew relies on it.
+if [[ -x /usr/libexec/path_helper ]]; then
+    eval "$(/usr/libexec/path_helper -s)"
+fi
+
 __longarm_mark() {
     builtin printf '\033]7717;%s;%s\007' "$__longarm_nonce" "$1" >/dev/tty
 }

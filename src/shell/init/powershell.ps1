@@ -6,7 +6,7 @@
 $global:__longarm = @{
     Folder = $env:LONGARM_SCRATCH; Nonce = $env:LONGARM_NONCE; IsBare = [bool]$env:LONGARM_BARE
     OnWindows = [Environment]::OSVersion.Platform -eq 'Win32NT'; Utf8 = [Text.UTF8Encoding]::new($false)
-    Job = $null; Refused = $false; Marks = 0; Status = 0
+    Job = $null; Refused = $false; Marks = 0; Status = 0; Reading = $null; EarlierError = $null
 }
 Remove-Item Env:LONGARM_*
 
@@ -29,19 +29,34 @@ function global:__longarm_open([string]$name) {
     [IO.StreamReader]::new($pipe, $__longarm.Utf8, $false)
 }
 
+function global:__longarm_due { "#$($__longarm.Nonce):$($__longarm.Marks)#" }
+
 # ConPTY drops and reorders private sequences. There the markers go in a file, and a short text says when they are due.
+# It also sends only a picture of the screen every few milliseconds, so the cursor stays behind that text.
 function global:__longarm_mark([string[]]$markers) {
     if ($__longarm.OnWindows) {
         __longarm_post markers (($markers -join "`n") + "`n") Append
         $__longarm.Marks += $markers.Count
         $start = if ([Console]::CursorLeft -gt 0) { "`r`n" } else { '' }
-        [Console]::Write("$start#$($__longarm.Nonce):$($__longarm.Marks)#`r")
+        [Console]::Write($start + (__longarm_due))
     } else {
         foreach ($marker in $markers) { [Console]::Write("$([char]27)]7717;$($__longarm.Nonce);$marker$([char]7)") }
     }
 }
 
 function global:__longarm_folder { $ExecutionContext.SessionState.Path.CurrentFileSystemLocation.ProviderPath }
+
+# In 5.1, text on a native program's redirected stderr counts as an error, though the program succeeded.
+function global:__longarm_only_stderr_failed {
+    $found = $false
+    foreach ($record in $global:Error) {
+        if ([object]::ReferenceEquals($record, $__longarm.EarlierError)) { break }
+        if ($record -isnot [Management.Automation.ErrorRecord]) { return $false }
+        if ($record.FullyQualifiedErrorId -notlike 'NativeCommandError*') { return $false }
+        $found = $true
+    }
+    $found
+}
 
 function global:__longarm_end([bool]$succeeded) {
     if ($null -eq $__longarm.Job) { return }
@@ -50,6 +65,8 @@ function global:__longarm_end([bool]$succeeded) {
     elseif ($last -and $last.ExecutionStatus -eq 'Stopped') { 130 }
     elseif ($succeeded) { 0 }
     elseif ($global:LASTEXITCODE -is [int] -and $global:LASTEXITCODE -ne 0) { $global:LASTEXITCODE }
+    # With $ErrorActionPreference at Stop, that text did end the command.
+    elseif ($last -and $last.ExecutionStatus -eq 'Completed' -and (__longarm_only_stderr_failed)) { 0 }
     else { 1 }
     $exports = foreach ($variable in [Environment]::GetEnvironmentVariables().GetEnumerator()) {
         [Convert]::ToBase64String($__longarm.Utf8.GetBytes("$($variable.Key)=$($variable.Value)"))
@@ -74,11 +91,24 @@ function global:apply_patch {
         __longarm_mark "patch;$([Uri]::EscapeDataString((__longarm_folder)))"
         $answer = [Text.StringBuilder]::new()
         while (($next = $__longarm.Answers.Read()) -gt 0) { $null = $answer.Append([char]$next) }
+        if ($__longarm.OnWindows) { [Console]::Write("`r$(' ' * (__longarm_due).Length)`r") }
         $text = $answer.ToString()
         if ($text.StartsWith('0')) { $text.Substring(1) } else {
             $PSCmdlet.WriteError([Management.Automation.ErrorRecord]::new([Exception]$text.Substring(1), 'apply_patch', 'InvalidData', $null))
         }
     }
+}
+
+# The default of 5.1 refuses every script, and npm is one. A policy that anybody chose stays.
+if ($__longarm.OnWindows -and (Get-ExecutionPolicy) -eq 'Restricted') {
+    if (-not (Get-ExecutionPolicy -List | Where-Object { $_.ExecutionPolicy -ne 'Undefined' })) {
+        Set-ExecutionPolicy RemoteSigned -Scope Process -Force
+    }
+}
+# On macOS a login shell does this, and Homebrew relies on it.
+if ([IO.File]::Exists('/usr/libexec/path_helper')) {
+    $__longarm_path = (/usr/libexec/path_helper -s | Select-Object -First 1) -replace '^PATH="|";.*$'
+    $env:PATH = ("${env:PATH}:$__longarm_path".Split(':') | Select-Object -Unique) -join ':'
 }
 
 # The owner's profiles are read at top level, so that what they define is global.
@@ -96,13 +126,24 @@ Remove-Module PSReadLine -Force -ErrorAction Ignore
 
 $__longarm.Prompt = { __longarm_end $?; ' ' }
 
+function global:__longarm_next_order {
+    if (-not $__longarm.OnWindows) { return $__longarm.Orders.ReadLine() }
+    # The read is kept, since Ctrl-C may cut the wait for it short.
+    if ($null -eq $__longarm.Reading) { $__longarm.Reading = $__longarm.Orders.ReadLineAsync() }
+    # A program in the background may have drawn over the last marker before ConPTY sent it.
+    if (-not $__longarm.Reading.Wait(1000)) { [Console]::Write("`r" + (__longarm_due)) }
+    $__longarm.Reading.Wait()
+    $__longarm.Reading.Result
+    $__longarm.Reading = $null
+}
+
 # An order is the job, then the folder to move to first, if any.
 function global:PSConsoleHostReadLine {
     # A command may have replaced the prompt.
     __longarm_end $?
     Set-StrictMode -Off
     if (-not $__longarm.OnWindows) { __longarm_mark idle }
-    $order = $__longarm.Orders.ReadLine()
+    $order = __longarm_next_order
     if ($null -eq $order) { [Environment]::Exit(129) }
     $__longarm.Job, $folder = $order.Split(' ')
     $function:global:prompt = $__longarm.Prompt
@@ -127,6 +168,7 @@ function global:PSConsoleHostReadLine {
     }
     foreach ($fault in $faults) { [Console]::WriteLine($fault) }
     $__longarm.Refused = $faults.Count -gt 0
+    $__longarm.EarlierError = if ($global:Error.Count -gt 0) { $global:Error[0] }
     # Comments and definitions leave $? as the last command left it.
     $acts = $tree.EndBlock.Statements | Where-Object { $_.GetType().Name -notlike '*DefinitionAst' }
     if ($__longarm.Refused) { '$null = 0' } elseif ($acts) { $command } else { "$command`n`$null = 0" }
