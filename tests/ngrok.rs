@@ -1,6 +1,8 @@
 //! The main job, through the real ngrok SDK and a loopback edge.
 
-use crate::support::chat::MODERN;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::sync::atomic::Ordering;
+
 use crate::support::edge::Edge;
 use crate::support::*;
 
@@ -8,6 +10,7 @@ const TOKEN: &str = "synthetic_2abcDEFghiJKL";
 
 fn behind(edge: &Edge) -> Machine {
     Machine::new()
+        .with_signing_key()
         .with("LONGARM_TUNNEL", "auto")
         .with("NGROK_AUTHTOKEN", TOKEN)
         .with("LONGARM_NGROK_SERVER", &edge.agent_url)
@@ -17,6 +20,25 @@ fn await_tunnel(machine: &Machine, text: &str) {
     until(text, || machine.cli(&["status"]).contains(text));
 }
 
+#[test]
+fn a_remote_chat_becomes_the_owner_runs_a_command_and_patches_a_file() {
+    let edge = Edge::start();
+    let mut machine = behind(&edge);
+    machine.write("notes.txt", "one\ntwö\n");
+    // Windows has no sandbox, so its commands would ask.
+    machine.start(if cfg!(windows) { "full" } else { "balanced" });
+    let chat = Chat::new(&machine.cli(&["url"]), "remote");
+    assert_eq!(chat.output("cat notes.txt"), "one\ntwö");
+    assert_eq!(chat.by(Some("stranger")).status(), 403);
+    chat.call("apply_patch", patch(&["*** Update File: notes.txt", "@@", "-twö", "+thrée"]));
+    // Each end is reported, however the console's frames fall.
+    for _ in 0..20 {
+        assert_eq!(chat.output("cat notes.txt"), "one\nthrée");
+    }
+    assert_eq!(machine.audit()[0]["entrance"], "ngrok");
+}
+
+#[cfg(unix)]
 #[test]
 fn a_remote_chat_becomes_the_owner_and_fixes_a_bug() {
     let edge = Edge::start();
@@ -28,7 +50,7 @@ fn a_remote_chat_becomes_the_owner_and_fixes_a_bug() {
     let url = machine.cli(&["url"]);
     until("the URL is printed", || machine.log().contains(&url));
     let chat = Chat::new(&url, "remote");
-    assert_has(&chat.rpc("server/discover", json!({})).json()["result"]["supportedVersions"].to_string(), MODERN);
+    assert_has(&chat.rpc("server/discover", json!({})).json()["result"]["supportedVersions"].to_string(), chat::MODERN);
     assert_has(&chat.run("python3 -B check.py").done(1), "add is wrong");
     chat.call("apply_patch", patch(&["*** Update File: calc.py", "@@", "-    return a - b", "+    return a + b"]));
     assert_eq!(chat.output("python3 -B check.py && git add . && git commit -qm fix && git log --format=%s"), "fix");
@@ -54,19 +76,56 @@ fn a_remote_chat_becomes_the_owner_and_fixes_a_bug() {
 }
 
 #[test]
-fn the_tunnel_comes_back_after_a_dropped_and_a_silent_connection() {
+fn the_tunnel_comes_back_after_a_dropped_a_reset_and_a_silent_connection() {
     let edge = Edge::start();
     let mut machine = behind(&edge);
     let local = machine.start("full");
     let chat = Chat::new(&machine.cli(&["url"]), "remote");
-    chat.output("KEPT=yes");
-    for (round, fault) in [&edge.shared.cut, &edge.shared.mute].into_iter().enumerate() {
+    chat.output("mkdir kept; cd kept");
+    for (round, fault) in [&edge.shared.cut, &edge.shared.reset, &edge.shared.mute].into_iter().enumerate() {
         fault.notify_one();
         assert_eq!(local.output("echo unaffected"), "unaffected");
         until("the agent binds again", || edge.shared.binds.lock().len() == round + 2);
         await_tunnel(&machine, "connected at");
-        assert_eq!(chat.output("echo $KEPT"), "yes");
+        assert!(chat.run("echo again").field("cwd").ends_with("kept"));
     }
+}
+
+#[test]
+fn an_endpoint_that_is_held_for_our_own_lost_session_blames_no_other_agent() {
+    let edge = Edge::start();
+    let mut machine = behind(&edge);
+    machine.start("full");
+    await_tunnel(&machine, "connected at");
+    edge.shared.forgets_sessions.store(true, Ordering::SeqCst);
+    edge.shared.reset.notify_one();
+    await_tunnel(&machine, "Longarm's own last connection");
+    *edge.shared.holder.lock() = None;
+    await_tunnel(&machine, "connected at");
+    assert!(!machine.log().contains("domain is in use"), "{}", machine.log());
+    assert_eq!(edge.shared.auths.lock()[0]["Extra"]["ClientType"], "ngrok-rust");
+}
+
+#[test]
+fn ngrok_is_reached_through_the_owners_proxy() {
+    let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut machine = behind(&Edge::start())
+        .with("LONGARM_NGROK_SERVER", "https://127.0.0.1:9")
+        .with("HTTPS_PROXY", &format!("http://me:secret@{}", proxy.local_addr().unwrap()));
+    machine.start("full");
+    let answer = |status: &str| {
+        let mut client = BufReader::new(proxy.accept().unwrap().0);
+        let head: Vec<String> =
+            client.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        assert_eq!(head[0], "CONNECT 127.0.0.1:9 HTTP/1.1");
+        assert_has(&head.concat(), "Basic bWU6c2VjcmV0");
+        write!(client.get_mut(), "HTTP/1.1 {status}\r\n\r\n").unwrap();
+        client
+    };
+    answer("403 Forbidden");
+    await_tunnel(&machine, "the proxy 127.0.0.1");
+    const TLS_HANDSHAKE: u8 = 22;
+    assert_eq!(answer("200 OK").bytes().next().unwrap().unwrap(), TLS_HANDSHAKE);
 }
 
 #[test]
@@ -95,10 +154,10 @@ fn each_refusal_gets_its_remedy() {
 fn the_token_is_found_in_ngroks_own_file_and_the_traffic_policy_can_be_off() {
     let edge = Edge::start();
     let mut machine = behind(&edge).with("NGROK_AUTHTOKEN", "").with("LONGARM_NGROK_POLICY", "off");
-    machine.write("../home/.config/ngrok/ngrok.yml", "version: \"3\"\r\nagent:\r\n  authtoken: from_file\r\n");
+    let file = machine.write("../home/.ngrok2/ngrok.yml", "version: \"3\"\r\nagent:\r\n  authtoken: from_file\r\n");
     let chat = machine.start("full");
     until("the agent binds", || !edge.shared.binds.lock().is_empty());
     assert_eq!(edge.shared.auths.lock()[0]["Extra"]["AuthToken"], "from_file");
     assert_eq!(edge.shared.binds.lock()[0]["Opts"]["TrafficPolicy"], Value::Null);
-    chat.refused("PERMISSION_DENIED", "file_read", json!({ "path": "~/.config/ngrok/ngrok.yml" }));
+    chat.refused("PERMISSION_DENIED", "file_read", json!({ "path": file }));
 }

@@ -2,7 +2,7 @@
 
 pub mod ngrok;
 pub mod openai;
-mod remedy;
+mod setback;
 
 use serde::{Deserialize, Serialize};
 

@@ -1,6 +1,10 @@
 //! A loopback stand-in for ngrok's edge, speaking enough of its protocol for the real SDK.
+//!
+//! Like the real one, it goes on holding the endpoint of a connection that it did not see close. Only the session's own
+//! id and cookie can claim it then.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use muxado::{Accept, OpenClose, Session, SessionBuilder, Stream};
 use parking_lot::Mutex;
@@ -32,6 +36,12 @@ pub struct Shared {
     pub cut: Notify,
     /// Leaves the agent's connection open, and passes nothing more over it.
     pub mute: Notify,
+    /// Closes the agent's end alone, as a router that forgets the connection does.
+    pub reset: Notify,
+    /// The cookie of the session that has the endpoint.
+    pub holder: Mutex<Option<String>>,
+    /// Whether a session can no longer be resumed, as when the agent reaches another of ngrok's regions.
+    pub forgets_sessions: AtomicBool,
     public_url: String,
     visitors: Mutex<Option<mpsc::UnboundedSender<TcpStream>>>,
 }
@@ -69,10 +79,11 @@ async fn serve_agent(edge: Arc<Shared>, mut agent: TcpStream) {
     let (mut opener, mut acceptor) = SessionBuilder::new(inner).server().start().split();
     let (visitors, mut queue) = mpsc::unbounded_channel();
     *edge.visitors.lock() = Some(visitors);
+    let cookie = Arc::new(Mutex::new(String::new()));
     let session = async {
         loop {
             tokio::select! {
-                Some(stream) = acceptor.accept() => drop(tokio::spawn(answer(edge.clone(), stream))),
+                Some(stream) = acceptor.accept() => drop(tokio::spawn(answer(edge.clone(), cookie.clone(), stream))),
                 Some(visitor) = queue.recv() => drop(opener.open().await.map(|stream| tokio::spawn(proxy(stream, visitor)))),
                 else => return,
             }
@@ -83,10 +94,12 @@ async fn serve_agent(edge: Arc<Shared>, mut agent: TcpStream) {
         _ = tokio::io::copy_bidirectional(&mut agent, &mut wire) => {}
         () = edge.cut.notified() => {}
         () = edge.mute.notified() => std::future::pending().await,
+        () = edge.reset.notified() => return,
     }
+    edge.holder.lock().take_if(|holder| *holder == *cookie.lock());
 }
 
-async fn answer(edge: Arc<Shared>, mut stream: Stream) -> std::io::Result<()> {
+async fn answer(edge: Arc<Shared>, cookie: Arc<Mutex<String>>, mut stream: Stream) -> std::io::Result<()> {
     let kind = stream.read_u32().await?;
     if kind == HEARTBEAT {
         loop {
@@ -100,9 +113,21 @@ async fn answer(edge: Arc<Shared>, mut stream: Stream) -> std::io::Result<()> {
     let request: Value = serde_json::from_slice(&bytes)?;
     let reply = match (kind, edge.refusal.lock().clone()) {
         (_, Some((refused, error))) if refused == kind => json!({ "Error": error }),
-        (AUTH, _) => json!({ "Version": "3", "ClientId": "client", "Extra": {} }),
+        (AUTH, _) => {
+            let offered = request["Extra"]["Cookie"].as_str().filter(|offered| !offered.is_empty());
+            let is_resumed = request["ClientId"] == "client" && !edge.forgets_sessions.load(Ordering::SeqCst);
+            let given = offered.filter(|_| is_resumed).map_or(format!("cookie-{}", fastrand::u64(..)), str::to_owned);
+            cookie.lock().clone_from(&given);
+            json!({ "Version": "3", "ClientId": "client", "Extra": { "Cookie": given } })
+        }
         (BIND, _) => {
-            json!({ "Id": "tunnel", "URL": edge.public_url, "Proto": "https", "Opts": request["Opts"], "Extra": { "Token": "" } })
+            let cookie = cookie.lock().clone();
+            match *edge.holder.lock().get_or_insert(cookie.clone()) == cookie {
+                true => {
+                    json!({ "Id": "tunnel", "URL": edge.public_url, "Proto": "https", "Opts": request["Opts"], "Extra": { "Token": "" } })
+                }
+                false => json!({ "Error": "The endpoint is already online.\n\nERR_NGROK_334" }),
+            }
         }
         _ => json!({}),
     };
@@ -110,7 +135,7 @@ async fn answer(edge: Arc<Shared>, mut stream: Stream) -> std::io::Result<()> {
     stream.shutdown().await?;
     match kind {
         AUTH => edge.auths.lock().push(request),
-        BIND => edge.binds.lock().push(request),
+        BIND if reply["Error"].is_null() => edge.binds.lock().push(request),
         _ => {}
     }
     Ok(())

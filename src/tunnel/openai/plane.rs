@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep};
 use super::command::Command;
 use crate::config::OpenAiSettings;
 use crate::text;
-use crate::tunnel::remedy::Setback;
+use crate::tunnel::setback::Setback;
 
 /// Shells and tabs live in this process, so a chat's calls must all come here.
 const SERVER_INFO: &str = r#"{"version":1,"channels":[{"name":"main","proc_affinity":true}]}"#;
