@@ -1,6 +1,9 @@
 //! Credentials, kept by the system where it can, and otherwise in an owner-only file.
 //!
 //! That file also lists what the system keeps, so a start with no credentials never waits for a keychain.
+//!
+//! macOS always gets the file. Its Keychain ties an item to the hash of an unsigned program and is locked until somebody
+//! signs in, so after an upgrade or a reboot the tunnel would wait for a click that nobody is there to give.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -18,6 +21,8 @@ const SYSTEM_STORE: &str = cfg_select! {
     windows => "Credential Manager",
     _ => "the Secret Service",
 };
+
+const USES_SYSTEM_STORE: bool = !cfg!(target_os = "macos");
 
 #[derive(Clone)]
 pub struct Vault {
@@ -49,7 +54,14 @@ impl Vault {
     pub fn get(&self, name: &str) -> io::Result<Option<String>> {
         match self.read()?.credentials.remove(name) {
             Some(Kept::File { secret }) => Ok(Some(secret)),
-            Some(Kept::System { account }) => ask_system(account, |entry| entry.get_password()).map(Some),
+            Some(Kept::System { account }) => {
+                let secret = ask_system(account.clone(), |entry| entry.get_password())?;
+                if !USES_SYSTEM_STORE && self.set(name, &secret).is_ok() {
+                    // The secret is in the file now, so an item that stays behind is only unused.
+                    let _ = ask_system(account, |entry| entry.delete_credential());
+                }
+                Ok(Some(secret))
+            }
             None => Ok(None),
         }
     }
@@ -61,10 +73,8 @@ impl Vault {
     /// Says where it is kept.
     pub fn set(&self, name: &str, secret: &str) -> io::Result<String> {
         let (account, copy) = (format!("{name} for {}", self.file.display()), secret.to_owned());
-        let kept = match ask_system(account.clone(), move |entry| entry.set_password(&copy)) {
-            Ok(()) => Kept::System { account },
-            Err(_) => Kept::File { secret: secret.to_owned() },
-        };
+        let is_taken = USES_SYSTEM_STORE && ask_system(account.clone(), move |entry| entry.set_password(&copy)).is_ok();
+        let kept = if is_taken { Kept::System { account } } else { Kept::File { secret: secret.to_owned() } };
         let place = self.describe(&kept);
         self.read()?;
         store::update(&self.file, |index: &mut Index| index.credentials.insert(name.to_owned(), kept)).map(|_| place)
@@ -88,6 +98,7 @@ impl Vault {
     fn describe(&self, kept: &Kept) -> String {
         match kept {
             Kept::System { .. } => SYSTEM_STORE.to_owned(),
+            Kept::File { .. } if !USES_SYSTEM_STORE => format!("{}, which only you can read", self.file.display()),
             Kept::File { .. } => {
                 format!("{}, which only you can read, since {SYSTEM_STORE} was out of reach", self.file.display())
             }
@@ -113,7 +124,9 @@ fn ask_system<T: Send + 'static>(
     let (answer, answered) = std::sync::mpsc::channel();
     std::thread::spawn(move || answer.send(keyring::Entry::new("longarm", &account).and_then(ask)));
     let answer = answered.recv_timeout(PATIENCE).map_err(|_| "it does not answer".to_owned());
-    answer
-        .and_then(|answer| answer.map_err(|error| error.to_string()))
-        .map_err(|cause| io::Error::other(format!("cannot use {SYSTEM_STORE} ({cause}); it may be locked")))
+    answer.and_then(|answer| answer.map_err(|error| error.to_string())).map_err(|cause| {
+        io::Error::other(format!(
+            "cannot use {SYSTEM_STORE} ({cause}); it may be locked, or wait for your consent on the screen"
+        ))
+    })
 }

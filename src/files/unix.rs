@@ -70,9 +70,18 @@ pub fn sync_folder(folder: &Dir) -> io::Result<()> {
     }
 }
 
-/// Any name is a plain name here.
+/// macOS finds a name in any letter case and Unicode form, so there a path is judged as the disk spells it.
 pub fn settle_spelling(path: PathBuf) -> io::Result<PathBuf> {
-    Ok(path)
+    if !cfg!(target_os = "macos") {
+        return Ok(path);
+    }
+    Ok(match (path.parent(), path.file_name()) {
+        // Rules fold ASCII themselves, and a move may be meant to change only a name's case.
+        (Some(parent), Some(name)) if path.is_symlink() || name.is_ascii() => {
+            crate::gate::real_spelling(parent).join(name)
+        }
+        _ => crate::gate::real_spelling(&path),
+    })
 }
 
 pub fn check_writable(folder: &Dir, name: &Path) -> io::Result<()> {

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use tokio::process::Command;
 
 use super::Control;
-use crate::gate::{Request, owner_environment};
+use crate::config::owner_environment;
+use crate::gate::Request;
 use crate::{console, process, text};
 
 /// A model that asks for many things opens one page, not many.
@@ -68,6 +69,12 @@ fn summon(control: &Control, request: &Request) {
     } else if cfg!(target_os = "linux") {
         start(Command::new("notify-send").args(["--", "Longarm", &message]));
     }
+    #[cfg(windows)]
+    tokio::task::spawn_blocking(move || {
+        use tauri_winrt_notification::Toast;
+        // A toast needs the id of an installed app, and every Windows has PowerShell.
+        drop(Toast::new(Toast::POWERSHELL_APP_ID).title("Longarm").text1(&message).show());
+    });
     // The browser is started through a helper that exits, since Longarm's descendants cannot use the dashboard.
     if let (Ok(program), Ok(link)) = (process::own_program(), control.dashboard_link()) {
         start(Command::new(program).args(["open-page", &link]));

@@ -44,7 +44,12 @@ pub fn snapshot() -> Vec<(Pid, Pid, Pid)> {
     all_pids().into_iter().filter_map(living).collect()
 }
 
-pub fn children(pid: Pid) -> Vec<Pid> {
+/// Gives any process's children. Here each has a list of its own.
+pub fn children_lookup() -> impl Fn(Pid) -> Vec<Pid> {
+    children
+}
+
+fn children(pid: Pid) -> Vec<Pid> {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     let lists: String = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
     lists.split_whitespace().filter_map(|child| child.parse().ok()).collect()

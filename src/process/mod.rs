@@ -20,7 +20,8 @@ use std::sync::LazyLock;
 
 pub use helper::run_helper;
 pub use platform::{
-    become_command, detach, limit_own_memory, owns_terminal, prepare_self, raise_file_limit, told_to_stop,
+    become_command, detach, limit_own_memory, owns_terminal, prepare_self, raise_file_limit, spawn_detached,
+    told_to_stop,
 };
 #[cfg(target_os = "linux")]
 pub use table::{all_pids, lower_thread_priority, status, work_done};

@@ -8,7 +8,13 @@ use super::Pid;
 pub fn parent(pid: Pid) -> Option<Pid> {
     let pid = sysinfo::Pid::from_u32(pid);
     let system = read(ProcessesToUpdate::Some(&[pid]))?;
-    Some(system.process(pid).and_then(sysinfo::Process::parent).map_or(0, sysinfo::Pid::as_u32))
+    let Some(child) = system.process(pid) else { return Some(0) };
+    let Some(parent) = child.parent() else { return Some(0) };
+    // Windows keeps a dead parent's id, and may have given it to a younger process since.
+    let is_younger =
+        |system: System| system.process(parent).is_some_and(|holder| holder.start_time() > child.start_time());
+    let is_reused = cfg!(windows) && read(ProcessesToUpdate::Some(&[parent])).is_some_and(is_younger);
+    Some(if is_reused { 0 } else { parent.as_u32() })
 }
 
 /// Every living process, with its parent and session.
@@ -21,9 +27,14 @@ pub fn snapshot() -> Vec<(Pid, Pid, Pid)> {
         .collect()
 }
 
+/// Gives any process's children, from one listing of the table.
 #[cfg(unix)]
-pub fn children(pid: Pid) -> Vec<Pid> {
-    snapshot().into_iter().filter(|(_, parent, _)| *parent == pid).map(|(child, ..)| child).collect()
+pub fn children_lookup() -> impl Fn(Pid) -> Vec<Pid> {
+    let mut children: std::collections::HashMap<Pid, Vec<Pid>> = Default::default();
+    for (pid, parent, _) in snapshot() {
+        children.entry(parent).or_default().push(pid);
+    }
+    move |pid| children.get(&pid).cloned().unwrap_or_default()
 }
 
 /// Only Linux lets a process adopt orphans. Here they are found by their session.

@@ -12,10 +12,11 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 /// Everything below `root`, parents first. The walk does not enter a process that `enter` refuses.
 pub fn descendants(root: Pid, enter: impl Fn(Pid) -> bool) -> Vec<Pid> {
+    let children_of = table::children_lookup();
     let mut found = vec![root];
     let mut next = 0;
     while let Some(&pid) = found.get(next) {
-        found.extend(table::children(pid).into_iter().filter(|child| enter(*child)));
+        found.extend(children_of(pid).into_iter().filter(|child| enter(*child)));
         next += 1;
     }
     found.split_off(1)

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitCode};
+use std::process::{Child, Command, ExitCode};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
@@ -38,6 +38,12 @@ fn hangup_is_ignored() -> bool {
 pub fn detach(command: &mut Command) {
     // SAFETY: `setsid` is safe to call between fork and exec.
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+}
+
+/// Starts a child that outlives this process, its terminal and its login.
+pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
+    detach(command);
+    command.spawn()
 }
 
 /// Whether reading standard input would reach a person, and not stop this process as a background job.

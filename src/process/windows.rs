@@ -3,13 +3,13 @@
 use std::io::{self, IsTerminal};
 use std::os::windows::io::AsRawHandle;
 use std::os::windows::process::CommandExt;
-use std::process::{Command, ExitCode};
+use std::process::{Child, Command, ExitCode};
 
 use tokio::signal::windows;
 use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::System::Console::{FreeConsole, SetConsoleCtrlHandler};
 use windows_sys::Win32::System::LibraryLoader::{LOAD_LIBRARY_SEARCH_DEFAULT_DIRS, SetDefaultDllDirectories};
-use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
+use windows_sys::Win32::System::Threading::{CREATE_BREAKAWAY_FROM_JOB, CREATE_NO_WINDOW};
 
 pub fn told_to_stop() -> io::Result<impl Future<Output = ()>> {
     let (mut interrupt, mut close) = (windows::ctrl_c()?, windows::ctrl_close()?);
@@ -40,6 +40,14 @@ pub fn prepare_self() {
 /// Lets a child outlive this process and its console. Its own has no window, so its children show none either.
 pub fn detach(command: &mut Command) {
     command.creation_flags(CREATE_NO_WINDOW);
+}
+
+/// Starts a child that also leaves this process's job, which sshd ends at logout. A job may forbid that.
+pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
+    command.creation_flags(CREATE_NO_WINDOW | CREATE_BREAKAWAY_FROM_JOB).spawn().or_else(|_| {
+        detach(command);
+        command.spawn()
+    })
 }
 
 /// Closes the console's window, if this process alone holds it.

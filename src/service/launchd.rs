@@ -26,6 +26,8 @@ impl Manager for Launchd {
                     key { "Label" } string { (LABEL) }
                     key { "ProgramArguments" } array { string { (program) } @for word in ARGUMENTS { string { (word) } } }
                     key { "EnvironmentVariables" } dict { @for (name, value) in variables { key { (name) } string { (value) } } }
+                    // With nobody at the screen, there is only the background session.
+                    key { "LimitLoadToSessionType" } array { string { "Aqua" } string { "Background" } }
                     key { "RunAtLoad" } (yes)
                     key { "KeepAlive" } dict { key { "SuccessfulExit" } (no) }
                     // Otherwise macOS throttles the builds that it runs.
@@ -39,15 +41,22 @@ impl Manager for Launchd {
     fn enable(&self) -> Result<()> {
         // It fails if none was loaded.
         drop(self.disable());
-        run("launchctl", &["bootstrap", &domain()?, &self.file().to_string_lossy()]).map(drop)
+        let [screen, background] = domains()?;
+        let domain = if exists(&screen) { screen } else { background };
+        run("launchctl", &["bootstrap", &domain, &self.file().to_string_lossy()]).map(drop)
     }
 
     fn start(&self) -> Result<()> {
-        run("launchctl", &["kickstart", &format!("{}/{LABEL}", domain()?)]).map(drop)
+        match domains()?.iter().find(|domain| exists(&format!("{domain}/{LABEL}"))) {
+            Some(domain) => run("launchctl", &["kickstart", &format!("{domain}/{LABEL}")]).map(drop),
+            None => self.enable(),
+        }
     }
 
     fn disable(&self) -> Result<()> {
-        run("launchctl", &["bootout", &format!("{}/{LABEL}", domain()?)]).map(drop)
+        let [screen, background] =
+            domains()?.map(|domain| run("launchctl", &["bootout", &format!("{domain}/{LABEL}")]));
+        screen.or(background).map(drop)
     }
 
     fn unattended(&self) -> &'static str {
@@ -55,6 +64,12 @@ impl Manager for Launchd {
     }
 }
 
-fn domain() -> Result<String> {
-    Ok(format!("gui/{}", run("id", &["-u"])?))
+/// The first has the screen, and exists only while the owner is signed in there.
+fn domains() -> Result<[String; 2]> {
+    let account = run("id", &["-u"])?;
+    Ok([format!("gui/{account}"), format!("user/{account}")])
+}
+
+fn exists(target: &str) -> bool {
+    run("launchctl", &["print", target]).is_ok()
 }

@@ -13,8 +13,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 
 pub use self::supervisor::supervise;
-use crate::config::{Home, store};
-use crate::gate::owner_environment;
+use crate::config::{Home, owner_environment, store};
 use crate::process;
 
 /// These say where programs and Longarm's folders are, and a service would not inherit them.
@@ -119,6 +118,14 @@ fn run(program: &str, arguments: &[&str]) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[cfg(windows)]
+    #[test]
+    fn the_task_names_its_account_by_identifier() {
+        let launch = Launch { program: "longarm".to_owned(), variables: Vec::new() };
+        let task = task::Task { state: "state".into() }.definition(&launch);
+        assert_eq!(encoding_rs::UTF_8.decode(&task).0.matches("<UserId>S-1-5-").count(), 2);
+    }
 
     #[test]
     fn every_definition_carries_an_awkward_path_whole() {

@@ -18,7 +18,7 @@ impl Manager for Task {
 
     /// A task gets the account's own variables.
     fn definition(&self, Launch { program, variables }: &Launch) -> Vec<u8> {
-        let account = format!("{}\\{}", variable("USERDOMAIN"), variable("USERNAME"));
+        let account = account();
         let home = variables.iter().find(|(name, _)| *name == "LONGARM_HOME").map(|(_, home)| format!(" \"{home}\""));
         let task = html! {
             (PreEscaped("\u{feff}<?xml version=\"1.0\" encoding=\"UTF-16\"?>"))
@@ -66,6 +66,15 @@ impl Task {
     fn end_supervisor(&self) {
         drop(run("schtasks", &["/End", "/TN", &name()]));
     }
+}
+
+/// Its security identifier. Over ssh `USERDOMAIN` can be WORKGROUP, which the scheduler refuses.
+fn account() -> String {
+    #[cfg(windows)]
+    if let Ok(identifier) = crate::config::own_account() {
+        return identifier;
+    }
+    variable("USERNAME")
 }
 
 /// All accounts' tasks share one list.

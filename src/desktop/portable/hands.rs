@@ -1,5 +1,7 @@
 //! The pointer and the keyboard, through enigo.
 
+use std::time::Duration;
+
 use enigo::{Axis, Direction, Enigo, InputError, Keyboard, Mouse, Settings};
 
 use crate::desktop::geometry::Point;
@@ -33,6 +35,8 @@ impl<'a> Hands<'a> {
     }
 
     pub fn button(&mut self, button: Button, is_down: bool) -> Result<()> {
+        #[cfg(windows)]
+        let button = platform::physical_button(button);
         let button = match button {
             Button::Left => enigo::Button::Left,
             Button::Right => enigo::Button::Right,
@@ -96,7 +100,12 @@ impl<'a> Hands<'a> {
     pub fn write(&mut self, text: &str, may_go_on: &dyn Fn() -> Result<()>) -> Result<()> {
         let characters: Vec<char> = text.chars().collect();
         let runs = characters.chunk_by(|first, next| !first.is_control() && !next.is_control());
-        for run in runs.flat_map(|run| run.chunks(CHARACTERS_AT_ONCE)) {
+        let pause: Option<Duration> = cfg_select! {
+            windows => platform::typing_pause(),
+            _ => None,
+        };
+        let at_once = if pause.is_some() { 1 } else { CHARACTERS_AT_ONCE };
+        for run in runs.flat_map(|run| run.chunks(at_once)) {
             may_go_on()?;
             self.screen.may_type()?;
             match run {
@@ -107,6 +116,7 @@ impl<'a> Hands<'a> {
                 #[cfg(windows)]
                 _ => self.enigo.text(&String::from_iter(run))?,
             }
+            std::thread::sleep(pause.unwrap_or_default());
         }
         Ok(())
     }
