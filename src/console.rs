@@ -1,18 +1,18 @@
-//! The server's terminal and log. A thread does the writing, so a terminal that stops reading holds up no call.
+//! The server's terminal and log. A thread writes to the terminal, so one that stops reading holds up no call.
 
 use std::io::Write;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{LazyLock, OnceLock};
 
+use crate::text;
+
 type Log = Box<dyn Fn(&str) + Send + Sync>;
 
 static LOG: OnceLock<Log> = OnceLock::new();
-/// Each text, and whether it is for the log too.
-static LINES: LazyLock<SyncSender<(String, bool)>> = LazyLock::new(|| {
-    let (lines, queue) = sync_channel::<(String, bool)>(1024);
+static TERMINAL: LazyLock<SyncSender<String>> = LazyLock::new(|| {
+    let (lines, queue) = sync_channel::<String>(1024);
     std::thread::spawn(move || {
-        for (text, is_logged) in queue {
-            LOG.get().filter(|_| is_logged).inspect(|log| log(&text));
+        for text in queue {
             // With the terminal gone there is nobody to tell, and the server goes on.
             drop(writeln!(std::io::stdout(), "{text}"));
         }
@@ -24,12 +24,20 @@ pub fn keep_log(log: impl Fn(&str) + Send + Sync + 'static) {
     LOG.get_or_init(|| Box::new(log));
 }
 
-/// Lines are dropped while the terminal is stalled; the audit log has every call.
+/// For the terminal and the log.
 pub fn say(text: impl AsRef<str>) {
-    let _ = LINES.try_send((crate::text::visible(text.as_ref()), true));
+    log(&text);
+    confide(&text);
 }
 
-/// For the terminal alone: text that may hold a file's content, or a password.
+/// For the log alone. It is on disk when this returns.
+pub fn log(text: impl AsRef<str>) {
+    if let Some(log) = LOG.get() {
+        log(&text::visible(text.as_ref()));
+    }
+}
+
+/// For the terminal alone: text that may hold a file's content, or a password. A stalled terminal misses lines.
 pub fn confide(text: impl AsRef<str>) {
-    let _ = LINES.try_send((crate::text::visible(text.as_ref()), false));
+    let _ = TERMINAL.try_send(text::visible(text.as_ref()));
 }

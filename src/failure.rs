@@ -5,6 +5,8 @@ use std::{fmt, io};
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
+pub const HOW_TO_REPORT: &str = "`longarm doctor --report` prints what a bug report needs.";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
     pub code: Code,
@@ -45,6 +47,15 @@ macro_rules! fail {
 pub(crate) use {fail, failure};
 
 impl Failure {
+    /// For a panic, whose place and message are in the server's log.
+    pub fn own_fault() -> Self {
+        failure!(
+            Failed,
+            "Longarm met an internal error, which is its own fault and not the call's. Check what the call did before \
+             repeating it, and tell the owner: {HOW_TO_REPORT}"
+        )
+    }
+
     pub fn by_rule(self, rule: impl Into<String>) -> Self {
         Self { rule: Some(rule.into()), ..self }
     }
@@ -84,12 +95,13 @@ impl<T> Doing<T> for io::Result<T> {
 
 /// Runs disk or CPU work off the async threads. A panic in it fails one call.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await?
+    let span = tracing::Span::current();
+    tokio::task::spawn_blocking(move || span.in_scope(work)).await?
 }
 
 impl From<tokio::task::JoinError> for Failure {
-    fn from(error: tokio::task::JoinError) -> Self {
-        failure!(Failed, "Longarm met an internal error ({error}). Check what the call did before repeating it.")
+    fn from(_: tokio::task::JoinError) -> Self {
+        Self::own_fault()
     }
 }
 

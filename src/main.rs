@@ -15,8 +15,10 @@ mod failure;
 mod files;
 mod gate;
 mod owner;
+mod power;
 mod process;
 mod project;
+mod redact;
 mod reply;
 #[cfg_attr(windows, allow(dead_code, reason = "Windows has no sandbox to give walls to"))]
 mod sandbox;

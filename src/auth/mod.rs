@@ -12,5 +12,5 @@ pub use client::Client;
 pub use oauth::{Claim, Consent, OAuth, Tokens};
 pub use owner::{Owner, Refusal};
 pub use redirect::is_app_link;
-pub use secret::{KEY_LENGTH, KEY_PREFIX, new_secret, same_secret};
+pub use secret::{new_secret, same_secret};
 pub use signer::{ACCESS_SECONDS, Signer};

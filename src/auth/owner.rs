@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{KEY_LENGTH, new_secret, same_secret};
+use super::{new_secret, same_secret};
 use crate::config::store::{self, Stored};
+use crate::redact::KEY_LENGTH;
 use crate::text;
 
 #[derive(Clone)]

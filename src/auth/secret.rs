@@ -3,9 +3,7 @@
 use base64::Engine;
 use subtle::ConstantTimeEq;
 
-/// Marks a secret of Longarm's, so that logs can leave it out without knowing it.
-pub const KEY_PREFIX: &str = "lak_";
-pub const KEY_LENGTH: usize = KEY_PREFIX.len() + 43;
+use crate::redact::KEY_PREFIX;
 
 pub fn new_secret() -> std::io::Result<String> {
     let mut bytes = [0; 32];

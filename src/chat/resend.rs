@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use crate::failure::{Result, fail, failure};
+use crate::failure::{Failure, Result, fail};
 
 /// How long an answer that nobody collected is kept.
 const UNCOLLECTED_LIFETIME: Duration = Duration::from_secs(5 * 60);
@@ -92,7 +92,7 @@ impl<T: Clone> Ticket<'_, T> {
             .calls
             .lock()
             .retain(|call| call.identity.request_id.is_some() || !Arc::ptr_eq(&call.outcome, &self.outcome));
-        result.unwrap_or_else(|| Err(lost()))
+        result.unwrap_or_else(|| Err(Failure::own_fault()))
     }
 }
 
@@ -105,13 +105,9 @@ impl<T> Promise<T> {
 impl<T> Drop for Promise<T> {
     fn drop(&mut self) {
         self.0.send_modify(|outcome| {
-            outcome.get_or_insert_with(|| (Err(lost()), Instant::now()));
+            outcome.get_or_insert_with(|| (Err(Failure::own_fault()), Instant::now()));
         });
     }
-}
-
-fn lost() -> crate::failure::Failure {
-    failure!(Failed, "Longarm met an internal error. Check what the call did before repeating it.")
 }
 
 #[cfg(test)]

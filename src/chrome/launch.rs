@@ -14,9 +14,9 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::{Event, Session, platform, relay::relay};
+use crate::config::owner_environment;
 use crate::config::store;
 use crate::failure::{Doing, Result, fail, failure};
-use crate::gate::owner_environment;
 use crate::{process, text};
 
 const START_TIME: Duration = Duration::from_secs(30);

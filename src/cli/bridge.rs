@@ -19,7 +19,7 @@ use super::input_lines;
 use super::operate::Operator;
 use crate::config;
 use crate::owner::WORKSPACE_HEADER;
-use crate::server::CHAT_HEADER;
+use crate::server::{self, CHAT_HEADER};
 
 const ROUTE: &str = "/control/mcp";
 /// How long a server that has gone is given to come back, before this starts one.
@@ -33,7 +33,7 @@ struct Bridge {
     starting: Mutex<()>,
 }
 
-/// The parts of a message that HTTP repeats in headers.
+/// What tells a request from a cancellation.
 #[derive(Deserialize)]
 struct Envelope {
     id: Option<Value>,
@@ -43,11 +43,8 @@ struct Envelope {
 
 #[derive(Deserialize)]
 struct Parameters {
-    name: Option<String>,
     #[serde(rename = "requestId")]
     request_id: Option<Value>,
-    #[serde(rename = "_meta", default)]
-    meta: Value,
 }
 
 pub async fn bridge(operator: &Operator, workspace: Option<&Path>) -> Result<()> {
@@ -77,15 +74,12 @@ pub async fn bridge(operator: &Operator, workspace: Option<&Path>) -> Result<()>
             Err(error) => {
                 emit(&error_reply(&Value::Null, -32700, &format!("The line is not a JSON-RPC message ({error}).")))
             }
-            Ok(envelope @ Envelope { id: Some(_), method: Some(_), .. }) => {
-                let (bridge, id) = (bridge.clone(), envelope.id.clone().unwrap_or_default());
-                in_flight.insert(
-                    id.to_string(),
-                    calls.spawn(async move { emit(&bridge.answer(&envelope, &id, line).await) }),
-                );
+            Ok(Envelope { id: Some(id), method: Some(_), .. }) => {
+                let bridge = bridge.clone();
+                in_flight.insert(id.to_string(), calls.spawn(async move { emit(&bridge.answer(&id, line).await) }));
             }
             // Hanging up is how a stateless server hears of a cancellation. It needs no other notification.
-            Ok(Envelope { method: Some(method), params: Some(Parameters { request_id: Some(id), .. }), .. })
+            Ok(Envelope { method: Some(method), params: Some(Parameters { request_id: Some(id) }), .. })
                 if method == "notifications/cancelled" =>
             {
                 in_flight.remove(&id.to_string()).inspect(AbortHandle::abort);
@@ -102,26 +96,21 @@ pub async fn bridge(operator: &Operator, workspace: Option<&Path>) -> Result<()>
 }
 
 impl Bridge {
-    async fn answer(&self, envelope: &Envelope, id: &Value, line: String) -> String {
-        self.forward(envelope, line.into()).await.unwrap_or_else(|error| error_reply(id, -32603, &format!("{error:#}")))
+    async fn answer(&self, id: &Value, line: String) -> String {
+        self.forward(id, line).await.unwrap_or_else(|error| error_reply(id, -32603, &format!("{error:#}")))
     }
 
     /// A message is sent again only if it cannot have been acted on.
-    async fn forward(&self, envelope: &Envelope, body: bytes::Bytes) -> Result<String> {
+    async fn forward(&self, id: &Value, line: String) -> Result<String> {
+        let mut headers = server::mcp_headers(&line);
+        headers.extend(self.headers.clone());
+        let body = bytes::Bytes::from(line);
         for _ in 0..50 {
-            let Some(mut request) = self.operator.client.request(Method::POST, ROUTE) else {
+            let Some(request) = self.operator.client.request(Method::POST, ROUTE) else {
                 self.ensure_server(RESTART_TIME).await?;
                 continue;
             };
-            if let Some(parameters) = &envelope.params
-                && let Some(version) = parameters.meta["io.modelcontextprotocol/protocolVersion"].as_str()
-            {
-                request = request
-                    .header("mcp-protocol-version", version)
-                    .header("mcp-method", envelope.method.as_deref().unwrap_or_default());
-                request = parameters.name.iter().fold(request, |request, name| request.header("mcp-name", name));
-            }
-            match request.headers(self.headers.clone()).body(body.clone()).send().await {
+            match request.headers(headers.clone()).body(body.clone()).send().await {
                 Ok(response) if response.status().is_success() => {
                     return Ok(String::from_utf8(response.bytes().await?.into())?);
                 }
@@ -131,7 +120,7 @@ impl Bridge {
                         .ok()
                         .filter(|reply| reply["error"].is_object())
                         .context(text)?;
-                    reply["id"] = envelope.id.clone().into();
+                    reply["id"] = id.clone();
                     return Ok(reply.to_string());
                 }
                 Err(error) if !error.is_connect() => {

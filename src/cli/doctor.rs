@@ -12,12 +12,14 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::operate::{HOW_TO_ADD_A_TUNNEL, Operator};
-use super::print;
+use super::{print, report};
 use crate::auth::{OAuth, Owner};
 use crate::chat::{Caller, Entrance};
 use crate::config::{self, Flags, Home, Settings, TunnelSettings, Vault};
 use crate::gate::{Approval, Grants, Mode, Policy, Ruling, SandboxUse};
 use crate::owner::{Order, Status};
+use crate::power::{self, IdleSleep};
+use crate::redact::Redactor;
 use crate::service::Service;
 use crate::tools::Workbench;
 use crate::tunnel::{self, TunnelState};
@@ -31,11 +33,13 @@ enum Finding {
     Works(String),
     /// Not there or not wanted, which is no fault.
     Off(String),
+    /// No fault, but likely to surprise the owner.
+    Note(String),
 }
 
-#[derive(Default)]
 struct Report {
     failures: usize,
+    redactor: Redactor,
 }
 
 struct Trial {
@@ -45,8 +49,11 @@ struct Trial {
     policy: Policy,
 }
 
-pub async fn doctor(operator: &Operator) -> Result<ExitCode> {
-    let mut report = Report::default();
+pub async fn doctor(operator: &Operator, is_for_bug_report: bool) -> Result<ExitCode> {
+    let mut report = Report { failures: 0, redactor: Redactor::new(config::written_secrets(&operator.home)) };
+    if is_for_bug_report {
+        report.print(&report::opening(operator).await)?;
+    }
     let (scratch, workspace) =
         (tempfile::TempDir::with_prefix_in("doctor-", &operator.home.state)?, tempfile::tempdir()?);
     match Trial::open(operator, &Home { config: scratch.path().into(), state: scratch.path().into() }, workspace.path())
@@ -57,6 +64,7 @@ pub async fn doctor(operator: &Operator) -> Result<ExitCode> {
             report.add("state", state(&operator.home))?;
             report.add("server", server(operator, &trial.settings).await)?;
             report.add("tunnel", trial.tunnel(operator).await)?;
+            report.add("sleep", Ok(trial.sleep().await))?;
             report.add("files", trial.files().await)?;
             report.add("shell", trial.shell().await)?;
             report.add("sandbox", trial.sandbox(scratch.path()).await)?;
@@ -75,6 +83,9 @@ pub async fn doctor(operator: &Operator) -> Result<ExitCode> {
         0 => "Nothing failed.".to_owned(),
         count => format!("{count} of the checks failed."),
     })?;
+    if is_for_bug_report {
+        report.print(&report::closing(&operator.home))?;
+    }
     Ok(if report.failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -84,9 +95,14 @@ impl Report {
         let (verdict, detail) = match finding {
             Ok(Finding::Works(detail)) => ("ok", detail),
             Ok(Finding::Off(detail)) => ("off", detail),
+            Ok(Finding::Note(detail)) => ("note", detail),
             Err(error) => ("FAILED", format!("{error:#}")),
         };
-        print(&format!("{verdict:<7}{name:<11}{detail}"))
+        self.print(&format!("{verdict:<7}{name:<11}{detail}"))
+    }
+
+    fn print(&self, text: &str) -> Result<()> {
+        print(&self.redactor.redact(text))
     }
 }
 
@@ -182,6 +198,24 @@ impl Trial {
                 ensure!(lacks.is_empty(), lacks.into_iter().map(|lack| lack.message).collect::<Vec<_>>().join(" "));
                 self.call("screen_capture", json!({})).await.map(|_| works("captured the screen; input is permitted"))
             }
+        }
+    }
+
+    /// A sleeping computer answers no remote call, and no call can wake it.
+    async fn sleep(&self) -> Finding {
+        let is_remote =
+            !matches!(self.settings.tunnel, TunnelSettings::None(None)) || self.settings.proxy_port.is_some();
+        let Some(IdleSleep { after, remedy }) = power::idle_sleep().await else {
+            return works("found no setting that puts this computer to sleep");
+        };
+        let when = match self.settings.keeps_awake {
+            true => "unless a command runs or a chat was lately active",
+            false => "even while a command runs, since LONGARM_KEEP_AWAKE is off",
+        };
+        let sleeps = format!("this computer sleeps after {} idle minutes, {when}", after.as_secs().div_ceil(60));
+        match is_remote {
+            true => Finding::Note(format!("{sleeps}. ChatGPT then cannot reach it. {remedy}.")),
+            false => Finding::Works(sleeps),
         }
     }
 

@@ -36,7 +36,16 @@ pub enum Command {
     /// Choose the workspace, the policy and a tunnel, and connect ChatGPT
     Setup(setup::Options),
     /// Try each capability; exits 1 if one fails
-    Doctor,
+    Doctor {
+        /// Also print the versions, the settings and the log's end, with no secret, for a bug report
+        #[arg(long)]
+        report: bool,
+    },
+    #[command(hide = true)]
+    Launch {
+        #[arg(last = true)]
+        purpose: Vec<String>,
+    },
     /// Run the server in the foreground
     Serve(serve::Options),
     /// Speak MCP on standard input and output, starting a server if none runs

@@ -12,28 +12,38 @@ use super::print;
 use crate::config::{self, Flags, Settings};
 use crate::gate::Policy;
 use crate::owner::{Instance, Order, Status};
-use crate::process;
 use crate::service::Service;
+use crate::{desktop, process};
 
 const START_PATIENCE: Duration = Duration::from_secs(25);
 
 impl Operator {
     /// `purpose` is the hidden option of `serve` that says who wants it.
+    ///
+    /// The server's parent is a launcher that soon exits, since some clients end all that is below their bridge.
     pub async fn start_in_background(&self, purpose: &[&str], folder: &Path) -> Result<()> {
-        let mut command = Command::new(process::own_program()?);
-        command.arg("serve").args(purpose).current_dir(folder);
+        let mut launcher = tokio::process::Command::new(process::own_program()?);
+        launcher.args(["launch", "--"]).args(purpose).current_dir(folder);
+        launcher.envs(self.home.variables());
         if purpose.contains(&"--for-bridge") {
-            command.env_remove("LONGARM_WORKSPACE");
+            launcher.env_remove("LONGARM_WORKSPACE");
         }
-        if std::env::var_os("LONGARM_HOME").is_some() {
-            command.env("LONGARM_HOME", &self.home.state);
-        }
-        process::detach(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()));
-        let mut server = tokio::process::Command::from(command).spawn().context("cannot start a server")?;
+        launcher.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        let status = launcher.status().await.context("cannot start a server")?;
+        self.report_start(status.success())
+    }
+
+    /// The launcher's work: starts a server, and stays until it is up or has failed.
+    pub async fn launch(&self, purpose: &[String]) -> Result<()> {
+        let mut command = Command::new(process::own_program()?);
+        command.arg("serve").args(purpose).envs(desktop::session_variables().await);
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut server = process::spawn_detached(&mut command)?;
+        let ended = tokio::task::spawn_blocking(move || server.wait());
         let is_up = tokio::select! {
             is_up = self.client.await_server(START_PATIENCE) => is_up,
             // Another may have won the race.
-            _ = server.wait() => Instance::is_held(&self.home.state) && self.client.await_server(Duration::from_secs(5)).await,
+            _ = ended => Instance::is_held(&self.home.state) && self.client.await_server(Duration::from_secs(5)).await,
         };
         self.report_start(is_up)
     }

@@ -3,6 +3,7 @@
 mod approvals;
 mod bridge;
 mod credentials;
+mod diagnostics;
 mod doctor;
 mod grammar;
 mod internal;
@@ -11,6 +12,7 @@ mod login;
 mod logs;
 mod narration;
 mod operate;
+mod report;
 mod serve;
 mod setup;
 mod terminal;
@@ -26,7 +28,7 @@ use self::operate::Operator;
 use self::terminal::{confirm, input_lines, print, print_json};
 use crate::config::Home;
 use crate::gate::Answer;
-use crate::owner::Order;
+use crate::owner::{Instance, Order};
 
 pub fn run() -> Result<ExitCode> {
     let cli = Cli::parse();
@@ -41,7 +43,7 @@ pub fn run() -> Result<ExitCode> {
     // Another provider cannot have been installed: this is the program's first use of TLS.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let mut builder = match command {
-        Command::Serve(_) | Command::Doctor | Command::Setup(_) => tokio::runtime::Builder::new_multi_thread(),
+        Command::Serve(_) | Command::Doctor { .. } | Command::Setup(_) => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),
     };
     let runtime = builder
@@ -55,11 +57,15 @@ pub fn run() -> Result<ExitCode> {
 }
 
 async fn dispatch(command: Command) -> Result<ExitCode> {
-    let operator = Operator::new(Home::open()?)?;
+    let home = Home::open()?;
+    // A bridge's client may have stripped the variables, so it goes where the owner last worked unless a server is here.
+    let may_have_moved = matches!(command, Command::Stdio { .. }) && !Instance::is_held(&home.state);
+    let operator = Operator::new(Home::moved().filter(|_| may_have_moved).unwrap_or(home))?;
     match command {
         Command::Serve(options) => return serve::serve(&operator, options).await,
         Command::Status { json } => return operator.status(json).await,
-        Command::Doctor => return doctor::doctor(&operator).await,
+        Command::Doctor { report } => return doctor::doctor(&operator, report).await,
+        Command::Launch { purpose } => operator.launch(&purpose).await,
         Command::Setup(options) => setup::setup(&operator, options).await,
         Command::Restart { .. } => print(operator.restart().await?),
         Command::Logs { follow } => logs::show_log(&operator.home, follow).await,

@@ -8,22 +8,26 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::approvals::parse_answer;
+use super::diagnostics::{self, supervise};
 use super::logs::ServerLog;
 use super::operate::{Operator, describe};
 use super::{confirm, input_lines, narration, print};
 use crate::auth::new_secret;
 use crate::chat::Entrance;
 use crate::config::{Flags, Settings, TunnelSettings};
+use crate::failure::HOW_TO_REPORT;
 use crate::owner::{self, Control, Instance, Order, Status};
+use crate::redact::Redactor;
 use crate::server::{self, Authority, Connection, Mcp, Remote};
 use crate::tools::Workbench;
 use crate::tunnel::{self, TunnelState};
-use crate::{console, process, sandbox, text};
+use crate::{console, power, process, sandbox, text};
 
 /// Leaves time to spare within the ten seconds that a stop may take.
 const STOP_LIMIT: Duration = Duration::from_secs(7);
@@ -79,10 +83,10 @@ async fn run(operator: &Operator, mut options: Options) -> Result<Ending> {
     process::own_program()?;
     // With the usual limit, only the last of many shells would fail, and say why.
     let _ = process::raise_file_limit();
+    diagnostics::start(ServerLog::new(home), Redactor::new(settings.secrets.clone()), settings.log.clone());
+    home.note_server();
     let (bench, news) = Workbench::open(home, &options.flags, &settings)?;
-    let (policy, audit, log) = (bench.gate.policy(), bench.gate.audit.clone(), ServerLog::new(home));
-    // A log that cannot be written stops nothing; the audit log is the record.
-    console::keep_log(move |said| drop(log.append(&audit.redact(said))));
+    let policy = bench.gate.policy();
     let probe = tokio::task::spawn_blocking(move || sandbox::in_use(&policy).is_some());
 
     let mcp = Mcp::new(bench.clone());
@@ -92,8 +96,9 @@ async fn run(operator: &Operator, mut options: Options) -> Result<Ending> {
     let (mut entrances, mut background) = (JoinSet::new(), JoinSet::new());
     let stopping = || bench.stopping.clone().cancelled_owned();
     control.is_oauth_only = !settings.takes_url_key;
-    let (authority, remote) =
-        (Authority::new(bench.clone()), |entrance| Remote::new(bench.clone(), mcp.clone(), entrance));
+    let (authority, remote) = (Authority::new(bench.clone(), settings.takes_client_documents), |entrance| {
+        Remote::new(bench.clone(), mcp.clone(), entrance)
+    });
     if let Some(port) = settings.proxy_port {
         let listener = listen(&bench, port, "--proxy-port").await?;
         let address = settings.public_url.clone().unwrap_or(format!("http://{}", listener.local_addr()?));
@@ -108,12 +113,16 @@ async fn run(operator: &Operator, mut options: Options) -> Result<Ending> {
             control.tunnel = watched.clone();
             let issuer = authority.at(move || watched.borrow().url().unwrap_or_default().to_owned());
             let router = remote(Entrance::Ngrok).public_router(issuer, settings.takes_url_key);
-            background.spawn(tunnel::ngrok::run(ngrok, router, state));
+            background.spawn(supervise("the tunnel", move || {
+                tunnel::ngrok::run(ngrok.clone(), router.clone(), state.clone())
+            }));
         }
         TunnelSettings::OpenAi(openai) => {
             control.tunnel = watched;
             let router = remote(Entrance::OpenAi).tunnel_router();
-            entrances.spawn(tunnel::openai::run(openai, router, state, bench.stopping.clone()).map(Ok));
+            let stopping = bench.stopping.clone();
+            let run = move || tunnel::openai::run(openai.clone(), router.clone(), state.clone(), stopping.clone());
+            entrances.spawn(supervise("the tunnel", run).map(Ok));
         }
         TunnelSettings::None(Some(fault)) => {
             control.tunnel =
@@ -127,12 +136,7 @@ async fn run(operator: &Operator, mut options: Options) -> Result<Ending> {
     let router =
         server::local_router(bench.clone(), mcp.clone()).merge(owner::owner_router(control.clone(), mcp, &token));
     let service = server::guard_local_port(router).into_make_service_with_connect_info::<Connection>();
-    background.spawn(bench.clone().upkeep());
-    background.spawn(owner::attend(control.clone()));
-    if !options.for_bridge {
-        background.spawn(narration::show_calls(bench.gate.audit.subscribe()));
-        background.spawn(take_answers(control.clone()));
-    }
+    start_chores(&mut background, &control, settings.keeps_awake, !options.for_bridge);
     entrances.spawn(axum::serve(local, service).with_graceful_shutdown(stopping()).into_future());
 
     let narrate = async {
@@ -142,9 +146,12 @@ async fn run(operator: &Operator, mut options: Options) -> Result<Ending> {
         std::future::pending::<Result<()>>().await
     };
     tokio::select! {
-        failed = narrate => failed?,
-        () = told_to_stop => {}
+        biased;
         () = stopping() => {}
+        () = told_to_stop => {}
+        failed = narrate => failed?,
+        // Its port went with it, so only a new server can help. A service's manager starts one.
+        Some(_) = entrances.join_next() => bail!("a listener died, which is a fault of Longarm's. {HOW_TO_REPORT}"),
     }
     let wind_down = async {
         bench.wind_down().await;
@@ -154,6 +161,23 @@ async fn run(operator: &Operator, mut options: Options) -> Result<Ending> {
     // Past the limit, the keepers end the shells and the journal takes back an unfinished change.
     let _ = tokio::time::timeout(STOP_LIMIT, wind_down).await;
     Ok(if control.restarts.load(Ordering::SeqCst) { Ending::Restart } else { Ending::Stopped })
+}
+
+/// The tasks that run beside the calls, each started again if it dies.
+fn start_chores(tasks: &mut JoinSet<()>, control: &Arc<Control>, keeps_awake: bool, has_terminal: bool) {
+    let mut start = |name: &'static str, chore: fn(Arc<Control>) -> BoxFuture<'static, ()>| {
+        let control = control.clone();
+        tasks.spawn(supervise(name, move || chore(control.clone())));
+    };
+    start("upkeep", |control| control.bench.clone().upkeep().boxed());
+    start("notifications", |control| owner::attend(control).boxed());
+    if keeps_awake {
+        start("staying awake", |control| power::keep_awake(control.bench.is_wanted.subscribe()).boxed());
+    }
+    if has_terminal {
+        start("showing calls", |control| narration::show_calls(control.bench.gate.audit.subscribe()).boxed());
+        start("typed answers", |control| take_answers(control).boxed());
+    }
 }
 
 /// `None` when another server runs that is not to be replaced.

@@ -27,6 +27,7 @@ pub async fn uninstall(operator: &Operator, yes: bool) -> Result<()> {
             print(&format!("Delete {name} from {place} yourself: {error}."))?;
         }
     }
+    operator.home.remove_note()?;
     let patterns = OWN_FILES.split(' ').map(globset::Glob::new).collect::<Result<Vec<_>, _>>()?;
     let own = globset::GlobSet::new(patterns)?;
     for folder in BTreeSet::from([&operator.home.state, &operator.home.config]) {

@@ -5,9 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
 
+use super::pointer::{self, Bases};
 use super::{platform, store};
 
-#[derive(Clone, Debug)]
+/// Any one of these shows that a folder is in use.
+const SIGNS_OF_USE: [&str; 5] = ["config.toml", ".env", "audit.jsonl", "owner.json", "credentials.json"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Home {
     pub config: PathBuf,
     pub state: PathBuf,
@@ -16,14 +20,60 @@ pub struct Home {
 impl Home {
     /// Finds the folders, creating them for the owner alone.
     pub fn open() -> Result<Self> {
-        let (config, state) = match std::env::var_os("LONGARM_HOME").filter(|folder| !folder.is_empty()) {
-            Some(folder) => (expand_tilde(Path::new(&folder)), expand_tilde(Path::new(&folder))),
-            None => {
-                let base = etcetera::choose_base_strategy().context("there is no home folder; set LONGARM_HOME")?;
-                let state = base.state_dir().unwrap_or_else(|| base.cache_dir());
-                (base.config_dir().join("longarm"), state.join("longarm"))
-            }
-        };
+        if let Some(folder) = variable("LONGARM_HOME") {
+            return Self { config: expand_tilde(&folder), state: expand_tilde(&folder) }.prepare();
+        }
+        if let Some(moved) = Self::moved().filter(|_| !Bases::usual().home().is_in_use()) {
+            return Ok(moved);
+        }
+        let system = etcetera::choose_base_strategy().context("there is no home folder; set LONGARM_HOME")?;
+        let state_home = system.state_dir().unwrap_or_else(|| system.cache_dir());
+        let bases = Bases { config_home: system.config_dir(), state_home };
+        let home = bases.home().prepare()?;
+        if cfg!(unix) && has_xdg_variable() {
+            // Where the note cannot be written, clients must pass the variables on.
+            let _ = bases.note();
+        }
+        Ok(home)
+    }
+
+    /// Where the owner's XDG variables last put the folders, if this process has no variable that says otherwise.
+    pub fn moved() -> Option<Self> {
+        let home = noted_bases()?.home();
+        (home.config.is_dir() && home.state.is_dir()).then_some(home)
+    }
+
+    /// What leads a child to these folders, from whichever folder it starts in.
+    pub fn variables(&self) -> Vec<(&'static str, PathBuf)> {
+        match noted_bases().filter(|bases| bases.home() == *self) {
+            Some(bases) => vec![("XDG_CONFIG_HOME", bases.config_home), ("XDG_STATE_HOME", bases.state_home)],
+            None => Vec::from_iter(variable("LONGARM_HOME").map(|_| ("LONGARM_HOME", self.state.clone()))),
+        }
+    }
+
+    /// A server in the usual folders shows that the owner has gone back to them.
+    pub fn note_server(&self) {
+        if noted_bases().is_some() && *self == Bases::usual().home() {
+            // A note that stays misleads a bridge only while no server runs here.
+            let _ = pointer::remove();
+        }
+    }
+
+    /// Removes the note if it leads here, and its folder if that holds nothing else.
+    pub fn remove_note(&self) -> std::io::Result<()> {
+        let usual = Bases::usual().home();
+        if Bases::noted().is_some_and(|bases| [&bases.home(), &usual].contains(&self)) {
+            pointer::remove()?;
+            let _ = std::fs::remove_dir(usual.state);
+        }
+        Ok(())
+    }
+
+    fn is_in_use(&self) -> bool {
+        SIGNS_OF_USE.iter().any(|name| self.config.join(name).exists() || self.state.join(name).exists())
+    }
+
+    fn prepare(self) -> Result<Self> {
         let prepare = |folder: PathBuf| {
             let is_new = !folder.exists();
             store::create_private_folder(&folder)
@@ -31,8 +81,21 @@ impl Home {
                 .and_then(|()| dunce::canonicalize(&folder))
                 .with_context(|| format!("cannot use {}; set LONGARM_HOME to a folder that you own", folder.display()))
         };
-        Ok(Self { config: prepare(config)?, state: prepare(state)? })
+        Ok(Self { config: prepare(self.config)?, state: prepare(self.state)? })
     }
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|folder| !folder.is_empty()).map(PathBuf::from)
+}
+
+/// `None` for a process that has variables of its own.
+fn noted_bases() -> Option<Bases> {
+    (cfg!(unix) && variable("LONGARM_HOME").is_none() && !has_xdg_variable()).then(Bases::noted)?
+}
+
+fn has_xdg_variable() -> bool {
+    variable("XDG_CONFIG_HOME").is_some() || variable("XDG_STATE_HOME").is_some()
 }
 
 /// The owner's home folder, by its real path.

@@ -1,6 +1,7 @@
 //! Where a setting comes from: a variable, then `.env`, then `config.toml`. Never the workspace.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use super::value::Value;
 use crate::text;
 
 /// Every setting, by its variable. Its key in `config.toml` is the same in lower case, without `LONGARM_`.
-const VARIABLES: [&str; 23] = [
+const VARIABLES: [&str; 26] = [
     "LONGARM_WORKSPACE",
     "LONGARM_PORT",
     "LONGARM_POLICY",
@@ -21,6 +22,9 @@ const VARIABLES: [&str; 23] = [
     "LONGARM_PROXY_PORT",
     "LONGARM_PUBLIC_URL",
     "LONGARM_URL_KEY",
+    "LONGARM_OAUTH_DOCUMENTS",
+    "LONGARM_LOG",
+    "LONGARM_KEEP_AWAKE",
     "LONGARM_SHELL",
     "LONGARM_MAX_WAIT_MS",
     "LONGARM_CHROME",
@@ -38,6 +42,8 @@ const VARIABLES: [&str; 23] = [
     "NGROK_AUTHTOKEN",
     "NGROK_URL",
 ];
+
+const SECRETS: [&str; 2] = [super::NGROK_TOKEN, super::OPENAI_KEY];
 
 pub struct Layers {
     values: BTreeMap<&'static str, Value>,
@@ -74,6 +80,18 @@ impl Layers {
 
     pub fn url(&self, variable: &str) -> Result<Option<Url>> {
         self.get(variable).map(Value::url).transpose()
+    }
+
+    pub fn secrets(&self) -> Vec<String> {
+        SECRETS.iter().filter_map(|name| Some(self.get(name)?.text.clone())).collect()
+    }
+
+    /// A setting that is on unless it is turned off.
+    pub fn switch(&self, variable: &str) -> Result<bool> {
+        match self.get(variable) {
+            Some(value) if !["on", "off"].contains(&value.text.as_str()) => bail!(value.complaint("on or off", &[])),
+            value => Ok(value.is_none_or(|value| value.text == "on")),
+        }
     }
 
     fn set(&mut self, variable: &'static str, text: &str, origin: String, file: Option<&Path>) {
@@ -156,6 +174,24 @@ pub fn saved_settings(home: &Home) -> Result<BTreeMap<&'static str, Value>> {
     Ok(Layers::read_files(home, None)?.values)
 }
 
+/// A line for each setting that is set, with where it was, and without secrets.
+pub fn describe_settings(home: &Home) -> Result<Vec<String>> {
+    let describe = |(variable, value): (&str, Value)| {
+        // An address may carry a password or a token.
+        let origin_only =
+            Url::parse(&value.text).ok().filter(Url::has_host).map(|url| url.origin().ascii_serialization());
+        let is_secret = SECRETS.contains(&variable);
+        let shown = if is_secret { "[secret]".to_owned() } else { origin_only.unwrap_or(value.text) };
+        format!("{} = {shown}", value.origin)
+    };
+    Ok(Layers::read(home, None)?.values.into_iter().map(describe).collect())
+}
+
+/// The tunnels' secrets that a variable or a file holds, if the settings can be read.
+pub fn written_secrets(home: &Home) -> Vec<String> {
+    Layers::read(home, None).map(|layers| layers.secrets()).unwrap_or_default()
+}
+
 /// The workspace that a variable or a file names, if the settings can be read.
 pub fn chosen_workspace(home: &Home) -> Option<PathBuf> {
     Layers::read(home, None).ok()?.get("LONGARM_WORKSPACE").map(Value::path)
@@ -170,12 +206,20 @@ pub(super) fn key_of(variable: &str) -> String {
     variable.trim_start_matches("LONGARM_").to_lowercase()
 }
 
+/// Longarm's own environment, less its settings and secrets.
+pub fn owner_environment() -> BTreeMap<OsString, OsString> {
+    std::env::vars_os().filter(|(name, _)| !is_own_variable(&name.to_string_lossy())).collect()
+}
+
 /// Whether a variable is one of Longarm's settings or secrets, which no child process inherits.
-pub fn is_own_variable(name: &str) -> bool {
+fn is_own_variable(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
     name.starts_with("LONGARM_") || name == "NGROK_AUTHTOKEN"
 }
 
 fn slip_for(name: &str) -> Option<&'static str> {
-    VARIABLES.into_iter().find(|known| name != "LONGARM_HOME" && strsim::damerau_levenshtein(name, known) <= 2)
+    // Two slips would turn a name of three letters into any other.
+    let slips = |known: &str| if key_of(known).len() > 3 { 2 } else { 1 };
+    let is_near = |known: &&str| strsim::damerau_levenshtein(name, known) <= slips(known);
+    VARIABLES.into_iter().find(is_near).filter(|_| name != "LONGARM_HOME")
 }

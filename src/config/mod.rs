@@ -4,6 +4,7 @@ mod browsers;
 mod home;
 mod layers;
 mod ngrok_agent;
+mod pointer;
 mod saving;
 mod settings;
 mod source;
@@ -19,9 +20,14 @@ mod platform;
 
 pub use browsers::{BrowserSettings, ChatGptSettings};
 pub use home::{Home, expand_tilde, user_home};
-pub use layers::{chosen_workspace, is_own_variable, saved_settings, variables_in_use};
+pub use layers::{
+    chosen_workspace, describe_settings, owner_environment, saved_settings, variables_in_use, written_secrets,
+};
 pub use ngrok_agent::ngrok_config_files;
+#[cfg(windows)]
+pub use platform::own_account;
 pub use platform::plain_spelling;
+pub use pointer::pointer_file;
 pub use saving::save_settings;
 pub use settings::{Flags, PolicyChoice, Settings};
 pub use source::{line_at, parse_toml};

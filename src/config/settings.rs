@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
+use tracing_subscriber::filter::{LevelFilter, Targets};
 
 use super::layers::Layers;
 use super::ngrok_agent::token_from_ngrok_config;
 use super::value::Value;
-use super::{BrowserSettings, ChatGptSettings, Home, NGROK_TOKEN, OPENAI_KEY, TunnelSettings, Vault, choose_workspace};
+use super::{BrowserSettings, ChatGptSettings, Home, TunnelSettings, Vault, choose_workspace};
 
 /// The options of `longarm serve`. Each beats its variable.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -53,6 +54,11 @@ pub struct Settings {
     pub tunnel: TunnelSettings,
     /// Without it, a public address takes OAuth alone.
     pub takes_url_key: bool,
+    /// Whether an OAuth client may name itself by the address of a document, which Longarm then fetches.
+    pub takes_client_documents: bool,
+    pub keeps_awake: bool,
+    /// Which `tracing` events reach the server's log.
+    pub log: Targets,
     /// Values that must reach no log or result, whether or not they are in use.
     pub secrets: Vec<String>,
     /// The files that these settings come from, which tools may not touch.
@@ -90,12 +96,8 @@ impl Settings {
         }
         let tunnel = choose("--tunnel", flags.tunnel.clone(), "LONGARM_TUNNEL");
         let tunnel = TunnelSettings::from(tunnel, &layers, &Vault::new(&home.state), &mut files)?;
-        let written = [NGROK_TOKEN, OPENAI_KEY].map(|name| layers.get(name).map(|value| value.text.clone()));
-        let secrets = written.into_iter().chain([token_from_ngrok_config(), tunnel.secret()]).flatten().collect();
-        let takes_url_key = match layers.get("LONGARM_URL_KEY") {
-            Some(value) if !["on", "off"].contains(&value.text.as_str()) => bail!(value.complaint("on or off", &[])),
-            value => value.is_none_or(|value| value.text == "on"),
-        };
+        let mut secrets = layers.secrets();
+        secrets.extend([token_from_ngrok_config(), tunnel.secret()].into_iter().flatten());
         let public_url = choose("--public-url", flags.public_url.clone(), "LONGARM_PUBLIC_URL")
             .map(|value| value.url())
             .transpose()?;
@@ -111,7 +113,10 @@ impl Settings {
             browser: BrowserSettings::from(&layers)?,
             chatgpt: ChatGptSettings::from(&layers)?,
             tunnel,
-            takes_url_key,
+            takes_url_key: layers.switch("LONGARM_URL_KEY")?,
+            takes_client_documents: layers.switch("LONGARM_OAUTH_DOCUMENTS")?,
+            keeps_awake: layers.switch("LONGARM_KEEP_AWAKE")?,
+            log: log_filter(layers.get("LONGARM_LOG"))?,
             secrets,
             files,
         };
@@ -134,4 +139,16 @@ fn policy_choice(value: Option<Value>) -> Result<PolicyChoice> {
         value.complaint("read-only, balanced, full or a policy file that exists", &PRESETS)
     );
     Ok(PolicyChoice::File(std::path::absolute(value.path())?))
+}
+
+fn log_filter(value: Option<&Value>) -> Result<Targets> {
+    const EXPECTED: &str = "a level such as debug, or a filter such as warn,longarm=debug";
+    const LEVELS: [&str; 6] = ["off", "error", "warn", "info", "debug", "trace"];
+    let Some(value) = value else { return Ok(Targets::new().with_default(LevelFilter::WARN)) };
+    let parts: Vec<&str> = value.text.split(',').map(str::trim).filter(|part| !part.is_empty()).collect();
+    // A mistyped level would pass as a library's name, and nothing would be logged.
+    let is_mistyped =
+        |part: &&str| LEVELS.iter().any(|level| strsim::damerau_levenshtein(&part.to_lowercase(), level) == 1);
+    let filter = parts.join(",").parse::<Targets>().ok().filter(|_| !parts.iter().any(is_mistyped));
+    filter.ok_or_else(|| anyhow::anyhow!(value.complaint(EXPECTED, &LEVELS)))
 }

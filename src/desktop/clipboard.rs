@@ -8,8 +8,9 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::Command;
 
 use super::{Desktop, TURN_PATIENCE};
+use crate::config::owner_environment;
 use crate::failure::{Failure, Result, fail, failure};
-use crate::gate::{Permit, owner_environment};
+use crate::gate::Permit;
 use crate::process;
 use crate::text::{self, MIB};
 

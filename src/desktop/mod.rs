@@ -21,7 +21,7 @@ mod platform;
 #[cfg(not(target_os = "linux"))]
 mod portable;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{OnceLock, mpsc};
 use std::time::{Duration, Instant};
@@ -134,11 +134,13 @@ impl Desktop {
         work: impl FnOnce(&mut Session<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (chat, deadline, (answer, answered)) = (chat.to_owned(), Instant::now() + time, oneshot::channel());
+        let span = tracing::Span::current();
         let job: Job = Box::new(move |seats| {
             if !answer.is_closed() && Instant::now() < deadline {
                 let seat = seats.entry(chat).or_default();
-                let result = platform::Screen::open().and_then(|screen| work(&mut Session { screen, seat, deadline }));
-                drop(answer.send(result));
+                let run = || platform::Screen::open().and_then(|screen| work(&mut Session { screen, seat, deadline }));
+                let result = span.in_scope(|| catch_unwind(AssertUnwindSafe(run)));
+                drop(answer.send(result.unwrap_or_else(|_| Err(Failure::own_fault()))));
             }
         });
         drop(self.jobs.get_or_init(start_thread).send(job));
@@ -149,13 +151,20 @@ impl Desktop {
     }
 }
 
+/// What a server that starts outside the desktop's session needs to join it. Only Linux goes by variables.
+pub async fn session_variables() -> BTreeMap<String, String> {
+    cfg_select! {
+        target_os = "linux" => platform::session_variables().await,
+        _ => BTreeMap::new(),
+    }
+}
+
 fn start_thread() -> mpsc::Sender<Job> {
     let ((jobs, queue), runtime) = (mpsc::channel::<Job>(), tokio::runtime::Handle::current());
     std::thread::spawn(move || {
         let (_runtime, mut seats) = (runtime.enter(), HashMap::new());
         for job in queue {
-            // A panic fails one call.
-            drop(catch_unwind(AssertUnwindSafe(|| job(&mut seats))));
+            job(&mut seats);
         }
     });
     jobs

@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
 
-use crate::auth::{KEY_LENGTH, KEY_PREFIX};
 use crate::config::store::{self, Stored};
+use crate::redact::Redactor;
 use crate::text::{self, MIB};
 
 const FILE_LIMIT: u64 = 8 * MIB;
@@ -55,7 +55,7 @@ impl Stored for Entry {
 
 pub struct Audit {
     pub file: PathBuf,
-    secrets: Vec<String>,
+    pub redactor: Redactor,
     /// Also orders the writers.
     recent: Mutex<VecDeque<Entry>>,
     finished: broadcast::Sender<Entry>,
@@ -64,13 +64,14 @@ pub struct Audit {
 impl Audit {
     pub fn new(state: &Path, secrets: Vec<String>) -> Self {
         let (finished, _) = broadcast::channel(256);
-        Self { file: state.join("audit.jsonl"), secrets, recent: Mutex::default(), finished }
+        Self { file: state.join("audit.jsonl"), redactor: Redactor::new(secrets), recent: Mutex::default(), finished }
     }
 
     pub fn append(&self, entry: &Entry) -> io::Result<()> {
         let mut entry = entry.clone();
         for field in entry.effects.iter_mut().chain(&mut entry.outcome).chain([&mut entry.summary, &mut entry.tool]) {
-            *field = text::clip(&self.redact(&text::clip(field, 2 * SUMMARY_LIMIT)), SUMMARY_LIMIT).into_owned();
+            *field =
+                text::clip(&self.redactor.redact(&text::clip(field, 2 * SUMMARY_LIMIT)), SUMMARY_LIMIT).into_owned();
         }
         let line = store::encode(&entry)?;
         let mut recent = self.recent.lock();
@@ -87,20 +88,6 @@ impl Audit {
             recent.pop_front();
         }
         written
-    }
-
-    /// `text` without Longarm's secrets.
-    pub fn redact(&self, text: &str) -> String {
-        let mut text = self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[secret]"));
-        let is_key = |rest: &&str| rest.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-        let keys: Vec<String> = (text.match_indices(KEY_PREFIX))
-            .filter_map(|(start, _)| text.get(start..start + KEY_LENGTH).filter(is_key).map(str::to_owned))
-            .take(16)
-            .collect();
-        for key in keys {
-            text = text.replace(&key, "[secret]");
-        }
-        text
     }
 
     pub fn recent(&self) -> Vec<Entry> {

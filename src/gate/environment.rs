@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use super::policy::{Environment, Policy};
-use crate::config;
+use crate::config::owner_environment;
 
 /// What `environment = "minimal"` lets through. A trailing `*` stands for any ending.
 const MINIMAL_ENVIRONMENT: &str = "PATH HOME USER LOGNAME SHELL TZ TMPDIR LANG LANGUAGE LC_* ZDOTDIR XDG_CONFIG_HOME \
@@ -31,9 +31,4 @@ impl Policy {
         }
         environment
     }
-}
-
-/// Longarm's own environment, less its settings and secrets.
-pub fn owner_environment() -> BTreeMap<OsString, OsString> {
-    std::env::vars_os().filter(|(name, _)| !config::is_own_variable(&name.to_string_lossy())).collect()
 }

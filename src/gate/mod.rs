@@ -24,7 +24,6 @@ use self::approvals::Standing;
 pub use self::approvals::{Answer, Approvals, Request};
 use self::audit::{Audit, Decision};
 pub use self::effect::{Confinement, Effect, Row};
-pub use self::environment::owner_environment;
 pub use self::grants::{Grant, Grants, Reach};
 pub use self::path_rules::{PathRules, is_within, real_spelling};
 pub use self::permit::{Docket, Permit};
@@ -221,7 +220,7 @@ impl Gate {
         let shown = |full: &str| {
             let cut = full.len().saturating_sub(SHOWN_LIMIT);
             let warning = if cut > 0 { format!("\n[{cut} more bytes are not shown]") } else { String::new() };
-            text::visible(&self.audit.redact(&text::clip(full, SHOWN_LIMIT))) + &warning
+            text::visible(&self.audit.redactor.redact(&text::clip(full, SHOWN_LIMIT))) + &warning
         };
         let rows = concerns.iter().map(|concern| concern.row.clone());
         Request {

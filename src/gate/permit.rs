@@ -51,6 +51,10 @@ impl Gate {
 }
 
 impl Docket {
+    pub fn call_id(&self) -> &str {
+        &self.entry.call
+    }
+
     pub(super) fn describe(&mut self, summary: &str, effects: &[Effect]) {
         summary.clone_into(&mut self.entry.summary);
         self.entry.effects = effects.iter().take(LISTED_EFFECTS).map(Effect::to_string).collect();
@@ -107,6 +111,8 @@ impl Drop for Docket {
     fn drop(&mut self) {
         self.entry.outcome.get_or_insert_with(|| "the caller hung up".to_owned());
         self.entry.milliseconds = self.began.elapsed().as_millis().try_into().ok();
+        let Entry { decision, rule, outcome, milliseconds, .. } = &self.entry;
+        tracing::debug!(?decision, rule, outcome, milliseconds, "ended");
         // The call is over, so there is nothing left to refuse; the next one meets the same fault before it acts.
         let _ = self.audit.append(&self.entry);
     }

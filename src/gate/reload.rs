@@ -30,7 +30,7 @@ impl PolicySource {
     /// The policy that `settings` choose, and Longarm's own paths, which it cannot open.
     pub fn load(&mut self, settings: &Settings) -> Result<(Policy, Vec<PathBuf>)> {
         self.watched = settings.files.iter().map(|file| (file.clone(), stamp(file))).collect();
-        let own = [self.home.config.clone(), self.home.state.clone()];
+        let own = [self.home.config.clone(), self.home.state.clone(), config::pointer_file()];
         let spelt = own.into_iter().chain(settings.files.iter().cloned()).chain(config::ngrok_config_files());
         let mut closed: Vec<PathBuf> = spelt.flat_map(|path| [real_spelling(&path), path]).collect();
         closed.sort();

@@ -74,6 +74,7 @@ impl Launch {
         let (runtime, limit) = (tokio::runtime::Handle::current(), self.program.startup_limit());
         let session = blocking(move || self.spawn(files, runtime)).await?;
         let startup = session.started(limit).await;
+        tracing::debug!(confinement = ?session.terms.confinement, is_ready = matches!(startup, Startup::Ready { .. }), "started a shell");
         Ok((session, startup))
     }
 

@@ -1,6 +1,7 @@
 //! One living shell. A thread drains its terminal at all times, and routes the output by the shell's markers.
 
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -118,7 +119,10 @@ impl Session {
         });
         let threads = threads.and_then(|_| {
             thread().spawn(move || {
-                reader.drain(scanner);
+                // With nobody reading its terminal, a command would seem to run for ever.
+                if catch_unwind(AssertUnwindSafe(|| reader.drain(scanner))).is_err() {
+                    reader.close("Longarm met an internal error while reading its output");
+                }
                 drop(draining);
             })
         });

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use crate::gate::{Confinement, Mode, PathRules, Ruling, SandboxUse, Scope, is_within, owner_environment};
+use crate::config::owner_environment;
+use crate::gate::{Confinement, Mode, PathRules, Ruling, SandboxUse, Scope, is_within};
 use crate::sandbox::{self, Sandbox};
 
 #[derive(Clone)]

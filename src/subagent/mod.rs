@@ -11,9 +11,11 @@ mod traffic;
 mod turn;
 mod window;
 
+use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -185,7 +187,8 @@ impl Subagents {
     ) {
         let own = self.clone();
         tokio::spawn(self.stopping.clone().run_until_cancelled_owned(async move {
-            let outcome = work.await;
+            let own_fault = |_| Err(Stop::Lost(Failure::own_fault().message));
+            let outcome = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(own_fault);
             if let Some(stop) = outcome.as_ref().err().filter(|stop| stop.needs_owner()) {
                 console::say(format!("A subagent has stopped. {stop}"));
             }

@@ -1,11 +1,13 @@
 //! The one path of a call: recognise a re-send, parse, declare effects, pass the gate, run, add notices.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::{Map, Value};
 use tokio::time::Instant;
+use tracing::Instrument;
 
 use super::{Call, Entry, REGISTRY, Workbench};
 use crate::chat::{Caller, Identity, Visit};
@@ -24,7 +26,7 @@ impl Workbench {
         name: &str,
         arguments: Map<String, Value>,
     ) -> (Result<Reply>, Vec<String>) {
-        self.called.notify_one();
+        self.note_call();
         let chat = match self.chats.enter(caller) {
             Ok((chat, dropped)) => {
                 dropped.inspect(|id| self.forget_chat(id));
@@ -40,7 +42,7 @@ impl Workbench {
             Ok(tool) => self.perform_once(caller, &chat, tool, arguments).await,
             Err(failure) => Err(self.refuse(caller, name, failure)),
         };
-        self.called.notify_one();
+        self.note_call();
         let mut notices: Vec<String> =
             chat.messages.lock().drain(..).map(|text| format!("Message from the owner: {text}")).collect();
         notices.extend(chat.desk.take_finished().iter().map(super::jobs::announce));
@@ -72,7 +74,13 @@ impl Workbench {
     ) -> BoxFuture<'static, Result<Reply>> {
         async move {
             let mut docket = self.gate.docket(chat.entrance.name(), &chat.id, tool.name, glimpse(&arguments));
-            let result = self.pass_and_run(&chat, tool, &arguments, deadline, &mut docket).await;
+            // At this level the span is kept under any filter, so that a warning or a panic names its call.
+            let span = tracing::error_span!("call", id = docket.call_id(), tool = tool.name, chat = &*chat.id);
+            span.in_scope(|| tracing::debug!("began"));
+            let work = AssertUnwindSafe(self.pass_and_run(&chat, tool, &arguments, deadline, &mut docket));
+            let result =
+                work.catch_unwind().instrument(span.clone()).await.unwrap_or_else(|_| Err(Failure::own_fault()));
+            let _in_span = span.enter();
             match &result {
                 Ok(reply) => docket.succeeded(&reply.outcome()),
                 Err(failure) => docket.failed(failure),

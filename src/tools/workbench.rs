@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use tokio::sync::Notify;
-use tokio::time::timeout;
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -26,6 +26,8 @@ use crate::web::Shelf;
 
 /// How soon a changed policy reaches running shells when no call comes.
 const POLICY_CHECK: Duration = Duration::from_secs(1);
+/// For this long after a call, its chat is likely to make another.
+const AWAKE_AFTER_CALL: Duration = Duration::from_secs(15 * 60);
 const EXPIRY_CHECK: Duration = Duration::from_secs(60);
 
 pub struct Workbench {
@@ -42,9 +44,12 @@ pub struct Workbench {
     pub policy_source: Mutex<PolicySource>,
     /// Cancelled when the server is to stop.
     pub stopping: CancellationToken,
+    /// Whether a command runs, or a chat was lately active.
+    pub is_wanted: watch::Sender<bool>,
     /// The changing calls in progress, which outlive their requests.
     pub(super) work: TaskTracker,
-    pub(super) called: Notify,
+    called: Notify,
+    last_call: Mutex<Option<Instant>>,
 }
 
 impl Workbench {
@@ -76,8 +81,10 @@ impl Workbench {
             max_wait: settings.max_wait,
             policy_source: Mutex::new(source),
             stopping,
+            is_wanted: watch::Sender::new(false),
             work: TaskTracker::new(),
             called: Notify::new(),
+            last_call: Mutex::default(),
         };
         Ok((Arc::new(bench), news))
     }
@@ -113,18 +120,19 @@ impl Workbench {
         self.expire(|chat| chat.id == id);
     }
 
-    /// Runs for as long as the server does. It wakes only after a call, while a command runs, and when a chat expires.
+    /// Runs for as long as the server does. It wakes only after a call, while a command runs, and at a time limit.
     pub async fn upkeep(self: Arc<Self>) {
         let mut last_expiry = Timestamp::now();
         loop {
             let chats = self.chats.all();
             let idlest = chats.last().map(|chat| age(*chat.last_active.lock()));
             let is_at_work = chats.into_iter().any(|chat| chat.desk.is_at_work());
-            match idlest {
+            let awake_for = self.last_call.lock().and_then(|call| AWAKE_AFTER_CALL.checked_sub(call.elapsed()));
+            self.is_wanted.send_replace(is_at_work || awake_for.is_some());
+            let until_expiry = idlest.map(|idle| IDLE_LIMIT.saturating_sub(idle).max(EXPIRY_CHECK));
+            match until_expiry.into_iter().chain(awake_for).min() {
                 _ if is_at_work => {}
-                Some(idle) => {
-                    drop(timeout(IDLE_LIMIT.saturating_sub(idle).max(EXPIRY_CHECK), self.called.notified()).await)
-                }
+                Some(pause) => drop(timeout(pause, self.called.notified()).await),
                 None => self.called.notified().await,
             }
             tokio::time::sleep(POLICY_CHECK).await;
@@ -143,6 +151,12 @@ impl Workbench {
         self.stopping.cancel();
         self.work.close();
         tokio::join!(self.shells.close_all(), self.browser.close(), self.subagents.close(), self.work.wait());
+    }
+
+    /// At each end of a call, for the upkeep.
+    pub(super) fn note_call(&self) {
+        *self.last_call.lock() = Some(Instant::now());
+        self.called.notify_one();
     }
 
     fn expire(&self, is_over: impl Fn(&Chat) -> bool) {

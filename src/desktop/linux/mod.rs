@@ -4,6 +4,7 @@ mod bus;
 mod hands;
 mod keyboard;
 mod screen;
+mod session;
 mod tree;
 mod windows;
 
@@ -12,6 +13,7 @@ use std::process::Command;
 
 pub use hands::Hands;
 pub use screen::Screen;
+pub use session::variables as session_variables;
 pub use tree::{Handle, Tree};
 
 pub const CHANNEL_ORDER: jpeg_encoder::ColorType = jpeg_encoder::ColorType::Bgra;

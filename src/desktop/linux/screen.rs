@@ -9,25 +9,12 @@ use x11rb::protocol::randr::ConnectionExt as _;
 use x11rb::protocol::xproto::{AtomEnum, ConnectionExt as _, ImageFormat};
 use x11rb::rust_connection::RustConnection;
 
-use super::bus::{self, Bus};
+use super::{bus, session};
 use crate::desktop::geometry::{Display, Rect};
 use crate::failure::{Failure, Result, fail, failure};
 
 const WAYLAND: &str = "this desktop runs on Wayland, which lets no program see or drive the others. The owner can choose \
                        an X11 (Xorg) session at sign-in, or give Longarm a DISPLAY of its own with Xvfb.";
-
-/// What a program needs to join the desktop's session.
-const SESSION_VARIABLES: [&str; 9] = [
-    "DISPLAY",
-    "WAYLAND_DISPLAY",
-    "XAUTHORITY",
-    "DBUS_SESSION_BUS_ADDRESS",
-    "XDG_RUNTIME_DIR",
-    "XDG_CURRENT_DESKTOP",
-    "XDG_SESSION_TYPE",
-    "XDG_CONFIG_DIRS",
-    "XMODIFIERS",
-];
 
 x11rb::atom_manager! {
     pub Atoms: AtomsCookie {
@@ -47,12 +34,7 @@ pub struct Screen {
 
 impl Screen {
     pub fn open() -> Result<Self> {
-        let mut session = of_the_session(
-            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?))),
-        );
-        if !session.contains_key("DISPLAY") {
-            session.extend(of_the_session(published_variables().unwrap_or_default()));
-        }
+        let mut session = bus::wait(session::variables());
         let name = match session.get("DISPLAY") {
             Some(name) => name,
             None if session.contains_key("WAYLAND_DISPLAY") => fail!(Unavailable, "{WAYLAND}"),
@@ -114,23 +96,6 @@ impl Screen {
     pub(super) fn numbers(&self, window: u32, property: u32) -> Result<Vec<u32>> {
         Ok(self.bytes(window, property)?.as_chunks().0.iter().map(|bytes| u32::from_ne_bytes(*bytes)).collect())
     }
-}
-
-fn of_the_session(variables: impl IntoIterator<Item = (String, String)>) -> BTreeMap<String, String> {
-    let is_wanted = |(name, value): &(String, String)| SESSION_VARIABLES.contains(&name.as_str()) && !value.is_empty();
-    variables.into_iter().filter(is_wanted).collect()
-}
-
-/// A desktop that starts after a service did tells the user's systemd where it is.
-fn published_variables() -> Option<Vec<(String, String)>> {
-    std::env::var_os("DBUS_SESSION_BUS_ADDRESS").or(std::env::var_os("XDG_RUNTIME_DIR"))?;
-    let manager = ("org.freedesktop.systemd1", "/org/freedesktop/systemd1");
-    let lines: Vec<String> = bus::wait(async {
-        Bus::session().await.ok()?.property(manager, "org.freedesktop.systemd1.Manager.Environment").await
-    })?;
-    Some(
-        lines.iter().filter_map(|line| line.split_once('=')).map(|(name, value)| (name.into(), value.into())).collect(),
-    )
 }
 
 impl From<ReplyError> for Failure {

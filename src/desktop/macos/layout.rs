@@ -13,9 +13,9 @@ use objc2_core_foundation::{CFData, CFRetained, CFString, CFType};
 use tokio::process::Command;
 
 use super::Screen;
+use crate::config::owner_environment;
 use crate::desktop::keys::Key;
 use crate::failure::{Result, failure};
-use crate::gate::owner_environment;
 use crate::{process, text};
 
 /// For each character, its key's code and whether it needs Shift.

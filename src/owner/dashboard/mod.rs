@@ -88,8 +88,8 @@ pub fn assets() -> Router {
 pub fn overview(control: &Control, job: Option<JobId>, change: Option<ChangeId>) -> Value {
     let bench = &control.bench;
     let policy = bench.gate.policy();
-    let shown = |raw: &str| text::visible(&bench.gate.audit.redact(raw));
-    let line = |raw: &str| text::one_line(&text::clip(&bench.gate.audit.redact(raw), 400));
+    let shown = |raw: &str| text::visible(&bench.gate.audit.redactor.redact(raw));
+    let line = |raw: &str| text::one_line(&text::clip(&bench.gate.audit.redactor.redact(raw), 400));
     let chats = bench.chats.all().into_iter().take(SHOWN_ROWS).map(|chat| {
         json!({ "id": chat.id, "entrance": chat.entrance.name(), "folder": line(&chat.folder().to_string_lossy()) })
     });

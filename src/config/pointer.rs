@@ -1,0 +1,58 @@
+//! A note in the usual state folder that holds the owner's XDG variables.
+//!
+//! MCP clients and ssh start Longarm without those variables, and it must still find the owner's settings and server.
+
+use std::io;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::store::{self, Stored};
+use super::{Home, user_home};
+
+/// The folders in which Longarm's own two are made.
+#[derive(Serialize, Deserialize, PartialEq)]
+pub struct Bases {
+    pub config_home: PathBuf,
+    pub state_home: PathBuf,
+}
+
+impl Stored for Bases {
+    const VERSION: u32 = 1;
+}
+
+impl Bases {
+    /// Where they are when no variable moves them.
+    pub fn usual() -> Self {
+        Self { config_home: user_home().join(".config"), state_home: user_home().join(".local/state") }
+    }
+
+    pub fn noted() -> Option<Self> {
+        store::read(&pointer_file()).ok()?
+    }
+
+    pub fn note(&self) -> io::Result<()> {
+        if self.home() == Self::usual().home() {
+            return remove();
+        }
+        if Self::noted().as_ref() != Some(self) {
+            store::create_private_folder(&Self::usual().home().state)?;
+            store::write(&pointer_file(), self)?;
+        }
+        Ok(())
+    }
+
+    /// By their real paths, if they exist.
+    pub fn home(&self) -> Home {
+        let real = |folder: PathBuf| dunce::canonicalize(&folder).unwrap_or(folder);
+        Home { config: real(self.config_home.join("longarm")), state: real(self.state_home.join("longarm")) }
+    }
+}
+
+pub fn pointer_file() -> PathBuf {
+    Bases::usual().home().state.join("folders.json")
+}
+
+pub fn remove() -> io::Result<()> {
+    store::unless_missing(std::fs::remove_file(pointer_file())).map(drop)
+}

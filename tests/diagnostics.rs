@@ -1,0 +1,54 @@
+//! The server's log at `debug`, and the report that carries it.
+
+use crate::support::edge::Edge;
+use crate::support::*;
+
+const TOKEN: &str = "synthetic_2abcDEFghiJKL";
+
+#[test]
+fn a_report_ties_the_log_to_the_audit_and_holds_no_secret() {
+    let edge = Edge::start();
+    let mut machine = Machine::new()
+        .with("LONGARM_TUNNEL", "ngrok")
+        .with("NGROK_AUTHTOKEN", TOKEN)
+        .with("LONGARM_NGROK_SERVER", &edge.agent_url)
+        .with("LONGARM_CHROME", "no-such-browser")
+        .with("LONGARM_CHATGPT_CDP", "http://127.0.0.1:9/?token=sesame")
+        .with("LONGARM_LOG", "trace");
+    machine.start("full");
+    let url = machine.cli(&["url"]);
+    let chat = Chat::new(&url, "remote");
+    chat.call("file_write", json!({ "path": "notes", "content": "private words" }));
+    chat.call("file_read", json!({ "path": "notes" }));
+    chat.refused("NOT_FOUND", "file_read", json!({ "path": format!("{TOKEN}-{}", url.rsplit('/').next().unwrap()) }));
+
+    let report = machine.cli_error(&["doctor", "--report"]);
+    let call = machine.audit()[0]["call"].clone();
+    let span = format!("call{{id={call} tool=\"file_write\"");
+    for part in [env!("CARGO_PKG_VERSION"), "NGROK_AUTHTOKEN = [secret]", "LONGARM_LOG = trace", "FAILED browser", &span] {
+        assert_has(&report, part);
+    }
+    let log = std::fs::read_to_string(machine.state.join("server.log")).unwrap();
+    assert_has(&log, " ngrok::");
+    for secret in [TOKEN, url.rsplit('/').next().unwrap(), "private words", "sesame"] {
+        assert!(!report.contains(secret) && !log.contains(secret), "{secret} is in:\n{report}\n{log}");
+    }
+}
+
+#[test]
+fn the_log_is_quiet_by_default_and_a_mistyped_level_is_refused() {
+    let mut machine = Machine::new();
+    machine.start("balanced").call("file_list", json!({}));
+    assert!(!machine.cli(&["logs"]).contains("DEBUG"));
+    machine.stop();
+    assert_has(&machine.with("LONGARM_LOG", "debgu").cli_error(&["serve"]), "Did you mean `debug`");
+}
+
+#[test]
+fn a_report_is_made_even_from_settings_that_cannot_be_used() {
+    let machine = Machine::new().with("LONGARM_PORT", "many").with("NGROK_AUTHTOKEN", TOKEN);
+    let report = machine.cli_error(&["doctor", "--report"]);
+    assert_has(&report, "FAILED settings");
+    assert_has(&report, "LONGARM_PORT = many");
+    assert!(!report.contains(TOKEN), "{report}");
+}
