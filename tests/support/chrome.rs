@@ -19,13 +19,7 @@ impl Tab {
     }
 
     pub fn open_with(machine: &Machine, url: &str, flags: &[&str]) -> Self {
-        let mut command = machine.command("sh");
-        command.args([
-            "-c",
-            r#"exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1"#,
-            "sh",
-            "--remote-debugging-pipe",
-        ]);
+        let mut command = machine.piped_chromium();
         command.args([
             "--headless",
             "--disable-gpu",
@@ -33,13 +27,8 @@ impl Tab {
             "--no-first-run",
             "--disable-background-networking",
         ]);
-        command.args([
-            "--disable-component-update",
-            "--disable-sync",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        ]);
+        command.args(["--disable-component-update", "--disable-sync"]);
         command.arg(format!("--user-data-dir={}", machine.root.join("chromium").display())).args(flags);
-        command.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
         let mut browser = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let replies = BufReader::new(browser.stdout.take().unwrap());
         let mut tab = Self { browser, replies, session: Value::Null, complaints: Vec::new() };

@@ -4,29 +4,43 @@ pub mod bridge;
 pub mod chat;
 pub mod chatgpt;
 pub mod chrome;
+pub mod dialect;
+#[cfg(target_os = "linux")]
 pub mod display;
 pub mod edge;
+mod files;
 pub mod http;
 pub mod oauth;
 pub mod plane;
 #[allow(dead_code, reason = "the benchmarks use the rest")]
+#[cfg_attr(not(target_os = "linux"), path = "process_table.rs")]
 pub mod processes;
 pub mod site;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub use chat::Chat;
-use rustix::process::{Pid, Signal, kill_process};
+use parking_lot::Mutex;
+use processes::Process;
 pub use serde_json::{Value, json};
 
+/// As built. [`Machine::command`] runs [`binary`] in its place.
 pub const BINARY: &str = env!("CARGO_BIN_EXE_longarm");
 pub const SHELLS: [&str; 2] = ["bash", "zsh"];
 /// No name is looked up under this policy, so no test can reach another computer.
 pub const OFFLINE: &str = "network = false";
+/// The default policy, in a form under which commands go unasked even with no sandbox.
+pub const BALANCED: &str = if cfg!(windows) { UNASKED } else { "balanced" };
+/// The line that does the same for a policy file.
+pub const UNASKED: &str = if cfg!(windows) { "approval = 'never'\n" } else { "" };
 
 pub struct Machine {
     pub root: PathBuf,
@@ -37,57 +51,46 @@ pub struct Machine {
     pub env: BTreeMap<String, String>,
     pub server: Option<Child>,
     pub port: u16,
+    /// The servers' descendants, each with its birth. Those that outlive a server can be found no other way.
+    noted: Mutex<Vec<(Process, u64)>>,
     _folder: tempfile::TempDir,
 }
 
 impl Machine {
     pub fn new() -> Self {
-        // Not in /tmp, which a sandbox replaces.
-        Self::under("/var/tmp")
+        Self::under(system::scratch_parent())
     }
 
-    pub fn under(parent: &str) -> Self {
+    pub fn under(parent: impl AsRef<Path>) -> Self {
         let folder = tempfile::Builder::new().prefix("longarm-").tempdir_in(parent).unwrap();
-        let root = folder.path().canonicalize().unwrap();
-        let [work, home, outside, runtime] = ["my work", "home", "outside", "runtime"].map(|name| root.join(name));
-        [&work, &home, &outside, &runtime].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
+        let root = dunce::canonicalize(folder.path()).unwrap();
+        let [work, home, outside] = ["my work", "home", "outside"].map(|name| root.join(name));
+        [&work, &home, &outside].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
         fs::write(
             home.join(".gitconfig"),
             "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n",
         )
         .unwrap();
         let state = root.join("state");
-        let env = [
-            ("PATH", "/usr/local/bin:/usr/bin:/bin"),
+        let common = [
             ("HOME", home.to_str().unwrap()),
-            // Keeps the real session bus, and so the real keyring, out of reach.
-            ("XDG_RUNTIME_DIR", runtime.to_str().unwrap()),
-            ("LANG", "C.UTF-8"),
             ("LONGARM_HOME", state.to_str().unwrap()),
             ("LONGARM_PORT", "0"),
             ("LONGARM_TUNNEL", "none"),
+            ("POWERSHELL_TELEMETRY_OPTOUT", "1"),
         ];
-        let env = env.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        Self { root, work, home, state, outside, env, server: None, port: 0, _folder: folder }
+        let mut env = BTreeMap::from(common.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        env.extend(system::environment(&root, &home));
+        if !cfg!(target_os = "linux") {
+            // As with no DISPLAY on Linux, no window or notification then reaches the real desktop.
+            env.insert("SSH_CONNECTION".to_owned(), "127.0.0.1 1 127.0.0.1 22".to_owned());
+        }
+        Self { root, work, home, state, outside, env, server: None, port: 0, noted: Mutex::default(), _folder: folder }
     }
 
     pub fn with(mut self, name: &str, value: &str) -> Self {
         self.env.insert(name.to_owned(), value.to_owned());
         self
-    }
-
-    /// Chromium is started through a script that keeps it from looking up any name, and notes its process id.
-    pub fn with_chromium(self) -> Self {
-        let script =
-            r#"echo $$ >"$0.pid"; exec chromium "$@" '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'"#;
-        let program = self.write("../chrome", format!("#!/bin/sh\n{script}\n"));
-        self.sh("chmod +x ../chrome");
-        self.with("LONGARM_CHROME", program.to_str().unwrap())
-    }
-
-    /// Of the Chromium that was started last.
-    pub fn chromium_pid(&self) -> Pid {
-        Pid::from_raw(self.read("../chrome.pid").trim().parse().unwrap()).unwrap()
     }
 
     /// `policy` is a preset's name or a policy file's text.
@@ -104,10 +107,14 @@ impl Machine {
     }
 
     pub fn launch(&mut self, mut command: Command) -> Chat {
+        self.spare_the_keyring();
         let log = fs::File::create(self.root.join("server.log")).unwrap();
         self.server = Some(command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
-        // Seen from the server, so that it is found in a mount namespace too.
-        let record = PathBuf::from(format!("/proc/{}/root{}/server.json", self.pid(), self.state.display()));
+        let record = match cfg!(target_os = "linux") {
+            // Seen from the server, so that it is found in a mount namespace too.
+            true => PathBuf::from(format!("/proc/{}/root{}/server.json", self.pid(), self.state.display())),
+            false => self.state.join("server.json"),
+        };
         self.port = eventually("the server starts", || {
             assert!(self.server.as_mut().unwrap().try_wait().unwrap().is_none(), "{}", self.log());
             let record: Value = serde_json::from_slice(&fs::read(&record).ok()?).ok()?;
@@ -124,21 +131,12 @@ impl Machine {
         self.server.as_ref().unwrap().id()
     }
 
-    pub fn end(&mut self, signal: Signal) {
-        kill_process(Pid::from_raw(self.pid() as i32).unwrap(), signal).unwrap();
-        self.server.take().unwrap().wait().unwrap();
-    }
-
-    pub fn stop(&mut self) {
-        self.end(Signal::TERM);
-    }
-
     pub fn log(&self) -> String {
         fs::read_to_string(self.root.join("server.log")).unwrap()
     }
 
     pub fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
+        let mut command = Command::new(if program == BINARY { binary() } else { program.to_owned() });
         command.env_clear().envs(&self.env).current_dir(&self.work).stdin(Stdio::null());
         command
     }
@@ -157,11 +155,21 @@ impl Machine {
         String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
     }
 
-    /// Runs a script as the owner would, outside Longarm.
-    pub fn sh(&self, script: &str) -> String {
-        let output = self.command("sh").args(["-ec", script]).output().unwrap();
-        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+    /// The output of a command that is given `input`, and must succeed.
+    pub fn cli_with_input(&self, words: &[&str], input: &str) -> String {
+        let mut command = self.command(BINARY);
+        command.args(words).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        let output = child.wait_with_output().unwrap();
+        assert!(output.status.success(), "{words:?}: {}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
+    }
+
+    /// Runs git as the owner would, outside Longarm.
+    pub fn git(&self, words: &[&str]) {
+        let output = self.command("git").args(words).output().unwrap();
+        assert!(output.status.success(), "git {words:?}: {}", String::from_utf8_lossy(&output.stderr));
     }
 
     pub fn audit(&self) -> Vec<Value> {
@@ -177,39 +185,31 @@ impl Machine {
         })
     }
 
-    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
-        let path = self.work.join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(&path, content).unwrap();
-        path
-    }
-
-    pub fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.work.join(name)).unwrap()
-    }
-
-    pub fn has(&self, name: &str) -> bool {
-        self.work.join(name).symlink_metadata().is_ok()
-    }
-
-    /// Every name in the workspace with its kind, mode and content.
-    pub fn tree(&self) -> String {
-        self.sh("find . -mindepth 1 -printf '%p %y %m %l\\n' | sort | cat -v; find . -type f -exec cksum {} + | sort | cat -v")
-    }
-
-    /// Whether a process runs whose command line holds `mark`. It sees into sandboxes, where ids differ.
+    /// Whether a server started a process whose command line holds `mark`, and it still runs.
+    ///
+    /// It sees into sandboxes. An orphan counts if it was there at an earlier look, or when the test ended its server.
     pub fn runs(&self, mark: &str) -> bool {
-        let is_ours = |process: &Path| {
-            let read = |name: &str| {
-                String::from_utf8_lossy(&fs::read(process.join(name)).unwrap_or_default()).replace('\0', " ")
-            };
-            read("cmdline").contains(mark) && read("environ").contains(self.home.to_str().unwrap())
-        };
-        fs::read_dir("/proc").unwrap().flatten().any(|entry| is_ours(&entry.path()))
+        let mut lines = self.note_processes().into_iter().map(Process::command_line);
+        lines.any(|line| !line.is_empty() && line.contains(mark))
     }
 
+    fn note_processes(&self) -> Vec<Process> {
+        let mut noted = self.noted.lock();
+        noted.retain(|(process, birth)| process.birth() == Some(*birth));
+        let server = self.server.as_ref().map(|server| Process(server.id()));
+        let roots: Vec<Process> = noted.iter().map(|(process, _)| *process).chain(server).collect();
+        for process in roots.into_iter().flat_map(Process::descendants) {
+            if noted.iter().all(|(known, _)| *known != process) {
+                noted.extend(process.birth().map(|birth| (process, birth)));
+            }
+        }
+        noted.iter().map(|(process, _)| *process).collect()
+    }
+
+    #[cfg(target_os = "linux")]
+    #[allow(dead_code, reason = "the benchmarks use it")]
     pub fn memory_mib(&self, field: &str) -> f64 {
-        processes::Process(self.pid()).number("status", field).unwrap() / 1024.0
+        Process(self.pid()).number("status", field).unwrap() / 1024.0
     }
 }
 
@@ -222,6 +222,11 @@ impl Drop for Machine {
             self.command(BINARY).arg("stop").output().unwrap();
         }
     }
+}
+
+/// The Longarm under test. `TEST_LONGARM` names another than the one that was built.
+pub fn binary() -> String {
+    std::env::var("TEST_LONGARM").unwrap_or_else(|_| BINARY.to_owned())
 }
 
 #[track_caller]
@@ -244,6 +249,11 @@ pub fn until(what: &str, mut check: impl FnMut() -> bool) {
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+/// `path` with the system's separator.
+pub fn native(path: &str) -> String {
+    path.replace('/', MAIN_SEPARATOR_STR)
 }
 
 pub fn patch(lines: &[&str]) -> Value {

@@ -23,6 +23,25 @@ impl Process {
         self.children().into_iter().flat_map(|child| [vec![child], child.descendants()].concat()).collect()
     }
 
+    /// Tells it from a later process with its id.
+    pub fn birth(self) -> Option<u64> {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.0)).ok()?;
+        // The 22nd field. The second is a name in brackets, which may hold anything.
+        stat.rsplit_once(')')?.1.split_whitespace().nth(19)?.parse().ok()
+    }
+
+    pub fn open_files(self) -> usize {
+        fs::read_dir(format!("/proc/{}/fd", self.0)).unwrap().count()
+    }
+
+    /// How far the peak of its memory rises during `work`.
+    pub fn peak_growth_mib(self, work: impl FnOnce() + Send) -> f64 {
+        let peak = || self.number("status", "VmHWM").unwrap() / 1024.0;
+        let before = peak();
+        work();
+        peak() - before
+    }
+
     /// Empty once it has ended.
     pub fn command_line(self) -> String {
         String::from_utf8_lossy(&fs::read(format!("/proc/{}/cmdline", self.0)).unwrap_or_default()).replace('\0', " ")
