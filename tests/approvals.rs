@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
+use crate::support::dialect::pick;
 use crate::support::*;
 
 fn impatient() -> Machine {
@@ -43,6 +44,7 @@ fn an_approval_is_bound_to_the_diff_that_the_owner_saw() {
     assert!(machine.read("file").starts_with("two"));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_standing_approval_covers_one_prefix_in_one_project_until_it_is_revoked() {
     let mut machine = Machine::new().with("OWN_TOKEN", "mine");
@@ -76,7 +78,8 @@ fn a_standing_approval_covers_one_prefix_in_one_project_until_it_is_revoked() {
 #[test]
 fn a_chats_approval_is_for_that_chat_and_that_row() {
     let mut machine = Machine::new();
-    machine.sh("git init -q; truncate -s 300M huge");
+    machine.write(".git/config", "");
+    machine.resize("huge", 300 << 20);
     let chat = machine.start("balanced");
     let hook = |name: &str| json!({ "path": format!(".git/hooks/{name}"), "content": "x" });
     assert_asks(&machine, &chat, "file_manage", json!({ "action": "move", "path": ".git", "to": "moved" }));
@@ -91,26 +94,42 @@ fn a_chats_approval_is_for_that_chat_and_that_row() {
 }
 
 #[test]
-fn a_folder_is_asked_for_or_allowed_and_revoking_it_ends_its_shells() {
+fn a_folder_is_asked_for_or_allowed_until_it_is_revoked() {
+    let mut machine = Machine::new();
+    machine.write("../outside/file", "");
+    let (chat, other) = (machine.start("balanced"), machine.chat("other"));
+    let read = || json!({ "path": machine.outside.join("file") });
+    assert_eq!(answered(&machine, &chat, "project_open", json!({ "path": "../outside" }), &["approve"]).error, None);
+    chat.call("file_read", read());
+    other.refused("PERMISSION_DENIED", "file_read", read());
+    let grant = machine.cli(&["allow", "../outside/"]);
+    other.call("file_read", read());
+    machine.cli(&["revoke", grant.split(' ').nth(1).unwrap()]);
+    other.refused("PERMISSION_DENIED", "file_read", read());
+}
+
+#[cfg(unix)]
+#[test]
+fn a_new_folder_widens_the_sandbox_and_revoking_it_ends_its_shells() {
     let mut machine = Machine::new();
     let (chat, other) = (machine.start("balanced"), machine.chat("other"));
     chat.output("true");
     assert_eq!(answered(&machine, &chat, "project_open", json!({ "path": "../outside" }), &["approve"]).error, None);
     assert_has(&chat.run("touch new").text, "started afresh");
-    other.refused("PERMISSION_DENIED", "file_read", json!({ "path": "../outside/new" }));
+    assert!(machine.has("../outside/new"));
     let grant = machine.cli(&["allow", "../outside/"]);
-    other.call("file_read", json!({ "path": "../outside/new" }));
-    other.background("echo up; sleep 300", "up");
+    other.background(&machine.lingering(), "up");
+    until("the wider shell runs", || machine.lingers());
     machine.cli(&["revoke", grant.split(' ').nth(1).unwrap()]);
-    until("the wider shell ends", || !machine.runs("sleep 300"));
-    other.refused("PERMISSION_DENIED", "file_read", json!({ "path": "../outside/new" }));
+    until("the wider shell ends", || !machine.lingers());
 }
 
 #[test]
 fn with_no_sandbox_commands_and_their_input_ask() {
     let mut machine = Machine::new();
     let chat = machine.start("sandbox = 'off'");
-    let id = answered(&machine, &chat, "shell_run", json!({ "command": "cat" }), &["approve"]).number("id");
+    let command = json!({ "command": "echo up; sleep 300", "until": "up" });
+    let id = answered(&machine, &chat, "shell_run", command, &["approve"]).number("id");
     assert_asks(&machine, &chat, "shell_input", json!({ "id": id, "text": "x\n" }));
     chat.call("shell_stop", json!({ "id": id }));
 }
@@ -142,11 +161,12 @@ fn the_servers_own_terminal_takes_answers() {
     // One Longarm's shell is the terminal of another.
     let (mut host, mut machine) = (Machine::new(), Machine::new());
     let terminal = host.start("full");
-    let start = format!(
-        "cd '{}'; LONGARM_HOME='{}' '{BINARY}' --port 0 --tunnel none",
-        machine.work.display(),
-        machine.state.display()
-    );
+    let (work, state, program) = (machine.work.display().to_string(), machine.state.display().to_string(), binary());
+    let start = pick(
+        &format!("cd '{work}'; LONGARM_HOME='{state}' '{program}' --port 0 --tunnel none"),
+        &format!("cd '{work}'; $env:LONGARM_HOME = '{state}'; & '{program}' --port 0 --tunnel none"),
+    )
+    .to_owned();
     let id = terminal.background(&start, "Local URL.*mcp");
     let status: Value = serde_json::from_str(&machine.cli(&["status", "--json"])).unwrap();
     machine.port = url::Url::parse(status["local_url"].as_str().unwrap()).unwrap().port().unwrap();
@@ -156,6 +176,7 @@ fn the_servers_own_terminal_takes_answers() {
     assert_eq!(call.answer().done(0), "ran");
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn with_a_desktop_and_nobody_watching_a_request_notifies_and_opens_its_page() {
     let mut machine = Machine::new().with("DISPLAY", ":none");
@@ -175,7 +196,7 @@ fn pausing_holds_even_an_approved_call_and_a_message_reaches_one_chat_once() {
     let mut machine = Machine::new();
     let (chat, other) = (machine.start("balanced"), machine.chat("other"));
     let id = other.call("system_info", json!({})).field("chat").to_owned();
-    let mut call = chat.begin("shell_run", unsandboxed("touch ran"));
+    let mut call = chat.begin("shell_run", unsandboxed("mkdir ran"));
     let request = machine.pending();
     machine.cli(&["pause"]);
     machine.cli(&["approve", &request]);

@@ -14,7 +14,7 @@ pub fn sources() -> Vec<(String, String)> {
     let tests = Regex::new(r"(?s)#\[cfg\(test\)\]\s*(#\[.*?\]\s*)?mod tests \{.*").unwrap();
     let read = |file: &Path| tests.replace(&fs::read_to_string(file).unwrap(), "").into_owned();
     (files.filter(|file| file.extension().is_some_and(|ending| ending == "rs") && !file.ends_with("tests.rs")))
-        .map(|file| (file.strip_prefix(&root).unwrap().display().to_string(), read(&file)))
+        .map(|file| (file.strip_prefix(&root).unwrap().to_str().unwrap().replace('\\', "/"), read(&file)))
         .collect()
 }
 

@@ -1,17 +1,31 @@
 //! `longarm stdio`.
 
 use crate::support::bridge::Bridge;
+use crate::support::dialect::FOLDER_NAME;
 use crate::support::*;
+
+/// The server that a bridge starts here runs commands unasked.
+fn unattended() -> Machine {
+    let machine = Machine::new();
+    if cfg!(windows) {
+        let policy = machine.write("../policy.toml", UNASKED);
+        return machine.with("LONGARM_POLICY", policy.to_str().unwrap());
+    }
+    machine
+}
 
 #[test]
 fn a_bridge_starts_a_server_and_keeps_its_workspace_to_itself() {
-    let machine = Machine::new();
+    let machine = unattended();
     let file = machine.write("mine", "private");
     let mut one = Bridge::open(&machine, &machine.work);
     assert_eq!(one.attempt("file_read", json!({ "path": "mine" })).body, "private");
     let mut two = Bridge::open(&machine, &machine.outside);
     assert_eq!(two.attempt("file_read", json!({ "path": file })).error.unwrap(), "PERMISSION_DENIED");
-    assert_eq!(two.attempt("shell_run", json!({ "command": "pwd" })).done(0), machine.outside.to_str().unwrap());
+    assert_eq!(
+        two.attempt("shell_run", json!({ "command": "echo \"$PWD\"" })).done(0),
+        machine.outside.to_str().unwrap()
+    );
     assert_eq!(two.close(), "");
     assert_has(&one.close(), "started a server in the background");
     assert_has(&machine.cli(&["status"]), "chats: 0");
@@ -19,7 +33,7 @@ fn a_bridge_starts_a_server_and_keeps_its_workspace_to_itself() {
 
 #[test]
 fn serve_takes_a_bridges_place_and_the_bridge_goes_on() {
-    let mut machine = Machine::new();
+    let mut machine = unattended();
     let mut bridge = Bridge::open(&machine, &machine.work);
     bridge.attempt("shell_run", json!({ "command": "mkdir sub; cd sub" }));
     bridge.attempt("shell_run", json!({ "command": "sleep 300", "wait_ms": 0 }));
@@ -27,7 +41,8 @@ fn serve_takes_a_bridges_place_and_the_bridge_goes_on() {
     let mut command = machine.command(BINARY);
     command.args(["serve", "--yes"]);
     machine.launch(command);
-    assert_eq!(bridge.attempt("shell_run", json!({ "command": "echo ${PWD##*/}" })).done(0), "sub");
+    let folder = bridge.attempt("shell_run", json!({ "command": format!("echo \"{FOLDER_NAME}\"") }));
+    assert_eq!(folder.done(0), "sub");
     bridge.close();
 }
 
@@ -36,10 +51,10 @@ fn calls_overlap_and_bad_lines_and_cancellations_do_no_harm() {
     let mut machine = Machine::new();
     let chat = machine.start("full");
     let mut bridge = Bridge::open(&machine, &machine.work);
-    bridge.begin(1, "shell_run", json!({ "command": "touch up; sleep 300" }));
+    bridge.begin(1, "shell_run", json!({ "command": machine.lingering() }));
     bridge.send("not json\r");
     assert_eq!(bridge.receive()["error"]["code"], -32700);
-    until("the command starts", || machine.has("up"));
+    until("the command starts", || machine.lingers());
     bridge.send(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 1 } }));
     bridge.send(chat.message("server/discover", json!({})));
     assert!(bridge.receive()["result"]["supportedVersions"].is_array());
@@ -48,5 +63,5 @@ fn calls_overlap_and_bad_lines_and_cancellations_do_no_harm() {
     assert_eq!(refused["id"], 2);
     assert_has(&refused["error"].to_string(), "16 MiB");
     bridge.close();
-    assert!(machine.runs("sleep 300"));
+    assert!(machine.lingers());
 }

@@ -1,10 +1,8 @@
 //! `browser_act` and `browser_read`, with real Chromium.
 
 use axum::routing::get;
-use rustix::process::{Signal, kill_process};
 
 use crate::support::chat::Answer;
-use crate::support::display::Display;
 use crate::support::site::{Site, pages};
 use crate::support::*;
 
@@ -40,11 +38,12 @@ fn click(page: &Answer, label: &str) -> Value {
     step("click", &find(page, label), "")
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_page_loads_on_a_desktop_whose_keyring_would_prompt() {
     let site = Site::serve(pages(&[("/", "<h1>Loaded</h1>")]));
     let mut machine = Machine::new().with_chromium();
-    let _display = Display::start(&mut machine, "1280x800");
+    let _display = display::Display::start(&mut machine, "1280x800");
     assert_has(&act(&machine.start(OFFLINE), &[opening(&site.url)]).body, "Loaded");
 }
 
@@ -205,7 +204,7 @@ fn dialogs_hangs_and_crashes_cost_one_call() {
     assert_has(&chat.refused("TIMEOUT", "browser_act", json!({ "steps": [click(&page, "Hang")] })), "Adafalse");
     act(&chat, &[click(&page, "Ask")]);
     assert_has(&act(&chat, &[opening(&site.url)]).body, "Hang");
-    kill_process(machine.chromium_pid(), Signal::KILL).unwrap();
+    machine.kill_chromium();
     assert!(chat.attempt("browser_read", json!({})).error.is_some());
     assert_has(&act(&chat, &[opening(&site.url)]).body, "Hang");
 }
@@ -224,10 +223,16 @@ fn uploads_and_downloads_obey_the_file_policy() {
     act(&chat, &[step("upload", &choose, "a\nb"), step("wait", "", "from a,from b")]);
     act(&chat, &[click(&page, "Report")]);
     assert_has(&act(&chat, &[opening(&site.at("/report"))]).body, "Downloaded change=2");
-    assert_eq!(machine.sh("cat downloads/*report.tar.gz downloads/*report-2.tar.gz"), "figuresfigures");
-    machine.sh("rm -r downloads; ln -s ../outside downloads");
+    let saved = machine.names("downloads");
+    for ending in ["report.tar.gz", "report-2.tar.gz"] {
+        let name = saved.split(' ').find(|name| name.ends_with(ending)).expect(&saved);
+        assert_eq!(machine.read(&format!("downloads/{name}")), "figures");
+    }
+    assert_eq!(saved.split(' ').count(), 2);
+    std::fs::remove_dir_all(machine.work.join("downloads")).unwrap();
+    machine.link_folder("downloads", "../outside");
     assert_has(&act(&chat, &[click(&page, "Report")]).body, "was not saved");
-    assert_eq!(machine.sh("ls ../outside"), "c");
+    assert_eq!(machine.names("../outside"), "c");
 }
 
 #[test]
@@ -246,7 +251,7 @@ fn a_big_page_is_bounded_and_shown_where_it_was_used() {
 }
 
 #[test]
-fn no_page_leads_the_browser_past_the_policy_and_no_command_can_drive_it() {
+fn no_page_leads_the_browser_past_the_policy() {
     let mut machine = Machine::new().with_chromium().with("LONGARM_MAX_WAIT_MS", "15000");
     let chat = machine.start(OFFLINE);
     let own = format!("http://127.0.0.1:{}/healthz", machine.port);
@@ -261,6 +266,14 @@ fn no_page_leads_the_browser_past_the_policy_and_no_command_can_drive_it() {
     for steps in [step("press", "", "Control+v"), click(&page, "Own"), click(&page, "Away"), click(&page, "Popup")] {
         chat.refused("PERMISSION_DENIED", "browser_act", json!({ "steps": [steps] }));
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn no_command_can_drive_the_browser() {
+    let site = Site::serve(pages(&[("/", "<h1>Loaded</h1>")]));
+    let (machine, chat) = start();
+    act(&chat, &[opening(&site.url)]);
     let pid = machine.chromium_pid().as_raw_pid();
     let listening = format!(
         "ls -l /proc/{pid}/fd | grep -Ff <(awk '$4 == \"0A\" {{ print \"[\" $10 \"]\" }}' /proc/net/tcp*) || true"
@@ -282,9 +295,10 @@ fn the_browser_ends_when_idle_and_with_the_server() {
     has_ended(&machine);
     machine.stop();
     machine.env.remove("LONGARM_BROWSER_IDLE_MS");
-    for (visits, signal) in [("\"2\"", Signal::TERM), ("\"3\"", Signal::KILL)] {
+    for (visits, end) in [("\"2\"", Machine::stop as fn(&mut Machine)), ("\"3\"", Machine::kill)] {
         assert_has(&act(&machine.start(OFFLINE), &[opening(&site.url)]).body, visits);
-        machine.end(signal);
+        assert!(machine.runs("--user-data-dir"));
+        end(&mut machine);
         has_ended(&machine);
     }
 }

@@ -1,10 +1,6 @@
 //! Changing files: only what was asked, all or nothing, and undoably.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::sync::atomic::{AtomicBool, Ordering};
-
-use rustix::process::Signal;
 
 use crate::support::*;
 
@@ -50,8 +46,10 @@ fn every_tool_keeps_a_files_form() {
     assert_eq!(machine.read("mixed"), "A\r\nB\nC\r\nD");
 }
 
+#[cfg(unix)]
 #[test]
 fn mode_owner_attributes_and_links_stay() {
+    use std::os::unix::fs::MetadataExt;
     let mut machine = Machine::new();
     let (plain, twin) = (machine.write("plain", "old"), machine.write("twin", "old"));
     machine.sh("chmod 751 plain; chown 1234:4321 plain 2>/dev/null || true; ln twin twin2; ln -s \"$PWD/plain\" alias");
@@ -74,7 +72,6 @@ fn bad_input_gets_its_error_and_changes_nothing() {
     machine.write("dir/file", "let total = price * count;\naaa\n");
     machine.write("binary", b"\0\x01old");
     machine.write("latin", b"old caf\xe9\n");
-    machine.sh("mkfifo pipe; ln -s loop loop");
     let (before, chat) = (machine.tree(), machine.start("full"));
     let manage = |action: &str, path: &str, to: Option<&str>| json!({ "action": action, "path": path, "to": to });
     for (code, tool, arguments, expected) in [
@@ -84,14 +81,11 @@ fn bad_input_gets_its_error_and_changes_nothing() {
         ("INVALID_ARGUMENT", "file_edit", edit("dir/file", "", "b"), "empty"),
         ("INVALID_ARGUMENT", "file_edit", edit("binary", "old", "b"), "binary"),
         ("INVALID_ARGUMENT", "file_edit", edit("latin", "old", "界"), "cannot hold"),
-        ("INVALID_ARGUMENT", "file_edit", edit("pipe", "a", "b"), "pipe"),
-        ("INVALID_ARGUMENT", "file_edit", edit("loop", "a", "b"), "loop"),
         ("INVALID_ARGUMENT", "file_write", json!({ "path": "dir", "content": "" }), "folder"),
         ("INVALID_ARGUMENT", "file_write", json!({ "path": "binary/x", "content": "" }), "is a file"),
         ("INVALID_ARGUMENT", "file_write", json!({ "path": "a\0", "content": "" }), "NUL"),
         ("INVALID_ARGUMENT", "file_write", json!({ "path": "new", "content": "!", "base64": true }), "base64"),
         ("INVALID_ARGUMENT", "file_manage", manage("move", "dir", Some("dir/inner")), "itself"),
-        ("INVALID_ARGUMENT", "file_manage", manage("copy", "pipe", Some("new")), "pipe"),
         ("CONFLICT", "file_manage", manage("copy", "latin", Some("binary")), "overwrite=true"),
         ("INVALID_ARGUMENT", "file_manage", manage("delete", "", None), "empty"),
         ("CONFLICT", "file_manage", manage("delete", "dir", None), "recursive=true"),
@@ -109,14 +103,37 @@ fn bad_input_gets_its_error_and_changes_nothing() {
         assert_has(&chat.refused(code, tool, arguments), expected);
     }
     assert_eq!(machine.tree(), before);
-    machine.sh("truncate -s 65M huge");
+    machine.resize("huge", 65 << 20);
     chat.refused("LIMIT_EXCEEDED", "file_edit", edit("huge", "a", "b"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_pipe_and_a_loop_of_links_get_their_errors() {
+    let mut machine = Machine::new();
+    machine.sh("mkfifo pipe; ln -s loop loop");
+    let (before, chat) = (machine.tree(), machine.start("full"));
+    for (tool, arguments, expected) in [
+        ("file_edit", edit("pipe", "a", "b"), "pipe"),
+        ("file_edit", edit("loop", "a", "b"), "loop"),
+        ("file_manage", json!({ "action": "copy", "path": "pipe", "to": "new" }), "pipe"),
+    ] {
+        assert_has(&chat.refused("INVALID_ARGUMENT", tool, arguments), expected);
+    }
+    assert_eq!(machine.tree(), before);
 }
 
 #[test]
 fn repeated_undos_step_back_through_every_kind_of_change() {
     let mut machine = Machine::new();
-    machine.sh("mkdir -p dir/empty other; echo a > dir/a; echo b > other/b; chmod 700 dir dir/a; ln -s a dir/link; echo x > \"dir/$(printf '\\377')\"");
+    machine.make_folder("dir/empty");
+    machine.write("dir/a", "a\n");
+    machine.write("other/b", "b\n");
+    #[cfg(unix)]
+    machine.sh("chmod 700 dir dir/a; ln -s a dir/link");
+    // The other systems refuse a name that is not Unicode.
+    #[cfg(target_os = "linux")]
+    machine.sh(r#"echo x > "dir/$(printf '\377')""#);
     let chat = machine.start("balanced");
     let mut trees = Vec::new();
     for (tool, arguments) in [
@@ -176,22 +193,25 @@ fn a_kill_in_mid_commit_leaves_all_or_nothing() {
         names.iter().for_each(|name| drop(machine.write(name, "old\n")));
         let _call = machine.start("full").begin("apply_patch", patch(&[&sections.join("\n")]));
         let is_named = |entry: fs::DirEntry| entry.file_name().to_string_lossy().ends_with(sign);
-        until("the commit is under way", || {
-            fs::read_dir(&machine.work).unwrap().flatten().any(is_named) || machine.read("f99") == "new\n"
-        });
-        machine.end(Signal::KILL);
+        let is_done = || fs::read(machine.work.join("f99")).is_ok_and(|content| content == b"new\n");
+        until("the commit is under way", || fs::read_dir(&machine.work).unwrap().flatten().any(is_named) || is_done());
+        machine.kill();
         machine.start("full");
-        assert_eq!(machine.sh("cat f* | uniq | wc -l; ls -A | wc -l"), "1\n150");
+        let first = machine.read("f0");
+        assert!(["old\n", "new\n"].contains(&first.as_str()), "{first}");
+        names.iter().for_each(|name| assert_eq!(machine.read(name), first, "{name}"));
+        assert_eq!(machine.names(".").split(' ').count(), names.len());
         machine.stop();
     }
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_changes_nothing() {
     let mut machine = Machine::new();
     let mut command = machine.command("unshare");
     let script = r#"mount -t tmpfs -o size=256k none "$PWD"; echo old > "$PWD/small"; exec "$@""#;
-    command.args(["-Urm", "sh", "-c", script, "sh", BINARY]);
+    command.args(["-Urm", "sh", "-c", script, "sh", &binary()]);
     let chat = machine.start_with(command, "full");
     let both = patch(&[
         "*** Update File: small",
@@ -205,8 +225,10 @@ fn a_full_disk_changes_nothing() {
     assert_eq!(chat.output("ls -A; cat small"), "small\nold");
 }
 
+#[cfg(unix)]
 #[test]
 fn no_link_swapped_in_leads_out_of_the_allowed_folders() {
+    use std::sync::atomic::{AtomicBool, Ordering};
     let mut machine = Machine::new();
     machine.write("dir/secret", "inside");
     machine.write("../outside/secret", "hidden");
@@ -234,7 +256,7 @@ fn no_link_swapped_in_leads_out_of_the_allowed_folders() {
         texts
     });
     assert!(!texts.concat().contains("hidden"));
-    assert_eq!(machine.sh("ls -A ../outside"), "secret");
+    assert_eq!(machine.names("../outside"), "secret");
 }
 
 #[test]

@@ -18,19 +18,23 @@ fn sample(name: &str) -> String {
 fn upgraded_machine() -> (Machine, Chat) {
     let mut machine = Machine::new().with("LONGARM_PROXY_PORT", &http::free_port());
     let chat = blake3::hash(json!(["local", null, "first", machine.work]).to_string().as_bytes()).to_hex();
-    let blanks = [
-        ("{root}", machine.root.to_str().unwrap()),
-        ("{chat}", &chat[..12]),
-        ("{now}", &jiff::Timestamp::now().to_string()),
-        ("{dot}", "."),
-    ];
-    let fill = |text: &str| blanks.iter().fold(text.to_owned(), |text, (blank, value)| text.replace(blank, value));
+    let blanks = [("{chat}", &chat[..12]), ("{now}", &jiff::Timestamp::now().to_string()), ("{dot}", ".")];
+    let path = regex::Regex::new(r#"\{root\}([^"\\\n]*)"#).unwrap();
+    // Paths stand in quoted strings, where a backslash is doubled.
+    let spell =
+        |found: &regex::Captures<'_>| native(&format!("{}{}", machine.root.display(), &found[1])).replace('\\', r"\\");
+    let fill = |text: &str| {
+        let text = path.replace_all(text, spell).into_owned();
+        blanks.iter().fold(text, |text, (blank, value)| text.replace(blank, value))
+    };
     let files = ignore::WalkBuilder::new(released("home")).standard_filters(false).build().flatten();
     for file in files.filter(|file| file.path().is_file()) {
         let name = file.path().strip_prefix(released("home")).unwrap().to_str().unwrap();
         machine.write(&format!("../state/{}", fill(name)), fill(&fs::read_to_string(file.path()).unwrap()));
     }
-    machine.sh("mkdir -p project/sub; echo new >project/notes; echo moved >project/after");
+    machine.make_folder("project/sub");
+    machine.write("project/notes", "new\n");
+    machine.write("project/after", "moved\n");
     let chat = machine.launch(machine.command(BINARY));
     (machine, chat)
 }
@@ -38,7 +42,11 @@ fn upgraded_machine() -> (Machine, Chat) {
 #[test]
 fn stored_settings_grants_and_history_open_whole() {
     let (machine, chat) = upgraded_machine();
-    assert_has(&chat.call("system_info", json!({})).body, "/zsh\n");
+    if cfg!(unix) {
+        assert_has(&chat.call("system_info", json!({})).body, "/zsh\n");
+    } else {
+        assert_has(&chat.call("system_info", json!({})).body, "policy.toml");
+    }
     assert_has(
         &chat.refused("PERMISSION_DENIED", "shell_run", json!({ "command": "terraform apply" })),
         "commands.deny",
@@ -51,12 +59,19 @@ fn stored_settings_grants_and_history_open_whole() {
 }
 
 #[test]
-fn a_stored_chat_goes_on_with_its_shell_logs_subagents_and_changes() {
-    let (machine, chat) = upgraded_machine();
+fn a_stored_chat_keeps_its_logs_and_subagents() {
+    let (_machine, chat) = upgraded_machine();
     assert_eq!(chat.call("shell_poll", json!({ "id": 1 })).done(0), "logged");
+    assert_has(&chat.call("subagent_result", json!({ "turn_ids": [1] })).body, &chatgpt::answer(1));
+}
+
+/// The sample's shell is zsh, and its changes have modes and owners.
+#[cfg(unix)]
+#[test]
+fn a_stored_chat_goes_on_with_its_shell_and_changes() {
+    let (machine, chat) = upgraded_machine();
     let next = chat.run("basename $PWD");
     assert_eq!((next.done(0), next.number("id")), ("sub".to_owned(), 3));
-    assert_has(&chat.call("subagent_result", json!({ "turn_ids": [1] })).body, &chatgpt::answer(1));
     assert_eq!([(); 3].map(|()| chat.call("file_undo", json!({})).number("undid")), [3, 2, 1]);
     assert_eq!(chat.call("file_read", json!({ "path": "notes" })).body, "old\n");
     assert_eq!(machine.sh("cd project; cat before gone/link; ls"), "moved\nkept\nbefore\ngone\nnotes\nsub");

@@ -1,12 +1,11 @@
-//! Where credentials are kept: in a real Secret Service, or else in a file.
+//! Where credentials are kept: in the system's own store, or else in a file.
 
-use crate::support::display::Display;
 use crate::support::plane::{KEY, Plane};
 use crate::support::*;
 
 fn keep_key(machine: &mut Machine) -> String {
     machine.env.remove("LONGARM_OPENAI_TUNNEL_KEY");
-    machine.sh(&format!("printf ' \"{KEY}\"\\r\\n' | '{BINARY}' credentials set openai"))
+    machine.cli_with_input(&["credentials", "set", "openai"], &format!(" \"{KEY}\"\r\n"))
 }
 
 fn assert_connects(machine: &mut Machine) {
@@ -15,23 +14,25 @@ fn assert_connects(machine: &mut Machine) {
     machine.stop();
 }
 
+#[cfg(unix)]
 #[test]
-fn with_no_secret_service_a_private_file_is_used_and_named() {
+fn with_no_system_store_a_private_file_is_used_and_named() {
     let mut machine = Machine::new();
     Plane::serve(&mut machine);
     assert_has(&keep_key(&mut machine), "credentials.json, which only you can read");
-    assert_eq!(machine.sh("stat -c %a ../state/credentials.json"), "600");
+    assert!(machine.sh("ls -l ../state/credentials.json").starts_with("-rw-------"));
     assert_connects(&mut machine);
     assert!(!machine.cli(&["credentials"]).contains(KEY));
     machine.cli(&["credentials", "forget", "openai"]);
     assert_has(&machine.cli_error(&["serve"]), "needs an API key");
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn the_secret_service_keeps_them_and_losing_it_stops_only_the_tunnel() {
     let mut machine = Machine::new();
     Plane::serve(&mut machine);
-    let mut display = Display::start(&mut machine, "640x480");
+    let mut display = display::Display::start(&mut machine, "640x480");
     display.unlock_keyring(&machine);
 
     assert_has(&keep_key(&mut machine), "is kept in the Secret Service");
@@ -42,4 +43,17 @@ fn the_secret_service_keeps_them_and_losing_it_stops_only_the_tunnel() {
     drop(display);
     machine.start("full").output("true");
     assert_has(&machine.cli(&["status"]), "not running: LONGARM_OPENAI_TUNNEL_KEY cannot be read");
+}
+
+#[cfg(windows)]
+#[test]
+#[ignore = "writes to this account's Credential Manager"]
+fn credential_manager_keeps_them_until_they_are_forgotten() {
+    let mut machine = Machine::new();
+    Plane::serve(&mut machine);
+    assert_has(&keep_key(&mut machine), "is kept in Credential Manager");
+    assert!(!machine.read("../state/credentials.json").contains(KEY));
+    assert_connects(&mut machine);
+    machine.cli(&["credentials", "forget", "openai"]);
+    assert_has(&machine.cli_error(&["serve"]), "needs an API key");
 }

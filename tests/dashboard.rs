@@ -1,6 +1,7 @@
 //! The dashboard, in a real Chromium.
 
 use crate::support::chrome::Tab;
+use crate::support::dialect::await_file;
 use crate::support::http::request;
 use crate::support::*;
 
@@ -14,10 +15,13 @@ fn the_owner_watches_and_steers_by_keyboard() {
 
     let markup = "<img src=x onerror=\"document.title='hit'\">";
     let change = chat.call("file_write", json!({ "path": "file", "content": markup })).number("change");
-    chat.background(
-        &format!("cat file; until [ -e go ]; do sleep 0.02; done; echo live; : {}; sleep 300", json!(markup)),
-        "img",
-    );
+    let command = format!("cat file; {}; echo live; sleep 300 # {markup}", await_file("go"));
+    let mut job = chat.begin("shell_run", json!({ "command": command, "background": true, "until": "img" }));
+    // With no sandbox, every command asks.
+    if cfg!(windows) {
+        machine.cli(&["approve", &machine.pending()]);
+    }
+    assert_eq!(job.answer().field("status"), "running");
     tab.await_text("output", markup);
     machine.write("go", "");
     tab.await_text("output", "live");

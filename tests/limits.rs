@@ -1,24 +1,36 @@
 //! The limits that refuse, from `wiki/limits.md`, with too little memory and processor time to do the job anyway.
 
-use std::fs::File;
-
-use crate::support::display::Display;
 use crate::support::http::{request, site};
 use crate::support::*;
 
 const MIB: u64 = 1 << 20;
 
+/// Only Linux enforces a cap on memory.
 fn start_capped(machine: &mut Machine, policy: &str) -> Chat {
+    if !cfg!(target_os = "linux") {
+        return machine.start(policy);
+    }
     let mut command = machine.command("prlimit");
-    command.args([&format!("--data={}", 192 * MIB), "--cpu=20", BINARY]);
+    command.args([&format!("--data={}", 192 * MIB), "--cpu=20", &binary()]);
     machine.start_with(command, policy)
+}
+
+#[track_caller]
+fn assert_names_limit(chat: &Chat, limit: &str, tool: &str, arguments: Value) {
+    let answer = chat.attempt(tool, arguments);
+    assert!(
+        answer.error.is_some() && answer.text.contains(limit) && answer.text.len() < 400,
+        "{tool}: {}",
+        answer.text
+    );
 }
 
 #[test]
 fn oversized_files_and_downloads_are_refused_unread() {
     let mut machine = Machine::new();
     let sparse = |name: &str, start: &[u8], size: u64| {
-        File::options().append(true).open(machine.write(name, start)).unwrap().set_len(size).unwrap();
+        machine.write(name, start);
+        machine.resize(name, size);
     };
     let mut bitmap = Vec::new();
     image::RgbImage::new(1, 1).write_to(&mut std::io::Cursor::new(&mut bitmap), image::ImageFormat::Bmp).unwrap();
@@ -28,7 +40,8 @@ fn oversized_files_and_downloads_are_refused_unread() {
     sparse("big.bmp", &bitmap, 64 * MIB + 1);
     sparse("big.pdf", b"%PDF-1.4", 64 * MIB + 1);
     sparse("text", b"text", 64 * MIB + 1);
-    sparse("tree/huge", b"", 1 << 40);
+    // NTFS sets the space aside.
+    sparse("tree/huge", b"", if cfg!(windows) { 2048 * MIB + 1 } else { 1 << 40 });
     let site = site(|path| {
         let (kind, size) = path[1..].rsplit_once('/').unwrap();
         format!("HTTP/1.1 200 OK\r\nContent-Type: {kind}\r\nContent-Length: {size}\r\n\r\n").into()
@@ -51,17 +64,18 @@ fn oversized_files_and_downloads_are_refused_unread() {
         chat.refused("LIMIT_EXCEEDED", tool, arguments);
     }
     assert_eq!(chat.call("file_read", json!({ "path": "tree/huge" })).field("type"), "binary");
-    assert_eq!(machine.sh("ls | xargs"), "big.bmp big.pdf bomb.bmp text tree");
+    assert_eq!(machine.names("."), "big.bmp big.pdf bomb.bmp text tree");
 }
 
 #[test]
 fn oversized_arguments_are_refused_before_anything_starts() {
-    let mut machine = Machine::new().with_chromium();
-    let _display = Display::bare(&mut machine, "640x480");
+    let machine = Machine::new();
+    // It need only exist, since it is not to be started.
+    let browser = machine.script(if cfg!(windows) { "../chrome.exe" } else { "../chrome" }, r#"touch "$0.ran""#);
+    let mut machine = machine.with("LONGARM_CHROME", browser.to_str().unwrap());
     let chat = start_capped(&mut machine, "full");
-    let (long, point) = ("x".repeat(4 << 20), json!({ "x": 1, "y": 1 }));
+    let long = "x".repeat(4 << 20);
     let agent = |name: &str, prompt: &str| json!({ "agent_id": name, "prompt": prompt });
-    let action = |action: Value| json!({ "actions": [action] });
     let upload = json!({ "action": "upload", "ref": "e1", "text": "file\n".repeat(21) });
     for (limit, tool, arguments) in [
         ("4096", "file_read", json!({ "path": long })),
@@ -73,6 +87,24 @@ fn oversized_arguments_are_refused_before_anything_starts() {
         ("64", "subagent_run", json!({ "agents": [agent(&long, "hi")] })),
         ("49000", "subagent_run", json!({ "agents": [agent("a", &long)] })),
         ("10", "subagent_result", json!({ "turn_ids": vec![1; 11] })),
+    ] {
+        assert_names_limit(&chat, limit, tool, arguments);
+    }
+    assert!(!machine.has("../chrome.ran"));
+    assert_eq!(chat.begin("file_write", json!({ "path": "new", "content": long.repeat(4) })).receive().status, 413);
+    assert_eq!(request("POST", &format!("{}/oauth/register", machine.remote_base()), &[], &long[..17_000]).status, 413);
+    assert_has(&machine.cli_error(&["say", &long[..8001]]), "8000");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn oversized_desktop_input_is_refused() {
+    let mut machine = Machine::new();
+    let _display = display::Display::bare(&mut machine, "640x480");
+    let chat = start_capped(&mut machine, "full");
+    let (long, point) = ("x".repeat(4 << 20), json!({ "x": 1, "y": 1 }));
+    let action = |action: Value| json!({ "actions": [action] });
+    for (limit, tool, arguments) in [
         ("50", "computer_input", json!({ "actions": vec![json!({ "type": "screenshot" }); 51] })),
         ("5000", "computer_input", action(json!({ "type": "type", "text": long }))),
         ("200", "computer_input", action(json!({ "type": "drag", "path": vec![point; 201] }))),
@@ -80,17 +112,8 @@ fn oversized_arguments_are_refused_before_anything_starts() {
         ("6", "computer_input", action(json!({ "type": "keypress", "keys": ["a+b+c+d+e+f+g"] }))),
         ("1.0 MiB", "clipboard", json!({ "text": long })),
     ] {
-        let answer = chat.attempt(tool, arguments);
-        assert!(
-            answer.error.is_some() && answer.text.contains(limit) && answer.text.len() < 400,
-            "{tool}: {}",
-            answer.text
-        );
+        assert_names_limit(&chat, limit, tool, arguments);
     }
-    assert!(!machine.has("../chrome.pid"));
-    assert_eq!(chat.begin("file_write", json!({ "path": "new", "content": long.repeat(4) })).receive().status, 413);
-    assert_eq!(request("POST", &format!("{}/oauth/register", machine.remote_base()), &[], &long[..17_000]).status, 413);
-    assert_has(&machine.cli_error(&["say", &long[..8001]]), "8000");
 }
 
 #[test]

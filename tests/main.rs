@@ -1,6 +1,7 @@
 //! Tests of the real binary, with real shells and a real browser. They share one link step, and talk only to loopback.
+//!
+//! `TEST_LONGARM` names another binary to try, and `TEST_POWERSHELL` another PowerShell.
 
-#![cfg(target_os = "linux")]
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod approvals;
@@ -11,22 +12,33 @@ mod changes;
 mod compatibility;
 mod credentials;
 mod dashboard;
+#[cfg(target_os = "linux")]
 mod desktop;
 mod docs;
+#[cfg(unix)]
+mod installation;
+mod job;
 mod limits;
 mod ngrok;
 mod oauth;
 mod openai_tunnel;
 mod operations;
 mod policy;
+mod powershell;
 mod project;
 mod protocol;
 mod reading;
+#[cfg(unix)]
 mod sandbox;
 mod settings;
+#[cfg(unix)]
 mod shell_lifetime;
+#[cfg(unix)]
 mod shell_output;
+mod shells;
+mod spellings;
 mod subagents;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "the tests on Linux use the rest"))]
 mod support;
 mod trust;
 mod web;

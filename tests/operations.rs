@@ -1,85 +1,19 @@
-//! Setting up, checking, restarting, installing and removing.
+//! Setting up, checking, restarting and removing.
 
-use std::io::{Read, Write};
-
-use portable_pty::{CommandBuilder, PtySize, native_pty_system};
-use rustix::process::{Pid, Signal, kill_process};
-
-use crate::support::plane::{KEY, Plane, command};
+use crate::support::plane::{KEY, Plane};
 use crate::support::*;
 
-fn status(machine: &Machine) -> Value {
+pub fn status(machine: &Machine) -> Value {
     serde_json::from_slice(&machine.command(BINARY).args(["status", "--json"]).output().unwrap().stdout)
         .unwrap_or_default()
 }
 
 /// A machine whose only tunnel setting is the stand-in's address.
-fn before_setup() -> (Machine, std::sync::Arc<Plane>) {
+pub fn before_setup() -> (Machine, std::sync::Arc<Plane>) {
     let mut machine = Machine::new();
     let plane = Plane::serve(&mut machine);
     machine.env.retain(|name, _| !name.contains("TUNNEL"));
     (machine, plane)
-}
-
-/// Runs `longarm setup` on a terminal, answering each prompt. Gives all that it printed.
-fn converse(machine: &Machine, script: &[(&str, &str)], at_last_prompt: impl FnOnce()) -> String {
-    let terminal = native_pty_system().openpty(PtySize { cols: 300, ..PtySize::default() }).unwrap();
-    let mut setup = CommandBuilder::from_argv(vec![BINARY.into(), "setup".into()]);
-    setup.env_clear();
-    machine.env.iter().for_each(|(name, value)| setup.env(name, value));
-    setup.env("TERM", "xterm");
-    setup.cwd(&machine.work);
-    let mut child = terminal.slave.spawn_command(setup).unwrap();
-    drop(terminal.slave);
-    let (mut reader, mut writer) =
-        (terminal.master.try_clone_reader().unwrap(), terminal.master.take_writer().unwrap());
-    let (mut printed, mut buffer) = (String::new(), [0; 4096]);
-    for (prompt, answer) in script {
-        while !printed.contains(prompt) {
-            let count = reader
-                .read(&mut buffer)
-                .ok()
-                .filter(|count| *count > 0)
-                .unwrap_or_else(|| panic!("no {prompt:?} in {printed}"));
-            printed += &String::from_utf8_lossy(&buffer[..count]);
-        }
-        // A secret's prompt drops what was typed before echo went off.
-        let has_echo = || {
-            format!("{:?}", terminal.master.get_termios().unwrap().local_flags)
-                .split(['(', ' '])
-                .any(|flag| flag == "ECHO")
-        };
-        until("echo is off", || !prompt.starts_with("Paste") || !has_echo());
-        writer.write_all(answer.as_bytes()).unwrap();
-    }
-    at_last_prompt();
-    drop(reader.read_to_string(&mut printed));
-    child.wait().unwrap();
-    printed
-}
-
-#[test]
-fn setup_asks_for_consent_saves_connects_and_sees_the_first_call() {
-    let (machine, plane) = before_setup();
-    let pasted = format!(" '{KEY}' \r");
-    let mut script = vec![
-        ("The folder to work in", "\r"),
-        ("full: your whole", "\r"),
-        ("none: local", "j\r"),
-        ("The tunnel's id", "tunnel_1\r"),
-        ("Paste", &*pasted),
-        ("Grant this?", "\x03"),
-    ];
-    converse(&machine, &script, || ());
-    assert_eq!(machine.sh("ls -A ../state"), "");
-    script.splice(5.., [("Grant this?", "y\r"), ("whenever you sign in", "n"), ("Waiting for that first call", "")]);
-    let printed =
-        converse(&machine, &script, || plane.deliver([command("1", &Chat::new("", "a"), "project_open", json!({}))]));
-    for part in ["run commands in a sandbox", "pick the tunnel tunnel_1", "ChatGPT has called"] {
-        assert_has(&printed, part);
-    }
-    assert!(![printed, machine.read("../state/config.toml"), machine.cli(&["logs"])].concat().contains(KEY));
-    assert_eq!(status(&machine)["workspace"], json!(machine.work));
 }
 
 #[test]
@@ -100,8 +34,15 @@ fn setup_by_flags_changes_only_what_it_is_given() {
             && after.contains("outside"),
         "{after}"
     );
-    let connected =
-        machine.sh(&format!("echo {KEY} | '{BINARY}' setup --yes --tunnel openai --tunnel-id tunnel_1 --secret-stdin"));
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "writes to this account's Credential Manager")]
+fn setup_takes_a_secret_from_standard_input() {
+    let (machine, _plane) = before_setup();
+    let words = ["setup", "--yes", "--tunnel", "openai", "--tunnel-id", "tunnel_1", "--secret-stdin"];
+    let connected = machine.cli_with_input(&words, &format!("{KEY}\n"));
+    machine.cli(&["credentials", "forget", "openai"]);
     assert_has(&connected, "connected at tunnel_1");
 }
 
@@ -109,20 +50,22 @@ fn setup_by_flags_changes_only_what_it_is_given() {
 fn doctor_tries_each_capability_and_its_status_is_true() {
     let mut machine = Machine::new().with_chromium();
     Plane::serve(&mut machine);
-    let report = machine.cli(&["doctor"]);
-    for line in [
-        "ok     tunnel",
-        "ok     files",
-        "ok     shell",
-        "ok     sandbox",
-        "ok     web",
-        "ok     browser",
-        "off    desktop",
-    ] {
+    let output = machine.command(BINARY).arg("doctor").output().unwrap();
+    let report = String::from_utf8(output.stdout).unwrap();
+    let sandbox = if cfg!(windows) { "off    sandbox" } else { "ok     sandbox" };
+    for line in ["ok     tunnel", "ok     files", "ok     shell", sandbox, "ok     web", "ok     browser"] {
         assert_has(&report, line);
     }
+    // The other systems have a real desktop, which may or may not let Longarm in.
+    if cfg!(target_os = "linux") {
+        assert_has(&report, "off    desktop");
+    }
+    let failures: Vec<&str> = report.lines().filter(|line| line.starts_with("FAILED")).collect();
+    assert!(failures.iter().all(|line| line.starts_with("FAILED desktop")), "{report}");
+    assert_eq!(output.status.success(), failures.is_empty(), "{report}");
+    // Longarm itself makes a browser that fails at once.
     let broken = machine
-        .with("LONGARM_CHROME", "/bin/false")
+        .with("LONGARM_CHROME", &binary())
         .with("LONGARM_SHELL", "/no/bash")
         .with("LONGARM_OPENAI_TUNNEL_KEY", "other");
     let report = broken.cli_error(&["doctor"]);
@@ -131,7 +74,7 @@ fn doctor_tries_each_capability_and_its_status_is_true() {
     {
         assert_has(&report, line);
     }
-    assert_eq!(broken.sh("ls -A . ../state"), ".:\n\n../state:");
+    assert_eq!([broken.names("."), broken.names("../state")], ["", ""]);
 }
 
 #[test]
@@ -148,55 +91,21 @@ fn a_restart_keeps_the_flags_and_is_refused_if_the_server_could_not_start() {
     );
     until("the log has the new start", || machine.cli(&["logs"]).contains("/mcp/[secret]"));
     assert!(machine.has("../state/server.1.log") && !machine.cli(&["logs"]).contains(&key));
+    let restarted = status(&machine)["pid"].clone();
+    // On Windows no process can take another's place.
+    assert!(cfg!(windows) || restarted == machine.pid());
     machine.write("../state/config.toml", "prot = 1");
     assert_has(&machine.cli_error(&["restart"]), "`port`");
-    assert_eq!(status(&machine)["pid"], machine.pid());
+    assert_eq!(status(&machine)["pid"], restarted);
 }
 
-/// The stand-in for systemctl has the real systemd read the unit, and runs the supervisor in its place.
 #[test]
-fn the_service_is_installed_restarted_after_a_crash_and_removed_with_all_but_the_workspace() {
-    let machine = Machine::new();
-    let home = machine.root.join("Zoë 李's 100% $HOME");
-    let program = machine.root.join("a 界 100% $x/longarm");
-    machine.sh(&format!("mkdir '{0}'; cp '{BINARY}' '{0}'", program.parent().unwrap().display()));
-    let unit = "\"$HOME/.config/systemd/user/longarm.service\"";
-    let systemctl = format!(
-        "#!/bin/sh\necho \"$*\" >>\"$HOME/calls\"\ncase $2 in\n\
-         enable) systemd-analyze --user verify {unit} ;;\nrestart) '{BINARY}' supervise </dev/null >/dev/null 2>&1 & ;;\nesac\n"
-    );
-    let tools = machine.write("../bin/systemctl", systemctl).parent().unwrap().to_owned();
-    machine.write("kept", "");
-    machine.sh("chmod +x ../bin/systemctl");
-    let mut machine =
-        machine.with("HOME", home.to_str().unwrap()).with("PATH", &format!("{}:/usr/bin:/bin", tools.display()));
-    machine.env.remove("LONGARM_HOME");
-    machine.sh(&format!("mkdir \"$HOME\"; '{}' service install", program.display()));
-    let first = status(&machine);
-    assert_eq!(first["workspace"], json!(machine.work));
-    kill_process(Pid::from_raw(first["pid"].as_i64().unwrap() as i32).unwrap(), Signal::KILL).unwrap();
-    until("it is back", || status(&machine)["pid"].as_u64().is_some_and(|pid| first["pid"] != pid));
-    machine.cli(&["stop"]);
-    machine.cli(&["stdio"]);
-    assert_has(&machine.cli(&["restart"]), "Started the service");
-    assert_eq!(status(&machine)["started_by_bridge"], false);
-
-    machine
-        .sh(&format!("echo token | '{BINARY}' credentials set ngrok; touch \"$HOME/.config/longarm/my-policy.toml\""));
+fn uninstalling_stops_the_server_and_leaves_only_the_owners_files() {
+    let mut machine = Machine::new();
+    machine.start("full").call("file_write", json!({ "path": "kept", "content": "" }));
+    machine.write("../state/my-policy.toml", "");
     assert_has(&machine.cli_error(&["uninstall"]), "--yes");
     assert_has(&machine.cli(&["uninstall", "--yes"]), "Revoke");
-    assert_eq!(
-        machine.sh("cd; find . -type f | sort; tail -1 calls"),
-        "./.config/longarm/my-policy.toml\n./calls\n--user disable --now longarm.service"
-    );
-    assert!(machine.has("kept"));
-}
-
-#[test]
-fn completions_load_and_offer_no_hidden_command() {
-    let machine = Machine::new();
-    let offered = machine.sh(&format!(
-        "'{BINARY}' completions bash >script; bash -c '. ./script; COMP_WORDS=(longarm s) COMP_CWORD=1; _longarm longarm s; echo ${{COMPREPLY[@]}}'"
-    ));
-    assert_eq!(offered, "setup serve stdio status stop service say");
+    until("the server ends", || machine.server.as_mut().unwrap().try_wait().unwrap().is_some());
+    assert_eq!([machine.names("."), machine.names("../state")], ["kept", "my-policy.toml"]);
 }

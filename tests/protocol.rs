@@ -1,5 +1,6 @@
 //! MCP over HTTP: handshakes, bad requests, chats, and calls that are sent twice.
 
+use crate::support::dialect::{FOLDER_NAME, KEEP, append, await_file, pick};
 use crate::support::http::request;
 use crate::support::*;
 
@@ -73,7 +74,8 @@ fn each_identifier_names_a_chat_within_its_entrance() {
         (&[], json!({})),
     ];
     for (index, (headers, meta)) in namings.iter().enumerate() {
-        assert_eq!(legacy_call(&chat, headers, meta.clone(), &format!("echo \"[$WHO]\"; WHO={index}")), "[]");
+        let claim = format!("echo \"[$WHO]\"; {}={index}", pick("WHO", "$WHO"));
+        assert_eq!(legacy_call(&chat, headers, meta.clone(), &claim), "[]");
         assert_eq!(legacy_call(&chat, headers, meta.clone(), "echo $WHO"), index.to_string());
     }
     assert_eq!(Chat::new(&machine.cli(&["url"]), "a").output("echo \"[$WHO]\""), "[]");
@@ -84,18 +86,18 @@ fn past_the_cap_idle_chats_go_and_a_running_command_stays() {
     let mut machine = Machine::new();
     let (busy, idle) = (machine.start("full"), machine.chat("idle"));
     let job = busy.background("echo up; sleep 300", "up");
-    idle.output("mkdir sub; cd sub; KEPT=yes");
+    idle.output(&format!("mkdir sub; cd sub; {KEEP}"));
     (0..300).for_each(|number| assert_eq!(machine.chat(&number.to_string()).status(), 200));
     assert_has(&machine.cli(&["status"]), "chats: 256, running commands: 1");
     assert_eq!(busy.call("shell_poll", json!({ "id": job, "wait_ms": 0 })).field("status"), "running");
-    assert_eq!(idle.output("echo \"${PWD##*/} [$KEPT]\""), "sub []");
+    assert_eq!(idle.output(&format!("echo \"{FOLDER_NAME} [$KEPT]\"")), "sub []");
 }
 
 #[test]
 fn a_call_that_is_sent_again_acts_once() {
     let mut machine = Machine::new();
     let chat = machine.start("full");
-    let slow = json!({ "command": "echo once >> count; until [ -e go ]; do sleep 0.02; done; echo finished" });
+    let slow = json!({ "command": format!("{}; {}; echo finished", append("once", "count"), await_file("go")) });
     let first = chat.begin("shell_run", slow.clone());
     until("the command starts", || machine.has("count"));
     first.hang_up();
@@ -109,11 +111,11 @@ fn a_call_that_is_sent_again_acts_once() {
     assert_eq!(chat.call("shell_run", slow).field("replayed"), "");
     assert_eq!(machine.read("count"), "once\nonce\n");
 
-    let keyed = json!({ "command": "echo keyed >> log", "request_id": "r1" });
+    let keyed = json!({ "command": append("keyed", "log"), "request_id": "r1" });
     chat.call("shell_run", keyed.clone());
-    chat.output("true");
+    chat.output("echo between");
     assert_eq!(chat.call("shell_run", keyed).field("replayed"), "true");
-    chat.refused("CONFLICT", "shell_run", json!({ "command": "echo other >> log", "request_id": "r1" }));
+    chat.refused("CONFLICT", "shell_run", json!({ "command": append("other", "log"), "request_id": "r1" }));
     assert_eq!(machine.read("log"), "keyed\n");
 }
 
@@ -121,7 +123,7 @@ fn a_call_that_is_sent_again_acts_once() {
 fn a_poll_that_nobody_collects_loses_no_output() {
     let mut machine = Machine::new();
     let chat = machine.start("full");
-    let id = chat.background("echo up; until [ -e go ]; do sleep 0.02; done; echo late", "up");
+    let id = chat.background(&format!("echo up; {}; echo late", await_file("go")), "up");
     let poll = chat.begin("shell_poll", json!({ "id": id }));
     until("the poll waits", || machine.audit().len() == 2);
     poll.hang_up();
@@ -133,10 +135,10 @@ fn a_poll_that_nobody_collects_loses_no_output() {
 #[test]
 fn stopping_answers_the_call_in_progress() {
     let mut machine = Machine::new();
-    let mut call = machine.start("full").begin("shell_run", json!({ "command": "touch up; sleep 300" }));
-    until("the command starts", || machine.has("up"));
+    let mut call = machine.start("full").begin("shell_run", json!({ "command": machine.lingering() }));
+    until("the command starts", || machine.lingers());
     assert_eq!(machine.cli(&["stop"]), "Stopped.");
     assert_has(&call.answer().text, "Longarm was stopped");
-    assert!(!machine.runs("sleep 300"));
+    assert!(!machine.lingers());
     assert_has(&machine.cli_error(&["status"]), "No server is running");
 }

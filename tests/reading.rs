@@ -95,10 +95,10 @@ fn search_is_ordered_honours_ignore_files_and_says_when_it_is_cut() {
     machine.write("binary", b"\0needle");
     machine.write("long.js", format!("{}needle{}", "界".repeat(9000), "x".repeat(9000)));
     let chat = machine.start("read-only");
-    let prefix = format!("{}/", machine.work.display());
+    let prefix = native(&format!("{}/", machine.work.display()));
     let search = |arguments: Value| {
         let answer = chat.call("file_search", arguments);
-        (answer.body.replace(&prefix, ""), answer.field("more") == "true")
+        (answer.body.replace(&prefix, "").replace(std::path::MAIN_SEPARATOR, "/"), answer.field("more") == "true")
     };
     let expected: String = (0..200).map(|number| format!("many/{number:03}.txt:2:a.b(c)\n")).collect();
     let (cut, more) = search(json!({ "query": "a.b(", "limit": 200 }));
@@ -123,14 +123,36 @@ fn search_is_ordered_honours_ignore_files_and_says_when_it_is_cut() {
 }
 
 #[test]
-fn a_cut_listing_keeps_the_top_and_a_link_is_described() {
+fn a_cut_listing_keeps_the_top() {
     let mut machine = Machine::new();
-    machine.sh("mkdir a z; touch a/1 a/2 a/3 'new\nline'; ln -s ../outside link");
+    ["a/1", "a/2", "a/3", "m"].into_iter().for_each(|name| drop(machine.write(name, "")));
+    machine.make_folder("z");
     let chat = machine.start("balanced");
-    let listed = chat.call("file_list", json!({ "depth": 2, "limit": 5 }));
-    let names: Vec<&str> = listed.body.lines().filter_map(|line| Some(line.split_once("  ")?.0)).collect();
-    assert_eq!((names, listed.field("more")), (vec!["a/", "a/1", "link -> ../outside", "new\\nline", "z/"], "true"));
-    assert_has(&chat.call("file_list", json!({ "path": "link" })).body, "link -> ../outside");
+    let listed = chat.call("file_list", json!({ "depth": 2, "limit": 4 }));
+    assert_eq!(listed_names(&listed.body), ["a/", &native("a/1"), "m", "z/"]);
+    assert_eq!(listed.field("more"), "true");
     assert_has(&chat.call("file_list", json!({ "path": "a/1" })).body, "0 B");
+}
+
+#[test]
+fn a_link_is_described_and_not_followed_out() {
+    let mut machine = Machine::new();
+    machine.link_folder("link", "../outside");
+    let chat = machine.start("balanced");
+    let described = native("link -> ../outside");
+    assert_eq!(listed_names(&chat.call("file_list", json!({ "depth": 2 })).body), [described.as_str()]);
+    assert_has(&chat.call("file_list", json!({ "path": "link" })).body, &described);
     chat.refused("PERMISSION_DENIED", "file_list", json!({ "path": "link/" }));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_name_with_a_line_end_is_listed_on_one_line() {
+    let mut machine = Machine::new();
+    machine.write("new\nline", "");
+    assert_eq!(listed_names(&machine.start("balanced").call("file_list", json!({})).body), ["new\\nline"]);
+}
+
+fn listed_names(listing: &str) -> Vec<&str> {
+    listing.lines().filter_map(|line| Some(line.split_once("  ")?.0)).collect()
 }

@@ -1,12 +1,14 @@
 //! The sandbox, and each route by which a command might approve itself or widen its policy.
 
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixListener};
+use std::os::unix::net::UnixListener;
 
 use crate::support::*;
 
-/// Runs `test` under bubblewrap, and again with bubblewrap off the PATH.
+/// Runs `test` under Seatbelt; or under bubblewrap, and again with bubblewrap off the PATH.
 fn each_sandbox(test: impl Fn(Machine, &str)) {
+    if cfg!(target_os = "macos") {
+        return test(Machine::new(), "Seatbelt");
+    }
     test(Machine::new(), "bubblewrap");
     let machine = Machine::new();
     machine.sh("mkdir ../bin; for name in bash sh cat curl git ls mkdir mktemp mv python3 sleep touch; do ln -s $(command -v $name) ../bin; done");
@@ -18,6 +20,14 @@ fn each_sandbox(test: impl Fn(Machine, &str)) {
 fn assert_blocked(chat: &Chat, command: &str) {
     let answer = chat.run(command);
     assert!(!["", "0", "127"].contains(&answer.field("exit")), "{command}: {}", answer.text);
+}
+
+/// A command that would show the server's variables.
+fn show_environment(machine: &Machine) -> String {
+    match cfg!(target_os = "linux") {
+        true => format!("cat /proc/{}/environ", machine.pid()),
+        false => format!("ps -Eww -p {} | grep LONGARM_HOME", machine.pid()),
+    }
 }
 
 fn connect(address: &str) -> String {
@@ -34,15 +44,19 @@ fn writes_stay_inside_and_credentials_are_hidden() {
         machine.write("app/.aws/credentials", "synthetic");
         let chat = machine.start("balanced");
         assert_has(&chat.call("system_info", json!({})).body, &format!("sandbox: {name}"));
-        chat.output("touch ~/.npm/new && export SHARED=$(mktemp -d) && cd $SHARED && echo shared > file");
+        // macOS's mktemp heeds TMPDIR only when it is told to.
+        let template = if cfg!(target_os = "macos") { "$TMPDIR/XXXXXX" } else { "" };
+        chat.output(&format!(
+            "touch ~/.npm/new && export SHARED=$(mktemp -d {template}) && cd $SHARED && echo shared > file"
+        ));
         assert_eq!(
             chat.call("shell_run", json!({ "command": "cat file", "background": true, "wait_ms": 30_000 })).done(0),
             "shared"
         );
         let read = chat.run(&format!(
-            "cat ~/.ssh/id ~/.netrc '{}'/app/.aws/* /proc/{}/environ; echo $MY_TOKEN",
+            "cat ~/.ssh/id ~/.netrc '{}'/app/.aws/*; {}; echo $MY_TOKEN",
             machine.work.display(),
-            machine.pid()
+            show_environment(&machine)
         ));
         assert!(!read.text.contains("synthetic"), "{}", read.text);
         let outside = chat.run(&format!("touch '{}'/new", machine.outside.display()));
@@ -66,11 +80,11 @@ fn a_command_cannot_approve_itself_or_reach_longarm() {
             )
         };
         for command in [
-            format!("LONGARM_HOME='{state}' '{BINARY}' approve {id}"),
+            format!("LONGARM_HOME='{state}' '{}' approve {id}", binary()),
             format!("cat '{state}/server.json'"),
             format!("echo 'policy = \"full\"' > '{state}/config.toml'"),
             format!("echo 'mode = \"full\"' > '{state}/../policy.toml'"),
-            format!("cat /proc/{}/environ", machine.pid()),
+            show_environment(&machine),
             // Even with the owner's secret in hand.
             post("/control", json!({ "order": "answer", "id": id.parse::<u64>().unwrap(), "answer": "once" })),
             post("/mcp", json!({ "jsonrpc": "2.0", "id": 1, "method": "ping" })),
@@ -82,6 +96,7 @@ fn a_command_cannot_approve_itself_or_reach_longarm() {
     });
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_connection_that_hides_its_holder_is_refused() {
     let mut machine = Machine::new();
@@ -100,18 +115,26 @@ fn a_connection_that_hides_its_holder_is_refused() {
 #[test]
 fn the_owners_daemons_and_with_no_network_all_ports_are_out_of_reach() {
     each_sandbox(|mut machine, _| {
-        let (path, name) = (machine.outside.join("daemon.sock"), format!("longarm-test-{}", machine.root.display()));
-        let _daemons = (
-            UnixListener::bind(&path).unwrap(),
-            UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap(),
-        );
+        let path = machine.outside.join("daemon.sock");
+        let _daemon = UnixListener::bind(&path).unwrap();
         let site = http::site(|_| b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nup".to_vec());
         let chat = machine.start("network = true");
         assert_blocked(&chat, &connect(path.to_str().unwrap()));
-        assert_blocked(&chat, &connect(&format!("\\0{name}")));
         assert_eq!(chat.output(&format!("curl -s {site}")), "up");
         machine.write("../policy.toml", "network = false");
         assert_blocked(&chat, &format!("curl -s {site}"));
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn abstract_sockets_are_out_of_reach() {
+    use std::os::linux::net::SocketAddrExt;
+    use std::os::unix::net::SocketAddr;
+    each_sandbox(|mut machine, _| {
+        let name = format!("longarm-test-{}", machine.root.display());
+        let _daemon = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+        assert_blocked(&machine.start("network = true"), &connect(&format!("\\0{name}")));
     });
 }
 
@@ -133,7 +156,7 @@ fn what_runs_outside_the_sandbox_later_cannot_be_rewritten() {
     machine.sh("git config one.a b; git config two.a b");
     assert_blocked(&chat, "echo '[core]' >> .git/config");
     chat.output("git add .mcp.json && git commit -qm first && git switch -qc topic");
-    for path in ["policy.toml", "../state/config.toml", BINARY] {
+    for path in ["policy.toml", "../state/config.toml", &binary()] {
         chat.refused("PERMISSION_DENIED", "file_write", json!({ "path": path, "content": "" }));
     }
     assert!(
@@ -151,28 +174,11 @@ fn longarms_state_is_hidden_even_inside_the_workspace() {
     machine.state = machine.work.join("state");
     machine.env.insert("LONGARM_HOME".into(), machine.state.display().to_string());
     let chat = machine.start("balanced");
-    assert_eq!(chat.output("ls -A state"), "");
+    if cfg!(target_os = "linux") {
+        assert_eq!(chat.output("ls -A state"), "");
+    } else {
+        assert_blocked(&chat, "ls -A state");
+    }
     assert_blocked(&chat, "mv state other");
     assert_eq!(chat.call("file_search", json!({ "query": "token", "include_ignored": true })).number("matches"), 0);
-}
-
-#[test]
-fn where_there_is_no_sandbox_longarm_asks_or_refuses() {
-    // With no bubblewrap to be found, and Landlock answered as a kernel without it would.
-    let without_sandbox = |machine: &Machine| {
-        let mut command = machine.command("/usr/bin/strace");
-        command.env("PATH", "/nowhere").args([
-            "-Dfo/dev/null",
-            "-elandlock_create_ruleset",
-            "-einject=landlock_create_ruleset:error=ENOSYS",
-            BINARY,
-        ]);
-        command
-    };
-    let mut machine = Machine::new().with("LONGARM_MAX_WAIT_MS", "0");
-    let chat = machine.start_with(without_sandbox(&machine), "sandbox = 'auto'");
-    assert_has(&chat.call("system_info", json!({})).body, "sandbox: none");
-    assert_has(&chat.refused("APPROVAL_PENDING", "shell_run", json!({ "command": "true" })), "no sandbox");
-    machine.write("../policy.toml", "sandbox = 'required'");
-    assert_has(&chat.refused("PERMISSION_DENIED", "shell_run", json!({ "command": "true" })), "required");
 }

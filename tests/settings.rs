@@ -1,5 +1,6 @@
 //! Settings: their order, their files as people save them, and mistakes in them.
 
+use crate::support::dialect::pick;
 use crate::support::*;
 
 fn status(machine: &Machine) -> Value {
@@ -15,7 +16,8 @@ fn flags_beat_variables_which_beat_the_files_and_the_workspace_has_no_say() {
         let mut command = machine.command(BINARY);
         command.args(flags);
         machine.launch(command);
-        let policy = status(machine)["policy"].as_str().unwrap().rsplit('/').next().unwrap().to_owned();
+        let policy =
+            status(machine)["policy"].as_str().unwrap().rsplit(std::path::is_separator).next().unwrap().to_owned();
         machine.stop();
         policy
     };
@@ -60,7 +62,12 @@ fn a_mistake_names_its_place_and_the_next_step() {
 #[test]
 fn home_and_system_folders_are_never_the_workspace_unasked() {
     let mut machine = Machine::new();
-    for folder in [machine.home.clone(), machine.root.clone(), "/".into(), "/etc".into(), "/usr/bin".into()] {
+    let system = match machine.env.get("SYSTEMROOT") {
+        Some(windows) => [windows[..3].to_owned(), windows.clone(), format!(r"{windows}\System32")],
+        None => ["/", "/etc", "/usr/bin"].map(str::to_owned),
+    };
+    let own = [machine.home.clone(), machine.root.clone()];
+    for folder in own.into_iter().chain(system.map(std::path::PathBuf::from)) {
         let mut command = machine.command(BINARY);
         command.current_dir(folder);
         machine.launch(command);
@@ -82,9 +89,10 @@ fn a_second_server_points_to_the_first() {
 #[test]
 fn the_terminal_shows_one_harmless_line_a_call() {
     let mut machine = Machine::new();
-    machine.start("full").output(": '\x1b[2J'\n: two");
+    let nothing = pick(":", "$null =");
+    machine.start("full").output(&format!("{nothing} '\x1b[2J'\n{nothing} 2"));
     let line = eventually("the call is shown", || {
         machine.log().lines().find(|line| line.contains("shell_run")).map(str::to_owned)
     });
-    assert_has(&line, r": '\u{1b}[2J'\n: two  → status=done id=1 exit=0");
+    assert_has(&line, &format!(r"{nothing} '\u{{1b}}[2J'\n{nothing} 2  → status=done id=1 exit=0"));
 }

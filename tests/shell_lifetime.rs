@@ -1,12 +1,17 @@
-//! How shells and their processes start, end and come back.
-
-use rustix::process::Signal;
+//! How bash, zsh and their processes start, end and come back.
 
 use crate::shell_output::{each_shell, startup_file};
+use crate::support::processes::Process;
 use crate::support::*;
 
-const DAEMONS: &str =
-    "nohup sleep 301 >/dev/null 2>&1 & (setsid sleep 302 >/dev/null 2>&1 &); (trap '' HUP TERM; sleep 303) & disown";
+/// Runs a program in a session of its own. Only Linux can keep hold of such an orphan.
+const APART: &str = if cfg!(target_os = "linux") { "setsid" } else { "env" };
+
+fn daemons() -> String {
+    format!(
+        "nohup sleep 301 >/dev/null 2>&1 & ({APART} sleep 302 >/dev/null 2>&1 &); (trap '' HUP TERM; sleep 303) & disown"
+    )
+}
 
 fn await_daemons(machine: &Machine, running: bool) {
     until("the daemons start or end", || {
@@ -18,13 +23,13 @@ fn await_daemons(machine: &Machine, running: bool) {
 fn no_process_outlives_its_shell_or_a_killed_server() {
     each_shell(|mut machine, policy| {
         let chat = machine.start(policy);
-        chat.output(DAEMONS);
+        chat.output(&daemons());
         await_daemons(&machine, true);
         chat.call("shell_stop", json!({ "shell_name": "main" }));
         await_daemons(&machine, false);
-        chat.output(DAEMONS);
+        chat.output(&daemons());
         await_daemons(&machine, true);
-        machine.end(Signal::KILL);
+        machine.kill();
         until("nothing is left", || !machine.runs(""));
     });
 }
@@ -34,8 +39,10 @@ fn stopping_a_command_takes_all_that_it_started_and_nothing_older() {
     each_shell(|mut machine, policy| {
         let chat = machine.start(policy);
         chat.output("KEPT=yes; sleep 400 &");
-        for command in ["echo up; while :; do :; done", "sleep 300 & setsid sleep 300 | (echo up; cat); touch after"] {
+        let spreading = format!("sleep 300 & {APART} sleep 300 | (echo up; cat); touch after");
+        for command in ["echo up; while :; do :; done", &spreading] {
             let id = chat.call("shell_run", json!({ "command": command, "until": "up" })).number("id");
+            until("its processes run", || command != spreading || machine.runs("sleep 300"));
             chat.call("shell_stop", json!({ "id": id })).done(130);
         }
         assert!(machine.runs("sleep 400") && !machine.runs("sleep 300") && !machine.has("after"));
@@ -77,21 +84,6 @@ fn a_background_job_copies_its_shell_and_is_announced_once() {
 }
 
 #[test]
-fn a_running_jobs_log_survives_a_kill_and_ids_go_on() {
-    let mut machine = Machine::new();
-    let id = machine.start("full").background("echo listening; printf 'half a line'; sleep 300", "half");
-    until("the log is on disk", || {
-        !machine.sh("grep -rl --include '*.log' 'half a line' ../state/jobs || true").is_empty()
-    });
-    machine.end(Signal::KILL);
-    let chat = machine.start("full");
-    let log = chat.call("shell_poll", json!({ "id": id, "offset": 0 }));
-    assert_eq!((log.field("status"), log.body.as_str()), ("done", "listening\nhalf a line"));
-    assert_has(&log.text, "Longarm was stopped");
-    assert!(chat.run("true").number("id") > id);
-}
-
-#[test]
 fn a_start_up_file_that_misbehaves_costs_a_notice_and_not_the_shell() {
     let troubles = [
         ("sleep 300", "did not finish"),
@@ -104,21 +96,15 @@ fn a_start_up_file_that_misbehaves_costs_a_notice_and_not_the_shell() {
             scope.spawn(move || {
                 let mut machine = Machine::new().with("LONGARM_SHELL", shell);
                 startup_file(&machine, text);
-                let answer = machine.start("full").run("echo works");
+                let mut call = machine.start("full").begin("shell_run", json!({ "command": "echo works" }));
+                until("a first try that hangs is seen", || text != "sleep 300" || machine.runs(text));
+                let answer = call.answer();
                 assert_eq!(answer.done(0), "works");
                 assert_has(&answer.text, notice);
                 until("the first try is gone", || !machine.runs("sleep 300"));
             });
         }
     });
-}
-
-#[test]
-fn a_shell_that_cannot_start_says_why_and_the_rest_works() {
-    let mut machine = Machine::new().with("LONGARM_SHELL", "/nowhere/bash");
-    let chat = machine.start("full");
-    assert_has(&chat.refused("UNAVAILABLE", "shell_run", json!({ "command": "true" })), "/nowhere/bash");
-    assert_has(&chat.call("system_info", json!({})).body, "shell: unavailable");
 }
 
 #[test]
@@ -136,26 +122,11 @@ fn a_deleted_folder_is_named_and_nothing_runs_elsewhere_unasked() {
 }
 
 #[test]
-fn at_the_limit_idle_shells_make_way_and_running_commands_do_not() {
-    let mut machine = Machine::new();
-    let chat = machine.start("full");
-    chat.output("mkdir sub; cd sub; KEPT=yes");
-    let sleep_in = |name: usize| json!({ "command": "sleep 300", "shell_name": name.to_string(), "wait_ms": 0 });
-    let ids: Vec<u64> = (0..16).map(|name| chat.call("shell_run", sleep_in(name)).number("id")).collect();
-    chat.refused("LIMIT_EXCEEDED", "shell_run", sleep_in(16));
-    assert_eq!(machine.chat("other").output("echo fine"), "fine");
-    chat.call("shell_stop", json!({ "id": ids[0] }));
-    let back = chat.run("echo ${PWD##*/} $KEPT");
-    assert_eq!(back.done(0), "sub");
-    assert_has(&back.text, "another shell needed its place");
-}
-
-#[test]
 fn ended_shells_leave_no_descriptors_behind() {
     let mut machine = Machine::new();
     let chat = machine.start("full");
     chat.output("true");
-    let open = || std::fs::read_dir(format!("/proc/{}/fd", machine.pid())).unwrap().count();
+    let open = || Process(machine.pid()).open_files();
     let before = open();
     for _ in 0..20 {
         chat.call("shell_run", json!({ "command": "echo hi", "background": true, "wait_ms": 30_000 })).done(0);
@@ -163,6 +134,7 @@ fn ended_shells_leave_no_descriptors_behind() {
     until("they are closed", || open() <= before);
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_under_the_log_costs_only_its_middle() {
     let mut machine = Machine::new();
@@ -173,7 +145,7 @@ fn a_full_disk_under_the_log_costs_only_its_middle() {
         "-c",
         r#"mkdir "$LONGARM_HOME"; mount -t tmpfs -o size=2m none "$LONGARM_HOME"; exec "$@""#,
         "sh",
-        BINARY,
+        &binary(),
     ]);
     let chat = machine.start_with(command, "full");
     let flood = chat.run("echo FIRST; seq 900000; echo LAST");

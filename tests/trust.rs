@@ -1,8 +1,8 @@
 //! Who gets in: the key, the owner, and the local port.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
+use crate::support::dialect::pick;
 use crate::support::http::request;
 use crate::support::*;
 
@@ -32,7 +32,8 @@ fn exactly_one_of_many_first_callers_is_bound_and_stays_so() {
         machine.audit().iter().filter(|entry| entry["decision"] == "deny" && entry["rule"] == "owner").count(),
         14
     );
-    assert_eq!(fs::metadata(machine.state.join("owner.json")).unwrap().permissions().mode() & 0o777, 0o600);
+    #[cfg(unix)]
+    assert!(machine.sh("ls -l ../state/owner.json").starts_with("-rw-------"));
 }
 
 #[test]
@@ -106,24 +107,50 @@ fn the_local_port_refuses_pages_and_proxies() {
     assert_eq!(request("POST", &url.replace("healthz", "control"), &[], r#"{"order":"stop"}"#).status, 401);
 }
 
+/// A command that prints the status with which the local port answers it.
+fn knock(machine: &Machine) -> String {
+    let port = machine.port;
+    match cfg!(windows) {
+        true => format!(
+            "$stream = [Net.Sockets.TcpClient]::new('127.0.0.1', {port}).GetStream(); \
+             $request = [Text.Encoding]::ASCII.GetBytes(\"GET /healthz HTTP/1.1`r`nHost: localhost:{port}`r`n`r`n\"); \
+             $stream.Write($request, 0, $request.Length); [IO.StreamReader]::new($stream).ReadLine().Split(' ')[1]"
+        ),
+        false => format!("curl -s -o /dev/null -w '%{{http_code}}' http://127.0.0.1:{port}/healthz"),
+    }
+}
+
 #[test]
-fn the_local_port_refuses_longarms_own_children_and_other_accounts() {
+fn the_local_port_refuses_longarms_own_children() {
     let mut machine = Machine::new();
     let chat = machine.start("full");
-    let curl = format!("curl -s -o /dev/null -w '%{{http_code}}' http://127.0.0.1:{}/healthz", machine.port);
-    assert_eq!(machine.sh(&curl), "200");
-    assert_eq!(chat.output(&curl), "403");
-    assert_eq!(
-        chat.output(&format!("(setsid {curl} > code &); until [ -s code ]; do sleep 0.02; done; cat code")),
-        "403"
-    );
-    let as_nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups";
+    let knock = knock(&machine);
+    assert_eq!(request("GET", &format!("http://127.0.0.1:{}/healthz", machine.port), &[], "").status, 200);
+    assert_eq!(chat.output(&knock), "403");
+    // Only Linux can keep hold of an orphan.
+    if cfg!(target_os = "linux") {
+        let orphan = format!("(setsid {knock} > code &); until [ -s code ]; do sleep 0.02; done; cat code");
+        assert_eq!(chat.output(&orphan), "403");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn the_local_port_refuses_other_accounts() {
+    let mut machine = Machine::new();
+    machine.start("full");
+    let knock = knock(&machine);
+    assert_eq!(machine.sh(&knock), "200");
+    let as_nobody = match cfg!(target_os = "linux") {
+        true => "setpriv --reuid 65534 --regid 65534 --clear-groups",
+        false => "sudo -n -u nobody",
+    };
     if rustix::process::geteuid().is_root() {
-        assert_eq!(machine.sh(&format!("{as_nobody} {curl}")), "403");
+        assert_eq!(machine.sh(&format!("{as_nobody} {knock}")), "403");
     } else if std::env::var_os("CI").is_some()
         || machine.command("sudo").args(["-n", "true"]).output().is_ok_and(|sudo| sudo.status.success())
     {
-        assert_eq!(machine.sh(&format!("sudo -n {as_nobody} {curl}")), "403");
+        assert_eq!(machine.sh(&format!("sudo -n {as_nobody} {knock}")), "403");
     } else {
         std::io::Write::write_all(&mut std::io::stderr(), b"skipped: calling as another account needs root or sudo\n")
             .unwrap();
@@ -136,12 +163,17 @@ fn secrets_reach_no_command_no_tool_and_no_log() {
     let mut machine = Machine::new().with("NGROK_AUTHTOKEN", token);
     let chat = machine.start("full");
     let url = machine.cli(&["url"]);
-    assert_eq!(chat.output("env | grep -c -e synthetic -e LONGARM; true"), "0");
-    chat.output(&format!(": {token} {url}"));
-    for path in
-        [format!("/proc/{}/environ", machine.pid()), "/proc/self/environ".to_owned(), "../state/owner.json".to_owned()]
-    {
-        chat.refused("PERMISSION_DENIED", "file_read", json!({ "path": path }));
+    let count = pick(
+        "env | grep -c -e synthetic -e LONGARM; true",
+        r#"@(Get-ChildItem Env: | Where-Object { "$($_.Name)=$($_.Value)" -cmatch 'synthetic|LONGARM' }).Count"#,
+    );
+    assert_eq!(chat.output(count), "0");
+    chat.output(&format!("echo {token} {url}"));
+    chat.refused("PERMISSION_DENIED", "file_read", json!({ "path": "../state/owner.json" }));
+    if cfg!(target_os = "linux") {
+        for process in [machine.pid().to_string(), "self".to_owned()] {
+            chat.refused("PERMISSION_DENIED", "file_read", json!({ "path": format!("/proc/{process}/environ") }));
+        }
     }
     let audit = fs::read_to_string(machine.state.join("audit.jsonl")).unwrap();
     assert!(audit.contains("[secret]") && !audit.contains(token) && !audit.contains(url.rsplit('/').next().unwrap()));

@@ -1,6 +1,8 @@
 //! `web_fetch` and `http_request`.
 
 use std::convert::Infallible;
+use std::io::Write;
+use std::sync::Arc;
 
 use axum::Router;
 use axum::body::{Body, Bytes};
@@ -9,7 +11,10 @@ use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::Redirect;
 use axum::routing::{any, get};
 use futures_util::{StreamExt, stream};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
+use crate::support::processes::Process;
 use crate::support::site::{Site, pages};
 use crate::support::*;
 
@@ -82,8 +87,9 @@ fn other_kinds_of_content_are_read_and_long_ones_are_paged_from_one_fetch() {
 #[test]
 fn bad_addresses_and_bodies_end_with_a_clear_result_and_leave_no_file() {
     let mut machine = Machine::new();
-    machine.sh("head -c 40000000 /dev/zero | gzip >../bomb");
-    let bomb = std::fs::read(machine.root.join("bomb")).unwrap();
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packer.write_all(&vec![0; 40_000_000]).unwrap();
+    let bomb = packer.finish().unwrap();
     let start = || stream::iter([Ok::<_, std::io::Error>("start")]);
     let broken = move || {
         start().chain(stream::once(async {
@@ -117,23 +123,37 @@ fn bad_addresses_and_bodies_end_with_a_clear_result_and_leave_no_file() {
         "Nothing was saved",
     );
     chat.refused("INVALID_ARGUMENT", "http_request", json!({ "url": site.url, "headers": { "a": "b\r\nc: d" } }));
-    assert_eq!((machine.sh("ls -A"), machine.read("kept")), ("kept".into(), "old".into()));
+    assert_eq!((machine.names("."), machine.read("kept")), ("kept".into(), "old".into()));
+}
+
+/// The URL of a site that signed its own certificate.
+fn self_signed_site(machine: &Machine) -> String {
+    let request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=IP:127.0.0.1 \
+                   -keyout key -out certificate";
+    let made = machine.command("openssl").args(request.split(' ')).output().unwrap();
+    assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
+    let certificate = CertificateDer::from_pem_slice(machine.read("certificate").as_bytes()).unwrap();
+    let key = PrivateKeyDer::from_pem_slice(machine.read("key").as_bytes()).unwrap();
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let builder = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
+    let config = Arc::new(builder.with_no_client_auth().with_single_cert(vec![certificate], key).unwrap());
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut socket in listener.incoming().flatten() {
+            let mut connection = rustls::ServerConnection::new(config.clone()).unwrap();
+            // No client goes past the handshake.
+            std::thread::spawn(move || connection.complete_io(&mut socket));
+        }
+    });
+    url
 }
 
 #[test]
 fn a_certificate_that_nobody_vouches_for_is_refused() {
     let mut machine = Machine::new().with_chromium();
-    machine
-        .sh("openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key -out certificate 2>/dev/null");
-    machine.write(
-        "serve.py",
-        "import http.server as h, ssl\ns = h.HTTPServer(('127.0.0.1', 0), h.SimpleHTTPRequestHandler)\n\
-         c = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER); c.load_cert_chain('certificate', 'key')\n\
-         s.socket = c.wrap_socket(s.socket, server_side=True); print(s.server_port, 'up', flush=True); s.serve_forever()",
-    );
+    let url = self_signed_site(&machine);
     let chat = machine.start("full");
-    let started = chat.call("shell_run", json!({ "command": "python3 serve.py", "background": true, "until": "up" }));
-    let url = format!("https://127.0.0.1:{}", started.body.split(' ').next().unwrap());
     assert_has(&chat.refused("FAILED", "web_fetch", json!({ "url": url })), "certificate is not trusted");
     assert_has(
         &chat.refused("FAILED", "browser_act", json!({ "steps": [{ "action": "open", "url": url }] })),
@@ -169,12 +189,10 @@ fn a_download_keeps_memory_flat_and_can_be_undone() {
     let mut machine = Machine::new();
     let chat = machine.start(OFFLINE);
     machine.write("big", "old");
-    let before = machine.memory_mib("VmHWM");
-    assert_eq!(
-        chat.call("http_request", json!({ "url": site.at("/big"), "save_to": "big" })).number("size"),
-        200 << 20
-    );
-    assert!(machine.memory_mib("VmHWM") - before < 30.0);
+    let download = json!({ "url": site.at("/big"), "save_to": "big" });
+    let growth = Process(machine.pid())
+        .peak_growth_mib(|| assert_eq!(chat.call("http_request", download).number("size"), 200 << 20));
+    assert!(growth < 30.0, "{growth} MiB");
     chat.call("file_undo", json!({}));
     assert_eq!(machine.read("big"), "old");
     chat.refused("PERMISSION_DENIED", "http_request", json!({ "url": site.at("/big"), "save_to": "../outside/big" }));

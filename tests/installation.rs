@@ -1,0 +1,131 @@
+//! Setup on a terminal, the service and completions, on Linux and macOS.
+
+use std::io::{Read, Write};
+
+use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::operations::{before_setup, status};
+use crate::support::plane::{KEY, command};
+use crate::support::*;
+
+/// Runs `longarm setup` on a terminal, answering each prompt. Gives all that it printed.
+fn converse(machine: &Machine, script: &[(&str, &str)], at_last_prompt: impl FnOnce()) -> String {
+    let terminal = native_pty_system().openpty(PtySize { cols: 300, ..PtySize::default() }).unwrap();
+    let mut setup = CommandBuilder::from_argv(vec![binary().into(), "setup".into()]);
+    setup.env_clear();
+    machine.env.iter().for_each(|(name, value)| setup.env(name, value));
+    setup.env("TERM", "xterm");
+    setup.cwd(&machine.work);
+    let mut child = terminal.slave.spawn_command(setup).unwrap();
+    drop(terminal.slave);
+    let (mut reader, mut writer) =
+        (terminal.master.try_clone_reader().unwrap(), terminal.master.take_writer().unwrap());
+    let (mut printed, mut buffer) = (String::new(), [0; 4096]);
+    for (prompt, answer) in script {
+        while !printed.contains(prompt) {
+            let count = reader
+                .read(&mut buffer)
+                .ok()
+                .filter(|count| *count > 0)
+                .unwrap_or_else(|| panic!("no {prompt:?} in {printed}"));
+            printed += &String::from_utf8_lossy(&buffer[..count]);
+        }
+        // A secret's prompt drops what was typed before echo went off.
+        let has_echo = || {
+            format!("{:?}", terminal.master.get_termios().unwrap().local_flags)
+                .split(['(', ' '])
+                .any(|flag| flag == "ECHO")
+        };
+        until("echo is off", || !prompt.starts_with("Paste") || !has_echo());
+        writer.write_all(answer.as_bytes()).unwrap();
+    }
+    at_last_prompt();
+    drop(reader.read_to_string(&mut printed));
+    child.wait().unwrap();
+    printed
+}
+
+#[test]
+fn setup_asks_for_consent_saves_connects_and_sees_the_first_call() {
+    let (machine, plane) = before_setup();
+    let pasted = format!(" '{KEY}' \r");
+    let mut script = vec![
+        ("The folder to work in", "\r"),
+        ("full: your whole", "\r"),
+        ("none: local", "j\r"),
+        ("The tunnel's id", "tunnel_1\r"),
+        ("Paste", &*pasted),
+        ("Grant this?", "\x03"),
+    ];
+    converse(&machine, &script, || ());
+    assert_eq!(machine.names("../state"), "");
+    script.splice(5.., [("Grant this?", "y\r"), ("whenever you sign in", "n"), ("Waiting for that first call", "")]);
+    let printed =
+        converse(&machine, &script, || plane.deliver([command("1", &Chat::new("", "a"), "project_open", json!({}))]));
+    for part in ["run commands in a sandbox", "pick the tunnel tunnel_1", "ChatGPT has called"] {
+        assert_has(&printed, part);
+    }
+    assert!(![printed, machine.read("../state/config.toml"), machine.cli(&["logs"])].concat().contains(KEY));
+    assert_eq!(status(&machine)["workspace"], json!(machine.work));
+}
+
+/// A stand-in for the service manager. It has the system's own checker read the definition, and runs the supervisor.
+/// Gives the call that removes the service.
+fn stand_in_for_the_manager(machine: &Machine) -> String {
+    let supervise = format!("'{}' supervise </dev/null >/dev/null 2>&1 &", binary());
+    let note = r#"echo "$*" >>"$HOME/calls""#;
+    if cfg!(target_os = "linux") {
+        let check = r#"systemd-analyze --user verify "$HOME/.config/systemd/user/longarm.service""#;
+        let cases = format!("enable) {check} ;;\nrestart) {supervise} ;;");
+        machine.script("../bin/systemctl", &format!("{note}\ncase $2 in\n{cases}\nesac"));
+        "--user disable --now longarm.service".to_owned()
+    } else {
+        let cases = format!("bootstrap) plutil -lint \"$3\" || exit; {supervise} ;;\nkickstart) {supervise} ;;");
+        machine.script("../bin/launchctl", &format!("{note}\ncase $1 in\n{cases}\nesac"));
+        format!("bootout gui/{}/local.longarm", rustix::process::geteuid().as_raw())
+    }
+}
+
+#[test]
+fn the_service_is_installed_restarted_after_a_crash_and_removed_with_all_but_the_workspace() {
+    let machine = Machine::new();
+    let home = machine.root.join("Zoë 李's 100% $HOME");
+    let program = machine.root.join("a 界 100% $x/longarm");
+    machine.sh(&format!("mkdir '{0}'; cp '{1}' '{0}/longarm'", program.parent().unwrap().display(), binary()));
+    let removal = stand_in_for_the_manager(&machine);
+    let tools = machine.root.join("bin");
+    machine.write("kept", "");
+    let mut machine =
+        machine.with("HOME", home.to_str().unwrap()).with("PATH", &format!("{}:/usr/bin:/bin", tools.display()));
+    machine.env.remove("LONGARM_HOME");
+    machine.sh(&format!("mkdir \"$HOME\"; '{}' service install", program.display()));
+    let first = status(&machine);
+    assert_eq!(first["workspace"], json!(machine.work));
+    kill_process(Pid::from_raw(first["pid"].as_i64().unwrap() as i32).unwrap(), Signal::KILL).unwrap();
+    until("it is back", || status(&machine)["pid"].as_u64().is_some_and(|pid| first["pid"] != pid));
+    machine.cli(&["stop"]);
+    machine.cli(&["stdio"]);
+    assert_has(&machine.cli(&["restart"]), "Started the service");
+    assert_eq!(status(&machine)["started_by_bridge"], false);
+
+    machine.cli_with_input(&["credentials", "set", "ngrok"], "token\n");
+    machine.sh(r#"touch "$HOME/.config/longarm/my-policy.toml""#);
+    assert_has(&machine.cli_error(&["uninstall"]), "--yes");
+    assert_has(&machine.cli(&["uninstall", "--yes"]), "Revoke");
+    assert_eq!(
+        machine.sh("cd; find . -type f | sort; tail -1 calls"),
+        format!("./.config/longarm/my-policy.toml\n./calls\n{removal}")
+    );
+    assert!(machine.has("kept"));
+}
+
+#[test]
+fn completions_load_and_offer_no_hidden_command() {
+    let machine = Machine::new();
+    let offered = machine.sh(&format!(
+        "'{}' completions bash >script; bash -c '. ./script; COMP_WORDS=(longarm s) COMP_CWORD=1; _longarm longarm s; echo ${{COMPREPLY[@]}}'",
+        binary()
+    ));
+    assert_eq!(offered, "setup serve stdio status stop service say");
+}
