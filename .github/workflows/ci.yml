@@ -26,9 +26,6 @@ jobs:
       matrix:
         include:
           - system: macos-latest
-            shell: /bin/zsh
-          - system: macos-latest
-            shell: /bin/bash
           - system: windows-latest
             powershell: pwsh
           - system: windows-latest
@@ -44,7 +41,12 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal --component clippy
       - run: cargo clippy --locked --all-targets -- -D warnings
-      - if: matrix.shell
-        run: SHELL=${{ matrix.shell }} cargo test --locked -- --include-ignored
-      - if: matrix.powershell
-        run: TEST_POWERSHELL=${{ matrix.powershell }} cargo test --locked
+      # Both images come with Google Chrome, git, OpenSSL, Python and PowerShell, which is all that the tests need.
+      - if: runner.os == 'macOS'
+        run: cargo test --locked --no-fail-fast -- --include-ignored
+      - if: runner.os == 'Windows'
+        run: cargo test --locked --no-fail-fast -- --include-ignored
+        # Under Git's bash, the tests would find its Unix programs on PATH.
+        shell: pwsh
+        env:
+          TEST_POWERSHELL: ${{ matrix.powershell }}
