@@ -15,9 +15,7 @@ fn start_with_mounts(machine: &Machine, mounts: &[&str]) -> Bridge {
 }
 
 fn script(machine: &Machine, body: &str) -> String {
-    let path = machine.write("../script", format!("#!/bin/sh\n{body}\n"));
-    machine.sh("chmod +x ../script");
-    path.to_str().unwrap().to_owned()
+    machine.script("../script", body).to_str().unwrap().to_owned()
 }
 
 fn real_path(program: &str) -> PathBuf {
@@ -56,7 +54,8 @@ fn path_helper_runs_before_the_owners_files() {
             machine.write(file, "SEEN=${PATH##*:}\n");
         }
         let mounts = ["--tmpfs", "/usr/libexec", "--ro-bind", &helper, "/usr/libexec/path_helper"];
-        let answer = start_with_mounts(&machine, &mounts).attempt("shell_run", json!({ "command": "echo $SEEN ${PATH##*:}" }));
+        let answer =
+            start_with_mounts(&machine, &mounts).attempt("shell_run", json!({ "command": "echo $SEEN ${PATH##*:}" }));
         assert_eq!(answer.done(0), "/opt/homebrew/bin /opt/homebrew/bin");
     }
 }

@@ -104,12 +104,24 @@ fn a_server_of_that_release_is_still_found() {
     assert_has(&machine.cli(&["status"]), "Local URL");
 }
 
+#[cfg(unix)]
+#[test]
+fn a_stored_note_of_moved_folders_is_followed() {
+    let mut machine = Machine::new();
+    machine.env.remove("LONGARM_HOME");
+    let note = sample("../2/folders.json").replace("{root}", machine.root.to_str().unwrap());
+    machine.write("../home/.local/state/longarm/folders.json", note);
+    machine.write("../config/longarm/config.toml", "");
+    machine.write("../moved/longarm/server.log", "said in the moved folder");
+    assert_eq!(machine.cli(&["logs"]), "said in the moved folder");
+}
+
 #[test]
 fn every_stored_format_has_a_sample() {
     let versions: Vec<String> = (sources().iter().flat_map(|(_, code)| code.split("const VERSION: u32 = ").skip(1)))
         .map(|rest| rest.split(';').next().unwrap().to_owned())
         .collect();
-    assert_eq!(versions, ["1"; 11], "add a sample of the new format to tests/released, and open it here");
+    assert_eq!(versions, ["1"; 12], "add a sample of the new format to tests/released, and open it here");
 }
 
 #[test]

@@ -25,7 +25,9 @@ fn a_report_ties_the_log_to_the_audit_and_holds_no_secret() {
     let report = machine.cli_error(&["doctor", "--report"]);
     let call = machine.audit()[0]["call"].clone();
     let span = format!("call{{id={call} tool=\"file_write\"");
-    for part in [env!("CARGO_PKG_VERSION"), "NGROK_AUTHTOKEN = [secret]", "LONGARM_LOG = trace", "FAILED browser", &span] {
+    for part in
+        [env!("CARGO_PKG_VERSION"), "NGROK_AUTHTOKEN = [secret]", "LONGARM_LOG = trace", "FAILED browser", &span]
+    {
         assert_has(&report, part);
     }
     let log = std::fs::read_to_string(machine.state.join("server.log")).unwrap();

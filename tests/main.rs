@@ -4,6 +4,8 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+#[cfg(target_os = "linux")]
+mod altered_system;
 mod approvals;
 mod architecture;
 mod bridge;
@@ -14,6 +16,7 @@ mod credentials;
 mod dashboard;
 #[cfg(target_os = "linux")]
 mod desktop;
+mod diagnostics;
 mod docs;
 #[cfg(unix)]
 mod installation;
@@ -37,6 +40,7 @@ mod shell_lifetime;
 mod shell_output;
 mod shells;
 mod spellings;
+mod staying_up;
 mod subagents;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "the tests on Linux use the rest"))]
 mod support;

@@ -10,7 +10,6 @@ const TOKEN: &str = "synthetic_2abcDEFghiJKL";
 
 fn behind(edge: &Edge) -> Machine {
     Machine::new()
-        .with_signing_key()
         .with("LONGARM_TUNNEL", "auto")
         .with("NGROK_AUTHTOKEN", TOKEN)
         .with("LONGARM_NGROK_SERVER", &edge.agent_url)
@@ -25,8 +24,7 @@ fn a_remote_chat_becomes_the_owner_runs_a_command_and_patches_a_file() {
     let edge = Edge::start();
     let mut machine = behind(&edge);
     machine.write("notes.txt", "one\ntwö\n");
-    // Windows has no sandbox, so its commands would ask.
-    machine.start(if cfg!(windows) { "full" } else { "balanced" });
+    machine.start(BALANCED);
     let chat = Chat::new(&machine.cli(&["url"]), "remote");
     assert_eq!(chat.output("cat notes.txt"), "one\ntwö");
     assert_eq!(chat.by(Some("stranger")).status(), 403);

@@ -117,7 +117,9 @@ fn search_is_ordered_honours_ignore_files_and_says_when_it_is_cut() {
         search(json!({ "query": "needle", "include_ignored": true, "glob": "!*.js" })).0,
         "built/out:1:needle\n"
     );
-    assert!(search(json!({ "query": "299", "mode": "names" })).0.starts_with("many/299.txt  16 B  2"));
+    for query in ["299", "many/299"] {
+        assert!(search(json!({ "query": query, "mode": "names" })).0.starts_with("many/299.txt  16 B  2"));
+    }
     chat.refused("INVALID_ARGUMENT", "file_search", json!({ "query": "(", "regex": true }));
     chat.refused("INVALID_ARGUMENT", "file_search", json!({ "query": "x", "glob": "[" }));
 }

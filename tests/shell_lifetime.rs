@@ -153,3 +153,14 @@ fn a_full_disk_under_the_log_costs_only_its_middle() {
     assert_has(&flood.text, "No space left");
     assert_eq!(machine.chat("other").output("echo fine"), "fine");
 }
+
+/// bash 3.2, which macOS has, says 0 for the first.
+#[test]
+fn a_strict_shell_that_meets_an_unset_variable_has_failed() {
+    for shell in SHELLS {
+        let mut machine = Machine::new().with("LONGARM_SHELL", shell);
+        let chat = machine.start("balanced");
+        chat.run("set -eu; echo $NOPE").done(1);
+        chat.run("set -eu; exit 0").done(0);
+    }
+}

@@ -74,8 +74,7 @@ mod sleep {
     use super::*;
 
     fn with_program(machine: Machine, name: &str, script: &str) -> Machine {
-        let program = machine.write(&format!("../bin/{name}"), format!("#!/bin/sh\n{script}\n"));
-        machine.sh("chmod +x ../bin/*");
+        let program = machine.script(&format!("../bin/{name}"), script);
         let path = format!("{}:{}", program.parent().unwrap().display(), machine.env["PATH"]);
         machine.with("PATH", &path)
     }
@@ -86,8 +85,10 @@ mod sleep {
         let mut machine = with_program(Machine::new(), "systemd-inhibit", inhibit).with("LONGARM_KEEP_AWAKE", "on");
         let chat = machine.start("balanced");
         chat.output("true");
-        until("sleep is held off", || machine.has("../home/held") && machine.read("../home/held").contains("--what=idle"));
-        std::process::Child::kill(machine.server.as_mut().unwrap()).unwrap();
+        until("sleep is held off", || {
+            machine.has("../home/held") && machine.read("../home/held").contains("--what=idle")
+        });
+        machine.kill();
         until("the hold ends", || !machine.has("../home/held"));
     }
 

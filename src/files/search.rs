@@ -91,7 +91,9 @@ fn search_names(
     let is_match = |entry: &&Entry| {
         let relative = entry.path.strip_prefix(root).ok().filter(|_| query.text.contains('/')).map(Path::as_os_str);
         let subject = relative.or(entry.path.file_name()).unwrap_or_default();
-        (entry.is_file || walk.glob.is_none()) && matcher.is_match(subject.as_encoded_bytes()).unwrap_or(false)
+        // A query is written with slashes on every system.
+        let subject = subject.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+        (entry.is_file || walk.glob.is_none()) && matcher.is_match(subject.as_bytes()).unwrap_or(false)
     };
     let describe = |entry: &Entry| {
         let (folder, name) = last.parent(&entry.path).ok()?;

@@ -4,13 +4,12 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Seek};
-use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use rustix::fd::OwnedFd;
 use rustix::fs::{Mode, OFlags};
 use rustix::pty::{self, OpenptFlags};
 
@@ -25,9 +24,14 @@ const MAILBOX: &str = "mailbox";
 pub fn run(sandbox: &Sandbox) -> Result<()> {
     // Beside real shells' lodgings, where a server's next start clears what a kill has left.
     let parent = Home::open()?.state.join("run");
+    let is_new = !parent.exists();
     store::create_private_folder(&parent)?;
-    let stage = tempfile::tempdir_in(parent)?;
-    try_wrapper(stage.path(), |walls, lodging| sandbox.wrap(walls, lodging))
+    let outcome = try_wrapper(tempfile::tempdir_in(&parent)?.path(), |walls, lodging| sandbox.wrap(walls, lodging));
+    if is_new {
+        // `setup` and `doctor` leave nothing behind. It stays if a shell has moved in.
+        let _ = fs::remove_dir(parent);
+    }
+    outcome
 }
 
 fn try_wrapper(stage: &Path, wrap: impl Fn(&Walls, &Lodging<'_>) -> std::io::Result<Wrapped>) -> Result<()> {
@@ -82,7 +86,7 @@ impl Terminal {
         rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC)?;
         pty::grantpt(&master)?;
         pty::unlockpt(&master)?;
-        let path = PathBuf::from(std::ffi::OsString::from_vec(pty::ptsname(&master, Vec::new())?.into_bytes()));
+        let path = PathBuf::from(&*pty::ptsname(&master, Vec::new())?.to_string_lossy());
         let device = rustix::fs::open(&path, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
         Ok(Self { path, device, _master: master })
     }

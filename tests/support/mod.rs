@@ -77,6 +77,8 @@ impl Machine {
             ("LONGARM_HOME", state.to_str().unwrap()),
             ("LONGARM_PORT", "0"),
             ("LONGARM_TUNNEL", "none"),
+            // Holding sleep off would reach the real system's bus.
+            ("LONGARM_KEEP_AWAKE", "off"),
             ("POWERSHELL_TELEMETRY_OPTOUT", "1"),
         ];
         let mut env = BTreeMap::from(common.map(|(name, value)| (name.to_owned(), value.to_owned())));

@@ -9,6 +9,23 @@ __longarm_prepare() {
     builtin trap '{ __longarm_on_error $?; } 2>/dev/null' ERR
 }
 
+# Under `set -e`, bash 3.2 ends with status 0 at an unset variable. Only `exit` can mean that status.
+__longarm_may_misreport=''
+if ((BASH_VERSINFO[0] < 4)); then
+    __longarm_may_misreport=1
+    exit() {
+        local status=${1-$?}
+        __longarm_may_misreport=''
+        builtin exit "$status"
+    }
+fi
+
+# $1 is the shell's status.
+__longarm_on_exit() {
+    __longarm_leave
+    if [[ -n $__longarm_may_misreport && $1 == 0 && -o errexit && $BASH_SUBSHELL == 0 ]]; then builtin exit 1; fi
+}
+
 # The owner's files are read at top level: in a function, their `declare` would make locals.
 __longarm_status=0
 if [[ -z $__longarm_bare ]]; then
@@ -28,7 +45,7 @@ if [[ -z $__longarm_bare ]]; then
 fi
 
 builtin trap - DEBUG RETURN
-builtin trap '{ __longarm_leave; } 2>/dev/null' EXIT
+builtin trap '{ __longarm_on_exit $?; } 2>/dev/null' EXIT
 builtin unset PROMPT_COMMAND PS0 IGNOREEOF
 builtin set +H +o history +o emacs +o vi +o notify
 builtin history -c
