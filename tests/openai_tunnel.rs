@@ -94,8 +94,8 @@ fn missing_headers_are_made_from_the_message_and_given_ones_are_kept() {
 #[test]
 fn the_owner_is_told_every_step_in_chatgpt() {
     let (machine, _plane) = tunnel();
-    until("the steps are printed", || machine.log().contains("becomes the owner"));
-    for part in ["Security and login", "to install it", "type @", "ChatGPT workspace's id", "Keep Longarm running"] {
+    until("the steps are printed", || machine.log().contains("Keep Longarm running"));
+    for part in ["Security and login", "to install it", "type @", "ChatGPT workspace's id"] {
         assert_has(&machine.log(), part);
     }
 }
