@@ -83,20 +83,14 @@ impl Failure {
 }
 
 /// Says what an I/O operation was doing, and to which path.
-pub trait Doing<T> {
-    fn doing(self, verb: &str, path: &Path) -> Result<T>;
+pub trait IoContext<T> {
+    fn context(self, verb: &str, path: &Path) -> Result<T>;
 }
 
-impl<T> Doing<T> for io::Result<T> {
-    fn doing(self, verb: &str, path: &Path) -> Result<T> {
+impl<T> IoContext<T> for io::Result<T> {
+    fn context(self, verb: &str, path: &Path) -> Result<T> {
         self.map_err(|error| Failure::io(verb, path, &error))
     }
-}
-
-/// Runs disk or CPU work off the async threads. A panic in it fails one call.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let span = tracing::Span::current();
-    tokio::task::spawn_blocking(move || span.in_scope(work)).await?
 }
 
 impl From<tokio::task::JoinError> for Failure {

@@ -1,53 +1,5 @@
-//! Longarm lets its owner's ChatGPT, and local MCP clients, work on the owner's own computer.
-//!
-//! `wiki/architecture.md` is the map of this source.
+//! The `longarm` program. All of it is in the library.
 
-mod auth;
-mod browser;
-mod chat;
-mod chrome;
-mod cli;
-mod clock;
-mod config;
-mod console;
-mod desktop;
-mod failure;
-mod files;
-mod gate;
-mod owner;
-mod power;
-mod process;
-mod project;
-mod redact;
-mod reply;
-#[cfg_attr(windows, allow(dead_code, reason = "Windows has no sandbox to give walls to"))]
-mod sandbox;
-mod server;
-mod service;
-mod shell;
-mod subagent;
-mod text;
-mod tools;
-mod tunnel;
-mod web;
-
-use std::process::ExitCode;
-
-fn main() -> ExitCode {
-    process::prepare_self();
-    cli::run().unwrap_or_else(|error| {
-        // A reader such as `head` has all that it wants.
-        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
-            return ExitCode::SUCCESS;
-        }
-        eprintln!("longarm: {}", text::visible(&format!("{error:#}")));
-        ExitCode::FAILURE
-    })
-}
-
-/// Property tests try the same cases on every run.
-#[cfg(test)]
-fn seeded(cases: u32) -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+fn main() -> std::process::ExitCode {
+    longarm::run()
 }

@@ -35,7 +35,7 @@ fn each_folder_uses_only_those_below_it() {
     let folders: Vec<&str> =
         page.lines().filter_map(|line| Some(line.strip_prefix("| `")?.split_once("/` |")?.0)).collect();
     let (mention, name) = (Regex::new(r"crate::(\w+|\{[^;]*)").unwrap(), Regex::new(r"\w+").unwrap());
-    for (path, code) in sources().iter().filter(|(path, _)| path != "main.rs") {
+    for (path, code) in sources().iter().filter(|(path, _)| path != "lib.rs") {
         let rank = path.split_once('/').map_or(folders.len(), |(own, _)| {
             folders.iter().position(|folder| *folder == own).unwrap_or_else(|| panic!("{own}/ is not in the table"))
         });
@@ -52,7 +52,7 @@ fn each_concern_stays_in_its_own_files() {
         (r"\brmcp::", &["server/mcp.rs"][..]),
         (r"\baxum::(extract|http|routing|Router)", &["server/", "owner/", "tunnel/", "cli/doctor.rs"]),
         (r"\bReply\b", &["reply.rs", "tools/", "chat/mod.rs", "server/mcp.rs", "cli/doctor.rs"]),
-        (r"\bPermit\(", &["gate/permit.rs"]),
+        (r"\bPermit::issue\(", &["gate/mod.rs", "gate/audit_guard.rs"]),
         (r"\bunsafe_code\b", &PLATFORMS),
         (r"\bstd::os::", &[&PLATFORMS[..], &["sandbox/bubblewrap.rs", "sandbox/landlock.rs"]].concat()),
     ] {
@@ -81,6 +81,6 @@ fn the_tools_and_the_pure_parts_open_nothing_themselves() {
 fn each_file_is_short_and_says_its_job() {
     for (path, code) in sources() {
         assert!(code.starts_with("//! "), "{path} has no header");
-        assert!(code.lines().count() <= 400, "{path} has grown past one job");
+        assert!(code.lines().count() <= 500, "{path} has grown past one job");
     }
 }

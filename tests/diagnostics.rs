@@ -43,7 +43,23 @@ fn the_log_is_quiet_by_default_and_a_mistyped_level_is_refused() {
     machine.start("balanced").call("file_list", json!({}));
     assert!(!machine.cli(&["logs"]).contains("DEBUG"));
     machine.stop();
-    assert_has(&machine.with("LONGARM_LOG", "debgu").cli_error(&["serve"]), "Did you mean `debug`");
+    let machine = machine.with("LONGARM_LOG", "debgu");
+    assert_has(&machine.cli_error(&["serve"]), "Did you mean `debug`");
+    assert_has(&machine.with("LONGARM_LOG", "verbose").cli_error(&["serve"]), "must be a level");
+}
+
+#[test]
+fn a_report_leaves_the_calls_arguments_out() {
+    let mut machine = Machine::new().with("LONGARM_LOG", "debug").with("LONGARM_CHROME", "no-such-browser");
+    let chat = machine.start("full");
+    chat.output("echo sesame");
+    chat.refused("NOT_FOUND", "file_read", json!({ "path": "sesame" }));
+    chat.refused("INVALID_ARGUMENT", "http_request", json!({ "url": "127.0.0.1:9", "headers": "Key: sesame" }));
+    until("the calls are logged", || machine.cli(&["logs"]).contains("→ INVALID_ARGUMENT"));
+    assert!(!machine.audit()[2].to_string().contains("sesame"));
+    let report = machine.cli_error(&["doctor", "--report"]);
+    assert_has(&report, "file_read  → NOT_FOUND");
+    assert!(!report.contains("sesame"), "{report}");
 }
 
 #[test]

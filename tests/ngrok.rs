@@ -159,3 +159,16 @@ fn the_token_is_found_in_ngroks_own_file_and_the_traffic_policy_can_be_off() {
     assert_eq!(edge.shared.binds.lock()[0]["Opts"]["TrafficPolicy"], Value::Null);
     chat.refused("PERMISSION_DENIED", "file_read", json!({ "path": file }));
 }
+
+#[test]
+fn restart_brings_up_the_tunnel_that_a_bridges_server_goes_without() {
+    let edge = Edge::start();
+    let machine = behind(&edge).with("LONGARM_CHROME", "no-such-browser");
+    let mut bridge = bridge::Bridge::open(&machine, &machine.work);
+    bridge.attempt("file_list", json!({}));
+    for verb in ["url", "doctor"] {
+        assert_has(&machine.cli_error(&[verb]), "`longarm restart` brings it up");
+    }
+    machine.cli(&["restart"]);
+    await_tunnel(&machine, "connected at");
+}

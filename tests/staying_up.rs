@@ -54,6 +54,17 @@ mod without_xdg_variables {
     }
 
     #[test]
+    fn a_run_in_scratch_folders_does_not_take_the_owners_place() {
+        let machine = machine_with_moved_folders();
+        for verb in ["grants", "restart", "stop"] {
+            let mut command = machine.command(BINARY);
+            command.env("XDG_CONFIG_HOME", machine.root.join("scratch")).env("XDG_STATE_HOME", &machine.outside);
+            assert!(command.arg(verb).output().unwrap().status.success());
+        }
+        assert!(!may_write(&machine));
+    }
+
+    #[test]
     fn usual_folders_that_are_in_use_stay_the_owners_once_a_server_starts_there() {
         let mut machine = machine_with_moved_folders();
         machine.write("../home/.config/longarm/config.toml", "policy = \"full\"\n");
@@ -72,6 +83,8 @@ mod without_xdg_variables {
 #[cfg(target_os = "linux")]
 mod sleep {
     use super::*;
+
+    const SLEEPS_AFTER_15_MINUTES: &str = r#"case $3 in *-type) echo "'suspend'" ;; *-timeout) echo 900 ;; esac"#;
 
     fn with_program(machine: Machine, name: &str, script: &str) -> Machine {
         let program = machine.script(&format!("../bin/{name}"), script);
@@ -94,11 +107,23 @@ mod sleep {
 
     #[test]
     fn doctor_says_when_it_would_cut_the_tunnel() {
-        let answers = r#"case $3 in *-type) echo "'suspend'" ;; *-timeout) echo 900 ;; esac"#;
-        let machine = with_program(Machine::new(), "gsettings", answers).with("LONGARM_CHROME", "no-such-browser");
+        let machine = with_program(Machine::new(), "gsettings", SLEEPS_AFTER_15_MINUTES)
+            .with("LONGARM_CHROME", "no-such-browser");
         assert_has(&machine.cli_error(&["doctor"]), "ok     sleep      this computer sleeps after 15 idle minutes");
         let report = machine.with("LONGARM_PROXY_PORT", "0").cli_error(&["doctor"]);
         assert_has(&report, "note   sleep");
         assert_has(&report, "ChatGPT then cannot reach it. Turn off Automatic Suspend");
+    }
+
+    #[test]
+    fn a_hold_that_is_refused_is_reported() {
+        let machine = with_program(Machine::new(), "gsettings", SLEEPS_AFTER_15_MINUTES);
+        let machine = with_program(machine, "gnome-session-inhibit", "exit 1");
+        let mut machine = with_program(machine, "systemd-inhibit", "echo Access denied >&2; exit 1")
+            .with("LONGARM_KEEP_AWAKE", "on")
+            .with("LONGARM_CHROME", "no-such-browser");
+        assert_has(&machine.cli_error(&["doctor"]), "may sleep in mid-command: systemd-inhibit ended (Access denied)");
+        machine.start("balanced").output("true");
+        until("it is logged", || machine.cli(&["logs"]).contains("cannot be kept awake"));
     }
 }

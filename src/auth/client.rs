@@ -16,7 +16,7 @@ const ID_PREFIX: &str = "lac_";
 const ID_LIMIT: usize = 4000;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Client {
+pub struct OAuthClient {
     #[serde(default, rename = "client_name")]
     pub name: Option<String>,
     pub redirect_uris: Vec<String>,
@@ -24,13 +24,13 @@ pub struct Client {
 
 #[derive(Serialize, Deserialize)]
 struct Registered {
-    client: Client,
+    client: OAuthClient,
     /// Of its secret, if it asked for one.
     digest: Option<String>,
     nonce: u64,
 }
 
-impl Client {
+impl OAuthClient {
     pub fn registered_as(id: &str) -> Option<Self> {
         Some(decode(id)?.client).filter(|client| client.check().is_ok())
     }

@@ -8,7 +8,7 @@ mod redirect;
 mod secret;
 mod signer;
 
-pub use client::Client;
+pub use client::OAuthClient;
 pub use oauth::{Claim, Consent, OAuth, Tokens};
 pub use owner::{Owner, Refusal};
 pub use redirect::is_app_link;

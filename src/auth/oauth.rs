@@ -54,7 +54,7 @@ pub struct Tokens {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Ledger {
+struct GrantStore {
     pairing: Option<Pairing>,
     grants: Vec<Grant>,
 }
@@ -83,7 +83,7 @@ struct Refresh {
     previous: Option<String>,
 }
 
-impl Stored for Ledger {
+impl Stored for GrantStore {
     const VERSION: u32 = 1;
     const DURABLE: bool = true;
 }
@@ -203,7 +203,7 @@ impl OAuth {
     /// Works on a damaged file too.
     pub fn revoke_all(&self) -> io::Result<()> {
         let _lock = store::lock_beside(&self.file)?;
-        store::write(&self.file, &Ledger::default())
+        store::write(&self.file, &GrantStore::default())
     }
 
     fn end(&self, is_meant: impl Fn(&Grant) -> bool) -> io::Result<Option<String>> {
@@ -241,11 +241,11 @@ impl OAuth {
         renewed.map(issue).transpose()
     }
 
-    fn read(&self) -> io::Result<Ledger> {
+    fn read(&self) -> io::Result<GrantStore> {
         store::read(&self.file).map(Option::unwrap_or_default).map_err(|error| self.damaged(&error))
     }
 
-    fn update<T>(&self, change: impl FnOnce(&mut Ledger) -> T) -> io::Result<T> {
+    fn update<T>(&self, change: impl FnOnce(&mut GrantStore) -> T) -> io::Result<T> {
         store::update(&self.file, change).map_err(|error| self.damaged(&error))
     }
 

@@ -18,7 +18,7 @@ pub struct Owner {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Record {
+pub struct OwnerRecord {
     pub key: String,
     /// The field is required: a file that has lost it is damaged, not unbound.
     #[serde(deserialize_with = "Option::deserialize")]
@@ -31,7 +31,7 @@ pub struct Binding {
     pub since: Timestamp,
 }
 
-impl Stored for Record {
+impl Stored for OwnerRecord {
     const VERSION: u32 = 1;
     const DURABLE: bool = true;
 }
@@ -55,14 +55,14 @@ impl Owner {
         Self { file: state.join("owner.json") }
     }
 
-    fn read(&self) -> io::Result<Option<Record>> {
+    fn read(&self) -> io::Result<Option<OwnerRecord>> {
         let damaged = |cause: &dyn std::fmt::Display| {
             io::Error::other(format!(
                 "{} is damaged ({cause}), so remote calls are refused; restore it, or run `longarm owner reset`",
                 self.file.display()
             ))
         };
-        match store::read::<Record>(&self.file) {
+        match store::read::<OwnerRecord>(&self.file) {
             Ok(Some(record)) if record.key.len() < KEY_LENGTH => Err(damaged(&"its key is cut short")),
             other => other.map_err(|error| damaged(&error)),
         }
@@ -92,7 +92,7 @@ impl Owner {
         }
     }
 
-    pub fn check_key(&self, offered: &str) -> Result<Record, Refusal> {
+    pub fn check_key(&self, offered: &str) -> Result<OwnerRecord, Refusal> {
         self.read()?.filter(|record| same_secret(offered, &record.key)).ok_or(Refusal::WrongKey)
     }
 
@@ -106,12 +106,12 @@ impl Owner {
             return matches(binding);
         }
         let _lock = store::lock_beside(&self.file)?;
-        let record = read()?.unwrap_or(Record { key: new_secret()?, owner: None });
+        let record = read()?.unwrap_or(OwnerRecord { key: new_secret()?, owner: None });
         if let Some(binding) = record.owner {
             return matches(binding);
         }
         let binding = Binding { subject: subject.to_owned(), since: Timestamp::now() };
-        Ok(store::write(&self.file, &Record { key: record.key, owner: Some(binding) })?)
+        Ok(store::write(&self.file, &OwnerRecord { key: record.key, owner: Some(binding) })?)
     }
 
     /// Forgets the owner and changes the key.
@@ -127,7 +127,7 @@ impl Owner {
     }
 
     fn write_unbound(&self, key: String) -> io::Result<String> {
-        let record = Record { key, owner: None };
+        let record = OwnerRecord { key, owner: None };
         store::write(&self.file, &record)?;
         Ok(record.key)
     }

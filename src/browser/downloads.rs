@@ -7,8 +7,8 @@ use chromiumoxide::cdp::browser_protocol::browser::CancelDownloadParams;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
-use crate::chrome::{Event, Session};
-use crate::failure::{Doing, Result, failure};
+use crate::chrome::{CdpSession, Event};
+use crate::failure::{IoContext, Result, failure};
 use crate::text;
 use crate::web::DOWNLOAD_LIMIT;
 
@@ -40,20 +40,20 @@ impl Downloads {
         Self { folder, transfers: watch::Sender::default() }
     }
 
-    pub fn begin(&self, chat: Option<String>, browser: &Session, event: &Event) {
+    pub fn begin(&self, chat: Option<String>, browser: &CdpSession, event: &Event) {
         let id = event.text("/guid").to_owned();
         let Some(chat) = chat.filter(|_| self.transfers.borrow().len() < MAX_WAITING) else {
-            return browser.tell(CancelDownloadParams::new(id));
+            return browser.send_no_wait(CancelDownloadParams::new(id));
         };
         let name = event.text("/suggestedFilename").replace(['/', '\\'], "_");
         let name = Some(name.trim_start_matches('.')).filter(|name| !name.is_empty()).unwrap_or("download").to_owned();
         self.transfers.send_modify(|transfers| transfers.push(Transfer { id, chat, name, is_whole: None }));
     }
 
-    pub fn advance(&self, browser: &Session, event: &Event) {
+    pub fn advance(&self, browser: &CdpSession, event: &Event) {
         let (id, state) = (event.text("/guid"), event.text("/state"));
         if ["receivedBytes", "totalBytes"].iter().any(|key| event.params[key].as_f64() > Some(DOWNLOAD_LIMIT as f64)) {
-            browser.tell(CancelDownloadParams::new(id));
+            browser.send_no_wait(CancelDownloadParams::new(id));
         }
         if state != "inProgress" {
             self.transfers.send_modify(|transfers| match transfers.iter_mut().find(|transfer| transfer.id == id) {
@@ -81,10 +81,10 @@ impl Downloads {
         downloads
     }
 
-    pub fn forget(&self, chat: &str, browser: &Session) {
+    pub fn forget(&self, chat: &str, browser: &CdpSession) {
         self.transfers.send_modify(|transfers| {
             for transfer in transfers.extract_if(.., |transfer| transfer.chat == chat) {
-                browser.tell(CancelDownloadParams::new(transfer.id.clone()));
+                browser.send_no_wait(CancelDownloadParams::new(transfer.id.clone()));
                 drop(self.take_file(&transfer.id, true));
             }
         });
@@ -95,6 +95,6 @@ impl Downloads {
             return Err(failure!(Failed, "it broke off, or is over {}.", text::size(DOWNLOAD_LIMIT)));
         }
         let path = self.folder.join(id);
-        File::open(&path).and_then(|file| std::fs::remove_file(&path).map(|()| file)).doing("open", &path)
+        File::open(&path).and_then(|file| std::fs::remove_file(&path).map(|()| file)).context("open", &path)
     }
 }

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::frames::{Frame, Frames};
-use super::outline::Identity;
+use super::outline::NodeIdentity;
 use super::tab::Tab;
-use crate::chrome::{Point, Session};
+use crate::chrome::{CdpSession, Point};
 use crate::failure::{Code, Failure, Result, fail, failure};
 use crate::text;
 
@@ -22,7 +22,7 @@ pub struct Element<'a> {
     pub frame: &'a Frame,
     pub node: i64,
     reference: u64,
-    identity: Identity,
+    identity: NodeIdentity,
     tab: &'a Tab,
     frames: &'a Frames,
 }
@@ -41,8 +41,8 @@ impl<'a> Element<'a> {
     pub async fn check_unchanged(&self) -> Result<()> {
         let alone =
             GetPartialAxTreeParams { backend_node_id: self.id(), fetch_relatives: Some(false), ..Default::default() };
-        let now = self.frame.session.ask(alone).await.unwrap_or_default();
-        let is_same = Identity::of(&now["nodes"][0], &self.frame.document).as_ref() == Some(&self.identity);
+        let now = self.frame.session.send(alone).await.unwrap_or_default();
+        let is_same = NodeIdentity::of(&now["nodes"][0], &self.frame.document).as_ref() == Some(&self.identity);
         if is_same { Ok(()) } else { Err(stale(self.reference)) }
     }
 
@@ -59,7 +59,7 @@ impl<'a> Element<'a> {
     pub async fn reveal(&self) -> Result<()> {
         let scroll = ScrollIntoViewIfNeededParams { backend_node_id: self.id(), ..Default::default() };
         // What cannot be scrolled to is reported when it is aimed at.
-        let _ = self.frame.session.ask(scroll).await;
+        let _ = self.frame.session.send(scroll).await;
         // Chrome sends the mouse to the frame that it last painted at that place.
         if self.frame.parent.is_some() {
             self.perform("paint", ()).await?;
@@ -104,7 +104,7 @@ impl<'a> Element<'a> {
         point["x"].as_f64().zip(point["y"].as_f64()).ok_or_else(|| stale(self.reference))
     }
 
-    async fn perform_on(&self, session: &Session, node: i64, verb: &str, argument: Value) -> Result<Value> {
+    async fn perform_on(&self, session: &CdpSession, node: i64, verb: &str, argument: Value) -> Result<Value> {
         let outcome = self.call_on(session, node, include_str!("element.js"), vec![json!(verb), argument]).await?;
         match outcome["problem"].as_str() {
             Some(problem) => fail!(Conflict, "e{} {}.", self.reference, text::one_line(&text::clip(problem, 2000))),
@@ -113,9 +113,9 @@ impl<'a> Element<'a> {
         }
     }
 
-    async fn call_on(&self, session: &Session, node: i64, function: &str, arguments: Vec<Value>) -> Result<Value> {
+    async fn call_on(&self, session: &CdpSession, node: i64, function: &str, arguments: Vec<Value>) -> Result<Value> {
         let node = ResolveNodeParams { backend_node_id: Some(BackendNodeId::new(node)), ..Default::default() };
-        let resolved = session.ask(node).await.unwrap_or_default();
+        let resolved = session.send(node).await.unwrap_or_default();
         let object = resolved["object"]["objectId"].as_str().ok_or_else(|| stale(self.reference))?;
         call_function(session, object, function, arguments).await
     }
@@ -126,17 +126,17 @@ impl<'a> Element<'a> {
 }
 
 /// Calls `function` with `object` as `this`, and then lets go of the object.
-pub async fn call_function(session: &Session, object: &str, function: &str, arguments: Vec<Value>) -> Result<Value> {
+pub async fn call_function(session: &CdpSession, object: &str, function: &str, arguments: Vec<Value>) -> Result<Value> {
     let arguments = arguments.into_iter().map(|value| CallArgument { value: Some(value), ..Default::default() });
-    let reply = session.ask(CallFunctionOnParams {
+    let reply = session.send(CallFunctionOnParams {
         object_id: Some(object.to_owned().into()),
         arguments: Some(arguments.collect()),
         await_promise: Some(true),
         return_by_value: Some(true),
         ..CallFunctionOnParams::new(function)
     });
-    session.tell(ReleaseObjectParams::new(object.to_owned()));
-    Session::value_of(reply.await?)
+    session.send_no_wait(ReleaseObjectParams::new(object.to_owned()));
+    CdpSession::value_of(reply.await?)
 }
 
 fn stale(reference: u64) -> Failure {

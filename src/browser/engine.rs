@@ -14,10 +14,10 @@ use tokio::time::Instant;
 
 use super::events;
 use super::proxy::{NO_BYPASS, Proxy};
-use super::tab::{Holder, Tab, Tabs};
+use super::tab::{Tab, TabOwner, Tabs};
 use crate::chrome::{self, Chrome};
 use crate::config::store;
-use crate::failure::{Doing, Result, failure};
+use crate::failure::{IoContext, Result, failure};
 
 /// Nothing may go round the proxy, and going back must load the page again so that its address is judged.
 const CONTAINED: [&str; 3] = [
@@ -48,11 +48,11 @@ pub fn profile_command(program: &Path, folder: &Path) -> Result<Command> {
 impl Engine {
     pub async fn start(program: &Path, folder: &Path) -> Result<Self> {
         let transit = folder.with_file_name("transit");
-        store::unless_missing(std::fs::remove_dir_all(&transit)).doing("empty", &transit)?;
-        store::create_private_folder(&transit).doing("create", &transit)?;
+        store::unless_missing(std::fs::remove_dir_all(&transit)).context("empty", &transit)?;
+        store::create_private_folder(&transit).context("create", &transit)?;
         let tabs = Arc::new(Tabs::new(transit.clone()));
         let (judged, followed) = (tabs.clone(), tabs.clone());
-        let proxy = Proxy::start(move || judged.joint_clearance()).await?;
+        let proxy = Proxy::start(move || judged.joint_allowlist()).await?;
         let mut command = profile_command(program, folder)?;
         command
             .args(CONTAINED)
@@ -64,15 +64,15 @@ impl Engine {
             ..SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::AllowAndName)
         };
         tokio::try_join!(
-            chrome.session.ask(downloads),
-            chrome.session.ask(SetDiscoverTargetsParams::new(true)),
-            chrome.session.ask(events::attach_to_children()),
+            chrome.session.send(downloads),
+            chrome.session.send(SetDiscoverTargetsParams::new(true)),
+            chrome.session.send(events::attach_to_children()),
         )?;
         let (last_used, opening) = (Mutex::new(Instant::now()), tokio::sync::Mutex::default());
         Ok(Self { chrome, tabs, transit, last_used, opening, _proxy: proxy })
     }
 
-    pub async fn open_tab(&self, holder: Holder, context: Option<BrowserContextId>) -> Result<Arc<Tab>> {
+    pub async fn open_tab(&self, holder: TabOwner, context: Option<BrowserContextId>) -> Result<Arc<Tab>> {
         let _opening = self.opening.lock().await;
         self.tabs.check_room(holder.chat.as_deref())?;
         *self.tabs.expected.lock() = Some(holder);
@@ -81,7 +81,7 @@ impl Engine {
         let created = self
             .chrome
             .session
-            .ask(CreateTargetParams { new_window: Some(true), browser_context_id: context, ..blank })
+            .send(CreateTargetParams { new_window: Some(true), browser_context_id: context, ..blank })
             .await;
         self.tabs.expected.lock().take();
         let target = created?["targetId"].take();
@@ -90,13 +90,13 @@ impl Engine {
             .first(|tab| tab.target == target)
             .ok_or_else(|| failure!(Failed, "the new tab closed at once. Try again."))?;
         // A page that is left before it has been prepared loses events, and can crash.
-        self.attend(&tab, Instant::now() + OPENING_TIME, tab.session.evaluate("0")).await?;
+        self.run_guarded(&tab, Instant::now() + OPENING_TIME, tab.session.evaluate("0")).await?;
         Ok(tab)
     }
 
     pub fn close_tab(&self, tab: &Tab) {
         self.tabs.remove(tab);
-        self.chrome.session.tell(CloseTargetParams::new(tab.target.clone()));
+        self.chrome.session.send_no_wait(CloseTargetParams::new(tab.target.clone()));
     }
 
     pub fn mark_used(&self) {

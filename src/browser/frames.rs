@@ -5,7 +5,7 @@ use chromiumoxide::cdp::browser_protocol::page::GetFrameTreeParams;
 use serde_json::Value;
 
 use super::tab::Tab;
-use crate::chrome::Session;
+use crate::chrome::CdpSession;
 use crate::failure::{Result, failure};
 
 const MAX_FRAMES: usize = 40;
@@ -16,7 +16,7 @@ pub struct Frame {
     /// Changes with each new page in the frame.
     pub document: String,
     pub url: String,
-    pub session: Session,
+    pub session: CdpSession,
 }
 
 /// The main frame is first.
@@ -27,7 +27,7 @@ impl Frames {
     pub async fn of(tab: &Tab) -> Result<Self> {
         let mut frames = Vec::new();
         for session in tab.sessions() {
-            match session.ask(GetFrameTreeParams {}).await {
+            match session.send(GetFrameTreeParams {}).await {
                 Ok(tree) => gather(&tree["frameTree"], &session, &mut frames),
                 Err(failure) if frames.is_empty() => return Err(failure),
                 // The frame has just gone.
@@ -36,9 +36,9 @@ impl Frames {
         }
         frames.truncate(MAX_FRAMES);
         tab.state.send_modify(|state| state.frame_urls = frames.iter().map(|frame| frame.url.clone()).collect());
-        let clearance = tab.holder.lock().clearance.clone();
+        let allowlist = tab.holder.lock().allowlist.clone();
         for address in tab.addresses() {
-            if clearance.admit_url(&address).await.is_err_and(|failure| failure.rule.is_some()) {
+            if allowlist.admit_url(&address).await.is_err_and(|failure| failure.rule.is_some()) {
                 let advice = "Send the call again to ask the owner, or open another address.";
                 return Err(failure!(
                     PermissionDenied,
@@ -57,12 +57,12 @@ impl Frames {
     /// The frame above, and the element there that holds this one.
     pub async fn holder_of(&self, frame: &Frame) -> Option<(&Frame, i64)> {
         let parent = self.parent_of(frame)?;
-        let owner = parent.session.ask(GetFrameOwnerParams::new(frame.id.clone())).await.ok()?;
+        let owner = parent.session.send(GetFrameOwnerParams::new(frame.id.clone())).await.ok()?;
         Some((parent, owner["backendNodeId"].as_i64()?))
     }
 }
 
-fn gather(tree: &Value, session: &Session, frames: &mut Vec<Frame>) {
+fn gather(tree: &Value, session: &CdpSession, frames: &mut Vec<Frame>) {
     let field = |name: &str| tree["frame"][name].as_str().map(str::to_owned);
     frames.push(Frame {
         id: field("id").unwrap_or_default(),

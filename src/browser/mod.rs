@@ -1,19 +1,19 @@
 //! The browser that a model drives: one Chrome with a lasting profile, whose tabs belong to their chats.
 
+mod call;
 mod downloads;
 mod element;
 mod engine;
 mod events;
 mod frames;
+mod log;
 mod outline;
-mod patience;
 mod proxy;
-mod records;
 mod render;
-mod sight;
 mod steps;
 mod tab;
-mod visit;
+mod timeout;
+mod view;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,13 +23,13 @@ use parking_lot::Mutex;
 use tokio::time::sleep;
 use url::Url;
 
+pub use self::call::{BrowserCall, BrowserCaller};
 pub use self::downloads::Download;
 use self::engine::Engine;
 pub use self::engine::profile_command;
-pub use self::sight::{Sight, View};
 pub use self::steps::{Direction, Step, Upload};
 pub use self::tab::TabId;
-pub use self::visit::{Visit, Visitor};
+pub use self::view::{PageView, ViewKind};
 use crate::chrome;
 use crate::config::BrowserSettings;
 use crate::failure::Result;
@@ -82,8 +82,8 @@ impl Browser {
         listed
     }
 
-    pub fn visit(self: &Arc<Self>, visitor: Visitor, tab: Option<TabId>, _: &Permit) -> Visit {
-        Visit::new(self.clone(), visitor, tab)
+    pub fn visit(self: &Arc<Self>, visitor: BrowserCaller, tab: Option<TabId>, _: &Permit) -> BrowserCall {
+        BrowserCall::new(self.clone(), visitor, tab)
     }
 
     pub fn forget_chat(&self, chat: &str) {

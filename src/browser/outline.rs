@@ -36,7 +36,7 @@ const FLAGS: [&str; 8] = ["checked", "pressed", "selected", "expanded", "disable
 
 /// What a reference stands for. An element whose role or name has changed is another one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Identity {
+pub struct NodeIdentity {
     pub document: String,
     pub node: i64,
     pub label: blake3::Hash,
@@ -48,7 +48,7 @@ pub struct Line {
     pub role: String,
     pub name: String,
     pub details: String,
-    pub identity: Option<Identity>,
+    pub identity: Option<NodeIdentity>,
 }
 
 struct Tree<'a> {
@@ -65,7 +65,7 @@ pub fn outline(nodes: &[Value], document: &str, frames: HashMap<i64, Vec<Line>>)
     nodes.first().map(|root| tree.describe(root, 0)).unwrap_or_default()
 }
 
-impl Identity {
+impl NodeIdentity {
     pub fn of(node: &Value, document: &str) -> Option<Self> {
         let label = blake3::hash(format!("{} {}", value(&node["role"]), value(&node["name"])).as_bytes());
         Some(Self { document: document.to_owned(), node: node["backendDOMNodeId"].as_i64()?, label })
@@ -154,7 +154,7 @@ impl<'a> Tree<'a> {
     }
 
     fn line(&self, node: &Value, role: &str, name: &str) -> Line {
-        let identity = Identity::of(node, self.document);
+        let identity = NodeIdentity::of(node, self.document);
         Line { depth: 0, role: role.to_owned(), name: name.to_owned(), details: String::new(), identity }
     }
 }

@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::failure::{Result, failure};
-use crate::web::Clearance;
+use crate::web::NetworkAllowlist;
 
 /// Chrome would otherwise go straight to loopback addresses.
 pub const NO_BYPASS: &str = "<-loopback>";
@@ -23,7 +23,7 @@ pub struct Proxy {
 
 impl Proxy {
     /// `clearance` is asked anew for each connection.
-    pub async fn start(clearance: impl Fn() -> Clearance + Send + 'static) -> Result<Self> {
+    pub async fn start(allowlist: impl Fn() -> NetworkAllowlist + Send + 'static) -> Result<Self> {
         let listen = async {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
             io::Result::Ok((format!("socks5://{}", listener.local_addr()?), listener))
@@ -35,17 +35,17 @@ impl Proxy {
             loop {
                 let (client, _) = axum::serve::Listener::accept(&mut listener).await;
                 while connections.try_join_next().is_some() {}
-                connections.spawn(serve(client, clearance()));
+                connections.spawn(serve(client, allowlist()));
             }
         });
         Ok(Self { url, _serving: AbortOnDropHandle::new(serving) })
     }
 }
 
-async fn serve(mut client: TcpStream, clearance: Clearance) -> io::Result<()> {
+async fn serve(mut client: TcpStream, allowlist: NetworkAllowlist) -> io::Result<()> {
     client.set_nodelay(true)?;
     let (host, port) = read_request(&mut client).await?;
-    let server = match clearance.admit(&host, port).await {
+    let server = match allowlist.admit(&host, port).await {
         Ok(addresses) => TcpStream::connect(&addresses[..]).await,
         Err(_) => Err(io::ErrorKind::PermissionDenied.into()),
     };

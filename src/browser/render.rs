@@ -12,13 +12,13 @@ use url::Url;
 
 use super::Browser;
 use super::engine::Engine;
-use super::patience::settle;
 use super::proxy::{NO_BYPASS, Proxy};
 use super::steps::navigate;
-use super::tab::Holder;
+use super::tab::TabOwner;
+use super::timeout::settle;
 use crate::failure::{Result, failure};
 use crate::gate::Permit;
-use crate::web::{Clearance, SHELL_TEXT};
+use crate::web::{NetworkAllowlist, SHELL_TEXT};
 
 /// How long a page that still shows next to nothing is given to fill.
 const FILL_TIME: Duration = Duration::from_secs(2);
@@ -46,14 +46,14 @@ impl Browser {
     pub async fn render(
         self: &Arc<Self>,
         url: &Url,
-        clearance: &Clearance,
+        allowlist: &NetworkAllowlist,
         time: Duration,
         _: &Permit,
     ) -> Result<String> {
-        let (engine, judged) = (self.engine().await?, clearance.clone());
+        let (engine, judged) = (self.engine().await?, allowlist.clone());
         let proxy = Proxy::start(move || judged.clone()).await?;
         let context = Context::open(engine.clone(), &proxy).await?;
-        let holder = Holder { clearance: clearance.clone(), ..Holder::default() };
+        let holder = TabOwner { allowlist: allowlist.clone(), ..TabOwner::default() };
         let (tab, began) = (engine.open_tab(holder, Some(context.id.clone())).await?, Instant::now());
         let read = async {
             navigate(&tab, url).await?;
@@ -69,7 +69,7 @@ impl Browser {
             tab.take_refusal().map_or(Ok(()), Err)?;
             tab.session.evaluate(FLATTENED).await
         };
-        let html = engine.attend(&tab, began + time, read).await?.unwrap_or_default();
+        let html = engine.run_guarded(&tab, began + time, read).await?.unwrap_or_default();
         html.as_str()
             .map(str::to_owned)
             .ok_or_else(|| failure!(Failed, "the page has no HTML to read. Use render=never."))
@@ -80,10 +80,13 @@ impl Context {
     async fn open(engine: Arc<Engine>, proxy: &Proxy) -> Result<Self> {
         let (proxy_server, proxy_bypass_list) = (Some(proxy.url.clone()), Some(NO_BYPASS.to_owned()));
         let wanted = CreateBrowserContextParams { proxy_server, proxy_bypass_list, ..Default::default() };
-        let created = engine.chrome.session.ask(wanted).await?;
+        let created = engine.chrome.session.send(wanted).await?;
         let id = BrowserContextId::new(created["browserContextId"].as_str().unwrap_or_default());
         let refuse = SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Deny);
-        engine.chrome.session.tell(SetDownloadBehaviorParams { browser_context_id: Some(id.clone()), ..refuse });
+        engine
+            .chrome
+            .session
+            .send_no_wait(SetDownloadBehaviorParams { browser_context_id: Some(id.clone()), ..refuse });
         Ok(Self { engine, id })
     }
 }
@@ -91,6 +94,6 @@ impl Context {
 impl Drop for Context {
     fn drop(&mut self) {
         self.engine.mark_used();
-        self.engine.chrome.session.tell(DisposeBrowserContextParams::new(self.id.clone()));
+        self.engine.chrome.session.send_no_wait(DisposeBrowserContextParams::new(self.id.clone()));
     }
 }

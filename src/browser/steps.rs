@@ -16,10 +16,11 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::element::{Element, call_function};
-use super::records::explain;
+use super::log::explain;
 use super::tab::Tab;
-use crate::chrome::{Chord, Session};
-use crate::failure::{Doing, Result, blocking, fail, failure};
+use crate::blocking::blocking;
+use crate::chrome::{CdpSession, Chord};
+use crate::failure::{IoContext, Result, fail, failure};
 
 /// Most of the viewport, in pixels.
 const SCROLL_DISTANCE: f64 = 640.0;
@@ -85,7 +86,7 @@ impl Step {
 
 pub async fn navigate(tab: &Tab, url: &Url) -> Result<()> {
     tab.state.send_modify(|state| state.refusal = None);
-    let reply = tab.session.ask(NavigateParams::new(url.as_str())).await?;
+    let reply = tab.session.send(NavigateParams::new(url.as_str())).await?;
     match (tab.take_refusal(), reply["errorText"].as_str()) {
         (Some(refusal), _) => Err(refusal),
         // A download leaves the page as it is, and an error status with no body is still an answer.
@@ -97,13 +98,13 @@ pub async fn navigate(tab: &Tab, url: &Url) -> Result<()> {
 }
 
 pub async fn go(tab: &Tab, distance: i64) -> Result<()> {
-    let history = tab.session.ask(GetNavigationHistoryParams {}).await?;
+    let history = tab.session.send(GetNavigationHistoryParams {}).await?;
     let index = history["currentIndex"].as_i64().and_then(|current| usize::try_from(current + distance).ok());
     let entry = index.map(|index| &history["entries"][index]).filter(|entry| entry["url"] != "about:blank");
     let Some(id) = entry.and_then(|entry| entry["id"].as_i64()) else {
         fail!(NotFound, "the tab's history has no {} page.", if distance < 0 { "earlier" } else { "later" });
     };
-    tab.session.ask(NavigateToHistoryEntryParams::new(id)).await.map(drop)
+    tab.session.send(NavigateToHistoryEntryParams::new(id)).await.map(drop)
 }
 
 /// Replaces a field's content. With no field, the text goes in at the cursor.
@@ -124,7 +125,7 @@ pub async fn type_text(tab: &Tab, field: Option<&Element<'_>>, text: &str) -> Re
     if text.is_empty() {
         Chord::parse("Delete")?.press(session).await
     } else {
-        session.ask(InsertTextParams::new(text)).await.map(drop)
+        session.send(InsertTextParams::new(text)).await.map(drop)
     }
 }
 
@@ -149,7 +150,7 @@ pub async fn scroll(tab: &Tab, over: Option<&Element<'_>>, direction: Direction)
 
 /// Chrome is given copies, since it opens a path later, by when that could lead to another file.
 pub async fn stage(tab: &Tab, uploads: Vec<Upload>, transit: &Path) -> Result<Vec<String>> {
-    let folder = tempfile::tempdir_in(transit).doing("write in", transit)?;
+    let folder = tempfile::tempdir_in(transit).context("write in", transit)?;
     let (folder, paths) = blocking(move || {
         let copy = |(index, mut upload): (usize, Upload)| {
             let own = folder.path().join(index.to_string());
@@ -157,7 +158,7 @@ pub async fn stage(tab: &Tab, uploads: Vec<Upload>, transit: &Path) -> Result<Ve
             std::fs::create_dir(own)
                 .and_then(|()| upload.file.rewind())
                 .and_then(|()| std::io::copy(&mut upload.file, &mut File::create(&path)?))
-                .doing("copy", &upload.path)
+                .context("copy", &upload.path)
                 .map(|_| path.to_string_lossy().into_owned())
         };
         let paths = uploads.into_iter().enumerate().map(copy).collect::<Result<_>>()?;
@@ -185,7 +186,7 @@ pub async fn upload(tab: &Tab, element: &Element<'_>, paths: Vec<String>) -> Res
         backend_node_id: Some(BackendNodeId::new(node)),
         ..SetFileInputFilesParams::new(paths)
     };
-    session.ask(files).await.map(drop)
+    session.send(files).await.map(drop)
 }
 
 /// An expression, statements or a function. With an element, a function that is given it.
@@ -194,13 +195,14 @@ pub async fn evaluate(tab: &Tab, element: Option<&Element<'_>>, script: &str) ->
         let call = format!("function () {{ return ({script}\n)(this instanceof Text ? this.parentElement : this); }}");
         return element.call(&call).await;
     }
-    let run = |script: String| tab.session.ask(EvaluateParams { repl_mode: Some(true), ..EvaluateParams::new(script) });
+    let run =
+        |script: String| tab.session.send(EvaluateParams { repl_mode: Some(true), ..EvaluateParams::new(script) });
     let mut reply = run(script.to_owned()).await?;
     if reply["result"]["description"].as_str().is_some_and(|error| error.starts_with("SyntaxError: Illegal return")) {
         reply = run(format!("async () => {{ {script}\n}}")).await?;
     }
     match reply["result"]["objectId"].as_str().filter(|_| reply["exceptionDetails"].is_null()) {
         Some(object) => call_function(&tab.session, object, PRESENT, Vec::new()).await,
-        None => Session::value_of(reply),
+        None => CdpSession::value_of(reply),
     }
 }

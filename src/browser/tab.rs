@@ -11,50 +11,54 @@ use tokio::sync::watch;
 use url::Url;
 
 use super::downloads::Downloads;
-use super::outline::Identity;
-use super::records::Records;
-use crate::chrome::Session;
+use super::log::TabLog;
+use super::outline::NodeIdentity;
+use crate::chrome::CdpSession;
 use crate::failure::{Failure, Result, fail, failure};
 use crate::gate::Zone;
-use crate::web::Clearance;
+use crate::id::numeric_id;
+use crate::web::NetworkAllowlist;
 
 const TABS_PER_CHAT: usize = 8;
 const MAX_TABS: usize = 32;
 
-pub type TabId = u64;
+numeric_id! {
+    /// Numbers a tab for the chat that opened it.
+    TabId
+}
 
 pub struct Tab {
     pub id: TabId,
     /// Chrome's id of the tab, and of its main frame.
     pub target: String,
-    pub session: Session,
-    pub holder: Mutex<Holder>,
-    pub state: watch::Sender<State>,
+    pub session: CdpSession,
+    pub holder: Mutex<TabOwner>,
+    pub state: watch::Sender<TabState>,
     /// The elements of the last snapshot, with their references.
-    pub references: Mutex<HashMap<Identity, u64>>,
+    pub references: Mutex<HashMap<NodeIdentity, u64>>,
     /// Chrome reads an upload only when its form is sent.
     pub uploads: Mutex<Vec<TempDir>>,
 }
 
 /// Whose a tab is, and where it may go.
 #[derive(Clone, Default)]
-pub struct Holder {
+pub struct TabOwner {
     /// `None` for a tab that renders one page for `web_fetch`.
     pub chat: Option<String>,
     /// For pages and frames.
-    pub clearance: Clearance,
+    pub allowlist: NetworkAllowlist,
     /// Whether a page may load its scripts, images and data from public addresses.
     pub has_network: bool,
 }
 
 #[derive(Default)]
-pub struct State {
+pub struct TabState {
     pub url: String,
     pub title: String,
     /// As they were when last looked at.
     pub frame_urls: Vec<String>,
     /// Of the frames that other processes show.
-    pub frame_sessions: Vec<Session>,
+    pub frame_sessions: Vec<CdpSession>,
     pub is_loading: bool,
     /// The site has not yet answered a request for a new page.
     pub awaits_site: bool,
@@ -62,17 +66,17 @@ pub struct State {
     /// Its kind and its message.
     pub dialog: Option<(String, String)>,
     /// The session and the node of a file input that was clicked.
-    pub chooser: Option<(Session, i64)>,
+    pub chooser: Option<(CdpSession, i64)>,
     /// Why the tab's own page was not loaded.
     pub refusal: Option<Failure>,
-    pub records: Records,
+    pub records: TabLog,
 }
 
 pub struct Tabs {
     /// The most recently used is last.
     open: Mutex<Vec<Arc<Tab>>>,
     /// Who is waiting for a new tab.
-    pub expected: Mutex<Option<Holder>>,
+    pub expected: Mutex<Option<TabOwner>>,
     pub downloads: Downloads,
 }
 
@@ -87,7 +91,7 @@ impl Tab {
     }
 
     /// The page's own, then those of its frames.
-    pub fn sessions(&self) -> Vec<Session> {
+    pub fn sessions(&self) -> Vec<CdpSession> {
         std::iter::once(&self.session).chain(&self.state.borrow().frame_sessions).cloned().collect()
     }
 
@@ -107,10 +111,10 @@ impl Tabs {
         Self { open: Mutex::default(), expected: Mutex::default(), downloads: Downloads::new(transit) }
     }
 
-    pub fn add(&self, target: &str, session: Session, holder: Holder) {
+    pub fn add(&self, target: &str, session: CdpSession, holder: TabOwner) {
         static LAST_ID: AtomicU64 = AtomicU64::new(0);
         self.open.lock().push(Arc::new(Tab {
-            id: if holder.chat.is_some() { LAST_ID.fetch_add(1, Ordering::Relaxed) + 1 } else { 0 },
+            id: TabId(if holder.chat.is_some() { LAST_ID.fetch_add(1, Ordering::Relaxed) + 1 } else { 0 }),
             target: target.to_owned(),
             session,
             holder: Mutex::new(holder),
@@ -160,12 +164,12 @@ impl Tabs {
     }
 
     /// The proxy cannot tell which tab a connection is for, so it admits what any of them may reach.
-    pub fn joint_clearance(&self) -> Clearance {
-        let mut joint = Clearance::default();
+    pub fn joint_allowlist(&self) -> NetworkAllowlist {
+        let mut joint = NetworkAllowlist::default();
         for holder in self.open.lock().iter().map(|tab| tab.holder.lock()).filter(|holder| holder.chat.is_some()) {
-            joint.zones.extend(holder.clearance.zones.iter().chain(holder.has_network.then_some(&Zone::Public)));
-            joint.named.extend_from_slice(&holder.clearance.named);
-            joint.closed = holder.clearance.closed.clone();
+            joint.zones.extend(holder.allowlist.zones.iter().chain(holder.has_network.then_some(&Zone::Public)));
+            joint.named.extend_from_slice(&holder.allowlist.named);
+            joint.closed = holder.allowlist.closed.clone();
         }
         joint
     }

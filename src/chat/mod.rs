@@ -1,6 +1,6 @@
 //! State keyed to each chat. Clients never say goodbye, so chats are capped and expire.
 
-mod resend;
+mod dedup;
 
 use std::collections::HashMap;
 use std::ops::Deref;
@@ -12,12 +12,12 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-pub use self::resend::Identity;
-use self::resend::Resends;
+use self::dedup::DedupCache;
+pub use self::dedup::{CallIdentity, Joined, Outcome};
 use crate::config::store::{self, Stored};
-use crate::failure::{Doing, Result, failure};
+use crate::failure::{IoContext, Result, failure};
 use crate::reply::Reply;
-use crate::shell::{Desk, Shells};
+use crate::shell::{ChatShells, Shells};
 
 const MAX_CHATS: usize = 256;
 const REMEMBERED_CHATS: usize = 1000;
@@ -42,14 +42,16 @@ pub struct Caller {
     pub workspace: Option<PathBuf>,
     /// When the caller stops listening, if it has said.
     pub answer_by: Option<tokio::time::Instant>,
+    /// The JSON-RPC id of the request, by which its client would cancel it.
+    pub rpc_id: Option<String>,
 }
 
 pub struct Chat {
     pub id: String,
     pub entrance: Entrance,
     pub workspace: PathBuf,
-    pub desk: Arc<Desk>,
-    pub resends: Resends<Reply>,
+    pub chat_shells: Arc<ChatShells>,
+    pub dedup: DedupCache<Reply>,
     /// From the owner, for the chat's next result.
     pub messages: Mutex<Vec<String>>,
     pub began: Timestamp,
@@ -58,18 +60,25 @@ pub struct Chat {
     pub browsing: tokio::sync::Mutex<()>,
     folder: Mutex<PathBuf>,
     file: PathBuf,
-    /// Each [`Visit`] has a share.
+    /// Each [`ChatGuard`] has a share.
     visits: Arc<()>,
 }
 
 /// A chat as a call holds it, which keeps it open.
 #[derive(Clone)]
-pub struct Visit {
+pub struct ChatGuard {
     chat: Arc<Chat>,
     _share: Arc<()>,
 }
 
-impl Deref for Visit {
+/// The result of [`Chats::enter`].
+pub struct Entered {
+    pub chat: ChatGuard,
+    /// The id of a chat that was closed to make room.
+    pub evicted: Option<String>,
+}
+
+impl Deref for ChatGuard {
     type Target = Chat;
 
     fn deref(&self) -> &Chat {
@@ -95,7 +104,7 @@ pub struct Chats {
 
 impl Caller {
     pub fn at(entrance: Entrance) -> Self {
-        Self { entrance, subject: None, session: None, workspace: None, answer_by: None }
+        Self { entrance, subject: None, session: None, workspace: None, answer_by: None, rpc_id: None }
     }
 }
 
@@ -118,7 +127,7 @@ impl Entrance {
 impl Chats {
     pub fn new(state: &Path, workspace: PathBuf, shells: Arc<Shells>) -> Result<Self> {
         let folder = state.join("chats");
-        store::create_private_folder(&folder).doing("create", &folder)?;
+        store::create_private_folder(&folder).context("create", &folder)?;
         Ok(Self { workspace, folder, shells, open: Mutex::default() })
     }
 
@@ -129,8 +138,12 @@ impl Chats {
         blake3::hash(parts.to_string().as_bytes()).to_hex()[..12].to_owned()
     }
 
-    /// The caller's chat, and the id of one that was dropped to make room for it.
-    pub fn enter(&self, caller: &Caller) -> Result<(Visit, Option<String>)> {
+    /// The caller's chat, if it is open.
+    pub fn find(&self, caller: &Caller) -> Option<Arc<Chat>> {
+        self.open.lock().get(&self.id_of(caller)).cloned()
+    }
+
+    pub fn enter(&self, caller: &Caller) -> Result<Entered> {
         let id = self.id_of(caller);
         let mut open = self.open.lock();
         let mut dropped = None;
@@ -150,7 +163,7 @@ impl Chats {
         }
         let chat = open.entry(id.clone()).or_insert_with(|| Arc::new(self.start(id, caller))).clone();
         *chat.last_active.lock() = Timestamp::now();
-        Ok((Visit { _share: chat.visits.clone(), chat }, dropped))
+        Ok(Entered { chat: ChatGuard { _share: chat.visits.clone(), chat }, evicted: dropped })
     }
 
     /// The most recently active first.
@@ -182,8 +195,8 @@ impl Chats {
         let remembered = store::read::<Remembered>(&file).ok().flatten().map(|remembered| remembered.folder);
         Chat {
             entrance: caller.entrance,
-            desk: self.shells.desk(&id),
-            resends: Resends::new(),
+            chat_shells: self.shells.chat_shells(&id),
+            dedup: DedupCache::new(),
             messages: Mutex::default(),
             began: Timestamp::now(),
             last_active: Mutex::new(Timestamp::now()),
@@ -205,14 +218,18 @@ impl Chat {
 
     pub fn move_to(&self, folder: &Path) -> Result<()> {
         if self.folder() != folder {
-            store::write(&self.file, &Remembered { folder: folder.to_owned() }).doing("write", &self.file)?;
+            store::write(&self.file, &Remembered { folder: folder.to_owned() }).context("write", &self.file)?;
             folder.clone_into(&mut self.folder.lock());
         }
-        self.desk.move_shell(crate::shell::MAIN, folder);
+        self.chat_shells.move_shell(crate::shell::MAIN, folder);
         Ok(())
     }
 
+    pub fn idle_time(&self) -> Duration {
+        crate::clock::age(*self.last_active.lock())
+    }
+
     fn is_idle(&self) -> bool {
-        Arc::strong_count(&self.visits) == 1 && !self.desk.is_at_work()
+        Arc::strong_count(&self.visits) == 1 && !self.chat_shells.is_at_work()
     }
 }

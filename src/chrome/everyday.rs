@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use crate::failure::{Doing, Result, failure};
+use crate::failure::{IoContext, Result, failure};
 use crate::text;
 
 #[derive(Deserialize)]
@@ -29,7 +29,7 @@ pub fn everyday_profile(program: &Path, wanted: &str) -> Result<String> {
     let file = super::platform::everyday_folder(&program.to_string_lossy().to_lowercase()).join("Local State");
     let state: LocalState = std::fs::read(&file)
         .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
-        .doing("read Chrome's profiles in", &file)?;
+        .context("read Chrome's profiles in", &file)?;
     let (profiles, lower) = (state.profile.info_cache, wanted.trim().to_lowercase());
     let named = profiles.iter().find(|(_, profile)| profile.name.to_lowercase() == lower).map(|(folder, _)| folder);
     named.or(profiles.keys().find(|folder| folder.to_lowercase() == lower)).cloned().ok_or_else(|| {

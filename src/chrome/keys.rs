@@ -3,7 +3,7 @@
 use chromiumoxide::cdp::browser_protocol::input::{DispatchKeyEventParams, DispatchKeyEventType};
 use chromiumoxide::keys::{KeyDefinition, USKEYBOARD_LAYOUT};
 
-use super::Session;
+use super::CdpSession;
 use crate::failure::{Result, fail, failure};
 use crate::text;
 
@@ -48,7 +48,7 @@ impl Chord {
     }
 
     /// Both events leave at once, so that the key comes up even if it opens a dialog.
-    pub async fn press(&self, session: &Session) -> Result<()> {
+    pub async fn press(&self, session: &CdpSession) -> Result<()> {
         let Self { modifiers, key } = *self;
         let event = |kind: DispatchKeyEventType| DispatchKeyEventParams {
             modifiers: Some(modifiers),
@@ -60,8 +60,8 @@ impl Chord {
         let text = key.text.or(Some(key.key).filter(|name| name.len() == 1)).filter(|_| modifiers & !SHIFT == 0);
         let text = text.map(|text| if modifiers == SHIFT { text.to_uppercase() } else { text.to_owned() });
         let commands = self.command().map(|command| vec![command.to_owned()]);
-        let down = session.ask(DispatchKeyEventParams { text, commands, ..event(DispatchKeyEventType::KeyDown) });
-        tokio::try_join!(down, session.ask(event(DispatchKeyEventType::KeyUp))).map(drop)
+        let down = session.send(DispatchKeyEventParams { text, commands, ..event(DispatchKeyEventType::KeyDown) });
+        tokio::try_join!(down, session.send(event(DispatchKeyEventType::KeyUp))).map(drop)
     }
 
     /// On macOS the system, and not the page, turns a shortcut into a command, so Chrome must be told the command.

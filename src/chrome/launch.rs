@@ -13,10 +13,10 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 use url::Url;
 
-use super::{Event, Session, platform, relay::relay};
+use super::{CdpSession, Event, platform, relay::relay};
 use crate::config::owner_environment;
 use crate::config::store;
-use crate::failure::{Doing, Result, fail, failure};
+use crate::failure::{IoContext, Result, fail, failure};
 use crate::{process, text};
 
 const START_TIME: Duration = Duration::from_secs(30);
@@ -32,13 +32,13 @@ const DRIVEN: &str = "--remote-debugging-pipe --no-startup-window --disable-back
 const UNCALLED: [&str; 2] = ["--gaia-url=http://127.0.0.1:1", "--component-updater=url-source=http://127.0.0.1:1"];
 
 pub struct Chrome {
-    pub session: Session,
+    pub session: CdpSession,
     process: Mutex<Option<Child>>,
 }
 
 /// Chrome with its data in `folder`, as a person would use it.
 pub fn plain_command(program: &Path, folder: &Path) -> Result<Command> {
-    store::create_private_folder(folder).doing("create", folder)?;
+    store::create_private_folder(folder).context("create", folder)?;
     let mut data = OsString::from("--user-data-dir=");
     data.push(folder);
     let mut command = Command::new(program);
@@ -50,7 +50,10 @@ pub fn plain_command(program: &Path, folder: &Path) -> Result<Command> {
 
 impl Chrome {
     /// `command` is from [`plain_command`].
-    pub async fn launch(mut command: Command, on_event: impl FnMut(&Session, Event) + Send + 'static) -> Result<Self> {
+    pub async fn launch(
+        mut command: Command,
+        on_event: impl FnMut(&CdpSession, Event) + Send + 'static,
+    ) -> Result<Self> {
         let program = Path::new(command.get_program()).to_owned();
         command.args(DRIVEN.split(' ')).args(UNCALLED).stderr(Stdio::piped());
         if !process::has_desktop() {
@@ -60,10 +63,10 @@ impl Chrome {
             let ((input, to_chrome), (from_chrome, output)) = (std::io::pipe()?, std::io::pipe()?);
             Ok((platform::spawn_with_pipes(command, input, output)?, relay(from_chrome, to_chrome).await?))
         };
-        let (mut child, url) = start.await.doing("start", &program)?;
+        let (mut child, url) = start.await.context("start", &program)?;
         let complaint = tokio::spawn(last_complaint(child.stderr.take()));
-        let chrome = Self { session: Session::connect(&url, on_event).await?, process: Mutex::new(Some(child)) };
-        if let Ok(Ok(_)) = timeout(START_TIME, chrome.session.ask(GetVersionParams {})).await {
+        let chrome = Self { session: CdpSession::connect(&url, on_event).await?, process: Mutex::new(Some(child)) };
+        if let Ok(Ok(_)) = timeout(START_TIME, chrome.session.send(GetVersionParams {})).await {
             return Ok(chrome);
         }
         chrome.close().await;
@@ -78,7 +81,7 @@ impl Chrome {
     }
 
     /// `address` is that of a Chrome which was started with `--remote-debugging-port`.
-    pub async fn attach(address: &Url, on_event: impl FnMut(&Session, Event) + Send + 'static) -> Result<Self> {
+    pub async fn attach(address: &Url, on_event: impl FnMut(&CdpSession, Event) + Send + 'static) -> Result<Self> {
         let discover = async {
             let client = reqwest::Client::builder().no_proxy().timeout(CLOSE_TIME).build().ok()?;
             let version: Value =
@@ -92,19 +95,19 @@ impl Chrome {
                  --user-data-dir of its own, or unset LONGARM_CHATGPT_CDP."
             )
         })?;
-        Ok(Self { session: Session::connect(&url, on_event).await?, process: Mutex::new(None) })
+        Ok(Self { session: CdpSession::connect(&url, on_event).await?, process: Mutex::new(None) })
     }
 
     /// Ends a Chrome of Longarm's own, which first saves its cookies. The owner's is only left.
     pub async fn close(&self) {
         if let Some(mut child) = self.process.lock().await.take() {
-            self.session.tell(CloseParams {});
+            self.session.send_no_wait(CloseParams {});
             if timeout(CLOSE_TIME, child.wait()).await.is_err() {
                 let _ = child.kill().await;
             }
         } else {
             // Hanging up drops the commands that have not yet left, such as those that close Longarm's tabs.
-            let _ = timeout(CLOSE_TIME, self.session.ask(GetVersionParams {})).await;
+            let _ = timeout(CLOSE_TIME, self.session.send(GetVersionParams {})).await;
         }
         self.session.hang_up();
     }

@@ -1,9 +1,9 @@
 //! Starting Chrome, and talking to it. It listens on no port, so no other program can drive it.
 
+mod connection;
 mod everyday;
 mod keys;
 mod launch;
-mod link;
 mod mouse;
 mod program;
 mod relay;
@@ -12,9 +12,9 @@ mod relay;
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
+pub use connection::{CdpSession, Event};
 pub use everyday::everyday_profile;
 pub use keys::Chord;
 pub use launch::{Chrome, plain_command};
-pub use link::{Event, Session};
 pub use mouse::Point;
 pub use program::find_program;

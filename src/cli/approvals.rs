@@ -5,14 +5,14 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Parser;
 
-use super::operate::Operator;
+use super::context::CliContext;
 use super::{input_lines, print, print_json};
-use crate::gate::{Answer, Request};
-use crate::owner::{Order, describe_request};
+use crate::gate::{Answer, ApprovalRequest};
+use crate::owner::{ControlRequest, describe_request};
 
 #[derive(clap::Args)]
 pub struct Approve {
-    id: u64,
+    id: crate::gate::RequestId,
     /// Also allow the like for the rest of that chat
     #[arg(long, conflicts_with = "always")]
     chat: bool,
@@ -26,31 +26,31 @@ pub struct Approve {
 #[command(no_binary_name = true)]
 enum Typed {
     Approve(Approve),
-    Deny { id: u64 },
+    Deny { id: crate::gate::RequestId },
 }
 
 impl Approve {
-    pub fn order(&self) -> Order {
+    pub fn order(&self) -> ControlRequest {
         let answer = match (self.chat, self.always) {
             (true, _) => Answer::Chat,
             (_, true) => Answer::Always,
             _ => Answer::Once,
         };
-        Order::Answer { id: self.id, answer }
+        ControlRequest::Answer { id: self.id, answer }
     }
 }
 
 /// The order in a typed line, or how to type one.
-pub fn parse_answer(line: &str) -> Result<Order, &'static str> {
+pub fn parse_answer(line: &str) -> Result<ControlRequest, &'static str> {
     match Typed::try_parse_from(line.split_whitespace().skip_while(|word| *word == "longarm")) {
         Ok(Typed::Approve(approve)) => Ok(approve.order()),
-        Ok(Typed::Deny { id }) => Ok(Order::Answer { id, answer: Answer::Deny }),
+        Ok(Typed::Deny { id }) => Ok(ControlRequest::Answer { id, answer: Answer::Deny }),
         Err(_) => Err("Type `approve ID`, `approve ID --chat`, `approve ID --always` or `deny ID`."),
     }
 }
 
-pub async fn list(operator: &Operator, json: bool) -> Result<()> {
-    let requests: Vec<Request> = operator.client.order(&Order::Approvals).await?;
+pub async fn list(context: &CliContext, json: bool) -> Result<()> {
+    let requests: Vec<ApprovalRequest> = context.client.order(&ControlRequest::Approvals).await?;
     match (json, requests.is_empty()) {
         (true, _) => print_json(&requests),
         (false, true) => print("No call is waiting for approval."),
@@ -58,20 +58,20 @@ pub async fn list(operator: &Operator, json: bool) -> Result<()> {
     }
 }
 
-pub async fn watch(operator: &Operator, json: bool) -> Result<()> {
-    operator.client.order::<Vec<Request>>(&Order::Approvals).await?;
+pub async fn watch(context: &CliContext, json: bool) -> Result<()> {
+    context.client.order::<Vec<ApprovalRequest>>(&ControlRequest::Approvals).await?;
     eprintln!("Watching for requests. Answer here with `approve ID` or `deny ID`; Ctrl-C ends this.");
     let (mut typed, mut known) = (input_lines(), Vec::new());
     loop {
-        let order = Order::WatchApprovals { known: known.clone() };
+        let order = ControlRequest::WatchApprovals { known: known.clone() };
         tokio::select! {
-            pending = operator.client.order::<Vec<Request>>(&order) => {
+            pending = context.client.order::<Vec<ApprovalRequest>>(&order) => {
                 // The server may be restarting.
                 let Ok(pending) = pending else {
                     tokio::time::sleep(Duration::from_secs(1)).await;
                     continue;
                 };
-                let new: Vec<&Request> = pending.iter().filter(|request| !known.contains(&request.id)).collect();
+                let new: Vec<&ApprovalRequest> = pending.iter().filter(|request| !known.contains(&request.id)).collect();
                 if json && !new.is_empty() {
                     print_json(&new)?;
                 } else {
@@ -80,7 +80,7 @@ pub async fn watch(operator: &Operator, json: bool) -> Result<()> {
                 known = pending.iter().map(|request| request.id).collect();
             }
             Some(line) = typed.recv() => match parse_answer(&line) {
-                Ok(order) => print(&operator.client.order(&order).await.unwrap_or_else(|error| error.to_string()))?,
+                Ok(order) => print(&context.client.order(&order).await.unwrap_or_else(|error| error.to_string()))?,
                 Err(help) => print(help)?,
             },
         }

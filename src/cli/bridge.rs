@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::task::{AbortHandle, JoinSet};
 
+use super::context::CliContext;
 use super::input_lines;
-use super::operate::Operator;
 use crate::config;
 use crate::owner::WORKSPACE_HEADER;
 use crate::server::{self, CHAT_HEADER};
@@ -28,7 +28,7 @@ const RESTART_TIME: Duration = Duration::from_secs(2);
 const PARTING_TIME: Duration = Duration::from_secs(3);
 
 struct Bridge {
-    operator: Operator,
+    context: CliContext,
     headers: HeaderMap,
     starting: Mutex<()>,
 }
@@ -47,7 +47,7 @@ struct Parameters {
     request_id: Option<Value>,
 }
 
-pub async fn bridge(operator: &Operator, workspace: Option<&Path>) -> Result<()> {
+pub async fn bridge(context: &CliContext, workspace: Option<&Path>) -> Result<()> {
     let mut headers = HeaderMap::new();
     headers.insert(CONTENT_TYPE, "application/json".parse()?);
     headers.insert(CHAT_HEADER, format!("{:016x}", getrandom::u64().map_err(std::io::Error::other)?).parse()?);
@@ -57,9 +57,9 @@ pub async fn bridge(operator: &Operator, workspace: Option<&Path>) -> Result<()>
             utf8_percent_encode(&folder.to_string_lossy(), NON_ALPHANUMERIC).to_string().parse()?,
         );
     }
-    let bridge = Arc::new(Bridge { operator: operator.clone(), headers, starting: Mutex::default() });
+    let bridge = Arc::new(Bridge { context: context.clone(), headers, starting: Mutex::default() });
     bridge.ensure_server(Duration::ZERO).await?;
-    if operator.client.server_is_another_version() {
+    if context.client.server_is_another_version() {
         eprintln!(
             "longarm: the running server is another version, and its tools are the ones served; `longarm restart` updates it"
         );
@@ -78,24 +78,32 @@ pub async fn bridge(operator: &Operator, workspace: Option<&Path>) -> Result<()>
                 let bridge = bridge.clone();
                 in_flight.insert(id.to_string(), calls.spawn(async move { emit(&bridge.answer(&id, line).await) }));
             }
-            // Hanging up is how a stateless server hears of a cancellation. It needs no other notification.
+            // A stateless server needs no other notification.
             Ok(Envelope { method: Some(method), params: Some(Parameters { request_id: Some(id) }), .. })
                 if method == "notifications/cancelled" =>
             {
-                in_flight.remove(&id.to_string()).inspect(AbortHandle::abort);
+                if let Some(call) = in_flight.remove(&id.to_string()) {
+                    call.abort();
+                }
+                // Before the next line, which may be the same call again.
+                bridge.notify(Method::POST, line).await;
             }
             Ok(_) => {}
         }
     }
     let _ = tokio::time::timeout(PARTING_TIME, async { while calls.join_next().await.is_some() {} }).await;
-    if let Some(farewell) = operator.client.request(Method::DELETE, ROUTE) {
-        // A chat that is not told expires by itself.
-        let _ = farewell.headers(bridge.headers.clone()).timeout(Duration::from_secs(1)).send().await;
-    }
+    bridge.notify(Method::DELETE, String::new()).await;
     Ok(())
 }
 
 impl Bridge {
+    /// Tells a running server of a cancellation or of the chat's end. One that misses it lets either expire by itself.
+    async fn notify(&self, method: Method, body: String) {
+        if let Some(request) = self.context.client.request(method, ROUTE) {
+            let _ = request.headers(self.headers.clone()).body(body).timeout(Duration::from_secs(1)).send().await;
+        }
+    }
+
     async fn answer(&self, id: &Value, line: String) -> String {
         self.forward(id, line).await.unwrap_or_else(|error| error_reply(id, -32603, &format!("{error:#}")))
     }
@@ -106,7 +114,7 @@ impl Bridge {
         headers.extend(self.headers.clone());
         let body = bytes::Bytes::from(line);
         for _ in 0..50 {
-            let Some(request) = self.operator.client.request(Method::POST, ROUTE) else {
+            let Some(request) = self.context.client.request(Method::POST, ROUTE) else {
                 self.ensure_server(RESTART_TIME).await?;
                 continue;
             };
@@ -135,13 +143,12 @@ impl Bridge {
 
     async fn ensure_server(&self, patience: Duration) -> Result<()> {
         let _only_one = self.starting.lock().await;
-        if self.operator.client.has_server()
-            || (!patience.is_zero() && self.operator.client.await_server(patience).await)
+        if self.context.client.has_server() || (!patience.is_zero() && self.context.client.await_server(patience).await)
         {
             return Ok(());
         }
         // It starts away from this bridge's workspace, which is for this chat alone.
-        self.operator.start_in_background(&["--tunnel", "none", "--for-bridge"], &config::user_home()).await?;
+        self.context.start_in_background(&["--tunnel", "none", "--for-bridge"], &config::user_home()).await?;
         eprintln!("longarm: started a server in the background, with no tunnel; `longarm stop` ends it");
         Ok(())
     }

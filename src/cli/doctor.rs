@@ -11,17 +11,17 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
-use super::operate::{HOW_TO_ADD_A_TUNNEL, Operator};
+use super::context::{CliContext, HOW_TO_ADD_A_TUNNEL, STARTED_WITHOUT_TUNNEL};
 use super::{print, report};
+use crate::app::App;
 use crate::auth::{OAuth, Owner};
 use crate::chat::{Caller, Entrance};
 use crate::config::{self, Flags, Home, Settings, TunnelSettings, Vault};
-use crate::gate::{Approval, Grants, Mode, Policy, Ruling, SandboxUse};
-use crate::owner::{Order, Status};
+use crate::gate::{ApprovalMode, Grants, Mode, Policy, RuleAction, SandboxUse};
+use crate::owner::{ControlRequest, ServerStatus};
 use crate::power::{self, IdleSleep};
 use crate::redact::Redactor;
 use crate::service::Service;
-use crate::tools::Workbench;
 use crate::tunnel::{self, TunnelState};
 use crate::{process, sandbox};
 
@@ -43,27 +43,27 @@ struct Report {
 }
 
 struct Trial {
-    bench: Arc<Workbench>,
+    app: Arc<App>,
     settings: Settings,
     /// The owner's own; the trial's asks nobody.
     policy: Policy,
 }
 
-pub async fn doctor(operator: &Operator, is_for_bug_report: bool) -> Result<ExitCode> {
-    let mut report = Report { failures: 0, redactor: Redactor::new(config::written_secrets(&operator.home)) };
+pub async fn doctor(context: &CliContext, is_for_bug_report: bool) -> Result<ExitCode> {
+    let mut report = Report { failures: 0, redactor: Redactor::new(config::written_secrets(&context.home)) };
     if is_for_bug_report {
-        report.print(&report::opening(operator).await)?;
+        report.print(&report::opening(context).await)?;
     }
     let (scratch, workspace) =
-        (tempfile::TempDir::with_prefix_in("doctor-", &operator.home.state)?, tempfile::tempdir()?);
-    match Trial::open(operator, &Home { config: scratch.path().into(), state: scratch.path().into() }, workspace.path())
+        (tempfile::TempDir::with_prefix_in("doctor-", &context.home.state)?, tempfile::tempdir()?);
+    match Trial::open(context, &Home { config: scratch.path().into(), state: scratch.path().into() }, workspace.path())
     {
         Err(error) => report.add("settings", Err(error))?,
         Ok(trial) => {
             report.add("settings", Ok(Finding::Works(format!("policy {}", trial.policy.name))))?;
-            report.add("state", state(&operator.home))?;
-            report.add("server", server(operator, &trial.settings).await)?;
-            report.add("tunnel", trial.tunnel(operator).await)?;
+            report.add("state", state(&context.home))?;
+            report.add("server", server(context, &trial.settings).await)?;
+            report.add("tunnel", trial.tunnel(context).await)?;
             report.add("sleep", Ok(trial.sleep().await))?;
             report.add("files", trial.files().await)?;
             report.add("shell", trial.shell().await)?;
@@ -74,9 +74,9 @@ pub async fn doctor(operator: &Operator, is_for_bug_report: bool) -> Result<Exit
                 trial.expect_word("web_fetch", json!({ "url": page })).await.map(|()| works("fetched a page")),
             )?;
             report.add("browser", trial.browser(&page).await)?;
-            report.add("subagents", trial.subagents(&operator.home))?;
+            report.add("subagents", trial.subagents(&context.home))?;
             report.add("desktop", trial.desktop().await)?;
-            trial.bench.wind_down().await;
+            trial.app.shut_down().await;
         }
     }
     print(&match report.failures {
@@ -84,7 +84,7 @@ pub async fn doctor(operator: &Operator, is_for_bug_report: bool) -> Result<Exit
         count => format!("{count} of the checks failed."),
     })?;
     if is_for_bug_report {
-        report.print(&report::closing(&operator.home))?;
+        report.print(&report::closing(&context.home))?;
     }
     Ok(if report.failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -107,29 +107,26 @@ impl Report {
 }
 
 impl Trial {
-    fn open(operator: &Operator, home: &Home, workspace: &std::path::Path) -> Result<Self> {
+    fn open(context: &CliContext, home: &Home, workspace: &std::path::Path) -> Result<Self> {
         // The owner's workspace is checked, but none is made for them.
         let flags = Flags {
-            workspace: config::chosen_workspace(&operator.home).or(Some(workspace.to_owned())),
+            workspace: config::chosen_workspace(&context.home).or(Some(workspace.to_owned())),
             ..Flags::default()
         };
         let settings =
-            Settings { workspace: dunce::canonicalize(workspace)?, ..Settings::load(&operator.home, &flags)? };
+            Settings { workspace: dunce::canonicalize(workspace)?, ..Settings::load(&context.home, &flags)? };
         let load = || Policy::load(&settings.policy, &crate::tools::names());
-        let (bench, _) = Workbench::open(home, &Flags::default(), &settings)?;
-        let (approval, sensitive_reads, tools) = (Approval::Never, Ruling::Allow, Default::default());
+        let app = App::open(home, &Flags::default(), &settings, crate::tools::names())?.app;
+        let (approval, sensitive_reads, tools) = (ApprovalMode::Never, RuleAction::Allow, Default::default());
         let unasked = Policy { mode: Mode::Balanced, approval, sensitive_reads, tools, ..load()? };
-        bench.gate.replace_policy(unasked, vec![operator.home.state.clone(), operator.home.config.clone()]);
-        Ok(Self { bench, policy: load()?, settings })
+        app.gate().replace_policy(unasked, vec![context.home.state.clone(), context.home.config.clone()]);
+        Ok(Self { app, policy: load()?, settings })
     }
 
     async fn call(&self, tool: &str, arguments: Value) -> Result<crate::reply::Reply> {
         let arguments = arguments.as_object().cloned().unwrap_or_default();
-        self.bench
-            .call(&Caller::at(Entrance::Local), tool, arguments)
-            .await
-            .0
-            .map_err(|failure| anyhow!(failure.message))
+        let response = crate::tools::call(&self.app, &Caller::at(Entrance::Local), tool, arguments).await;
+        response.result.map_err(|failure| anyhow!(failure.message))
     }
 
     async fn expect_word(&self, tool: &str, arguments: Value) -> Result<()> {
@@ -150,7 +147,7 @@ impl Trial {
         }
         let reply = self.call("shell_run", json!({ "command": format!("echo {WORD}") })).await?;
         ensure!(reply.body.trim() == WORD, "a command gave: {}. Check the shell's start-up files.", reply.text());
-        Ok(Finding::Works(format!("{} {}", self.bench.shells.program()?.path.display(), reply.notices.join(" "))))
+        Ok(Finding::Works(format!("{} {}", self.app.shells().program()?.path.display(), reply.notices.join(" "))))
     }
 
     async fn sandbox(&self, outside: &std::path::Path) -> Result<Finding> {
@@ -169,7 +166,7 @@ impl Trial {
     }
 
     async fn browser(&self, page: &str) -> Result<Finding> {
-        match self.bench.browser.program() {
+        match self.app.browser().program() {
             Err(missing) if self.settings.browser.program.is_none() => Ok(Finding::Off(missing.message)),
             program => {
                 self.expect_word("browser_act", json!({ "steps": [{ "action": "open", "url": page }] })).await?;
@@ -184,12 +181,12 @@ impl Trial {
         if !has_profile {
             return Ok(Finding::Off("not signed in; `longarm browser login` does that".to_owned()));
         }
-        self.bench.subagents.check().map_err(|failure| anyhow!(failure.message))?;
+        self.app.subagents().check().map_err(|failure| anyhow!(failure.message))?;
         Ok(Finding::Off("set up, and not tried: only a real prompt shows whether ChatGPT is signed in".to_owned()))
     }
 
     async fn desktop(&self) -> Result<Finding> {
-        match self.bench.desktop.ask_for_permissions().await {
+        match self.app.desktop().ask_for_permissions().await {
             Err(missing) if !process::has_desktop() || missing.message.contains("Wayland") => {
                 Ok(Finding::Off(missing.message))
             }
@@ -203,25 +200,32 @@ impl Trial {
 
     /// A sleeping computer answers no remote call, and no call can wake it.
     async fn sleep(&self) -> Finding {
-        let is_remote =
-            !matches!(self.settings.tunnel, TunnelSettings::None(None)) || self.settings.proxy_port.is_some();
         let Some(IdleSleep { after, remedy }) = power::idle_sleep().await else {
             return works("found no setting that puts this computer to sleep");
         };
         let when = match self.settings.keeps_awake {
-            true => "unless a command runs or a chat was lately active",
-            false => "even while a command runs, since LONGARM_KEEP_AWAKE is off",
+            true => match power::try_hold().await {
+                Ok(()) => "unless a command runs or a chat was lately active".to_owned(),
+                Err(cause) => {
+                    return Finding::Note(format!("this computer may sleep in mid-command: {cause}. {remedy}."));
+                }
+            },
+            false => "even while a command runs, since LONGARM_KEEP_AWAKE is off".to_owned(),
         };
         let sleeps = format!("this computer sleeps after {} idle minutes, {when}", after.as_secs().div_ceil(60));
-        match is_remote {
+        match self.settings.is_remote() {
             true => Finding::Note(format!("{sleeps}. ChatGPT then cannot reach it. {remedy}.")),
             false => Finding::Works(sleeps),
         }
     }
 
     /// A running server holds the tunnel, so its state is asked for. Otherwise this connects, and serves nothing.
-    async fn tunnel(&self, operator: &Operator) -> Result<Finding> {
-        let running = operator.client.order::<Status>(&Order::Status).await.ok().map(|status| status.tunnel);
+    async fn tunnel(&self, context: &CliContext) -> Result<Finding> {
+        let status = context.client.order::<ServerStatus>(&ControlRequest::Status).await.ok();
+        if status.as_ref().is_some_and(|status| status.started_by_bridge) && self.settings.is_remote() {
+            return Ok(Finding::Note(STARTED_WITHOUT_TUNNEL.to_owned()));
+        }
+        let running = status.map(|status| status.tunnel);
         let (state, mut watched) =
             watch::channel(running.filter(|state| *state != TunnelState::Off).unwrap_or(TunnelState::Connecting));
         let attempt = async {
@@ -260,9 +264,9 @@ fn state(home: &Home) -> Result<Finding> {
     Ok(Finding::Works(format!("{}; owner: {owner}", home.state.display())))
 }
 
-async fn server(operator: &Operator, settings: &Settings) -> Result<Finding> {
-    let has_service = Service::new(&operator.home).is_installed();
-    if !operator.client.has_server() {
+async fn server(context: &CliContext, settings: &Settings) -> Result<Finding> {
+    let has_service = Service::new(&context.home).is_installed();
+    if !context.client.has_server() {
         let port = settings.port;
         TcpListener::bind(("127.0.0.1", port))
             .await
@@ -273,7 +277,7 @@ async fn server(operator: &Operator, settings: &Settings) -> Result<Finding> {
         );
         return Ok(Finding::Off("not running; `longarm` starts it".to_owned()));
     }
-    let Status { version, local_url, .. } = operator.client.order(&Order::Status).await?;
+    let ServerStatus { version, local_url, .. } = context.client.order(&ControlRequest::Status).await?;
     ensure!(version == env!("CARGO_PKG_VERSION"), "it is still version {version}; run `longarm restart`");
     Ok(Finding::Works(format!("{local_url}{}", if has_service { ", with a service installed" } else { "" })))
 }

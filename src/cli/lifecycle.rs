@@ -6,18 +6,18 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::context::CliContext;
 use super::logs::ServerLog;
-use super::operate::Operator;
 use super::print;
 use crate::config::{self, Flags, Settings};
 use crate::gate::Policy;
-use crate::owner::{Instance, Order, Status};
+use crate::owner::{ControlRequest, Instance, ServerStatus};
 use crate::service::Service;
 use crate::{desktop, process};
 
 const START_PATIENCE: Duration = Duration::from_secs(25);
 
-impl Operator {
+impl CliContext {
     /// `purpose` is the hidden option of `serve` that says who wants it.
     ///
     /// The server's parent is a launcher that soon exits, since some clients end all that is below their bridge.
@@ -52,11 +52,14 @@ impl Operator {
     pub async fn restart(&self) -> Result<&'static str> {
         let service = Service::new(&self.home);
         let run = self.client.run_id();
-        // A bridge starts a server with no tunnel whenever the service is stopped. The service takes its place back.
-        let is_stand_in = service.is_installed()
-            && self.client.order::<Status>(&Order::Status).await.is_ok_and(|status| status.started_by_bridge);
+        // A bridge starts a server with no tunnel. The service, or a server with the owner's tunnel, takes its place.
+        let status = self.client.order::<ServerStatus>(&ControlRequest::Status).await;
+        let wants_remote_callers =
+            || self.usable_settings(&Flags::default()).is_ok_and(|settings| settings.is_remote());
+        let is_stand_in =
+            status.is_ok_and(|status| status.started_by_bridge) && (service.is_installed() || wants_remote_callers());
         if run.is_some() && !is_stand_in {
-            self.client.order::<String>(&Order::Restart).await?;
+            self.client.order::<String>(&ControlRequest::Restart).await?;
             self.report_start(self.client.await_other_run(run.as_deref(), START_PATIENCE).await)?;
             Ok("Restarted.")
         } else if service.is_installed() {
@@ -64,6 +67,7 @@ impl Operator {
             self.report_start(self.client.await_other_run(run.as_deref(), START_PATIENCE).await)?;
             Ok("Started the service.")
         } else {
+            self.stop().await?;
             self.start_in_background(&["--for-service"], Path::new(".")).await?;
             Ok("Started a server in the background. `longarm logs` shows what it says, and `longarm stop` ends it.")
         }

@@ -2,17 +2,17 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::operate::Operator;
+use super::context::CliContext;
 use super::print;
 use crate::browser::{self, Browser};
 use crate::config::{Flags, Settings};
-use crate::owner::Order;
+use crate::owner::ControlRequest;
 use crate::{chrome, process, subagent, web};
 
 /// With no `url`, for subagents. With one, in the profile that `browser_act` uses.
-pub async fn login(operator: &Operator, url: Option<&str>) -> Result<()> {
+pub async fn login(context: &CliContext, url: Option<&str>) -> Result<()> {
     let (state, settings) =
-        (&operator.home.state, Settings::load(&operator.home, &Flags::for_one_command(&operator.home))?);
+        (&context.home.state, Settings::load(&context.home, &Flags::for_one_command(&context.home))?);
     if let Some(address) = settings.chatgpt.existing_chrome.as_ref().filter(|_| url.is_none()) {
         return print(&format!("Subagents use the Chrome at {address}. Sign in to {} there.", settings.chatgpt.url));
     }
@@ -29,8 +29,8 @@ pub async fn login(operator: &Operator, url: Option<&str>) -> Result<()> {
         }
         None => (subagent::profile_command(state, program, &settings.chatgpt)?, settings.chatgpt.url),
     };
-    if operator.client.has_server() {
-        operator.client.order::<()>(&Order::CloseBrowsers).await?;
+    if context.client.has_server() {
+        context.client.order::<()>(&ControlRequest::CloseBrowsers).await?;
     }
     print(&format!("Sign in to {} in the window that opens, and then close it.", url.authority()))?;
     let status = command.arg(url.as_str()).status().context("cannot start Chrome")?;

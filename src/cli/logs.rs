@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use super::{print, print_json};
 use crate::config::{Home, store};
-use crate::gate::audit::{Audit, Entry, parse_lines};
+use crate::gate::audit::{Audit, AuditEntry, parse_lines};
 use crate::text::{self, MIB};
 
 const FOLLOW_PAUSE: Duration = Duration::from_millis(200);
@@ -61,7 +61,7 @@ pub async fn show_log(home: &Home, follow: bool) -> Result<()> {
 
 pub async fn show_audit(home: &Home, json: bool, follow: bool) -> Result<()> {
     let audit = Audit::new(&home.state, Vec::new());
-    let show = |entry: Entry| if json { print_json(&entry) } else { print(&entry.readable("%Y-%m-%d %H:%M:%S")) };
+    let show = |entry: AuditEntry| if json { print_json(&entry) } else { print(&entry.readable("%Y-%m-%d %H:%M:%S")) };
     let tail = Tail::at_end_of(&audit.file)?;
     audit.history().with_context(|| format!("cannot read {}", audit.file.display()))?.into_iter().try_for_each(show)?;
     if follow { tail.follow(|lines| parse_lines(lines).try_for_each(show)).await } else { Ok(()) }

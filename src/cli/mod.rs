@@ -1,17 +1,17 @@
 //! The command line.
 
 mod approvals;
+mod args;
+mod banner;
 mod bridge;
+mod context;
 mod credentials;
 mod diagnostics;
 mod doctor;
-mod grammar;
 mod internal;
 mod lifecycle;
 mod login;
 mod logs;
-mod narration;
-mod operate;
 mod report;
 mod serve;
 mod setup;
@@ -23,12 +23,12 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
-use self::grammar::{BrowserCommand, Cli, Command, Invocation, OwnerCommand, ServiceCommand, print_completions};
-use self::operate::Operator;
+use self::args::{BrowserCommand, Cli, Command, Invocation, OwnerCommand, ServiceCommand, print_completions};
+use self::context::CliContext;
 use self::terminal::{confirm, input_lines, print, print_json};
 use crate::config::Home;
 use crate::gate::Answer;
-use crate::owner::{Instance, Order};
+use crate::owner::{ControlRequest, Instance};
 
 pub fn run() -> Result<ExitCode> {
     let cli = Cli::parse();
@@ -60,42 +60,44 @@ async fn dispatch(command: Command) -> Result<ExitCode> {
     let home = Home::open()?;
     // A bridge's client may have stripped the variables, so it goes where the owner last worked unless a server is here.
     let may_have_moved = matches!(command, Command::Stdio { .. }) && !Instance::is_held(&home.state);
-    let operator = Operator::new(Home::moved().filter(|_| may_have_moved).unwrap_or(home))?;
+    let context = CliContext::new(Home::moved().filter(|_| may_have_moved).unwrap_or(home))?;
     match command {
-        Command::Serve(options) => return serve::serve(&operator, options).await,
-        Command::Status { json } => return operator.status(json).await,
-        Command::Doctor { report } => return doctor::doctor(&operator, report).await,
-        Command::Launch { purpose } => operator.launch(&purpose).await,
-        Command::Setup(options) => setup::setup(&operator, options).await,
-        Command::Restart { .. } => print(operator.restart().await?),
-        Command::Logs { follow } => logs::show_log(&operator.home, follow).await,
-        Command::Service(ServiceCommand::Install { .. }) => operator.install_service().await,
-        Command::Service(ServiceCommand::Uninstall { .. }) => operator.uninstall_service().await,
-        Command::Uninstall { yes } => uninstall::uninstall(&operator, yes).await,
-        Command::Stdio { workspace } => bridge::bridge(&operator, workspace.as_deref()).await,
-        Command::Url => print(&operator.url().await?),
-        Command::Pair => print(&operator.pair()?),
-        Command::Credentials { command } => credentials::run(&operator.home, command),
-        Command::Stop { .. } => print(operator.stop().await?),
-        Command::Owner(OwnerCommand::Show) => print(&format!("Owner: {}", operator.owner().describe()?)),
+        Command::Serve(options) => return serve::serve(&context, options).await,
+        Command::Status { json } => return context.status(json).await,
+        Command::Doctor { report } => return doctor::doctor(&context, report).await,
+        Command::Launch { purpose } => context.launch(&purpose).await,
+        Command::Setup(options) => setup::setup(&context, options).await,
+        Command::Restart { .. } => print(context.restart().await?),
+        Command::Logs { follow } => logs::show_log(&context.home, follow).await,
+        Command::Service(ServiceCommand::Install { .. }) => context.install_service().await,
+        Command::Service(ServiceCommand::Uninstall { .. }) => context.uninstall_service().await,
+        Command::Uninstall { yes } => uninstall::uninstall(&context, yes).await,
+        Command::Stdio { workspace } => bridge::bridge(&context, workspace.as_deref()).await,
+        Command::Url => print(&context.url().await?),
+        Command::Pair => print(&context.pair()?),
+        Command::Credentials { command } => credentials::run(&context.home, command),
+        Command::Stop { .. } => print(context.stop().await?),
+        Command::Owner(OwnerCommand::Show) => print(&format!("Owner: {}", context.owner().describe()?)),
         Command::Owner(OwnerCommand::Reset { keep_url, yes }) => {
             confirm("Forget the owner? ChatGPT loses access until it is bound again.", yes)?;
-            print(if keep_url { operator.forget_owner() } else { operator.reset_owner() }?)
+            print(if keep_url { context.forget_owner() } else { context.reset_owner() }?)
         }
-        Command::Approvals { json, watch: false } => approvals::list(&operator, json).await,
-        Command::Approvals { json, watch: true } => approvals::watch(&operator, json).await,
-        Command::Approve(approve) => operator.tell(approve.order()).await,
-        Command::Deny { id } => operator.tell(Order::Answer { id, answer: Answer::Deny }).await,
-        Command::Allow { dir } => operator.allow(&dir).await,
-        Command::Grants => operator.grants().await,
-        Command::Revoke { id } => print(&operator.order_even_offline::<String>(Order::Revoke { id }).await?),
-        Command::Pause => operator.tell(Order::Pause { paused: true }).await,
-        Command::Resume => operator.tell(Order::Pause { paused: false }).await,
-        Command::Say { text, chat } => operator.tell(Order::Say { text, chat }).await,
-        Command::Browser(BrowserCommand::Login { url }) => login::login(&operator, url.as_deref()).await,
-        Command::Dashboard => operator.dashboard().await,
-        Command::Audit { json, follow } => logs::show_audit(&operator.home, json, follow).await,
-        Command::Undo { change, .. } => print(&operator.order_even_offline::<String>(Order::Undo { change }).await?),
+        Command::Approvals { json, watch: false } => approvals::list(&context, json).await,
+        Command::Approvals { json, watch: true } => approvals::watch(&context, json).await,
+        Command::Approve(approve) => context.tell(approve.order()).await,
+        Command::Deny { id } => context.tell(ControlRequest::Answer { id, answer: Answer::Deny }).await,
+        Command::Allow { dir } => context.allow(&dir).await,
+        Command::Grants => context.grants().await,
+        Command::Revoke { id } => print(&context.order_even_offline::<String>(ControlRequest::Revoke { id }).await?),
+        Command::Pause => context.tell(ControlRequest::Pause { paused: true }).await,
+        Command::Resume => context.tell(ControlRequest::Pause { paused: false }).await,
+        Command::Say { text, chat } => context.tell(ControlRequest::Say { text, chat }).await,
+        Command::Browser(BrowserCommand::Login { url }) => login::login(&context, url.as_deref()).await,
+        Command::Dashboard => context.dashboard().await,
+        Command::Audit { json, follow } => logs::show_audit(&context.home, json, follow).await,
+        Command::Undo { change, .. } => {
+            print(&context.order_even_offline::<String>(ControlRequest::Undo { change }).await?)
+        }
     }
     .map(|()| ExitCode::SUCCESS)
 }

@@ -7,14 +7,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use dialoguer::{Confirm, Input, Select};
 
+use super::context::CliContext;
 use super::credentials::{Tunnel, ask_secret};
-use super::operate::Operator;
-use super::{confirm, login, narration, print};
+use super::{banner, confirm, login, print};
 use crate::config::{self, Flags, PolicyChoice, Vault};
 use crate::desktop::Desktop;
 use crate::gate::audit::Audit;
-use crate::gate::{Approval, Mode, Policy};
-use crate::owner::{Order, Status};
+use crate::gate::{ApprovalMode, Mode, Policy};
+use crate::owner::{ControlRequest, ServerStatus};
 use crate::service::Service;
 use crate::tunnel::TunnelState;
 use crate::{process, sandbox};
@@ -54,8 +54,8 @@ pub struct Options {
     yes: bool,
 }
 
-pub async fn setup(operator: &Operator, mut options: Options) -> Result<()> {
-    let (home, asks) = (&operator.home, !options.yes && io::stdin().is_terminal());
+pub async fn setup(context: &CliContext, mut options: Options) -> Result<()> {
+    let (home, asks) = (&context.home, !options.yes && io::stdin().is_terminal());
     let saved = config::saved_settings(home)?;
     options.workspace = options.workspace.or(config::chosen_workspace(home).filter(|folder| folder.is_dir()));
     let current = |variable: &str| std::env::var(variable).ok().or(saved.get(variable).map(|saved| saved.text.clone()));
@@ -68,12 +68,12 @@ pub async fn setup(operator: &Operator, mut options: Options) -> Result<()> {
         tunnel: Some("none".to_owned()),
         ..Flags::default()
     };
-    let settings = operator.usable_settings(&flags)?;
+    let settings = context.usable_settings(&flags)?;
     let choice = options.tunnel.clone().or(current("LONGARM_TUNNEL")).unwrap_or("auto".to_owned());
     let tunnel_id = options.tunnel_id.clone().or(current("LONGARM_OPENAI_TUNNEL_ID"));
     let tunnel =
         if choice == "openai" || (choice == "auto" && tunnel_id.is_some()) { Tunnel::Openai } else { Tunnel::Ngrok };
-    let secret = if choice == "none" { None } else { options.secret(operator, tunnel, &choice, asks)? };
+    let secret = if choice == "none" { None } else { options.secret(context, tunnel, &choice, asks)? };
     ensure!(choice != "openai" || tunnel_id.is_some(), "OpenAI's tunnel needs its id; add --tunnel-id");
 
     let policy = match &settings.policy {
@@ -106,9 +106,9 @@ pub async fn setup(operator: &Operator, mut options: Options) -> Result<()> {
         }
     }
     if asks {
-        options.offer_extras(operator).await?;
+        options.offer_extras(context).await?;
     }
-    connect(operator, options.service, options.wait || asks).await
+    connect(context, options.service, options.wait || asks).await
 }
 
 impl Options {
@@ -159,7 +159,7 @@ impl Options {
     }
 
     /// A new secret to keep, if there is one.
-    fn secret(&self, operator: &Operator, tunnel: Tunnel, choice: &str, asks: bool) -> Result<Option<String>> {
+    fn secret(&self, context: &CliContext, tunnel: Tunnel, choice: &str, asks: bool) -> Result<Option<String>> {
         let name = tunnel.secret_name();
         let in_variable = std::env::var(name).ok().map(|secret| config::unquoted(&secret).to_owned());
         if self.secret_stdin {
@@ -167,7 +167,7 @@ impl Options {
         } else if let Some(secret) = in_variable.filter(|secret| !secret.is_empty()) {
             return Ok(Some(secret));
         }
-        let is_known = config::has_secret(&operator.home, name)?;
+        let is_known = config::has_secret(&context.home, name)?;
         if asks
             && !(is_known && Confirm::new().with_prompt(format!("Keep the saved {name}?")).default(true).interact()?)
         {
@@ -181,10 +181,10 @@ impl Options {
         Ok(None)
     }
 
-    async fn offer_extras(&mut self, operator: &Operator) -> Result<()> {
+    async fn offer_extras(&mut self, context: &CliContext) -> Result<()> {
         let wants = |prompt: &str, usual: bool| Confirm::new().with_prompt(prompt).default(usual).interact();
         if process::has_desktop() && wants("Sign in to ChatGPT in a window of Longarm's, for subagents?", false)? {
-            login::login(operator, None)
+            login::login(context, None)
                 .await
                 .or_else(|error| print(&format!("Subagents are not set up: {error:#}")))?;
         }
@@ -198,7 +198,7 @@ impl Options {
             })?;
         }
         self.service = self.service
-            || Service::new(&operator.home).is_installed()
+            || Service::new(&context.home).is_installed()
             || wants("Start Longarm whenever you sign in?", true)?;
         Ok(())
     }
@@ -213,12 +213,12 @@ fn what_is_granted(policy: &Policy, workspace: &Path) -> String {
     let commands = match (policy.mode, sandbox::in_use(policy), policy.approval) {
         (Mode::ReadOnly, ..) => "not run commands",
         (_, Some(_), _) => "run commands in a sandbox, from which most of your other files can be read",
-        (_, None, Approval::Never) => "run any command as you, with no sandbox",
+        (_, None, ApprovalMode::Never) => "run any command as you, with no sandbox",
         (_, None, _) => "run commands as you once you approve them, since there is no sandbox",
     };
     let rest = match (policy.mode, policy.approval) {
         (Mode::ReadOnly, _) => "see your screen only as the policy's sensitive_reads allows",
-        (_, Approval::Never) => "use the browser, your mouse and keyboard and your programs, unasked",
+        (_, ApprovalMode::Never) => "use the browser, your mouse and keyboard and your programs, unasked",
         _ => "use other sites, your screen, mouse and programs only once you approve",
     };
     format!(
@@ -229,22 +229,22 @@ fn what_is_granted(policy: &Policy, workspace: &Path) -> String {
 }
 
 /// With a tunnel, starts the server and says what to do in ChatGPT.
-async fn connect(operator: &Operator, as_service: bool, waits: bool) -> Result<()> {
-    let has_tunnel = !matches!(operator.usable_settings(&Flags::default())?.tunnel, config::TunnelSettings::None(None));
+async fn connect(context: &CliContext, as_service: bool, waits: bool) -> Result<()> {
+    let has_tunnel = !matches!(context.usable_settings(&Flags::default())?.tunnel, config::TunnelSettings::None(None));
     let began = jiff::Timestamp::now();
     if as_service {
-        operator.install_service().await?;
+        context.install_service().await?;
     } else if has_tunnel {
         // One that runs may have flags that beat the new settings.
-        operator.stop().await?;
-        print(operator.restart().await?)?;
-    } else if operator.client.has_server() {
+        context.stop().await?;
+        print(context.restart().await?)?;
+    } else if context.client.has_server() {
         print("`longarm restart` applies the settings to the running server.")?;
     }
     if !has_tunnel {
         return print("Give a local MCP client the command `longarm stdio`. `longarm doctor` checks everything.");
     }
-    let status = || operator.client.order::<Status>(&Order::Status);
+    let status = || context.client.order::<ServerStatus>(&ControlRequest::Status);
     while status().await?.tunnel == TunnelState::Connecting {
         tokio::time::sleep(PAUSE).await;
     }
@@ -253,10 +253,10 @@ async fn connect(operator: &Operator, as_service: bool, waits: bool) -> Result<(
     is_connected
         .then_some(())
         .with_context(|| format!("the settings are saved, but the tunnel is {}", status.tunnel))?;
-    print(&narration::next_step(operator, &status))?;
+    print(&banner::next_step(context, &status))?;
     if waits {
         print("Ask that chat to open your project. Waiting for that first call; Ctrl-C leaves the server running.")?;
-        let audit = Audit::new(&operator.home.state, Vec::new());
+        let audit = Audit::new(&context.home.state, Vec::new());
         let is_remote = |entrance: &str| ["ngrok", "openai", "proxy"].contains(&entrance);
         let call = loop {
             match audit

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 
-use super::operate::Operator;
+use super::context::CliContext;
 use super::{confirm, print};
 use crate::config::{self, Vault, store};
 use crate::process;
@@ -14,23 +14,23 @@ use crate::service::Service;
 const OWN_FILES: &str = ".env audit.*jsonl chats chrome config.toml credentials.* doctor-* grants.json jobs oauth.* owner.* run \
                          server.* shells subagents.json undo";
 
-pub async fn uninstall(operator: &Operator, yes: bool) -> Result<()> {
+pub async fn uninstall(context: &CliContext, yes: bool) -> Result<()> {
     let question =
         "Stop Longarm, and delete its service, settings, credentials, logs, browser profiles and undo history?";
     confirm(question, yes)?;
-    let workspace = config::chosen_workspace(&operator.home).map(|folder| crate::gate::real_spelling(&folder));
-    operator.stop().await?;
-    Service::new(&operator.home).uninstall()?;
-    let vault = Vault::new(&operator.home.state);
+    let workspace = config::chosen_workspace(&context.home).map(|folder| crate::gate::real_spelling(&folder));
+    context.stop().await?;
+    Service::new(&context.home).uninstall()?;
+    let vault = Vault::new(&context.home.state);
     for (name, place) in vault.list().unwrap_or_default() {
         if let Err(error) = vault.forget(&name) {
             print(&format!("Delete {name} from {place} yourself: {error}."))?;
         }
     }
-    operator.home.remove_note()?;
+    context.home.remove_note()?;
     let patterns = OWN_FILES.split(' ').map(globset::Glob::new).collect::<Result<Vec<_>, _>>()?;
     let own = globset::GlobSet::new(patterns)?;
-    for folder in BTreeSet::from([&operator.home.state, &operator.home.config]) {
+    for folder in BTreeSet::from([&context.home.state, &context.home.config]) {
         for entry in store::unless_missing(std::fs::read_dir(folder))?.into_iter().flatten().flatten() {
             let path = entry.path();
             if own.is_match(entry.file_name()) && !workspace.as_ref().is_some_and(|kept| kept.starts_with(&path)) {

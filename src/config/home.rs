@@ -3,13 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use etcetera::BaseStrategy;
 
 use super::pointer::{self, Bases};
 use super::{platform, store};
-
-/// Any one of these shows that a folder is in use.
-const SIGNS_OF_USE: [&str; 5] = ["config.toml", ".env", "audit.jsonl", "owner.json", "credentials.json"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Home {
@@ -26,13 +22,10 @@ impl Home {
         if let Some(moved) = Self::moved().filter(|_| !Bases::usual().home().is_in_use()) {
             return Ok(moved);
         }
-        let system = etcetera::choose_base_strategy().context("there is no home folder; set LONGARM_HOME")?;
-        let state_home = system.state_dir().unwrap_or_else(|| system.cache_dir());
-        let bases = Bases { config_home: system.config_dir(), state_home };
-        let home = bases.home().prepare()?;
-        if cfg!(unix) && has_xdg_variable() {
-            // Where the note cannot be written, clients must pass the variables on.
-            let _ = bases.note();
+        let home = Bases::from_variables().context("there is no home folder; set LONGARM_HOME")?.home().prepare()?;
+        // A command that only looks must not take the note from the owner's real folders.
+        if home.has_settings() && Bases::noted().is_none_or(|noted| !noted.home().is_in_use()) {
+            home.note();
         }
         Ok(home)
     }
@@ -51,11 +44,10 @@ impl Home {
         }
     }
 
-    /// A server in the usual folders shows that the owner has gone back to them.
+    /// A server shows where the owner works now, unless it has no settings and the noted folders do.
     pub fn note_server(&self) {
-        if noted_bases().is_some() && *self == Bases::usual().home() {
-            // A note that stays misleads a bridge only while no server runs here.
-            let _ = pointer::remove();
+        if self.has_settings() || Bases::noted().is_none_or(|noted| !noted.home().has_settings()) {
+            self.note();
         }
     }
 
@@ -69,8 +61,22 @@ impl Home {
         Ok(())
     }
 
+    /// `LONGARM_HOME` leaves no trace outside itself.
+    fn note(&self) {
+        let is_by_xdg = cfg!(unix) && variable("LONGARM_HOME").is_none();
+        if let Some(bases) = Bases::from_variables().filter(|bases| is_by_xdg && bases.home() == *self) {
+            // Where the note cannot be written, clients must pass the variables on.
+            let _ = bases.note();
+        }
+    }
+
+    fn has_settings(&self) -> bool {
+        ["config.toml", ".env"].iter().any(|name| self.config.join(name).exists())
+    }
+
     fn is_in_use(&self) -> bool {
-        SIGNS_OF_USE.iter().any(|name| self.config.join(name).exists() || self.state.join(name).exists())
+        let records = ["audit.jsonl", "owner.json", "credentials.json", "server.json"];
+        self.has_settings() || records.iter().any(|name| self.state.join(name).exists())
     }
 
     fn prepare(self) -> Result<Self> {

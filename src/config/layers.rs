@@ -184,7 +184,9 @@ pub fn describe_settings(home: &Home) -> Result<Vec<String>> {
         let shown = if is_secret { "[secret]".to_owned() } else { origin_only.unwrap_or(value.text) };
         format!("{} = {shown}", value.origin)
     };
-    Ok(Layers::read(home, None)?.values.into_iter().map(describe).collect())
+    let mut lines: Vec<String> = Layers::read(home, None)?.values.into_iter().map(describe).collect();
+    lines.sort();
+    Ok(lines)
 }
 
 /// The tunnels' secrets that a variable or a file holds, if the settings can be read.

@@ -5,6 +5,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
 
 use super::store::{self, Stored};
@@ -25,6 +26,13 @@ impl Bases {
     /// Where they are when no variable moves them.
     pub fn usual() -> Self {
         Self { config_home: user_home().join(".config"), state_home: user_home().join(".local/state") }
+    }
+
+    /// Where the system and this process's variables put them.
+    pub fn from_variables() -> Option<Self> {
+        let system = etcetera::choose_base_strategy().ok()?;
+        let state_home = system.state_dir().unwrap_or_else(|| system.cache_dir());
+        Some(Self { config_home: system.config_dir(), state_home })
     }
 
     pub fn noted() -> Option<Self> {

@@ -80,6 +80,11 @@ impl Flags {
 }
 
 impl Settings {
+    /// Whether a tunnel or a proxy is set up.
+    pub fn is_remote(&self) -> bool {
+        !matches!(self.tunnel, TunnelSettings::None(None)) || self.proxy_port.is_some()
+    }
+
     pub fn load(home: &Home, flags: &Flags) -> Result<Self> {
         let layers = Layers::read(home, flags.env_file.as_deref())?;
         let choose = |flag: &str, given: Option<String>, variable: &str| match given {
@@ -143,12 +148,17 @@ fn policy_choice(value: Option<Value>) -> Result<PolicyChoice> {
 
 fn log_filter(value: Option<&Value>) -> Result<Targets> {
     const EXPECTED: &str = "a level such as debug, or a filter such as warn,longarm=debug";
+    /// These would drown all else, so they say more than warnings only when they are named.
+    const CHATTY: [&str; 6] = ["globset", "h2", "html5ever", "ignore", "rmcp", "selectors"];
     const LEVELS: [&str; 6] = ["off", "error", "warn", "info", "debug", "trace"];
     let Some(value) = value else { return Ok(Targets::new().with_default(LevelFilter::WARN)) };
     let parts: Vec<&str> = value.text.split(',').map(str::trim).filter(|part| !part.is_empty()).collect();
-    // A mistyped level would pass as a library's name, and nothing would be logged.
-    let is_mistyped =
-        |part: &&str| LEVELS.iter().any(|level| strsim::damerau_levenshtein(&part.to_lowercase(), level) == 1);
-    let filter = parts.join(",").parse::<Targets>().ok().filter(|_| !parts.iter().any(is_mistyped));
-    filter.ok_or_else(|| anyhow::anyhow!(value.complaint(EXPECTED, &LEVELS)))
+    // Any other bare word would pass as a library's name, and nothing would be logged.
+    let is_clear =
+        |part: &&str| part.contains('=') || part.starts_with("longarm") || part.parse::<LevelFilter>().is_ok();
+    let filter = parts.join(",").parse::<Targets>().ok().filter(|_| parts.iter().all(is_clear));
+    let filter = filter.ok_or_else(|| anyhow::anyhow!(value.complaint(EXPECTED, &LEVELS)))?;
+    let for_the_chatty = filter.default_level().unwrap_or(LevelFilter::OFF).min(LevelFilter::WARN);
+    let unnamed = CHATTY.into_iter().filter(|library| !value.text.contains(library));
+    Ok(filter.with_targets(unnamed.map(|library| (library, for_the_chatty))))
 }

@@ -7,7 +7,7 @@ use super::geometry::Point;
 use super::input::Button;
 use super::keys::Key;
 use super::platform::Tree;
-use super::{Session, window};
+use super::{DesktopSession, window};
 use crate::failure::{Code, Failure, Result};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -17,42 +17,42 @@ pub struct Batch(pub Vec<Gesture>);
 #[derive(Clone, Debug, PartialEq)]
 pub enum Gesture {
     Click {
-        at: Spot,
+        at: Target,
         button: Button,
         times: u8,
         keys: Vec<Key>,
     },
     Move {
-        to: Spot,
+        to: Target,
         keys: Vec<Key>,
     },
     Drag {
-        path: Vec<Spot>,
+        path: Vec<Target>,
         keys: Vec<Key>,
     },
     /// By notches of the wheel, rightwards and down.
     Scroll {
-        at: Spot,
+        at: Target,
         by: Point,
         keys: Vec<Key>,
     },
     Press(Vec<Key>),
     /// Into whatever has the focus, after a click on `at` if there is one.
     Type {
-        at: Option<Spot>,
+        at: Option<Target>,
         text: String,
     },
     Wait(Duration),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Spot {
+pub enum Target {
     Pixel(Point),
     Element(u64),
 }
 
 impl Gesture {
-    fn spots(&self) -> &[Spot] {
+    fn spots(&self) -> &[Target] {
         match self {
             Self::Click { at, .. } | Self::Move { to: at, .. } | Self::Scroll { at, .. } => std::slice::from_ref(at),
             Self::Drag { path, .. } => path,
@@ -68,26 +68,26 @@ impl Batch {
         Failure { message: format!("action {}: {} {progress}", index + 1, failure.message), ..failure }
     }
 
-    fn spots(&self) -> impl Iterator<Item = (usize, Spot)> {
+    fn spots(&self) -> impl Iterator<Item = (usize, Target)> {
         self.0.iter().enumerate().flat_map(|(index, gesture)| gesture.spots().iter().map(move |spot| (index, *spot)))
     }
 }
 
-impl Session<'_> {
+impl DesktopSession<'_> {
     pub(super) fn plan(&mut self, batch: Batch) -> Result<String> {
         self.check(&batch)?;
         let references: BTreeSet<u64> = (batch.spots())
-            .filter_map(|(_, spot)| if let Spot::Element(reference) = spot { Some(reference) } else { None })
+            .filter_map(|(_, spot)| if let Target::Element(reference) = spot { Some(reference) } else { None })
             .collect();
-        let describe = |number: &u64| Some(format!("e{number} is {}\n", self.seat.references.caption(*number)?));
+        let describe = |number: &u64| Some(format!("e{number} is {}\n", self.state.references.caption(*number)?));
         let elements: String = references.iter().filter_map(describe).collect();
         // To approve a batch, the owner turns to another window. The batch is still meant for this one.
-        let focused = match self.seat.planned.take() {
+        let focused = match self.state.planned.take() {
             Some((planned, focused)) if planned == batch => focused,
             _ => window::focused(&self.windows()?).cloned(),
         };
         let place = focused.as_ref().map(|window| format!("In the window {}\n", window.name()));
-        self.seat.planned = Some((batch, focused));
+        self.state.planned = Some((batch, focused));
         Ok(place.unwrap_or_default() + &elements)
     }
 
@@ -96,11 +96,11 @@ impl Session<'_> {
         let (mut view, mut tree) = (None, None);
         for (index, spot) in batch.spots() {
             let mut check = || match spot {
-                Spot::Pixel(pixel) => {
+                Target::Pixel(pixel) => {
                     let known = view.take().map_or_else(|| self.current_view(), Ok)?;
                     view.insert(known).locate(pixel).map(drop)
                 }
-                Spot::Element(reference) => {
+                Target::Element(reference) => {
                     let open = tree.take().map_or_else(|| Tree::open(&self.screen), Ok)?;
                     match self.find_element(tree.insert(open), reference) {
                         // An earlier action may enable it, or scroll to it.

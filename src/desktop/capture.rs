@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::geometry::{Display, Frame, Point, Rect};
 use super::picture::{self, Part};
 use super::window::{self, Window, WindowId};
-use super::{Session, platform};
+use super::{DesktopSession, platform};
 use crate::failure::{Result, fail, failure};
 
 const EVERYWHERE: Rect = Rect { x: i32::MIN / 2, y: i32::MIN / 2, width: i32::MAX, height: i32::MAX };
@@ -24,7 +24,7 @@ pub enum Subject {
 
 /// A chat's latest capture, without its pixels.
 #[derive(Clone)]
-pub struct View {
+pub struct CaptureView {
     pub subject: Subject,
     pub frame: Frame,
     displays: Vec<Display>,
@@ -40,7 +40,7 @@ pub struct Capture {
     pub in_front: Vec<WindowId>,
 }
 
-impl View {
+impl CaptureView {
     fn among<'a>(&self, windows: &'a [Window]) -> impl Iterator<Item = &'a Window> {
         windows.iter().filter(|window| window.is_shown() && window.bounds.overlap(self.frame.area).is_some())
     }
@@ -51,14 +51,14 @@ impl View {
     }
 }
 
-impl Session<'_> {
+impl DesktopSession<'_> {
     /// `region` is in pixels of the capture that `subject` would give or, with none, of the latest one.
     pub fn capture(&mut self, subject: Option<Subject>, region: Option<Rect>) -> Result<Capture> {
         let whole = subject.unwrap_or(Subject::Display(1));
         let subject = match region {
             None => whole,
             Some(region) => {
-                let latest = self.seat.view.clone().filter(|_| subject.is_none());
+                let latest = self.state.view.clone().filter(|_| subject.is_none());
                 let frame = latest.map_or_else(|| self.aim(whole, &self.screen.windows()?), Ok)?.frame;
                 Subject::Region(frame.rect_on_desktop(region).ok_or_else(|| outside("the region", frame))?)
             }
@@ -91,15 +91,15 @@ impl Session<'_> {
         }
     }
 
-    pub(super) fn glance(&self) -> Result<(View, Vec<Window>, Vec<Part>)> {
+    pub(super) fn glance(&self) -> Result<(CaptureView, Vec<Window>, Vec<Part>)> {
         let windows = self.screen.windows()?;
         let view = self.follow(&windows)?;
         self.grab(&view).map(|parts| (view, windows, parts))
     }
 
     /// The latest capture, if its coordinates still mean what they did.
-    pub(super) fn current_view(&self) -> Result<View> {
-        let Some(view) = self.seat.view.clone() else {
+    pub(super) fn current_view(&self) -> Result<CaptureView> {
+        let Some(view) = self.state.view.clone() else {
             fail!(InvalidArgument, "coordinates are pixels of a capture, and this chat has none. Call screen_capture.");
         };
         let now = self.aim(view.subject, &self.screen.windows()?)?;
@@ -109,21 +109,21 @@ impl Session<'_> {
         Ok(view)
     }
 
-    fn follow(&self, windows: &[Window]) -> Result<View> {
+    fn follow(&self, windows: &[Window]) -> Result<CaptureView> {
         let focused = window::focused(windows);
-        let still_fits = |view: &&View| match view.subject {
+        let still_fits = |view: &&CaptureView| match view.subject {
             Subject::AllDisplays => true,
             Subject::Window(id) if focused.is_some_and(|window| window.id == id) => true,
             _ => view.focused == focused.map(|window| window.id),
         };
-        let again = self.seat.view.as_ref().filter(still_fits).and_then(|view| self.aim(view.subject, windows).ok());
+        let again = self.state.view.as_ref().filter(still_fits).and_then(|view| self.aim(view.subject, windows).ok());
         let shows_focus =
             |display: &Display| focused.is_some_and(|window| display.bounds.contains(window.bounds.centre()));
         let index = self.screen.displays()?.iter().position(shows_focus).unwrap_or(0);
         again.map_or_else(|| self.aim(Subject::Display(index + 1), windows), Ok)
     }
 
-    fn aim(&self, subject: Subject, windows: &[Window]) -> Result<View> {
+    fn aim(&self, subject: Subject, windows: &[Window]) -> Result<CaptureView> {
         let displays = self.screen.displays()?;
         let wanted = match subject {
             Subject::AllDisplays => EVERYWHERE,
@@ -140,10 +140,10 @@ impl Session<'_> {
                 "no display shows {wanted}. window_list gives the displays; window_control moves a window."
             )
         })?;
-        Ok(View { subject, frame, displays, focused: window::focused(windows).map(|window| window.id) })
+        Ok(CaptureView { subject, frame, displays, focused: window::focused(windows).map(|window| window.id) })
     }
 
-    fn grab(&self, view: &View) -> Result<Vec<Part>> {
+    fn grab(&self, view: &CaptureView) -> Result<Vec<Part>> {
         let mut parts = Vec::new();
         for display in &view.displays {
             if let Some((area, place)) =
@@ -155,7 +155,7 @@ impl Session<'_> {
         Ok(parts)
     }
 
-    fn develop(&mut self, view: View, windows: &[Window], parts: &[Part]) -> Result<Capture> {
+    fn develop(&mut self, view: CaptureView, windows: &[Window], parts: &[Part]) -> Result<Capture> {
         let (subject, picture) = (view.subject, view.frame.picture);
         if view.is_undrawn(windows, parts) {
             fail!(Unavailable, "the capture is blank, though a window is there. {}", platform::BLANK_ADVICE);
@@ -168,12 +168,12 @@ impl Session<'_> {
         };
         let jpeg = picture::encode(picture, parts)
             .map_err(|error| failure!(Failed, "cannot encode the capture: {error}. Try a smaller region."))?;
-        self.seat.view = Some(view);
+        self.state.view = Some(view);
         Ok(Capture { jpeg, subject, picture, focused: window::focused(windows).cloned(), in_front })
     }
 }
 
-impl View {
+impl CaptureView {
     pub fn locate(&self, pixel: Point) -> Result<Point> {
         let name = format!("({}, {})", pixel.x, pixel.y);
         let point = self.frame.point_on_desktop(pixel).ok_or_else(|| outside(&name, self.frame))?;

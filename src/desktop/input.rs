@@ -3,13 +3,13 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use super::batch::{Batch, Gesture, Spot};
+use super::batch::{Batch, Gesture, Target};
 use super::capture::Capture;
 use super::geometry::Point;
 use super::keys::Key;
-use super::platform::{Hands, Tree};
-use super::window::Order;
-use super::{Session, comes_true};
+use super::platform::{Input, Tree};
+use super::window::WindowAction;
+use super::{DesktopSession, comes_true};
 use crate::failure::{Code, Result, fail, failure};
 
 /// Lets a program move its focus or open a menu before the next action.
@@ -31,14 +31,14 @@ pub enum Button {
 }
 
 /// The hands for one action. Dropping it lets go of everything.
-struct Grip<'a> {
-    hands: Hands<'a>,
+struct InputGuard<'a> {
+    hands: Input<'a>,
     may_go_on: &'a dyn Fn() -> Result<()>,
     keys: Vec<Key>,
     button: Option<Button>,
 }
 
-impl Session<'_> {
+impl DesktopSession<'_> {
     /// `is_allowed` is asked before every event. If it `may_look`, it gives the capture that follows.
     pub fn perform(
         &mut self,
@@ -46,7 +46,7 @@ impl Session<'_> {
         is_allowed: &dyn Fn() -> Result<()>,
         may_look: bool,
     ) -> Result<Option<Capture>> {
-        let planned = self.seat.planned.take().filter(|(planned, _)| planned == batch);
+        let planned = self.state.planned.take().filter(|(planned, _)| planned == batch);
         is_allowed().map_err(|failure| failure.followed_by("No action ran."))?;
         if let Some((_, Some(meant))) = planned {
             self.give_focus_back(meant.id).map_err(|failure| failure.followed_by("No action ran."))?;
@@ -75,22 +75,22 @@ impl Session<'_> {
     fn give_focus_back(&self, id: super::WindowId) -> Result<()> {
         match self.window(id)? {
             window if window.is_focused => Ok(()),
-            window => self.order(&window, Order::Focus).map(drop),
+            window => self.order(&window, WindowAction::Focus).map(drop),
         }
     }
 
     fn make(&self, gesture: &Gesture, tree: Option<&Tree>, may_go_on: &dyn Fn() -> Result<()>) -> Result<()> {
         may_go_on()?;
-        let locate = |spot: &Spot| match (*spot, &self.seat.view, tree) {
-            (Spot::Pixel(pixel), Some(view), _) => view.locate(pixel),
-            (Spot::Element(reference), _, Some(tree)) => {
+        let locate = |spot: &Target| match (*spot, &self.state.view, tree) {
+            (Target::Pixel(pixel), Some(view), _) => view.locate(pixel),
+            (Target::Element(reference), _, Some(tree)) => {
                 let is_pending = || self.find_element(tree, reference).is_err_and(|why| why.code == Code::Conflict);
                 comes_true(ELEMENT_PATIENCE, || may_go_on().map(|()| !is_pending()))?;
                 self.reach_element(tree, reference)
             }
             _ => Err(failure!(Failed, "the batch was not checked.")),
         };
-        let mut grip = Grip { hands: Hands::new(&self.screen)?, may_go_on, keys: Vec::new(), button: None };
+        let mut grip = InputGuard { hands: Input::new(&self.screen)?, may_go_on, keys: Vec::new(), button: None };
         match gesture {
             Gesture::Click { at, button, times, keys } => {
                 grip.go_to(locate(at)?)?.hold(keys)?;
@@ -112,7 +112,7 @@ impl Session<'_> {
     }
 }
 
-impl Grip<'_> {
+impl InputGuard<'_> {
     fn go_to(&mut self, point: Point) -> Result<&mut Self> {
         (self.may_go_on)()?;
         self.hands.move_to(point)?;
@@ -163,7 +163,7 @@ impl Grip<'_> {
     }
 }
 
-impl Drop for Grip<'_> {
+impl Drop for InputGuard<'_> {
     fn drop(&mut self) {
         // These fail only if the display has gone, and its keys with it.
         drop(self.release());

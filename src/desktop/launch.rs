@@ -10,9 +10,9 @@ use tokio::process::Command;
 use tokio::time::Instant;
 use url::Url;
 
-use super::window::{Order, Window};
+use super::window::{Window, WindowAction};
 use super::{Desktop, GRACE, platform};
-use crate::failure::{Doing, Result, fail, failure};
+use crate::failure::{IoContext, Result, fail, failure};
 use crate::gate::Permit;
 use crate::process::{self, Pid};
 use crate::{chrome, text};
@@ -21,7 +21,7 @@ const WINDOW_PATIENCE: Duration = Duration::from_secs(5);
 /// For a program that should show nothing, or that has handed its work to another.
 const BRIEF_PATIENCE: Duration = Duration::from_secs(1);
 
-pub struct Launch {
+pub struct AppCommand {
     pub program: PathBuf,
     pub arguments: Vec<String>,
     pub folder: PathBuf,
@@ -36,7 +36,7 @@ pub struct Started {
     pub window: Option<Window>,
 }
 
-impl Launch {
+impl AppCommand {
     /// `name` is a path, a program on PATH or, on macOS, an application.
     pub fn of_program(name: &Path, arguments: Vec<String>, folder: PathBuf, is_visible: bool) -> Result<Self> {
         let found = which::which_in(name, std::env::var_os("PATH"), &folder).ok();
@@ -56,7 +56,7 @@ impl Launch {
             let profile = chrome::everyday_profile(chrome, profile)?;
             arguments.extend(["--".to_owned(), chrome.display().to_string(), format!("--profile-directory={profile}")]);
         }
-        let program = process::own_program().doing("find", Path::new("longarm"))?.to_owned();
+        let program = process::own_program().context("find", Path::new("longarm"))?.to_owned();
         Ok(Self { program, arguments, folder, is_visible: true, is_application: false })
     }
 }
@@ -75,7 +75,7 @@ impl Desktop {
     pub async fn launch(
         &self,
         _permit: &Permit,
-        launch: &Launch,
+        launch: &AppCommand,
         environment: BTreeMap<OsString, OsString>,
         deadline: Instant,
     ) -> Result<Started> {
@@ -86,13 +86,13 @@ impl Desktop {
         command.args(&launch.arguments).current_dir(&launch.folder).env_clear().envs(environment).envs(display);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         platform::set_apart(command.as_std_mut(), launch.is_visible);
-        let mut child = command.spawn().doing("start", &launch.program)?;
+        let mut child = command.spawn().context("start", &launch.program)?;
         let mut started = Started { pid: child.id(), has_ended: false, window: None };
         let mut deadline =
             deadline.min(Instant::now() + if launch.is_visible { WINDOW_PATIENCE } else { BRIEF_PATIENCE });
         while started.window.is_none() && Instant::now() < deadline {
             tokio::time::sleep(Duration::from_millis(25)).await;
-            if let Some(status) = child.try_wait().doing("watch", &launch.program)? {
+            if let Some(status) = child.try_wait().context("watch", &launch.program)? {
                 if !status.success() && launch.is_application {
                     fail!(
                         NotFound,
@@ -116,7 +116,7 @@ impl Desktop {
             started.window = look().await.unwrap_or_default().0.into_iter().filter(is_new).find(is_its);
         }
         if let Some(window) = started.window.clone().filter(|_| !launch.is_visible) {
-            let minimized = self.run("", GRACE, move |session| session.order(&window, Order::Minimize)).await;
+            let minimized = self.run("", GRACE, move |session| session.order(&window, WindowAction::Minimize)).await;
             started.window = minimized.unwrap_or(started.window);
         }
         Ok(started)

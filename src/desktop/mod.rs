@@ -28,16 +28,16 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
 
-pub use self::batch::{Batch, Gesture, Spot};
+pub use self::batch::{Batch, Gesture, Target};
 pub use self::capture::{Capture, Subject};
 pub use self::clipboard::{CLIPBOARD_LIMIT, hold_clipboard, print_clipboard};
 pub use self::geometry::{Point, Rect};
 pub use self::input::Button;
 pub use self::keys::Key;
-pub use self::launch::{Launch, Started};
+pub use self::launch::{AppCommand, Started};
 #[cfg(target_os = "macos")]
 pub use self::platform::print_layout;
-pub use self::window::{Order, Window, WindowId};
+pub use self::window::{Window, WindowAction, WindowId};
 use crate::failure::{Failure, Result, failure};
 use crate::gate::Permit;
 
@@ -47,7 +47,7 @@ const GRACE: Duration = Duration::from_secs(3);
 /// How long a quick look waits for another chat's batch to end.
 const TURN_PATIENCE: Duration = Duration::from_secs(20);
 
-type Job = Box<dyn FnOnce(&mut HashMap<String, Seat>) + Send>;
+type Job = Box<dyn FnOnce(&mut HashMap<String, ChatState>) + Send>;
 
 #[derive(Default)]
 pub struct Desktop {
@@ -58,17 +58,17 @@ pub struct Desktop {
 
 /// What one chat knows of the desktop.
 #[derive(Default)]
-struct Seat {
-    view: Option<capture::View>,
+struct ChatState {
+    view: Option<capture::CaptureView>,
     references: outline::References,
     /// A batch that was checked and has not run, and the window that had the focus then.
     planned: Option<(Batch, Option<Window>)>,
 }
 
 /// One job's hold on the desktop.
-pub struct Session<'a> {
+pub struct DesktopSession<'a> {
     screen: platform::Screen,
-    seat: &'a mut Seat,
+    state: &'a mut ChatState,
     deadline: Instant,
 }
 
@@ -78,7 +78,7 @@ impl Desktop {
         _permit: &Permit,
         chat: &str,
         time: Duration,
-        work: impl FnOnce(&mut Session<'_>) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&mut DesktopSession<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.run(chat, time, work).await
     }
@@ -123,7 +123,7 @@ impl Desktop {
     pub fn forget_chat(&self, chat: &str) {
         let chat = chat.to_owned();
         if let Some(jobs) = self.jobs.get() {
-            drop(jobs.send(Box::new(move |seats| drop(seats.remove(&chat)))));
+            drop(jobs.send(Box::new(move |states| drop(states.remove(&chat)))));
         }
     }
 
@@ -131,14 +131,16 @@ impl Desktop {
         &self,
         chat: &str,
         time: Duration,
-        work: impl FnOnce(&mut Session<'_>) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&mut DesktopSession<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (chat, deadline, (answer, answered)) = (chat.to_owned(), Instant::now() + time, oneshot::channel());
         let span = tracing::Span::current();
-        let job: Job = Box::new(move |seats| {
+        let job: Job = Box::new(move |states| {
             if !answer.is_closed() && Instant::now() < deadline {
-                let seat = seats.entry(chat).or_default();
-                let run = || platform::Screen::open().and_then(|screen| work(&mut Session { screen, seat, deadline }));
+                let state = states.entry(chat).or_default();
+                let run = || {
+                    platform::Screen::open().and_then(|screen| work(&mut DesktopSession { screen, state, deadline }))
+                };
                 let result = span.in_scope(|| catch_unwind(AssertUnwindSafe(run)));
                 drop(answer.send(result.unwrap_or_else(|_| Err(Failure::own_fault()))));
             }
@@ -162,9 +164,9 @@ pub async fn session_variables() -> BTreeMap<String, String> {
 fn start_thread() -> mpsc::Sender<Job> {
     let ((jobs, queue), runtime) = (mpsc::channel::<Job>(), tokio::runtime::Handle::current());
     std::thread::spawn(move || {
-        let (_runtime, mut seats) = (runtime.enter(), HashMap::new());
+        let (_runtime, mut states) = (runtime.enter(), HashMap::new());
         for job in queue {
-            job(&mut seats);
+            job(&mut states);
         }
     });
     jobs

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use super::Session;
+use super::DesktopSession;
 use super::geometry::Point;
 use super::platform::{Handle, Tree};
-use super::window::{self, Order, Window, WindowId};
+use super::window::{self, Window, WindowAction, WindowId};
 use crate::failure::{Result, fail, failure};
 use crate::text;
 
@@ -80,14 +80,14 @@ impl References {
     }
 }
 
-impl Session<'_> {
+impl DesktopSession<'_> {
     /// Of the focused window, unless another is named.
     pub fn outline(&mut self, id: Option<WindowId>) -> Result<(Window, String)> {
         let windows = self.windows()?;
         let id = id.or(window::focused(&windows).map(|window| window.id));
         let id = id.ok_or_else(|| failure!(NotFound, "no window has the focus. Name one from window_list."))?;
         let (window, tree) = (window::find_shown(&windows, id)?, Tree::open(&self.screen)?);
-        let references = &mut self.seat.references;
+        let references = &mut self.state.references;
         if references.known.len() + MAX_ELEMENTS > MAX_REFERENCES {
             *references = References { last: references.last, ..References::default() };
         }
@@ -125,7 +125,7 @@ impl Session<'_> {
     /// The element's window, and the middle of the element as it is now.
     pub(super) fn find_element(&self, tree: &Tree, reference: u64) -> Result<(Window, Point)> {
         let stale = |why: &str| failure!(NotFound, "e{reference} {why}. Call screen_inspect for fresh refs.");
-        let known = self.seat.references.known.get(&reference).ok_or_else(|| stale("is not a ref of this chat"))?;
+        let known = self.state.references.known.get(&reference).ok_or_else(|| stale("is not a ref of this chat"))?;
         let window = self.window(known.window).map_err(|_| stale("is stale: its window has closed"))?;
         let window = window::find_shown(&[window], known.window)?.clone();
         let element = tree.read(std::slice::from_ref(&known.handle)).pop().flatten();
@@ -155,7 +155,7 @@ impl Session<'_> {
         };
         if cover()?.is_some() {
             // Whether the point is then clear matters more than who has the focus.
-            drop(self.order(&window, Order::Focus));
+            drop(self.order(&window, WindowAction::Focus));
         }
         match cover()? {
             Some(id) => fail!(Conflict, "window {id} stays in front of e{reference}. Deal with that window first."),

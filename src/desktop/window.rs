@@ -4,15 +4,19 @@ use std::fmt;
 use std::time::Duration;
 
 use super::geometry::{Display, Rect};
-use super::{Session, comes_true};
+use super::{DesktopSession, comes_true};
 use crate::failure::{Result, fail, failure};
+use crate::id::numeric_id;
 use crate::process::Pid;
 use crate::text;
 
 const PATIENCE: Duration = Duration::from_secs(2);
 const RESIZE_PATIENCE: Duration = Duration::from_millis(700);
 
-pub type WindowId = u64;
+numeric_id! {
+    /// The window system's own number for a window.
+    WindowId
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Window {
@@ -21,12 +25,12 @@ pub struct Window {
     pub app: String,
     pub pid: Option<Pid>,
     pub bounds: Rect,
-    pub state: State,
+    pub state: WindowState,
     pub is_focused: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum State {
+pub enum WindowState {
     Normal,
     Maximized,
     Minimized,
@@ -35,7 +39,7 @@ pub enum State {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Order {
+pub enum WindowAction {
     Focus,
     Minimize,
     Maximize,
@@ -48,11 +52,11 @@ pub enum Order {
 
 impl Window {
     pub fn is_shown(&self) -> bool {
-        matches!(self.state, State::Normal | State::Maximized)
+        matches!(self.state, WindowState::Normal | WindowState::Maximized)
     }
 
     pub fn is_hidden(&self) -> bool {
-        self.state == State::Hidden
+        self.state == WindowState::Hidden
     }
 
     /// The title and the program, which are private.
@@ -70,7 +74,7 @@ impl Window {
     }
 }
 
-impl Session<'_> {
+impl DesktopSession<'_> {
     /// The frontmost first.
     pub fn windows(&self) -> Result<Vec<Window>> {
         self.screen.windows()
@@ -86,33 +90,36 @@ impl Session<'_> {
     }
 
     /// The window as it is afterwards, or nothing if it has gone. An order that was not followed is an error.
-    pub fn order(&self, window: &Window, order: Order) -> Result<Option<Window>> {
-        if matches!(order, Order::Place(_)) && window.state != State::Normal {
-            let restored = self.order(window, Order::Restore)?;
+    pub fn order(&self, window: &Window, order: WindowAction) -> Result<Option<Window>> {
+        if matches!(order, WindowAction::Place(_)) && window.state != WindowState::Normal {
+            let restored = self.order(window, WindowAction::Restore)?;
             return self.order(restored.as_ref().unwrap_or(window), order);
         }
         self.screen.order(window, order)?;
-        let (mut now, patience) = (None, if matches!(order, Order::Place(_)) { RESIZE_PATIENCE } else { PATIENCE });
+        let (mut now, patience) =
+            (None, if matches!(order, WindowAction::Place(_)) { RESIZE_PATIENCE } else { PATIENCE });
         let was_followed = comes_true(patience, || {
             let windows = self.windows()?;
             now = find(&windows, window.id).ok().cloned();
             Ok(match (order, &now) {
-                (Order::Quit, _) => window.kin(&windows).all(Window::is_hidden),
+                (WindowAction::Quit, _) => window.kin(&windows).all(Window::is_hidden),
                 (_, None) => true,
-                (Order::Close, Some(now)) => now.is_hidden() && !window.is_hidden(),
-                (Order::Focus, Some(now)) => now.is_focused && now.is_shown(),
-                (Order::Minimize, Some(now)) => now.state == State::Minimized,
-                (Order::Maximize, Some(now)) => now.state == State::Maximized,
-                (Order::Restore, Some(now)) => now.state == State::Normal || (now.is_shown() && !window.is_shown()),
-                (Order::Place(wanted), Some(now)) => now.bounds == wanted,
+                (WindowAction::Close, Some(now)) => now.is_hidden() && !window.is_hidden(),
+                (WindowAction::Focus, Some(now)) => now.is_focused && now.is_shown(),
+                (WindowAction::Minimize, Some(now)) => now.state == WindowState::Minimized,
+                (WindowAction::Maximize, Some(now)) => now.state == WindowState::Maximized,
+                (WindowAction::Restore, Some(now)) => {
+                    now.state == WindowState::Normal || (now.is_shown() && !window.is_shown())
+                }
+                (WindowAction::Place(wanted), Some(now)) => now.bounds == wanted,
             })
         })?;
         let (id, placement) = (window.id, now.as_ref().map(Window::placement).unwrap_or_default());
         match order {
             _ if was_followed => Ok(now),
             // A program may round its size, or keep to a smallest one.
-            Order::Place(_) if now.as_ref().is_some_and(|now| now.bounds != window.bounds) => Ok(now),
-            Order::Close | Order::Quit => fail!(
+            WindowAction::Place(_) if now.as_ref().is_some_and(|now| now.bounds != window.bounds) => Ok(now),
+            WindowAction::Close | WindowAction::Quit => fail!(
                 Failed,
                 "window {id} was asked to close, and its program is still showing. It may be asking about unsaved work; \
                  take a screen_capture."
@@ -141,7 +148,7 @@ pub fn focused(windows: &[Window]) -> Option<&Window> {
     windows.iter().find(|window| window.is_focused)
 }
 
-impl fmt::Display for State {
+impl fmt::Display for WindowState {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&format!("{self:?}").to_lowercase())
     }

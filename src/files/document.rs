@@ -15,7 +15,7 @@ const DETECTOR_SAMPLE: usize = 64 * 1024;
 const BINARY_SAMPLE: usize = 8000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Form {
+pub struct TextFormat {
     pub encoding: &'static Encoding,
     /// The length of the byte order mark, if there is one.
     pub mark: usize,
@@ -24,7 +24,7 @@ pub struct Form {
 pub struct Document<'a> {
     path: &'a Path,
     bytes: &'a [u8],
-    pub form: Form,
+    pub form: TextFormat,
     /// Without the byte order mark.
     pub text: Cow<'a, str>,
 }
@@ -32,7 +32,7 @@ pub struct Document<'a> {
 /// A range of a document's text, and what replaces it.
 pub type Edit = (Range<usize>, String);
 
-impl Form {
+impl TextFormat {
     /// `None` for a binary file.
     pub fn of(bytes: &[u8]) -> Option<Self> {
         if let Some((encoding, mark)) = Encoding::for_bom(bytes) {
@@ -66,7 +66,7 @@ impl Form {
 
 impl<'a> Document<'a> {
     pub fn decode(path: &'a Path, bytes: &'a [u8]) -> Result<Self> {
-        let form = Form::of(bytes).ok_or_else(|| {
+        let form = TextFormat::of(bytes).ok_or_else(|| {
             failure!(
                 InvalidArgument,
                 "{} is a binary file, and was not changed. file_write with base64=true writes bytes.",

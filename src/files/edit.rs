@@ -8,8 +8,8 @@ use memchr::memmem;
 use super::document::{Document, Edit, line_ranges};
 use super::node::{Node, Source};
 use super::plan::EDIT_LIMIT;
-use super::{Place, Plan, nearest};
-use crate::failure::{Doing, Result, fail};
+use super::{CheckedPath, Plan, nearest};
+use crate::failure::{IoContext, Result, fail};
 
 pub enum Content {
     /// Takes the encoding and line endings of the file that it goes into.
@@ -25,19 +25,19 @@ pub struct Replacement<'a> {
 }
 
 impl Plan {
-    pub fn overwrite(&mut self, place: &Place, content: Content) -> Result<()> {
+    pub fn overwrite(&mut self, place: &CheckedPath, content: Content) -> Result<()> {
         let source = match content {
             Content::Text(text) => Source::Bytes(Arc::new(self.in_present_form(place, text)?)),
             Content::Bytes(bytes) => Source::Bytes(Arc::new(bytes)),
             Content::Download(file) => {
-                let size = file.metadata().doing("save", place.path())?.len();
+                let size = file.metadata().context("save", place.path())?.len();
                 Source::Slice { file: Arc::new(file), offset: 0, size }
             }
         };
         self.write(place, source, None)
     }
 
-    pub fn append(&mut self, place: &Place, content: Content) -> Result<()> {
+    pub fn append(&mut self, place: &CheckedPath, content: Content) -> Result<()> {
         let present = self.read(place)?.unwrap_or_default();
         let whole = match content {
             Content::Text(text) => {
@@ -54,7 +54,7 @@ impl Plan {
     }
 
     /// Gives how many places were changed.
-    pub fn replace(&mut self, place: &Place, replacement: &Replacement<'_>) -> Result<usize> {
+    pub fn replace(&mut self, place: &CheckedPath, replacement: &Replacement<'_>) -> Result<usize> {
         let bytes = self.read_existing(place)?;
         let document = Document::decode(place.path(), &bytes)?;
         let edits = find_edits(&document, replacement, place)?;
@@ -63,7 +63,7 @@ impl Plan {
     }
 
     /// A model reads and writes plain UTF-8 with LF, so a file that it rewrites keeps its own form.
-    fn in_present_form(&mut self, place: &Place, text: String) -> Result<Vec<u8>> {
+    fn in_present_form(&mut self, place: &CheckedPath, text: String) -> Result<Vec<u8>> {
         let is_editable = matches!(self.node(place.path())?, Node::File { size, .. } if size <= EDIT_LIMIT);
         let present = if is_editable { self.read_existing(place)? } else { Arc::default() };
         let Ok(document) = Document::decode(place.path(), &present) else { return Ok(text.into_bytes()) };
@@ -83,7 +83,7 @@ fn with_line_endings(text: String, ending: &str) -> String {
     if ending == "\r\n" && !text.contains('\r') { text.replace('\n', ending) } else { text }
 }
 
-fn find_edits(document: &Document<'_>, replacement: &Replacement<'_>, place: &Place) -> Result<Vec<Edit>> {
+fn find_edits(document: &Document<'_>, replacement: &Replacement<'_>, place: &CheckedPath) -> Result<Vec<Edit>> {
     let path = place.path().display();
     let old = replacement.old.trim_start_matches('\u{feff}');
     if old.is_empty() {

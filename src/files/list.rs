@@ -5,8 +5,8 @@ use std::path::Path;
 use cap_std::fs::{Dir, Metadata};
 
 use super::handles::{self, LastFolder};
-use super::{Place, Walk, platform};
-use crate::failure::{Doing, Result};
+use super::{CheckedPath, Walk, platform};
+use crate::failure::{IoContext, Result};
 use crate::gate::Permit;
 use crate::text;
 
@@ -20,16 +20,17 @@ pub struct Listing {
 }
 
 /// When `limit` cuts the listing, the entries nearest the top are kept.
-pub fn list(place: &Place, walk: &Walk<'_>, limit: usize, _: &Permit) -> Result<Listing> {
+pub fn list(place: &CheckedPath, walk: &Walk<'_>, limit: usize, permit: &Permit) -> Result<Listing> {
+    permit.require_read(place.path())?;
     let root = place.path();
     if !place.is_folder() {
-        let (folder, name) = handles::parent(root).doing("open", root)?;
-        let metadata = folder.symlink_metadata(name).doing("open", root)?;
+        let (folder, name) = handles::parent(root).context("open", root)?;
+        let metadata = folder.symlink_metadata(name).context("open", root)?;
         let line =
             format!("{}  mode {:o}", describe(&folder, name, root, &metadata), platform::attributes(&metadata).mode);
         return Ok(Listing { lines: vec![line], names: Vec::new(), total: 1, is_cut: false });
     }
-    handles::folder(root).and_then(|folder| folder.entries()).doing("list", root)?;
+    handles::folder(root).and_then(|folder| folder.entries()).context("list", root)?;
     let (entries, is_cut) = walk.run(root)?;
     let mut kept: Vec<usize> = (0..entries.len()).collect();
     kept.sort_by_key(|index| entries[*index].depth);

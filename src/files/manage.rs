@@ -7,8 +7,8 @@ use cap_std::fs::Metadata;
 
 use super::node::{Attributes, Node, Source, Step};
 use super::plan::{UNDO_LIMIT, refuse_unless_file};
-use super::{Place, Plan, handles, platform};
-use crate::failure::{Doing, Result, fail};
+use super::{CheckedPath, Plan, handles, platform};
+use crate::failure::{IoContext, Result, fail};
 use crate::gate::{Effect, is_within};
 use crate::text::{self, MIB};
 
@@ -31,12 +31,12 @@ struct Tree {
 }
 
 impl Plan {
-    pub fn make_folder(&mut self, place: &Place) -> Result<()> {
+    pub fn make_folder(&mut self, place: &CheckedPath) -> Result<()> {
         self.ensure_folder(place.path())
     }
 
     /// Deletes a file, a link or an empty folder.
-    pub fn delete(&mut self, place: &Place) -> Result<()> {
+    pub fn delete(&mut self, place: &CheckedPath) -> Result<()> {
         let has_entries =
             handles::folder(place.path()).and_then(|folder| folder.entries()).is_ok_and(|mut all| all.next().is_some());
         if has_entries {
@@ -49,14 +49,14 @@ impl Plan {
         self.delete_all(place)
     }
 
-    pub fn delete_all(&mut self, place: &Place) -> Result<()> {
+    pub fn delete_all(&mut self, place: &CheckedPath) -> Result<()> {
         self.refuse_allowed_folder(place)?;
-        let tree = self.survey(place)?;
+        let tree = self.resolve(place)?;
         for (path, _) in tree.entries.iter().filter(|(_, metadata)| metadata.is_dir()) {
             // Found now, this stops the change; found later, it would leave half a folder behind.
             handles::parent(path)
                 .and_then(|(folder, name)| platform::check_writable(&folder, name))
-                .doing("delete", path)?;
+                .context("delete", path)?;
         }
         if tree.entries.len() <= ENTRY_LIMIT && self.recorded_bytes + tree.bytes <= UNDO_LIMIT {
             // Parents come last, so that their contents are still looked up on disk.
@@ -68,8 +68,8 @@ impl Plan {
         Ok(())
     }
 
-    pub fn copy(&mut self, from: &Place, to: &Place, overwrite: Overwrite) -> Result<()> {
-        let tree = self.survey(from)?;
+    pub fn copy(&mut self, from: &CheckedPath, to: &CheckedPath, overwrite: Overwrite) -> Result<()> {
+        let tree = self.resolve(from)?;
         if tree.entries.len() > ENTRY_LIMIT || tree.bytes > COPY_LIMIT {
             let (path, limit) = (from.path().display(), text::size(COPY_LIMIT));
             fail!(
@@ -80,7 +80,7 @@ impl Plan {
         self.clear_destination(from, to, overwrite)?;
         self.further_effects.push(Effect::Read(from.path().to_owned()));
         for (path, metadata) in &tree.entries {
-            let mut node = Node::described_by(path, metadata).doing("read", path)?;
+            let mut node = Node::described_by(path, metadata).context("read", path)?;
             match &mut node {
                 Node::Special => {
                     self.remarks.push(format!("{} is a pipe, socket or device, and was left out.", path.display()));
@@ -97,9 +97,9 @@ impl Plan {
         Ok(())
     }
 
-    pub fn rename(&mut self, from: &Place, to: &Place, overwrite: Overwrite) -> Result<()> {
+    pub fn rename(&mut self, from: &CheckedPath, to: &CheckedPath, overwrite: Overwrite) -> Result<()> {
         self.refuse_allowed_folder(from)?;
-        handles::metadata(from.path()).doing("open", from.path())?.ok_or_else(|| from.missing(&self.scope))?;
+        handles::metadata(from.path()).context("open", from.path())?.ok_or_else(|| from.missing(&self.scope))?;
         let device = |path: &Path| {
             path.ancestors().skip(1).find_map(|up| handles::metadata(up).ok()?).map(|folder| folder.dev())
         };
@@ -116,8 +116,8 @@ impl Plan {
     }
 
     /// Plans the rename itself. The policy judges every path inside, both where it is and where it would be.
-    pub(super) fn put_moved(&mut self, from: &Place, to: &Path) -> Result<()> {
-        let tree = self.survey(from)?;
+    pub(super) fn put_moved(&mut self, from: &CheckedPath, to: &Path) -> Result<()> {
+        let tree = self.resolve(from)?;
         let moved: Vec<PathBuf> = tree.entries.iter().map(|(path, _)| rebased(path, from.path(), to)).collect();
         moved.iter().try_for_each(|path| self.scope.refuse_denied(path))?;
         self.declare_protected(tree.entries.into_iter().map(|(path, _)| path).chain(moved));
@@ -130,7 +130,7 @@ impl Plan {
         self.steps.insert(real.to_owned(), Step { before: Node::Absent, after: Node::Absent, in_place: false });
     }
 
-    fn clear_destination(&mut self, from: &Place, to: &Place, overwrite: Overwrite) -> Result<()> {
+    fn clear_destination(&mut self, from: &CheckedPath, to: &CheckedPath, overwrite: Overwrite) -> Result<()> {
         let (source, destination) = (from.path().display(), to.path().display());
         if is_within(to.path(), from.path()) || is_within(from.path(), to.path()) {
             fail!(
@@ -138,7 +138,7 @@ impl Plan {
                 "{destination} is {source} itself, or one holds the other. Give the whole new path in `to`."
             );
         }
-        let Some(present) = handles::metadata(to.path()).doing("open", to.path())? else { return Ok(()) };
+        let Some(present) = handles::metadata(to.path()).context("open", to.path())? else { return Ok(()) };
         if present.is_dir() && !from.is_folder() {
             fail!(Conflict, "{destination} is a folder. Give the whole new path in `to`, with the file's name.");
         }
@@ -148,7 +148,7 @@ impl Plan {
         self.delete_all(to)
     }
 
-    fn refuse_allowed_folder(&self, place: &Place) -> Result<()> {
+    fn refuse_allowed_folder(&self, place: &CheckedPath) -> Result<()> {
         self.scope.admit_change(place.path())?;
         if is_within(&self.scope.folders[0], place.path())
             || place.path().parent().is_none_or(|up| !self.scope.contains(up))
@@ -168,9 +168,9 @@ impl Plan {
     }
 
     /// Refuses a tree that holds a denied path, which copying or moving would bring into view.
-    fn survey(&self, place: &Place) -> Result<Tree> {
+    fn resolve(&self, place: &CheckedPath) -> Result<Tree> {
         let root = place.path();
-        let metadata = handles::metadata(root).doing("open", root)?.ok_or_else(|| place.missing(&self.scope))?;
+        let metadata = handles::metadata(root).context("open", root)?.ok_or_else(|| place.missing(&self.scope))?;
         if !(metadata.is_dir() || metadata.is_file() || metadata.is_symlink()) {
             refuse_unless_file(root, &Node::Special)?;
         }
@@ -181,12 +181,12 @@ impl Plan {
             if !metadata.is_dir() {
                 continue;
             }
-            let folder = handles::folder(&path).doing("open", &path)?;
-            for entry in folder.entries().doing("list", &path)? {
-                let name = entry.doing("list", &path)?.file_name();
+            let folder = handles::folder(&path).context("open", &path)?;
+            for entry in folder.entries().context("list", &path)? {
+                let name = entry.context("list", &path)?.file_name();
                 let child = path.join(&name);
                 self.scope.refuse_denied(&child)?;
-                entries.push((child, folder.symlink_metadata(name).doing("list", &path)?));
+                entries.push((child, folder.symlink_metadata(name).context("list", &path)?));
             }
             if entries.len() > SURVEY_LIMIT {
                 fail!(LimitExceeded, "{} has over {SURVEY_LIMIT} entries. Use a shell command for it.", root.display());

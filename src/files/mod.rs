@@ -4,6 +4,7 @@
 //! links refused. So the file that is opened is the file that was judged, whatever is swapped in meanwhile.
 //! Every change goes plan, gate, journal, commit.
 
+mod checked_path;
 mod diff;
 mod document;
 mod edit;
@@ -16,7 +17,6 @@ mod node;
 mod patch;
 mod pdf;
 mod picture;
-mod place;
 mod plan;
 mod read;
 mod search;
@@ -26,16 +26,18 @@ mod walk;
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
+pub use checked_path::{CheckedPath, absolute, resolve_links};
 pub use diff::Diff;
 pub use edit::{Content, Replacement};
 pub use journal::{Author, ChangeId, Journal};
 pub use list::list;
 pub use manage::Overwrite;
 pub use patch::Patch;
+#[cfg(feature = "fuzzing")]
+pub use patch::fuzz::fuzz_patch;
 pub use pdf::{pdf_text, print_pdf_text};
 pub use picture::scale_image;
-pub use place::{Place, absolute, resolve_links};
 pub use plan::Plan;
-pub use read::{Kind, MEDIA_LIMIT, Opened, Page, Range, page_of_text, read_small_text};
-pub use search::{Query, Target, search};
+pub use read::{FileKind, MEDIA_LIMIT, Opened, Page, Range, page_of_text, read_small_text};
+pub use search::{Query, SearchTarget, search};
 pub use walk::Walk;

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::read::refuse_large_media;
-use crate::failure::{Doing, Result, fail};
+use crate::failure::{IoContext, Result, fail};
 use crate::process;
 use crate::text::{self, MIB};
 
@@ -16,8 +16,8 @@ const MEMORY_LIMIT: u64 = 1024 * MIB;
 /// The text is extracted by a child process, which a hostile PDF can crash or stall without harm.
 pub async fn pdf_text(mut file: File, path: &Path, time: Duration) -> Result<Vec<u8>> {
     refuse_large_media(&file, path)?;
-    file.rewind().doing("read", path)?;
-    let mut command = tokio::process::Command::new(process::own_program().doing("read", path)?);
+    file.rewind().context("read", path)?;
+    let mut command = tokio::process::Command::new(process::own_program().context("read", path)?);
     let advice = "Try pdftotext in a shell, or base64=true for its bytes.";
     match process::run_helper(command.arg("pdf-text").env_clear(), file.into(), time, TEXT_LIMIT).await {
         Ok(output) if output.success => Ok(output.stdout),

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use tokio::sync::OwnedMutexGuard;
 
-use super::journal::{ChangeId, Ledger};
+use super::journal::{ChangeId, JournalIndex};
 use super::node::{Attributes, Node, Source, Step};
-use super::{Place, handles, platform};
-use crate::failure::{Doing, Result, fail};
+use super::{CheckedPath, handles, platform};
+use crate::failure::{IoContext, Result, fail};
 use crate::gate::{Effect, Scope};
 use crate::text::{self, MIB};
 
@@ -30,11 +30,11 @@ pub struct Plan {
     pub(super) undoes: Option<ChangeId>,
     pub(super) recorded_bytes: u64,
     /// Held from the first read to the commit, so that parallel changes build on each other.
-    pub(super) ledger: OwnedMutexGuard<Ledger>,
+    pub(super) ledger: OwnedMutexGuard<JournalIndex>,
 }
 
 impl Plan {
-    pub(super) fn new(scope: Scope, ledger: OwnedMutexGuard<Ledger>) -> Self {
+    pub(super) fn new(scope: Scope, ledger: OwnedMutexGuard<JournalIndex>) -> Self {
         let (steps, sources, further_effects, remarks) = Default::default();
         Self { scope, steps, sources, further_effects, remarks, undoes: None, recorded_bytes: 0, ledger }
     }
@@ -68,7 +68,7 @@ impl Plan {
     }
 
     /// The content that `place` would have after the steps so far. `None` if it would not exist.
-    pub(super) fn read(&mut self, place: &Place) -> Result<Option<Arc<Vec<u8>>>> {
+    pub(super) fn read(&mut self, place: &CheckedPath) -> Result<Option<Arc<Vec<u8>>>> {
         let real = place.path();
         let on_disk = || handles::metadata(real).ok().flatten().filter(|file| file.is_file()).map(|file| file.len());
         if let Some(size) = on_disk().filter(|size| *size > EDIT_LIMIT && !self.steps.contains_key(real)) {
@@ -84,21 +84,21 @@ impl Plan {
         }
         refuse_unless_file(real, &node)?;
         let source = self.sources.get(real).cloned().unwrap_or_else(|| Source::Path(real.to_owned()));
-        source.bytes().map(Some).doing("read", real)
+        source.bytes().map(Some).context("read", real)
     }
 
-    pub(super) fn read_existing(&mut self, place: &Place) -> Result<Arc<Vec<u8>>> {
+    pub(super) fn read_existing(&mut self, place: &CheckedPath) -> Result<Arc<Vec<u8>>> {
         self.read(place)?.ok_or_else(|| place.missing(&self.scope))
     }
 
     /// Makes `place` a file with this content. An existing file keeps its attributes unless others are given.
-    pub(super) fn write(&mut self, place: &Place, source: Source, attributes: Option<Attributes>) -> Result<()> {
+    pub(super) fn write(&mut self, place: &CheckedPath, source: Source, attributes: Option<Attributes>) -> Result<()> {
         let real = place.path();
         let present = self.node(real)?;
         if present != Node::Absent {
             refuse_unless_file(real, &present)?;
         }
-        let file = source.as_node(attributes.or(present.attributes())).doing("read the content for", real)?;
+        let file = source.as_node(attributes.or(present.attributes())).context("read the content for", real)?;
         self.put(real, file, Some(source))
     }
 
@@ -110,10 +110,10 @@ impl Plan {
         }
         let step = self.step(real)?;
         if step.before.is_file() && node.is_file() {
-            let (folder, name) = handles::parent(real).doing("write", real)?;
+            let (folder, name) = handles::parent(real).context("write", real)?;
             // Renaming over a file would get round its being read-only.
-            platform::check_writable(&folder, name).doing("write", real)?;
-            step.in_place = !platform::is_replaceable(&folder.symlink_metadata(name).doing("write", real)?);
+            platform::check_writable(&folder, name).context("write", real)?;
+            step.in_place = !platform::is_replaceable(&folder.symlink_metadata(name).context("write", real)?);
         } else {
             step.in_place = false;
         }
@@ -147,12 +147,12 @@ impl Plan {
         let before = match self.steps.get(real) {
             Some(step) => step.before.clone(),
             None if self.is_planned_above(real) => Node::Absent,
-            None => match handles::metadata(real).doing("open", real)? {
+            None => match handles::metadata(real).context("open", real)? {
                 None => Node::Absent,
                 Some(file) if file.is_file() && self.recorded_bytes + file.len() > UNDO_LIMIT => Node::Unrecorded,
                 Some(metadata) => {
                     self.recorded_bytes += if metadata.is_file() { metadata.len() } else { 0 };
-                    Node::described_by(real, &metadata).doing("read", real)?
+                    Node::described_by(real, &metadata).context("read", real)?
                 }
             },
         };

@@ -7,11 +7,11 @@ use std::path::Path;
 use cap_std::fs::OpenOptions;
 use encoding_rs::UTF_8;
 
-use super::document::Form;
+use super::document::TextFormat;
 use super::node::Node;
 use super::plan::refuse_unless_file;
-use super::{Place, handles};
-use crate::failure::{Doing, Result, fail};
+use super::{CheckedPath, handles};
+use crate::failure::{IoContext, Result, fail};
 use crate::gate::Permit;
 use crate::text::{self, MIB};
 
@@ -23,11 +23,11 @@ pub const MEDIA_LIMIT: u64 = 64 * MIB;
 pub struct Opened {
     pub file: File,
     pub size: u64,
-    pub kind: Kind,
+    pub kind: FileKind,
 }
 
-pub enum Kind {
-    Text(Form),
+pub enum FileKind {
+    Text(TextFormat),
     Image,
     Pdf,
     Binary,
@@ -58,30 +58,31 @@ pub struct Page {
 }
 
 impl Opened {
-    pub fn open(place: &Place, _: &Permit) -> Result<Self> {
+    pub fn open(place: &CheckedPath, permit: &Permit) -> Result<Self> {
         let path = place.path();
-        let (folder, name) = handles::parent(path).doing("read", path)?;
+        permit.require_read(path)?;
+        let (folder, name) = handles::parent(path).context("read", path)?;
         // Merely opening a device can have effects.
-        let metadata = folder.symlink_metadata(name).doing("read", path)?;
+        let metadata = folder.symlink_metadata(name).context("read", path)?;
         if !metadata.is_file() {
             refuse_unless_file(
                 path,
                 &if metadata.is_dir() { Node::Folder { attributes: None } } else { Node::Special },
             )?;
         }
-        let mut file = handles::file_in(&folder, name, OpenOptions::new().read(true)).doing("read", path)?;
-        let start = read_at(&mut file, 0, BLOCK).doing("read", path)?;
-        let form = Form::of(&start);
+        let mut file = handles::file_in(&folder, name, OpenOptions::new().read(true)).context("read", path)?;
+        let start = read_at(&mut file, 0, BLOCK).context("read", path)?;
+        let form = TextFormat::of(&start);
         let kind = match image::guess_format(&start) {
             // Some formats' signatures are short enough for a text to begin with.
-            Ok(format) if format.reading_enabled() && form.is_none() => Kind::Image,
-            _ if start.starts_with(b"%PDF-") => Kind::Pdf,
-            _ => form.map_or(Kind::Binary, Kind::Text),
+            Ok(format) if format.reading_enabled() && form.is_none() => FileKind::Image,
+            _ if start.starts_with(b"%PDF-") => FileKind::Pdf,
+            _ => form.map_or(FileKind::Binary, FileKind::Text),
         };
         Ok(Self { size: metadata.len(), file, kind })
     }
 
-    pub fn page(&mut self, form: Form, range: Range, budget: usize) -> io::Result<Page> {
+    pub fn page(&mut self, form: TextFormat, range: Range, budget: usize) -> io::Result<Page> {
         page(&mut self.file, form, range, budget)
     }
 
@@ -92,18 +93,18 @@ impl Opened {
 
 /// A page of text that is not in a file, such as a PDF's.
 pub fn page_of_text(text: &[u8], range: Range, budget: usize) -> io::Result<Page> {
-    page(&mut Cursor::new(text), Form { encoding: UTF_8, mark: 0 }, range, budget)
+    page(&mut Cursor::new(text), TextFormat { encoding: UTF_8, mark: 0 }, range, budget)
 }
 
 /// The start of a text file, such as a project's instructions. `None` if it is not one.
-pub fn read_small_text(place: &Place, budget: usize, permit: &Permit) -> Option<Page> {
+pub fn read_small_text(place: &CheckedPath, budget: usize, permit: &Permit) -> Option<Page> {
     let mut opened = Opened::open(place, permit).ok()?;
-    let Kind::Text(form) = opened.kind else { return None };
+    let FileKind::Text(form) = opened.kind else { return None };
     opened.page(form, Range::default(), budget).ok()
 }
 
 pub(super) fn refuse_large_media(file: &File, path: &Path) -> Result<()> {
-    if file.metadata().doing("read", path)?.len() > MEDIA_LIMIT {
+    if file.metadata().context("read", path)?.len() > MEDIA_LIMIT {
         fail!(
             LimitExceeded,
             "{} is over {}, the limit for images and PDFs. Convert it in a shell first.",
@@ -114,7 +115,7 @@ pub(super) fn refuse_large_media(file: &File, path: &Path) -> Result<()> {
     Ok(())
 }
 
-fn page(source: &mut (impl Read + Seek), mut form: Form, range: Range, budget: usize) -> io::Result<Page> {
+fn page(source: &mut (impl Read + Seek), mut form: TextFormat, range: Range, budget: usize) -> io::Result<Page> {
     let feed = form.encode("\n").unwrap_or_default().into_owned();
     let mark = form.mark as u64;
     let offset = range.offset.unwrap_or(0).clamp(mark, i64::MAX as u64 / 2);
@@ -135,9 +136,9 @@ fn page(source: &mut (impl Read + Seek), mut form: Form, range: Range, budget: u
         0
     };
     let (start, raw) = (start + skipped as u64, &raw[skipped..]);
-    if form == (Form { encoding: UTF_8, mark: 0 }) {
+    if form == (TextFormat { encoding: UTF_8, mark: 0 }) {
         // A legacy file can be plain ASCII for longer than its first block.
-        form.encoding = Form::of(raw).filter(|own| own.mark == 0).map_or(UTF_8, |own| own.encoding);
+        form.encoding = TextFormat::of(raw).filter(|own| own.mark == 0).map_or(UTF_8, |own| own.encoding);
     }
     let wanted = range.lines.and_then(|count| line_ends(raw, &feed).nth(usize::try_from(count.checked_sub(1)?).ok()?));
     let asked = &raw[..wanted.unwrap_or(raw.len())];
@@ -152,7 +153,7 @@ fn page(source: &mut (impl Read + Seek), mut form: Form, range: Range, budget: u
         (text, read) = decode(&asked[..end], false);
     }
     let has_crlf = text.contains("\r\n");
-    let is_plain = form == (Form { encoding: UTF_8, mark: 0 });
+    let is_plain = form == (TextFormat { encoding: UTF_8, mark: 0 });
     Ok(Page {
         text: if has_crlf { text.replace("\r\n", "\n") } else { text },
         encoding: (!is_plain).then(|| form.encoding.name().to_lowercase() + if form.mark > 0 { "+bom" } else { "" }),

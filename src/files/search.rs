@@ -10,10 +10,10 @@ use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 
-use super::document::Form;
+use super::document::TextFormat;
 use super::handles::{self, LastFolder};
-use super::walk::Entry;
-use super::{Place, Walk, list};
+use super::walk::WalkEntry;
+use super::{CheckedPath, Walk, list};
 use crate::failure::{Result, failure};
 use crate::gate::Permit;
 use crate::text::{self, MIB};
@@ -25,7 +25,7 @@ const LINE_LIMIT: u64 = 64 * MIB;
 
 pub struct Query<'a> {
     pub text: &'a str,
-    pub target: Target,
+    pub target: SearchTarget,
     pub is_regex: bool,
     pub ignore_case: bool,
     pub context: usize,
@@ -33,7 +33,7 @@ pub struct Query<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Target {
+pub enum SearchTarget {
     Content,
     Names,
 }
@@ -51,7 +51,8 @@ pub struct Line {
     pub is_match: bool,
 }
 
-pub fn search(place: &Place, walk: &Walk<'_>, query: &Query<'_>, _: &Permit) -> Result<Findings> {
+pub fn search(place: &CheckedPath, walk: &Walk<'_>, query: &Query<'_>, permit: &Permit) -> Result<Findings> {
+    permit.require_read(place.path())?;
     let matcher = RegexMatcherBuilder::new()
         .fixed_strings(!query.is_regex)
         .case_insensitive(query.ignore_case)
@@ -61,11 +62,11 @@ pub fn search(place: &Place, walk: &Walk<'_>, query: &Query<'_>, _: &Permit) -> 
         .build(query.text)
         .map_err(|error| failure!(InvalidArgument, "the query cannot be used: {error}\nA match lies within one line; leave regex unset to search for plain text."))?;
     let root = place.path();
-    let alone = || (vec![Entry { path: root.to_owned(), depth: 0, is_file: true }], false);
+    let alone = || (vec![WalkEntry { path: root.to_owned(), depth: 0, is_file: true }], false);
     let (mut entries, is_cut) = if place.is_folder() { walk.run(root)? } else { alone() };
     let mut findings = match query.target {
-        Target::Names => search_names(root, &entries, &matcher, walk, query),
-        Target::Content => {
+        SearchTarget::Names => search_names(root, &entries, &matcher, walk, query),
+        SearchTarget::Content => {
             entries.retain(|entry| entry.is_file);
             search_contents(&entries, &matcher, walk.deadline, query)
         }
@@ -81,21 +82,21 @@ pub fn search(place: &Place, walk: &Walk<'_>, query: &Query<'_>, _: &Permit) -> 
 
 fn search_names(
     root: &Path,
-    entries: &[Entry],
+    entries: &[WalkEntry],
     matcher: &RegexMatcher,
     walk: &Walk<'_>,
     query: &Query<'_>,
 ) -> Findings {
     let mut last = LastFolder::default();
     // A query with no slash is for the name alone, or a matching folder would bring all that it holds.
-    let is_match = |entry: &&Entry| {
+    let is_match = |entry: &&WalkEntry| {
         let relative = entry.path.strip_prefix(root).ok().filter(|_| query.text.contains('/')).map(Path::as_os_str);
         let subject = relative.or(entry.path.file_name()).unwrap_or_default();
         // A query is written with slashes on every system.
         let subject = subject.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
         (entry.is_file || walk.glob.is_none()) && matcher.is_match(subject.as_bytes()).unwrap_or(false)
     };
-    let describe = |entry: &Entry| {
+    let describe = |entry: &WalkEntry| {
         let (folder, name) = last.parent(&entry.path).ok()?;
         Some(Line {
             text: list::describe(folder, name, &entry.path, &folder.symlink_metadata(name).ok()?),
@@ -109,7 +110,7 @@ fn search_names(
 }
 
 /// Runs are taken in order and always finished, so what is found is a true start of the whole result.
-fn search_contents(files: &[Entry], matcher: &RegexMatcher, deadline: Instant, query: &Query<'_>) -> Findings {
+fn search_contents(files: &[WalkEntry], matcher: &RegexMatcher, deadline: Instant, query: &Query<'_>) -> Findings {
     let (next_run, matches) = (AtomicUsize::new(0), AtomicUsize::new(0));
     let work = || {
         let mut searcher = SearcherBuilder::new()
@@ -175,7 +176,7 @@ impl Collector<'_> {
         let near = if bytes.len() > SHOWN_LINE { focus.saturating_sub(SHOWN_LINE / 3) } else { 0 };
         let start = (near..focus).find(|index| bytes[*index] & 0xc0 != 0x80).unwrap_or(near);
         let part = bytes[start..bytes.len().min(start + 2 * SHOWN_LINE)].trim_ascii_end();
-        let decoded = Form::of(part).map_or(encoding_rs::UTF_8, |form| form.encoding).decode(part).0;
+        let decoded = TextFormat::of(part).map_or(encoding_rs::UTF_8, |form| form.encoding).decode(part).0;
         let number = number.unwrap_or_default();
         // On each line of context, the path would often be longer than the text.
         let place = match is_match {

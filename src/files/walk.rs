@@ -22,7 +22,7 @@ pub struct Walk<'a> {
     pub deadline: Instant,
 }
 
-pub struct Entry {
+pub struct WalkEntry {
     pub path: PathBuf,
     pub depth: usize,
     pub is_file: bool,
@@ -30,7 +30,7 @@ pub struct Entry {
 
 impl Walk<'_> {
     /// What is below `root`, in path order, and whether a limit ended the walk early.
-    pub(super) fn run(&self, root: &Path) -> Result<(Vec<Entry>, bool)> {
+    pub(super) fn run(&self, root: &Path) -> Result<(Vec<WalkEntry>, bool)> {
         let mut builder = WalkBuilder::new(root);
         builder.standard_filters(!self.include_ignored).hidden(false).require_git(false).max_depth(self.depth);
         if let Some(glob) = self.glob {
@@ -52,14 +52,14 @@ impl Walk<'_> {
                 let (depth, is_file) = (entry.depth(), entry.file_type().is_some_and(|kind| kind.is_file()));
                 let is_late = Instant::now() > self.deadline;
                 let (entries, is_cut) = &mut *found.lock();
-                entries.push(Entry { path: entry.into_path(), depth, is_file });
+                entries.push(WalkEntry { path: entry.into_path(), depth, is_file });
                 *is_cut |= is_late || entries.len() >= ENTRY_LIMIT;
                 if *is_cut { WalkState::Quit } else { WalkState::Continue }
             })
         });
         let (mut entries, is_cut) = found.into_inner();
         // As comparing by components would, but much faster: a separator sorts before any other byte.
-        let key = |entry: &Entry| -> Vec<u8> {
+        let key = |entry: &WalkEntry| -> Vec<u8> {
             let below = &entry.path.as_os_str().as_encoded_bytes()[root.as_os_str().len()..];
             below.iter().map(|byte| if *byte == std::path::MAIN_SEPARATOR as u8 { 0 } else { *byte }).collect()
         };

@@ -8,16 +8,22 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::Row;
+use super::Permission;
 use crate::failure::{Result, fail};
+use crate::id::numeric_id;
 
 const LIFETIME: Duration = Duration::from_secs(5 * 60);
 const MAX_REQUESTS: usize = 64;
 
+numeric_id! {
+    /// Numbers a request for the owner's approval.
+    RequestId
+}
+
 /// A request as the owner sees it. Its text is built from the call's real arguments, and is safe to print.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Request {
-    pub id: u64,
+pub struct ApprovalRequest {
+    pub id: RequestId,
     pub chat: String,
     pub tool: String,
     pub summary: String,
@@ -26,7 +32,7 @@ pub struct Request {
     pub reasons: Vec<String>,
     pub project: PathBuf,
     /// What `--chat` or `--always` would allow. Empty when the call can be approved only once.
-    pub standing: Vec<Row>,
+    pub standing: Vec<Permission>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,22 +45,22 @@ pub enum Answer {
 }
 
 pub struct Approvals {
-    entries: Mutex<Vec<Entry>>,
+    entries: Mutex<Vec<StoredRequest>>,
     /// The last id given out. Sent on every change.
     changes: watch::Sender<u64>,
 }
 
-struct Entry {
-    request: Request,
+struct StoredRequest {
+    request: ApprovalRequest,
     fingerprint: blake3::Hash,
     expires: Instant,
     answer: Option<Answer>,
 }
 
-pub enum Standing {
+pub enum ApprovalStatus {
     Approved,
     Denied,
-    Waiting(u64),
+    Waiting(RequestId),
 }
 
 impl Approvals {
@@ -65,12 +71,18 @@ impl Approvals {
     }
 
     /// Uses up the owner's answer to this call, or files the request if it is new.
-    pub fn consult(&self, fingerprint: blake3::Hash, request: impl FnOnce(u64) -> Request) -> Result<Standing> {
+    pub fn consult(
+        &self,
+        fingerprint: blake3::Hash,
+        request: impl FnOnce(RequestId) -> ApprovalRequest,
+    ) -> Result<ApprovalStatus> {
         let mut entries = self.live();
         if let Some(index) = entries.iter().position(|entry| entry.fingerprint == fingerprint) {
-            let Some(answer) = entries[index].answer else { return Ok(Standing::Waiting(entries[index].request.id)) };
+            let Some(answer) = entries[index].answer else {
+                return Ok(ApprovalStatus::Waiting(entries[index].request.id));
+            };
             entries.remove(index);
-            return Ok(if answer == Answer::Deny { Standing::Denied } else { Standing::Approved });
+            return Ok(if answer == Answer::Deny { ApprovalStatus::Denied } else { ApprovalStatus::Approved });
         }
         if entries.iter().filter(|entry| entry.answer.is_none()).count() >= MAX_REQUESTS {
             fail!(
@@ -78,10 +90,15 @@ impl Approvals {
                 "{MAX_REQUESTS} calls already wait for approval. Ask the owner to run `longarm approvals`."
             );
         }
-        let id = *self.changes.borrow() + 1;
-        entries.push(Entry { request: request(id), fingerprint, expires: Instant::now() + LIFETIME, answer: None });
-        self.changes.send_replace(id);
-        Ok(Standing::Waiting(id))
+        let id = RequestId(*self.changes.borrow() + 1);
+        entries.push(StoredRequest {
+            request: request(id),
+            fingerprint,
+            expires: Instant::now() + LIFETIME,
+            answer: None,
+        });
+        self.changes.send_replace(id.0);
+        Ok(ApprovalStatus::Waiting(id))
     }
 
     /// Drops the request for a call that a standing approval now covers.
@@ -90,8 +107,14 @@ impl Approvals {
         self.changes.send_modify(|_| ());
     }
 
+    /// Drops the request of a call that was cancelled.
+    pub fn withdraw_request(&self, id: RequestId) {
+        self.live().retain(|entry| entry.request.id != id);
+        self.changes.send_modify(|_| ());
+    }
+
     /// Whether the request was answered before `deadline`.
-    pub async fn answered(&self, id: u64, deadline: Instant) -> bool {
+    pub async fn answered(&self, id: RequestId, deadline: Instant) -> bool {
         let mut changes = self.changes.subscribe();
         while self.find(id).is_some() {
             if tokio::time::timeout_at(deadline, changes.changed()).await.is_err() {
@@ -101,19 +124,19 @@ impl Approvals {
         true
     }
 
-    pub fn find(&self, id: u64) -> Option<Request> {
+    pub fn find(&self, id: RequestId) -> Option<ApprovalRequest> {
         self.pending().into_iter().find(|request| request.id == id)
     }
 
-    pub fn pending(&self) -> Vec<Request> {
+    pub fn pending(&self) -> Vec<ApprovalRequest> {
         self.live().iter().filter(|entry| entry.answer.is_none()).map(|entry| entry.request.clone()).collect()
     }
 
-    pub fn first_waiting(&self) -> Option<u64> {
+    pub fn first_waiting(&self) -> Option<RequestId> {
         self.live().iter().find(|entry| entry.answer.is_none()).map(|entry| entry.request.id)
     }
 
-    pub fn record(&self, id: u64, answer: Answer) {
+    pub fn record(&self, id: RequestId, answer: Answer) {
         if let Some(entry) = self.live().iter_mut().find(|entry| entry.request.id == id) {
             entry.answer = Some(answer);
             entry.expires = Instant::now() + LIFETIME;
@@ -125,7 +148,7 @@ impl Approvals {
         self.changes.subscribe()
     }
 
-    fn live(&self) -> parking_lot::MutexGuard<'_, Vec<Entry>> {
+    fn live(&self) -> parking_lot::MutexGuard<'_, Vec<StoredRequest>> {
         let mut entries = self.entries.lock();
         entries.retain(|entry| entry.expires > Instant::now());
         entries
@@ -142,10 +165,10 @@ mod tests {
         let consult = || {
             let request = |id| {
                 let (chat, tool, summary, detail, reasons, project, standing) = Default::default();
-                Request { id, chat, tool, summary, detail, reasons, project, standing }
+                ApprovalRequest { id, chat, tool, summary, detail, reasons, project, standing }
             };
             match approvals.consult(blake3::hash(b"call"), request).unwrap() {
-                Standing::Waiting(id) => id,
+                ApprovalStatus::Waiting(id) => id,
                 _ => panic!("the call was answered"),
             }
         };

@@ -20,7 +20,7 @@ const SUMMARY_LIMIT: usize = 4000;
 const RECENT_CALLS: usize = 200;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Entry {
+pub struct AuditEntry {
     pub time: Timestamp,
     /// Shared by the two lines of one call.
     pub call: String,
@@ -49,7 +49,7 @@ pub enum Decision {
     Replayed,
 }
 
-impl Stored for Entry {
+impl Stored for AuditEntry {
     const VERSION: u32 = 1;
 }
 
@@ -57,8 +57,8 @@ pub struct Audit {
     pub file: PathBuf,
     pub redactor: Redactor,
     /// Also orders the writers.
-    recent: Mutex<VecDeque<Entry>>,
-    finished: broadcast::Sender<Entry>,
+    recent: Mutex<VecDeque<AuditEntry>>,
+    finished: broadcast::Sender<AuditEntry>,
 }
 
 impl Audit {
@@ -67,7 +67,7 @@ impl Audit {
         Self { file: state.join("audit.jsonl"), redactor: Redactor::new(secrets), recent: Mutex::default(), finished }
     }
 
-    pub fn append(&self, entry: &Entry) -> io::Result<()> {
+    pub fn append(&self, entry: &AuditEntry) -> io::Result<()> {
         let mut entry = entry.clone();
         for field in entry.effects.iter_mut().chain(&mut entry.outcome).chain([&mut entry.summary, &mut entry.tool]) {
             *field =
@@ -90,18 +90,18 @@ impl Audit {
         written
     }
 
-    pub fn recent(&self) -> Vec<Entry> {
+    pub fn recent(&self) -> Vec<AuditEntry> {
         self.recent.lock().iter().cloned().collect()
     }
 
     /// Calls as they end. A slow reader misses some; it never holds a call up.
-    pub fn subscribe(&self) -> broadcast::Receiver<Entry> {
+    pub fn subscribe(&self) -> broadcast::Receiver<AuditEntry> {
         self.finished.subscribe()
     }
 
     /// Every call on record, oldest first, one entry each. A torn line is passed over.
-    pub fn history(&self) -> io::Result<Vec<Entry>> {
-        let (mut entries, mut places): (Vec<Entry>, HashMap<String, usize>) = Default::default();
+    pub fn history(&self) -> io::Result<Vec<AuditEntry>> {
+        let (mut entries, mut places): (Vec<AuditEntry>, HashMap<String, usize>) = Default::default();
         for age in (0..=ROTATED_FILES).rev() {
             let bytes = store::unless_missing(fs::read(self.rotated(age)))?.unwrap_or_default();
             for entry in parse_lines(&bytes) {
@@ -141,11 +141,11 @@ impl Audit {
     }
 }
 
-pub fn parse_lines(bytes: &[u8]) -> impl Iterator<Item = Entry> {
+pub fn parse_lines(bytes: &[u8]) -> impl Iterator<Item = AuditEntry> {
     bytes.split(|byte| *byte == b'\n').filter_map(|line| store::decode(line).ok())
 }
 
-impl Entry {
+impl AuditEntry {
     /// One line for a terminal.
     pub fn readable(&self, time_format: &str) -> String {
         let outcome = self.outcome.as_deref().unwrap_or("started");

@@ -1,19 +1,19 @@
 //! The policy's decision on a call. Pure: no file, clock or state is consulted.
 
 use super::commands::Script;
-use super::{Approval, Confinement, Effect, Mode, Policy, Row, Ruling, SandboxUse, Scope, Zone};
+use super::{ApprovalMode, Confinement, Effect, Mode, Permission, Policy, RuleAction, SandboxUse, Scope, Zone};
 use crate::failure::{Result, failure};
 
 /// One reason to ask, and the rule that gives it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Concern {
-    pub row: Row,
+pub struct ApprovalReason {
+    pub row: Permission,
     pub rule: String,
 }
 
 /// Refuses what no arguments could make acceptable, before the call's files are looked at.
 pub fn screen(policy: &Policy, tool: &str, read_only: bool) -> Result<()> {
-    if policy.tools.get(tool) == Some(&Ruling::Deny) {
+    if policy.tools.get(tool) == Some(&RuleAction::Deny) {
         return Err(failure!(
             PermissionDenied,
             "the policy sets {tool} to \"deny\" under [tools]. The owner can change that."
@@ -31,27 +31,27 @@ pub fn screen(policy: &Policy, tool: &str, read_only: bool) -> Result<()> {
 }
 
 /// A refusal, or what the owner must be asked about. No concerns means that the call goes ahead.
-pub fn decide(scope: &Scope, tool: &str, read_only: bool, effects: &[Effect]) -> Result<Vec<Concern>> {
+pub fn decide(scope: &Scope, tool: &str, read_only: bool, effects: &[Effect]) -> Result<Vec<ApprovalReason>> {
     let policy = &*scope.policy;
     screen(policy, tool, read_only)?;
-    let concern = |row: Row, rule: &str| Concern { row, rule: rule.to_owned() };
+    let concern = |row: Permission, rule: &str| ApprovalReason { row, rule: rule.to_owned() };
     // `asked` comes from rules that ask outright; `dangers` count only where no rule allows the call.
     let (mut asked, mut dangers) = (Vec::new(), Vec::new());
-    let mut allowed = policy.tools.get(tool) == Some(&Ruling::Allow);
+    let mut allowed = policy.tools.get(tool) == Some(&RuleAction::Allow);
     for effect in effects {
         match effect {
-            Effect::Read(path) => scope.admit(path)?,
+            Effect::Read(path) | Effect::ReadSkills(path) => scope.admit(path)?,
             Effect::Write(path) => {
                 scope.admit_change(path)?;
                 if let Some(pattern) = policy.protected.find(path) {
-                    dangers.push(concern(Row::ProtectedWrite, &format!("protected_paths: {pattern}")));
+                    dangers.push(concern(Permission::ProtectedWrite, &format!("protected_paths: {pattern}")));
                 }
             }
-            Effect::Irreversible => dangers.push(concern(Row::ProtectedWrite, "too big to undo")),
+            Effect::Irreversible => dangers.push(concern(Permission::ProtectedWrite, "too big to undo")),
             Effect::Enter(folder) => {
                 scope.refuse_denied(folder)?;
                 if !scope.contains(folder) {
-                    asked.push(concern(Row::Folder(folder.clone()), "allowed_folders"));
+                    asked.push(concern(Permission::Folder(folder.clone()), "allowed_folders"));
                 }
             }
             Effect::Command(source, confinement) => {
@@ -61,7 +61,7 @@ pub fn decide(scope: &Scope, tool: &str, read_only: bool, effects: &[Effect]) ->
                 dangers.extend(unconfined(policy, *confinement, || script.standing_prefix())?);
             }
             Effect::Input(confinement) => dangers.extend(unconfined(policy, *confinement, || None)?),
-            Effect::Stop => {}
+            Effect::Stop | Effect::FetchAttachment | Effect::Browse => {}
             Effect::Fetch(site) | Effect::Contact(site) => {
                 scope.ports.refuse(site)?;
                 match (effect, site.zone) {
@@ -74,13 +74,13 @@ pub fn decide(scope: &Scope, tool: &str, read_only: bool, effects: &[Effect]) ->
                         )
                         .by_rule("network"));
                     }
-                    _ => dangers.push(concern(Row::OtherSites, "other sites")),
+                    _ => dangers.push(concern(Permission::OtherSites, "other sites")),
                 }
             }
             Effect::Sensitive(what) => match policy.sensitive_reads {
-                Ruling::Allow => {}
-                Ruling::Ask => asked.push(concern(Row::SensitiveRead, "sensitive_reads")),
-                Ruling::Deny => {
+                RuleAction::Allow => {}
+                RuleAction::Ask => asked.push(concern(Permission::SensitiveRead, "sensitive_reads")),
+                RuleAction::Deny => {
                     return Err(failure!(
                         PermissionDenied,
                         "this would show {what}, and the policy has sensitive_reads = \"deny\". The owner can change that."
@@ -88,39 +88,39 @@ pub fn decide(scope: &Scope, tool: &str, read_only: bool, effects: &[Effect]) ->
                     .by_rule("sensitive_reads"));
                 }
             },
-            Effect::Delegate => dangers.push(concern(Row::Subagents, "subagents")),
+            Effect::Delegate => dangers.push(concern(Permission::Subagents, "subagents")),
             Effect::Launch(source) => {
                 asked.extend(listed(policy, &Script::parse(source))?);
                 unconfined(policy, Confinement::Bare, || None)?;
-                dangers.push(concern(Row::Launch, "app_launch"));
+                dangers.push(concern(Permission::Launch, "app_launch"));
             }
             Effect::Show(site) => {
                 scope.ports.refuse(site)?;
-                dangers.push(concern(Row::Launch, "app_launch"));
+                dangers.push(concern(Permission::Launch, "app_launch"));
             }
             // Approving input covers its capture. Where input needs no approval, the capture may.
             Effect::Operate
-                if policy.sensitive_reads == Ruling::Ask && (allowed || policy.approval == Approval::Never) =>
+                if policy.sensitive_reads == RuleAction::Ask && (allowed || policy.approval == ApprovalMode::Never) =>
             {
-                asked.push(concern(Row::SensitiveRead, "sensitive_reads"));
+                asked.push(concern(Permission::SensitiveRead, "sensitive_reads"));
             }
-            Effect::Operate | Effect::Arrange => dangers.push(concern(Row::DesktopInput, "desktop input")),
+            Effect::Operate | Effect::Arrange => dangers.push(concern(Permission::DesktopInput, "desktop input")),
         }
     }
-    if policy.tools.get(tool) == Some(&Ruling::Ask) {
-        asked.push(concern(Row::Tool(tool.to_owned()), &format!("tools.{tool}")));
+    if policy.tools.get(tool) == Some(&RuleAction::Ask) {
+        asked.push(concern(Permission::Tool(tool.to_owned()), &format!("tools.{tool}")));
     }
-    if !allowed && policy.approval != Approval::Never {
+    if !allowed && policy.approval != ApprovalMode::Never {
         asked.append(&mut dangers);
-        if policy.approval == Approval::Always || (policy.approval == Approval::Changes && !read_only) {
-            asked.push(concern(Row::Tool(tool.to_owned()), "approval"));
+        if policy.approval == ApprovalMode::Always || (policy.approval == ApprovalMode::Changes && !read_only) {
+            asked.push(concern(Permission::Tool(tool.to_owned()), "approval"));
         }
     }
     asked.dedup_by(|later, earlier| later.row == earlier.row);
     Ok(asked)
 }
 
-fn listed(policy: &Policy, script: &Script) -> Result<Option<Concern>> {
+fn listed(policy: &Policy, script: &Script) -> Result<Option<ApprovalReason>> {
     if let Some(rule) = script.find(&policy.commands.deny) {
         return Err(failure!(
             PermissionDenied,
@@ -130,18 +130,18 @@ fn listed(policy: &Policy, script: &Script) -> Result<Option<Concern>> {
     }
     Ok(script
         .find(&policy.commands.ask)
-        .map(|rule| Concern { row: Row::AskList, rule: format!("commands.ask: {rule}") }))
+        .map(|rule| ApprovalReason { row: Permission::AskList, rule: format!("commands.ask: {rule}") }))
 }
 
 fn unconfined(
     policy: &Policy,
     confinement: Confinement,
     prefix: impl FnOnce() -> Option<String>,
-) -> Result<Option<Concern>> {
+) -> Result<Option<ApprovalReason>> {
     let (row, rule) = match confinement {
         Confinement::Sandboxed => return Ok(None),
-        Confinement::Escaping => (prefix().map_or(Row::Escape, Row::Prefix), "unsandboxed"),
-        Confinement::Bare => (Row::BareCommands, "no sandbox"),
+        Confinement::Escaping => (prefix().map_or(Permission::Escape, Permission::Prefix), "unsandboxed"),
+        Confinement::Bare => (Permission::BareCommands, "no sandbox"),
     };
     if policy.sandbox == SandboxUse::Required {
         return Err(failure!(
@@ -151,7 +151,7 @@ fn unconfined(
         )
         .by_rule("sandbox"));
     }
-    Ok(Some(Concern { row, rule: rule.to_owned() }))
+    Ok(Some(ApprovalReason { row, rule: rule.to_owned() }))
 }
 
 #[cfg(test)]

@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::Site;
 
 /// What a call would do.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Effect {
     Read(PathBuf),
+    /// Reads the skills of the project in this folder.
+    ReadSkills(PathBuf),
     Write(PathBuf),
     /// A change too big for the undo store.
     Irreversible,
@@ -24,6 +26,10 @@ pub enum Effect {
     Fetch(Site),
     /// Sends a site whatever the call likes.
     Contact(Site),
+    /// Downloads a chat's attachment, which comes from no private network.
+    FetchAttachment,
+    /// Takes steps in Longarm's browser.
+    Browse,
     /// Shows the model something private, which is named here.
     Sensitive(&'static str),
     /// Sends prompts from the owner's ChatGPT account.
@@ -38,7 +44,7 @@ pub enum Effect {
     Arrange,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Confinement {
     Sandboxed,
     /// A sandbox exists, and the call asks to leave it.
@@ -50,7 +56,7 @@ pub enum Confinement {
 /// A reason to ask. A standing approval covers one of these.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", tag = "kind", content = "of")]
-pub enum Row {
+pub enum Permission {
     Tool(String),
     Folder(PathBuf),
     /// Any command, and input to it, where there is no sandbox.
@@ -68,7 +74,7 @@ pub enum Row {
     DesktopInput,
 }
 
-impl fmt::Display for Row {
+impl fmt::Display for Permission {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Tool(tool) => write!(formatter, "calls of {tool}"),
@@ -98,7 +104,7 @@ impl fmt::Display for Effect {
             Confinement::Escaping | Confinement::Bare => "unsandboxed",
         };
         match self {
-            Self::Read(path) => write!(formatter, "read {}", path.display()),
+            Self::Read(path) | Self::ReadSkills(path) => write!(formatter, "read {}", path.display()),
             Self::Write(path) => write!(formatter, "write {}", path.display()),
             Self::Irreversible => formatter.write_str("cannot be undone"),
             Self::Enter(folder) => write!(formatter, "enter {}", folder.display()),
@@ -107,6 +113,8 @@ impl fmt::Display for Effect {
             Self::Stop => formatter.write_str("stop"),
             Self::Fetch(site) => write!(formatter, "fetch from {site}"),
             Self::Contact(site) => write!(formatter, "contact {site}"),
+            Self::FetchAttachment => formatter.write_str("fetch an attachment"),
+            Self::Browse => formatter.write_str("use the browser"),
             Self::Sensitive(what) => write!(formatter, "read {what}"),
             Self::Delegate => formatter.write_str("prompt ChatGPT"),
             Self::Launch(_) => formatter.write_str("launch"),

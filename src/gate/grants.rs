@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Row, is_within};
+use super::{Permission, is_within};
 use crate::config::store::{self, Stored};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Grant {
     pub id: u64,
-    pub row: Row,
-    pub reach: Reach,
+    pub row: Permission,
+    pub reach: GrantScope,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", tag = "kind", content = "of")]
-pub enum Reach {
+pub enum GrantScope {
     Chat(String),
     Project(PathBuf),
     Everywhere,
@@ -58,13 +58,13 @@ impl Grants {
     /// The grants that hold for a chat which works in `project`.
     pub fn held_by(&self, chat: &str, project: &Path) -> impl Iterator<Item = &Grant> {
         self.held.grants.iter().filter(move |grant| match &grant.reach {
-            Reach::Chat(holder) => holder == chat,
-            Reach::Project(folder) => is_within(project, folder),
-            Reach::Everywhere => true,
+            GrantScope::Chat(holder) => holder == chat,
+            GrantScope::Project(folder) => is_within(project, folder),
+            GrantScope::Everywhere => true,
         })
     }
 
-    pub fn add(&mut self, row: Row, reach: Reach) -> io::Result<Grant> {
+    pub fn add(&mut self, row: Permission, reach: GrantScope) -> io::Result<Grant> {
         if let Some(same) = self.held.grants.iter().find(|grant| grant.row == row && grant.reach == reach) {
             return Ok(same.clone());
         }
@@ -86,12 +86,12 @@ impl Grants {
     }
 
     pub fn forget_chat(&mut self, chat: &str) {
-        self.held.grants.retain(|grant| !matches!(&grant.reach, Reach::Chat(holder) if holder == chat));
+        self.held.grants.retain(|grant| !matches!(&grant.reach, GrantScope::Chat(holder) if holder == chat));
     }
 
     fn replace(&mut self, held: GrantFile) -> io::Result<()> {
         let mut lasting = held.clone();
-        lasting.grants.retain(|grant| !matches!(grant.reach, Reach::Chat(_)));
+        lasting.grants.retain(|grant| !matches!(grant.reach, GrantScope::Chat(_)));
         store::write(&self.file, &lasting)?;
         self.held = held;
         Ok(())
@@ -101,9 +101,9 @@ impl Grants {
 impl Grant {
     pub fn describe(&self) -> String {
         let reach = match &self.reach {
-            Reach::Chat(chat) => format!("for the chat {chat}"),
-            Reach::Project(folder) => format!("in {}", folder.display()),
-            Reach::Everywhere => "for every chat".to_owned(),
+            GrantScope::Chat(chat) => format!("for the chat {chat}"),
+            GrantScope::Project(folder) => format!("in {}", folder.display()),
+            GrantScope::Everywhere => "for every chat".to_owned(),
         };
         crate::text::one_line(&format!("{}, {reach}", self.row))
     }

@@ -2,6 +2,7 @@
 
 mod approvals;
 pub mod audit;
+mod audit_guard;
 mod commands;
 mod decide;
 mod effect;
@@ -20,14 +21,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, RwLock};
 
-use self::approvals::Standing;
-pub use self::approvals::{Answer, Approvals, Request};
+use self::approvals::ApprovalStatus;
+pub use self::approvals::{Answer, ApprovalRequest, Approvals, RequestId};
 use self::audit::{Audit, Decision};
-pub use self::effect::{Confinement, Effect, Row};
-pub use self::grants::{Grant, Grants, Reach};
+pub use self::audit_guard::{AuditGuard, CallLabel};
+#[cfg(feature = "fuzzing")]
+pub use self::commands::fuzz::fuzz_commands;
+pub use self::effect::{Confinement, Effect, Permission};
+pub use self::grants::{Grant, GrantScope, Grants};
 pub use self::path_rules::{PathRules, is_within, real_spelling};
-pub use self::permit::{Docket, Permit};
-pub use self::policy::{Approval, Mode, Policy, Ruling, SandboxUse};
+pub use self::permit::Permit;
+pub use self::policy::{ApprovalMode, Mode, Policy, RuleAction, SandboxUse};
 pub use self::reload::PolicySource;
 pub use self::scope::Scope;
 pub use self::site::{ClosedPorts, Site, Zone};
@@ -62,10 +66,10 @@ pub struct Intent<'a> {
     pub effects: &'a [Effect],
 }
 
-pub enum Passage {
+pub enum GateOutcome {
     Go(Permit),
     /// The id of the request that the owner must answer.
-    Wait(u64),
+    Wait(RequestId),
 }
 
 impl Gate {
@@ -97,7 +101,7 @@ impl Gate {
         folders.dedup();
         folders.extend(policy.allowed_folders.iter().cloned());
         for grant in self.grants.lock().held_by(chat, workspace) {
-            if let Row::Folder(folder) = &grant.row {
+            if let Permission::Folder(folder) = &grant.row {
                 folders.push(folder.clone());
             }
         }
@@ -124,12 +128,29 @@ impl Gate {
         }
     }
 
-    pub fn pass(&self, intent: &Intent<'_>, docket: &mut Docket) -> Result<Passage> {
-        docket.describe(intent.summary, intent.effects);
+    /// Starts a call's entry in the audit log.
+    pub fn audit_guard(&self, label: CallLabel<'_>) -> AuditGuard {
+        AuditGuard::new(self.audit.clone(), &self.policy(), label)
+    }
+
+    /// Records something that the owner does in person, which no policy limits.
+    pub fn owner_acts(&self, action: &str, summary: String, effects: &[Effect]) -> Result<(AuditGuard, Permit)> {
+        let mut audit_guard = self.audit_guard(CallLabel { entrance: "owner", chat: "owner", tool: action, summary });
+        let permit = audit_guard.permit(Decision::Allow, "owner", effects)?;
+        Ok((audit_guard, permit))
+    }
+
+    /// For a page that the server reads for itself, outside any call. A stranger can cause that, so it is not audited.
+    pub fn permit_own_fetch(&self, site: Site) -> Permit {
+        Permit::issue(&[Effect::Fetch(site)])
+    }
+
+    pub fn pass(&self, intent: &Intent<'_>, audit_guard: &mut AuditGuard) -> Result<GateOutcome> {
+        audit_guard.describe(intent.summary, intent.effects);
         self.screen(intent.tool, intent.read_only)?;
         let mut concerns = decide::decide(intent.scope, intent.tool, intent.read_only, intent.effects)?;
         if concerns.is_empty() {
-            return docket.permit(Decision::Allow, "policy").map(Passage::Go);
+            return audit_guard.permit(Decision::Allow, "policy", intent.effects).map(GateOutcome::Go);
         }
         let mut used = Vec::new();
         concerns.retain(|concern| {
@@ -140,25 +161,25 @@ impl Gate {
         });
         if concerns.is_empty() {
             self.approvals.withdraw(intent.binding());
-            return docket.permit(Decision::Approved, &used.join(", ")).map(Passage::Go);
+            return audit_guard.permit(Decision::Approved, &used.join(", "), intent.effects).map(GateOutcome::Go);
         }
         let rules = concerns.iter().map(|concern| concern.rule.as_str()).collect::<Vec<_>>().join(", ");
         match self.approvals.consult(intent.binding(), |id| self.request(id, intent, &concerns))? {
-            Standing::Waiting(id) => {
-                docket.await_approval(&rules);
-                Ok(Passage::Wait(id))
+            ApprovalStatus::Waiting(id) => {
+                audit_guard.decide(Decision::Pending, &rules);
+                Ok(GateOutcome::Wait(id))
             }
-            Standing::Denied => Err(failure!(
+            ApprovalStatus::Denied => Err(failure!(
                 PermissionDenied,
                 "the owner denied this call ({rules}). Ask them how to go on, and do not try another route to the same end."
             )
             .by_rule("denied by the owner")),
-            Standing::Approved => {
+            ApprovalStatus::Approved => {
                 // A chat that works in a folder needs it for more than the one call that opened it.
-                for concern in concerns.into_iter().filter(|concern| matches!(concern.row, Row::Folder(_))) {
-                    self.grant(concern.row, Reach::Chat(intent.chat.to_owned()))?;
+                for concern in concerns.into_iter().filter(|concern| matches!(concern.row, Permission::Folder(_))) {
+                    self.grant(concern.row, GrantScope::Chat(intent.chat.to_owned()))?;
                 }
-                docket.permit(Decision::Approved, &rules).map(Passage::Go)
+                audit_guard.permit(Decision::Approved, &rules, intent.effects).map(GateOutcome::Go)
             }
         }
     }
@@ -173,12 +194,25 @@ impl Gate {
         effects: &[Effect],
     ) -> Result<bool> {
         let (concerns, grants) = (decide::decide(scope, tool, true, effects)?, self.grants.lock());
-        let is_granted = |row: &Row| grants.held_by(chat, project).any(|grant| grant.row == *row);
-        Ok(concerns.iter().all(|concern| matches!(concern.row, Row::Tool(_)) || is_granted(&concern.row)))
+        let is_granted = |row: &Permission| grants.held_by(chat, project).any(|grant| grant.row == *row);
+        Ok(concerns.iter().all(|concern| matches!(concern.row, Permission::Tool(_)) || is_granted(&concern.row)))
+    }
+
+    /// A permit for further effects of a call that has passed, if they need no question to the owner.
+    pub fn permit_also(
+        &self,
+        scope: &Scope,
+        chat: &str,
+        project: &Path,
+        tool: &str,
+        effects: &[Effect],
+        _passed: &Permit,
+    ) -> Result<Option<Permit>> {
+        Ok(self.allows_also(scope, chat, project, tool, effects)?.then(|| Permit::issue(effects)))
     }
 
     /// Takes the owner's answer to a request, and says what came of it.
-    pub fn answer(&self, id: u64, answer: Answer) -> Result<String> {
+    pub fn answer(&self, id: RequestId, answer: Answer) -> Result<String> {
         let Some(request) = self.approvals.find(id) else {
             fail!(
                 NotFound,
@@ -192,9 +226,9 @@ impl Gate {
             }
             for row in request.standing {
                 let reach = match (answer, &row) {
-                    (Answer::Chat, _) => Reach::Chat(request.chat.clone()),
-                    (_, Row::Folder(_)) => Reach::Everywhere,
-                    _ => Reach::Project(request.project.clone()),
+                    (Answer::Chat, _) => GrantScope::Chat(request.chat.clone()),
+                    (_, Permission::Folder(_)) => GrantScope::Everywhere,
+                    _ => GrantScope::Project(request.project.clone()),
                 };
                 let grant = self.grant(row, reach)?;
                 report += &format!(" Grant {} allows {}.", grant.id, grant.describe());
@@ -204,7 +238,7 @@ impl Gate {
         Ok(report)
     }
 
-    pub fn grant(&self, row: Row, reach: Reach) -> Result<Grant> {
+    pub fn grant(&self, row: Permission, reach: GrantScope) -> Result<Grant> {
         self.grants.lock().add(row, reach).map_err(|error| failure!(Failed, "cannot save the grant: {error}."))
     }
 
@@ -216,14 +250,14 @@ impl Gate {
         Ok(())
     }
 
-    fn request(&self, id: u64, intent: &Intent<'_>, concerns: &[decide::Concern]) -> Request {
+    fn request(&self, id: RequestId, intent: &Intent<'_>, concerns: &[decide::ApprovalReason]) -> ApprovalRequest {
         let shown = |full: &str| {
             let cut = full.len().saturating_sub(SHOWN_LIMIT);
             let warning = if cut > 0 { format!("\n[{cut} more bytes are not shown]") } else { String::new() };
             text::visible(&self.audit.redactor.redact(&text::clip(full, SHOWN_LIMIT))) + &warning
         };
         let rows = concerns.iter().map(|concern| concern.row.clone());
-        Request {
+        ApprovalRequest {
             id,
             chat: intent.chat.to_owned(),
             tool: intent.tool.to_owned(),
@@ -231,7 +265,7 @@ impl Gate {
             detail: shown(intent.detail),
             reasons: concerns.iter().map(|one| text::one_line(&format!("{} ({})", one.row, one.rule))).collect(),
             project: intent.project.to_owned(),
-            standing: if rows.clone().any(|row| row == Row::Escape) { Vec::new() } else { rows.collect() },
+            standing: if rows.clone().any(|row| row == Permission::Escape) { Vec::new() } else { rows.collect() },
         }
     }
 }

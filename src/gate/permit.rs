@@ -1,126 +1,80 @@
-//! A call's record on its way through the gate, and the proof that it passed.
+//! The proof that a call passed the gate, and of what it passed with.
+//!
+//! Every function that acts takes a [`Permit`] and checks it against what it is about to do. A tool that declared one
+//! effect and attempts another fails there, before anything happens.
 
+use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
 
-use jiff::Timestamp;
+use super::{Effect, is_within};
+use crate::failure::{Failure, Result};
 
-use super::audit::{Audit, Decision, Entry};
-use super::{Effect, Gate};
-use crate::failure::{Code, Failure, Result, failure};
-
-const LISTED_EFFECTS: usize = 20;
-
-/// Proof that a call was allowed and is in the audit log.
+/// Proof that these effects were allowed, and are in the audit log.
 #[derive(Clone, Debug)]
-pub struct Permit(());
-
-/// The audit entry of one call. However the call ends, dropping this writes its outcome.
-pub struct Docket {
-    audit: Arc<Audit>,
-    entry: Entry,
-    began: Instant,
+pub struct Permit {
+    effects: Arc<HashSet<Effect>>,
 }
 
-impl Gate {
-    pub fn docket(&self, entrance: &str, chat: &str, tool: &str, summary: String) -> Docket {
-        let policy = self.policy();
-        let entry = Entry {
-            time: Timestamp::now(),
-            call: format!("{:016x}", getrandom::u64().unwrap_or_default()),
-            chat: chat.to_owned(),
-            entrance: entrance.to_owned(),
-            tool: tool.to_owned(),
-            summary,
-            effects: Vec::new(),
-            decision: Decision::Invalid,
-            rule: String::new(),
-            policy: format!("{} {}", policy.name, policy.digest),
-            outcome: None,
-            milliseconds: None,
-        };
-        Docket { audit: self.audit.clone(), entry, began: Instant::now() }
+impl Permit {
+    pub(super) fn issue(effects: &[Effect]) -> Self {
+        Self { effects: Arc::new(effects.iter().cloned().collect()) }
     }
 
-    /// Records something that the owner does in person, which no policy limits.
-    pub fn owner_acts(&self, action: &str, summary: String) -> Result<(Docket, Permit)> {
-        let mut docket = self.docket("owner", "owner", action, summary);
-        let permit = docket.permit(Decision::Allow, "owner")?;
-        Ok((docket, permit))
-    }
-}
-
-impl Docket {
-    pub fn call_id(&self) -> &str {
-        &self.entry.call
+    #[cfg(test)]
+    pub fn for_tests(effects: &[Effect]) -> Self {
+        Self::issue(effects)
     }
 
-    pub(super) fn describe(&mut self, summary: &str, effects: &[Effect]) {
-        summary.clone_into(&mut self.entry.summary);
-        self.entry.effects = effects.iter().take(LISTED_EFFECTS).map(Effect::to_string).collect();
-        if effects.len() > LISTED_EFFECTS {
-            self.entry.effects.push(format!("and {} more", effects.len() - LISTED_EFFECTS));
-        }
+    pub fn covers(&self, effect: &Effect) -> bool {
+        self.effects.contains(effect)
     }
 
-    pub(super) fn await_approval(&mut self, rule: &str) {
-        (self.entry.decision, self.entry.rule) = (Decision::Pending, rule.to_owned());
+    /// Fails unless exactly this effect was passed.
+    pub fn require(&self, effect: &Effect) -> Result<()> {
+        if self.covers(effect) { Ok(()) } else { Err(not_passed(effect)) }
     }
 
-    pub(super) fn permit(&mut self, decision: Decision, rule: &str) -> Result<Permit> {
-        (self.entry.decision, self.entry.rule) = (decision, rule.to_owned());
-        self.audit.append(&self.entry).map(|()| Permit(())).map_err(|error| {
-            failure!(
-                Unavailable,
-                "nothing was done, because the audit log {} cannot be written: {error}. The owner must free disk space \
-                 or repair that file.",
-                self.audit.file.display()
-            )
-            .by_rule("audit")
+    /// Fails unless some effect that was passed `matches`. `action` names what was attempted, for the log.
+    pub fn require_any(&self, action: &str, matches: impl Fn(&Effect) -> bool) -> Result<()> {
+        if self.effects.iter().any(matches) { Ok(()) } else { Err(not_passed(action)) }
+    }
+
+    /// A read of a folder covers all below it.
+    pub fn require_read(&self, path: &Path) -> Result<()> {
+        self.require_any("a read", |effect| match effect {
+            Effect::Read(root) => is_within(path, root),
+            // A project's instructions and skills may be above its folder. The scope still judges each file.
+            Effect::Enter(_) | Effect::ReadSkills(_) => true,
+            _ => false,
         })
     }
-
-    pub fn replayed(mut self) {
-        self.entry.decision = Decision::Replayed;
-        self.succeeded("given the earlier result");
-    }
-
-    pub fn succeeded(mut self, outcome: &str) {
-        self.entry.outcome = Some(outcome.to_owned());
-    }
-
-    /// Only the failure's first line is kept; the rest may quote a file.
-    pub fn failed(mut self, failure: &Failure) {
-        if let Some(rule) = failure.rule.as_ref().filter(|_| failure.code != Code::ApprovalPending) {
-            (self.entry.decision, self.entry.rule) = (Decision::Deny, rule.clone());
-        }
-        self.entry.outcome = failure.to_string().lines().next().map(str::to_owned);
-    }
-
-    /// Records how something that the owner did went, and hands its result on.
-    pub fn close<T>(self, result: Result<T>) -> Result<T> {
-        match &result {
-            Ok(_) => self.succeeded("ok"),
-            Err(failure) => self.failed(failure),
-        }
-        result
-    }
 }
 
-impl Drop for Docket {
-    fn drop(&mut self) {
-        self.entry.outcome.get_or_insert_with(|| "the caller hung up".to_owned());
-        self.entry.milliseconds = self.began.elapsed().as_millis().try_into().ok();
-        let Entry { decision, rule, outcome, milliseconds, .. } = &self.entry;
-        tracing::debug!(?decision, rule, outcome, milliseconds, "ended");
-        // The call is over, so there is nothing left to refuse; the next one meets the same fault before it acts.
-        let _ = self.audit.append(&self.entry);
-    }
+fn not_passed(action: impl std::fmt::Display) -> Failure {
+    tracing::error!("a tool attempted what the gate had not passed: {action}");
+    Failure::own_fault()
 }
 
-#[cfg(all(test, unix))]
-impl Permit {
-    pub fn for_tests() -> Self {
-        Self(())
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gate::Confinement;
+
+    #[test]
+    fn a_permit_for_a_sandboxed_command_runs_no_other() {
+        let command = |text: &str, confinement| Effect::Command(text.to_owned(), confinement);
+        let permit = Permit::issue(&[command("ls", Confinement::Sandboxed)]);
+        assert!(permit.require(&command("ls", Confinement::Sandboxed)).is_ok());
+        assert!(permit.require(&command("ls", Confinement::Escaping)).is_err());
+        assert!(permit.require(&command("rm", Confinement::Sandboxed)).is_err());
+    }
+
+    #[test]
+    fn a_permit_to_read_a_folder_covers_only_what_is_below_it() {
+        let permit = Permit::issue(&[Effect::Read("/work/src".into())]);
+        assert!(permit.require_read(Path::new("/work/src/main.rs")).is_ok());
+        assert!(permit.require_read(Path::new("/work/srcs")).is_err());
+        assert!(permit.require(&Effect::Write("/work/src".into())).is_err());
     }
 }

@@ -17,8 +17,8 @@ pub struct Policy {
     /// Changes whenever the policy's text does.
     pub digest: String,
     pub mode: Mode,
-    pub approval: Approval,
-    pub sensitive_reads: Ruling,
+    pub approval: ApprovalMode,
+    pub sensitive_reads: RuleAction,
     pub sandbox: SandboxUse,
     pub network: bool,
     pub environment: Environment,
@@ -27,7 +27,7 @@ pub struct Policy {
     pub writable_caches: Vec<PathBuf>,
     pub denied: PathRules,
     pub protected: PathRules,
-    pub tools: BTreeMap<String, Ruling>,
+    pub tools: BTreeMap<String, RuleAction>,
     pub commands: CommandRules,
 }
 
@@ -48,7 +48,7 @@ pub enum Mode {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Approval {
+pub enum ApprovalMode {
     Always,
     Changes,
     Dangerous,
@@ -57,7 +57,7 @@ pub enum Approval {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Ruling {
+pub enum RuleAction {
     Allow,
     Ask,
     Deny,
@@ -84,8 +84,8 @@ pub enum Environment {
 struct PolicyFile {
     version: Option<u32>,
     mode: Option<Mode>,
-    approval: Option<Approval>,
-    sensitive_reads: Option<Ruling>,
+    approval: Option<ApprovalMode>,
+    sensitive_reads: Option<RuleAction>,
     sandbox: Option<SandboxUse>,
     network: Option<bool>,
     environment: Option<Environment>,
@@ -95,7 +95,7 @@ struct PolicyFile {
     denied_paths: Option<Vec<String>>,
     protected_paths: Option<Vec<String>>,
     #[serde(default)]
-    tools: BTreeMap<toml::Spanned<String>, Ruling>,
+    tools: BTreeMap<toml::Spanned<String>, RuleAction>,
     #[serde(default)]
     commands: CommandLists,
 }

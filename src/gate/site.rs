@@ -8,14 +8,14 @@ use parking_lot::RwLock;
 
 use crate::failure::{Result, failure};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Site {
     pub host: String,
     pub port: u16,
     pub zone: Zone,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Zone {
     /// This machine's loopback, where its dev servers are.
     Local,

@@ -9,7 +9,7 @@ use tokio::process::Command;
 
 use super::Control;
 use crate::config::owner_environment;
-use crate::gate::Request;
+use crate::gate::ApprovalRequest;
 use crate::{console, process, text};
 
 /// A model that asks for many things opens one page, not many.
@@ -17,8 +17,9 @@ const REOPEN_PAUSE: Duration = Duration::from_secs(60);
 
 /// Runs for as long as the server does.
 pub async fn attend(control: Arc<Control>) {
-    let approvals = &control.bench.gate.approvals;
-    let (mut changes, mut newest, mut last_opened) = (approvals.changes(), 0, None::<Instant>);
+    let approvals = &control.app.gate().approvals;
+    let (mut changes, mut newest, mut last_opened) =
+        (approvals.changes(), crate::gate::RequestId::default(), None::<Instant>);
     while changes.changed().await.is_ok() {
         for request in approvals.pending() {
             if request.id <= newest {
@@ -37,19 +38,19 @@ pub async fn attend(control: Arc<Control>) {
 }
 
 /// Every line from the model is indented behind a bar, so none can pass for Longarm's own.
-pub fn describe_request(request: &Request) -> String {
+pub fn describe_request(request: &ApprovalRequest) -> String {
     let quoted: String =
         request.summary.lines().chain(request.detail.lines()).map(|line| format!("  │ {line}\n")).collect();
     let reasons: String = request.reasons.iter().map(|reason| format!("  Needs approval: {reason}\n")).collect();
     let standing = if request.standing.is_empty() { "" } else { " [--chat|--always]" };
-    let Request { id, tool, chat, .. } = request;
+    let ApprovalRequest { id, tool, chat, .. } = request;
     format!(
         "Request {id}: {tool}, from the chat {chat}\n{quoted}{reasons}  Answer with: longarm approve {id}{standing}, or: longarm deny {id}"
     )
 }
 
 /// The request stays in the terminal and in `longarm approvals` whether or not these programs work.
-fn summon(control: &Control, request: &Request) {
+fn summon(control: &Control, request: &ApprovalRequest) {
     let start = |command: &mut Command| {
         drop(
             command

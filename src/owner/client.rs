@@ -8,15 +8,15 @@ use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Instance, Order};
+use super::{ControlRequest, Instance};
 
 #[derive(Clone)]
-pub struct Client {
+pub struct ControlClient {
     state: PathBuf,
     http: reqwest::Client,
 }
 
-impl Client {
+impl ControlClient {
     pub fn new(state: &Path) -> Result<Self> {
         // It speaks plain HTTP to loopback, so it needs neither a proxy nor the system's certificates.
         Ok(Self { state: state.to_owned(), http: reqwest::Client::builder().no_proxy().tls_certs_only([]).build()? })
@@ -55,7 +55,7 @@ impl Client {
         tokio::time::timeout(patience, appears).await.is_ok()
     }
 
-    pub async fn order<T: DeserializeOwned>(&self, order: &Order) -> Result<T> {
+    pub async fn order<T: DeserializeOwned>(&self, order: &ControlRequest) -> Result<T> {
         if Instance::is_held(&self.state) {
             self.await_server(Duration::from_secs(2)).await;
         }

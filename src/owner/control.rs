@@ -9,14 +9,15 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::dashboard::{self, Passes};
-use super::{Order, Status};
+use super::{ControlRequest, ServerStatus};
+use crate::app::App;
 use crate::auth::{OAuth, Owner};
+use crate::blocking::blocking;
 use crate::config::PolicyChoice;
-use crate::failure::{Result, blocking, fail, failure};
+use crate::failure::{Result, fail, failure};
 use crate::files::{Author, ChangeId};
-use crate::gate::{Policy, Reach, Row, Scope};
+use crate::gate::{GrantScope, Permission, Policy, Scope};
 use crate::sandbox;
-use crate::tools::Workbench;
 use crate::tunnel::TunnelState;
 
 const MESSAGE_LIMIT: usize = 8000;
@@ -24,7 +25,7 @@ const QUEUED_MESSAGES: usize = 32;
 const LONG_POLL: Duration = Duration::from_secs(25);
 
 pub struct Control {
-    pub bench: Arc<Workbench>,
+    pub app: Arc<App>,
     pub port: u16,
     pub proxy_address: Option<String>,
     pub is_oauth_only: bool,
@@ -39,10 +40,10 @@ pub struct Control {
 
 impl Control {
     /// With no ports and no tunnel, as for an order given while no server runs.
-    pub fn new(bench: Arc<Workbench>) -> Self {
+    pub fn new(app: Arc<App>) -> Self {
         let (tunnel, passes, watchers) = (watch::channel(TunnelState::Off).1, Passes::default(), AtomicUsize::new(0));
         Self {
-            bench,
+            app,
             port: 0,
             proxy_address: None,
             is_oauth_only: false,
@@ -54,56 +55,66 @@ impl Control {
         }
     }
 
-    pub async fn obey(&self, order: Order) -> Result<Value> {
-        let gate = &self.bench.gate;
-        self.bench.refresh_policy();
+    pub async fn handle(&self, order: ControlRequest) -> Result<Value> {
+        crate::blocking::may_block(self.answer(order)).await
+    }
+
+    async fn answer(&self, order: ControlRequest) -> Result<Value> {
+        let gate = self.app.gate();
+        self.app.refresh_policy();
         Ok(match order {
-            Order::Status => json!(self.status()),
-            Order::Approvals => json!(gate.approvals.pending()),
-            Order::WatchApprovals { known } => self.watch_approvals(&known).await,
-            Order::Grants => self.grants()?,
-            Order::DashboardLink => json!(self.dashboard_link()?),
-            Order::Overview { job, change } => dashboard::overview(self, job, change),
-            Order::Undo { change } => json!(self.undo(change).await?),
-            Order::CloseBrowsers => {
-                self.bench.subagents.close_unless_busy().await?;
-                json!(self.bench.browser.close().await)
+            ControlRequest::Status => json!(self.status()),
+            ControlRequest::Approvals => json!(gate.approvals.pending()),
+            ControlRequest::WatchApprovals { known } => self.watch_approvals(&known).await,
+            ControlRequest::Grants => self.grants()?,
+            ControlRequest::DashboardLink => json!(self.dashboard_link()?),
+            ControlRequest::Overview { job, change } => dashboard::overview(self, job, change),
+            ControlRequest::Undo { change } => json!(self.undo(change).await?),
+            ControlRequest::CloseBrowsers => {
+                self.app.subagents().close_unless_busy().await?;
+                json!(self.app.browser().close().await)
             }
-            Order::Stop => {
-                self.bench.stopping.cancel();
+            ControlRequest::Stop => {
+                self.app.stopping().cancel();
                 json!("Stopped.")
             }
-            Order::Restart => {
-                let checked = self.bench.policy_source.lock().check();
+            ControlRequest::Restart => {
+                let checked = self.app.check_settings();
                 checked.map_err(|error| {
                     failure!(Failed, "the server goes on as it is, since it could not start again: {error:#}")
                 })?;
                 self.restarts.store(true, Ordering::SeqCst);
-                self.bench.stopping.cancel();
+                self.app.stopping().cancel();
                 json!("Restarting.")
             }
-            Order::Answer { id, answer } => {
+            ControlRequest::Answer { id, answer } => {
                 self.recorded("answer", format!("request {id}: {answer:?}"), || gate.answer(id, answer))?
             }
-            Order::Revoke { id } => self.recorded("revoke", format!("grant {id}"), || self.revoke(id))?,
-            Order::Allow { folder } => self.recorded("allow", folder.display().to_string(), || self.allow(&folder))?,
-            Order::Say { text, chat } => self.recorded("say", text.clone(), || self.say(text, chat.as_deref()))?,
-            Order::Pause { paused } => self.recorded(if paused { "pause" } else { "resume" }, String::new(), || {
-                gate.paused.store(paused, Ordering::SeqCst);
-                Ok(if paused {
-                    "Paused: every call is refused until `longarm resume`. Running commands go on."
-                } else {
-                    "Resumed."
-                }
-                .into())
-            })?,
+            ControlRequest::Revoke { id } => self.recorded("revoke", format!("grant {id}"), || self.revoke(id))?,
+            ControlRequest::Allow { folder } => {
+                self.recorded("allow", folder.display().to_string(), || self.allow(&folder))?
+            }
+            ControlRequest::Say { text, chat } => {
+                self.recorded("say", text.clone(), || self.say(text, chat.as_deref()))?
+            }
+            ControlRequest::Pause { paused } => {
+                self.recorded(if paused { "pause" } else { "resume" }, String::new(), || {
+                    gate.paused.store(paused, Ordering::SeqCst);
+                    Ok(if paused {
+                        "Paused: every call is refused until `longarm resume`. Running commands go on."
+                    } else {
+                        "Resumed."
+                    }
+                    .into())
+                })?
+            }
         })
     }
 
-    pub fn status(&self) -> Status {
-        let (bench, tunnel) = (&self.bench, self.tunnel.borrow().clone());
-        let policy = bench.gate.policy();
-        Status {
+    pub fn status(&self) -> ServerStatus {
+        let (app, tunnel) = (&self.app, self.tunnel.borrow().clone());
+        let policy = app.gate().policy();
+        ServerStatus {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             pid: std::process::id(),
             started_by_bridge: self.started_by_bridge,
@@ -111,21 +122,21 @@ impl Control {
             remote_address: tunnel.url().map(str::to_owned).or(self.proxy_address.clone()),
             is_oauth_only: self.is_oauth_only,
             tunnel,
-            owner: Owner::new(&bench.home.state).describe().unwrap_or_else(|error| error.to_string()),
-            workspace: bench.chats.workspace.display().to_string(),
+            owner: Owner::new(&app.home().state).describe().unwrap_or_else(|error| error.to_string()),
+            workspace: app.chats().workspace.display().to_string(),
             policy: policy.name.clone(),
-            policy_fault: bench.policy_source.lock().fault.clone(),
+            policy_fault: app.policy_fault(),
             sandbox: sandbox::describe(&policy),
-            paused: bench.gate.paused.load(Ordering::SeqCst),
-            chats: bench.chats.all().len(),
-            running_commands: bench.shells.running().len(),
-            pending_approvals: bench.gate.approvals.pending().len(),
+            paused: app.gate().paused.load(Ordering::SeqCst),
+            chats: app.chats().all().len(),
+            running_commands: app.shells().running().len(),
+            pending_approvals: app.gate().approvals.pending().len(),
         }
     }
 
     pub(super) fn grants(&self) -> Result<Value> {
-        let mut all = OAuth::new(&self.bench.home.state).list().map_err(|error| failure!(Failed, "{error}."))?;
-        all.extend(self.bench.gate.grants.lock().all().iter().map(|grant| (grant.id, grant.describe())));
+        let mut all = OAuth::new(&self.app.home().state).list().map_err(|error| failure!(Failed, "{error}."))?;
+        all.extend(self.app.gate().grants.lock().all().iter().map(|grant| (grant.id, grant.describe())));
         all.sort();
         Ok(all.into_iter().map(|(id, allows)| json!({ "id": id, "allows": allows })).collect())
     }
@@ -138,14 +149,14 @@ impl Control {
 
     /// These orders work even when the audit log does not: an owner must always be able to pause or revoke.
     fn recorded(&self, action: &str, summary: String, act: impl FnOnce() -> Result<String>) -> Result<Value> {
-        match self.bench.gate.owner_acts(action, summary) {
-            Ok((docket, _)) => docket.close(act()),
+        match self.app.gate().owner_acts(action, summary, &[]) {
+            Ok((audit_guard, _)) => audit_guard.close(act()),
             Err(_) => act(),
         }
         .map(Value::String)
     }
 
-    async fn watch_approvals(&self, known: &[u64]) -> Value {
+    async fn watch_approvals(&self, known: &[crate::gate::RequestId]) -> Value {
         struct Watching<'a>(&'a AtomicUsize);
         impl Drop for Watching<'_> {
             fn drop(&mut self) {
@@ -154,39 +165,39 @@ impl Control {
         }
         self.watchers.fetch_add(1, Ordering::SeqCst);
         let _watching = Watching(&self.watchers);
-        let approvals = &self.bench.gate.approvals;
+        let approvals = &self.app.gate().approvals;
         let mut changes = approvals.changes();
         let differs = async {
             while approvals.pending().iter().map(|request| &request.id).eq(known) && changes.changed().await.is_ok() {}
         };
-        self.bench.stopping.run_until_cancelled(tokio::time::timeout(LONG_POLL, differs)).await;
+        self.app.stopping().run_until_cancelled(tokio::time::timeout(LONG_POLL, differs)).await;
         json!(approvals.pending())
     }
 
     fn allow(&self, folder: &Path) -> Result<String> {
-        let grant = self.bench.gate.grant(Row::Folder(folder.to_owned()), Reach::Everywhere)?;
+        let grant = self.app.gate().grant(Permission::Folder(folder.to_owned()), GrantScope::Everywhere)?;
         Ok(format!("Grant {0} allows {1}. `longarm revoke {0}` ends it.", grant.id, grant.describe()))
     }
 
     fn revoke(&self, id: u64) -> Result<String> {
         let ended = self
-            .bench
-            .gate
+            .app
+            .gate()
             .grants
             .lock()
             .revoke(id)
             .map_err(|error| failure!(Failed, "cannot save the grants: {error}."))?;
         let ended = match ended {
             Some(grant) => Some(grant.describe()),
-            None => OAuth::new(&self.bench.home.state).revoke(id).map_err(|error| failure!(Failed, "{error}."))?,
+            None => OAuth::new(&self.app.home().state).revoke(id).map_err(|error| failure!(Failed, "{error}."))?,
         };
         let ended = ended.ok_or_else(|| failure!(NotFound, "there is no grant {id}. `longarm grants` lists them."))?;
-        self.bench.end_shells_beyond_policy();
+        self.app.end_shells_beyond_policy();
         Ok(format!("Ended grant {id}: {ended}."))
     }
 
     fn say(&self, text: String, wanted: Option<&str>) -> Result<String> {
-        let chats = self.bench.chats.all();
+        let chats = self.app.chats().all();
         let Some(chat) = chats.iter().find(|chat| wanted.is_none_or(|id| chat.id.starts_with(id))) else {
             let ids: Vec<&str> = chats.iter().take(10).map(|chat| chat.id.as_str()).collect();
             fail!(
@@ -207,20 +218,20 @@ impl Control {
     }
 
     async fn undo(&self, change: Option<ChangeId>) -> Result<String> {
-        let bench = self.bench.clone();
+        let app = self.app.clone();
         // The owner's undo is not held to what the model may touch.
         let policy = Policy::load(&PolicyChoice::Preset("full"), &[]).map_err(|error| failure!(Failed, "{error}."))?;
         let scope = Scope {
             policy: Arc::new(policy),
-            ..bench.gate.scope("owner", &bench.chats.workspace, &bench.chats.workspace)
+            ..app.gate().scope("owner", &app.chats().workspace, &app.chats().workspace)
         };
-        let mut plan = bench.journal.plan(scope).await;
+        let mut plan = app.journal().plan(scope).await;
         blocking(move || {
             let id = change.map_or_else(|| plan.last_change(None), Ok)?;
             plan.undo(id)?;
             let diff = plan.diff();
-            let (docket, permit) = bench.gate.owner_acts("undo", diff.summary())?;
-            let made = docket.close(plan.commit(
+            let (audit_guard, permit) = app.gate().owner_acts("undo", diff.summary(), &plan.effects())?;
+            let made = audit_guard.close(plan.commit(
                 Author { chat: "owner".to_owned(), tool: "undo".to_owned() },
                 &diff,
                 &permit,

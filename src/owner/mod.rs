@@ -7,12 +7,12 @@ mod client;
 mod control;
 mod dashboard;
 mod instance;
-mod orders;
+mod messages;
 mod routes;
 
 pub use attention::{attend, describe_request};
-pub use client::Client;
+pub use client::ControlClient;
 pub use control::Control;
 pub use instance::Instance;
-pub use orders::{Order, Status};
+pub use messages::{ControlRequest, ServerStatus};
 pub use routes::{WORKSPACE_HEADER, owner_router};

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{any, post};
 use axum::{Json, Router};
 
-use super::{Control, Order, dashboard};
+use super::{Control, ControlRequest, dashboard};
 use crate::auth::same_secret;
 use crate::chat::{Caller, Entrance};
 use crate::server::{CHAT_HEADER, Connection, Mcp, Peer, credentials, refusal};
@@ -49,12 +49,12 @@ async fn refuse_own_children(
     }
 }
 
-async fn order(State(doors): State<Doors>, headers: HeaderMap, Json(order): Json<Order>) -> Response {
+async fn order(State(doors): State<Doors>, headers: HeaderMap, Json(order): Json<ControlRequest>) -> Response {
     let secret = bearer(&headers);
     if !same_secret(secret, &doors.token) && !doors.control.passes.admits(secret) {
         return unauthorized();
     }
-    match doors.control.obey(order).await {
+    match doors.control.handle(order).await {
         Ok(answer) => Json(answer).into_response(),
         Err(failure) => refusal(StatusCode::UNPROCESSABLE_ENTITY, &failure.message),
     }
@@ -76,7 +76,7 @@ async fn bridge(State(doors): State<Doors>, request: Request) -> Response {
         ..Caller::at(Entrance::Stdio)
     };
     if request.method() == Method::DELETE {
-        doors.control.bench.farewell(&caller);
+        doors.control.app.leave_chat(&caller);
         return StatusCode::NO_CONTENT.into_response();
     }
     doors.mcp.serve(request, caller, None).await

@@ -31,7 +31,7 @@ pub async fn keep_awake(mut wanted: watch::Receiver<bool>) {
     while wanted.wait_for(|is_wanted| *is_wanted).await.is_ok() {
         let hold = async {
             let cause = platform::hold().await;
-            tracing::info!("the computer cannot be kept awake: {cause}");
+            tracing::warn!("the computer cannot be kept awake: {cause}");
             std::future::pending().await
         };
         tokio::select! {
@@ -39,6 +39,11 @@ pub async fn keep_awake(mut wanted: watch::Receiver<bool>) {
             _ = wanted.wait_for(|is_wanted| !is_wanted) => {}
         }
     }
+}
+
+/// Holds sleep off for a moment, to see that it can be.
+pub async fn try_hold() -> Result<(), String> {
+    tokio::time::timeout(Duration::from_millis(700), platform::hold()).await.map_or(Ok(()), Err)
 }
 
 /// What a program that reads the system's settings prints, if it works.

@@ -4,21 +4,21 @@ use std::fs;
 
 use super::Pid;
 
-pub struct Status {
+pub struct ProcessStatus {
     pub state: char,
     pub parent: Pid,
     pub group: Pid,
     pub session: Pid,
 }
 
-pub fn status(pid: Pid) -> Option<Status> {
+pub fn status(pid: Pid) -> Option<ProcessStatus> {
     // The name, in brackets, may hold any bytes, brackets included.
     let bytes = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let text = String::from_utf8_lossy(&bytes);
     let mut fields = text.rsplit_once(") ")?.1.split(' ');
     let state = fields.next()?.chars().next()?;
     let mut number = || fields.next()?.parse().ok();
-    Some(Status { state, parent: number()?, group: number()?, session: number()? })
+    Some(ProcessStatus { state, parent: number()?, group: number()?, session: number()? })
 }
 
 /// How often a process has gone to sleep, which grows whenever it does anything.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
-use crate::gate::{Permit, Scope};
+use crate::gate::{Effect, Permit, Scope};
 use crate::process::run_helper;
 use crate::text;
 
@@ -30,7 +30,10 @@ pub struct Confined<'a> {
     pub wrapper: Vec<OsString>,
 }
 
-pub async fn git_state(place: &Confined<'_>, _: &Permit) -> String {
+pub async fn git_state(place: &Confined<'_>, permit: &Permit) -> String {
+    if let Err(failure) = permit.require(&Effect::Enter(place.folder.to_owned())) {
+        return format!("unknown ({})", failure.message);
+    }
     if !place.folder.ancestors().any(|folder| folder.join(".git").exists()) {
         return "not a repository".to_owned();
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 pub use git::{Confined, git_state};
 pub use skills::Skills;
 
-use crate::files::{Page, Place, read_small_text};
+use crate::files::{CheckedPath, Page, read_small_text};
 use crate::gate::{Permit, Scope, is_within};
 
 /// The AGENTS.md files that apply in `folder`, outermost first. The innermost have first call on `budget`.
@@ -17,7 +17,7 @@ pub fn instructions(scope: &Scope, folder: &Path, mut budget: usize, permit: &Pe
     for folder in lineage(scope, folder) {
         let read = |name: &str| {
             let path = folder.join(name);
-            let page = read_small_text(&Place::target(scope, &path).ok()?, budget.max(200), permit)?;
+            let page = read_small_text(&CheckedPath::target(scope, &path).ok()?, budget.max(200), permit)?;
             Some((path, page))
         };
         if let Some((path, page)) = read("AGENTS.override.md").or_else(|| read("AGENTS.md")) {

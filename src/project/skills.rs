@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 
-use crate::files::{Place, Walk, list, read_small_text};
+use crate::files::{CheckedPath, Walk, list, read_small_text};
 use crate::gate::{Permit, Scope};
 use crate::text;
 
@@ -22,7 +22,7 @@ pub struct Skills {
 pub struct Skill {
     pub name: String,
     pub description: String,
-    pub file: Place,
+    pub file: CheckedPath,
 }
 
 #[derive(Deserialize)]
@@ -45,7 +45,7 @@ impl Skills {
         };
         let mut skills = Self::default();
         for shelf in homes.iter().flat_map(|home| [home.join("skills"), home.join(".agents").join("skills")]) {
-            let names = Place::target(scope, &shelf).and_then(|shelf| list(&shelf, &walk, MAX_SKILLS, permit));
+            let names = CheckedPath::target(scope, &shelf).and_then(|shelf| list(&shelf, &walk, MAX_SKILLS, permit));
             for name in names.map(|listing| listing.names).unwrap_or_default() {
                 let name = name.trim_end_matches('/');
                 let path = shelf.join(name).join("SKILL.md");
@@ -72,7 +72,7 @@ impl Skills {
 }
 
 fn read(scope: &Scope, path: &Path, folder_name: &str, permit: &Permit) -> Result<Skill, String> {
-    let file = Place::target(scope, path).map_err(|failure| failure.message)?;
+    let file = CheckedPath::target(scope, path).map_err(|failure| failure.message)?;
     let page = read_small_text(&file, FRONT_MATTER_LIMIT, permit).ok_or("it is not a text file that can be read")?;
     let mut lines = page.text.trim_start().lines();
     let is_fence = |line: &&str| line.trim() == "---";

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use super::{Guards, Lodging, Walls, Wrapped};
+use super::{Guards, SandboxMounts, SandboxPaths, Wrapped};
 use crate::gate::is_within;
 
 /// There is no `--new-session`: the terminal is Longarm's own, and job control needs it.
@@ -20,64 +20,64 @@ pub fn find() -> Option<PathBuf> {
     which::which_all("bwrap").ok()?.find(from_system)
 }
 
-pub fn wrap(program: &Path, walls: &Walls, lodging: &Lodging<'_>) -> io::Result<Wrapped> {
+pub fn wrap(program: &Path, paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> io::Result<Wrapped> {
     let root = Path::new("/");
     let mut line = Line(vec![program.into()]);
     line.words(&NAMESPACES);
-    if !walls.network {
+    if !paths.network {
         line.words(&["--unshare-net"]);
     }
-    line.mount(if walls.writable == [root] { "--bind" } else { "--ro-bind" }, root, root);
+    line.mount(if paths.writable == [root] { "--bind" } else { "--ro-bind" }, root, root);
     line.words(&FRESH_MOUNTS);
-    line.mount("--bind", lodging.temp, Path::new("/tmp"));
+    line.mount("--bind", mounts.temp, Path::new("/tmp"));
     let resolver = std::fs::canonicalize("/etc/resolv.conf").ok().filter(|real| real.starts_with("/run"));
     for needed in resolver.into_iter().chain(["/run/current-system".into()]) {
         line.mount("--ro-bind-try", &needed, &needed);
     }
-    for folder in walls.writable.iter().filter(|folder| *folder != root) {
+    for folder in paths.writable.iter().filter(|folder| *folder != root) {
         line.mount("--bind", folder, folder);
     }
     // A mount point cannot be renamed, so `.git` cannot be swapped for a copy with other hooks.
     let mut repositories: Vec<&Path> =
-        walls.read_only.iter().filter_map(|path| path.ancestors().skip(1).find(|up| up.ends_with(".git"))).collect();
+        paths.read_only.iter().filter_map(|path| path.ancestors().skip(1).find(|up| up.ends_with(".git"))).collect();
     repositories.dedup();
     for repository in repositories {
         line.mount("--bind-try", repository, repository);
     }
-    for path in &walls.read_only {
+    for path in &paths.read_only {
         line.mount("--ro-bind-try", path, path);
     }
-    let empty = lodging.scratch.join("empty");
+    let empty = mounts.scratch.join("empty");
     std::fs::write(&empty, "")?;
     let in_view = |path: &&PathBuf| {
-        walls.writable.iter().any(|folder| folder != root && is_within(path, folder))
+        paths.writable.iter().any(|folder| folder != root && is_within(path, folder))
             || !["/tmp", "/run", "/dev"].iter().any(|replaced| path.starts_with(replaced))
     };
-    for path in walls.hidden.iter().chain(&listening_sockets(walls)).filter(in_view) {
+    for path in paths.hidden.iter().chain(&listening_sockets(paths)).filter(in_view) {
         if path.is_dir() {
             line.0.extend(["--tmpfs".into(), path.into(), "--remount-ro".into(), path.into()]);
         } else {
             line.mount("--ro-bind", &empty, path);
         }
     }
-    line.mount("--ro-bind", lodging.scratch, Path::new(SCRATCH));
-    for mailbox in lodging.mailboxes {
-        line.mount("--bind", &lodging.scratch.join(mailbox), &Path::new(SCRATCH).join(mailbox));
+    line.mount("--ro-bind", mounts.scratch, Path::new(SCRATCH));
+    for mailbox in mounts.mailboxes {
+        line.mount("--bind", &mounts.scratch.join(mailbox), &Path::new(SCRATCH).join(mailbox));
     }
     line.words(&["--"]);
-    let guards = Guards::over(walls.read_only.iter().chain(walls.hidden.iter().filter(in_view)));
-    let terminal = lodging.terminal.map(|_| "/dev/console".into());
+    let guards = Guards::over(paths.read_only.iter().chain(paths.hidden.iter().filter(in_view)));
+    let terminal = mounts.terminal.map(|_| "/dev/console".into());
     Ok(Wrapped { prefix: line.0, scratch: SCRATCH.into(), temp: "/tmp".into(), terminal, guards })
 }
 
 /// A read-only mount does not stop a connection, and a daemon such as Docker's acts for whoever connects.
-fn listening_sockets(walls: &Walls) -> Vec<PathBuf> {
+fn listening_sockets(paths: &SandboxPaths) -> Vec<PathBuf> {
     let table = std::fs::read("/proc/net/unix").unwrap_or_default();
     let mut sockets: Vec<PathBuf> = (String::from_utf8_lossy(&table).lines())
         .filter(|line| line.split(' ').nth(3) == Some("00010000"))
         .filter_map(|line| std::fs::canonicalize(&line[line.find(" /")? + 1..]).ok())
         .filter(|path| path.metadata().is_ok_and(|metadata| metadata.file_type().is_socket()))
-        .filter(|path| !walls.writable.iter().chain(&walls.hidden).any(|folder| is_within(path, folder)))
+        .filter(|path| !paths.writable.iter().chain(&paths.hidden).any(|folder| is_within(path, folder)))
         .collect();
     sockets.sort();
     sockets.dedup();

@@ -19,7 +19,7 @@ use seccompiler::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Lodging, Walls};
+use super::{SandboxMounts, SandboxPaths};
 use crate::gate::is_within;
 
 /// The first version that covers renaming and truncating. Newer rights are not relied on.
@@ -39,26 +39,26 @@ pub fn is_supported() -> bool {
 }
 
 /// Writes what is to be granted to a file in the scratch folder, and names it.
-pub fn describe(walls: &Walls, lodging: &Lodging<'_>) -> io::Result<PathBuf> {
+pub fn describe(paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> io::Result<PathBuf> {
     // The rest of /dev holds the owner's other terminals.
-    let left_out: Vec<PathBuf> = walls.hidden.iter().cloned().chain(["/dev".into()]).collect();
-    let mut grants = Grants { readable: vec![lodging.scratch.into()], writable: Vec::new(), network: walls.network };
+    let left_out: Vec<PathBuf> = paths.hidden.iter().cloned().chain(["/dev".into()]).collect();
+    let mut grants = Grants { readable: vec![mounts.scratch.into()], writable: Vec::new(), network: paths.network };
     all_but(Path::new("/"), &left_out, &mut grants.readable);
-    for folder in &walls.writable {
+    for folder in &paths.writable {
         all_but(folder, &left_out, &mut grants.writable);
     }
     grants
         .writable
-        .extend(DEVICES.map(Path::new).into_iter().chain([lodging.temp]).chain(lodging.terminal).map(Into::into));
-    grants.writable.extend(lodging.mailboxes.iter().map(|mailbox| lodging.scratch.join(mailbox)));
-    let file = lodging.scratch.join("walls.json");
+        .extend(DEVICES.map(Path::new).into_iter().chain([mounts.temp]).chain(mounts.terminal).map(Into::into));
+    grants.writable.extend(mounts.mailboxes.iter().map(|mailbox| mounts.scratch.join(mailbox)));
+    let file = mounts.scratch.join("walls.json");
     std::fs::write(&file, serde_json::to_vec(&grants)?)?;
     Ok(file)
 }
 
 /// With no `walls`, only cuts off abstract sockets (X11, D-Bus), which bubblewrap cannot do while the network is on.
-pub fn confine(walls: Option<&Path>, command: &[OsString]) -> Result<Infallible> {
-    match walls {
+pub fn confine(paths: Option<&Path>, command: &[OsString]) -> Result<Infallible> {
+    match paths {
         None => {
             Ruleset::default().scope(Scope::AbstractUnixSocket)?.create()?.restrict_self()?;
         }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::{fmt, io};
 
-use super::{Lodging, Walls, Wrapped, bubblewrap, landlock, trial};
+use super::{SandboxMounts, SandboxPaths, Wrapped, bubblewrap, landlock, trial};
 
 pub const LIMITS: &str = "";
 
@@ -36,18 +36,18 @@ impl Sandbox {
         Ok(sandbox)
     }
 
-    pub(super) fn wrap(&self, walls: &Walls, lodging: &Lodging<'_>) -> io::Result<Wrapped> {
+    pub(super) fn wrap(&self, paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> io::Result<Wrapped> {
         let mut prefix: Vec<OsString> = vec![crate::process::own_program()?.into(), "confine".into()];
         match self {
             Self::Bubblewrap(program) => {
-                let mut wrapped = bubblewrap::wrap(program, walls, lodging)?;
+                let mut wrapped = bubblewrap::wrap(program, paths, mounts)?;
                 prefix.push("--".into());
                 wrapped.prefix.splice(..0, prefix);
                 Ok(wrapped)
             }
             Self::Landlock { .. } => {
-                prefix.extend(["--walls".into(), landlock::describe(walls, lodging)?.into(), "--".into()]);
-                Ok(Wrapped::in_place(prefix, lodging))
+                prefix.extend(["--walls".into(), landlock::describe(paths, mounts)?.into(), "--".into()]);
+                Ok(Wrapped::in_place(prefix, mounts))
             }
         }
     }

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::{fmt, io};
 
-use super::{Lodging, Walls, Wrapped, seatbelt, trial};
+use super::{SandboxMounts, SandboxPaths, Wrapped, seatbelt, trial};
 
 const PROGRAM: &str = "/usr/bin/sandbox-exec";
 
@@ -40,9 +40,9 @@ impl Sandbox {
         Ok(Self)
     }
 
-    pub(super) fn wrap(&self, walls: &Walls, lodging: &Lodging<'_>) -> io::Result<Wrapped> {
-        let prefix = [PROGRAM.into()].into_iter().chain(seatbelt::arguments(walls, lodging)).collect();
-        Ok(Wrapped::in_place(prefix, lodging))
+    pub(super) fn wrap(&self, paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> io::Result<Wrapped> {
+        let prefix = [PROGRAM.into()].into_iter().chain(seatbelt::arguments(paths, mounts)).collect();
+        Ok(Wrapped::in_place(prefix, mounts))
     }
 }
 

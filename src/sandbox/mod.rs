@@ -4,11 +4,11 @@
 mod bubblewrap;
 #[cfg(target_os = "linux")]
 pub mod landlock;
+mod paths;
 #[cfg(any(target_os = "macos", all(test, unix)))]
 mod seatbelt;
 #[cfg(unix)]
 mod trial;
-mod walls;
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
@@ -20,14 +20,14 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
+use paths::SandboxPaths;
 pub use platform::Sandbox;
-use walls::Walls;
 
 use crate::failure::{Result, failure};
 use crate::gate::{Policy, SandboxUse, Scope};
 
 /// What a sandboxed program needs from Longarm's state folder, which is otherwise hidden from it.
-pub struct Lodging<'a> {
+pub struct SandboxMounts<'a> {
     /// To be readable.
     pub scratch: &'a Path,
     /// Files in `scratch` that are to be writable too.
@@ -69,8 +69,8 @@ impl Guards {
 
 impl Wrapped {
     /// For a wrapper that leaves every path where it is.
-    pub fn in_place(prefix: Vec<OsString>, lodging: &Lodging<'_>) -> Self {
-        let Lodging { scratch, temp, terminal, .. } = *lodging;
+    pub fn in_place(prefix: Vec<OsString>, mounts: &SandboxMounts<'_>) -> Self {
+        let SandboxMounts { scratch, temp, terminal, .. } = *mounts;
         Self {
             prefix,
             scratch: scratch.into(),
@@ -92,8 +92,8 @@ pub fn in_use(policy: &Policy) -> Option<&'static Sandbox> {
     (policy.sandbox != SandboxUse::Off).then(probe)?.ok()
 }
 
-pub fn wrap(sandbox: &Sandbox, scope: &Scope, lodging: &Lodging<'_>) -> Result<Wrapped> {
-    sandbox.wrap(&Walls::survey(scope), lodging).map_err(|error| {
+pub fn wrap(sandbox: &Sandbox, scope: &Scope, mounts: &SandboxMounts<'_>) -> Result<Wrapped> {
+    sandbox.wrap(&SandboxPaths::resolve(scope), mounts).map_err(|error| {
         failure!(Unavailable, "the sandbox cannot be set up: {error}. The owner should check the policy's paths.")
     })
 }

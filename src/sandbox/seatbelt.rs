@@ -6,7 +6,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::{Lodging, Walls};
+use super::{SandboxMounts, SandboxPaths};
 
 const BASE: &str = include_str!("base.sbpl");
 const NETWORK: &str = include_str!("network.sbpl");
@@ -17,22 +17,22 @@ const SOCKETS: &str = "network-bind network-outbound";
 /// A socket that was moved into the workspace could be connected to, and these folders hold the owner's.
 const OWNERS_SOCKETS: &str = r##"(regex #"^/private/tmp/(com\.apple\.launchd\.|tmux-|ssh-)")"##;
 
-pub fn arguments(walls: &Walls, lodging: &Lodging<'_>) -> Vec<OsString> {
+pub fn arguments(paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> Vec<OsString> {
     let mut profile = Profile { text: BASE.to_owned(), parameters: Vec::new() };
-    if walls.network {
+    if paths.network {
         profile.text.push_str(NETWORK);
     }
-    for folder in &walls.shared_temp {
+    for folder in &paths.shared_temp {
         let folder = profile.parameter(folder);
         profile.rule(format!("allow {WRITE} (subpath {folder})"));
         profile.rule(format!("deny {WRITE} (require-all (subpath {folder}) (vnode-type SOCKET))"));
     }
     profile.rule(format!("deny {WRITE} {OWNERS_SOCKETS}"));
-    for folder in &walls.writable {
+    for folder in &paths.writable {
         let folder = profile.parameter(folder);
         profile.rule(format!("allow {WRITE} {SOCKETS} (subpath {folder})"));
     }
-    for path in &walls.read_only {
+    for path in &paths.read_only {
         let guarded = profile.parameter(path);
         profile.rule(format!("deny {WRITE} (subpath {guarded})"));
         if let Some(parent) = path.parent() {
@@ -40,18 +40,18 @@ pub fn arguments(walls: &Walls, lodging: &Lodging<'_>) -> Vec<OsString> {
             profile.rule(format!("deny file-write-unlink (literal {parent})"));
         }
     }
-    for path in &walls.hidden {
+    for path in &paths.hidden {
         let path = profile.parameter(path);
         profile.rule(format!("deny {READ} {WRITE} {SOCKETS} (subpath {path})"));
     }
-    let scratch = profile.parameter(lodging.scratch);
+    let scratch = profile.parameter(mounts.scratch);
     profile.rule(format!("allow {READ} (subpath {scratch})"));
-    let mailboxes = lodging.mailboxes.iter().map(|mailbox| lodging.scratch.join(mailbox));
-    for path in mailboxes.chain([lodging.temp.to_owned()]).chain(lodging.terminal.map(Path::to_owned)) {
+    let mailboxes = mounts.mailboxes.iter().map(|mailbox| mounts.scratch.join(mailbox));
+    for path in mailboxes.chain([mounts.temp.to_owned()]).chain(mounts.terminal.map(Path::to_owned)) {
         let path = profile.parameter(&path);
         profile.rule(format!("allow {READ} {WRITE} file-ioctl {SOCKETS} (subpath {path})"));
     }
-    for port in &walls.closed_ports {
+    for port in &paths.closed_ports {
         // "localhost" would miss the IPv6 spelling of 127.0.0.1.
         profile.rule(format!("deny network-outbound (remote ip \"*:{port}\")"));
     }
@@ -87,7 +87,7 @@ mod tests {
     const AWKWARD: &str = "/a\")(allow default)";
 
     fn arguments_with_every_kind_of_rule() -> Vec<String> {
-        let walls = Walls {
+        let paths = SandboxPaths {
             writable: vec![AWKWARD.into()],
             shared_temp: vec!["/private/tmp".into()],
             read_only: vec!["/a/.git/hooks".into()],
@@ -96,8 +96,8 @@ mod tests {
             closed_ports: vec![3333],
         };
         let (scratch, temp, terminal) = (Path::new("/state/s"), Path::new("/state/t"), Path::new("/dev/ttys001"));
-        let lodging = Lodging { scratch, mailboxes: &["patch"], temp, terminal: Some(terminal) };
-        arguments(&walls, &lodging).into_iter().map(|word| word.into_string().unwrap()).collect()
+        let mounts = SandboxMounts { scratch, mailboxes: &["patch"], temp, terminal: Some(terminal) };
+        arguments(&paths, &mounts).into_iter().map(|word| word.into_string().unwrap()).collect()
     }
 
     fn profile() -> String {

@@ -13,7 +13,7 @@ use rustix::fd::OwnedFd;
 use rustix::fs::{Mode, OFlags};
 use rustix::pty::{self, OpenptFlags};
 
-use super::{Lodging, Sandbox, Walls, Wrapped, platform};
+use super::{Sandbox, SandboxMounts, SandboxPaths, Wrapped, platform};
 use crate::config::{Home, store};
 use crate::gate::is_within;
 
@@ -26,7 +26,7 @@ pub fn run(sandbox: &Sandbox) -> Result<()> {
     let parent = Home::open()?.state.join("run");
     let is_new = !parent.exists();
     store::create_private_folder(&parent)?;
-    let outcome = try_wrapper(tempfile::tempdir_in(&parent)?.path(), |walls, lodging| sandbox.wrap(walls, lodging));
+    let outcome = try_wrapper(tempfile::tempdir_in(&parent)?.path(), |paths, mounts| sandbox.wrap(paths, mounts));
     if is_new {
         // `setup` and `doctor` leave nothing behind. It stays if a shell has moved in.
         let _ = fs::remove_dir(parent);
@@ -34,7 +34,10 @@ pub fn run(sandbox: &Sandbox) -> Result<()> {
     outcome
 }
 
-fn try_wrapper(stage: &Path, wrap: impl Fn(&Walls, &Lodging<'_>) -> std::io::Result<Wrapped>) -> Result<()> {
+fn try_wrapper(
+    stage: &Path,
+    wrap: impl Fn(&SandboxPaths, &SandboxMounts<'_>) -> std::io::Result<Wrapped>,
+) -> Result<()> {
     let [work, hidden, scratch, temp] =
         ["work", "hidden", "hidden/scratch", "hidden/temp"].map(|name| stage.join(name));
     for folder in [&work, &scratch, &temp] {
@@ -47,7 +50,7 @@ fn try_wrapper(stage: &Path, wrap: impl Fn(&Walls, &Lodging<'_>) -> std::io::Res
 
     let mut shared_temp = platform::shared_temp();
     shared_temp.retain(|folder| !is_within(stage, &crate::gate::real_spelling(folder)));
-    let walls = Walls {
+    let paths = SandboxPaths {
         writable: vec![work.clone()],
         shared_temp,
         read_only: vec![scratch.join("startup")],
@@ -55,8 +58,9 @@ fn try_wrapper(stage: &Path, wrap: impl Fn(&Walls, &Lodging<'_>) -> std::io::Res
         network: true,
         closed_ports: vec![1],
     };
-    let lodging = Lodging { scratch: &scratch, mailboxes: &[MAILBOX], temp: &temp, terminal: Some(&terminal.path) };
-    let inside = wrap(&walls, &lodging)?;
+    let mounts =
+        SandboxMounts { scratch: &scratch, mailboxes: &[MAILBOX], temp: &temp, terminal: Some(&terminal.path) };
+    let inside = wrap(&paths, &mounts)?;
 
     let mut words = inside.prefix.into_iter().chain(["/bin/sh", "-c", ". \"$scratch/startup\""].map(Into::into));
     let mut complaints = tempfile::tempfile_in(stage)?;
@@ -118,7 +122,7 @@ mod tests {
     fn complaint_about(wrapper: &[&str]) -> String {
         let stage = tempfile::tempdir().unwrap();
         let prefix = || wrapper.iter().map(Into::into).collect();
-        try_wrapper(stage.path(), |_, lodging| Ok(Wrapped::in_place(prefix(), lodging))).unwrap_err().to_string()
+        try_wrapper(stage.path(), |_, mounts| Ok(Wrapped::in_place(prefix(), mounts))).unwrap_err().to_string()
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::{fmt, io};
 
-use super::{Lodging, Walls, Wrapped};
+use super::{SandboxMounts, SandboxPaths, Wrapped};
 
 pub const LIMITS: &str = "";
 
@@ -19,7 +19,7 @@ impl Sandbox {
         Err("Longarm has no sandbox on Windows; WSL2 has one".to_owned())
     }
 
-    pub(super) fn wrap(&self, _: &Walls, _: &Lodging<'_>) -> io::Result<Wrapped> {
+    pub(super) fn wrap(&self, _: &SandboxPaths, _: &SandboxMounts<'_>) -> io::Result<Wrapped> {
         match *self {}
     }
 }

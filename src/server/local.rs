@@ -17,8 +17,8 @@ use tokio::sync::OnceCell;
 use tower_http::catch_panic::CatchPanicLayer;
 
 use super::{Mcp, Peer, peer, refusal};
+use crate::app::App;
 use crate::chat::{Caller, Entrance};
-use crate::tools::Workbench;
 
 /// One connection to the local port. Who holds its other end is looked up once.
 #[derive(Clone)]
@@ -46,12 +46,12 @@ impl Connection {
     }
 }
 
-pub fn local_router(bench: Arc<Workbench>, mcp: Mcp) -> Router {
+pub fn local_router(app: Arc<App>, mcp: Mcp) -> Router {
     let caller = Caller::at(Entrance::Local);
     Router::new()
         .route("/mcp", any(async move |request: Request| mcp.serve(request, caller, None).await))
         .route("/healthz", get("ok\n"))
-        .route_layer(middleware::from_fn_with_state(bench, admit_own_account))
+        .route_layer(middleware::from_fn_with_state(app, admit_own_account))
 }
 
 /// What holds for every route on the local port.
@@ -66,7 +66,7 @@ pub fn guard_local_port(router: Router) -> Router {
 }
 
 async fn admit_own_account(
-    State(bench): State<Arc<Workbench>>,
+    State(app): State<Arc<App>>,
     ConnectInfo(connection): ConnectInfo<Connection>,
     request: Request,
     next: Next,
@@ -74,7 +74,7 @@ async fn admit_own_account(
     let message = match connection.peer().await {
         Peer::Owner => return next.run(request).await,
         // A command with no sandbox has the whole account already, so only a sandboxed one could gain by hiding.
-        Peer::Hidden if !bench.shells.any_sandboxed() => return next.run(request).await,
+        Peer::Hidden if !app.shells().any_sandboxed() => return next.run(request).await,
         Peer::Hidden => {
             "Longarm cannot see which program this is, so cannot tell it from a sandboxed command. Use `longarm stdio`."
         }

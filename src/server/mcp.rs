@@ -7,7 +7,7 @@ use std::time::Duration;
 use axum::body::{Body, Bytes};
 use axum::extract::Request;
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, Method, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use rmcp::model::{
@@ -20,11 +20,13 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
+use super::cancellation::Cancellation;
 use super::refusal;
+use crate::app::App;
 use crate::chat::{Caller, Entrance};
 use crate::failure::Result;
 use crate::reply::Reply;
-use crate::tools::{self, Entry, Workbench};
+use crate::tools::{self, ToolEntry};
 
 pub const CHAT_HEADER: &str = "x-longarm-chat";
 const BODY_LIMIT: usize = 16 * 1024 * 1024;
@@ -40,11 +42,12 @@ pub struct AnswerBy(pub tokio::time::Instant);
 
 #[derive(Clone)]
 pub struct Mcp {
+    app: Arc<App>,
     service: Arc<StreamableHttpService<Handler, NeverSessionManager>>,
 }
 
 /// What the entrance knows of a request, on its way through `rmcp` to the handler.
-struct Visit {
+struct EntranceContext {
     caller: Caller,
     /// Present at remote entrances.
     admit: Option<Admit>,
@@ -52,18 +55,18 @@ struct Visit {
 }
 
 #[derive(Clone)]
-struct Handler(Arc<Workbench>);
+struct Handler(Arc<App>);
 
 impl Mcp {
-    pub fn new(bench: Arc<Workbench>) -> Self {
+    pub fn new(app: Arc<App>) -> Self {
         // Each entrance checks `Host` and `Origin` for itself.
         let config = StreamableHttpServerConfig::default()
             .with_legacy_session_mode(false)
             .with_json_response(true)
             .with_max_request_body_bytes(BODY_LIMIT)
             .disable_allowed_hosts();
-        let handler = Handler(bench);
-        Self { service: Arc::new(StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config)) }
+        let handler = Handler(app.clone());
+        Self { app, service: Arc::new(StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config)) }
     }
 
     pub async fn serve(&self, request: Request, caller: Caller, admit: Option<Admit>) -> Response {
@@ -76,9 +79,15 @@ impl Mcp {
             Ok(body) => body,
             Err((status, message)) => return refusal(status, &message),
         };
+        // A stateless `rmcp` passes no notification on.
+        if let Some(cancellation) = Cancellation::parse(&body) {
+            let meta = |key: &str| cancellation.meta(key);
+            self.app.cancel_call(&identify(caller, admit.is_some(), &parts.headers, meta), &cancellation.rpc_id());
+            return StatusCode::ACCEPTED.into_response();
+        }
         // Replies are always JSON, so a client need not also accept an event stream.
         parts.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        let visit = Arc::new(Visit { caller, admit, refused: AtomicBool::new(false) });
+        let visit = Arc::new(EntranceContext { caller, admit, refused: AtomicBool::new(false) });
         parts.extensions.insert(visit.clone());
         let mut response = self.service.handle(Request::from_parts(parts, Body::from(body))).await.into_response();
         if visit.refused.load(Ordering::SeqCst) {
@@ -165,33 +174,23 @@ impl ServerHandler for Handler {
 
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
         let parts = context.extensions.get::<Parts>();
-        let Some((parts, visit)) = parts.and_then(|parts| Some((parts, parts.extensions.get::<Arc<Visit>>()?))) else {
+        let Some((parts, visit)) =
+            parts.and_then(|parts| Some((parts, parts.extensions.get::<Arc<EntranceContext>>()?)))
+        else {
             return Err(ErrorData::internal_error("the request came by no entrance", None));
         };
-        let meta = |key: &str| {
-            context.meta.get(key).and_then(|value| value.as_str()).filter(|text| !text.is_empty()).map(str::to_owned)
-        };
-        let header =
-            |name: &str| parts.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
-        let mut caller = visit.caller.clone();
+        let meta = |key: &str| context.meta.get(key)?.as_str().map(str::to_owned);
+        let mut caller = identify(visit.caller.clone(), visit.admit.is_some(), &parts.headers, meta);
+        caller.rpc_id = Some(context.id.to_string());
         caller.answer_by = parts.extensions.get::<AnswerBy>().map(|limit| limit.0);
-        if caller.entrance != Entrance::Stdio {
-            caller.session = (meta("openai/session").or_else(|| meta("com.anthropic/session")))
-                .or_else(|| header("x-openai-session").or_else(|| header(CHAT_HEADER)));
-        }
         if let Some(admit) = &visit.admit {
-            caller.subject = match (meta("openai/subject"), header("x-openai-subject")) {
-                // Blank, which no entrance admits.
-                (Some(one), Some(other)) if one != other => Some(String::new()),
-                (one, other) => one.or(other),
-            };
             admit(&caller, &request.name).map_err(|failure| {
                 visit.refused.store(true, Ordering::SeqCst);
                 ErrorData::invalid_request(failure.to_string(), None)
             })?;
         }
-        let call = self.0.call(&caller, &request.name, request.arguments.unwrap_or_default());
-        let (result, notices) = context
+        let call = tools::call(&self.0, &caller, &request.name, request.arguments.unwrap_or_default());
+        let tools::Response { result, notices } = context
             .ct
             .run_until_cancelled(call)
             .await
@@ -200,7 +199,25 @@ impl ServerHandler for Handler {
     }
 }
 
-fn advertise(entry: &Entry) -> Tool {
+/// Adds the conversation, and at a remote entrance the user, that a message's `meta` or its headers name.
+fn identify(mut caller: Caller, is_remote: bool, headers: &HeaderMap, meta: impl Fn(&str) -> Option<String>) -> Caller {
+    let meta = |key: &str| meta(key).filter(|text| !text.is_empty());
+    let header = |name: &str| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+    if caller.entrance != Entrance::Stdio {
+        let in_meta = meta("openai/session").or_else(|| meta("com.anthropic/session"));
+        caller.session = in_meta.or_else(|| header("x-openai-session")).or_else(|| header(CHAT_HEADER));
+    }
+    if is_remote {
+        caller.subject = match (meta("openai/subject"), header("x-openai-subject")) {
+            // Blank, which no entrance admits.
+            (Some(one), Some(other)) if one != other => Some(String::new()),
+            (one, other) => one.or(other),
+        };
+    }
+    caller
+}
+
+fn advertise(entry: &ToolEntry) -> Tool {
     let (description, schema) = (entry.describe)();
     let hints = ToolAnnotations::new()
         .read_only(entry.is_read_only())

@@ -1,5 +1,6 @@
 //! HTTP in, a caller and a call out. The entrance that a request came by decides its trust, never a header.
 
+mod cancellation;
 mod headers;
 mod local;
 mod mcp;

@@ -13,16 +13,16 @@ use parking_lot::Mutex;
 use tower_http::catch_panic::CatchPanicLayer;
 
 use super::{Issuer, Mcp, refusal};
+use crate::app::App;
 use crate::auth::{Owner, Refusal};
 use crate::chat::{Caller, Entrance};
 use crate::failure::{Failure, failure};
-use crate::tools::Workbench;
 
 /// A stranger's refusals must not rotate the owner's history out of the audit log.
 const AUDITED_A_MINUTE: u32 = 60;
 
 pub struct Remote {
-    bench: Arc<Workbench>,
+    app: Arc<App>,
     mcp: Mcp,
     owner: Owner,
     entrance: Entrance,
@@ -37,9 +37,9 @@ enum Proof {
 }
 
 impl Remote {
-    pub fn new(bench: Arc<Workbench>, mcp: Mcp, entrance: Entrance) -> Arc<Self> {
-        let (owner, refusals) = (Owner::new(&bench.home.state), Mutex::new((Instant::now(), 0)));
-        Arc::new(Self { bench, mcp, owner, entrance, refusals })
+    pub fn new(app: Arc<App>, mcp: Mcp, entrance: Entrance) -> Arc<Self> {
+        let (owner, refusals) = (Owner::new(&app.home().state), Mutex::new((Instant::now(), 0)));
+        Arc::new(Self { app, mcp, owner, entrance, refusals })
     }
 
     /// For an address that anyone can reach.
@@ -94,6 +94,6 @@ impl Remote {
             (*began, *count) = (Instant::now(), 0);
         }
         *count = count.saturating_add(1);
-        if *count <= AUDITED_A_MINUTE { self.bench.refuse(caller, tool, failure) } else { failure }
+        if *count <= AUDITED_A_MINUTE { self.app.refuse(caller, tool, failure) } else { failure }
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use maud::{PreEscaped, html};
 
-use super::{ARGUMENTS, Launch, Manager, run};
+use super::{ARGUMENTS, Manager, ServiceProgram, run};
 use crate::config::user_home;
 
 const LABEL: &str = "local.longarm";
@@ -17,7 +17,7 @@ impl Manager for Launchd {
         user_home().join(format!("Library/LaunchAgents/{LABEL}.plist"))
     }
 
-    fn definition(&self, Launch { program, variables }: &Launch) -> Vec<u8> {
+    fn definition(&self, ServiceProgram { program, variables }: &ServiceProgram) -> Vec<u8> {
         let (yes, no) = (PreEscaped("<true/>"), PreEscaped("<false/>"));
         let plist = html! {
             (PreEscaped(r#"<?xml version="1.0" encoding="UTF-8"?>"#))

@@ -22,7 +22,7 @@ const ARGUMENTS: [&str; 2] = ["serve", "--for-service"];
 
 pub trait Manager {
     fn file(&self) -> PathBuf;
-    fn definition(&self, launch: &Launch) -> Vec<u8>;
+    fn definition(&self, launch: &ServiceProgram) -> Vec<u8>;
     /// Takes up the file, and starts the service.
     fn enable(&self) -> Result<()>;
     fn start(&self) -> Result<()>;
@@ -31,7 +31,7 @@ pub trait Manager {
     fn unattended(&self) -> &'static str;
 }
 
-pub struct Launch {
+pub struct ServiceProgram {
     program: String,
     variables: Vec<(&'static str, String)>,
 }
@@ -64,8 +64,10 @@ impl Service {
             pair => Some(pair),
         };
         let program = process::own_program()?.to_str().context("Longarm's own path is not valid Unicode; move it")?;
-        let launch =
-            Launch { program: program.to_owned(), variables: CARRIED.into_iter().filter_map(carried).collect() };
+        let launch = ServiceProgram {
+            program: program.to_owned(),
+            variables: CARRIED.into_iter().filter_map(carried).collect(),
+        };
         let (file, definition) = (self.manager.file(), self.manager.definition(&launch));
         let before = store::unless_missing(std::fs::read(&file))?;
         std::fs::create_dir_all(file.parent().unwrap_or(&file))
@@ -122,7 +124,7 @@ mod tests {
     #[cfg(windows)]
     #[test]
     fn the_task_names_its_account_by_identifier() {
-        let launch = Launch { program: "longarm".to_owned(), variables: Vec::new() };
+        let launch = ServiceProgram { program: "longarm".to_owned(), variables: Vec::new() };
         let task = task::Task { state: "state".into() }.definition(&launch);
         assert_eq!(encoding_rs::UTF_8.decode(&task).0.matches("<UserId>S-1-5-").count(), 2);
     }
@@ -130,8 +132,10 @@ mod tests {
     #[test]
     fn every_definition_carries_an_awkward_path_whole() {
         let folder = "/Zoë 李 & <Co> 100% $x";
-        let launch =
-            Launch { program: format!("{folder}/longarm"), variables: vec![("LONGARM_HOME", folder.to_owned())] };
+        let launch = ServiceProgram {
+            program: format!("{folder}/longarm"),
+            variables: vec![("LONGARM_HOME", folder.to_owned())],
+        };
         let unit = String::from_utf8(systemd::Systemd.definition(&launch)).unwrap();
         assert!(unit.contains("ExecStart=\"/Zoë 李 & <Co> 100%% $x/longarm\" serve"), "{unit}");
         let (agent, task) =

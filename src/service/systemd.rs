@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{ARGUMENTS, Launch, Manager, run};
+use super::{ARGUMENTS, Manager, ServiceProgram, run};
 use crate::config::user_home;
 
 const UNIT: &str = "longarm.service";
@@ -18,7 +18,7 @@ impl Manager for Systemd {
     }
 
     /// Each shell's keeper ends its own processes, so only the server is signalled, and launched programs stay.
-    fn definition(&self, Launch { program, variables }: &Launch) -> Vec<u8> {
+    fn definition(&self, ServiceProgram { program, variables }: &ServiceProgram) -> Vec<u8> {
         let set = |(name, value): &(&str, String)| format!("Environment={}\n", quote(&format!("{name}={value}")));
         let (command, environment) =
             (quote(program) + " " + &ARGUMENTS.join(" "), String::from_iter(variables.iter().map(set)));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use maud::{PreEscaped, html};
 
-use super::{Launch, Manager, run};
+use super::{Manager, ServiceProgram, run};
 
 pub struct Task {
     pub state: PathBuf,
@@ -17,7 +17,7 @@ impl Manager for Task {
     }
 
     /// A task gets the account's own variables.
-    fn definition(&self, Launch { program, variables }: &Launch) -> Vec<u8> {
+    fn definition(&self, ServiceProgram { program, variables }: &ServiceProgram) -> Vec<u8> {
         let account = account();
         let home = variables.iter().find(|(name, _)| *name == "LONGARM_HOME").map(|(_, home)| format!(" \"{home}\""));
         let task = html! {

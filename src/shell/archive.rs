@@ -39,7 +39,7 @@ impl Archive {
     /// The newest job is never deleted, so ids do not repeat after a restart.
     pub fn next_id(&self) -> JobId {
         let mut index = self.index();
-        index.last_id += 1;
+        index.last_id = index.last_id.next();
         index.last_id
     }
 
@@ -93,7 +93,11 @@ impl Archive {
                 };
                 let on_disk: BTreeMap<JobId, u64> =
                     fs::read_dir(&self.folder).into_iter().flatten().flatten().filter_map(sized).collect();
-                Index { last_id: on_disk.keys().last().copied().unwrap_or(0), in_memory: BTreeMap::new(), on_disk }
+                Index {
+                    last_id: on_disk.keys().last().copied().unwrap_or_default(),
+                    in_memory: BTreeMap::new(),
+                    on_disk,
+                }
             })
         })
     }

@@ -1,6 +1,6 @@
 //! Choosing what to show of a job's output: what is new, within a budget, with the call that gets the rest.
 
-use super::job::{Job, Record};
+use super::job::{Job, JobRecord};
 
 /// Room for one note about what was left out.
 const NOTE_ROOM: usize = 80;
@@ -15,12 +15,12 @@ pub struct Seen {
 
 impl Job {
     pub fn output_length(&self) -> u64 {
-        View::of(self).len()
+        OutputView::of(self).len()
     }
 
     /// The screen of a full-screen program, or else the end of the output. It counts as shown to no chat.
     pub fn latest_output(&self, budget: usize) -> String {
-        let view = View::of(self);
+        let view = OutputView::of(self);
         view.screen.clone().unwrap_or_else(|| view.page(view.len().saturating_sub(budget as u64), budget).0)
     }
 }
@@ -32,16 +32,16 @@ impl Seen {
 }
 
 /// A job at one moment.
-pub struct View<'a> {
+pub struct OutputView<'a> {
     job: &'a Job,
     settled: u64,
     open: String,
     pub screen: Option<String>,
-    pub record: Record,
+    pub record: JobRecord,
     pub log_fault: Option<String>,
 }
 
-impl<'a> View<'a> {
+impl<'a> OutputView<'a> {
     pub fn of(job: &'a Job) -> Self {
         let state = job.state.lock();
         let (settled, open, screen) = (state.log.len(), state.terminal.open_text(), state.terminal.screen());

@@ -13,16 +13,20 @@ use tokio::time::Instant;
 
 use super::log::Log;
 use super::pty::REPAINTS;
-use super::session::Session;
+use super::session::ShellSession;
 use super::terminal::Terminal;
 use crate::config::store::{self, Stored};
+use crate::id::numeric_id;
 
-pub type JobId = u64;
+numeric_id! {
+    /// Numbers a command, across chats and restarts.
+    JobId
+}
 
 const RECORD_FILE: &str = "job.jsonl";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Record {
+pub struct JobRecord {
     pub id: JobId,
     pub chat: String,
     pub shell: String,
@@ -41,17 +45,17 @@ pub struct End {
     /// What else the caller should know, such as that the shell ended too.
     pub remark: Option<String>,
     /// The last change that `apply_patch` made in this command.
-    pub change: Option<u64>,
+    pub change: Option<crate::files::ChangeId>,
 }
 
-impl Stored for Record {
+impl Stored for JobRecord {
     const VERSION: u32 = 1;
 }
 
 pub struct Job {
     pub id: JobId,
-    pub(super) session: Weak<Session>,
-    pub(super) state: Mutex<State>,
+    pub(super) session: Weak<ShellSession>,
+    pub(super) state: Mutex<JobState>,
     pub(super) printed: Notify,
     /// The log's size. Reading it must not wait for the lock of a job that is flooding.
     pub(super) size_on_disk: AtomicU64,
@@ -59,8 +63,8 @@ pub struct Job {
     folder: PathBuf,
 }
 
-pub(super) struct State {
-    pub record: Record,
+pub(super) struct JobState {
+    pub record: JobRecord,
     pub terminal: Terminal,
     pub log: Log,
     /// When the command last printed or was sent anything.
@@ -68,7 +72,7 @@ pub(super) struct State {
 }
 
 impl Job {
-    pub(super) fn new(folder: PathBuf, record: Record, session: Weak<Session>) -> Self {
+    pub(super) fn new(folder: PathBuf, record: JobRecord, session: Weak<ShellSession>) -> Self {
         let job = Self::with_log(Log::new(folder.clone()), folder, record, session);
         job.save(&mut job.state.lock());
         job
@@ -77,20 +81,20 @@ impl Job {
     /// A job that is no longer in memory. One with no recorded end was cut off by the server's own.
     pub(super) fn load(folder: &Path) -> Option<Self> {
         let lines = std::fs::read(folder.join(RECORD_FILE)).ok()?;
-        let mut record: Record = lines.rsplit(|byte| *byte == b'\n').find_map(|line| store::decode(line).ok())?;
+        let mut record: JobRecord = lines.rsplit(|byte| *byte == b'\n').find_map(|line| store::decode(line).ok())?;
         let remark = Some("Longarm was stopped while this command ran, and ended it.".to_owned());
         record.end.get_or_insert(End { status: 128 + 1, remark, change: None });
         Some(Self::with_log(Log::open(folder.to_owned()), folder.to_owned(), record, Weak::new()))
     }
 
-    fn with_log(log: Log, folder: PathBuf, record: Record, session: Weak<Session>) -> Self {
+    fn with_log(log: Log, folder: PathBuf, record: JobRecord, session: Weak<ShellSession>) -> Self {
         let (id, ended) = (record.id, watch::Sender::new(record.end.is_some()));
         let terminal = if REPAINTS && record.end.is_none() { Terminal::with_grid() } else { Terminal::new() };
-        let state = Mutex::new(State { record, terminal, log, last_activity: Instant::now() });
+        let state = Mutex::new(JobState { record, terminal, log, last_activity: Instant::now() });
         Self { id, session, state, printed: Notify::new(), size_on_disk: AtomicU64::new(0), ended, folder }
     }
 
-    pub fn record(&self) -> Record {
+    pub fn record(&self) -> JobRecord {
         self.state.lock().record.clone()
     }
 
@@ -137,7 +141,7 @@ impl Job {
     }
 
     /// Records are appended and the last whole line counts, so a kill cannot tear one.
-    fn save(&self, state: &mut State) {
+    fn save(&self, state: &mut JobState) {
         let saved = store::create_private_folder(&self.folder)
             .and_then(|()| store::private_file().append(true).create(true).open(self.folder.join(RECORD_FILE)))
             .and_then(|mut file| file.write_all(&store::encode(&state.record)?));
@@ -147,7 +151,7 @@ impl Job {
     }
 }
 
-impl State {
+impl JobState {
     fn move_settled_to_log(&mut self) {
         self.log.append(self.terminal.settled());
         self.terminal.settled().clear();

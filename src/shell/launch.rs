@@ -5,19 +5,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::dialect::Program;
+use super::permissions::ShellPermissions;
 use super::pty::Pty;
 use super::scratch::{MAILBOXES, Scratch};
-use super::session::{FolderListener, Session, Startup};
-use super::terms::Terms;
+use super::session::{FolderListener, ShellSession, Startup};
+use crate::blocking::blocking;
 use crate::config::store;
-use crate::failure::{Result, blocking, fail, failure};
-use crate::sandbox::{self, Lodging, Wrapped};
+use crate::failure::{Result, fail, failure};
+use crate::sandbox::{self, SandboxMounts, Wrapped};
 use crate::text;
 
 #[derive(Clone)]
-pub struct Launch {
+pub struct ShellLaunch {
     pub program: Program,
-    pub terms: Terms,
+    pub permissions: ShellPermissions,
     pub folder: PathBuf,
     /// Exported variables to take over from another shell.
     pub inherited: Vec<u8>,
@@ -34,9 +35,9 @@ enum StartupFiles {
     Skip,
 }
 
-impl Launch {
+impl ShellLaunch {
     /// The shell, and a notice if its start-up files gave trouble.
-    pub async fn start(self) -> Result<(Arc<Session>, Option<String>)> {
+    pub async fn start(self) -> Result<(Arc<ShellSession>, Option<String>)> {
         let (session, startup) = self.clone().attempt(StartupFiles::Read).await?;
         let trouble = match startup {
             Startup::Ready { status, said } if status == 0 || said.is_empty() => return Ok((session, None)),
@@ -70,27 +71,31 @@ impl Launch {
         )
     }
 
-    async fn attempt(self, files: StartupFiles) -> Result<(Arc<Session>, Startup)> {
+    async fn attempt(self, files: StartupFiles) -> Result<(Arc<ShellSession>, Startup)> {
         let (runtime, limit) = (tokio::runtime::Handle::current(), self.program.startup_limit());
         let session = blocking(move || self.spawn(files, runtime)).await?;
         let startup = session.started(limit).await;
-        tracing::debug!(confinement = ?session.terms.confinement, is_ready = matches!(startup, Startup::Ready { .. }), "started a shell");
+        tracing::debug!(confinement = ?session.permissions.confinement, is_ready = matches!(startup, Startup::Ready { .. }), "started a shell");
         Ok((session, startup))
     }
 
-    fn spawn(self, files: StartupFiles, runtime: tokio::runtime::Handle) -> Result<Arc<Session>> {
+    fn spawn(self, files: StartupFiles, runtime: tokio::runtime::Handle) -> Result<Arc<ShellSession>> {
         let cannot = |error: std::io::Error| failure!(Unavailable, "cannot start a shell: {error}.");
         let pty = Pty::open().map_err(cannot)?;
         let scratch = Scratch::create(&self.scratch_parent, &self.program, &self.inherited).map_err(cannot)?;
-        let lodging =
-            Lodging { scratch: scratch.path(), mailboxes: &MAILBOXES, temp: &self.temp, terminal: Some(&pty.path) };
-        let mut environment = self.terms.environment();
-        let inside = match self.terms.sandbox() {
-            None => Wrapped::in_place(Vec::new(), &lodging),
+        let mounts = SandboxMounts {
+            scratch: scratch.path(),
+            mailboxes: &MAILBOXES,
+            temp: &self.temp,
+            terminal: Some(&pty.path),
+        };
+        let mut environment = self.permissions.environment();
+        let inside = match self.permissions.sandbox() {
+            None => Wrapped::in_place(Vec::new(), &mounts),
             Some(sandbox) => {
                 store::create_private_folder(&self.temp).map_err(cannot)?;
                 self.program.own_folders().iter().try_for_each(std::fs::create_dir_all).map_err(cannot)?;
-                let inside = sandbox::wrap(sandbox, &self.terms.scope, &lodging)?;
+                let inside = sandbox::wrap(sandbox, &self.permissions.scope, &mounts)?;
                 environment.insert("TMPDIR".into(), inside.temp.clone().into());
                 environment.insert("TMPPREFIX".into(), inside.temp.join("zsh").into());
                 inside
@@ -121,7 +126,7 @@ impl Launch {
         // The first command moves the shell to its folder, which may exist only inside the sandbox.
         let start = self.folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(&self.folder);
         let wait = pty.spawn(command, &environment, start, scratch.path()).map_err(cannot)?;
-        Session::new(pty, scratch, inside.guards, self, runtime).serve(&nonce, wait).map_err(cannot)
+        ShellSession::new(pty, scratch, inside.guards, self, runtime).serve(&nonce, wait).map_err(cannot)
     }
 }
 

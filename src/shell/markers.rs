@@ -22,7 +22,7 @@ pub enum Marker {
     Idle,
     Folder(PathBuf),
     /// The shell's folder has been deleted.
-    Homeless,
+    CwdMissing,
     /// `apply_patch` was called in this folder.
     Patch(PathBuf),
 }
@@ -101,7 +101,7 @@ fn parse(body: &str) -> Option<Marker> {
             Marker::End(job.parse().ok()?, status.parse().ok()?)
         }
         "idle" => Marker::Idle,
-        "homeless" => Marker::Homeless,
+        "homeless" => Marker::CwdMissing,
         "folder" => Marker::Folder(path()),
         "patch" => Marker::Patch(path()),
         _ => return None,
@@ -132,7 +132,7 @@ mod tests {
     fn only_this_shells_markers_count() {
         let stream = b"a\x1b]7717;other;end;1;0\x07b\x1b]7717;n0nce;folder;/a%0Ab;c\x07\x1b]7717;n0nce;end;1;2\x07";
         let markers = play([&stream[..]].into_iter()).0;
-        assert_eq!(markers, [(Marker::Folder("/a\nb;c".into()), "ab".into()), (Marker::End(1, 2), "ab".into())]);
+        assert_eq!(markers, [(Marker::Folder("/a\nb;c".into()), "ab".into()), (Marker::End(JobId(1), 2), "ab".into())]);
     }
 
     #[test]
@@ -147,7 +147,7 @@ mod tests {
                 Piece::Marker(marker) => markers.push(marker),
             });
         }
-        assert_eq!((output, markers), (b"a#bcd".to_vec(), vec![Marker::Homeless, Marker::End(1, 2)]));
+        assert_eq!((output, markers), (b"a#bcd".to_vec(), vec![Marker::CwdMissing, Marker::End(JobId(1), 2)]));
     }
 
     fn fragment() -> impl Strategy<Value = Vec<u8>> {

@@ -1,20 +1,22 @@
 //! Persistent shells on real terminals: starting commands in them, and keeping their number within bounds.
 
 mod archive;
-mod desk;
+mod chat_shells;
 mod dialect;
 mod excerpt;
+#[cfg(feature = "fuzzing")]
+mod fuzz;
 mod job;
 mod keys;
 mod launch;
 mod log;
 mod markers;
+mod permissions;
 mod pty;
 mod scratch;
 mod session;
 mod steer;
 mod terminal;
-mod terms;
 mod wait;
 
 use std::collections::HashMap;
@@ -27,20 +29,22 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use self::archive::Archive;
-use self::desk::Shell;
-pub use self::desk::{Desk, Report};
+use self::chat_shells::ShellSlot;
+pub use self::chat_shells::{ChatShells, JobReport};
 pub use self::dialect::Program;
-pub use self::job::{Job, JobId, Record};
-use self::launch::Launch;
+#[cfg(feature = "fuzzing")]
+pub use self::fuzz::fuzz_markers;
+pub use self::job::{Job, JobId, JobRecord};
+use self::launch::ShellLaunch;
+pub use self::permissions::ShellPermissions;
 pub use self::pty::InputMode;
-pub use self::session::Patcher;
-use self::session::{FolderListener, Session};
-pub use self::steer::{Typing, stop};
-pub use self::terms::Terms;
-pub use self::wait::Watch;
+pub use self::session::{AppliedPatch, PatchRequest, Patcher};
+use self::session::{FolderListener, ShellSession};
+pub use self::steer::{PendingInput, stop};
+pub use self::wait::WaitOptions;
 use crate::config::store;
-use crate::failure::{Doing, Result, fail, failure};
-use crate::gate::{Confinement, Permit};
+use crate::failure::{IoContext, Result, fail, failure};
+use crate::gate::{Confinement, Effect, Permit};
 use crate::text;
 
 pub const MAIN: &str = "main";
@@ -54,19 +58,19 @@ pub struct Shells {
     chosen: Option<PathBuf>,
     state: PathBuf,
     archive: Archive,
-    desks: Mutex<HashMap<String, Arc<Desk>>>,
+    by_chat: Mutex<HashMap<String, Arc<ChatShells>>>,
 }
 
-pub struct Order {
+pub struct RunRequest {
     pub shell: String,
     pub command: String,
     /// Where to move first.
     pub cwd: Option<PathBuf>,
     /// Where a shell that has never run starts.
     pub default_folder: PathBuf,
-    pub terms: Terms,
+    pub permissions: ShellPermissions,
     /// Run in a new shell, which starts as a copy of the named one and ends with the command.
-    pub aside: bool,
+    pub ephemeral: bool,
     pub patcher: Patcher,
 }
 
@@ -76,11 +80,11 @@ impl Shells {
             chosen,
             state: state.to_owned(),
             archive: Archive::new(state.join("jobs")),
-            desks: Mutex::default(),
+            by_chat: Mutex::default(),
         };
         // What the last server's shells left is of no use, and harmless if it stays.
         let _ = std::fs::remove_dir_all(shells.scratch_parent());
-        store::create_private_folder(&shells.bookmarks_folder()).doing("create", &shells.bookmarks_folder())?;
+        store::create_private_folder(&shells.bookmarks_folder()).context("create", &shells.bookmarks_folder())?;
         Ok(shells)
     }
 
@@ -88,9 +92,9 @@ impl Shells {
         Program::find(self.chosen.as_deref())
     }
 
-    pub fn desk(&self, chat: &str) -> Arc<Desk> {
-        let open = || Arc::new(Desk::open(chat, self.bookmarks_folder().join(format!("{chat}.json"))));
-        self.desks.lock().entry(chat.to_owned()).or_insert_with(open).clone()
+    pub fn chat_shells(&self, chat: &str) -> Arc<ChatShells> {
+        let open = || Arc::new(ChatShells::open(chat, self.bookmarks_folder().join(format!("{chat}.json"))));
+        self.by_chat.lock().entry(chat.to_owned()).or_insert_with(open).clone()
     }
 
     pub fn job(&self, id: JobId) -> Result<Arc<Job>> {
@@ -102,18 +106,19 @@ impl Shells {
         self.archive.recent()
     }
 
-    pub fn running(&self) -> Vec<Record> {
+    pub fn running(&self) -> Vec<JobRecord> {
         self.recent_jobs().iter().filter(|job| !job.has_ended()).map(|job| job.record()).collect()
     }
 
     /// Whether any sandboxed shell lives, or is still being ended.
     pub fn any_sandboxed(&self) -> bool {
-        let sandboxed = |shell: &Arc<Shell>| {
-            let is_sandboxed =
-                |session: &Arc<Session>| session.terms.confinement == Confinement::Sandboxed && !session.has_ended();
+        let sandboxed = |shell: &Arc<ShellSlot>| {
+            let is_sandboxed = |session: &Arc<ShellSession>| {
+                session.permissions.confinement == Confinement::Sandboxed && !session.has_ended()
+            };
             shell.turn.try_lock().is_err() || shell.session.lock().as_ref().is_some_and(is_sandboxed)
         };
-        self.desks.lock().values().any(|desk| desk.shells.lock().values().any(sandboxed))
+        self.by_chat.lock().values().any(|chat_shells| chat_shells.shells.lock().values().any(sandboxed))
     }
 
     /// Where `chat`'s sandboxed programs keep temporary files.
@@ -122,9 +127,10 @@ impl Shells {
     }
 
     /// Whether a shell on `terms` would find `folder`. A sandbox may have a `/tmp` of its own.
-    pub fn has_folder(&self, desk: &Desk, terms: &Terms, folder: &Path) -> bool {
-        let in_own_temp =
-            |inside: &Path| terms.sandbox().is_some() && self.temp_folder(&desk.chat).join(inside).is_dir();
+    pub fn has_folder(&self, chat_shells: &ChatShells, permissions: &ShellPermissions, folder: &Path) -> bool {
+        let in_own_temp = |inside: &Path| {
+            permissions.sandbox().is_some() && self.temp_folder(&chat_shells.chat).join(inside).is_dir()
+        };
         folder.is_dir() || folder.strip_prefix("/tmp").is_ok_and(in_own_temp)
     }
 
@@ -133,15 +139,20 @@ impl Shells {
     }
 
     /// Starts a command. Also gives what the caller should be told about its shell.
-    pub async fn run(&self, desk: &Desk, order: Order, _: &Permit) -> Result<(Arc<Job>, Vec<String>)> {
-        let aside_id = order.aside.then(|| self.archive.next_id());
+    pub async fn run(
+        &self,
+        chat_shells: &ChatShells,
+        order: RunRequest,
+        permit: &Permit,
+    ) -> Result<(Arc<Job>, Vec<String>)> {
+        let aside_id = order.ephemeral.then(|| self.archive.next_id());
         let name = aside_id.map_or_else(|| order.shell.clone(), |id| format!("job-{id}"));
-        let shell = desk.shell(&name);
+        let shell = chat_shells.shell(&name);
         let _turn = shell.turn.lock().await;
         if let Some(job) = shell.living().and_then(|session| session.running())
             && tokio::time::timeout(QUEUE_TIME, job.ended()).await.is_err()
         {
-            let Record { id, command, .. } = job.record();
+            let JobRecord { id, command, .. } = job.record();
             fail!(
                 ShellBusy,
                 "the shell `{name}` is still running command {id} ({}). Use shell_poll, shell_input or shell_stop with \
@@ -150,28 +161,35 @@ impl Shells {
             );
         }
         *shell.last_used.lock() = Instant::now();
-        let folder =
-            order.cwd.clone().or_else(|| desk.folder_of(&order.shell)).unwrap_or_else(|| order.default_folder.clone());
+        let folder = order
+            .cwd
+            .clone()
+            .or_else(|| chat_shells.folder_of(&order.shell))
+            .unwrap_or_else(|| order.default_folder.clone());
         let mut notices = Vec::new();
         if let Some(session) = shell.living().filter(|session| !session.guards.hold()) {
             session.close("a file that its sandbox guards was replaced, as git does with its config");
         }
         let session = match shell.living() {
-            Some(session) if session.terms.fit_within(&order.terms) && order.terms.fit_within(&session.terms) => {
+            Some(session)
+                if session.permissions.is_subset_of(&order.permissions)
+                    && order.permissions.is_subset_of(&session.permissions) =>
+            {
                 session
             }
             stale => {
                 stale.inspect(|session| session.close("the policy or the allowed folders changed"));
-                self.start(desk, &shell, &name, &order, &folder, &mut notices).await?
+                self.start(chat_shells, &shell, &name, &order, &folder, &mut notices).await?
             }
         };
-        let record = Record {
+        permit.require(&Effect::Command(order.command.clone(), session.permissions.confinement))?;
+        let record = JobRecord {
             id: aside_id.unwrap_or_else(|| self.archive.next_id()),
-            chat: desk.chat.clone(),
+            chat: chat_shells.chat.clone(),
             shell: name,
             command: text::clip(&order.command, 500).into_owned(),
             started: Timestamp::now(),
-            sandboxed: order.terms.confinement == Confinement::Sandboxed,
+            sandboxed: order.permissions.confinement == Confinement::Sandboxed,
             folder: folder.clone(),
             end: None,
         };
@@ -181,20 +199,21 @@ impl Shells {
             Some(folder.as_path()).filter(|folder| *folder != session.folder() || session.last_job().is_none());
         let sent = session.run(job.clone(), &order.command, move_to, order.patcher);
         self.archive.add(job.clone());
-        if order.aside {
+        if order.ephemeral {
             tokio::spawn(close_when_done(session, job.clone()));
         }
         sent?;
-        desk.unannounced.lock().push(job.clone());
+        chat_shells.unannounced.lock().push(job.clone());
         Ok((job, notices))
     }
 
     /// Ends the shell `name` and all its processes.
-    pub async fn close(&self, desk: &Desk, name: &str, _: &Permit) -> Result<()> {
-        if let Some(session) = desk.session(name) {
+    pub async fn close(&self, chat_shells: &ChatShells, name: &str, permit: &Permit) -> Result<()> {
+        permit.require(&Effect::Stop)?;
+        if let Some(session) = chat_shells.session(name) {
             session.close("shell_stop closed it");
             session.ended().await;
-        } else if desk.folder_of(name).is_none() {
+        } else if chat_shells.folder_of(name).is_none() {
             fail!(NotFound, "this chat has no shell named `{}`. shell_list shows its shells.", text::clip(name, 64));
         }
         Ok(())
@@ -202,8 +221,11 @@ impl Shells {
 
     /// Ends a chat's shells and frees what it holds in memory. Their folders are remembered.
     pub fn release(&self, chat: &str) {
-        let desk = self.desks.lock().remove(chat);
-        desk.iter().flat_map(|desk| desk.sessions()).for_each(|(_, session)| session.close("its chat was idle"));
+        let chat_shells = self.by_chat.lock().remove(chat);
+        chat_shells
+            .iter()
+            .flat_map(|chat_shells| chat_shells.sessions())
+            .for_each(|(_, session)| session.close("its chat was idle"));
         // A chat that never ran a sandboxed command has no such folder.
         let _ = std::fs::remove_dir_all(self.temp_folder(chat));
     }
@@ -214,56 +236,60 @@ impl Shells {
     }
 
     /// Ends the shells of `desk` that can do more than `terms` now allow.
-    pub fn enforce(&self, desk: &Desk, terms: &Terms) {
-        let is_wider = |session: &Session| !session.terms.fit_within(terms) || !session.guards.hold();
-        for (_, session) in desk.sessions().iter().filter(|(_, session)| is_wider(session)) {
+    pub fn enforce(&self, chat_shells: &ChatShells, permissions: &ShellPermissions) {
+        let is_wider =
+            |session: &ShellSession| !session.permissions.is_subset_of(permissions) || !session.guards.hold();
+        for (_, session) in chat_shells.sessions().iter().filter(|(_, session)| is_wider(session)) {
             session.close("the owner narrowed what shells may do");
         }
     }
 
     pub async fn close_all(&self) {
-        let desks: Vec<_> = self.desks.lock().values().cloned().collect();
-        let sessions: Vec<_> = desks.iter().flat_map(|desk| desk.sessions()).map(|(_, session)| session).collect();
+        let by_chat: Vec<_> = self.by_chat.lock().values().cloned().collect();
+        let sessions: Vec<_> =
+            by_chat.iter().flat_map(|chat_shells| chat_shells.sessions()).map(|(_, session)| session).collect();
         sessions.iter().for_each(|session| session.close("Longarm was stopped"));
         futures_util::future::join_all(sessions.iter().map(|session| session.ended())).await;
     }
 
     async fn start(
         &self,
-        desk: &Desk,
-        shell: &Arc<Shell>,
+        chat_shells: &ChatShells,
+        shell: &Arc<ShellSlot>,
         name: &str,
-        order: &Order,
+        order: &RunRequest,
         folder: &Path,
         notices: &mut Vec<String>,
-    ) -> Result<Arc<Session>> {
-        if !self.has_folder(desk, &order.terms, folder) {
-            desk.move_shell(&order.shell, &order.default_folder);
+    ) -> Result<Arc<ShellSession>> {
+        if !self.has_folder(chat_shells, &order.permissions, folder) {
+            chat_shells.move_shell(&order.shell, &order.default_folder);
             let (gone, next) = (folder.display(), order.default_folder.display());
             fail!(
                 NotFound,
                 "the shell's folder {gone} no longer exists, so nothing ran. Send the command again to run it in {next}, or pass cwd."
             );
         }
-        self.make_room(desk, shell)?;
-        let model = desk.session(&order.shell).filter(|model| {
-            order.aside && !order.terms.is_as_owner() && model.terms.confinement == order.terms.confinement
+        self.make_room(chat_shells, shell)?;
+        let model = chat_shells.session(&order.shell).filter(|model| {
+            order.ephemeral
+                && !order.permissions.is_as_owner()
+                && model.permissions.confinement == order.permissions.confinement
         });
-        let (bookmarks, bookmark) = (desk.bookmarks.clone(), (!order.aside).then(|| name.to_owned()));
+        let (bookmarks, bookmark) = (chat_shells.bookmarks.clone(), (!order.ephemeral).then(|| name.to_owned()));
         let on_move: FolderListener =
             Arc::new(move |folder| bookmark.iter().for_each(|name| bookmarks.set(name, folder)));
-        let launch = Launch {
+        let launch = ShellLaunch {
             program: self.program()?,
-            terms: order.terms.clone(),
+            permissions: order.permissions.clone(),
             folder: folder.to_owned(),
             inherited: model.and_then(|model| model.scratch.exports().ok()).unwrap_or_default(),
             scratch_parent: self.scratch_parent(),
-            temp: self.temp_folder(&desk.chat),
+            temp: self.temp_folder(&chat_shells.chat),
             on_move: on_move.clone(),
         };
         let (session, trouble) = launch.start().await?;
         let why = shell.host(session.clone());
-        if desk.bookmarks.get(name).is_some() {
+        if chat_shells.bookmarks.get(name).is_some() {
             let why = why.unwrap_or_else(|| "Longarm restarted, or the chat was idle".to_owned());
             notices.push(format!(
                 "The shell `{name}` started afresh in its folder ({why}). Its variables, functions and jobs are lost."
@@ -275,13 +301,21 @@ impl Shells {
     }
 
     /// Closes an idle shell if `new` would be one too many. A running command is never ended for room.
-    fn make_room(&self, desk: &Desk, new: &Arc<Shell>) -> Result<()> {
-        let in_use = |desk: &Desk| -> Vec<Arc<Shell>> {
-            let is_in_use = |shell: &&Arc<Shell>| shell.living().is_some() || shell.turn.try_lock().is_err();
-            desk.shells.lock().values().filter(|shell| !Arc::ptr_eq(shell, new)).filter(is_in_use).cloned().collect()
+    fn make_room(&self, chat_shells: &ChatShells, new: &Arc<ShellSlot>) -> Result<()> {
+        let in_use = |chat_shells: &ChatShells| -> Vec<Arc<ShellSlot>> {
+            let is_in_use = |shell: &&Arc<ShellSlot>| shell.living().is_some() || shell.turn.try_lock().is_err();
+            chat_shells
+                .shells
+                .lock()
+                .values()
+                .filter(|shell| !Arc::ptr_eq(shell, new))
+                .filter(is_in_use)
+                .cloned()
+                .collect()
         };
-        let desks = self.desks.lock();
-        let (own, all) = (in_use(desk), desks.values().flat_map(|desk| in_use(desk)).collect::<Vec<_>>());
+        let by_chat = self.by_chat.lock();
+        let (own, all) =
+            (in_use(chat_shells), by_chat.values().flat_map(|chat_shells| in_use(chat_shells)).collect::<Vec<_>>());
         let (rivals, limit, whose) = match (own.len() >= SHELLS_PER_CHAT, all.len() >= SHELLS_IN_ALL) {
             (true, _) => (own, SHELLS_PER_CHAT, "a chat"),
             (_, true) => (all, SHELLS_IN_ALL, "Longarm"),
@@ -301,9 +335,9 @@ impl Shells {
 }
 
 /// A shell made for one command stays only if the command left something running in the sandbox or the usual shell.
-async fn close_when_done(session: Arc<Session>, job: Arc<Job>) {
+async fn close_when_done(session: Arc<ShellSession>, job: Arc<Job>) {
     job.ended().await;
-    if session.terms.is_as_owner() || !session.has_background_processes() {
+    if session.permissions.is_as_owner() || !session.has_background_processes() {
         session.close("its one command had ended");
     }
 }

@@ -9,16 +9,19 @@ use std::time::{Duration, Instant};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use super::dialect::Program;
 use super::job::{End, Job};
-use super::launch::Launch;
+use super::launch::ShellLaunch;
 use super::markers::{Marker, Piece, Scanner};
+use super::permissions::ShellPermissions;
 use super::pty::{Pty, REPAINTS, Read};
 use super::scratch::Scratch;
 use super::terminal::Terminal;
-use super::terms::Terms;
+use crate::blocking::may_block;
 use crate::failure::{Result, failure};
+use crate::files::ChangeId;
 use crate::process::Pid;
 use crate::sandbox::Guards;
 
@@ -30,18 +33,33 @@ const INTERRUPTED: i32 = 130;
 
 /// Told when a command has moved the shell to another folder.
 pub type FolderListener = Arc<dyn Fn(&Path) + Send + Sync>;
-/// Applies a patch in a folder for the shell's `apply_patch`, giving the change's id and the result's text.
-pub type Patcher = Arc<dyn Fn(PathBuf, String) -> BoxFuture<'static, Result<(Option<u64>, String)>> + Send + Sync>;
+/// Applies patches for the shell's `apply_patch`.
+pub type Patcher = Arc<dyn Fn(PatchRequest) -> BoxFuture<'static, Result<AppliedPatch>> + Send + Sync>;
 
-pub struct Session {
+/// A patch that a command has handed to the shell's `apply_patch`.
+pub struct PatchRequest {
+    pub folder: PathBuf,
+    pub patch: String,
+    /// Set once the command is stopped or has ended. After that the patch must not apply.
+    pub cancelled: CancellationToken,
+}
+
+/// What came of a [`PatchRequest`].
+pub struct AppliedPatch {
+    pub change: Option<ChangeId>,
+    /// For the command to print.
+    pub text: String,
+}
+
+pub struct ShellSession {
     pub pty: Pty,
     pub scratch: Scratch,
-    pub terms: Terms,
+    pub permissions: ShellPermissions,
     pub guards: Guards,
     program: Program,
     on_move: FolderListener,
     runtime: tokio::runtime::Handle,
-    state: Mutex<State>,
+    state: Mutex<SessionState>,
     phase: watch::Sender<Phase>,
 }
 
@@ -59,7 +77,7 @@ pub enum Startup {
     Hung,
 }
 
-struct State {
+struct SessionState {
     folder: PathBuf,
     route: Route,
     /// The running command, or else the last one.
@@ -79,22 +97,30 @@ enum Route {
 struct Turn {
     job: Arc<Job>,
     patcher: Option<Patcher>,
-    change: Option<u64>,
+    /// Set when the command is stopped or ends.
+    over: CancellationToken,
+    change: Option<ChangeId>,
     remark: Option<String>,
     interrupted: bool,
     /// What was running before the command, and so is not part of it.
     earlier: Vec<Pid>,
 }
 
-impl Session {
-    pub fn new(pty: Pty, scratch: Scratch, guards: Guards, launch: Launch, runtime: tokio::runtime::Handle) -> Self {
-        let Launch { program, terms, folder, on_move, .. } = launch;
+impl ShellSession {
+    pub fn new(
+        pty: Pty,
+        scratch: Scratch,
+        guards: Guards,
+        launch: ShellLaunch,
+        runtime: tokio::runtime::Handle,
+    ) -> Self {
+        let ShellLaunch { program, permissions, folder, on_move, .. } = launch;
         let route = Route::Startup(Box::new(Terminal::new()));
-        let state = Mutex::new(State { folder, route, turn: None, residents: Vec::new(), why_ended: None });
+        let state = Mutex::new(SessionState { folder, route, turn: None, residents: Vec::new(), why_ended: None });
         Self {
             pty,
             scratch,
-            terms,
+            permissions,
             guards,
             program,
             on_move,
@@ -150,6 +176,7 @@ impl Session {
         let turn = Turn {
             job,
             patcher: Some(patcher),
+            over: CancellationToken::new(),
             change: None,
             remark: None,
             interrupted: false,
@@ -174,6 +201,7 @@ impl Session {
     pub fn interrupt(&self, job: &Job) {
         if let Some(turn) = self.state.lock().turn.as_mut().filter(|turn| turn.job.id == job.id && !job.has_ended()) {
             turn.interrupted = true;
+            turn.over.cancel();
             self.pty.interrupt_shell();
             // The interrupt may cut the report of the job's end short. If this fails too, the shell is closed.
             let _ = self.scratch.order(&self.program.end_order(job.id));
@@ -256,7 +284,7 @@ impl Session {
 
     fn on_output(&self, bytes: &[u8]) {
         let mut state = self.state.lock();
-        let State { route, turn, .. } = &mut *state;
+        let SessionState { route, turn, .. } = &mut *state;
         let answers = match (route, turn) {
             (Route::ToJob, Some(turn)) => turn.job.feed(bytes),
             (Route::Startup(terminal), _) => {
@@ -296,33 +324,43 @@ impl Session {
                 (self.on_move)(&folder);
                 state.folder = folder;
             }
-            Marker::Homeless => {
+            Marker::CwdMissing => {
                 let remark =
                     format!("The shell's folder {} no longer exists. Use cd, or pass cwd.", state.folder.display());
                 state.turn.iter_mut().for_each(|turn| turn.remark = Some(remark.clone()));
             }
             Marker::Patch(folder) => {
                 let patcher = state.turn.as_ref().and_then(|turn| turn.patcher.clone());
-                self.runtime.spawn(self.clone().apply_patch(patcher, folder));
+                let running = state.turn.as_ref().filter(|turn| !turn.job.has_ended());
+                let cancelled = running.map(|turn| turn.over.clone()).unwrap_or_default();
+                self.runtime.spawn(may_block(self.clone().apply_patch(patcher, folder, cancelled)));
             }
             _ => {}
         }
     }
 
-    async fn apply_patch(self: Arc<Self>, patcher: Option<Patcher>, folder: PathBuf) {
+    async fn apply_patch(self: Arc<Self>, patcher: Option<Patcher>, folder: PathBuf, cancelled: CancellationToken) {
         let outcome = match (self.scratch.take_patch(), patcher) {
-            (Ok(patch), Some(patcher)) => patcher(folder, patch).await,
+            (Ok(patch), Some(patcher)) => patcher(PatchRequest { folder, patch, cancelled: cancelled.clone() }).await,
             (Ok(_), None) => {
                 Err(failure!(InvalidArgument, "apply_patch works only while its command is in the foreground."))
             }
             (Err(error), _) => Err(failure!(InvalidArgument, "cannot read the patch: {error}.")),
         };
-        if let (Ok((change, _)), Some(turn)) = (&outcome, &mut self.state.lock().turn) {
+        // The shell may be at its next command, which must not get this answer.
+        if cancelled.is_cancelled()
+            && self
+                .running()
+                .is_none_or(|_| self.state.lock().turn.as_ref().is_some_and(|turn| !turn.over.is_cancelled()))
+        {
+            return;
+        }
+        if let (Ok(AppliedPatch { change, .. }), Some(turn)) = (&outcome, &mut self.state.lock().turn) {
             turn.change = change.or(turn.change);
         }
         // The pipe was emptied for this answer, so only a shell that has gone can fail to take it.
         let _ = match outcome {
-            Ok((_, text)) => self.scratch.answer_patch(0, &text),
+            Ok(AppliedPatch { text, .. }) => self.scratch.answer_patch(0, &text),
             Err(failure) => self.scratch.answer_patch(1, &failure.to_string()),
         };
     }
@@ -336,10 +374,11 @@ impl Session {
     }
 }
 
-impl State {
+impl SessionState {
     fn finish(&mut self, status: i32, remark: Option<String>) {
         if let Some(turn) = self.turn.as_mut().filter(|turn| !turn.job.has_ended()) {
             turn.patcher = None;
+            turn.over.cancel();
             // zsh gives an interrupted loop of builtins the status of whatever ran last.
             let status = if turn.interrupted && status < 128 { INTERRUPTED } else { status };
             turn.job.finish(End { status, remark: remark.or(turn.remark.take()), change: turn.change }, &self.folder);

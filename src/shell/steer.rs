@@ -6,10 +6,10 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::pty::{Force, InputMode};
-use super::session::Session;
+use super::session::ShellSession;
 use super::{Job, keys};
 use crate::failure::{Result, fail, failure};
-use crate::gate::{Confinement, Permit};
+use crate::gate::{Confinement, Effect, Permit};
 
 const PAUSE: Duration = Duration::from_millis(5);
 /// How long a terminal may take no input before the rest is given up.
@@ -22,14 +22,14 @@ const ESCALATION: [(Force, Duration); 3] = [
 ];
 
 /// Input that has been checked, and can be sent.
-pub struct Typing {
+pub struct PendingInput {
     job: Arc<Job>,
-    session: Arc<Session>,
+    session: Arc<ShellSession>,
     bytes: Vec<u8>,
     pub mode: InputMode,
 }
 
-impl Typing {
+impl PendingInput {
     pub fn prepare(job: Arc<Job>, text: &str, keys: &[String]) -> Result<Self> {
         let bytes = keys::encode(text, keys, job.state.lock().terminal.application_cursor())?;
         let session = job.session.upgrade().filter(|_| !job.has_ended()).ok_or_else(|| already_ended(&job))?;
@@ -37,10 +37,11 @@ impl Typing {
     }
 
     pub fn confinement(&self) -> Confinement {
-        self.session.terms.confinement
+        self.session.permissions.confinement
     }
 
-    pub async fn send(self, deadline: Instant, _: &Permit) -> Result<()> {
+    pub async fn send(self, deadline: Instant, permit: &Permit) -> Result<()> {
+        permit.require(&Effect::Input(self.confinement()))?;
         let bytes = self.session.pty.fit_to_line_buffer(self.bytes);
         let (mut sent, mut last_progress) = (0, Instant::now());
         while sent < bytes.len() {
@@ -65,7 +66,13 @@ impl Typing {
 }
 
 /// Ends `job` and every process that it started. The shell is kept unless it will not let go of the command.
-pub async fn stop(job: &Job, _: &Permit) {
+pub async fn stop(job: &Job, permit: &Permit) -> Result<()> {
+    permit.require(&Effect::Stop)?;
+    escalate(job).await;
+    Ok(())
+}
+
+async fn escalate(job: &Job) {
     let Some(session) = job.session.upgrade() else { return };
     let Some(earlier) = session.processes_before(job) else { return };
     let is_current = || session.processes_before(job).is_some();

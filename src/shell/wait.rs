@@ -7,8 +7,8 @@ use regex::bytes::Regex;
 use tokio::time::{Instant, sleep_until};
 
 use super::Job;
-use super::excerpt::{Seen, View};
-use super::pty::{InputMode, Stance};
+use super::excerpt::{OutputView, Seen};
+use super::pty::{InputMode, TtyWaitState};
 
 const FIRST_LOOK: Duration = Duration::from_millis(15);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
@@ -25,13 +25,13 @@ enum Asking {
     Yes,
 }
 
-pub struct Watch<'a> {
+pub struct WaitOptions<'a> {
     pub until: Option<&'a Regex>,
     pub deadline: Instant,
 }
 
 /// Gives whether the job waits for input. Output before `seen` does not count for `until`.
-pub async fn wait(job: &Arc<Job>, seen: &Seen, watch: &Watch<'_>) -> bool {
+pub async fn wait(job: &Arc<Job>, seen: &Seen, watch: &WaitOptions<'_>) -> bool {
     let (mut scanned, mut previous) = (0, None);
     let began = Instant::now();
     while !job.has_ended() {
@@ -44,7 +44,7 @@ pub async fn wait(job: &Arc<Job>, seen: &Seen, watch: &Watch<'_>) -> bool {
         let activity = job.state.lock().last_activity;
         let asking = if activity.elapsed() < FIRST_LOOK { Asking::No } else { look(job, activity.elapsed()).await };
         let has_news = || {
-            let view = View::of(job);
+            let view = OutputView::of(job);
             activity + FIRST_LOOK >= began || view.first_unseen(seen) < view.len()
         };
         // Two looks must agree, since output or input may have been on its way during the first.
@@ -67,7 +67,7 @@ pub async fn wait(job: &Arc<Job>, seen: &Seen, watch: &Watch<'_>) -> bool {
 }
 
 fn finds(job: &Job, seen: &Seen, pattern: &Regex, scanned: &mut u64) -> bool {
-    let view = View::of(job);
+    let view = OutputView::of(job);
     let first = view.first_unseen(seen);
     let mut from = scanned.saturating_sub(MATCH_WINDOW).max(first);
     *scanned = view.settled();
@@ -87,24 +87,26 @@ fn finds(job: &Job, seen: &Seen, pattern: &Regex, scanned: &mut u64) -> bool {
 
 async fn look(job: &Arc<Job>, quiet: Duration) -> Asking {
     let Some(session) = job.session.upgrade() else { return Asking::No };
-    let looked = tokio::task::spawn_blocking(move || (session.pty.stance(), session.pty.input_mode())).await;
-    let Ok((stance, mode)) = looked else { return Asking::No };
+    let looked = tokio::task::spawn_blocking(move || (session.pty.wait_state(), session.pty.input_mode())).await;
+    let Ok((wait_state, mode)) = looked else { return Asking::No };
     let state = job.state.lock();
-    judge(stance, mode, state.terminal.is_full_screen(), &state.terminal.cursor_line(), quiet)
+    judge(wait_state, mode, state.terminal.is_full_screen(), &state.terminal.cursor_line(), quiet)
 }
 
-fn judge(stance: Stance, mode: InputMode, full_screen: bool, cursor_line: &str, quiet: Duration) -> Asking {
+fn judge(wait_state: TtyWaitState, mode: InputMode, full_screen: bool, cursor_line: &str, quiet: Duration) -> Asking {
     let line = cursor_line.trim_end();
     let question = line.ends_with([':', '?', '>', '$', '#', ')']) || (line.ends_with(']') && line.contains('/'));
     let prompted = full_screen || if mode == InputMode::Keys { !line.is_empty() } else { question };
     let quiet_for = |milliseconds: u64| quiet >= Duration::from_millis(milliseconds);
-    match stance {
-        Stance::Reading => Asking::Yes,
+    match wait_state {
+        TtyWaitState::Reading => Asking::Yes,
         // On its way out, vim waits a tenth of a second for the terminal's last answers.
-        Stance::Polling if prompted && quiet_for(if full_screen { 200 } else { 40 }) => Asking::Yes,
-        Stance::Polling | Stance::Unknown if mode == InputMode::Secret && quiet_for(100) => Asking::Yes,
-        Stance::Unknown if prompted && mode == InputMode::Keys && quiet_for(300) => Asking::Yes,
-        Stance::Polling | Stance::Unknown if (prompted || mode == InputMode::Keys) && quiet_for(500) => Asking::Perhaps,
+        TtyWaitState::Polling if prompted && quiet_for(if full_screen { 200 } else { 40 }) => Asking::Yes,
+        TtyWaitState::Polling | TtyWaitState::Unknown if mode == InputMode::Secret && quiet_for(100) => Asking::Yes,
+        TtyWaitState::Unknown if prompted && mode == InputMode::Keys && quiet_for(300) => Asking::Yes,
+        TtyWaitState::Polling | TtyWaitState::Unknown if (prompted || mode == InputMode::Keys) && quiet_for(500) => {
+            Asking::Perhaps
+        }
         _ if full_screen && quiet_for(500) => Asking::Perhaps,
         _ => Asking::No,
     }
@@ -116,20 +118,20 @@ mod tests {
 
     #[test]
     fn signs_of_waiting_are_weighed_together() {
-        for (stance, mode, line, expected) in [
-            (Stance::Reading, InputMode::Lines, "", Asking::Yes),
-            (Stance::Busy, InputMode::Lines, "Downloading:", Asking::No),
-            (Stance::Polling, InputMode::Keys, ">>> ", Asking::Yes),
-            (Stance::Polling, InputMode::Keys, "", Asking::Perhaps),
-            (Stance::Polling, InputMode::Lines, "", Asking::No),
-            (Stance::Unknown, InputMode::Secret, "", Asking::Yes),
-            (Stance::Unknown, InputMode::Lines, "Continue? [Y/n] ", Asking::Perhaps),
-            (Stance::Unknown, InputMode::Lines, "Compiling", Asking::No),
+        for (wait_state, mode, line, expected) in [
+            (TtyWaitState::Reading, InputMode::Lines, "", Asking::Yes),
+            (TtyWaitState::Busy, InputMode::Lines, "Downloading:", Asking::No),
+            (TtyWaitState::Polling, InputMode::Keys, ">>> ", Asking::Yes),
+            (TtyWaitState::Polling, InputMode::Keys, "", Asking::Perhaps),
+            (TtyWaitState::Polling, InputMode::Lines, "", Asking::No),
+            (TtyWaitState::Unknown, InputMode::Secret, "", Asking::Yes),
+            (TtyWaitState::Unknown, InputMode::Lines, "Continue? [Y/n] ", Asking::Perhaps),
+            (TtyWaitState::Unknown, InputMode::Lines, "Compiling", Asking::No),
         ] {
             assert_eq!(
-                judge(stance, mode, false, line, Duration::from_secs(1)),
+                judge(wait_state, mode, false, line, Duration::from_secs(1)),
                 expected,
-                "{stance:?} {mode:?} {line:?}"
+                "{wait_state:?} {mode:?} {line:?}"
             );
         }
     }

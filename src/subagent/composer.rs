@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::site;
 use super::stop::Stop;
-use super::window::Tab;
+use super::window::ChatGptTab;
 use crate::chrome::{Chord, Point};
 
 const PAGE_TIME: Duration = Duration::from_secs(60);
@@ -49,7 +49,7 @@ impl Look {
 }
 
 pub struct Composer<'a> {
-    pub tab: &'a Tab,
+    pub tab: &'a ChatGptTab,
     pub pace: Duration,
 }
 
@@ -102,7 +102,7 @@ impl Composer<'_> {
         self.press("Backspace").await?;
         let is_ready = |look: &Look| look.is_focused && look.draft.trim().is_empty();
         self.until(BUTTON_TIME, is_ready).await?.ok_or(Stop::Misfit("emptying the editor"))?;
-        self.tab.session.ask(InsertTextParams::new(prompt)).await?;
+        self.tab.session.send(InsertTextParams::new(prompt)).await?;
         sleep(self.pace).await;
         let look = self.until(BUTTON_TIME, |look| holds(&look.draft, prompt)).await?;
         let look = look.ok_or(Stop::Misfit("typing the whole prompt into the editor"))?;

@@ -2,13 +2,15 @@
 
 mod composer;
 mod delta;
-mod ledger;
+#[cfg(feature = "fuzzing")]
+mod fuzz;
 mod message;
 mod site;
 mod stop;
 mod stream;
 mod traffic;
 mod turn;
+mod turn_store;
 mod window;
 
 use std::panic::AssertUnwindSafe;
@@ -22,15 +24,17 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use self::ledger::Ledger;
-pub use self::ledger::{AT_ONCE, Asker, Status, Turn, TurnId};
+#[cfg(feature = "fuzzing")]
+pub use self::fuzz::fuzz_stream;
 use self::stop::Stop;
+use self::turn_store::TurnStore;
+pub use self::turn_store::{AT_ONCE, Asker, Turn, TurnId, TurnStatus};
 pub use self::window::profile_command;
-use self::window::{Tab, Window};
+use self::window::{ChatGptTab, ChatGptWindow};
 use crate::clock::age;
 use crate::config::{BrowserSettings, ChatGptSettings, store};
-use crate::failure::{Doing, Failure, Result, fail};
-use crate::gate::Permit;
+use crate::failure::{Failure, IoContext, Result, fail};
+use crate::gate::{Effect, Permit};
 use crate::{chrome, console, text};
 
 const PARKED_TABS: usize = 6;
@@ -42,12 +46,12 @@ pub struct Subagents {
     state: PathBuf,
     browser: BrowserSettings,
     settings: ChatGptSettings,
-    ledger: watch::Sender<Ledger>,
+    ledger: watch::Sender<TurnStore>,
     /// Why the ledger cannot be read. It is then left as it is.
     fault: Option<Failure>,
-    window: tokio::sync::Mutex<Option<Arc<Window>>>,
+    window: tokio::sync::Mutex<Option<Arc<ChatGptWindow>>>,
     /// The tabs of finished turns, kept for their follow-ups. The newest is first.
-    parked: Mutex<Vec<(Turn, Tab)>>,
+    parked: Mutex<Vec<(Turn, ChatGptTab)>>,
     next_start: tokio::sync::Mutex<Instant>,
     stopping: CancellationToken,
 }
@@ -60,7 +64,7 @@ impl Subagents {
         stopping: CancellationToken,
     ) -> Arc<Self> {
         let file = ledger_file(state);
-        let loaded = store::read::<Ledger>(&file).doing("read", &file);
+        let loaded = store::read::<TurnStore>(&file).context("read", &file);
         let (fault, mut ledger) = (loaded.as_ref().err().cloned(), loaded.ok().flatten().unwrap_or_default());
         for id in ledger.turns.iter().filter(|turn| turn.is_running()).map(|turn| turn.id).collect::<Vec<_>>() {
             ledger.break_off(id, "Longarm stopped during this turn.", true);
@@ -90,7 +94,13 @@ impl Subagents {
     }
 
     /// `prompts` are agents' names with their prompts.
-    pub fn start(self: &Arc<Self>, asker: &Asker, prompts: Vec<(String, String)>, _: &Permit) -> Result<Vec<Turn>> {
+    pub fn start(
+        self: &Arc<Self>,
+        asker: &Asker,
+        prompts: Vec<(String, String)>,
+        permit: &Permit,
+    ) -> Result<Vec<Turn>> {
+        permit.require(&Effect::Delegate)?;
         let mut begun = Ok(Vec::new());
         let agents: Vec<&str> = prompts.iter().map(|(agent, _)| agent.as_str()).collect();
         self.ledger.send_modify(|ledger| begun = ledger.begin(asker, &agents));
@@ -111,7 +121,8 @@ impl Subagents {
         _: &Permit,
     ) -> Result<Vec<Turn>> {
         self.turns(chat, ids)?.into_iter().for_each(|turn| self.look_again(turn));
-        let have_ended = |ledger: &Ledger| !ledger.turns.iter().any(|turn| ids.contains(&turn.id) && turn.is_running());
+        let have_ended =
+            |ledger: &TurnStore| !ledger.turns.iter().any(|turn| ids.contains(&turn.id) && turn.is_running());
         // Those that still run are reported as such.
         let _ = timeout_at(deadline, self.ledger.subscribe().wait_for(have_ended)).await;
         let turns = self.turns(chat, ids)?;
@@ -163,9 +174,9 @@ impl Subagents {
                 let has_rested = turn
                     .ended
                     .is_some_and(|ended| ended == turn.began || age(ended) > self.settings.pace * BETWEEN_LOOKS);
-                is_due = matches!(turn.status, Status::Unknown(_)) && has_rested && limit.is_none();
+                is_due = matches!(turn.status, TurnStatus::Unknown(_)) && has_rested && limit.is_none();
                 if is_due {
-                    turn.status = Status::Running("reading the saved conversation".to_owned());
+                    turn.status = TurnStatus::Running("reading the saved conversation".to_owned());
                 }
             });
         });
@@ -195,7 +206,7 @@ impl Subagents {
             // If it cannot be saved, the result is still there for as long as the server runs.
             let _ = own.record(|ledger| match outcome {
                 Ok(answer) => {
-                    ledger.change(id, |turn| turn.end(Status::Done(text::clip(&answer, ANSWER_LIMIT).into_owned())))
+                    ledger.change(id, |turn| turn.end(TurnStatus::Done(text::clip(&answer, ANSWER_LIMIT).into_owned())))
                 }
                 Err(stop) => {
                     ledger.limited_at = matches!(stop, Stop::Limit(_)).then(Timestamp::now).or(ledger.limited_at);
@@ -215,16 +226,16 @@ impl Subagents {
         }));
     }
 
-    fn record(&self, change: impl FnOnce(&mut Ledger)) -> Result<()> {
+    fn record(&self, change: impl FnOnce(&mut TurnStore)) -> Result<()> {
         let (file, mut saved) = (ledger_file(&self.state), Ok(()));
         self.ledger.send_modify(|ledger| {
             change(ledger);
             saved = store::write(&file, ledger);
         });
-        saved.doing("write", &file)
+        saved.context("write", &file)
     }
 
-    async fn window(&self) -> Result<Arc<Window>> {
+    async fn window(&self) -> Result<Arc<ChatGptWindow>> {
         let mut window = self.window.lock().await;
         if let Some(dead) = window.take_if(|window| !window.chrome.session.is_connected()) {
             dead.chrome.close().await;
@@ -232,19 +243,19 @@ impl Subagents {
         match &*window {
             Some(window) => Ok(window.clone()),
             None => {
-                let opened = Window::open(&self.state, self.browser.program.as_deref(), &self.settings).await?;
+                let opened = ChatGptWindow::open(&self.state, self.browser.program.as_deref(), &self.settings).await?;
                 Ok(window.insert(Arc::new(opened)).clone())
             }
         }
     }
 
-    fn park(&self, turn: &Turn, tab: Tab) {
+    fn park(&self, turn: &Turn, tab: ChatGptTab) {
         let mut parked = self.parked.lock();
         parked.insert(0, (turn.clone(), tab));
         parked.truncate(PARKED_TABS);
     }
 
-    fn unpark(&self, turn: &Turn) -> Option<Tab> {
+    fn unpark(&self, turn: &Turn) -> Option<ChatGptTab> {
         self.parked.lock().extract_if(.., |(earlier, _)| earlier.has_agent_of(turn)).next().map(|(_, tab)| tab)
     }
 }

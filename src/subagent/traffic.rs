@@ -13,7 +13,7 @@ use url::Url;
 use super::stop::Stop;
 use super::stream::Decoder;
 use super::{message, site};
-use crate::chrome::{Event, Session};
+use crate::chrome::{CdpSession, Event};
 
 /// Other turns share the socket.
 const MAX_TOPICS: usize = 32;
@@ -29,7 +29,7 @@ pub struct Traffic {
 }
 
 impl Traffic {
-    pub async fn take(&mut self, session: &Session, event: &Event) -> Result<(), Stop> {
+    pub async fn take(&mut self, session: &CdpSession, event: &Event) -> Result<(), Stop> {
         let id = event.text("/requestId").to_owned();
         let is_streamed = self.request.as_ref().filter(|(own, _)| *own == id).map(|(_, is_streamed)| *is_streamed);
         match (event.method.as_str(), is_streamed) {
@@ -43,7 +43,7 @@ impl Traffic {
                     return Err(stop);
                 }
                 // Later chunks wait in the event queue meanwhile.
-                if let Ok(start) = session.ask(StreamResourceContentParams::new(id.clone())).await {
+                if let Ok(start) = session.send(StreamResourceContentParams::new(id.clone())).await {
                     self.direct.feed(&from_base64(&start["bufferedData"]));
                     self.request = Some((id, true));
                 }
@@ -104,14 +104,14 @@ impl Traffic {
         std::iter::once(&self.direct).chain(topics)
     }
 
-    async fn notice_request(&mut self, session: &Session, event: &Event) {
+    async fn notice_request(&mut self, session: &CdpSession, event: &Event) {
         let (id, path) = (event.text("/requestId").to_owned(), path_of(event.text("/request/url")));
         if ![site::SEND_PATH, site::RESUME_PATH].contains(&path.as_str()) {
             return;
         }
         let request = match &event.params["request"] {
             request if request["postData"].is_string() => request.clone(),
-            _ => session.ask(GetRequestPostDataParams::new(id.clone())).await.unwrap_or_default(),
+            _ => session.send(GetRequestPostDataParams::new(id.clone())).await.unwrap_or_default(),
         };
         let body: Value = serde_json::from_str(request["postData"].as_str().unwrap_or_default()).unwrap_or_default();
         if path == site::SEND_PATH && body["action"] == "next" && self.prompt_id.is_none() {
@@ -145,8 +145,8 @@ impl Traffic {
 }
 
 /// Empty if Chrome no longer has it.
-pub async fn response_body(session: &Session, request: String) -> Vec<u8> {
-    let reply = session.ask(GetResponseBodyParams::new(request)).await.unwrap_or_default();
+pub async fn response_body(session: &CdpSession, request: String) -> Vec<u8> {
+    let reply = session.send(GetResponseBodyParams::new(request)).await.unwrap_or_default();
     if reply["base64Encoded"] == true {
         from_base64(&reply["body"])
     } else {

@@ -7,10 +7,10 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::composer::Composer;
-use super::ledger::{Status, Turn};
 use super::stop::Stop;
 use super::traffic::{Traffic, path_of, response_body};
-use super::window::Tab;
+use super::turn_store::{Turn, TurnStatus};
+use super::window::ChatGptTab;
 use super::{Subagents, message, site};
 use crate::chrome::{Event, Point};
 
@@ -83,7 +83,7 @@ impl Subagents {
         *next = Instant::now() + self.settings.pace * BETWEEN_STARTS;
     }
 
-    async fn prepare(&self, turn: &Turn, prompt: &str) -> Result<(Tab, Option<Point>), Stop> {
+    async fn prepare(&self, turn: &Turn, prompt: &str) -> Result<(ChatGptTab, Option<Point>), Stop> {
         self.conclude_previous(turn).await?;
         let conversation = self.ledger.borrow().conversation_of(turn);
         let tab = self.tab_for(turn, conversation.as_deref()).await?;
@@ -98,8 +98,12 @@ impl Subagents {
 
     /// A prompt must not interrupt an answer that is still being written.
     async fn conclude_previous(&self, turn: &Turn) -> Result<(), Stop> {
-        let previous =
-            self.ledger.borrow().before(turn).filter(|previous| matches!(previous.status, Status::Unknown(_))).cloned();
+        let previous = self
+            .ledger
+            .borrow()
+            .before(turn)
+            .filter(|previous| matches!(previous.status, TurnStatus::Unknown(_)))
+            .cloned();
         let Some(previous) = previous else { return Ok(()) };
         let Some(answer) = self.read_saved_answer(&previous, previous.prompt_id.as_deref()).await? else {
             return Err(Stop::Fault(format!(
@@ -107,10 +111,10 @@ impl Subagents {
                 previous.id
             )));
         };
-        Ok(self.record(|ledger| ledger.change(previous.id, |previous| previous.end(Status::Done(answer))))?)
+        Ok(self.record(|ledger| ledger.change(previous.id, |previous| previous.end(TurnStatus::Done(answer))))?)
     }
 
-    async fn tab_for(&self, turn: &Turn, conversation: Option<&str>) -> Result<Tab, Stop> {
+    async fn tab_for(&self, turn: &Turn, conversation: Option<&str>) -> Result<ChatGptTab, Stop> {
         if let Some(tab) = self.unpark(turn)
             && self
                 .composer(&tab)
@@ -132,7 +136,7 @@ impl Subagents {
     async fn hear(
         &self,
         turn: &Turn,
-        tab: &Tab,
+        tab: &ChatGptTab,
         events: &mut UnboundedReceiver<Event>,
         traffic: &mut Traffic,
     ) -> Result<String, Stop> {
@@ -171,7 +175,7 @@ impl Subagents {
     async fn look_into_silence(
         &self,
         turn: &Turn,
-        tab: &Tab,
+        tab: &ChatGptTab,
         traffic: &Traffic,
         silence: Duration,
     ) -> Result<Option<String>, Stop> {
@@ -220,11 +224,12 @@ impl Subagents {
     }
 
     fn show(&self, turn: &Turn, activity: &str) {
-        self.ledger
-            .send_modify(|ledger| ledger.change(turn.id, |turn| turn.status = Status::Running(activity.to_owned())));
+        self.ledger.send_modify(|ledger| {
+            ledger.change(turn.id, |turn| turn.status = TurnStatus::Running(activity.to_owned()))
+        });
     }
 
-    fn composer<'a>(&self, tab: &'a Tab) -> Composer<'a> {
+    fn composer<'a>(&self, tab: &'a ChatGptTab) -> Composer<'a> {
         Composer { tab, pace: self.settings.pace }
     }
 }

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::paging::{budget, fit_lines};
-use super::{Action, Call, Nature, Tool};
-use crate::desktop::{Launch, Order, Rect, Started, Window, WindowId};
+use super::{Action, Call, Tool, ToolKind};
+use crate::desktop::{AppCommand, Rect, Started, Window, WindowAction, WindowId};
 use crate::failure::{Result, fail};
 use crate::gate::Effect;
 use crate::reply::Reply;
@@ -25,10 +25,10 @@ pub struct WindowList {
 
 impl Tool for WindowList {
     const NAME: &'static str = "window_list";
-    const NATURE: Nature = Nature::Reads;
+    const KIND: ToolKind = ToolKind::Reads;
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        call.bench.desktop.check().await?;
+        call.app.desktop().check().await?;
         Ok(Action::new(String::new(), vec![Effect::Sensitive("window titles")], async move |permit| {
             let (mut windows, displays) =
                 call.at_desktop(&permit, |session| Ok((session.windows()?, session.displays()?))).await?;
@@ -72,18 +72,18 @@ enum Verb {
 
 impl Tool for WindowControl {
     const NAME: &'static str = "window_control";
-    const NATURE: Nature = Nature::Stops;
+    const KIND: ToolKind = ToolKind::Stops;
 
     async fn prepare(self, call: Call) -> Result<Action> {
         self.check_bounds()?;
         let id = self.window;
-        let app = call.bench.desktop.program_of(id).await?;
+        let app = call.app.desktop().program_of(id).await?;
         let verb = serde_json::json!(self.action);
         let summary = format!("{} window {id} of {}", verb.as_str().unwrap_or_default(), text::quoted(&app, 80));
         Ok(Action::new(summary, vec![Effect::Arrange], async move |permit| {
-            let bench = call.bench.clone();
+            let app = call.app.clone();
             let after = call.at_desktop(&permit, move |session| {
-                bench.gate.allows_input()?;
+                app.gate().allows_input()?;
                 let window = session.window(id)?;
                 session.order(&window, self.order(window.bounds))
             });
@@ -113,15 +113,15 @@ impl WindowControl {
         Ok(())
     }
 
-    fn order(&self, now: Rect) -> Order {
+    fn order(&self, now: Rect) -> WindowAction {
         match self.action {
-            Verb::Focus => Order::Focus,
-            Verb::Minimize => Order::Minimize,
-            Verb::Maximize => Order::Maximize,
-            Verb::Restore => Order::Restore,
-            Verb::Close => Order::Close,
-            Verb::QuitApp => Order::Quit,
-            Verb::SetBounds => Order::Place(Rect {
+            Verb::Focus => WindowAction::Focus,
+            Verb::Minimize => WindowAction::Minimize,
+            Verb::Maximize => WindowAction::Maximize,
+            Verb::Restore => WindowAction::Restore,
+            Verb::Close => WindowAction::Close,
+            Verb::QuitApp => WindowAction::Quit,
+            Verb::SetBounds => WindowAction::Place(Rect {
                 x: self.x.unwrap_or(now.x),
                 y: self.y.unwrap_or(now.y),
                 width: self.width.unwrap_or(now.width),
@@ -147,14 +147,14 @@ pub struct AppLaunch {
 
 impl Tool for AppLaunch {
     const NAME: &'static str = "app_launch";
-    const NATURE: Nature = Nature::Runs;
+    const KIND: ToolKind = ToolKind::Runs;
 
     async fn prepare(self, call: Call) -> Result<Action> {
         let (folder, is_visible) = (call.path(self.cwd.as_deref())?, self.visible.unwrap_or(true));
         if is_visible {
-            call.bench.desktop.check().await?;
+            call.app.desktop().check().await?;
         }
-        let folder = crate::files::Place::existing(&call.scope, &folder)?.path().to_owned();
+        let folder = crate::files::CheckedPath::existing(&call.scope, &folder)?.path().to_owned();
         let mut effects = vec![Effect::Read(folder.clone())];
         let [program, url, profile] =
             [self.program, self.url, self.profile].map(|word| word.filter(|word| !word.is_empty()));
@@ -162,7 +162,7 @@ impl Tool for AppLaunch {
         let (summary, launch) = match (program, url) {
             (Some(program), None) if profile.is_none() => {
                 let name = config::expand_tilde(Path::new(&program));
-                let launch = Launch::of_program(&name, self.args.unwrap_or_default(), folder, is_visible)?;
+                let launch = AppCommand::of_program(&name, self.args.unwrap_or_default(), folder, is_visible)?;
                 let words = [launch.program.display().to_string()].into_iter().chain(launch.arguments.clone());
                 let command = words.map(quote).collect::<Vec<_>>().join(" ");
                 effects.push(Effect::Launch(command.clone()));
@@ -171,15 +171,15 @@ impl Tool for AppLaunch {
             (None, Some(url)) if self.args.iter().flatten().next().is_none() => {
                 let url = web::parse_url(&url)?;
                 effects.push(Effect::Show(web::site_of(&url, &call.scope.policy).await));
-                let chrome = profile.as_ref().map(|_| call.bench.browser.program()).transpose()?;
-                let launch = Launch::of_page(&url, chrome.as_deref().zip(profile.as_deref()), folder)?;
+                let chrome = profile.as_ref().map(|_| call.app.browser().program()).transpose()?;
+                let launch = AppCommand::of_page(&url, chrome.as_deref().zip(profile.as_deref()), folder)?;
                 (format!("{url}{}", profile.map(|name| format!(" in the profile {name}")).unwrap_or_default()), launch)
             }
             _ => fail!(InvalidArgument, "give either program, with its args, or url, with its profile."),
         };
         Ok(Action::new(summary, effects, async move |permit| {
             let environment = call.scope.policy.child_environment();
-            let started = call.bench.desktop.launch(&permit, &launch, environment, call.deadline).await?;
+            let started = call.app.desktop().launch(&permit, &launch, environment, call.deadline).await?;
             Ok(describe(started, is_page))
         }))
     }

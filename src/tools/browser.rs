@@ -11,11 +11,11 @@ use url::Url;
 use super::browser_steps::{Checked, Verb, WrittenStep};
 use super::paging::{budget, matching_lines, page};
 use super::saving::Saving;
-use super::{Action, Call, Nature, Tool};
-use crate::browser::{Download, Sight, Step, TabId, View, Visit, Visitor};
+use super::{Action, Call, Tool, ToolKind};
+use crate::browser::{BrowserCall, BrowserCaller, Download, PageView, Step, TabId, ViewKind};
 use crate::failure::{Failure, Result, fail, failure};
-use crate::files::Place;
-use crate::gate::{Effect, Permit, Ruling, Site, Zone};
+use crate::files::CheckedPath;
+use crate::gate::{Effect, Permit, RuleAction, Site, Zone};
 use crate::reply::{Image, Reply};
 use crate::{text, web};
 
@@ -37,7 +37,7 @@ pub struct BrowserAct {
 
 impl Tool for BrowserAct {
     const NAME: &'static str = "browser_act";
-    const NATURE: Nature = Nature::Runs;
+    const KIND: ToolKind = ToolKind::Runs;
 
     async fn prepare(self, call: Call) -> Result<Action> {
         if !(1..=MAX_STEPS).contains(&self.steps.len()) {
@@ -49,9 +49,9 @@ impl Tool for BrowserAct {
         let steps: Vec<Checked> = self.steps.iter().enumerate().map(check).collect::<Result<_>>()?;
         let leaves_page = matches!(self.steps[0].action, Verb::Open | Verb::NewTab | Verb::CloseTab);
         let mut addresses =
-            if leaves_page { Vec::new() } else { call.bench.browser.addresses(&call.chat.id, self.tab) };
+            if leaves_page { Vec::new() } else { call.app.browser().addresses(&call.chat.id, self.tab) };
         let place = addresses.iter().map(|address| format!("at {address} ")).collect::<String>();
-        let mut effects = Vec::new();
+        let mut effects = vec![Effect::Browse];
         for step in &steps {
             match step {
                 Checked::Ready(Step::Open(url) | Step::NewTab(Some(url))) => addresses.push(url.clone()),
@@ -63,8 +63,9 @@ impl Tool for BrowserAct {
         }
         let sites = sites_of(&call, &addresses).await;
         // Where the owner is asked, approving the site covers its page.
-        effects
-            .extend((is_elsewhere(&sites) && call.scope.policy.sensitive_reads == Ruling::Deny).then_some(SIGNED_IN));
+        effects.extend(
+            (is_elsewhere(&sites) && call.scope.policy.sensitive_reads == RuleAction::Deny).then_some(SIGNED_IN),
+        );
         effects.extend(sites.iter().cloned().map(Effect::Contact));
         let summary = place + &self.steps.iter().map(WrittenStep::brief).collect::<Vec<_>>().join(", ");
         let detail = self.steps.iter().map(|step| format!("{}\n", serde_json::json!(step))).collect();
@@ -77,7 +78,7 @@ impl Tool for BrowserAct {
 }
 
 impl BrowserAct {
-    async fn run(&self, call: &Call, steps: Vec<Checked>, mut visit: Visit, permit: &Permit) -> Result<Reply> {
+    async fn run(&self, call: &Call, steps: Vec<Checked>, mut visit: BrowserCall, permit: &Permit) -> Result<Reply> {
         let (mut failed, mut last_element) = (None, None);
         for (index, step) in steps.into_iter().enumerate() {
             let take = async {
@@ -95,13 +96,13 @@ impl BrowserAct {
         for download in visit.downloads().await {
             visit.notes.push(save(call, download, permit).await);
         }
-        let sight = visit.see(View::Snapshot).await;
+        let sight = visit.see(ViewKind::Snapshot).await;
         let notes = text::clip(&visit.notes.iter().map(|note| format!("{note}\n")).collect::<String>(), NOTES_BYTES)
             .into_owned();
         let room = budget(failed.as_ref().map(|_| FAILURE_BYTES)).saturating_sub(notes.len() + 300).max(1000);
         let reply = match sight {
             Ok(sight) => describe(&sight, &notes, around(&sight.content, last_element, room)),
-            Err(_) if call.bench.browser.list(&call.chat.id).is_empty() => {
+            Err(_) if call.app.browser().list(&call.chat.id).is_empty() => {
                 Reply::new(notes + "No tab is open.").with("tabs", 0)
             }
             Err(failure) => {
@@ -142,25 +143,25 @@ enum Wanted {
 
 impl Tool for BrowserRead {
     const NAME: &'static str = "browser_read";
-    const NATURE: Nature = Nature::Reads;
+    const KIND: ToolKind = ToolKind::Reads;
 
     async fn prepare(self, call: Call) -> Result<Action> {
         let view = match self.view.unwrap_or(Wanted::Snapshot) {
             Wanted::Tabs => return list_tabs(call).await,
-            Wanted::Snapshot => View::Snapshot,
-            Wanted::Screenshot => View::Screenshot,
-            Wanted::Text => View::Text,
-            Wanted::Console => View::Console,
-            Wanted::Network => View::Network,
+            Wanted::Snapshot => ViewKind::Snapshot,
+            Wanted::Screenshot => ViewKind::Screenshot,
+            Wanted::Text => ViewKind::Text,
+            Wanted::Console => ViewKind::Console,
+            Wanted::Network => ViewKind::Network,
         };
-        let sites = sites_of(&call, &call.bench.browser.addresses(&call.chat.id, self.tab)).await;
+        let sites = sites_of(&call, &call.app.browser().addresses(&call.chat.id, self.tab)).await;
         let summary = sites.iter().map(Site::to_string).collect::<Vec<_>>().join(", ");
         Ok(Action::new(summary, Vec::from_iter(is_elsewhere(&sites).then_some(SIGNED_IN)), async move |permit| {
             let _turn = call.chat.browsing.lock().await;
             let mut visit = visit(&call, sites, self.tab, &permit)?;
             let sight = visit.see(view).await?;
             let notes: String = visit.notes.iter().map(|note| format!("{note}\n")).collect();
-            if view == View::Screenshot {
+            if view == ViewKind::Screenshot {
                 let image = Some(Image { base64: sight.content.clone(), mime_type: "image/jpeg" })
                     .filter(|_| sight.dialog.is_none());
                 return Ok(describe(&sight, &notes, Reply::default()).showing(image));
@@ -175,7 +176,7 @@ impl Tool for BrowserRead {
 }
 
 async fn list_tabs(call: Call) -> Result<Action> {
-    let tabs = call.bench.browser.list(&call.chat.id);
+    let tabs = call.app.browser().list(&call.chat.id);
     let addresses: Vec<Url> = tabs.iter().filter_map(|(_, url, ..)| web::parse_url(url).ok()).collect();
     let effects = Vec::from_iter(is_elsewhere(&sites_of(&call, &addresses).await).then_some(SIGNED_IN));
     let line = |(id, url, title, is_current): &(TabId, String, String, bool)| {
@@ -185,11 +186,15 @@ async fn list_tabs(call: Call) -> Result<Action> {
     Ok(Action::new("tabs".to_owned(), effects, async |_| Ok(reply)))
 }
 
-fn visit(call: &Call, sites: Vec<Site>, tab: Option<TabId>, permit: &Permit) -> Result<Visit> {
-    let (clearance, has_network) = (call.clearance(sites)?.with(Zone::Local), call.scope.policy.network);
-    let visitor =
-        Visitor { chat: call.chat.id.clone(), clearance, has_network, deadline: Instant::now() + call.work_time() };
-    Ok(call.bench.browser.visit(visitor, tab, permit))
+fn visit(call: &Call, sites: Vec<Site>, tab: Option<TabId>, permit: &Permit) -> Result<BrowserCall> {
+    let (allowlist, has_network) = (call.allowlist(sites)?.with(Zone::Local), call.scope.policy.network);
+    let visitor = BrowserCaller {
+        chat: call.chat.id.clone(),
+        allowlist,
+        has_network,
+        deadline: Instant::now() + call.work_time(),
+    };
+    Ok(call.app.browser().visit(visitor, tab, permit))
 }
 
 async fn sites_of(call: &Call, addresses: &[Url]) -> Vec<Site> {
@@ -221,7 +226,7 @@ fn around(snapshot: &str, element: Option<u64>, room: usize) -> Reply {
     part
 }
 
-fn describe(sight: &Sight, notes: &str, mut part: Reply) -> Reply {
+fn describe(sight: &PageView, notes: &str, mut part: Reply) -> Reply {
     let dialog = sight.dialog.as_ref().map(|(kind, message)| {
         format!("A {kind} dialog holds the page: \"{}\". Answer it with a dialog step.\n", text::one_line(message))
     });
@@ -252,9 +257,9 @@ async fn save_as_new(call: &Call, name: &Path, file: File, permit: &Permit) -> R
     let mut paths = std::iter::once(name.to_owned()).chain(numbered).map(|name| folder.join(name));
     let path = paths.find(|path| path.symlink_metadata().is_err());
     let path = path.ok_or_else(|| failure!(Conflict, "{} has too many files of that name.", folder.display()))?;
-    let saving = Saving::plan(call, Place::target(&call.scope, &path)?).await?;
-    if !call.allows_also(&saving.effects)? {
+    let saving = Saving::plan(call, CheckedPath::target(&call.scope, &path)?).await?;
+    let Some(permit) = call.permit_also(&saving.effects, permit)? else {
         fail!(PermissionDenied, "{} is a protected path. Use http_request with save_to.", path.display());
-    }
-    saving.commit(call, file, permit.clone()).await
+    };
+    saving.commit(call, file, permit).await
 }

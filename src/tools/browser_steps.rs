@@ -9,7 +9,7 @@ use super::Call;
 use crate::browser::{Direction, Step, Upload};
 use crate::chrome::Chord;
 use crate::failure::{Result, fail, failure};
-use crate::files::{Opened, Place};
+use crate::files::{CheckedPath, Opened};
 use crate::gate::Permit;
 use crate::text::{self, MIB};
 use crate::web;
@@ -69,7 +69,7 @@ pub enum Verb {
 /// A step that has been checked. An upload's files are opened only once the gate has passed them.
 pub enum Checked {
     Ready(Step),
-    Upload(u64, Vec<Place>),
+    Upload(u64, Vec<CheckedPath>),
 }
 
 impl WrittenStep {
@@ -118,7 +118,7 @@ impl WrittenStep {
 
 impl Checked {
     pub fn open(self, permit: &Permit) -> Result<Step> {
-        let open = |place: Place| match Opened::open(&place, permit)? {
+        let open = |place: CheckedPath| match Opened::open(&place, permit)? {
             opened if opened.size > UPLOAD_LIMIT => {
                 fail!(
                     LimitExceeded,
@@ -153,9 +153,9 @@ fn parse_direction(written: &str) -> Result<Direction> {
     })
 }
 
-fn places(call: &Call, paths: &str) -> Result<Vec<Place>> {
+fn places(call: &Call, paths: &str) -> Result<Vec<CheckedPath>> {
     if !(1..=MAX_UPLOADS).contains(&paths.lines().count()) {
         fail!(InvalidArgument, "its text must be 1 to {MAX_UPLOADS} paths, one a line.");
     }
-    paths.lines().map(|path| Place::existing(&call.scope, &call.named_path(path)?)).collect()
+    paths.lines().map(|path| CheckedPath::existing(&call.scope, &call.named_path(path)?)).collect()
 }

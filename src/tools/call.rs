@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Workbench;
-use crate::chat::Visit;
-use crate::desktop::Session;
+use crate::app::App;
+use crate::chat::ChatGuard;
+use crate::desktop::DesktopSession;
 use crate::failure::{Result, fail};
 use crate::gate::{Effect, Permit, Scope, Site, Zone};
-use crate::web::Clearance;
+use crate::web::NetworkAllowlist;
 
 #[derive(Clone)]
 pub struct Call {
-    pub bench: Arc<Workbench>,
-    pub chat: Visit,
+    pub app: Arc<App>,
+    pub chat: ChatGuard,
     pub tool: &'static str,
     pub scope: Scope,
     /// No wait goes past this.
@@ -39,26 +39,31 @@ impl Call {
 
     /// Whether the call could have these effects too, with no further question to the owner.
     pub fn allows_also(&self, effects: &[Effect]) -> Result<bool> {
-        self.bench.gate.allows_also(&self.scope, &self.chat.id, &self.chat.folder(), self.tool, effects)
+        self.app.gate().allows_also(&self.scope, &self.chat.id, &self.chat.folder(), self.tool, effects)
+    }
+
+    /// A permit for effects that came to light after the call had `passed`, if nobody would be asked about them.
+    pub fn permit_also(&self, effects: &[Effect], passed: &Permit) -> Result<Option<Permit>> {
+        self.app.gate().permit_also(&self.scope, &self.chat.id, &self.chat.folder(), self.tool, effects, passed)
     }
 
     /// Where a call that the gate passes for `sites` may be led on to: their like, or anywhere if nobody would be asked.
-    pub fn clearance(&self, sites: Vec<Site>) -> Result<Clearance> {
+    pub fn allowlist(&self, sites: Vec<Site>) -> Result<NetworkAllowlist> {
         let zones =
             match self.allows_also(&[Effect::Contact(Site { host: String::new(), port: 0, zone: Zone::Private })])? {
                 true => vec![Zone::Local, Zone::Public, Zone::Private],
                 false => sites.iter().map(|site| site.zone).filter(|zone| *zone != Zone::Private).collect(),
             };
-        Ok(Clearance { zones, named: sites, closed: self.scope.ports.clone() })
+        Ok(NetworkAllowlist { zones, named: sites, closed: self.scope.ports.clone() })
     }
 
     /// Does `work` when the desktop is free, with what this chat knows of it.
     pub async fn at_desktop<T: Send + 'static>(
         &self,
         permit: &Permit,
-        work: impl FnOnce(&mut Session<'_>) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&mut DesktopSession<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.bench.desktop.visit(permit, &self.chat.id, self.work_time(), work).await
+        self.app.desktop().visit(permit, &self.chat.id, self.work_time(), work).await
     }
 
     /// When a wait of `milliseconds` from now ends.

@@ -4,11 +4,14 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::saving::Saving;
-use super::{Action, Call, Nature, Tool};
-use crate::failure::{Result, blocking, fail, failure};
-use crate::files::{Author, ChangeId, Content, Overwrite, Patch, Place, Plan, Replacement};
+use super::{Action, Call, Tool, ToolKind};
+use crate::blocking::blocking;
+use crate::failure::{Result, fail, failure};
+use crate::files::{Author, ChangeId, CheckedPath, Content, Overwrite, Patch, Plan, Replacement};
+use crate::gate::Effect;
 use crate::reply::Reply;
 use crate::web;
 
@@ -26,13 +29,13 @@ pub struct ApplyPatch {
 
 impl Tool for ApplyPatch {
     const NAME: &'static str = "apply_patch";
-    const NATURE: Nature = Nature::Undoable;
+    const KIND: ToolKind = ToolKind::Undoable;
 
     async fn prepare(self, call: Call) -> Result<Action> {
         let folder = call.path(self.cwd.as_deref())?;
         change(&call, move |plan| {
             let patch = Patch::parse(&self.patch)?;
-            if Place::target(plan.scope(), &folder).is_ok_and(|place| !place.is_folder()) {
+            if CheckedPath::target(plan.scope(), &folder).is_ok_and(|place| !place.is_folder()) {
                 fail!(
                     NotFound,
                     "the folder {} does not exist, so nothing was changed. Pass another cwd.",
@@ -71,11 +74,20 @@ struct Attachment {
 
 impl Tool for FileWrite {
     const NAME: &'static str = "file_write";
-    const NATURE: Nature = Nature::Undoable;
+    const KIND: ToolKind = ToolKind::Undoable;
+    const SUBJECT: Option<&'static str> = Some("path");
     const ATTACHMENT: Option<&'static str> = Some("file");
 
+    fn identify(arguments: &mut Value) -> Option<String> {
+        // An attachment's address differs each time that it is sent.
+        if let Some(attachment) = arguments.get_mut("file") {
+            *attachment = attachment["file_id"].clone();
+        }
+        None
+    }
+
     async fn prepare(self, call: Call) -> Result<Action> {
-        let place = Place::target(&call.scope, &call.named_path(&self.path)?)?;
+        let place = CheckedPath::target(&call.scope, &call.named_path(&self.path)?)?;
         let how: Writing = if self.append { Plan::append } else { Plan::overwrite };
         let content = match (self.content, self.file) {
             (Some(text), None) if self.base64 => Content::Bytes(decode_base64(text)?),
@@ -103,10 +115,11 @@ pub struct FileEdit {
 
 impl Tool for FileEdit {
     const NAME: &'static str = "file_edit";
-    const NATURE: Nature = Nature::Undoable;
+    const KIND: ToolKind = ToolKind::Undoable;
+    const SUBJECT: Option<&'static str> = Some("path");
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let place = Place::target(&call.scope, &call.named_path(&self.path)?)?;
+        let place = CheckedPath::target(&call.scope, &call.named_path(&self.path)?)?;
         change(&call, move |plan| {
             let count =
                 plan.replace(&place, &Replacement { old: &self.old_text, new: &self.new_text, all: self.replace_all })?;
@@ -143,18 +156,19 @@ enum Management {
 
 impl Tool for FileManage {
     const NAME: &'static str = "file_manage";
-    const NATURE: Nature = Nature::Undoable;
+    const KIND: ToolKind = ToolKind::Undoable;
+    const SUBJECT: Option<&'static str> = Some("path");
 
     async fn prepare(self, call: Call) -> Result<Action> {
         let locate = match self.action {
-            Management::Copy | Management::Mkdir => Place::target,
-            Management::Move | Management::Delete => Place::entry,
+            Management::Copy | Management::Mkdir => CheckedPath::target,
+            Management::Move | Management::Delete => CheckedPath::entry,
         };
         let place = locate(&call.scope, &call.named_path(&self.path)?)?;
         let to = self
             .to
             .filter(|to| !to.is_empty())
-            .map(|to| Place::entry(&call.scope, &call.path(Some(&to))?))
+            .map(|to| CheckedPath::entry(&call.scope, &call.path(Some(&to))?))
             .transpose()?;
         let overwrite = if self.overwrite { Overwrite::Allowed } else { Overwrite::Refused };
         change(&call, move |plan| {
@@ -182,7 +196,7 @@ pub struct FileUndo {
 
 impl Tool for FileUndo {
     const NAME: &'static str = "file_undo";
-    const NATURE: Nature = Nature::Undoable;
+    const KIND: ToolKind = ToolKind::Undoable;
 
     async fn prepare(self, call: Call) -> Result<Action> {
         let chat = call.chat.id.clone();
@@ -196,7 +210,13 @@ impl Tool for FileUndo {
 
 /// Plans a change, and gives the action that commits it. `build` gives the rest of the result's head.
 async fn change(call: &Call, build: impl FnOnce(&mut Plan) -> Result<Reply> + Send + 'static) -> Result<Action> {
-    let mut plan = call.bench.journal.plan(call.scope.clone()).await;
+    let planning = call.app.journal().plan(call.scope.clone());
+    let Ok(mut plan) = tokio::time::timeout(call.work_time(), planning).await else {
+        fail!(
+            Timeout,
+            "nothing was changed, since another change has not finished; its disk may not be answering. Try again later."
+        );
+    };
     let author = Author { chat: call.chat.id.clone(), tool: call.tool.to_owned() };
     blocking(move || {
         let head = build(&mut plan)?;
@@ -212,18 +232,19 @@ async fn change(call: &Call, build: impl FnOnce(&mut Plan) -> Result<Reply> + Se
     .await
 }
 
-pub type Writing = fn(&mut Plan, &Place, Content) -> Result<()>;
+pub type Writing = fn(&mut Plan, &CheckedPath, Content) -> Result<()>;
 
-pub async fn write(call: &Call, place: Place, how: Writing, content: Content) -> Result<Action> {
+pub async fn write(call: &Call, place: CheckedPath, how: Writing, content: Content) -> Result<Action> {
     change(call, move |plan| how(plan, &place, content).map(|()| Reply::default().at("path", place.path()))).await
 }
 
-async fn save_attachment(call: Call, place: Place, attachment: Attachment) -> Result<Action> {
+async fn save_attachment(call: Call, place: CheckedPath, attachment: Attachment) -> Result<Action> {
     let host = url::Url::parse(&attachment.download_url).ok().and_then(|url| url.host_str().map(str::to_owned));
     let summary = format!("{} (an attachment from {})", place.path().display(), host.unwrap_or_default());
     let saving = Saving::plan(&call, place).await?;
-    Ok(Action::new(summary, saving.effects.clone(), async move |permit| {
-        let (address, state) = (&attachment.download_url, &call.bench.home.state);
+    let effects = [saving.effects.clone(), vec![Effect::FetchAttachment]].concat();
+    Ok(Action::new(summary, effects, async move |permit| {
+        let (address, state) = (&attachment.download_url, &call.app.home().state);
         let file = web::download_attachment(address, state, &call.scope, call.work_time(), &permit).await?;
         saving.commit(&call, file, permit).await
     }))

@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::paging::{budget, fit_lines};
-use super::{Action, Call, Nature, Tool};
+use super::{Action, Call, Tool, ToolKind};
 use crate::failure::{Result, fail, failure};
-use crate::files::{self, Place, Query, Target, Walk};
+use crate::files::{self, CheckedPath, Query, SearchTarget, Walk};
 use crate::gate::{Effect, Permit};
 use crate::reply::Reply;
 
@@ -32,14 +32,15 @@ pub struct FileList {
 
 impl Tool for FileList {
     const NAME: &'static str = "file_list";
-    const NATURE: Nature = Nature::Reads;
+    const KIND: ToolKind = ToolKind::Reads;
+    const SUBJECT: Option<&'static str> = Some("path");
 
     async fn prepare(self, call: Call) -> Result<Action> {
         let path = call.path(self.path.as_deref())?;
         // A trailing separator asks for what is inside a link to a folder.
-        let link = Place::entry(&call.scope, &path).ok().filter(Place::is_link);
+        let link = CheckedPath::entry(&call.scope, &path).ok().filter(CheckedPath::is_link);
         let link = link.filter(|_| !self.path.as_deref().is_some_and(|path| path.ends_with(std::path::is_separator)));
-        let place = link.map_or_else(|| Place::existing(&call.scope, &path), Ok)?;
+        let place = link.map_or_else(|| CheckedPath::existing(&call.scope, &path), Ok)?;
         Ok(walking(call, place.path().display().to_string(), place, move |place, walk, permit| {
             let walk =
                 Walk { depth: Some(self.depth.unwrap_or(1).max(1)), include_ignored: self.include_ignored, ..walk };
@@ -92,17 +93,18 @@ enum Mode {
 
 impl Tool for FileSearch {
     const NAME: &'static str = "file_search";
-    const NATURE: Nature = Nature::Reads;
+    const KIND: ToolKind = ToolKind::Reads;
+    const SUBJECT: Option<&'static str> = Some("query");
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let target = if self.mode == Some(Mode::Names) { Target::Names } else { Target::Content };
-        if self.query.is_empty() && target == Target::Content {
+        let target = if self.mode == Some(Mode::Names) { SearchTarget::Names } else { SearchTarget::Content };
+        if self.query.is_empty() && target == SearchTarget::Content {
             fail!(
                 InvalidArgument,
                 "query is empty. Give the text to find, or use mode=\"names\" with a glob to list files."
             );
         }
-        let place = Place::existing(&call.scope, &call.path(self.path.as_deref())?)?;
+        let place = CheckedPath::existing(&call.scope, &call.path(self.path.as_deref())?)?;
         Ok(walking(
             call,
             format!("{:?} in {}", self.query, place.path().display()),
@@ -152,13 +154,13 @@ impl Tool for FileSearch {
 fn walking(
     call: Call,
     summary: String,
-    place: Place,
-    look: impl FnOnce(&Place, Walk<'_>, &Permit) -> Result<Reply> + Send + 'static,
+    place: CheckedPath,
+    look: impl FnOnce(&CheckedPath, Walk<'_>, &Permit) -> Result<Reply> + Send + 'static,
 ) -> Action {
     let path = place.path().to_owned();
     Action::new(summary, vec![Effect::Read(path.clone())], async move |permit| {
         let time = call.work_time();
-        let work = crate::failure::blocking(move || {
+        let work = crate::blocking::blocking(move || {
             let walk = Walk {
                 scope: &call.scope,
                 depth: None,

@@ -8,10 +8,10 @@ use serde_json::Value;
 
 use super::browser_steps::parse_reference;
 use super::screen::show;
-use super::{Action, Call, Nature, Tool};
-use crate::desktop::{Batch, Button, Gesture, Key, Point, Spot};
+use super::{Action, Call, Tool, ToolKind};
+use crate::desktop::{Batch, Button, Gesture, Key, Point, Target};
 use crate::failure::{Result, fail, failure};
-use crate::gate::{Effect, Ruling};
+use crate::gate::{Effect, RuleAction};
 use crate::reply::Reply;
 
 const MAX_ACTIONS: usize = 50;
@@ -85,11 +85,11 @@ struct Pixel {
 
 impl Tool for ComputerInput {
     const NAME: &'static str = "computer_input";
-    const NATURE: Nature = Nature::Runs;
+    const KIND: ToolKind = ToolKind::Runs;
 
     async fn prepare(self, call: Call) -> Result<Action> {
         let batch = self.batch(&call)?;
-        let mut detail = call.bench.desktop.plan(&call.chat.id, call.work_time(), batch.clone()).await?;
+        let mut detail = call.app.desktop().plan(&call.chat.id, call.work_time(), batch.clone()).await?;
         let mut verbs = Vec::new();
         for action in &self.actions {
             let Value::Object(mut fields) = serde_json::json!(action) else { continue };
@@ -99,10 +99,10 @@ impl Tool for ComputerInput {
         }
         // What is typed may be a password, so it stays out of the summary and the audit log.
         let action = Action::new(verbs.join(", "), vec![Effect::Operate], async move |permit| {
-            let (bench, may_look) = (call.bench.clone(), call.scope.policy.sensitive_reads != Ruling::Deny);
-            let is_allowed = move || match bench.stopping.is_cancelled() {
+            let (app, may_look) = (call.app.clone(), call.scope.policy.sensitive_reads != RuleAction::Deny);
+            let is_allowed = move || match app.stopping().is_cancelled() {
                 true => fail!(Unavailable, "Longarm is stopping."),
-                false => bench.gate.allows_input(),
+                false => app.gate().allows_input(),
             };
             let count = batch.0.len();
             let capture = call.at_desktop(&permit, move |session| session.perform(&batch, &is_allowed, may_look));
@@ -144,8 +144,8 @@ impl Written {
     fn gesture(&self) -> Result<Gesture> {
         let needs = |what: &str| failure!(InvalidArgument, "it needs {what}.");
         let spot = match (self.reference.as_deref().filter(|written| !written.is_empty()), self.x, self.y) {
-            (Some(reference), None, None) => Some(Spot::Element(parse_reference(reference)?)),
-            (None, Some(x), Some(y)) => Some(Spot::Pixel(Point { x, y })),
+            (Some(reference), None, None) => Some(Target::Element(parse_reference(reference)?)),
+            (None, Some(x), Some(y)) => Some(Target::Pixel(Point { x, y })),
             (None, None, None) => None,
             _ => return Err(needs("either both x and y, or a ref")),
         };
@@ -163,8 +163,8 @@ impl Written {
             Verb::DoubleClick => Gesture::Click { at: at()?, button, times: 2, keys },
             Verb::Move => Gesture::Move { to: at()?, keys },
             Verb::Drag => {
-                let path = self.path.iter().flatten().map(|&Pixel { x, y }| Spot::Pixel(Point { x, y }));
-                let path: Vec<Spot> = spot.into_iter().chain(path).collect();
+                let path = self.path.iter().flatten().map(|&Pixel { x, y }| Target::Pixel(Point { x, y }));
+                let path: Vec<Target> = spot.into_iter().chain(path).collect();
                 if !(2..=MAX_POINTS).contains(&path.len()) {
                     return Err(needs(&format!("a path of 2 to {MAX_POINTS} points")));
                 }

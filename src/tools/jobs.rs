@@ -5,18 +5,18 @@ use std::sync::Arc;
 use super::Call;
 use super::paging::budget;
 use crate::reply::Reply;
-use crate::shell::{Job, Record, Report, Watch};
+use crate::shell::{Job, JobRecord, JobReport, WaitOptions};
 use crate::{sandbox, text};
 
 /// A running command, as a line of a list.
-pub fn describe(record: &Record) -> String {
+pub fn describe(record: &JobRecord) -> String {
     let seconds = jiff::Timestamp::now().duration_since(record.started).as_secs();
-    let Record { id, shell, folder, .. } = record;
+    let JobRecord { id, shell, folder, .. } = record;
     format!("id={id} shell={shell} running for {seconds} s in {}: {}", folder.display(), brief(record))
 }
 
 /// The notice that a command has ended.
-pub fn announce(record: &Record) -> String {
+pub fn announce(record: &JobRecord) -> String {
     let status = record.end.as_ref().map_or(0, |end| end.status);
     format!(
         "Finished: id={0} exit={status} ({1}). shell_poll id={0} has the rest of its output.",
@@ -25,11 +25,11 @@ pub fn announce(record: &Record) -> String {
     )
 }
 
-pub fn label(record: &Record) -> String {
+pub fn label(record: &JobRecord) -> String {
     format!("command {} ({})", record.id, brief(record))
 }
 
-fn brief(record: &Record) -> String {
+fn brief(record: &JobRecord) -> String {
     text::clip(&text::one_line(&record.command), 120).into_owned()
 }
 
@@ -37,11 +37,11 @@ pub async fn follow(
     call: &Call,
     job: &Arc<Job>,
     offset: Option<u64>,
-    watch: Watch<'_>,
+    watch: WaitOptions<'_>,
     max_bytes: Option<usize>,
 ) -> Reply {
-    let Report { record, waiting, body, is_screen, next_offset, log_fault } =
-        call.chat.desk.follow(job, offset, &watch, budget(max_bytes)).await;
+    let JobReport { record, waiting, body, is_screen, next_offset, log_fault } =
+        call.chat.chat_shells.follow(job, offset, &watch, budget(max_bytes)).await;
     let end = record.end.as_ref();
     let mut notices: Vec<String> = end.and_then(|end| end.remark.clone()).into_iter().collect();
     notices.extend(

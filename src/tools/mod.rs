@@ -1,6 +1,7 @@
 //! The tools. Each is an argument struct whose doc comments are its descriptions, and one line in the registry.
 
 mod apps;
+mod arguments;
 mod browser;
 mod browser_steps;
 mod call;
@@ -11,9 +12,11 @@ mod find;
 mod input;
 mod jobs;
 mod paging;
+mod perform;
 mod project;
 mod read;
 mod reference;
+mod registry;
 mod request;
 mod response;
 mod saving;
@@ -23,49 +26,13 @@ mod shell;
 mod subagent;
 mod system;
 mod tool;
-mod workbench;
 
 use call::Call;
+pub use dispatch::{Response, call};
 pub use reference::reference;
-pub use tool::Entry;
-use tool::{Action, Nature, Tool};
-pub use workbench::Workbench;
-
-pub static REGISTRY: &[Entry] = &[
-    Entry::of::<project::ProjectOpen>(),
-    Entry::of::<system::SystemInfo>(),
-    Entry::of::<project::SkillLoad>(),
-    Entry::of::<shell::ShellRun>(),
-    Entry::of::<shell::ShellPoll>(),
-    Entry::of::<shell::ShellInput>(),
-    Entry::of::<shell::ShellStop>(),
-    Entry::of::<shell::ShellList>(),
-    Entry::of::<change::ApplyPatch>(),
-    Entry::of::<read::FileRead>(),
-    Entry::of::<change::FileWrite>(),
-    Entry::of::<change::FileEdit>(),
-    Entry::of::<find::FileList>(),
-    Entry::of::<find::FileSearch>(),
-    Entry::of::<change::FileManage>(),
-    Entry::of::<change::FileUndo>(),
-    Entry::of::<fetch::WebFetch>(),
-    Entry::of::<request::HttpRequest>(),
-    Entry::of::<browser::BrowserAct>(),
-    Entry::of::<browser::BrowserRead>(),
-    Entry::of::<subagent::SubagentRun>(),
-    Entry::of::<subagent::SubagentResult>(),
-    Entry::of::<screen::ScreenCapture>(),
-    Entry::of::<screen::ScreenInspect>(),
-    Entry::of::<input::ComputerInput>(),
-    Entry::of::<apps::WindowList>(),
-    Entry::of::<apps::WindowControl>(),
-    Entry::of::<apps::AppLaunch>(),
-    Entry::of::<screen::Clipboard>(),
-];
-
-pub fn names() -> Vec<&'static str> {
-    REGISTRY.iter().map(|tool| tool.name).collect()
-}
+pub use registry::{REGISTRY, names};
+pub use tool::ToolEntry;
+use tool::{Action, Tool, ToolKind};
 
 /// ChatGPT gives most weight to the first 512 characters.
 pub const INSTRUCTIONS: &str = "\

@@ -9,14 +9,15 @@ use serde::Deserialize;
 use tempfile::TempDir;
 
 use super::paging::{budget, fit_lines};
-use super::{Action, Call, Nature, Tool, jobs, system};
+use super::{Action, Call, Tool, ToolKind, jobs, system};
+use crate::blocking::blocking;
 use crate::config::store;
-use crate::failure::{Doing, Result, blocking, fail, failure};
-use crate::files::{self, Page, Place, Walk};
+use crate::failure::{IoContext, Result, fail, failure};
+use crate::files::{self, CheckedPath, Page, Walk};
 use crate::gate::{Effect, Permit};
 use crate::project::{self, Confined, Skills};
 use crate::reply::Reply;
-use crate::sandbox::{self, Lodging};
+use crate::sandbox::{self, SandboxMounts};
 use crate::text;
 
 const LISTED_NAMES: usize = 80;
@@ -32,7 +33,8 @@ pub struct ProjectOpen {
 
 impl Tool for ProjectOpen {
     const NAME: &'static str = "project_open";
-    const NATURE: Nature = Nature::Reads;
+    const KIND: ToolKind = ToolKind::Reads;
+    const SUBJECT: Option<&'static str> = Some("path");
 
     async fn prepare(self, call: Call) -> Result<Action> {
         let is_lost = self.path.is_none() && !call.chat.folder().is_dir();
@@ -40,15 +42,15 @@ impl Tool for ProjectOpen {
         let mut folder = files::resolve_links(&path)?;
         call.scope.refuse_denied(&folder)?;
         if call.scope.contains(&folder) {
-            Place::existing(&call.scope, &path)?.path().clone_into(&mut folder);
+            CheckedPath::existing(&call.scope, &path)?.path().clone_into(&mut folder);
         }
         if !folder.is_dir() {
             fail!(NotFound, "{} is not a folder that exists. Name the project's folder.", folder.display());
         }
         Ok(Action::new(folder.display().to_string(), vec![Effect::Enter(folder.clone())], async move |permit| {
             // The owner's approval has just added the folder.
-            let call = Call { scope: call.bench.scope(&call.chat), ..call };
-            let place = Place::target(&call.scope, &folder)?;
+            let call = Call { scope: call.app.scope(&call.chat), ..call };
+            let place = CheckedPath::target(&call.scope, &folder)?;
             call.chat.move_to(&folder)?;
             let git = git_state(&call, &folder, &permit).await;
             blocking(move || Ok(Reply::new(orientation(&call, &place, &git, &permit)?).at("cwd", &folder))).await
@@ -65,11 +67,11 @@ pub struct SkillLoad {
 
 impl Tool for SkillLoad {
     const NAME: &'static str = "skill_load";
-    const NATURE: Nature = Nature::Reads;
+    const KIND: ToolKind = ToolKind::Reads;
 
     async fn prepare(self, call: Call) -> Result<Action> {
         let (name, folder) = (self.name.unwrap_or_default(), call.chat.folder());
-        Ok(Action::blocking(name.clone(), vec![Effect::Read(folder.clone())], move |permit| {
+        Ok(Action::blocking(name.clone(), vec![Effect::ReadSkills(folder.clone())], move |permit| {
             let skills = Skills::find(&call.scope, &folder, &permit);
             let listed = || section(&skills.catalogue(400), 10_000, "file_list shows the skills folder");
             if name.is_empty() {
@@ -89,7 +91,7 @@ impl Tool for SkillLoad {
     }
 }
 
-fn orientation(call: &Call, place: &Place, git: &str, permit: &Permit) -> Result<String> {
+fn orientation(call: &Call, place: &CheckedPath, git: &str, permit: &Permit) -> Result<String> {
     let walk = Walk {
         scope: &call.scope,
         depth: Some(1),
@@ -107,7 +109,7 @@ fn orientation(call: &Call, place: &Place, git: &str, permit: &Permit) -> Result
     if !skills.is_empty() {
         body += &format!("skills (skill_load gives one):\n{}", section(&skills, 2500, "skill_load lists them all"));
     }
-    let running: Vec<String> = call.bench.shells.running().iter().map(jobs::describe).collect();
+    let running: Vec<String> = call.app.shells().running().iter().map(jobs::describe).collect();
     if !running.is_empty() {
         body += &format!("running commands:\n{}", section(&running, 1500, "shell_list has them all"));
     }
@@ -129,12 +131,12 @@ async fn git_state(call: &Call, folder: &Path, permit: &Permit) -> String {
 /// Empty where there is no sandbox. The folder must be kept for as long as the wrapper is in use.
 fn sandbox_wrapper(call: &Call) -> Result<(Vec<OsString>, Option<TempDir>)> {
     let Some(sandbox) = sandbox::in_use(&call.scope.policy) else { return Ok((Vec::new(), None)) };
-    let (parent, temp) = (call.bench.shells.scratch_parent(), call.bench.shells.temp_folder(&call.chat.id));
+    let (parent, temp) = (call.app.shells().scratch_parent(), call.app.shells().temp_folder(&call.chat.id));
     let scratch = store::create_private_folder(&temp)
         .and_then(|()| tempfile::tempdir_in(&parent))
-        .doing("create a folder in", &parent)?;
-    let lodging = Lodging { scratch: scratch.path(), mailboxes: &[], temp: &temp, terminal: None };
-    Ok((sandbox::wrap(sandbox, &call.scope, &lodging)?.prefix, Some(scratch)))
+        .context("create a folder in", &parent)?;
+    let mounts = SandboxMounts { scratch: scratch.path(), mailboxes: &[], temp: &temp, terminal: None };
+    Ok((sandbox::wrap(sandbox, &call.scope, &mounts)?.prefix, Some(scratch)))
 }
 
 fn section(lines: &[String], budget: usize, rest: &str) -> String {

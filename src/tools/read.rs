@@ -9,9 +9,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::paging::budget;
-use super::{Action, Call, Nature, Tool};
-use crate::failure::{Doing, Result, blocking, fail};
-use crate::files::{self, Kind, Opened, Page, Place, Range};
+use super::{Action, Call, Tool, ToolKind};
+use crate::blocking::blocking;
+use crate::failure::{IoContext, Result, fail};
+use crate::files::{self, CheckedPath, FileKind, Opened, Page, Range};
 use crate::gate::Effect;
 use crate::reply::{Image, Reply};
 use crate::text;
@@ -47,7 +48,8 @@ enum Progress {
 
 impl Tool for FileRead {
     const NAME: &'static str = "file_read";
-    const NATURE: Nature = Nature::Reads;
+    const KIND: ToolKind = ToolKind::Reads;
+    const SUBJECT: Option<&'static str> = Some("path");
 
     async fn prepare(self, call: Call) -> Result<Action> {
         if self.lines == Some(0) {
@@ -57,7 +59,7 @@ impl Tool for FileRead {
         {
             fail!(InvalidArgument, "give either start_line or offset, not both.");
         }
-        let place = Place::existing(&call.scope, &call.named_path(&self.path)?)?;
+        let place = CheckedPath::existing(&call.scope, &call.named_path(&self.path)?)?;
         let path = place.path().to_owned();
         Ok(Action::new(path.display().to_string(), vec![Effect::Read(path.clone())], async move |permit| {
             let (opened, arguments) = (Opened::open(&place, &permit)?, self.clone());
@@ -70,8 +72,9 @@ impl Tool for FileRead {
                 Progress::Image(opened) => picture(opened.file, &path).await?.with("size", opened.size),
                 Progress::Pdf(opened) => {
                     let text = files::pdf_text(opened.file, &path, call.work_time()).await?;
-                    let page =
-                        self.fitted(|budget| files::page_of_text(&text, self.range(), budget)).doing("read", &path)?;
+                    let page = self
+                        .fitted(|budget| files::page_of_text(&text, self.range(), budget))
+                        .context("read", &path)?;
                     page_reply(page).with("type", "pdf")
                 }
             };
@@ -86,22 +89,22 @@ impl FileRead {
         let reply = match opened.kind {
             _ if self.base64 => {
                 let offset = self.offset.unwrap_or(0);
-                let bytes = opened.bytes(offset, (budget(self.max_bytes) / 4).max(1) * 3).doing("read", path)?;
+                let bytes = opened.bytes(offset, (budget(self.max_bytes) / 4).max(1) * 3).context("read", path)?;
                 let next = Some(offset.saturating_add(bytes.len() as u64)).filter(|next| *next < size);
                 Reply::new(STANDARD.encode(bytes))
                     .with("type", "base64")
                     .flag("more", next.is_some())
                     .with_some("next_offset", next)
             }
-            Kind::Text(form) => {
-                page_reply(self.fitted(|budget| opened.page(form, self.range(), budget)).doing("read", path)?)
+            FileKind::Text(form) => {
+                page_reply(self.fitted(|budget| opened.page(form, self.range(), budget)).context("read", path)?)
             }
-            Kind::Binary => {
+            FileKind::Binary => {
                 Reply::new(format!("This is a binary file of {}. base64=true reads its bytes.", text::size(size)))
                     .with("type", "binary")
             }
-            Kind::Image => return Ok(Progress::Image(opened)),
-            Kind::Pdf => return Ok(Progress::Pdf(opened)),
+            FileKind::Image => return Ok(Progress::Image(opened)),
+            FileKind::Pdf => return Ok(Progress::Pdf(opened)),
         };
         Ok(Progress::Done(reply.with("size", size)))
     }

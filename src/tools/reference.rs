@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Entry, REGISTRY};
+use super::{REGISTRY, ToolEntry};
 
 const INTRODUCTION: &str = "\
 # Tools
@@ -17,7 +17,7 @@ pub fn reference() -> String {
     format!("{INTRODUCTION}{sections}")
 }
 
-fn section(tool: &Entry) -> String {
+fn section(tool: &ToolEntry) -> String {
     let (description, schema) = (tool.describe)();
     let mark = if tool.is_read_only() { " (read-only)" } else { "" };
     let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();

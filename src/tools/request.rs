@@ -10,11 +10,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::paging::budget;
-use super::response::{Content, FETCH_TIME, Format, present, read, shelf_key, shown};
+use super::response::{Content, FETCH_TIME, Format, cache_key, present, read, shown};
 use super::saving::Saving;
-use super::{Action, Call, Nature, Tool};
+use super::{Action, Call, Tool, ToolKind};
 use crate::failure::{Result, fail, failure};
-use crate::files::Place;
+use crate::files::CheckedPath;
 use crate::gate::Effect;
 use crate::text;
 use crate::web::{self, Body, DOWNLOAD_LIMIT, Request};
@@ -37,7 +37,7 @@ pub struct HttpRequest {
 
 impl Tool for HttpRequest {
     const NAME: &'static str = "http_request";
-    const NATURE: Nature = Nature::Runs;
+    const KIND: ToolKind = ToolKind::Runs;
 
     async fn prepare(self, call: Call) -> Result<Action> {
         let (url, method) = (web::parse_url(&self.url)?, self.method.as_deref().unwrap_or("GET").trim().to_uppercase());
@@ -46,10 +46,10 @@ impl Tool for HttpRequest {
         })?;
         let headers = header_map(self.headers.unwrap_or_default())?;
         let site = web::site_of(&url, &call.scope.policy).await;
-        let (clearance, mut effects) = (call.clearance(vec![site.clone()])?, vec![Effect::Contact(site)]);
+        let (allowlist, mut effects) = (call.allowlist(vec![site.clone()])?, vec![Effect::Contact(site)]);
         let mut summary = format!("{method} {}", shown(&url));
         let saving = match &self.save_to {
-            Some(path) => Some(Saving::plan(&call, Place::target(&call.scope, &call.named_path(path)?)?).await?),
+            Some(path) => Some(Saving::plan(&call, CheckedPath::target(&call.scope, &call.named_path(path)?)?).await?),
             None => None,
         };
         if let Some(saving) = &saving {
@@ -68,14 +68,14 @@ impl Tool for HttpRequest {
                 unpacks: saving.is_none(),
                 ..Request::get(url.clone(), time)
             };
-            let mut response = request.send(&clearance).await?;
+            let mut response = request.send(&allowlist, &permit).await?;
             let mut notices = vec![format!(
                 "Response headers:\n{}",
                 text::clip(header_lines(&response.headers).trim_end(), HEADERS_LIMIT)
             )];
             let reply = match saving {
                 Some(saving) if response.status.is_success() => {
-                    let Body { file, size, .. } = response.receive(&call.bench.home.state, DOWNLOAD_LIMIT).await?;
+                    let Body { file, size, .. } = response.receive(&call.app.home().state, DOWNLOAD_LIMIT).await?;
                     saving
                         .commit(&call, file, permit)
                         .await?
@@ -87,7 +87,7 @@ impl Tool for HttpRequest {
                     match read(&call, &url, &mut response, &mut notices).await? {
                         Content::Text(document, _) => {
                             let (key, how) =
-                                (shelf_key(&call, &url, Format::Html), "web_fetch of this url with format=html");
+                                (cache_key(&call, &url, Format::Html), "web_fetch of this url with format=html");
                             present(&call, key, Arc::new(document), 0, budget(None), how)
                         }
                         Content::Other(reply) => reply,

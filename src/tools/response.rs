@@ -10,11 +10,12 @@ use url::Url;
 
 use super::Call;
 use super::paging::page;
-use crate::failure::{Doing, Result, blocking};
+use crate::blocking::blocking;
+use crate::failure::{IoContext, Result};
 use crate::files::{self, MEDIA_LIMIT};
 use crate::reply::Reply;
 use crate::text::{self, MIB};
-use crate::web::{Document, Kind, Response};
+use crate::web::{BodyKind, CachedPage, Response};
 
 pub const FETCH_TIME: Duration = Duration::from_secs(20);
 const TEXT_LIMIT: u64 = 16 * MIB;
@@ -28,7 +29,7 @@ pub enum Format {
 }
 
 pub enum Content {
-    Text(Document, Kind),
+    Text(CachedPage, BodyKind),
     Other(Reply),
 }
 
@@ -36,19 +37,23 @@ pub async fn read(call: &Call, asked: &Url, response: &mut Response, notices: &m
     let is_media = ["application/pdf", "image/", "application/octet-stream"]
         .iter()
         .any(|kind| response.content_type().starts_with(kind));
-    let mut body = response.receive(&call.bench.home.state, if is_media { MEDIA_LIMIT } else { TEXT_LIMIT }).await?;
+    let mut body = response.receive(&call.app.home().state, if is_media { MEDIA_LIMIT } else { TEXT_LIMIT }).await?;
     let (status, name) = (response.status.as_u16(), shown(&response.url));
     let (name, media_type) = (Path::new(&name), body.media_type().map(|name| text::clip(name, 100).into_owned()));
-    let kind = body.kind().doing("read", name)?;
+    let kind = body.kind().context("read", name)?;
     let text = match kind {
-        Kind::Html | Kind::Text if body.size <= TEXT_LIMIT => {
+        BodyKind::Html | BodyKind::Text if body.size <= TEXT_LIMIT => {
             let name = name.to_owned();
-            let (text, warning) = blocking(move || body.text().doing("read", &name)).await?;
+            let (text, warning) = blocking(move || body.text().context("read", &name)).await?;
             notices.extend(warning);
             text
         }
-        Kind::Pdf => String::from_utf8_lossy(&files::pdf_text(body.file, name, call.work_time()).await?).into_owned(),
-        Kind::Image => return Ok(Content::Other(super::read::picture(body.file, name).await?.with("status", status))),
+        BodyKind::Pdf => {
+            String::from_utf8_lossy(&files::pdf_text(body.file, name, call.work_time()).await?).into_owned()
+        }
+        BodyKind::Image => {
+            return Ok(Content::Other(super::read::picture(body.file, name).await?.with("status", status)));
+        }
         _ => {
             let note = format!(
                 "This is {} that cannot be shown as text. http_request with save_to saves it.",
@@ -58,10 +63,10 @@ pub async fn read(call: &Call, asked: &Url, response: &mut Response, notices: &m
         }
     };
     let final_url = (response.url != *asked).then(|| shown(&response.url));
-    Ok(Content::Text(Document { status, media_type, final_url, is_rendered: false, text }, kind))
+    Ok(Content::Text(CachedPage { status, media_type, final_url, is_rendered: false, text }, kind))
 }
 
-pub fn present(call: &Call, key: String, document: Arc<Document>, offset: usize, budget: usize, how: &str) -> Reply {
+pub fn present(call: &Call, key: String, document: Arc<CachedPage>, offset: usize, budget: usize, how: &str) -> Reply {
     let part = page(&document.text, offset, budget, how);
     let reply = Reply::new(&part.body)
         .with("status", document.status)
@@ -69,11 +74,11 @@ pub fn present(call: &Call, key: String, document: Arc<Document>, offset: usize,
         .flag("rendered", document.is_rendered)
         .with_some("next_offset", part.field("next_offset"))
         .with_some("url", document.final_url.as_ref());
-    call.bench.shelf.keep(key, document);
+    call.app.page_cache().keep(key, document);
     reply
 }
 
-pub fn shelf_key(call: &Call, url: &Url, format: Format) -> String {
+pub fn cache_key(call: &Call, url: &Url, format: Format) -> String {
     format!("{} {format:?} {url}", call.chat.id)
 }
 

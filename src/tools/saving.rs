@@ -5,17 +5,17 @@ use std::fs::File;
 use super::Call;
 use super::change::write;
 use crate::failure::{Result, fail};
-use crate::files::{Content, Place, Plan};
+use crate::files::{CheckedPath, Content, Plan};
 use crate::gate::{Effect, Permit};
 use crate::reply::Reply;
 
 pub struct Saving {
-    pub place: Place,
+    pub place: CheckedPath,
     pub effects: Vec<Effect>,
 }
 
 impl Saving {
-    pub async fn plan(call: &Call, place: Place) -> Result<Self> {
+    pub async fn plan(call: &Call, place: CheckedPath) -> Result<Self> {
         let effects = write(call, place.clone(), Plan::overwrite, Content::Bytes(Vec::new())).await?.effects;
         Ok(Self { place, effects })
     }
@@ -23,10 +23,10 @@ impl Saving {
     /// `permit` covers [`Self::effects`].
     pub async fn commit(self, call: &Call, file: File, permit: Permit) -> Result<Reply> {
         let save = write(call, self.place.clone(), Plan::overwrite, Content::Download(file)).await?;
-        if save.effects.contains(&Effect::Irreversible) && !self.effects.contains(&Effect::Irreversible) {
+        if !save.effects.iter().all(|effect| permit.covers(effect)) {
             fail!(
                 Conflict,
-                "{} grew during the download, and was left as it is. Send the call again.",
+                "{} or its folder changed during the download, and was left as it is. Send the call again.",
                 self.place.path().display()
             );
         }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::paging::{budget, matching_lines, page};
-use super::{Action, Call, Nature, Tool};
+use super::{Action, Call, Tool, ToolKind};
 use crate::desktop::{CLIPBOARD_LIMIT, Capture, Rect, Subject, WindowId};
 use crate::failure::{Result, fail, failure};
 use crate::gate::Effect;
@@ -40,7 +40,7 @@ struct Region {
 
 impl Tool for ScreenCapture {
     const NAME: &'static str = "screen_capture";
-    const NATURE: Nature = Nature::Reads;
+    const KIND: ToolKind = ToolKind::Reads;
 
     async fn prepare(self, call: Call) -> Result<Action> {
         let subject = match (self.display, self.window) {
@@ -49,7 +49,7 @@ impl Tool for ScreenCapture {
             (None, window) => window.map(Subject::Window),
         };
         let region = self.region.map(|Region { x, y, width, height }| Rect { x, y, width, height });
-        call.bench.desktop.check().await?;
+        call.app.desktop().check().await?;
         let (kind, which) = name(region.map(Subject::Region).or(subject).unwrap_or(Subject::Display(1)));
         Ok(Action::new(format!("{kind} {which}"), vec![SCREEN], async move |permit| {
             call.at_desktop(&permit, move |session| session.capture(subject, region)).await.map(show)
@@ -70,10 +70,10 @@ pub struct ScreenInspect {
 
 impl Tool for ScreenInspect {
     const NAME: &'static str = "screen_inspect";
-    const NATURE: Nature = Nature::Reads;
+    const KIND: ToolKind = ToolKind::Reads;
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        call.bench.desktop.check().await?;
+        call.app.desktop().check().await?;
         let summary = self.window.map_or("the focused window".to_owned(), |id| format!("window {id}"));
         Ok(Action::new(summary, vec![SCREEN], async move |permit| {
             let (window, outline) = call.at_desktop(&permit, move |session| session.outline(self.window)).await?;
@@ -95,13 +95,13 @@ pub struct Clipboard {
 
 impl Tool for Clipboard {
     const NAME: &'static str = "clipboard";
-    const NATURE: Nature = Nature::Stops;
+    const KIND: ToolKind = ToolKind::Stops;
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        call.bench.desktop.check().await?;
+        call.app.desktop().check().await?;
         let Some(text) = self.text else {
             return Ok(Action::new("read".to_owned(), vec![Effect::Sensitive("the clipboard")], async move |permit| {
-                let text = call.bench.desktop.read_clipboard(&permit).await?;
+                let text = call.app.desktop().read_clipboard(&permit).await?;
                 let part = page(&text, self.offset.unwrap_or(0), budget(None), Self::NAME).with("bytes", text.len());
                 Ok(part.flag("cut", text.len() as u64 >= CLIPBOARD_LIMIT))
             }));
@@ -111,8 +111,8 @@ impl Tool for Clipboard {
         }
         let detail = text.clone();
         let action = Action::new(format!("write {} bytes", text.len()), vec![Effect::Arrange], async move |permit| {
-            call.bench.gate.allows_input()?;
-            call.bench.desktop.write_clipboard(&permit, &text).await?;
+            call.app.gate().allows_input()?;
+            call.app.desktop().write_clipboard(&permit, &text).await?;
             Ok(Reply::default().with("copied", true).with("bytes", text.len()))
         });
         Ok(Action { detail, ..action })

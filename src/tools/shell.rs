@@ -6,16 +6,20 @@ use futures_util::FutureExt;
 use regex::bytes::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::change::ApplyPatch;
 use super::jobs::{describe, follow, label};
 use super::paging::{budget, fit_lines};
-use super::{Action, Call, Nature, Tool, dispatch};
+use super::perform::Invocation;
+use super::{Action, Call, Tool, ToolEntry, ToolKind, arguments};
 use crate::failure::{Result, fail, failure};
 use crate::gate::{Effect, is_within, real_spelling};
 use crate::reply::Reply;
-use crate::shell::{self, InputMode, JobId, MAIN, Order, Patcher, Terms, Typing, Watch};
+use crate::shell::{
+    self, AppliedPatch, InputMode, JobId, MAIN, PatchRequest, Patcher, PendingInput, RunRequest, ShellPermissions,
+    WaitOptions,
+};
 
 const WAIT_MS: u64 = 30_000;
 const INPUT_WAIT_MS: u64 = 5000;
@@ -43,7 +47,7 @@ pub struct ShellRun {
     /// Default 16000, up to 200000
     max_bytes: Option<usize>,
     /// A call that repeats this id gets the first one's result and does not run
-    #[expect(dead_code, reason = "the dispatcher reads it")]
+    #[expect(dead_code, reason = "`identify` reads it before the arguments are parsed")]
     request_id: Option<String>,
     /// Run once outside the sandbox, with the owner's credentials. Asks the owner
     #[serde(default)]
@@ -52,7 +56,18 @@ pub struct ShellRun {
 
 impl Tool for ShellRun {
     const NAME: &'static str = "shell_run";
-    const NATURE: Nature = Nature::Runs;
+    const KIND: ToolKind = ToolKind::Runs;
+    const SUBJECT: Option<&'static str> = Some("command");
+
+    fn identify(arguments: &mut Value) -> Option<String> {
+        let request_id = arguments["request_id"].as_str().filter(|id| !id.trim().is_empty()).map(str::to_owned);
+        arguments::remove(arguments, &["request_id"]);
+        if request_id.is_some() {
+            // A retry under one id may wait differently.
+            arguments::remove(arguments, &["wait_ms", "max_bytes", "until"]);
+        }
+        request_id
+    }
 
     async fn prepare(self, call: Call) -> Result<Action> {
         if self.command.contains('\0') {
@@ -64,37 +79,43 @@ impl Tool for ShellRun {
         let (shell, until) = (shell_name(self.shell_name)?, pattern(self.until)?);
         let cwd = self.cwd.filter(|cwd| !cwd.is_empty()).map(|cwd| call.path(Some(&cwd))).transpose()?;
         let cwd = cwd.as_deref().map(real_spelling);
-        let terms =
-            if self.unsandboxed { Terms::unsandboxed(call.scope.clone()) } else { Terms::usual(call.scope.clone()) };
-        if let Some(missing) = cwd.as_ref().filter(|cwd| !call.bench.shells.has_folder(&call.chat.desk, &terms, cwd)) {
+        let permissions = if self.unsandboxed {
+            ShellPermissions::unsandboxed(call.scope.clone())
+        } else {
+            ShellPermissions::usual(call.scope.clone())
+        };
+        if let Some(missing) =
+            cwd.as_ref().filter(|cwd| !call.app.shells().has_folder(&call.chat.chat_shells, &permissions, cwd))
+        {
             fail!(
                 NotFound,
                 "{} is not a folder that exists, so nothing ran. Create it, or pass another cwd.",
                 missing.display()
             );
         }
-        let folder = cwd.clone().or_else(|| call.chat.desk.folder_of(&shell)).unwrap_or_else(|| call.chat.folder());
-        let (summary, effect) = (self.command.clone(), Effect::Command(self.command.clone(), terms.confinement));
+        let folder =
+            cwd.clone().or_else(|| call.chat.chat_shells.folder_of(&shell)).unwrap_or_else(|| call.chat.folder());
+        let (summary, effect) = (self.command.clone(), Effect::Command(self.command.clone(), permissions.confinement));
         let wait_ms =
             self.wait_ms.unwrap_or(if self.background && until.is_none() { BACKGROUND_WAIT_MS } else { WAIT_MS });
-        let order = Order {
+        let order = RunRequest {
             shell,
             command: self.command,
             // A command that the owner approved runs where they were told it would.
             cwd: if self.unsandboxed { Some(folder.clone()) } else { cwd },
             default_folder: call.chat.folder(),
-            terms,
-            aside: self.background || self.unsandboxed,
+            permissions,
+            ephemeral: self.background || self.unsandboxed,
             patcher: patcher(&call),
         };
         let elsewhere = Some(folder.clone()).filter(|folder| !is_within(folder, &call.chat.folder()));
         let action = Action::new(summary, vec![effect], async move |permit| {
-            let (job, notices) = call.bench.shells.run(&call.chat.desk, order, &permit).await?;
+            let (job, notices) = call.app.shells().run(&call.chat.chat_shells, order, &permit).await?;
             let mut reply = follow(
                 &call,
                 &job,
                 None,
-                Watch { until: until.as_ref(), deadline: call.after(wait_ms) },
+                WaitOptions { until: until.as_ref(), deadline: call.after(wait_ms) },
                 self.max_bytes,
             )
             .await;
@@ -121,10 +142,10 @@ pub struct ShellPoll {
 
 impl Tool for ShellPoll {
     const NAME: &'static str = "shell_poll";
-    const NATURE: Nature = Nature::Reads;
+    const KIND: ToolKind = ToolKind::Reads;
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let (job, until) = (call.bench.shells.job(self.id)?, pattern(self.until)?);
+        let (job, until) = (call.app.shells().job(self.id)?, pattern(self.until)?);
         // Whoever pages through a log wants the page now.
         let is_paging = until.is_none() && self.offset.is_some_and(|offset| offset < job.output_length());
         let wait_ms = self.wait_ms.unwrap_or(if is_paging { 0 } else { WAIT_MS });
@@ -133,7 +154,7 @@ impl Tool for ShellPoll {
                 &call,
                 &job,
                 self.offset,
-                Watch { until: until.as_ref(), deadline: call.after(wait_ms) },
+                WaitOptions { until: until.as_ref(), deadline: call.after(wait_ms) },
                 self.max_bytes,
             )
             .await)
@@ -158,14 +179,14 @@ pub struct ShellInput {
 
 impl Tool for ShellInput {
     const NAME: &'static str = "shell_input";
-    const NATURE: Nature = Nature::Runs;
+    const KIND: ToolKind = ToolKind::Runs;
 
     async fn prepare(self, call: Call) -> Result<Action> {
         if self.text.is_empty() && self.keys.is_empty() {
             fail!(InvalidArgument, "there is nothing to send: give text or keys. shell_poll only waits.");
         }
-        let job = call.bench.shells.job(self.id)?;
-        let typing = Typing::prepare(job.clone(), &self.text, &self.keys)?;
+        let job = call.app.shells().job(self.id)?;
+        let typing = PendingInput::prepare(job.clone(), &self.text, &self.keys)?;
         let typed = format!("{:?} {}", self.text, self.keys.join(" ")).trim_end().to_owned();
         // With echo off it may be a password. A REPL does its own echoing, and an owner who is asked must see the code.
         let (logged, shown) = match typing.mode {
@@ -178,7 +199,7 @@ impl Tool for ShellInput {
         let action = Action::new(summary, vec![Effect::Input(typing.confinement())], async move |permit| {
             let deadline = call.after(self.wait_ms.unwrap_or(INPUT_WAIT_MS));
             typing.send(deadline, &permit).await?;
-            Ok(follow(&call, &job, None, Watch { until: None, deadline }, None).await)
+            Ok(follow(&call, &job, None, WaitOptions { until: None, deadline }, None).await)
         });
         Ok(Action { detail: shown, ..action })
     }
@@ -194,20 +215,20 @@ pub struct ShellStop {
 
 impl Tool for ShellStop {
     const NAME: &'static str = "shell_stop";
-    const NATURE: Nature = Nature::Stops;
+    const KIND: ToolKind = ToolKind::Stops;
 
     async fn prepare(self, call: Call) -> Result<Action> {
         match (self.id, self.shell_name) {
             (Some(id), None) => {
-                let job = call.bench.shells.job(id)?;
+                let job = call.app.shells().job(id)?;
                 Ok(Action::new(label(&job.record()), vec![Effect::Stop], async move |permit| {
-                    shell::stop(&job, &permit).await;
-                    Ok(follow(&call, &job, None, Watch { until: None, deadline: call.after(0) }, None).await)
+                    shell::stop(&job, &permit).await?;
+                    Ok(follow(&call, &job, None, WaitOptions { until: None, deadline: call.after(0) }, None).await)
                 }))
             }
             (None, Some(name)) => {
                 Ok(Action::new(format!("the shell {name}"), vec![Effect::Stop], async move |permit| {
-                    call.bench.shells.close(&call.chat.desk, &name, &permit).await?;
+                    call.app.shells().close(&call.chat.chat_shells, &name, &permit).await?;
                     Ok(Reply::new(format!("The shell `{name}` and its processes have ended.")).with("status", "closed"))
                 }))
             }
@@ -223,11 +244,11 @@ pub struct ShellList {}
 
 impl Tool for ShellList {
     const NAME: &'static str = "shell_list";
-    const NATURE: Nature = Nature::Reads;
+    const KIND: ToolKind = ToolKind::Reads;
 
     async fn prepare(self, call: Call) -> Result<Action> {
         Ok(Action::new(String::new(), Vec::new(), async move |_| {
-            let (shells, running) = (call.chat.desk.list(), call.bench.shells.running());
+            let (shells, running) = (call.chat.chat_shells.list(), call.app.shells().running());
             let own = shells.iter().map(|(name, folder, is_open, job)| match job {
                 Some(record) => describe(record),
                 None => format!(
@@ -250,14 +271,21 @@ impl Tool for ShellList {
 
 /// The shell's `apply_patch` is a call like any other, with its own way through the gate.
 fn patcher(call: &Call) -> Patcher {
-    let (bench, chat) = (call.bench.clone(), call.chat.clone());
-    Arc::new(move |folder, patch| {
-        let (bench, chat) = (bench.clone(), chat.clone());
-        let arguments = json!({ "cwd": folder.to_string_lossy(), "patch": patch });
+    static APPLY_PATCH: ToolEntry = ToolEntry::of::<ApplyPatch>();
+    let Call { app, chat, .. } = call.clone();
+    Arc::new(move |PatchRequest { folder, patch, cancelled }| {
+        let invocation = Invocation {
+            app: app.clone(),
+            chat: chat.clone(),
+            tool: &APPLY_PATCH,
+            arguments: json!({ "cwd": folder.to_string_lossy(), "patch": patch }),
+            deadline: tokio::time::Instant::now() + app.max_wait(),
+            cancelled,
+        };
         async move {
-            let deadline = tokio::time::Instant::now() + bench.max_wait;
-            let reply = bench.perform(chat, dispatch::find(ApplyPatch::NAME)?, arguments, deadline).await?;
-            Ok((reply.field("change").and_then(|change| change.parse().ok()), reply.text()))
+            let reply = invocation.perform().await.result?;
+            let change = reply.field("change").and_then(|change| change.parse().ok());
+            Ok(AppliedPatch { change, text: reply.text() })
         }
         .boxed()
     })

@@ -5,11 +5,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::paging::{budget, page};
-use super::{Action, Call, Nature, Tool};
+use super::{Action, Call, Tool, ToolKind};
 use crate::failure::{Result, fail};
 use crate::gate::Effect;
 use crate::reply::Reply;
-use crate::subagent::{AT_ONCE, Asker, Status, Turn, TurnId};
+use crate::subagent::{AT_ONCE, Asker, Turn, TurnId, TurnStatus};
 use crate::text;
 
 /// ChatGPT's editor silently cuts longer ones.
@@ -34,7 +34,7 @@ struct Assignment {
 
 impl Tool for SubagentRun {
     const NAME: &'static str = "subagent_run";
-    const NATURE: Nature = Nature::Runs;
+    const KIND: ToolKind = ToolKind::Runs;
 
     async fn prepare(self, call: Call) -> Result<Action> {
         if !(1..=AT_ONCE).contains(&self.agents.len()) {
@@ -57,7 +57,7 @@ impl Tool for SubagentRun {
                 );
             }
         }
-        call.bench.subagents.check()?;
+        call.app.subagents().check()?;
         let summary = self.agents.iter().map(|agent| agent.agent_id.as_str()).collect::<Vec<_>>().join(", ");
         let detail = self.agents.iter().map(|agent| format!("To {}:\n{}\n", agent.agent_id, agent.prompt)).collect();
         let action = Action::new(summary, vec![Effect::Delegate], async move |permit| {
@@ -66,7 +66,7 @@ impl Tool for SubagentRun {
                 first_seen: call.chat.entrance.is_remote().then_some(call.chat.began),
             };
             let prompts = self.agents.into_iter().map(|agent| (agent.agent_id, agent.prompt)).collect();
-            let turns = call.bench.subagents.start(&asker, prompts, &permit)?;
+            let turns = call.app.subagents().start(&asker, prompts, &permit)?;
             let ids: Vec<String> = turns.iter().map(|turn| turn.id.to_string()).collect();
             Ok(Reply::new(turns.iter().map(|turn| heading(turn) + "\n").collect::<String>())
                 .with("turn_ids", ids.join(",")))
@@ -88,7 +88,7 @@ pub struct SubagentResult {
 
 impl Tool for SubagentResult {
     const NAME: &'static str = "subagent_result";
-    const NATURE: Nature = Nature::Reads;
+    const KIND: ToolKind = ToolKind::Reads;
 
     async fn prepare(self, call: Call) -> Result<Action> {
         if !(1..=MAX_RESULTS).contains(&self.turn_ids.len()) {
@@ -96,16 +96,17 @@ impl Tool for SubagentResult {
         }
         Ok(Action::new(format!("{:?}", self.turn_ids), Vec::new(), async move |permit| {
             let deadline = call.after(self.wait_ms.unwrap_or(45_000));
-            let turns = call.bench.subagents.results(&call.chat.id, &self.turn_ids, deadline, &permit).await?;
-            let room =
-                budget(None) / turns.iter().filter(|turn| matches!(turn.status, Status::Done(_))).count().max(1) - 300;
+            let turns = call.app.subagents().results(&call.chat.id, &self.turn_ids, deadline, &permit).await?;
+            let room = budget(None)
+                / turns.iter().filter(|turn| matches!(turn.status, TurnStatus::Done(_))).count().max(1)
+                - 300;
             let report = |turn: &Turn| match &turn.status {
-                Status::Done(answer) => page(answer, self.offset.unwrap_or(0), room, "this turn id alone").body,
-                Status::Running(activity) => {
+                TurnStatus::Done(answer) => page(answer, self.offset.unwrap_or(0), room, "this turn id alone").body,
+                TurnStatus::Running(activity) => {
                     format!("{activity}, after {} s", Timestamp::now().duration_since(turn.began).as_secs())
                 }
-                Status::Failed(cause) => cause.clone(),
-                Status::Unknown(cause) => format!("{cause} A later subagent_result looks for the answer again."),
+                TurnStatus::Failed(cause) => cause.clone(),
+                TurnStatus::Unknown(cause) => format!("{cause} A later subagent_result looks for the answer again."),
             };
             let reports: Vec<String> =
                 turns.iter().map(|turn| format!("{}\n{}", heading(turn), report(turn))).collect();

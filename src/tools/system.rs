@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
-use super::{Action, Call, Nature, Tool};
+use super::{Action, Call, Tool, ToolKind};
 use crate::failure::{Result, failure};
 use crate::gate::Mode;
 use crate::reply::Reply;
@@ -17,10 +17,10 @@ pub struct SystemInfo {}
 
 impl Tool for SystemInfo {
     const NAME: &'static str = "system_info";
-    const NATURE: Nature = Nature::Reads;
+    const KIND: ToolKind = ToolKind::Reads;
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let desktop = capability(call.bench.desktop.describe().await);
+        let desktop = capability(call.app.desktop().describe().await);
         Ok(Action::blocking(String::new(), Vec::new(), move |_| {
             let wanted = RefreshKind::nothing()
                 .with_cpu(CpuRefreshKind::nothing())
@@ -40,8 +40,8 @@ impl Tool for SystemInfo {
                 config::user_home().display(),
                 text::local_time(jiff::Timestamp::now(), "%Y-%m-%d %H:%M %Z"),
                 if call.scope.policy.mode == Mode::ReadOnly { "read only" } else { "read, change and undo" },
-                capability(call.bench.browser.program().map(|program| program.display().to_string())),
-                capability(call.bench.subagents.check().map(|()| "ready, if the owner has signed in".to_owned())),
+                capability(call.app.browser().program().map(|program| program.display().to_string())),
+                capability(call.app.subagents().check().map(|()| "ready, if the owner has signed in".to_owned())),
             );
             let head = Reply::new(body).with("version", env!("CARGO_PKG_VERSION")).with("os", std::env::consts::OS);
             Ok(head.with("chat", &call.chat.id).at("cwd", &call.chat.folder()))
@@ -56,7 +56,7 @@ fn capability(state: Result<String>) -> String {
 /// The lines that a model needs before its first command.
 pub fn setting(call: &Call) -> String {
     let policy = &call.scope.policy;
-    let shell = match call.bench.shells.program() {
+    let shell = match call.app.shells().program() {
         _ if policy.mode == Mode::ReadOnly => "none; the policy is read-only".to_owned(),
         Ok(program) => program.path.display().to_string(),
         Err(failure) => format!("unavailable; {}", failure.message),

@@ -9,23 +9,33 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{Call, schema};
-use crate::failure::{Result, blocking, failure};
+use crate::blocking::blocking;
+use crate::chat::CallIdentity;
+use crate::failure::{Result, failure};
 use crate::gate::{Effect, Permit};
 use crate::reply::Reply;
 use crate::text;
 
 pub trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
     const NAME: &'static str;
-    const NATURE: Nature;
+    const KIND: ToolKind;
     /// The argument that takes a ChatGPT attachment.
     const ATTACHMENT: Option<&'static str> = None;
+    /// The argument that says what a call is about, for the audit line of one that fails early.
+    const SUBJECT: Option<&'static str> = None;
+
+    /// Takes out of `arguments` whatever may differ when the same call is sent again. Gives the id that the model chose
+    /// for the call, if the tool takes one.
+    fn identify(_arguments: &mut Value) -> Option<String> {
+        None
+    }
 
     /// Works out what the call would do, without doing any of it. After an approval, it is asked again.
     fn prepare(self, call: Call) -> impl Future<Output = Result<Action>> + Send;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Nature {
+pub enum ToolKind {
     Reads,
     /// Reads from other computers.
     Fetches,
@@ -49,36 +59,50 @@ pub struct Action {
 }
 
 /// A tool with its type erased.
-pub struct Entry {
+pub struct ToolEntry {
     pub name: &'static str,
-    pub nature: Nature,
+    pub kind: ToolKind,
     pub attachment: Option<&'static str>,
+    pub(super) subject: Option<&'static str>,
+    identify: fn(&mut Value) -> Option<String>,
     /// The description and the input schema.
     pub describe: fn() -> (String, Map<String, Value>),
     pub(super) prepare: fn(&Value, Call) -> Result<BoxFuture<'static, Result<Action>>>,
 }
 
-impl Entry {
+impl ToolEntry {
     pub const fn of<T: Tool>() -> Self {
         Self {
             name: T::NAME,
-            nature: T::NATURE,
+            kind: T::KIND,
             attachment: T::ATTACHMENT,
+            subject: T::SUBJECT,
+            identify: T::identify,
             describe: schema::describe::<T>,
             prepare: prepare::<T>,
         }
     }
 
+    /// `arguments` are normalized.
+    pub(super) fn identity(&self, arguments: &Value) -> CallIdentity {
+        let mut arguments = arguments.clone();
+        let request_id = (self.identify)(&mut arguments);
+        CallIdentity {
+            fingerprint: blake3::hash(format!("{}{arguments}", self.name).as_bytes()),
+            request_id: request_id.map(|id| blake3::hash(id.as_bytes())),
+        }
+    }
+
     pub fn is_read_only(&self) -> bool {
-        matches!(self.nature, Nature::Reads | Nature::Fetches)
+        matches!(self.kind, ToolKind::Reads | ToolKind::Fetches)
     }
 
     pub fn is_destructive(&self) -> bool {
-        matches!(self.nature, Nature::Stops | Nature::Runs)
+        matches!(self.kind, ToolKind::Stops | ToolKind::Runs)
     }
 
     pub fn is_open_world(&self) -> bool {
-        matches!(self.nature, Nature::Fetches | Nature::Runs)
+        matches!(self.kind, ToolKind::Fetches | ToolKind::Runs)
     }
 }
 
@@ -86,10 +110,16 @@ fn prepare<T: Tool>(arguments: &Value, call: Call) -> Result<BoxFuture<'static, 
     let tool: T = serde_path_to_error::deserialize(arguments).map_err(|error| {
         let (argument, cause) = (error.path().to_string(), error.inner().to_string());
         let subject = if argument == "." || cause.starts_with("unknown field") { T::NAME } else { &argument };
-        let cause = text::with_suggestion(&text::clip(&cause, 600)).replace(" field", " argument");
+        let cause = text::with_suggestion(&text::clip(&without_value(cause), 600)).replace(" field", " argument");
         failure!(InvalidArgument, "{subject}: {cause} Correct the call and send it again.")
     })?;
     Ok(tool.prepare(call).boxed())
+}
+
+/// serde quotes a text of the wrong type. It may be a credential, and the failure goes in the audit log.
+fn without_value(cause: String) -> String {
+    let expected = cause.strip_prefix("invalid type: string ").and_then(|rest| rest.rsplit_once(", expected "));
+    expected.map(|(_, expected)| format!("invalid type: string, expected {expected}")).unwrap_or(cause)
 }
 
 impl Action {

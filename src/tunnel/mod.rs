@@ -1,8 +1,8 @@
 //! Bringing remote requests in. A tunnel's connections are served in process; nothing forwards to the local port.
 
+mod error;
 pub mod ngrok;
 pub mod openai;
-mod setback;
 
 use serde::{Deserialize, Serialize};
 

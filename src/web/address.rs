@@ -74,6 +74,12 @@ fn zone_of(addresses: &[IpAddr]) -> Zone {
     zones.reduce(|one, other| if one == other { one } else { Zone::Private }).unwrap_or(Zone::Private)
 }
 
+/// `url`'s site, taken to be public without a lookup. An allowlist still judges the addresses that it turns out to have.
+pub fn public_site(url: &Url) -> Site {
+    let (host, port) = host_and_port(url);
+    Site { host: host.to_owned(), port, zone: Zone::Public }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

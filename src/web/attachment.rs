@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::{Clearance, Request, site_of};
+use super::{NetworkAllowlist, Request, site_of};
 use crate::failure::{Result, fail, failure};
 use crate::gate::{Mode, Permit, Scope, Zone};
 use crate::text::MIB;
@@ -19,7 +19,7 @@ pub async fn download_attachment(
     folder: &Path,
     scope: &Scope,
     time: Duration,
-    _: &Permit,
+    permit: &Permit,
 ) -> Result<File> {
     let url = Url::parse(address).map_err(|error| failure!(InvalidArgument, "download_url is not a URL: {error}."))?;
     let is_local = url.scheme() == "http" && site_of(&url, &scope.policy).await.zone == Zone::Local;
@@ -33,9 +33,12 @@ pub async fn download_attachment(
         (scope.policy.network || is_chatgpts).then_some(Zone::Public),
         (scope.policy.mode == Mode::Full).then_some(Zone::Private),
     ];
-    let clearance =
-        Clearance { zones: zones.into_iter().flatten().collect(), named: Vec::new(), closed: scope.ports.clone() };
-    let mut response = Request { unpacks: false, ..Request::get(url, time) }.send(&clearance).await?;
+    let allowlist = NetworkAllowlist {
+        zones: zones.into_iter().flatten().collect(),
+        named: Vec::new(),
+        closed: scope.ports.clone(),
+    };
+    let mut response = Request { unpacks: false, ..Request::get(url, time) }.send(&allowlist, permit).await?;
     if !response.status.is_success() {
         fail!(
             Failed,

@@ -15,7 +15,7 @@ pub struct Body {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum BodyKind {
     Html,
     Text,
     Pdf,
@@ -29,16 +29,16 @@ impl Body {
         self.content_type.split([';', ' ']).next().filter(|name| !name.is_empty())
     }
 
-    pub fn kind(&mut self) -> io::Result<Kind> {
+    pub fn kind(&mut self) -> io::Result<BodyKind> {
         let start = self.bytes(1024)?;
         let is_labelled_text = self.content_type.starts_with("text/") || self.content_type.contains("charset=");
         Ok(match self.media_type() {
-            Some("text/html" | "application/xhtml+xml") => Kind::Html,
-            None if start.trim_ascii_start().starts_with(b"<") => Kind::Html,
-            _ if start.starts_with(b"%PDF-") => Kind::Pdf,
-            _ if is_labelled_text || !start.contains(&0) => Kind::Text,
-            _ if image::guess_format(&start).is_ok_and(|format| format.reading_enabled()) => Kind::Image,
-            _ => Kind::Binary,
+            Some("text/html" | "application/xhtml+xml") => BodyKind::Html,
+            None if start.trim_ascii_start().starts_with(b"<") => BodyKind::Html,
+            _ if start.starts_with(b"%PDF-") => BodyKind::Pdf,
+            _ if is_labelled_text || !start.contains(&0) => BodyKind::Text,
+            _ if image::guess_format(&start).is_ok_and(|format| format.reading_enabled()) => BodyKind::Image,
+            _ => BodyKind::Binary,
         })
     }
 

@@ -12,7 +12,7 @@ use htmd::{Element, HtmlToMarkdown};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::failure::{Doing, Result, fail};
+use crate::failure::{IoContext, Result, fail};
 use crate::process;
 use crate::text::MIB;
 
@@ -38,7 +38,7 @@ pub async fn to_markdown(html: &str, url: &Url, folder: &Path, time: Duration) -
         file.rewind()?;
         Ok((file, tokio::process::Command::new(process::own_program()?)))
     };
-    let (file, mut command) = stage().doing("write in", folder)?;
+    let (file, mut command) = stage().context("write in", folder)?;
     let output = process::run_helper(command.arg("markdown").env_clear(), file.into(), time, OUTPUT_LIMIT).await;
     match output.ok().and_then(|output| serde_json::from_slice(&output.stdout).ok()) {
         Some(converted) => Ok(converted),

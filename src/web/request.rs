@@ -11,9 +11,9 @@ use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 use super::address::host_and_port;
-use super::{Body, Clearance};
-use crate::failure::{Doing, Failure, Result, fail, failure};
-use crate::gate::Zone;
+use super::{Body, NetworkAllowlist};
+use crate::failure::{Failure, IoContext, Result, fail, failure};
+use crate::gate::{Effect, Permit, Site, Zone};
 use crate::text::{self, MIB};
 
 pub const DOWNLOAD_LIMIT: u64 = 4096 * MIB;
@@ -47,10 +47,11 @@ impl Request {
         Self { method, url, headers, body: None, time, unpacks: true }
     }
 
-    pub async fn send(mut self, clearance: &Clearance) -> Result<Response> {
+    pub async fn send(mut self, allowlist: &NetworkAllowlist, permit: &Permit) -> Result<Response> {
+        permit.require_any("an HTTP request", |effect| self.is_covered_by(effect))?;
         let deadline = Instant::now() + self.time;
         for hop in 0..=MAX_REDIRECTS {
-            let sent = timeout_at(deadline, self.send_once(clearance)).await.unwrap_or_else(|_| {
+            let sent = timeout_at(deadline, self.send_once(allowlist)).await.unwrap_or_else(|_| {
                 let (host, seconds) = (self.url.authority(), self.time.as_secs_f32());
                 fail!(Timeout, "{host} did not answer within {seconds:.1} s. It may still have acted on the request.")
             });
@@ -68,8 +69,20 @@ impl Request {
         fail!(Failed, "{} redirects more than {MAX_REDIRECTS} times, so it is probably a loop.", self.url.authority())
     }
 
-    async fn send_once(&self, clearance: &Clearance) -> Result<reqwest::Response> {
-        let addresses = clearance.admit_url(&self.url).await?;
+    /// For the first hop. The allowlist judges where redirects lead.
+    fn is_covered_by(&self, effect: &Effect) -> bool {
+        let is_to = |site: &Site| host_and_port(&self.url) == (site.host.as_str(), site.port);
+        let sends_only_its_address = self.method == Method::GET && self.headers.is_empty() && self.body.is_none();
+        match effect {
+            Effect::Contact(site) => is_to(site),
+            Effect::Fetch(site) => is_to(site) && sends_only_its_address,
+            Effect::FetchAttachment => sends_only_its_address,
+            _ => false,
+        }
+    }
+
+    async fn send_once(&self, allowlist: &NetworkAllowlist) -> Result<reqwest::Response> {
+        let addresses = allowlist.admit_url(&self.url).await?;
         let mut client = Client::builder()
             .redirect(redirect::Policy::none())
             .user_agent(USER_AGENT)
@@ -128,7 +141,7 @@ impl Response {
 
     /// Streams the body into a file with no name, so that nothing is left in `folder` however this ends.
     pub async fn receive(&mut self, folder: &Path, limit: u64) -> Result<Body> {
-        let file = tempfile::tempfile_in(folder).doing("create a file in", folder)?;
+        let file = tempfile::tempfile_in(folder).context("create a file in", folder)?;
         let mut file = tokio::io::BufWriter::with_capacity(256 * 1024, tokio::fs::File::from_std(file));
         let (announced, mut size, host) = (self.inner.content_length().unwrap_or(0), 0, self.url.authority());
         while announced.max(size) <= limit {
@@ -142,12 +155,12 @@ impl Response {
                 );
             };
             let Some(chunk) = chunk.map_err(|error| broken(&self.url, error).followed_by("Nothing was kept."))? else {
-                file.flush().await.doing("write in", folder)?;
+                file.flush().await.context("write in", folder)?;
                 let file = file.into_inner().into_std().await;
                 return Ok(Body { file, size, content_type: self.content_type().to_ascii_lowercase() });
             };
             size += chunk.len() as u64;
-            file.write_all(&chunk).await.doing("write in", folder)?;
+            file.write_all(&chunk).await.context("write in", folder)?;
         }
         let advice = if limit < DOWNLOAD_LIMIT { "http_request with save_to" } else { "curl in a shell" };
         fail!(LimitExceeded, "the answer from {host} is over {}, so nothing was kept. Use {advice}.", text::size(limit))

@@ -1,18 +1,5 @@
-//! ChatGPT's answer stream. What is decoded does not depend on how it is split, which the first byte says.
+//! The properties are beside the parser.
 
 #![no_main]
 
-use longarm_fuzz::subagent::stream::Decoder;
-
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let Some((&first, stream)) = input.split_first() else { return };
-    let [whole, split] = [usize::MAX, usize::from(first % 16) + 1].map(|size| {
-        let mut decoder = Decoder::default();
-        stream.chunks(size).for_each(|chunk| decoder.feed(chunk));
-        let facts = (decoder.answer(), decoder.conversation.clone(), decoder.fault.clone(), decoder.progress);
-        decoder.resume(u64::from(first / 16));
-        decoder.feed(stream);
-        (facts, decoder.answer())
-    });
-    assert_eq!(whole, split);
-});
+libfuzzer_sys::fuzz_target!(|input: &[u8]| longarm::fuzzing::stream(input));

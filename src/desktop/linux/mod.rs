@@ -1,7 +1,7 @@
 //! X11 and AT-SPI, spoken directly. xcap and enigo would make the binary need desktop libraries to build or start.
 
 mod bus;
-mod hands;
+mod input;
 mod keyboard;
 mod screen;
 mod session;
@@ -11,7 +11,7 @@ mod windows;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub use hands::Hands;
+pub use input::Input;
 pub use screen::Screen;
 pub use session::variables as session_variables;
 pub use tree::{Handle, Tree};

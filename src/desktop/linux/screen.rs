@@ -55,7 +55,7 @@ impl Screen {
     }
 
     pub fn lacks(&self) -> Vec<Failure> {
-        [super::Hands::new(self).err(), super::Tree::open(self).err()].into_iter().flatten().collect()
+        [super::Input::new(self).err(), super::Tree::open(self).err()].into_iter().flatten().collect()
     }
 
     /// For a program that is to appear here. Chrome and Qt describe their windows only when asked to.

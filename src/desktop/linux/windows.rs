@@ -8,7 +8,7 @@ use x11rb::protocol::xproto::{
 
 use super::Screen;
 use crate::desktop::geometry::Rect;
-use crate::desktop::window::{Order, State, Window};
+use crate::desktop::window::{Window, WindowAction, WindowId, WindowState};
 use crate::failure::{Result, fail};
 use crate::process::Pid;
 
@@ -27,8 +27,8 @@ impl Screen {
         Ok(windows.filter(|window| is_managed || !window.title.is_empty()).collect())
     }
 
-    pub fn order(&self, window: &Window, order: Order) -> Result<()> {
-        let (id, atoms) = (window.id as u32, &self.atoms);
+    pub fn order(&self, window: &Window, order: WindowAction) -> Result<()> {
+        let (id, atoms) = (window.id.0 as u32, &self.atoms);
         let ask = |request: u32, data: [u32; 5]| {
             let (manager, message) = (EventMask::SUBSTRUCTURE_REDIRECT, ClientMessageEvent::new(32, id, request, data));
             Ok(self.server.send_event(false, self.root, manager | EventMask::SUBSTRUCTURE_NOTIFY, message)?.check()?)
@@ -39,16 +39,18 @@ impl Screen {
         };
         let focus = || ask(atoms._NET_ACTIVE_WINDOW, [FROM_PAGER, CURRENT_TIME, 0, 0, 0]);
         match order {
-            Order::Quit => window.kin(&self.windows()?).try_for_each(|each| self.order(each, Order::Close)),
+            WindowAction::Quit => {
+                window.kin(&self.windows()?).try_for_each(|each| self.order(each, WindowAction::Close))
+            }
             _ if !self.is_managed() => self.order_directly(id, order),
-            Order::Focus => focus(),
-            Order::Close => ask(atoms._NET_CLOSE_WINDOW, [CURRENT_TIME, FROM_PAGER, 0, 0, 0]),
-            Order::Minimize => ask(atoms.WM_CHANGE_STATE, [3, 0, 0, 0, 0]),
-            Order::Maximize => focus().and_then(|()| maximize(true)),
-            Order::Restore if !window.is_shown() => focus(),
-            Order::Restore => maximize(false)
+            WindowAction::Focus => focus(),
+            WindowAction::Close => ask(atoms._NET_CLOSE_WINDOW, [CURRENT_TIME, FROM_PAGER, 0, 0, 0]),
+            WindowAction::Minimize => ask(atoms.WM_CHANGE_STATE, [3, 0, 0, 0, 0]),
+            WindowAction::Maximize => focus().and_then(|()| maximize(true)),
+            WindowAction::Restore if !window.is_shown() => focus(),
+            WindowAction::Restore => maximize(false)
                 .and_then(|()| ask(atoms._NET_WM_STATE, [0, atoms._NET_WM_STATE_FULLSCREEN, 0, FROM_PAGER, 0])),
-            Order::Place(wanted) => {
+            WindowAction::Place(wanted) => {
                 const NORTH_WEST_AND_ALL_FOUR: u32 = 1 | 0xf00 | FROM_PAGER << 12;
                 let (frame, shadow) = self.margins(id)?;
                 let width = (wanted.width - frame[0] - frame[1] + shadow[0] + shadow[1]).max(1);
@@ -102,10 +104,10 @@ impl Screen {
         let is = |state: u32| states.contains(&state);
         let is_maximized = is(atoms._NET_WM_STATE_MAXIMIZED_HORZ) && is(atoms._NET_WM_STATE_MAXIMIZED_VERT);
         let state = match self.server.get_window_attributes(id)?.reply()?.map_state {
-            _ if is(atoms._NET_WM_STATE_HIDDEN) => State::Minimized,
-            MapState::VIEWABLE if is_maximized || is(atoms._NET_WM_STATE_FULLSCREEN) => State::Maximized,
-            MapState::VIEWABLE => State::Normal,
-            _ => State::Hidden,
+            _ if is(atoms._NET_WM_STATE_HIDDEN) => WindowState::Minimized,
+            MapState::VIEWABLE if is_maximized || is(atoms._NET_WM_STATE_FULLSCREEN) => WindowState::Maximized,
+            MapState::VIEWABLE => WindowState::Normal,
+            _ => WindowState::Hidden,
         };
         let title = match self.bytes(id, atoms._NET_WM_NAME)? {
             title if title.is_empty() => {
@@ -115,7 +117,7 @@ impl Screen {
         };
         let class = self.bytes(id, AtomEnum::WM_CLASS)?;
         Ok(Window {
-            id: id.into(),
+            id: WindowId(id.into()),
             title,
             app: String::from_utf8_lossy(&class).split('\0').nth(1).unwrap_or_default().to_owned(),
             pid: self.pid(id),
@@ -134,17 +136,17 @@ impl Screen {
         Ok((read(self.atoms._NET_FRAME_EXTENTS)?, read(self.atoms._GTK_FRAME_EXTENTS)?))
     }
 
-    fn order_directly(&self, id: u32, order: Order) -> Result<()> {
+    fn order_directly(&self, id: u32, order: WindowAction) -> Result<()> {
         match order {
-            Order::Focus => {
+            WindowAction::Focus => {
                 self.server.configure_window(id, &ConfigureWindowAux::new().stack_mode(StackMode::ABOVE))?;
                 Ok(self.server.set_input_focus(InputFocus::POINTER_ROOT, id, CURRENT_TIME)?.check()?)
             }
-            Order::Place(Rect { x, y, width, height }) => {
+            WindowAction::Place(Rect { x, y, width, height }) => {
                 let place = ConfigureWindowAux::new().x(x).y(y).width(width as u32).height(height as u32);
                 Ok(self.server.configure_window(id, &place)?.check()?)
             }
-            Order::Close => self.tell(id, self.atoms.WM_DELETE_WINDOW),
+            WindowAction::Close => self.tell(id, self.atoms.WM_DELETE_WINDOW),
             _ => fail!(Unavailable, "that needs a window manager, and this display has none. Use set_bounds."),
         }
     }

@@ -10,7 +10,7 @@ use super::Screen;
 use super::element::Handle;
 use crate::desktop::geometry::Rect;
 use crate::desktop::outline::MAX_CHILDREN;
-use crate::desktop::window::{Order, State, Window, WindowId};
+use crate::desktop::window::{Window, WindowAction, WindowId, WindowState};
 use crate::failure::{Result, failure};
 use crate::process::Pid;
 
@@ -22,10 +22,10 @@ impl Screen {
     /// Without Accessibility, no window is known to be focused, minimised or full screen.
     pub fn windows(&self) -> Result<Vec<Window>> {
         // Only the list of those on screen is in order.
-        let mut windows = list(CGWindowListOption::OptionOnScreenOnly, State::Normal);
+        let mut windows = list(CGWindowListOption::OptionOnScreenOnly, WindowState::Normal);
         let focused = focused_window(&windows);
         let mut handles: HashMap<Option<Pid>, HashMap<WindowId, Handle>> = HashMap::new();
-        let mut rest = list(CGWindowListOption::OptionAll, State::Hidden);
+        let mut rest = list(CGWindowListOption::OptionAll, WindowState::Hidden);
         rest.retain(|other| windows.iter().all(|shown| shown.id != other.id));
         // Most that have no title are a program's own scaffolding, but without Screen Recording none has one.
         rest.retain(|other| {
@@ -42,33 +42,33 @@ impl Screen {
                 window.title = handle.text("AXTitle").unwrap_or_default();
             }
             if handle.flag("AXMinimized") == Some(true) {
-                window.state = State::Minimized;
+                window.state = WindowState::Minimized;
             } else if window.is_shown() && handle.flag("AXFullScreen") == Some(true) {
-                window.state = State::Maximized;
+                window.state = WindowState::Maximized;
             }
         }
         Ok(windows)
     }
 
-    pub fn order(&self, window: &Window, order: Order) -> Result<()> {
+    pub fn order(&self, window: &Window, order: WindowAction) -> Result<()> {
         let (handle, pid) = (self.handle(window)?, window.pid.unwrap_or_default());
         match order {
-            Order::Focus => {
+            WindowAction::Focus => {
                 handle.set_flag("AXMinimized", false);
                 // A program that comes forward gives the focus to its main window.
                 handle.set_flag("AXMain", true);
                 handle.perform("AXRaise");
                 Handle::application(pid).set_flag("AXFrontmost", true);
             }
-            Order::Minimize => handle.set_flag("AXMinimized", true),
-            Order::Maximize => handle.set_flag("AXFullScreen", true),
-            Order::Restore => {
+            WindowAction::Minimize => handle.set_flag("AXMinimized", true),
+            WindowAction::Maximize => handle.set_flag("AXFullScreen", true),
+            WindowAction::Restore => {
                 Handle::application(pid).set_flag("AXHidden", false);
                 ["AXMinimized", "AXFullScreen"].into_iter().for_each(|state| handle.set_flag(state, false));
             }
-            Order::Close => handle.one("AXCloseButton").iter().for_each(|button| button.perform("AXPress")),
-            Order::Place(bounds) => place(&Handle::application(pid), &handle, bounds),
-            Order::Quit => {
+            WindowAction::Close => handle.one("AXCloseButton").iter().for_each(|button| button.perform("AXPress")),
+            WindowAction::Place(bounds) => place(&Handle::application(pid), &handle, bounds),
+            WindowAction::Quit => {
                 let running = NSRunningApplication::runningApplicationWithProcessIdentifier(pid.cast_signed());
                 running.map(|application| application.terminate());
             }
@@ -142,7 +142,7 @@ fn is_in_dock(pid: Pid) -> bool {
     running.is_some_and(|application| application.activationPolicy() == NSApplicationActivationPolicy::Regular)
 }
 
-fn list(which: CGWindowListOption, state: State) -> Vec<Window> {
+fn list(which: CGWindowListOption, state: WindowState) -> Vec<Window> {
     let Some(records) = CGWindowListCopyWindowInfo(which | CGWindowListOption::ExcludeDesktopElements, 0) else {
         return Vec::new();
     };
@@ -151,20 +151,20 @@ fn list(which: CGWindowListOption, state: State) -> Vec<Window> {
 }
 
 /// Nothing for the menu bar, the Dock and the like, which lie in other layers.
-fn describe(record: &Record, state: State) -> Option<Window> {
+fn describe(record: &Record, state: WindowState) -> Option<Window> {
     let number =
         |record: &Record, key: &str| record.get(&CFString::from_str(key))?.downcast::<CFNumber>().ok()?.as_f64();
     let text = |key: &str| Some(record.get(&CFString::from_str(key))?.downcast::<CFString>().ok()?.to_string());
     number(record, "kCGWindowLayer").filter(|layer| (0.0..20.0).contains(layer))?;
     // A wholly transparent window is listed as on screen, and would seem to cover those behind it.
-    if state == State::Normal && number(record, "kCGWindowAlpha") == Some(0.0) {
+    if state == WindowState::Normal && number(record, "kCGWindowAlpha") == Some(0.0) {
         return None;
     }
     let bounds = record.get(&CFString::from_str("kCGWindowBounds"))?.downcast::<CFDictionary>().ok()?;
     // SAFETY: the keys of a rectangle are strings.
     let side = |key: &str| number(unsafe { bounds.cast_unchecked() }, key).map(|points| points as i32);
     Some(Window {
-        id: number(record, "kCGWindowNumber")? as u64,
+        id: WindowId(number(record, "kCGWindowNumber")? as u64),
         title: text("kCGWindowName").unwrap_or_default(),
         app: text("kCGWindowOwnerName").unwrap_or_default(),
         pid: number(record, "kCGWindowOwnerPID").map(|pid| pid as Pid),

@@ -29,7 +29,7 @@ use self::pool::Pool;
 pub use self::tree::{Handle, Tree};
 pub use self::typing::type_run;
 use super::geometry::Point;
-pub use super::portable::{CHANNEL_ORDER, Hands};
+pub use super::portable::{CHANNEL_ORDER, Input};
 use crate::failure::{Failure, Result, fail, failure};
 
 pub const BLANK_ADVICE: &str = "The display may be asleep, or the program may forbid captures.";

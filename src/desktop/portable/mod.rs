@@ -1,11 +1,11 @@
 //! What macOS and Windows share: capture through xcap, and input through enigo.
 
-mod hands;
+mod input;
 
 use image::RgbaImage;
 use xcap::{Monitor, XCapError, XCapResult};
 
-pub use self::hands::Hands;
+pub use self::input::Input;
 use super::geometry::{Display, Rect};
 use super::platform::Screen;
 use crate::failure::{Failure, Result, failure};

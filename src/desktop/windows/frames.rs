@@ -17,7 +17,7 @@ use windows_sys::core::{BOOL, w};
 
 use super::{Screen, access};
 use crate::desktop::geometry::Rect;
-use crate::desktop::window::{Order, State, Window};
+use crate::desktop::window::{Window, WindowAction, WindowId, WindowState};
 use crate::failure::{Result, fail};
 use crate::process::Pid;
 
@@ -41,21 +41,21 @@ impl Screen {
     }
 
     /// Every call here returns at once, even if the program hangs.
-    pub fn order(&self, window: &Window, order: Order) -> Result<()> {
-        let handle = window.id as HWND;
+    pub fn order(&self, window: &Window, order: WindowAction) -> Result<()> {
+        let handle = window.id.0 as HWND;
         access::check_not_elevated(handle)?;
         // SAFETY: these take numbers only, and fail on a window that has gone.
         unsafe {
             match order {
-                Order::Quit => {
+                WindowAction::Quit => {
                     let windows = self.windows()?;
                     // One Explorer process shows both folders and the taskbar, but only the folders are listed.
                     let mut open = window.kin(&windows).filter(|each| !each.is_hidden());
-                    return open.try_for_each(|each| self.order(each, Order::Close));
+                    return open.try_for_each(|each| self.order(each, WindowAction::Close));
                 }
-                Order::Focus => {
+                WindowAction::Focus => {
                     access::check_unlocked()?;
-                    ShowWindowAsync(handle, if window.state == State::Minimized { SW_RESTORE } else { SW_SHOW });
+                    ShowWindowAsync(handle, if window.state == WindowState::Minimized { SW_RESTORE } else { SW_SHOW });
                     // Only the program that gave the last input may move the focus.
                     mouse_event(MOUSEEVENTF_MOVE, 0, 0, 0, 0);
                     if let Some(dialog) = blocking_dialog(handle) {
@@ -69,11 +69,11 @@ impl Screen {
                     }
                     SetForegroundWindow(handle)
                 }
-                Order::Minimize => ShowWindowAsync(handle, SW_MINIMIZE),
-                Order::Maximize => ShowWindowAsync(handle, SW_MAXIMIZE),
-                Order::Restore => ShowWindowAsync(handle, SW_RESTORE),
-                Order::Close => PostMessageW(handle, WM_CLOSE, 0, 0),
-                Order::Place(wanted) => {
+                WindowAction::Minimize => ShowWindowAsync(handle, SW_MINIMIZE),
+                WindowAction::Maximize => ShowWindowAsync(handle, SW_MAXIMIZE),
+                WindowAction::Restore => ShowWindowAsync(handle, SW_RESTORE),
+                WindowAction::Close => PostMessageW(handle, WM_CLOSE, 0, 0),
+                WindowAction::Place(wanted) => {
                     let (outer, seen) = (outer_bounds(handle), window.bounds);
                     let (x, y) = (wanted.x + outer.x - seen.x, wanted.y + outer.y - seen.y);
                     let (width, height) =
@@ -114,7 +114,7 @@ fn describe(window: HWND) -> Option<Window> {
     }
     let bounds = visible_bounds(window);
     (bounds.width > 1).then(|| Window {
-        id: window as u64,
+        id: WindowId(window as u64),
         title,
         app: app_pid(window).or_else(|| pid(window)).and_then(program_name).unwrap_or_default(),
         pid: app_pid(window),
@@ -125,11 +125,12 @@ fn describe(window: HWND) -> Option<Window> {
 }
 
 /// Most windows with no title are shadows and overlays, which have neither a title bar nor a button on the taskbar.
-fn is_app_window(window: HWND, title: &str, state: State) -> bool {
+fn is_app_window(window: HWND, title: &str, state: WindowState) -> bool {
     // SAFETY: takes numbers only.
     let has_style = |kind, style: u32| unsafe { GetWindowLongW(window, kind) }.cast_unsigned() & style == style;
     let has_bar_or_button = has_style(GWL_STYLE, WS_CAPTION) || has_style(GWL_EXSTYLE, WS_EX_APPWINDOW);
-    !has_style(GWL_EXSTYLE, WS_EX_TOOLWINDOW) && (!title.is_empty() || (has_bar_or_button && state != State::Hidden))
+    !has_style(GWL_EXSTYLE, WS_EX_TOOLWINDOW)
+        && (!title.is_empty() || (has_bar_or_button && state != WindowState::Hidden))
 }
 
 fn title(window: HWND) -> String {
@@ -139,16 +140,16 @@ fn title(window: HWND) -> String {
     String::from_utf16_lossy(&title[..length as usize])
 }
 
-fn state(window: HWND) -> State {
+fn state(window: HWND) -> WindowState {
     let mut is_cloaked = 0_u32;
     // SAFETY: writes one 32-bit number, and the calls fail on a window that has gone.
     unsafe {
         DwmGetWindowAttribute(window, DWMWA_CLOAKED as u32, (&raw mut is_cloaked).cast(), 4);
         match () {
-            () if IsWindowVisible(window) == 0 || is_cloaked != 0 => State::Hidden,
-            () if IsIconic(window) != 0 => State::Minimized,
-            () if IsZoomed(window) != 0 => State::Maximized,
-            () => State::Normal,
+            () if IsWindowVisible(window) == 0 || is_cloaked != 0 => WindowState::Hidden,
+            () if IsIconic(window) != 0 => WindowState::Minimized,
+            () if IsZoomed(window) != 0 => WindowState::Maximized,
+            () => WindowState::Normal,
         }
     }
 }

@@ -30,7 +30,7 @@ pub use self::tree::{Handle, Tree};
 use super::geometry::Point;
 use super::input::Button;
 use super::keys::Key;
-pub use super::portable::{CHANNEL_ORDER, Hands};
+pub use super::portable::{CHANNEL_ORDER, Input};
 use crate::failure::{Failure, Result};
 
 pub const BLANK_ADVICE: &str =

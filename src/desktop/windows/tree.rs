@@ -52,10 +52,10 @@ impl Tree {
 
     pub fn root(&self, window: &Window) -> Result<Handle> {
         access::check_unlocked()?;
-        access::check_not_elevated(window.id as _)?;
+        access::check_not_elevated(window.id.0 as _)?;
         // Each question to a program that hangs would hold up all other work on the desktop.
-        access::check_responding(window.id as _)?;
-        self.automation.element_from_handle((window.id as isize).into()).map_err(unavailable)
+        access::check_responding(window.id.0 as _)?;
+        self.automation.element_from_handle((window.id.0 as isize).into()).map_err(unavailable)
     }
 
     /// Nothing for an element that has gone or is not on screen.

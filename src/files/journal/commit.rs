@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 
-use super::record::{Phase, Record};
+use super::record::{ChangeRecord, Phase};
 use super::swap::{Checkpoint, Swap};
-use crate::failure::{Doing, Result};
+use crate::failure::{IoContext, Result};
 use crate::files::node::Source;
 
 /// All of the change, or none of it.
-pub fn commit(record: &mut Record, sources: &HashMap<PathBuf, Source>, checkpoint: Checkpoint<'_>) -> Result<()> {
+pub fn commit(record: &mut ChangeRecord, sources: &HashMap<PathBuf, Source>, checkpoint: Checkpoint<'_>) -> Result<()> {
     if let Err(failure) = advance(record, sources, checkpoint) {
         let state = match roll_back(record, &|| Ok(())) {
             Ok(left) if left.is_empty() => "Nothing was changed.".to_owned(),
@@ -27,32 +27,33 @@ pub fn commit(record: &mut Record, sources: &HashMap<PathBuf, Source>, checkpoin
 }
 
 /// Finishes or takes back a change that was cut off, and gives what had to be left alone.
-pub fn recover(record: &mut Record, checkpoint: Checkpoint<'_>) -> io::Result<Vec<String>> {
+pub fn recover(record: &mut ChangeRecord, checkpoint: Checkpoint<'_>) -> io::Result<Vec<String>> {
     match record.phase {
         Phase::Staging | Phase::Swapping => roll_back(record, checkpoint),
         Phase::Clearing | Phase::Done => clear(record).map(|()| Vec::new()),
     }
 }
 
-fn advance(record: &mut Record, sources: &HashMap<PathBuf, Source>, checkpoint: Checkpoint<'_>) -> Result<()> {
-    let enter =
-        |record: &mut Record, phase| checkpoint().and_then(|()| record.enter(phase)).doing("update", &record.file());
+fn advance(record: &mut ChangeRecord, sources: &HashMap<PathBuf, Source>, checkpoint: Checkpoint<'_>) -> Result<()> {
+    let enter = |record: &mut ChangeRecord, phase| {
+        checkpoint().and_then(|()| record.enter(phase)).context("update", &record.file())
+    };
     for swap in Swap::all_of(record) {
-        swap.stage(sources, checkpoint).doing("write", swap.path)?;
+        swap.stage(sources, checkpoint).context("write", swap.path)?;
     }
     enter(record, Phase::Swapping)?;
     let mut swaps = Swap::all_of(record);
     for swap in &swaps {
-        swap.exchange(checkpoint).doing("change", swap.path)?;
+        swap.exchange(checkpoint).context("change", swap.path)?;
     }
     swaps.dedup_by_key(|swap| swap.path.parent());
     for swap in swaps {
-        swap.sync().doing("sync", swap.path)?;
+        swap.sync().context("sync", swap.path)?;
     }
     enter(record, Phase::Clearing)
 }
 
-fn roll_back(record: &mut Record, checkpoint: Checkpoint<'_>) -> io::Result<Vec<String>> {
+fn roll_back(record: &mut ChangeRecord, checkpoint: Checkpoint<'_>) -> io::Result<Vec<String>> {
     let mut left_alone = Vec::new();
     if record.phase == Phase::Clearing {
         record.enter(Phase::Swapping)?;
@@ -71,7 +72,7 @@ fn roll_back(record: &mut Record, checkpoint: Checkpoint<'_>) -> io::Result<Vec<
     Ok(left_alone)
 }
 
-fn clear(record: &mut Record) -> io::Result<()> {
+fn clear(record: &mut ChangeRecord) -> io::Result<()> {
     Swap::all_of(record).iter().map(Swap::clear).fold(Ok(()), io::Result::and)?;
     record.enter(Phase::Done)
 }

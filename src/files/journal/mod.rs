@@ -17,26 +17,30 @@ use jiff::Timestamp;
 use tokio::sync::Mutex;
 
 pub use self::record::Header;
-use self::record::{Phase, Record};
+use self::record::{ChangeRecord, Phase};
 use self::swap::Checkpoint;
 use super::{Diff, Plan};
 use crate::config::store;
-use crate::failure::{Doing, Result, failure};
+use crate::failure::{IoContext, Result, failure};
 use crate::gate::{Permit, Scope};
+use crate::id::numeric_id;
 use crate::text::{self, MIB};
 
 const MAX_CHANGES: usize = 1000;
 const MAX_BYTES: u64 = 1024 * MIB;
 const KEPT_DIFF: usize = 16 * 1024;
 
-pub type ChangeId = u64;
+numeric_id! {
+    /// Numbers a change to files, across chats and restarts.
+    ChangeId
+}
 
 pub struct Journal {
     pub folder: PathBuf,
-    ledger: Arc<Mutex<Ledger>>,
+    ledger: Arc<Mutex<JournalIndex>>,
 }
 
-pub struct Ledger {
+pub struct JournalIndex {
     folder: PathBuf,
     changes: BTreeMap<ChangeId, Kept>,
 }
@@ -59,8 +63,8 @@ impl Journal {
     /// The caller holds the instance lock.
     pub fn open(state: &Path) -> Result<(Self, Vec<String>)> {
         let folder = state.join("undo");
-        store::create_private_folder(&folder).doing("create", &folder)?;
-        let mut ledger = Ledger { folder: folder.clone(), changes: scan(&folder).doing("list", &folder)? };
+        store::create_private_folder(&folder).context("create", &folder)?;
+        let mut ledger = JournalIndex { folder: folder.clone(), changes: scan(&folder).context("list", &folder)? };
         let news = ledger.recover(&|| Ok(()));
         Ok((Self { folder, ledger: Arc::new(Mutex::new(ledger)) }, news))
     }
@@ -75,18 +79,21 @@ impl Journal {
 
     /// The latest changes, newest first. It does not wait for a change that is being made.
     pub fn recent(&self, count: usize) -> Vec<Header> {
-        let ledger = Ledger { folder: self.folder.clone(), changes: scan(&self.folder).unwrap_or_default() };
+        let ledger = JournalIndex { folder: self.folder.clone(), changes: scan(&self.folder).unwrap_or_default() };
         ledger.headers().take(count).collect()
     }
 }
 
 impl Plan {
-    pub fn commit(self, author: Author, diff: &Diff, _: &Permit) -> Result<ChangeId> {
+    pub fn commit(self, author: Author, diff: &Diff, permit: &Permit) -> Result<ChangeId> {
+        for effect in self.effects() {
+            permit.require(&effect)?;
+        }
         self.commit_with(author, diff, &|| Ok(()))
     }
 
     fn commit_with(mut self, author: Author, diff: &Diff, checkpoint: Checkpoint<'_>) -> Result<ChangeId> {
-        let id = self.ledger.changes.keys().last().map_or(1, |last| last + 1);
+        let id = self.ledger.changes.keys().last().copied().unwrap_or_default().next();
         let header = Header {
             id,
             time: Timestamp::now(),
@@ -102,7 +109,7 @@ impl Plan {
             ),
         };
         let steps = self.changes().map(|(path, step)| (path.clone(), step.clone())).collect();
-        let mut record = Record::create(&self.ledger.folder, header, steps)?;
+        let mut record = ChangeRecord::create(&self.ledger.folder, header, steps)?;
         let outcome = commit::commit(&mut record, &self.sources, checkpoint);
         if record.file().exists() {
             self.ledger.changes.insert(id, Kept { phase: record.phase, size: None });
@@ -112,11 +119,11 @@ impl Plan {
     }
 }
 
-impl Ledger {
+impl JournalIndex {
     /// Of the changes that were made, newest first.
     fn headers(&self) -> impl Iterator<Item = Header> {
         let made = self.changes.iter().rev().filter(|(_, kept)| matches!(kept.phase, Phase::Clearing | Phase::Done));
-        made.filter_map(|(id, kept)| Record::read_header(&kept.phase.file(&self.folder, *id)).ok())
+        made.filter_map(|(id, kept)| ChangeRecord::read_header(&kept.phase.file(&self.folder, *id)).ok())
     }
 
     fn recover(&mut self, checkpoint: Checkpoint<'_>) -> Vec<String> {
@@ -126,7 +133,7 @@ impl Ledger {
                 return true;
             }
             let file = kept.phase.file(&self.folder, *id);
-            let mut record = match Record::open(&self.folder, *id, kept.phase) {
+            let mut record = match ChangeRecord::open(&self.folder, *id, kept.phase) {
                 Ok((record, _)) => record,
                 // Nothing is staged until the record is whole.
                 Err(error) if kept.phase == Phase::Staging && error.kind() == io::ErrorKind::UnexpectedEof => {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ChangeId;
 use crate::config::store::{self, Stored};
-use crate::failure::{Doing, Result, fail};
+use crate::failure::{IoContext, Result, fail};
 use crate::files::node::{Node, Source, Step, StoredPath};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,7 +46,7 @@ pub enum Phase {
     Done,
 }
 
-pub struct Record {
+pub struct ChangeRecord {
     pub header: Header,
     pub steps: BTreeMap<PathBuf, Step>,
     pub phase: Phase,
@@ -61,7 +61,7 @@ impl Phase {
     }
 }
 
-impl Record {
+impl ChangeRecord {
     /// Saves the old content, and so checks that it is still what was planned on.
     pub fn create(folder: &Path, header: Header, steps: BTreeMap<PathBuf, Step>) -> Result<Self> {
         let record = Self { header, steps, phase: Phase::Staging, folder: folder.to_owned() };
@@ -108,8 +108,9 @@ impl Record {
 
     fn write(&self) -> Result<()> {
         let path = self.file();
-        let journal = |result: io::Result<()>| result.doing("write the undo journal", &path);
-        let file = store::private_file().write(true).create(true).truncate(true).open(&path).doing("create", &path)?;
+        let journal = |result: io::Result<()>| result.context("write the undo journal", &path);
+        let file =
+            store::private_file().write(true).create(true).truncate(true).open(&path).context("create", &path)?;
         let mut writer = BufWriter::new(&file);
         let steps: Vec<(StoredPath, &Step)> =
             self.steps.iter().map(|(path, step)| (path.as_path().into(), step)).collect();
@@ -118,7 +119,8 @@ impl Record {
             serde_json::to_writer(&mut writer, &steps).map_err(io::Error::from).and_then(|()| writer.write_all(b"\n")),
         )?;
         for (real, step) in self.steps.iter().filter(|(_, step)| step.before.is_file()) {
-            let saved = Source::Path(real.clone()).copy_to(&mut writer, None).doing("keep the old content of", real)?;
+            let saved =
+                Source::Path(real.clone()).copy_to(&mut writer, None).context("keep the old content of", real)?;
             if !saved.holds_the_same(&step.before) {
                 fail!(
                     Conflict,

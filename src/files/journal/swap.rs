@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsMaybeDirExt};
 use cap_std::fs::OpenOptions;
 
-use super::record::Record;
+use super::record::ChangeRecord;
 use crate::files::manage::rebased;
 use crate::files::node::{Node, Source, Step};
 use crate::files::{handles, platform};
@@ -30,7 +30,7 @@ pub struct Swap<'a> {
 }
 
 impl<'a> Swap<'a> {
-    pub fn all_of(record: &'a Record) -> Vec<Self> {
+    pub fn all_of(record: &'a ChangeRecord) -> Vec<Self> {
         let mut swaps: Vec<Self> = Vec::new();
         for (path, step) in &record.steps {
             match swaps.last_mut() {

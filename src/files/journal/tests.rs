@@ -7,7 +7,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::config::PolicyChoice;
-use crate::files::{Content, Overwrite, Patch, Place};
+use crate::files::{CheckedPath, Content, Overwrite, Patch};
 use crate::gate::Policy;
 
 struct Site {
@@ -49,8 +49,8 @@ impl Site {
         }
     }
 
-    fn place(&self, name: &str) -> Place {
-        Place::entry(&self.scope, &self.work.join(name)).unwrap()
+    fn place(&self, name: &str) -> CheckedPath {
+        CheckedPath::entry(&self.scope, &self.work.join(name)).unwrap()
     }
 
     /// Opens the journal as a new server would, and makes a change.
@@ -107,7 +107,8 @@ fn a_fault_at_any_step_leaves_all_or_nothing() {
             // The recovery is itself killed at each of its steps, until it gets through.
             let folder = site.state.join("undo");
             let recover = |step| {
-                Ledger { folder: folder.clone(), changes: scan(&folder).unwrap() }.recover(&failing_after(step, kill))
+                JournalIndex { folder: folder.clone(), changes: scan(&folder).unwrap() }
+                    .recover(&failing_after(step, kill))
             };
             (0..).find(|step| catch_unwind(|| recover(*step)).is_ok());
             assert_eq!(site.tree(), before, "after a kill at step {step}");
@@ -142,15 +143,16 @@ fn the_store_drops_its_oldest_changes_and_ids_go_on() {
     let site = Site::new();
     let folder = site.state.join("undo");
     fs::create_dir_all(&folder).unwrap();
-    (1..=MAX_CHANGES as u64).for_each(|id| fs::write(Phase::Done.file(&folder, id), "").unwrap());
-    assert_eq!(site.change(CHANGES[1], &|| Ok(())), Ok(1001));
-    assert_eq!(scan(&folder).unwrap().keys().next(), Some(&2));
-    fs::File::create(Phase::Done.file(&folder, 1000)).unwrap().set_len(MAX_BYTES).unwrap();
+    (1..=MAX_CHANGES as u64).for_each(|id| fs::write(Phase::Done.file(&folder, ChangeId(id)), "").unwrap());
+    assert_eq!(site.change(CHANGES[1], &|| Ok(())), Ok(ChangeId(1001)));
+    assert_eq!(scan(&folder).unwrap().keys().next(), Some(&ChangeId(2)));
+    fs::File::create(Phase::Done.file(&folder, ChangeId(1000))).unwrap().set_len(MAX_BYTES).unwrap();
     let mut plan = Journal::open(&site.state).unwrap().0.plan(site.scope.clone()).now_or_never().unwrap();
-    plan.undo(1001).unwrap();
+    plan.undo(ChangeId(1001)).unwrap();
     let diff = plan.diff();
-    plan.commit(Author { chat: "chat".into(), tool: "tool".into() }, &diff, &Permit::for_tests()).unwrap();
-    assert_eq!(scan(&folder).unwrap().into_keys().collect::<Vec<_>>(), [1001, 1002]);
+    let permit = Permit::for_tests(&plan.effects());
+    plan.commit(Author { chat: "chat".into(), tool: "tool".into() }, &diff, &permit).unwrap();
+    assert_eq!(scan(&folder).unwrap().into_keys().collect::<Vec<_>>(), [1001, 1002].map(ChangeId));
 }
 
 proptest! {

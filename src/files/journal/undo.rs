@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::ChangeId;
-use super::record::{Phase, Record};
-use crate::failure::{Doing, Failure, Result, fail, failure};
+use super::record::{ChangeRecord, Phase};
+use crate::failure::{Failure, IoContext, Result, fail, failure};
 use crate::files::manage::is_same_entry_in_other_case;
 use crate::files::node::{Node, Step};
-use crate::files::{Place, Plan, handles};
+use crate::files::{CheckedPath, Plan, handles};
 
 impl Plan {
     /// The latest change that is neither an undo nor undone, by `chat` or by anyone. So repeated undos step back.
@@ -29,7 +29,7 @@ impl Plan {
     }
 
     pub fn undo(&mut self, id: ChangeId) -> Result<()> {
-        let open = |phase| Record::open(&self.ledger.folder, id, phase);
+        let open = |phase| ChangeRecord::open(&self.ledger.folder, id, phase);
         let (record, originals) = open(Phase::Done).or_else(|_| open(Phase::Clearing)).map_err(|_| {
             failure!(
                 NotFound,
@@ -70,7 +70,7 @@ impl Plan {
     /// Plans to remove what the change put at `path`, if that is still what is there.
     fn take_away(&mut self, id: ChangeId, path: &Path, step: &Step) -> Result<()> {
         if matches!(step.after, Node::Moved { .. }) {
-            handles::metadata(path).doing("open", path)?.ok_or_else(|| changed_since(id, path))?;
+            handles::metadata(path).context("open", path)?.ok_or_else(|| changed_since(id, path))?;
             // By the time this path is exchanged, what stands there has been moved back.
             self.assume_absent(path);
             return Ok(());
@@ -96,7 +96,7 @@ impl Plan {
     }
 
     fn holds_later_work(&self, folder: &Path) -> Result<bool> {
-        let entries = handles::folder(folder).and_then(|handle| handle.entries()).doing("list", folder)?;
+        let entries = handles::folder(folder).and_then(|handle| handle.entries()).context("list", folder)?;
         let stays = |path: PathBuf| self.steps.get(&path).is_none_or(|step| step.after != Node::Absent);
         Ok(entries.flatten().any(|entry| stays(folder.join(entry.file_name()))))
     }
@@ -104,10 +104,10 @@ impl Plan {
     fn move_back(&mut self, id: ChangeId, present: &Path, original: &Path) -> Result<()> {
         if is_same_entry_in_other_case(present, original) {
             self.assume_absent(original);
-        } else if handles::metadata(original).doing("open", original)?.is_some() {
+        } else if handles::metadata(original).context("open", original)?.is_some() {
             return Err(changed_since(id, original));
         }
-        self.put_moved(&Place::entry(&self.scope, present)?, original)
+        self.put_moved(&CheckedPath::entry(&self.scope, present)?, original)
     }
 }
 

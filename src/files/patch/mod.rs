@@ -1,5 +1,7 @@
 //! The `apply_patch` format, planned section by section so that later ones see earlier ones.
 
+#[cfg(feature = "fuzzing")]
+pub mod fuzz;
 mod locate;
 mod parse;
 #[cfg(test)]
@@ -13,7 +15,7 @@ use self::parse::{Chunk, Operation, Section};
 use super::document::Document;
 use super::node::{Node, Source};
 use super::plan::refuse_unless_file;
-use super::{Place, Plan, absolute};
+use super::{CheckedPath, Plan, absolute};
 use crate::failure::Result;
 
 pub struct Patch<'a>(Vec<Section<'a>>);
@@ -68,7 +70,7 @@ impl Plan {
     }
 
     fn delete_file(&mut self, path: &Path) -> Result<()> {
-        let place = Place::entry(&self.scope, path)?;
+        let place = CheckedPath::entry(&self.scope, path)?;
         match self.node(place.path())? {
             Node::Absent => return Err(place.missing(&self.scope)),
             Node::Link { .. } => {}
@@ -77,7 +79,7 @@ impl Plan {
         self.put(place.path(), Node::Absent, None)
     }
 
-    fn destination(&mut self, path: &Path) -> Result<Place> {
+    fn destination(&mut self, path: &Path) -> Result<CheckedPath> {
         let place = self.follow(path)?;
         if self.node(place.path())?.is_file() {
             self.remarks.push(format!(
@@ -89,12 +91,12 @@ impl Plan {
     }
 
     /// What `path` leads to. A link that an earlier section deleted no longer leads anywhere.
-    fn follow(&self, path: &Path) -> Result<Place> {
-        match Place::entry(&self.scope, path) {
+    fn follow(&self, path: &Path) -> Result<CheckedPath> {
+        match CheckedPath::entry(&self.scope, path) {
             Ok(entry) if self.steps.get(entry.path()).is_some_and(|step| !matches!(step.after, Node::Link { .. })) => {
                 Ok(entry)
             }
-            _ => Place::target(&self.scope, path),
+            _ => CheckedPath::target(&self.scope, path),
         }
     }
 }

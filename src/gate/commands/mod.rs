@@ -3,6 +3,8 @@
 //! The rules decide when to ask; only the sandbox confines a shell. So `ask` and `deny` look for a command anywhere
 //! it might run, while `allow` and standing approvals accept nothing but plain words.
 
+#[cfg(feature = "fuzzing")]
+pub mod fuzz;
 mod lexer;
 
 use self::lexer::{Lexed, lex};

@@ -86,26 +86,26 @@ pub fn assets() -> Router {
 
 /// `job` and `change` are the ones whose output and diff are open. With no `job`, the latest is shown.
 pub fn overview(control: &Control, job: Option<JobId>, change: Option<ChangeId>) -> Value {
-    let bench = &control.bench;
-    let policy = bench.gate.policy();
-    let shown = |raw: &str| text::visible(&bench.gate.audit.redactor.redact(raw));
-    let line = |raw: &str| text::one_line(&text::clip(&bench.gate.audit.redactor.redact(raw), 400));
-    let chats = bench.chats.all().into_iter().take(SHOWN_ROWS).map(|chat| {
+    let app = &control.app;
+    let policy = app.gate().policy();
+    let shown = |raw: &str| text::visible(&app.gate().audit.redactor.redact(raw));
+    let line = |raw: &str| text::one_line(&text::clip(&app.gate().audit.redactor.redact(raw), 400));
+    let chats = app.chats().all().into_iter().take(SHOWN_ROWS).map(|chat| {
         json!({ "id": chat.id, "entrance": chat.entrance.name(), "folder": line(&chat.folder().to_string_lossy()) })
     });
-    let calls = bench.gate.audit.recent().into_iter().rev().take(SHOWN_ROWS).map(|call| {
+    let calls = app.gate().audit.recent().into_iter().rev().take(SHOWN_ROWS).map(|call| {
         json!({
             "id": call.call, "time": call.time, "chat": call.chat, "tool": line(&call.tool), "summary": line(&call.summary),
             "decision": call.decision, "outcome": call.outcome.as_deref().map(line),
         })
     });
-    let mut jobs = bench.shells.recent_jobs();
+    let mut jobs = app.shells().recent_jobs();
     jobs.sort_by_key(|job| (job.has_ended(), std::cmp::Reverse(job.id)));
-    let open_job = job.and_then(|id| bench.shells.job(id).ok()).or_else(|| jobs.first().cloned());
+    let open_job = job.and_then(|id| app.shells().job(id).ok()).or_else(|| jobs.first().cloned());
     let jobs = jobs.iter().take(SHOWN_ROWS).map(|job| job.record()).map(|record| {
         json!({ "id": record.id, "command": line(&record.command), "shell": line(&record.shell), "exit": record.end.map(|end| end.status) })
     });
-    let headers = bench.journal.recent(SHOWN_ROWS / 2);
+    let headers = app.journal().recent(SHOWN_ROWS / 2);
     let changes = headers.iter().map(|header| {
         json!({
             "id": header.id, "time": header.time, "tool": header.tool, "summary": line(&header.summary), "reversible": header.reversible,
@@ -116,7 +116,7 @@ pub fn overview(control: &Control, job: Option<JobId>, change: Option<ChangeId>)
     json!({
         "status": control.status(),
         "policy": policy.outline(),
-        "approvals": bench.gate.approvals.pending(),
+        "approvals": app.gate().approvals.pending(),
         "grants": control.grants().unwrap_or(json!([])),
         "chats": chats.collect::<Value>(),
         "calls": calls.collect::<Value>(),

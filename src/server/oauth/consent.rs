@@ -10,7 +10,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::{Denial, Issuer};
-use crate::auth::{Client, Consent, is_app_link};
+use crate::auth::{Consent, OAuthClient, is_app_link};
 
 /// No `form-action`: browsers apply it to the redirect back to the client too.
 const CONTENT_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; base-uri 'none'";
@@ -48,10 +48,10 @@ pub async fn answer(State(issuer): State<Issuer>, sent: Result<Form<Fields>, For
         Ok(checked) => checked,
         Err(refusal) => return *refusal,
     };
-    let (authority, gate) = (&issuer.authority, &issuer.authority.bench.gate);
+    let (authority, gate) = (&issuer.authority, &issuer.authority.app.gate());
     let new_id = || {
         let summary = format!("OAuth for {} at {}", asking.consent.client_name, asking.consent.redirect_uri);
-        gate.owner_acts("pair", summary).map_err(std::io::Error::other)?.0.succeeded("ok");
+        gate.owner_acts("pair", summary, &[]).map_err(std::io::Error::other)?.0.succeeded("ok");
         gate.grants.lock().reserve_id()
     };
     match tokio::task::block_in_place(|| authority.grants.consent(&offered, asking.consent.clone(), new_id)) {
@@ -71,9 +71,9 @@ async fn check(issuer: &Issuer, sent: Result<Form<Fields>, FormRejection>) -> Re
     };
     let Form(fields) = sent.map_err(|_| show("The request is malformed. Start again from the client."))?;
     let (client_id, authority) = (fields.client_id.unwrap_or_default(), &issuer.authority);
-    let client = match Client::registered_as(&client_id) {
+    let client = match OAuthClient::registered_as(&client_id) {
         Some(client) => client,
-        None => authority.documents.client(&authority.bench, &client_id).await.map_err(|fault| show(&fault))?,
+        None => authority.documents.client(&authority.app, &client_id).await.map_err(|fault| show(&fault))?,
     };
     let only = client.redirect_uris.first().filter(|_| client.redirect_uris.len() == 1);
     let redirect_uri = fields.redirect_uri.or(only.cloned()).unwrap_or_default();

@@ -7,11 +7,11 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use url::Url;
 
-use crate::auth::Client;
+use crate::app::App;
+use crate::auth::OAuthClient;
 use crate::failure::{Code, Failure};
 use crate::gate::Zone;
-use crate::tools::Workbench;
-use crate::web::{Clearance, Request};
+use crate::web::{NetworkAllowlist, Request};
 use crate::{console, text};
 
 const SIZE_LIMIT: u64 = 16 * 1024;
@@ -26,14 +26,14 @@ const WAY_OUT: &str = "To have the client register instead, set LONGARM_OAUTH_DO
 pub struct Documents {
     is_on: bool,
     /// The latest, oldest first. One that failed or is under way has no client.
-    fetches: Mutex<VecDeque<(Instant, String, Option<Client>)>>,
+    fetches: Mutex<VecDeque<(Instant, String, Option<OAuthClient>)>>,
 }
 
 #[derive(Deserialize)]
 struct Document {
     client_id: String,
     #[serde(flatten)]
-    client: Client,
+    client: OAuthClient,
 }
 
 impl Documents {
@@ -41,17 +41,17 @@ impl Documents {
         Self { is_on, fetches: Mutex::default() }
     }
 
-    pub fn are_offered(&self, bench: &Workbench) -> bool {
-        self.is_on && bench.gate.policy().network
+    pub fn are_offered(&self, app: &App) -> bool {
+        self.is_on && app.gate().policy().network
     }
 
-    pub async fn client(&self, bench: &Workbench, id: &str) -> Result<Client, String> {
+    pub async fn client(&self, app: &App, id: &str) -> Result<OAuthClient, String> {
         let url = Url::parse(id).ok().filter(|url| {
             let is_plain = url.as_str() == id && url.fragment().is_none() && !url.authority().contains('@');
             is_plain && url.scheme() == "https" && url.path() != "/" && id.len() < 1000
         });
         let url = url.ok_or("The client is unknown. Remove Longarm from it, and add it again.")?;
-        if !self.are_offered(bench) {
+        if !self.are_offered(app) {
             let cause = if self.is_on { "the policy has network = false" } else { "LONGARM_OAUTH_DOCUMENTS is off" };
             return Err(format!(
                 "The client describes itself at another site, and {cause}. Remove Longarm from the client and add it \
@@ -70,7 +70,7 @@ impl Documents {
             fetches.push_back((Instant::now(), id.to_owned(), None));
         }
         let explain = |cause: String| format!("Longarm could not get the client's description. {cause} {WAY_OUT}");
-        let client = fetch(bench, &url).await.map_err(explain)?;
+        let client = fetch(app, &url).await.map_err(explain)?;
         for fetch in self.fetches.lock().iter_mut().filter(|fetch| fetch.1 == id) {
             fetch.2 = Some(client.clone());
         }
@@ -79,10 +79,11 @@ impl Documents {
 }
 
 /// The error is for the consent page, which anyone can open.
-async fn fetch(bench: &Workbench, url: &Url) -> Result<Client, String> {
+async fn fetch(app: &App, url: &Url) -> Result<OAuthClient, String> {
     let host = url.authority();
-    let clearance = Clearance::default().with(Zone::Public);
-    let sent = Request::get(url.clone(), PATIENCE).send(&clearance).await;
+    let allowlist = NetworkAllowlist::default().with(Zone::Public);
+    let permit = app.gate().permit_own_fetch(crate::web::public_site(url));
+    let sent = Request::get(url.clone(), PATIENCE).send(&allowlist, &permit).await;
     let mut response = sent.map_err(|failure| report_unreachable(host, &failure))?;
     if response.url != *url {
         return Err(format!("{host} redirects to another address, which a description may not."));
@@ -92,7 +93,7 @@ async fn fetch(bench: &Workbench, url: &Url) -> Result<Client, String> {
         return Err(format!("{host} answered HTTP {status}. Some sites refuse servers in data centres."));
     }
     let unread = || format!("The answer from {host} broke off, or is not text of at most 16 KiB.");
-    let received = response.receive(&bench.home.state, SIZE_LIMIT).await;
+    let received = response.receive(&app.home().state, SIZE_LIMIT).await;
     let (json, _) = received.ok().and_then(|mut body| body.text().ok()).ok_or_else(unread)?;
     let Document { client_id, client } = serde_json::from_str(&json)
         .map_err(|_| format!("The answer from {host} is not JSON with a client_id and redirect_uris."))?;

@@ -21,9 +21,9 @@ use tower_http::set_header::SetResponseHeaderLayer;
 
 use self::documents::Documents;
 use super::{credentials, refusal};
-use crate::auth::{Client, OAuth, Signer};
+use crate::app::App;
+use crate::auth::{OAuth, OAuthClient, Signer};
 use crate::config::Vault;
-use crate::tools::Workbench;
 
 const BODY_LIMIT: usize = 16 * 1024;
 const SCOPES: [&str; 2] = ["mcp", "offline_access"];
@@ -31,7 +31,7 @@ const AUTHENTICATIONS: [&str; 3] = ["none", "client_secret_post", "client_secret
 
 /// What all entrances share.
 pub struct Authority {
-    bench: Arc<Workbench>,
+    app: Arc<App>,
     grants: OAuth,
     signer: OnceCell<Signer>,
     documents: Documents,
@@ -48,10 +48,10 @@ pub struct Issuer {
 struct Denial(&'static str, &'static str);
 
 impl Authority {
-    pub fn new(bench: Arc<Workbench>, takes_client_documents: bool) -> Arc<Self> {
-        let grants = OAuth::new(&bench.home.state);
+    pub fn new(app: Arc<App>, takes_client_documents: bool) -> Arc<Self> {
+        let grants = OAuth::new(&app.home().state);
         let documents = Documents::new(takes_client_documents);
-        Arc::new(Self { bench, grants, signer: OnceCell::new(), documents })
+        Arc::new(Self { app, grants, signer: OnceCell::new(), documents })
     }
 
     pub fn at(self: &Arc<Self>, address: impl Fn() -> String + Send + Sync + 'static) -> Issuer {
@@ -63,7 +63,7 @@ impl Authority {
         if !self.signer.initialized() && !self.grants.has_grants()? {
             return Ok(None);
         }
-        let vault = Vault::new(&self.bench.home.state);
+        let vault = Vault::new(&self.app.home().state);
         self.signer
             .get_or_try_init(async || tokio::task::spawn_blocking(move || Signer::load(&vault)).await?)
             .await
@@ -153,7 +153,7 @@ async fn describe_keyed_resource(State(issuer): State<Issuer>, Path(key): Path<S
 
 async fn describe_server(State(issuer): State<Issuer>) -> Json<Value> {
     let address = (issuer.address)();
-    let takes_documents = issuer.authority.documents.are_offered(&issuer.authority.bench);
+    let takes_documents = issuer.authority.documents.are_offered(&issuer.authority.app);
     Json(json!({
         "issuer": address,
         "authorization_endpoint": format!("{address}/oauth/authorize"),
@@ -175,7 +175,7 @@ async fn register(body: Bytes) -> Result<Response, Denial> {
     #[derive(Deserialize)]
     struct Wanted {
         #[serde(flatten)]
-        client: Client,
+        client: OAuthClient,
         token_endpoint_auth_method: Option<String>,
     }
     let Wanted { client, token_endpoint_auth_method } = serde_json::from_slice(&body)

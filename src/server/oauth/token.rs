@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
 use super::{Denial, Issuer, SCOPES};
-use crate::auth::{ACCESS_SECONDS, Claim, Client, Tokens};
+use crate::auth::{ACCESS_SECONDS, Claim, OAuthClient, Tokens};
 use crate::server::credentials;
 
 const DEAD: Denial = Denial(
@@ -85,6 +85,6 @@ fn authenticate(headers: &HeaderMap, fields: &Fields) -> Result<String, Denial> 
         pair.split_once(':').map(|(id, secret)| (decode(id), decode(secret)))
     });
     let (id, secret) = basic.unwrap_or((fields.client_id.clone(), fields.client_secret.clone()));
-    id.filter(|id| Client::authenticates(id, secret.as_deref()))
+    id.filter(|id| OAuthClient::authenticates(id, secret.as_deref()))
         .ok_or(Denial("invalid_client", "The client id is missing or unknown, or its secret is wrong."))
 }

@@ -27,7 +27,7 @@ pub enum InputMode {
 /// What the foreground job is doing about the terminal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux can tell"))]
-pub enum Stance {
+pub enum TtyWaitState {
     Busy,
     Unknown,
     /// Waiting for the terminal among other things.

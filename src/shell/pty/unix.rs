@@ -16,7 +16,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, QueueSelector, Termios};
 
-use super::{Force, InputMode, Read, Stance};
+use super::{Force, InputMode, Read, TtyWaitState};
 use crate::process::tree::{self, Signal};
 use crate::process::{self, Pid};
 use crate::shell::terminal::{COLUMNS, ROWS};
@@ -147,16 +147,16 @@ impl Pty {
     }
 
     #[cfg(target_os = "linux")]
-    pub fn stance(&self) -> Stance {
+    pub fn wait_state(&self) -> TtyWaitState {
         match (self.keeper.get(), self.foreground(), rustix::fs::stat(&self.path)) {
-            (Some(keeper), Some(group), Ok(terminal)) => super::linux::stance(*keeper, group, terminal.st_rdev),
-            _ => Stance::Unknown,
+            (Some(keeper), Some(group), Ok(terminal)) => super::linux::wait_state(*keeper, group, terminal.st_rdev),
+            _ => TtyWaitState::Unknown,
         }
     }
 
     #[cfg(not(target_os = "linux"))]
-    pub fn stance(&self) -> Stance {
-        Stance::Unknown
+    pub fn wait_state(&self) -> TtyWaitState {
+        TtyWaitState::Unknown
     }
 
     /// To be called once the shell is ready, when it has the terminal to itself.

@@ -21,7 +21,7 @@ use windows_sys::Win32::System::JobObjects::TerminateJobObject;
 use windows_sys::Win32::System::Pipes::{CreateNamedPipeW, PIPE_NOWAIT, PIPE_REJECT_REMOTE_CLIENTS};
 use windows_sys::Win32::System::Threading::{OpenProcess, PROCESS_TERMINATE, TerminateProcess};
 
-use super::{Force, InputMode, Read, Stance};
+use super::{Force, InputMode, Read, TtyWaitState};
 use crate::process::{self, Pid};
 use crate::shell::terminal::{COLUMNS, ROWS};
 
@@ -126,8 +126,8 @@ impl Pty {
         InputMode::Unknown
     }
 
-    pub fn stance(&self) -> Stance {
-        Stance::Unknown
+    pub fn wait_state(&self) -> TtyWaitState {
+        TtyWaitState::Unknown
     }
 
     /// To be called once the shell is ready.

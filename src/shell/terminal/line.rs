@@ -4,38 +4,38 @@ use unicode_width::UnicodeWidthChar;
 
 /// A position in a line: a byte index, and how many columns past the end when the index is at the end.
 #[derive(Clone, Copy, Default)]
-pub struct Spot {
+pub struct Position {
     pub byte: usize,
     pub beyond: usize,
 }
 
-pub fn column_of(line: &str, spot: Spot) -> usize {
+pub fn column_of(line: &str, spot: Position) -> usize {
     line[..spot.byte].chars().fold(0, advance) + spot.beyond
 }
 
 /// The spot at `column`. A tab that spans the column is first turned into spaces.
-pub fn seek(line: &mut String, column: usize) -> Spot {
+pub fn seek(line: &mut String, column: usize) -> Position {
     let mut reached = 0;
     for (byte, character) in line.char_indices() {
         let next = advance(reached, character);
         if next > column {
             if character != '\t' || reached == column {
-                return Spot { byte, beyond: 0 };
+                return Position { byte, beyond: 0 };
             }
             line.replace_range(byte..=byte, &" ".repeat(next - reached));
-            return Spot { byte: byte + column - reached, beyond: 0 };
+            return Position { byte: byte + column - reached, beyond: 0 };
         }
         reached = next;
     }
-    Spot { byte: line.len(), beyond: column - reached }
+    Position { byte: line.len(), beyond: column - reached }
 }
 
 /// Writes `character` over what stands at `spot`, and gives the spot after it.
-pub fn overwrite(line: &mut String, spot: Spot, character: char) -> Spot {
+pub fn overwrite(line: &mut String, spot: Position, character: char) -> Position {
     line.extend(std::iter::repeat_n(' ', spot.beyond));
     let byte = spot.byte + spot.beyond;
     if line[byte..].starts_with('\t') {
-        let column = column_of(line, Spot { byte, beyond: 0 });
+        let column = column_of(line, Position { byte, beyond: 0 });
         line.replace_range(byte..=byte, &" ".repeat(advance(column, '\t') - column));
     }
     let (mut covered, mut end) = (0, byte);
@@ -51,7 +51,7 @@ pub fn overwrite(line: &mut String, spot: Spot, character: char) -> Spot {
     if covered > width(character) {
         line.insert(after, ' ');
     }
-    Spot { byte: after, beyond: 0 }
+    Position { byte: after, beyond: 0 }
 }
 
 /// The column after `character`, written at `column`.

@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use super::line::{self, Spot};
+use super::line::{self, Position};
 use super::{COLUMNS, ROWS};
 
 /// The start of a longer line becomes final, so that one endless line needs no more memory than many short ones.
@@ -16,14 +16,20 @@ pub struct Transcript {
     /// Never empty.
     lines: VecDeque<String>,
     row: usize,
-    spot: Spot,
+    spot: Position,
     /// The cursor's line was drawn over, so spaces at its end only wipe out earlier text.
     redrawn: bool,
 }
 
 impl Transcript {
     pub fn new() -> Self {
-        Self { settled: String::new(), lines: [String::new()].into(), row: 0, spot: Spot::default(), redrawn: false }
+        Self {
+            settled: String::new(),
+            lines: [String::new()].into(),
+            row: 0,
+            spot: Position::default(),
+            redrawn: false,
+        }
     }
 
     /// The text that may still change.
@@ -105,7 +111,7 @@ impl Transcript {
         if before.len() > COLUMNS && before.ends_with(' ') && self.cursor().1 % COLUMNS == 1 {
             self.spot.byte -= 1;
         } else {
-            self.spot = Spot::default();
+            self.spot = Position::default();
         }
     }
 
@@ -114,7 +120,7 @@ impl Transcript {
             let line = &mut self.lines[self.row];
             line.truncate(line.trim_end_matches(' ').len());
         }
-        self.spot = Spot::default();
+        self.spot = Position::default();
         if self.row + 1 < ROWS {
             self.row += 1;
             self.lines.resize(self.lines.len().max(self.row + 1), String::new());

@@ -1,7 +1,7 @@
 //! The ngrok session, and its supervision.
 //!
 //! ngrok holds a lost session's endpoint for some 18 seconds, and only that session's cookie can claim it sooner. The
-//! SDK alone has the cookie, so it resumes the session over each new link that [`Session::link`] gives it. Its own
+//! SDK alone has the cookie, so it resumes the session over each new link that [`NgrokSession::link`] gives it. Its own
 //! pauses grow to hours, so after any refusal the session is given up, and [`run`] starts another.
 
 mod link;
@@ -25,7 +25,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::TunnelState;
-use super::setback::Setback;
+use super::error::TunnelError;
 use crate::config::{NgrokSettings, TrafficPolicy};
 
 const TRAFFIC_POLICY: &str = include_str!("../../../policies/ngrok.yml");
@@ -42,7 +42,7 @@ pub async fn run(settings: NgrokSettings, router: Router, state: watch::Sender<T
         let mut pause = FIRST_PAUSE;
         let mut lost_at: Option<Instant> = None;
         loop {
-            let session = Session::new(settings.clone(), state.clone(), lost_at);
+            let session = NgrokSession::new(settings.clone(), state.clone(), lost_at);
             let began = Instant::now();
             let Err(setback) = session.serve(&arrivals).await;
             lost_at = session.progress.lock().lost_at;
@@ -62,7 +62,7 @@ fn longer(pause: Duration) -> Duration {
 }
 
 /// One session with ngrok, over as many links as it takes.
-struct Session {
+struct NgrokSession {
     settings: NgrokSettings,
     state: watch::Sender<TunnelState>,
     progress: Mutex<Progress>,
@@ -77,16 +77,16 @@ struct Progress {
     /// When a link was last lost, in this session or an earlier one.
     lost_at: Option<Instant>,
     /// Why the SDK was given no link.
-    setback: Option<Setback>,
+    setback: Option<TunnelError>,
 }
 
-impl Session {
+impl NgrokSession {
     fn new(settings: NgrokSettings, state: watch::Sender<TunnelState>, lost_at: Option<Instant>) -> Arc<Self> {
         let progress = Mutex::new(Progress { lost_at, ..Progress::default() });
         Arc::new(Self { settings, state, progress, over: CancellationToken::new() })
     }
 
-    async fn serve(self: &Arc<Self>, arrivals: &mpsc::Sender<EndpointConn>) -> Result<Infallible, Setback> {
+    async fn serve(self: &Arc<Self>, arrivals: &mpsc::Sender<EndpointConn>) -> Result<Infallible, TunnelError> {
         let _end_on_exit = self.over.clone().drop_guard();
         let (_session, mut tunnel) = self.listen().await.map_err(|setback| self.cause_or(setback))?;
         self.progress.lock().address = Some(tunnel.url().trim_end_matches('/').to_owned());
@@ -95,7 +95,7 @@ impl Session {
             match tunnel.next().await {
                 Some(Ok(connection)) => {
                     self.report_connected();
-                    arrivals.send(connection).await.map_err(Setback::network)?;
+                    arrivals.send(connection).await.map_err(TunnelError::network)?;
                 }
                 Some(Err(AcceptError::ListenerClosed { message, error_code })) => {
                     return Err(remedy::refused(error_code.as_deref(), &message, false));
@@ -105,17 +105,17 @@ impl Session {
         }
     }
 
-    async fn listen(self: &Arc<Self>) -> Result<(ngrok::Session, HttpTunnel), Setback> {
+    async fn listen(self: &Arc<Self>) -> Result<(ngrok::Session, HttpTunnel), TunnelError> {
         let session = self.clone();
         let mut builder = ngrok::Session::builder();
         builder.authtoken(&self.settings.token);
         // `client_info` would replace the SDK's name and version, which ngrok checks.
         builder.metadata(concat!("longarm ", env!("CARGO_PKG_VERSION")));
         builder.connector(move |host, port, tls, ended_by| session.clone().link(host, port, tls, ended_by));
-        builder.heartbeat_interval(HEARTBEAT).map_err(Setback::network)?;
+        builder.heartbeat_interval(HEARTBEAT).map_err(TunnelError::network)?;
         if let Some(server) = &self.settings.server {
             let (host, port) = (server.host_str().unwrap_or_default(), server.port_or_known_default().unwrap_or(443));
-            builder.server_addr(format!("{host}:{port}")).map_err(Setback::network)?;
+            builder.server_addr(format!("{host}:{port}")).map_err(TunnelError::network)?;
         }
         let session = builder.connect().await.map_err(|error| self.refused(&error))?;
         let mut endpoint = session.http_endpoint();
@@ -169,7 +169,7 @@ impl Session {
         Ok(Box::new(near))
     }
 
-    async fn redial<F: Future<Output = Result<Box<dyn IoStream>, Setback>>>(
+    async fn redial<F: Future<Output = Result<Box<dyn IoStream>, TunnelError>>>(
         &self,
         dial: impl Fn() -> F,
     ) -> Box<dyn IoStream> {
@@ -186,16 +186,16 @@ impl Session {
         }
     }
 
-    fn refused(&self, error: &impl ngrok::Error) -> Setback {
+    fn refused(&self, error: &impl ngrok::Error) -> TunnelError {
         let follows_own_loss = self.progress.lock().lost_at.is_some_and(|lost| lost.elapsed() < STALE_HOLD);
         remedy::refused(error.error_code(), &error.msg(), follows_own_loss)
     }
 
-    fn cause_or(&self, otherwise: Setback) -> Setback {
+    fn cause_or(&self, otherwise: TunnelError) -> TunnelError {
         self.progress.lock().setback.take().unwrap_or(otherwise)
     }
 
-    fn report(&self, setback: &Setback) {
+    fn report(&self, setback: &TunnelError) {
         let cause = setback.cause.replace(&self.settings.token, "[secret]");
         self.state.send_replace(TunnelState::Reconnecting { cause });
     }

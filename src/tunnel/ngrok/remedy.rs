@@ -3,23 +3,23 @@
 use std::time::Duration;
 
 use crate::text;
-use crate::tunnel::setback::Setback;
+use crate::tunnel::error::TunnelError;
 
 /// Between tries, when only the owner can cure the cause.
 const LONG_PAUSE: Duration = Duration::from_secs(60);
 const ENDPOINT_ONLINE: u32 = 334;
 const TOO_MANY_AGENTS: [u32; 3] = [108, 324, 18021];
 
-pub fn unreachable(cause: impl std::fmt::Display) -> Setback {
-    Setback::network(format!("cannot reach ngrok ({cause})"))
+pub fn unreachable(cause: impl std::fmt::Display) -> TunnelError {
+    TunnelError::network(format!("cannot reach ngrok ({cause})"))
 }
 
-pub fn dropped() -> Setback {
-    Setback::network("the connection to ngrok dropped")
+pub fn dropped() -> TunnelError {
+    TunnelError::network("the connection to ngrok dropped")
 }
 
 /// Just after a link of its own was lost, the agent that is in Longarm's way is Longarm.
-pub fn refused(code: Option<&str>, message: &str, follows_own_loss: bool) -> Setback {
+pub fn refused(code: Option<&str>, message: &str, follows_own_loss: bool) -> TunnelError {
     let Some(code) = code.map(str::trim).filter(|code| !code.is_empty()) else { return unreachable(message.trim()) };
     let number: u32 = code.trim_start_matches("ERR_NGROK_").parse().unwrap_or_default();
     let (remedy, long_pause) = match (passing_remedy(number), owners_remedy(number, message)) {
@@ -31,7 +31,7 @@ pub fn refused(code: Option<&str>, message: &str, follows_own_loss: bool) -> Set
         (None, None) => ("ngrok refused the connection. Look its code up at https://ngrok.com/docs/errors", None),
     };
     let said = text::clip(message.lines().next().unwrap_or_default(), 300);
-    Setback { cause: format!("{remedy} ({code}: {said})."), long_pause }
+    TunnelError { cause: format!("{remedy} ({code}: {said})."), long_pause }
 }
 
 /// For refusals that end when another connection does.

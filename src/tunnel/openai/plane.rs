@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep};
 use super::command::Command;
 use crate::config::OpenAiSettings;
 use crate::text;
-use crate::tunnel::setback::Setback;
+use crate::tunnel::error::TunnelError;
 
 /// Shells and tabs live in this process, so a chat's calls must all come here.
 const SERVER_INFO: &str = r#"{"version":1,"channels":[{"name":"main","proc_affinity":true}]}"#;
@@ -66,7 +66,7 @@ impl Plane {
         Ok(Self { http: client.build()?, url: format!("{base}/v1/tunnels/{id}"), key: key.clone() })
     }
 
-    pub async fn poll(&self, room: usize, wait: Duration) -> Result<Vec<Command>, Setback> {
+    pub async fn poll(&self, room: usize, wait: Duration) -> Result<Vec<Command>, TunnelError> {
         let url = format!("{}/poll?limit={}&timeout_ms={}", self.url, room.clamp(1, MAX_BATCH), wait.as_millis());
         let response = self.http.get(url).bearer_auth(&self.key).timeout(wait + PATIENCE).send().await.map_err(lost)?;
         let arrival = Instant::now();
@@ -97,7 +97,7 @@ impl Plane {
         }
     }
 
-    async fn refusal(&self, response: Response) -> Setback {
+    async fn refusal(&self, response: Response) -> TunnelError {
         let (status, asked_pause) = (response.status().as_u16(), retry_after(&response));
         let error = response.json::<Value>().await.unwrap_or_default()["error"].take();
         let (remedy, long_pause) = match (status, error["code"].as_str()) {
@@ -118,7 +118,7 @@ impl Plane {
         // Its own message may quote part of the key.
         let code =
             error["code"].as_str().map(|code| format!(", {}", text::clip(&code.replace(&self.key, "[secret]"), 80)));
-        Setback { cause: format!("{remedy} (HTTP {status}{}).", code.unwrap_or_default()), long_pause }
+        TunnelError { cause: format!("{remedy} (HTTP {status}{}).", code.unwrap_or_default()), long_pause }
     }
 }
 
@@ -139,6 +139,6 @@ fn retry_after(response: &Response) -> Option<Duration> {
     written.parse().ok().map(Duration::from_secs).or_else(until).map(|pause| pause.min(LONGEST_RETRY_AFTER))
 }
 
-fn lost(error: reqwest::Error) -> Setback {
-    Setback::network(format!("cannot reach OpenAI ({})", anyhow::Error::from(error.without_url()).root_cause()))
+fn lost(error: reqwest::Error) -> TunnelError {
+    TunnelError::network(format!("cannot reach OpenAI ({})", anyhow::Error::from(error.without_url()).root_cause()))
 }

@@ -14,7 +14,7 @@ const KEPT_NEWS: usize = 5;
 const TOLD_ERRORS: usize = 2;
 
 #[derive(Default)]
-pub struct Records {
+pub struct TabLog {
     pub console: VecDeque<String>,
     pub network: VecDeque<Exchange>,
     /// Console errors since the last result.
@@ -33,8 +33,8 @@ pub struct Exchange {
     open_since: Option<Instant>,
 }
 
-impl Records {
-    pub fn tell(&mut self, news: String) {
+impl TabLog {
+    pub fn send_no_wait(&mut self, news: String) {
         if self.news.len() < KEPT_NEWS && !self.news.contains(&news) {
             self.news.push(news);
         }

@@ -107,7 +107,7 @@ pub enum Command {
     /// Let a waiting call go ahead
     Approve(approvals::Approve),
     /// Refuse a waiting call
-    Deny { id: u64 },
+    Deny { id: crate::gate::RequestId },
     /// Add an allowed folder
     Allow { dir: PathBuf },
     /// List standing approvals, added folders and OAuth clients
@@ -139,7 +139,7 @@ pub enum Command {
     /// Undo a change made by the file tools
     Undo {
         /// [default: the last that is not yet undone]
-        change: Option<u64>,
+        change: Option<crate::files::ChangeId>,
         #[arg(long, hide = true)]
         yes: bool,
     },

@@ -20,7 +20,7 @@ use crate::text;
 
 /// The browser itself, or one of its pages.
 #[derive(Clone, Debug)]
-pub struct Session {
+pub struct CdpSession {
     pub id: Option<String>,
     outbox: mpsc::UnboundedSender<Outgoing>,
 }
@@ -40,7 +40,7 @@ enum Outgoing {
     HangUp,
 }
 
-impl Session {
+impl CdpSession {
     /// `on_event` gets the browser's session too. It has seen every earlier event by the time that a reply is given.
     pub(super) async fn connect(url: &str, on_event: impl FnMut(&Self, Event) + Send + 'static) -> Result<Self> {
         let connection = Connection::connect(url)
@@ -57,7 +57,7 @@ impl Session {
     }
 
     /// The command is sent at once, whether or not its reply is awaited.
-    pub fn ask<C: Command>(&self, command: C) -> impl Future<Output = Result<Value>> + use<C> {
+    pub fn send<C: Command>(&self, command: C) -> impl Future<Output = Result<Value>> + use<C> {
         let ((reply, answer), params) = (oneshot::channel(), serde_json::json!(command));
         // With the connection gone, `reply` is dropped, which is the answer.
         let _ =
@@ -65,15 +65,15 @@ impl Session {
         async { answer.await.unwrap_or_else(|_| Err(gone())) }
     }
 
-    pub fn tell(&self, command: impl Command) {
-        drop(self.ask(command));
+    pub fn send_no_wait(&self, command: impl Command) {
+        drop(self.send(command));
     }
 
     /// The value of an expression in the page, awaited if it is a promise.
     pub async fn evaluate(&self, expression: &str) -> Result<Value> {
         let params = EvaluateParams::new(expression);
         Self::value_of(
-            self.ask(EvaluateParams { await_promise: Some(true), return_by_value: Some(true), ..params }).await?,
+            self.send(EvaluateParams { await_promise: Some(true), return_by_value: Some(true), ..params }).await?,
         )
     }
 
@@ -123,8 +123,8 @@ impl EventMessage for Event {
 async fn exchange(
     mut connection: Connection<Event>,
     mut commands: mpsc::UnboundedReceiver<Outgoing>,
-    browser: Session,
-    mut on_event: impl FnMut(&Session, Event),
+    browser: CdpSession,
+    mut on_event: impl FnMut(&CdpSession, Event),
 ) -> Option<()> {
     let mut waiting: HashMap<CallId, oneshot::Sender<Result<Value>>> = HashMap::new();
     loop {

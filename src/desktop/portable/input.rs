@@ -13,12 +13,12 @@ use crate::failure::{Failure, Result, failure};
 /// macOS takes 20 UTF-16 units in one event.
 const CHARACTERS_AT_ONCE: usize = 10;
 
-pub struct Hands<'a> {
+pub struct Input<'a> {
     screen: &'a Screen,
     enigo: Enigo,
 }
 
-impl<'a> Hands<'a> {
+impl<'a> Input<'a> {
     pub fn new(screen: &'a Screen) -> Result<Self> {
         screen.may_send_input()?;
         let settings = Settings { open_prompt_to_get_permissions: false, ..Settings::default() };

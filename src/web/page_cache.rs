@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 const MAX_BYTES: usize = 48 << 20;
 const MAX_DOCUMENTS: usize = 64;
 
-pub struct Document {
+pub struct CachedPage {
     pub status: u16,
     pub media_type: Option<String>,
     /// Set when redirects led elsewhere.
@@ -19,14 +19,14 @@ pub struct Document {
 
 /// The oldest document is first.
 #[derive(Default)]
-pub struct Shelf(Mutex<VecDeque<(String, Arc<Document>)>>);
+pub struct PageCache(Mutex<VecDeque<(String, Arc<CachedPage>)>>);
 
-impl Shelf {
-    pub fn find(&self, key: &str) -> Option<Arc<Document>> {
+impl PageCache {
+    pub fn find(&self, key: &str) -> Option<Arc<CachedPage>> {
         self.0.lock().iter().find(|(own, _)| own == key).map(|(_, document)| document.clone())
     }
 
-    pub fn keep(&self, key: String, document: Arc<Document>) {
+    pub fn keep(&self, key: String, document: Arc<CachedPage>) {
         let mut kept = self.0.lock();
         kept.retain(|(own, _)| *own != key);
         let mut bytes = kept.iter().map(|(_, old)| old.text.len()).sum::<usize>() + document.text.len();

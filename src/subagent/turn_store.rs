@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::clock::age;
 use crate::config::store::Stored;
 use crate::failure::{Result, fail, failure};
+use crate::id::numeric_id;
 use crate::text;
 
 pub const AT_ONCE: usize = 3;
@@ -18,10 +19,13 @@ const KEPT_TURNS: usize = 100;
 const KEPT_AGENTS: usize = 1000;
 const LIMIT_PAUSE: Duration = Duration::from_secs(15 * 60);
 
-pub type TurnId = u64;
+numeric_id! {
+    /// Numbers a prompt to a subagent, with its answer.
+    TurnId
+}
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Ledger {
+pub struct TurnStore {
     last_id: TurnId,
     /// The newest is last, in both.
     agents: Vec<Agent>,
@@ -29,7 +33,7 @@ pub struct Ledger {
     pub limited_at: Option<Timestamp>,
 }
 
-impl Stored for Ledger {
+impl Stored for TurnStore {
     const VERSION: u32 = 1;
     const DURABLE: bool = true;
 }
@@ -52,7 +56,7 @@ pub struct Turn {
     /// Set before Send is clicked.
     pub may_be_sent: bool,
     pub prompt_id: Option<String>,
-    pub status: Status,
+    pub status: TurnStatus,
     /// Its end has not yet been shown to its chat.
     #[serde(skip)]
     pub is_news: bool,
@@ -60,7 +64,7 @@ pub struct Turn {
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", tag = "kind", content = "text")]
-pub enum Status {
+pub enum TurnStatus {
     /// With what it is doing.
     Running(String),
     /// With the answer.
@@ -77,7 +81,7 @@ pub struct Asker {
     pub first_seen: Option<Timestamp>,
 }
 
-impl Ledger {
+impl TurnStore {
     /// Adds a turn for each agent, or for none.
     pub fn begin(&mut self, asker: &Asker, agents: &[&str]) -> Result<Vec<TurnId>> {
         let (depth, now) = (self.depth_of(asker) + 1, Timestamp::now());
@@ -116,8 +120,8 @@ impl Ledger {
         {
             fail!(LimitExceeded, "{PER_HOUR} turns an hour is the limit, so nothing was sent. Try again later.");
         }
-        let ids: Vec<TurnId> = (self.last_id + 1..).take(agents.len()).collect();
-        self.last_id += agents.len() as u64;
+        let ids: Vec<TurnId> = (self.last_id.next().0..).map(TurnId).take(agents.len()).collect();
+        self.last_id.0 += agents.len() as u64;
         self.turns.extend(ids.iter().zip(agents).map(|(id, agent)| Turn {
             id: *id,
             chat: asker.chat.clone(),
@@ -127,7 +131,7 @@ impl Ledger {
             ended: None,
             may_be_sent: false,
             prompt_id: None,
-            status: Status::Running("starting".to_owned()),
+            status: TurnStatus::Running("starting".to_owned()),
             is_news: false,
         }));
         let excess = self.turns.len().saturating_sub(KEPT_TURNS);
@@ -178,13 +182,13 @@ impl Ledger {
         self.change(id, |turn| {
             turn.end(match (turn.may_be_sent, &turn.prompt_id) {
                 _ if is_saved && may_go_on => {
-                    Status::Unknown(format!("{cause} The prompt was sent once, and ChatGPT may still be working."))
+                    TurnStatus::Unknown(format!("{cause} The prompt was sent once, and ChatGPT may still be working."))
                 }
-                (_, Some(_)) => Status::Failed(format!("{cause} The prompt was sent once, and is not sent again.")),
+                (_, Some(_)) => TurnStatus::Failed(format!("{cause} The prompt was sent once, and is not sent again.")),
                 (true, None) => {
-                    Status::Failed(format!("{cause} The prompt may have been sent, and is not sent again."))
+                    TurnStatus::Failed(format!("{cause} The prompt may have been sent, and is not sent again."))
                 }
-                (false, None) => Status::Failed(format!("{cause} The prompt was not sent.")),
+                (false, None) => TurnStatus::Failed(format!("{cause} The prompt was not sent.")),
             });
         });
     }
@@ -202,19 +206,19 @@ impl Ledger {
 
 impl Turn {
     pub fn is_running(&self) -> bool {
-        matches!(self.status, Status::Running(_))
+        matches!(self.status, TurnStatus::Running(_))
     }
 
     pub fn has_agent_of(&self, other: &Self) -> bool {
         self.chat == other.chat && self.agent == other.agent
     }
 
-    pub fn end(&mut self, status: Status) {
+    pub fn end(&mut self, status: TurnStatus) {
         (self.status, self.ended, self.is_news) = (status, Some(Timestamp::now()), true);
     }
 }
 
-impl Status {
+impl TurnStatus {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Running(_) => "running",

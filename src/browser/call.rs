@@ -10,30 +10,30 @@ use url::Url;
 use super::element::Element;
 use super::engine::Engine;
 use super::frames::Frames;
-use super::patience::settle;
 use super::steps::{self, Direction, Step};
-use super::tab::{self, Holder, Tab, TabId};
-use super::{Browser, Download, Sight, View};
+use super::tab::{self, Tab, TabId, TabOwner};
+use super::timeout::settle;
+use super::{Browser, Download, PageView, ViewKind};
 use crate::failure::{Code, Result, fail};
 use crate::text;
-use crate::web::Clearance;
+use crate::web::NetworkAllowlist;
 
 const VALUE_LIMIT: usize = 8000;
 const DOWNLOAD_WAIT: Duration = Duration::from_secs(10);
 /// A look at the page is worth this much even when the call's time is up.
 const LAST_LOOK: Duration = Duration::from_secs(5);
 
-pub struct Visitor {
+pub struct BrowserCaller {
     pub chat: String,
-    pub clearance: Clearance,
+    pub allowlist: NetworkAllowlist,
     pub has_network: bool,
     pub deadline: Instant,
 }
 
-pub struct Visit {
+pub struct BrowserCall {
     browser: Arc<Browser>,
     engine: Option<Arc<Engine>>,
-    visitor: Visitor,
+    visitor: BrowserCaller,
     /// The tab that the call named, until it has become the current one.
     named: Option<TabId>,
     /// A step may change an element that a later one uses again, so each is checked only at its first use.
@@ -42,8 +42,8 @@ pub struct Visit {
     pub notes: Vec<String>,
 }
 
-impl Visit {
-    pub(super) fn new(browser: Arc<Browser>, visitor: Visitor, named: Option<TabId>) -> Self {
+impl BrowserCall {
+    pub(super) fn new(browser: Arc<Browser>, visitor: BrowserCaller, named: Option<TabId>) -> Self {
         Self { engine: browser.live(), browser, visitor, named, checked: Vec::new(), notes: Vec::new() }
     }
 
@@ -69,7 +69,7 @@ impl Visit {
             _ if tab.state.borrow().dialog.is_some() => {
                 fail!(Conflict, "a dialog is open. Answer it with a dialog step first.")
             }
-            step => match engine.attend(&tab, self.visitor.deadline, self.act(&engine, &tab, step)).await {
+            step => match engine.run_guarded(&tab, self.visitor.deadline, self.act(&engine, &tab, step)).await {
                 // A popup's button often closes it.
                 Err(failure) if failure.code == Code::Failed && tab.state.borrow().is_gone => {}
                 outcome => drop(outcome?),
@@ -78,18 +78,18 @@ impl Visit {
         self.follow(&engine, tab, began).await
     }
 
-    pub async fn see(&mut self, view: View) -> Result<Sight> {
+    pub async fn see(&mut self, view: ViewKind) -> Result<PageView> {
         let (engine, tab) = self.current()?;
         let deadline = self.visitor.deadline.max(Instant::now() + LAST_LOOK);
         let content = match view.recall(&tab) {
             Some(content) => content,
-            None => engine.attend(&tab, deadline, view.capture(&tab)).await?.unwrap_or_default(),
+            None => engine.run_guarded(&tab, deadline, view.capture(&tab)).await?.unwrap_or_default(),
         };
         self.gather_news(&tab);
-        if view != View::Console {
+        if view != ViewKind::Console {
             self.notes.extend(tab.state.borrow().records.first_new_errors());
         }
-        Ok(Sight::of(&tab, content))
+        Ok(PageView::of(&tab, content))
     }
 
     pub async fn downloads(&self) -> Vec<Download> {
@@ -105,7 +105,7 @@ impl Visit {
         match &step {
             Step::Open(url) | Step::NewTab(Some(url)) => return self.open(tab, url).await,
             Step::Go(distance) => return steps::go(tab, *distance).await,
-            Step::Reload => return tab.session.ask(ReloadParams::default()).await.map(drop),
+            Step::Reload => return tab.session.send(ReloadParams::default()).await.map(drop),
             _ => {}
         }
         let frames = Frames::of(tab).await?;
@@ -143,7 +143,7 @@ impl Visit {
     }
 
     async fn open(&self, tab: &Tab, url: &Url) -> Result<()> {
-        self.visitor.clearance.admit_url(url).await?;
+        self.visitor.allowlist.admit_url(url).await?;
         steps::navigate(tab, url).await
     }
 
@@ -156,7 +156,7 @@ impl Visit {
         let plain = |text: &str| text.split_whitespace().collect::<String>().to_lowercase();
         loop {
             let looked = Instant::now();
-            match engine.attend(tab, end + LAST_LOOK, View::Text.capture(tab)).await {
+            match engine.run_guarded(tab, end + LAST_LOOK, ViewKind::Text.capture(tab)).await {
                 Ok(None) => return Ok(()),
                 Ok(Some(shown)) if plain(&shown).contains(&plain(&text)) => return Ok(()),
                 Err(failure) if failure.code != Code::Failed || tab.state.borrow().is_gone => return Err(failure),
@@ -170,7 +170,7 @@ impl Visit {
     async fn follow(&mut self, engine: &Engine, tab: Arc<Tab>, began: Instant) -> Result<()> {
         let deadline = self.visitor.deadline.max(Instant::now() + LAST_LOOK);
         let settled = async |tab: &Tab| {
-            let waited = engine.attend(tab, deadline, async {
+            let waited = engine.run_guarded(tab, deadline, async {
                 settle(tab, began).await;
                 Ok(())
             });
@@ -236,13 +236,13 @@ impl Visit {
         self.new_tab().await
     }
 
-    fn holder(&self) -> Holder {
-        let Visitor { chat, clearance, has_network, .. } = &self.visitor;
-        Holder { chat: Some(chat.clone()), clearance: clearance.clone(), has_network: *has_network }
+    fn holder(&self) -> TabOwner {
+        let BrowserCaller { chat, allowlist, has_network, .. } = &self.visitor;
+        TabOwner { chat: Some(chat.clone()), allowlist: allowlist.clone(), has_network: *has_network }
     }
 }
 
-impl Drop for Visit {
+impl Drop for BrowserCall {
     fn drop(&mut self) {
         self.engine.iter().for_each(|engine| engine.mark_used());
     }
@@ -251,5 +251,5 @@ impl Drop for Visit {
 async fn answer_dialog(tab: &Tab, accept: bool, prompt_text: Option<String>) -> Result<()> {
     // The page may open the next one before Chrome replies.
     tab.state.send_modify(|state| state.dialog = None);
-    tab.session.ask(HandleJavaScriptDialogParams { accept, prompt_text }).await.map(drop)
+    tab.session.send(HandleJavaScriptDialogParams { accept, prompt_text }).await.map(drop)
 }

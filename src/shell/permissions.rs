@@ -5,18 +5,18 @@ use std::ffi::OsString;
 use std::sync::Arc;
 
 use crate::config::owner_environment;
-use crate::gate::{Confinement, Mode, PathRules, Ruling, SandboxUse, Scope, is_within};
+use crate::gate::{Confinement, Mode, PathRules, RuleAction, SandboxUse, Scope, is_within};
 use crate::sandbox::{self, Sandbox};
 
 #[derive(Clone)]
-pub struct Terms {
+pub struct ShellPermissions {
     pub scope: Scope,
     pub confinement: Confinement,
     /// The owner's whole environment, whatever the policy lets other shells inherit.
     as_owner: bool,
 }
 
-impl Terms {
+impl ShellPermissions {
     pub fn usual(scope: Scope) -> Self {
         let confinement =
             if sandbox::in_use(&scope.policy).is_some() { Confinement::Sandboxed } else { Confinement::Bare };
@@ -42,12 +42,12 @@ impl Terms {
     }
 
     /// Whether a shell on these terms can do nothing that one on `other` could not.
-    pub(super) fn fit_within(&self, other: &Self) -> bool {
+    pub(super) fn is_subset_of(&self, other: &Self) -> bool {
         let (own, theirs) = (&self.scope.policy, &other.scope.policy);
         if Arc::ptr_eq(own, theirs) && self.scope.folders == other.scope.folders {
             return true;
         }
-        if theirs.mode == Mode::ReadOnly || theirs.tools.get("shell_run") == Some(&Ruling::Deny) {
+        if theirs.mode == Mode::ReadOnly || theirs.tools.get("shell_run") == Some(&RuleAction::Deny) {
             return false;
         }
         if self.confinement != Confinement::Sandboxed && theirs.sandbox == SandboxUse::Required {

@@ -10,43 +10,46 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::{print, print_json};
+use crate::app::{App, OpenedApp};
 use crate::auth::{OAuth, Owner, Signer};
 use crate::config::{self, Flags, Home, Settings, Vault};
-use crate::owner::{Client, Control, Instance, Order, Status};
-use crate::tools::Workbench;
+use crate::owner::{Control, ControlClient, ControlRequest, Instance, ServerStatus};
 use crate::tunnel::TunnelState;
 
+pub const STARTED_WITHOUT_TUNNEL: &str =
+    "a local client started this server, with no tunnel. If you have set one up, `longarm restart` brings it up.";
 pub const HOW_TO_ADD_A_TUNNEL: &str = "For ChatGPT, run `longarm setup`, or set NGROK_AUTHTOKEN.";
 const PATIENCE: Duration = Duration::from_secs(12);
 const PAUSE: Duration = Duration::from_millis(20);
 
 #[derive(Clone)]
-pub struct Operator {
+pub struct CliContext {
     pub home: Home,
-    pub client: Client,
+    pub client: ControlClient,
 }
 
-impl Operator {
+impl CliContext {
     pub fn new(home: Home) -> Result<Self> {
-        Ok(Self { client: Client::new(&home.state)?, home })
+        Ok(Self { client: ControlClient::new(&home.state)?, home })
     }
 
     pub fn owner(&self) -> Owner {
         Owner::new(&self.home.state)
     }
 
-    pub async fn tell(&self, order: Order) -> Result<()> {
+    pub async fn tell(&self, order: ControlRequest) -> Result<()> {
         print(&self.client.order::<String>(&order).await?)
     }
 
     /// With no server running, this process takes its place for the one order.
-    pub async fn order_even_offline<T: DeserializeOwned>(&self, order: Order) -> Result<T> {
+    pub async fn order_even_offline<T: DeserializeOwned>(&self, order: ControlRequest) -> Result<T> {
         let claimed = if self.client.has_server() { None } else { Instance::claim(&self.home.state)? };
         let Some(_instance) = claimed else { return self.client.order(&order).await };
         let flags = Flags::for_one_command(&self.home);
-        let (bench, news) = Workbench::open(&self.home, &flags, &Settings::load(&self.home, &flags)?)?;
+        let OpenedApp { app, news } =
+            App::open(&self.home, &flags, &Settings::load(&self.home, &flags)?, crate::tools::names())?;
         news.iter().try_for_each(|line| print(line))?;
-        Ok(serde_json::from_value(Control::new(bench).obey(order).await.map_err(|failure| anyhow!(failure.message))?)?)
+        Ok(serde_json::from_value(Control::new(app).handle(order).await.map_err(|failure| anyhow!(failure.message))?)?)
     }
 
     pub async fn status(&self, json: bool) -> Result<ExitCode> {
@@ -58,7 +61,7 @@ impl Operator {
             }?;
             return Ok(ExitCode::FAILURE);
         }
-        let status: Status = self.client.order(&Order::Status).await?;
+        let status: ServerStatus = self.client.order(&ControlRequest::Status).await?;
         if json {
             let mut fields = json!(status);
             fields["running"] = true.into();
@@ -72,10 +75,13 @@ impl Operator {
     pub async fn url(&self) -> Result<String> {
         let deadline = Instant::now() + PATIENCE;
         loop {
-            let status: Status = self.client.order(&Order::Status).await?;
+            let status: ServerStatus = self.client.order(&ControlRequest::Status).await?;
             match (&status.tunnel, self.remote_url(&status)) {
                 (TunnelState::Connecting, _) if Instant::now() < deadline => sleep(PAUSE).await,
                 (_, Some(url)) => return url,
+                (TunnelState::Off, None) if status.started_by_bridge => {
+                    bail!("there is no remote URL: {STARTED_WITHOUT_TUNNEL}")
+                }
                 (TunnelState::Off, None) => bail!("there is no remote URL. {HOW_TO_ADD_A_TUNNEL}"),
                 (TunnelState::Connected { address }, None) => {
                     bail!("OpenAI's tunnel has no URL; in ChatGPT, pick {address}")
@@ -85,7 +91,7 @@ impl Operator {
         }
     }
 
-    pub fn remote_url(&self, status: &Status) -> Option<Result<String>> {
+    pub fn remote_url(&self, status: &ServerStatus) -> Option<Result<String>> {
         let endpoint = format!("{}/mcp", status.remote_address.as_ref()?);
         Some(match status.is_oauth_only {
             true => Ok(endpoint),
@@ -103,7 +109,7 @@ impl Operator {
         if !Instance::is_held(&self.home.state) {
             return Ok("No server is running.");
         }
-        self.client.order::<Value>(&Order::Stop).await?;
+        self.client.order::<Value>(&ControlRequest::Stop).await?;
         let deadline = Instant::now() + PATIENCE;
         while Instance::is_held(&self.home.state) {
             ensure!(Instant::now() < deadline, "a server is still running; `longarm status` shows its process id");
@@ -132,11 +138,11 @@ impl Operator {
         let real = dunce::canonicalize(config::expand_tilde(folder)).ok().filter(|real| real.is_dir());
         let folder =
             real.with_context(|| format!("{} is not a folder that exists; check the path", folder.display()))?;
-        print(&self.order_even_offline::<String>(Order::Allow { folder }).await?)
+        print(&self.order_even_offline::<String>(ControlRequest::Allow { folder }).await?)
     }
 
     pub async fn grants(&self) -> Result<()> {
-        let grants: Vec<Value> = self.order_even_offline(Order::Grants).await?;
+        let grants: Vec<Value> = self.order_even_offline(ControlRequest::Grants).await?;
         if grants.is_empty() {
             return print("There are no grants.");
         }
@@ -146,10 +152,10 @@ impl Operator {
     }
 
     pub async fn dashboard(&self) -> Result<()> {
-        print(&self.client.order::<String>(&Order::DashboardLink).await?)?;
+        print(&self.client.order::<String>(&ControlRequest::DashboardLink).await?)?;
         // The browser gets a link of its own, so that the printed one still works.
         if !crate::process::has_desktop()
-            || open::that_detached(self.client.order::<String>(&Order::DashboardLink).await?).is_err()
+            || open::that_detached(self.client.order::<String>(&ControlRequest::DashboardLink).await?).is_err()
         {
             eprintln!(
                 "Open this link within five minutes; it works once. From another computer, forward the port with `ssh -L`."
@@ -159,9 +165,9 @@ impl Operator {
     }
 }
 
-pub fn describe(status: &Status) -> String {
-    let Status { version, pid, local_url, tunnel, owner, workspace, policy, sandbox, .. } = status;
-    let Status { chats, running_commands, pending_approvals, .. } = status;
+pub fn describe(status: &ServerStatus) -> String {
+    let ServerStatus { version, pid, local_url, tunnel, owner, workspace, policy, sandbox, .. } = status;
+    let ServerStatus { chats, running_commands, pending_approvals, .. } = status;
     let paused = if status.paused { ", paused" } else { "" };
     let fault =
         status.policy_fault.as_ref().map(|fault| format!(" (an edit is not in force: {fault})")).unwrap_or_default();

@@ -5,23 +5,23 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::files::ChangeId;
-use crate::gate::Answer;
+use crate::gate::{Answer, RequestId};
 use crate::shell::JobId;
 use crate::tunnel::TunnelState;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", tag = "order")]
-pub enum Order {
+pub enum ControlRequest {
     Status,
     Stop,
     Restart,
     Approvals,
     /// Answers when the pending requests are no longer those in `known`, or after a while.
     WatchApprovals {
-        known: Vec<u64>,
+        known: Vec<RequestId>,
     },
     Answer {
-        id: u64,
+        id: RequestId,
         answer: Answer,
     },
     Grants,
@@ -51,7 +51,7 @@ pub enum Order {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Status {
+pub struct ServerStatus {
     pub version: String,
     pub pid: u32,
     pub started_by_bridge: bool,

@@ -11,11 +11,12 @@ use futures_util::future::BoxFuture;
 use super::frames::{Frame, Frames};
 use super::outline::{Line, outline};
 use super::tab::{Tab, TabId};
-use crate::failure::{Result, blocking};
+use crate::blocking::blocking;
+use crate::failure::Result;
 use crate::text;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum View {
+pub enum ViewKind {
     Snapshot,
     /// Its content is a JPEG in base64.
     Screenshot,
@@ -24,7 +25,7 @@ pub enum View {
     Network,
 }
 
-pub struct Sight {
+pub struct PageView {
     pub tab: TabId,
     pub url: String,
     pub title: String,
@@ -36,7 +37,7 @@ pub struct Sight {
     pub content: String,
 }
 
-impl Sight {
+impl PageView {
     pub(super) fn of(tab: &Tab, content: String) -> Self {
         let mut new_errors = 0;
         tab.state.send_modify(|state| new_errors = std::mem::take(&mut state.records.new_errors));
@@ -55,7 +56,7 @@ impl Sight {
     }
 }
 
-impl View {
+impl ViewKind {
     /// What can be shown even when the page does not answer.
     pub(super) fn recall(self, tab: &Tab) -> Option<String> {
         let records = &tab.state.borrow().records;
@@ -74,7 +75,7 @@ impl View {
         if self == Self::Screenshot {
             let format = Some(CaptureScreenshotFormat::Jpeg);
             let shot =
-                tab.session.ask(CaptureScreenshotParams { format, quality: Some(75), ..Default::default() }).await?;
+                tab.session.send(CaptureScreenshotParams { format, quality: Some(75), ..Default::default() }).await?;
             return Ok(shot["data"].as_str().unwrap_or_default().to_owned());
         }
         // Chrome's error page says nothing that the failure did not.
@@ -89,7 +90,7 @@ impl View {
 fn lines_of<'a>(frames: &'a Frames, frame: &'a Frame) -> BoxFuture<'a, Result<Vec<Line>>> {
     async move {
         let whole = GetFullAxTreeParams { frame_id: Some(frame.id.clone().into()), depth: None };
-        let (tree, mut inner) = (frame.session.ask(whole), HashMap::new());
+        let (tree, mut inner) = (frame.session.send(whole), HashMap::new());
         for child in frames.0.iter().filter(|child| child.parent.as_ref() == Some(&frame.id)) {
             // A frame that goes away meanwhile is left out.
             if let (Some((_, holder)), Ok(lines)) = (frames.holder_of(child).await, lines_of(frames, child).await) {

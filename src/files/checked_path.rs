@@ -7,7 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::{handles, platform};
 use crate::config::{expand_tilde, plain_spelling};
-use crate::failure::{Doing, Failure, Result, fail, failure};
+use crate::failure::{Failure, IoContext, Result, fail, failure};
 use crate::gate::Scope;
 use crate::text;
 
@@ -18,7 +18,7 @@ const COMPARED_NAMES: usize = 20_000;
 
 /// An absolute path with no link in it, except perhaps the last name, that a scope has admitted.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place(PathBuf);
+pub struct CheckedPath(PathBuf);
 
 /// `written` as an absolute path. `~` is home, and a relative path starts at `base`.
 pub fn absolute(base: &Path, written: &str) -> Result<PathBuf> {
@@ -39,7 +39,7 @@ pub fn resolve_links(path: &Path) -> Result<PathBuf> {
             path.display()
         )
     })?;
-    platform::settle_spelling(real).doing("use", path)
+    platform::settle_spelling(real).context("use", path)
 }
 
 fn follow(real: &mut PathBuf, path: &Path, links: &mut usize) -> Option<()> {
@@ -61,7 +61,7 @@ fn follow(real: &mut PathBuf, path: &Path, links: &mut usize) -> Option<()> {
     Some(())
 }
 
-impl Place {
+impl CheckedPath {
     /// What `path` leads to.
     pub fn target(scope: &Scope, path: &Path) -> Result<Self> {
         Self::admit(scope, path, resolve_links(path)?)
@@ -71,7 +71,7 @@ impl Place {
     pub fn entry(scope: &Scope, path: &Path) -> Result<Self> {
         match (path.parent(), path.file_name()) {
             (Some(parent), Some(name)) => {
-                let real = platform::settle_spelling(resolve_links(parent)?.join(name)).doing("use", path)?;
+                let real = platform::settle_spelling(resolve_links(parent)?.join(name)).context("use", path)?;
                 Self::admit(scope, path, real)
             }
             _ => Self::target(scope, path),
@@ -81,7 +81,7 @@ impl Place {
     /// As [`Self::target`], for something that must exist. A name typed with another Unicode form or space is found.
     pub fn existing(scope: &Scope, path: &Path) -> Result<Self> {
         let place = Self::target(scope, path)?;
-        if handles::metadata(place.path()).doing("open", path)?.is_some() {
+        if handles::metadata(place.path()).context("open", path)?.is_some() {
             return Ok(place);
         }
         match look_alike(scope, place.path()) {

@@ -9,14 +9,14 @@ use crate::failure::{Failure, Result, failure};
 use crate::gate::{ClosedPorts, Site, Zone};
 
 #[derive(Clone, Debug, Default)]
-pub struct Clearance {
+pub struct NetworkAllowlist {
     pub zones: Vec<Zone>,
     /// The sites that the gate has judged by name, each in the zone where it was then.
     pub named: Vec<Site>,
     pub closed: ClosedPorts,
 }
 
-impl Clearance {
+impl NetworkAllowlist {
     pub fn with(mut self, zone: Zone) -> Self {
         self.zones.push(zone);
         self

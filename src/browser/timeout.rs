@@ -7,8 +7,8 @@ use chromiumoxide::cdp::js_protocol::runtime::TerminateExecutionParams;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
 use super::engine::Engine;
-use super::tab::{State, Tab};
-use crate::chrome::Session;
+use super::tab::{Tab, TabState};
+use crate::chrome::CdpSession;
 use crate::failure::{Result, fail};
 
 /// How long a page may take to answer.
@@ -29,7 +29,7 @@ const QUIET: &str = "new Promise((done) => {
 
 impl Engine {
     /// `work`'s result, or `None` if a dialog has stopped the page. A page that hangs is freed.
-    pub async fn attend<T>(
+    pub async fn run_guarded<T>(
         &self,
         tab: &Tab,
         deadline: Instant,
@@ -61,10 +61,10 @@ impl Engine {
 
     /// Stops whatever keeps the page from answering. If nothing helps, closes the tab and gives `false`.
     pub async fn free(&self, tab: &Tab) -> bool {
-        tab.session.tell(StopLoadingParams {});
+        tab.session.send_no_wait(StopLoadingParams {});
         for session in tab.sessions() {
             if !answers(&session).await {
-                session.tell(TerminateExecutionParams {});
+                session.send_no_wait(TerminateExecutionParams {});
                 if !answers(&session).await {
                     self.close_tab(tab);
                     return false;
@@ -89,7 +89,7 @@ impl Engine {
 
 /// Waits until what was begun at `began` has loaded, and the page is still.
 pub async fn settle(tab: &Tab, began: Instant) {
-    let is_calm = |state: &State| !state.is_loading && !state.records.is_fetching_since(began);
+    let is_calm = |state: &TabState| !state.is_loading && !state.records.is_fetching_since(began);
     let mut changes = tab.state.subscribe();
     drop(changes.wait_for(|state| !state.awaits_site).await);
     let deadline = Instant::now() + SETTLE_TIME;
@@ -103,6 +103,6 @@ pub async fn settle(tab: &Tab, began: Instant) {
     }
 }
 
-async fn answers(session: &Session) -> bool {
+async fn answers(session: &CdpSession) -> bool {
     timeout(PROBE_TIME, session.evaluate("0")).await.is_ok()
 }

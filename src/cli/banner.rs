@@ -4,31 +4,33 @@ use std::time::Duration;
 
 use tokio::sync::broadcast;
 
-use super::operate::{HOW_TO_ADD_A_TUNNEL, Operator};
+use super::context::{CliContext, HOW_TO_ADD_A_TUNNEL, STARTED_WITHOUT_TUNNEL};
 use crate::console;
 use crate::gate::Mode;
-use crate::owner::{Control, Status};
+use crate::owner::{Control, ServerStatus};
 use crate::tunnel::TunnelState;
 
-pub fn greet(operator: &Operator, control: &Control, news: &[String]) {
-    let (status, is_full) = (control.status(), control.bench.gate.policy().mode == Mode::Full);
-    let Status { version, workspace, policy, sandbox, local_url, .. } = &status;
+pub fn greet(context: &CliContext, control: &Control, news: &[String]) {
+    let (status, is_full) = (control.status(), control.app.gate().policy().mode == Mode::Full);
+    let ServerStatus { version, workspace, policy, sandbox, local_url, .. } = &status;
     let reach = if is_full { " (every path of your account is open to the model)" } else { "" };
     console::say(format!(
         "Longarm {version}\n  Workspace  {workspace}\n  Policy     {policy}{reach}\n  Sandbox    {sandbox}\n  Local URL  {local_url}"
     ));
     if control.proxy_address.is_some() {
-        console::say(next_step(operator, &status));
+        console::say(next_step(context, &status));
+    } else if status.started_by_bridge {
+        console::say(format!("Only local clients can connect: {STARTED_WITHOUT_TUNNEL}"));
     } else if status.tunnel == TunnelState::Off {
         console::say(format!("There is no tunnel, so only local clients can connect. {HOW_TO_ADD_A_TUNNEL}"));
     }
-    if let Err(failure) = control.bench.shells.program() {
+    if let Err(failure) = control.app.shells().program() {
         console::say(format!("Commands cannot run: {}", failure.message));
     }
     news.iter().for_each(|line| console::say(format!("From the last run: {line}")));
 }
 
-pub async fn follow_tunnel(operator: &Operator, control: &Control) {
+pub async fn follow_tunnel(context: &CliContext, control: &Control) {
     let (mut tunnel, mut last, mut explained) = (control.tunnel.clone(), TunnelState::Off, TunnelState::Off);
     loop {
         let state = tunnel.borrow_and_update().clone();
@@ -36,7 +38,7 @@ pub async fn follow_tunnel(operator: &Operator, control: &Control) {
             _ if state == last => {}
             TunnelState::Connected { .. } if state != explained => {
                 explained = state.clone();
-                console::say(next_step(operator, &Status { tunnel: state.clone(), ..control.status() }));
+                console::say(next_step(context, &ServerStatus { tunnel: state.clone(), ..control.status() }));
             }
             _ => console::say(format!("  Tunnel     {state}")),
         }
@@ -48,8 +50,8 @@ pub async fn follow_tunnel(operator: &Operator, control: &Control) {
 }
 
 /// How to reach this server from ChatGPT.
-pub fn next_step(operator: &Operator, status: &Status) -> String {
-    match (&status.tunnel, operator.remote_url(status)) {
+pub fn next_step(context: &CliContext, status: &ServerStatus) -> String {
+    match (&status.tunnel, context.remote_url(status)) {
         (tunnel @ TunnelState::Connected { address }, _) if tunnel.url().is_none() => {
             let steps = chatgpt_steps(&format!("pick the tunnel {address} and no authentication"));
             format!(
@@ -90,7 +92,7 @@ fn chatgpt_steps(connection: &str) -> String {
     .join("\n")
 }
 
-pub async fn show_calls(mut calls: broadcast::Receiver<crate::gate::audit::Entry>) {
+pub async fn show_calls(mut calls: broadcast::Receiver<crate::gate::audit::AuditEntry>) {
     loop {
         match calls.recv().await {
             Ok(call) => {

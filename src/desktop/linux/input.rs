@@ -17,12 +17,12 @@ use crate::desktop::input::Button;
 use crate::desktop::keys::Key;
 use crate::failure::{Result, fail};
 
-pub struct Hands<'a> {
+pub struct Input<'a> {
     screen: &'a Screen,
     keyboard: Option<Keyboard<'a>>,
 }
 
-impl<'a> Hands<'a> {
+impl<'a> Input<'a> {
     pub fn new(screen: &'a Screen) -> Result<Self> {
         if screen.server.extension_information(xtest::X11_EXTENSION_NAME)?.is_none() {
             fail!(Unavailable, "the display takes no input from programs. The owner can turn its XTEST extension on.");

@@ -13,7 +13,7 @@ const NOT_SURVEYED: [&str; 6] = ["node_modules", "target", ".venv", "__pycache__
 
 /// Real paths, none of them below another of the same list.
 #[derive(Debug, Default)]
-pub struct Walls {
+pub struct SandboxPaths {
     pub writable: Vec<PathBuf>,
     /// The system's temporary folders, where a sandbox cannot put its own in their place. Their sockets stay closed.
     #[cfg_attr(not(target_os = "macos"), allow(dead_code, reason = "only Seatbelt needs it"))]
@@ -27,8 +27,8 @@ pub struct Walls {
     pub closed_ports: Vec<u16>,
 }
 
-impl Walls {
-    pub fn survey(scope: &Scope) -> Self {
+impl SandboxPaths {
+    pub fn resolve(scope: &Scope) -> Self {
         let policy = &scope.policy;
         let home = user_home();
         for cache in &policy.writable_caches {

@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::excerpt::{Seen, View};
-use super::session::Session;
-use super::wait::{Watch, wait};
-use super::{Job, JobId, Record};
+use super::excerpt::{OutputView, Seen};
+use super::session::ShellSession;
+use super::wait::{WaitOptions, wait};
+use super::{Job, JobId, JobRecord};
 use crate::config::store::{self, Stored};
 use crate::text;
 
@@ -20,9 +20,9 @@ const REMEMBERED_JOBS: usize = 256;
 /// However small the budget, there is room for some output beside the note on what was left out.
 const SMALLEST_BUDGET: usize = 100;
 
-pub struct Desk {
+pub struct ChatShells {
     pub chat: String,
-    pub(super) shells: Mutex<BTreeMap<String, Arc<Shell>>>,
+    pub(super) shells: Mutex<BTreeMap<String, Arc<ShellSlot>>>,
     pub(super) bookmarks: Arc<Bookmarks>,
     seen: Mutex<BTreeMap<JobId, Seen>>,
     /// Jobs that this chat started and has not yet seen end.
@@ -30,10 +30,10 @@ pub struct Desk {
 }
 
 /// A name that a session can come and go under.
-pub(super) struct Shell {
+pub(super) struct ShellSlot {
     /// Held from the check that the shell is free until its command has started.
     pub turn: tokio::sync::Mutex<()>,
-    pub session: Mutex<Option<Arc<Session>>>,
+    pub session: Mutex<Option<Arc<ShellSession>>>,
     /// Why the last session ended.
     pub last_end: Mutex<Option<String>>,
     pub last_used: Mutex<Instant>,
@@ -54,8 +54,8 @@ impl Stored for Folders {
     const VERSION: u32 = 1;
 }
 
-pub struct Report {
-    pub record: Record,
+pub struct JobReport {
+    pub record: JobRecord,
     pub waiting: bool,
     pub body: String,
     pub is_screen: bool,
@@ -63,7 +63,7 @@ pub struct Report {
     pub log_fault: Option<String>,
 }
 
-impl Desk {
+impl ChatShells {
     pub(super) fn open(chat: &str, file: PathBuf) -> Self {
         // A damaged file costs only the folders that the shells start in.
         let held = Mutex::new(store::read(&file).ok().flatten().unwrap_or_default());
@@ -78,10 +78,16 @@ impl Desk {
     }
 
     /// Waits as `watch` says, then reports what is new to this chat, or the log from `offset` on.
-    pub async fn follow(&self, job: &Arc<Job>, offset: Option<u64>, watch: &Watch<'_>, budget: usize) -> Report {
+    pub async fn follow(
+        &self,
+        job: &Arc<Job>,
+        offset: Option<u64>,
+        watch: &WaitOptions<'_>,
+        budget: usize,
+    ) -> JobReport {
         let seen = || self.seen.lock().get(&job.id).cloned().unwrap_or_default();
         let waiting = wait(job, &offset.map_or_else(seen, Seen::up_to), watch).await;
-        let view = View::of(job);
+        let view = OutputView::of(job);
         let screen = view
             .screen
             .as_deref()
@@ -106,11 +112,18 @@ impl Desk {
             self.unannounced.lock().retain(|other| other.id != job.id);
         }
         let is_screen = screen.is_some();
-        Report { waiting, body, is_screen, next_offset, record: view.record.clone(), log_fault: view.log_fault.clone() }
+        JobReport {
+            waiting,
+            body,
+            is_screen,
+            next_offset,
+            record: view.record.clone(),
+            log_fault: view.log_fault.clone(),
+        }
     }
 
     /// The jobs that have ended since a result showed them running. Each is given once.
-    pub fn take_finished(&self) -> Vec<Record> {
+    pub fn take_finished(&self) -> Vec<JobRecord> {
         let seen = self.seen.lock();
         let is_news = |job: &mut Arc<Job>| job.has_ended() && seen.contains_key(&job.id);
         self.unannounced.lock().extract_if(.., is_news).map(|job| job.record()).collect()
@@ -129,7 +142,7 @@ impl Desk {
     }
 
     /// Every shell's name and folder, whether it lives, and the command that it runs.
-    pub fn list(&self) -> Vec<(String, PathBuf, bool, Option<Record>)> {
+    pub fn list(&self) -> Vec<(String, PathBuf, bool, Option<JobRecord>)> {
         let mut folders = self.bookmarks.held.lock().shells.clone();
         for (name, session) in self.sessions() {
             folders.entry(name).or_insert_with(|| session.folder());
@@ -146,12 +159,12 @@ impl Desk {
         self.sessions().iter().any(|(_, session)| session.running().is_some() || session.has_background_processes())
     }
 
-    pub(super) fn shell(&self, name: &str) -> Arc<Shell> {
+    pub(super) fn shell(&self, name: &str) -> Arc<ShellSlot> {
         let mut shells = self.shells.lock();
         if shells.len() >= REMEMBERED_SHELLS {
             shells.retain(|_, shell| Arc::strong_count(shell) > 1 || shell.living().is_some());
         }
-        let new = || Shell {
+        let new = || ShellSlot {
             turn: tokio::sync::Mutex::default(),
             session: Mutex::default(),
             last_end: Mutex::default(),
@@ -160,18 +173,18 @@ impl Desk {
         shells.entry(name.to_owned()).or_insert_with(|| Arc::new(new())).clone()
     }
 
-    pub(super) fn session(&self, name: &str) -> Option<Arc<Session>> {
+    pub(super) fn session(&self, name: &str) -> Option<Arc<ShellSession>> {
         self.shells.lock().get(name)?.living()
     }
 
-    pub(super) fn sessions(&self) -> Vec<(String, Arc<Session>)> {
+    pub(super) fn sessions(&self) -> Vec<(String, Arc<ShellSession>)> {
         self.shells.lock().iter().filter_map(|(name, shell)| Some((name.clone(), shell.living()?))).collect()
     }
 }
 
-impl Shell {
+impl ShellSlot {
     /// Takes `session` on until it ends, and gives why the one before it ended.
-    pub fn host(self: &Arc<Self>, session: Arc<Session>) -> Option<String> {
+    pub fn host(self: &Arc<Self>, session: Arc<ShellSession>) -> Option<String> {
         let last = self.session.lock().replace(session.clone());
         let shell = self.clone();
         // An ended session still holds its terminal and pipes.
@@ -183,7 +196,7 @@ impl Shell {
         last.and_then(|last| last.why_ended()).or_else(|| self.last_end.lock().take())
     }
 
-    pub fn living(&self) -> Option<Arc<Session>> {
+    pub fn living(&self) -> Option<Arc<ShellSession>> {
         self.session.lock().clone().filter(|session| session.why_ended().is_none())
     }
 }
