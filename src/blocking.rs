@@ -10,7 +10,9 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 use crate::failure::Result;
 
 /// Runs `work` on a thread of its own, so that its caller can stop waiting for it. A panic in it fails one call.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
     let span = tracing::Span::current();
     tokio::task::spawn_blocking(move || span.in_scope(work)).await?
 }
@@ -38,7 +40,9 @@ mod tests {
             released.recv().unwrap();
         }));
         began.await.unwrap();
-        tokio::spawn(async move { release.send(()).unwrap() }).await.unwrap();
+        tokio::spawn(async move { release.send(()).unwrap() })
+            .await
+            .unwrap();
         hung.await.unwrap();
     }
 }

@@ -57,7 +57,10 @@ impl Failure {
     }
 
     pub fn by_rule(self, rule: impl Into<String>) -> Self {
-        Self { rule: Some(rule.into()), ..self }
+        Self {
+            rule: Some(rule.into()),
+            ..self
+        }
     }
 
     pub fn followed_by(mut self, sentence: &str) -> Self {
@@ -70,15 +73,27 @@ impl Failure {
         use io::ErrorKind as Kind;
         let (code, advice) = match error.kind() {
             Kind::NotFound => (Code::NotFound, "Check the path with file_list."),
-            Kind::NotADirectory => (Code::InvalidArgument, "A part of the path is a file, not a folder."),
-            Kind::InvalidInput | Kind::InvalidFilename => (Code::InvalidArgument, "Use another name."),
-            Kind::PermissionDenied | Kind::ReadOnlyFilesystem => {
-                (Code::PermissionDenied, "The operating system refused; check the path's owner and mode.")
+            Kind::NotADirectory => (
+                Code::InvalidArgument,
+                "A part of the path is a file, not a folder.",
+            ),
+            Kind::InvalidInput | Kind::InvalidFilename => {
+                (Code::InvalidArgument, "Use another name.")
             }
-            Kind::StorageFull | Kind::QuotaExceeded => (Code::Failed, "Free some disk space, then try again."),
+            Kind::PermissionDenied | Kind::ReadOnlyFilesystem => (
+                Code::PermissionDenied,
+                "The operating system refused; check the path's owner and mode.",
+            ),
+            Kind::StorageFull | Kind::QuotaExceeded => {
+                (Code::Failed, "Free some disk space, then try again.")
+            }
             _ => (Code::Failed, "Check the path, then try again."),
         };
-        Self { code, message: format!("cannot {verb} {}: {error}. {advice}", path.display()), rule: None }
+        Self {
+            code,
+            message: format!("cannot {verb} {}: {error}. {advice}", path.display()),
+            rule: None,
+        }
     }
 }
 

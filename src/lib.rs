@@ -25,7 +25,10 @@ mod process;
 mod project;
 mod redact;
 mod reply;
-#[cfg_attr(windows, allow(dead_code, reason = "Windows has no sandbox to give walls to"))]
+#[cfg_attr(
+    windows,
+    allow(dead_code, reason = "Windows has no sandbox to give walls to")
+)]
 mod sandbox;
 mod server;
 mod service;
@@ -52,7 +55,10 @@ pub fn run() -> ExitCode {
     process::prepare_self();
     cli::run().unwrap_or_else(|error| {
         // A reader such as `head` has all that it wants.
-        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) {
+        if error
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+        {
             return ExitCode::SUCCESS;
         }
         eprintln!("longarm: {}", text::visible(&format!("{error:#}")));
@@ -64,5 +70,10 @@ pub fn run() -> ExitCode {
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

@@ -23,7 +23,10 @@ pub struct Image {
 
 impl Reply {
     pub fn new(body: impl Into<String>) -> Self {
-        Self { body: body.into(), ..Self::default() }
+        Self {
+            body: body.into(),
+            ..Self::default()
+        }
     }
 
     /// `value` has no spaces.
@@ -45,7 +48,10 @@ impl Reply {
     }
 
     pub fn at(self, key: &'static str, path: &Path) -> Self {
-        Self { place: Some((key, text::one_line(&path.to_string_lossy()))), ..self }
+        Self {
+            place: Some((key, text::one_line(&path.to_string_lossy()))),
+            ..self
+        }
     }
 
     pub fn showing(self, image: Option<Image>) -> Self {
@@ -57,20 +63,34 @@ impl Reply {
     }
 
     pub fn field(&self, key: &str) -> Option<&str> {
-        self.fields.iter().find(|(own, _)| *own == key).map(|(_, value)| value.as_str())
+        self.fields
+            .iter()
+            .find(|(own, _)| *own == key)
+            .map(|(_, value)| value.as_str())
     }
 
     /// The head without its path, for the audit log.
     pub fn outcome(&self) -> String {
-        if self.fields.is_empty() { "ok".to_owned() } else { pairs(self.fields.iter()) }
+        if self.fields.is_empty() {
+            "ok".to_owned()
+        } else {
+            pairs(self.fields.iter())
+        }
     }
 
     pub fn text(&self) -> String {
         let head = pairs(self.fields.iter().chain(&self.place));
-        if self.body.is_empty() { head } else { format!("{head}\n{}", self.body) }
+        if self.body.is_empty() {
+            head
+        } else {
+            format!("{head}\n{}", self.body)
+        }
     }
 }
 
 fn pairs<'a>(fields: impl Iterator<Item = &'a (&'static str, String)>) -> String {
-    fields.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" ")
+    fields
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect::<Vec<_>>()
+        .join(" ")
 }

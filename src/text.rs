@@ -9,7 +9,11 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
     }
-    format!("{}…", &text[..text.floor_char_boundary(limit.saturating_sub('…'.len_utf8()))]).into()
+    format!(
+        "{}…",
+        &text[..text.floor_char_boundary(limit.saturating_sub('…'.len_utf8()))]
+    )
+    .into()
 }
 
 /// `text` with control and direction characters spelt out, so that it reads as what it is. Lines and tabs stay.
@@ -51,7 +55,12 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let word = clip(word, 100).to_lowercase();
     candidates
         .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate))
+        .map(|candidate| {
+            (
+                strsim::jaro_winkler(&word, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
         .filter(|(likeness, _)| *likeness > 0.75)
         .max_by(|left, right| left.0.total_cmp(&right.0))
         .map(|(_, candidate)| candidate)
@@ -59,7 +68,9 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 
 /// " Did you mean `x`?", or nothing.
 pub fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    nearest(word, candidates).map(|found| format!(" Did you mean `{found}`?")).unwrap_or_default()
+    nearest(word, candidates)
+        .map(|found| format!(" Did you mean `{found}`?"))
+        .unwrap_or_default()
 }
 
 /// A parser's complaint about an unknown word, with the nearest of the words that it lists.
@@ -83,7 +94,10 @@ pub fn size(bytes: u64) -> String {
 
 /// A moment in the owner's time zone.
 pub fn local_time(moment: jiff::Timestamp, format: &str) -> String {
-    moment.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()
+    moment
+        .to_zoned_datetime(jiff::tz::TimeZone::system())
+        .strftime(format)
+        .to_string()
 }
 
 #[cfg(test)]
@@ -98,11 +112,17 @@ mod tests {
 
     #[test]
     fn text_cannot_steer_a_terminal() {
-        assert_eq!(one_line("a\x1b[2J\r\n\u{202e}b"), r"a\u{1b}[2J\r\n\u{202e}b");
+        assert_eq!(
+            one_line("a\x1b[2J\r\n\u{202e}b"),
+            r"a\u{1b}[2J\r\n\u{202e}b"
+        );
     }
 
     #[test]
     fn an_unknown_word_gets_the_nearest_listed_one() {
-        assert!(with_suggestion("unknown field `comand`, expected `cwd` or `command`").ends_with("mean `command`?"));
+        assert!(
+            with_suggestion("unknown field `comand`, expected `cwd` or `command`")
+                .ends_with("mean `command`?")
+        );
     }
 }

@@ -15,14 +15,23 @@ fn unsandboxed(command: &str) -> Value {
 }
 
 /// Sends a call, and gives it `answer` while it waits.
-fn answered(machine: &Machine, chat: &Chat, tool: &str, arguments: Value, answer: &[&str]) -> chat::Answer {
+fn answered(
+    machine: &Machine,
+    chat: &Chat,
+    tool: &str,
+    arguments: Value,
+    answer: &[&str],
+) -> chat::Answer {
     let mut call = chat.begin(tool, arguments);
     machine.cli(&[&answer[..1], &[&machine.pending()], &answer[1..]].concat());
     call.answer()
 }
 
 fn assert_asks(machine: &Machine, chat: &Chat, tool: &str, arguments: Value) {
-    assert_has(&answered(machine, chat, tool, arguments, &["deny"]).text, "PERMISSION_DENIED: the owner denied");
+    assert_has(
+        &answered(machine, chat, tool, arguments, &["deny"]).text,
+        "PERMISSION_DENIED: the owner denied",
+    );
 }
 
 #[test]
@@ -34,7 +43,10 @@ fn an_approval_is_bound_to_the_diff_that_the_owner_saw() {
     let pending = chat.refused("APPROVAL_PENDING", "file_write", write());
     let id = machine.pending();
     assert_has(&pending, &format!("longarm approve {id}"));
-    assert_has(&machine.cli(&["approvals"]), "│ -one\n  │ +two\\u{1b}[2J\\u{202e}\n");
+    assert_has(
+        &machine.cli(&["approvals"]),
+        "│ -one\n  │ +two\\u{1b}[2J\\u{202e}\n",
+    );
     machine.cli(&["approve", &id]);
     assert_has(&machine.cli_error(&["approve", &id]), "not waiting");
     machine.write("file", "the owner's own edit\n");
@@ -50,17 +62,39 @@ fn a_standing_approval_covers_one_prefix_in_one_project_until_it_is_revoked() {
     let mut machine = Machine::new().with("OWN_TOKEN", "mine");
     machine.sh("git init -q; git commit -q --allow-empty -m first; git init -q --bare ../outside; git remote add origin ../outside");
     let chat = machine.start("balanced");
-    assert_has(&chat.run("git push -u origin main").text, "unsandboxed=true");
-    answered(&machine, &chat, "shell_run", unsandboxed("git push -u origin main"), &["approve", "--always"]).done(0);
+    assert_has(
+        &chat.run("git push -u origin main").text,
+        "unsandboxed=true",
+    );
+    answered(
+        &machine,
+        &chat,
+        "shell_run",
+        unsandboxed("git push -u origin main"),
+        &["approve", "--always"],
+    )
+    .done(0);
     assert_eq!(
-        answered(&machine, &chat, "shell_run", unsandboxed("echo $OWN_TOKEN"), &["approve", "--chat"]).done(0),
+        answered(
+            &machine,
+            &chat,
+            "shell_run",
+            unsandboxed("echo $OWN_TOKEN"),
+            &["approve", "--chat"]
+        )
+        .done(0),
         "mine"
     );
     machine.stop();
     machine.start("balanced");
     let chat = machine.chat("later");
     chat.call("shell_run", unsandboxed("git push")).done(0);
-    for command in ["git push; touch ../outside/x", "git push --force", "git fetch", "echo $OWN_TOKEN"] {
+    for command in [
+        "git push; touch ../outside/x",
+        "git push --force",
+        "git fetch",
+        "echo $OWN_TOKEN",
+    ] {
         assert_asks(&machine, &chat, "shell_run", unsandboxed(command));
     }
     assert_asks(
@@ -70,7 +104,10 @@ fn a_standing_approval_covers_one_prefix_in_one_project_until_it_is_revoked() {
         json!({ "command": "git push", "unsandboxed": true, "cwd": "../outside" }),
     );
     let grants = machine.cli(&["grants"]);
-    assert!(grants.lines().count() == 1 && grants.contains("`git push …`"), "{grants}");
+    assert!(
+        grants.lines().count() == 1 && grants.contains("`git push …`"),
+        "{grants}"
+    );
     machine.cli(&["revoke", grants.split(' ').next().unwrap()]);
     assert_asks(&machine, &chat, "shell_run", unsandboxed("git push"));
 }
@@ -82,13 +119,38 @@ fn a_chats_approval_is_for_that_chat_and_that_row() {
     machine.resize("huge", 300 << 20);
     let chat = machine.start("balanced");
     let hook = |name: &str| json!({ "path": format!(".git/hooks/{name}"), "content": "x" });
-    assert_asks(&machine, &chat, "file_manage", json!({ "action": "move", "path": ".git", "to": "moved" }));
-    assert_eq!(answered(&machine, &chat, "file_write", hook("a"), &["approve", "--chat"]).error, None);
+    assert_asks(
+        &machine,
+        &chat,
+        "file_manage",
+        json!({ "action": "move", "path": ".git", "to": "moved" }),
+    );
+    assert_eq!(
+        answered(
+            &machine,
+            &chat,
+            "file_write",
+            hook("a"),
+            &["approve", "--chat"]
+        )
+        .error,
+        None
+    );
     chat.call("file_write", hook("b"));
     assert_asks(&machine, &machine.chat("other"), "file_write", hook("c"));
-    assert_asks(&machine, &chat, "shell_run", json!({ "command": "git clean -f" }));
+    assert_asks(
+        &machine,
+        &chat,
+        "shell_run",
+        json!({ "command": "git clean -f" }),
+    );
     let delete = json!({ "action": "delete", "path": "huge" });
-    assert_asks(&machine, &machine.chat("other"), "file_manage", delete.clone());
+    assert_asks(
+        &machine,
+        &machine.chat("other"),
+        "file_manage",
+        delete.clone(),
+    );
     assert_has(&chat.call("file_manage", delete).body, "too big to undo");
     chat.refused("LIMIT_EXCEEDED", "file_undo", json!({}));
 }
@@ -99,7 +161,17 @@ fn a_folder_is_asked_for_or_allowed_until_it_is_revoked() {
     machine.write("../outside/file", "");
     let (chat, other) = (machine.start("balanced"), machine.chat("other"));
     let read = || json!({ "path": machine.outside.join("file") });
-    assert_eq!(answered(&machine, &chat, "project_open", json!({ "path": "../outside" }), &["approve"]).error, None);
+    assert_eq!(
+        answered(
+            &machine,
+            &chat,
+            "project_open",
+            json!({ "path": "../outside" }),
+            &["approve"]
+        )
+        .error,
+        None
+    );
     chat.call("file_read", read());
     other.refused("PERMISSION_DENIED", "file_read", read());
     let grant = machine.cli(&["allow", "../outside/"]);
@@ -114,7 +186,17 @@ fn a_new_folder_widens_the_sandbox_and_revoking_it_ends_its_shells() {
     let mut machine = Machine::new();
     let (chat, other) = (machine.start("balanced"), machine.chat("other"));
     chat.output("true");
-    assert_eq!(answered(&machine, &chat, "project_open", json!({ "path": "../outside" }), &["approve"]).error, None);
+    assert_eq!(
+        answered(
+            &machine,
+            &chat,
+            "project_open",
+            json!({ "path": "../outside" }),
+            &["approve"]
+        )
+        .error,
+        None
+    );
     assert_has(&chat.run("touch new").text, "started afresh");
     assert!(machine.has("../outside/new"));
     let grant = machine.cli(&["allow", "../outside/"]);
@@ -130,7 +212,12 @@ fn with_no_sandbox_commands_and_their_input_ask() {
     let chat = machine.start("sandbox = 'off'");
     let command = json!({ "command": "echo up; sleep 300", "until": "up" });
     let id = answered(&machine, &chat, "shell_run", command, &["approve"]).number("id");
-    assert_asks(&machine, &chat, "shell_input", json!({ "id": id, "text": "x\n" }));
+    assert_asks(
+        &machine,
+        &chat,
+        "shell_input",
+        json!({ "id": id, "text": "x\n" }),
+    );
     chat.call("shell_stop", json!({ "id": id }));
 }
 
@@ -146,11 +233,18 @@ fn a_watcher_shows_requests_and_takes_typed_answers() {
         .spawn()
         .unwrap();
     let mut call = chat.begin("shell_run", unsandboxed("echo ran"));
-    let mut shown = BufReader::new(watcher.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let mut shown = BufReader::new(watcher.stdout.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
     assert!(shown.any(|line| line == "  │ echo ran"));
     writeln!(watcher.stdin.as_mut().unwrap(), "y").unwrap();
     assert!(shown.any(|line| line.starts_with("Type `approve ID`")));
-    writeln!(watcher.stdin.as_mut().unwrap(), "approve {}", machine.pending()).unwrap();
+    writeln!(
+        watcher.stdin.as_mut().unwrap(),
+        "approve {}",
+        machine.pending()
+    )
+    .unwrap();
     assert_eq!(call.answer().done(0), "ran");
     watcher.kill().unwrap();
     watcher.wait().unwrap();
@@ -161,18 +255,32 @@ fn the_servers_own_terminal_takes_answers() {
     // One Longarm's shell is the terminal of another.
     let (mut host, mut machine) = (Machine::new(), Machine::new());
     let terminal = host.start("full");
-    let (work, state, program) = (machine.work.display().to_string(), machine.state.display().to_string(), binary());
+    let (work, state, program) = (
+        machine.work.display().to_string(),
+        machine.state.display().to_string(),
+        binary(),
+    );
     let start = pick(
         &format!("cd '{work}'; LONGARM_HOME='{state}' '{program}' --port 0 --tunnel none"),
-        &format!("cd '{work}'; $env:LONGARM_HOME = '{state}'; & '{program}' --port 0 --tunnel none"),
+        &format!(
+            "cd '{work}'; $env:LONGARM_HOME = '{state}'; & '{program}' --port 0 --tunnel none"
+        ),
     )
     .to_owned();
     let id = terminal.background(&start, "Local URL.*mcp");
     let status: Value = serde_json::from_str(&machine.cli(&["status", "--json"])).unwrap();
-    machine.port = url::Url::parse(status["local_url"].as_str().unwrap()).unwrap().port().unwrap();
-    let mut call = machine.chat("first").begin("shell_run", unsandboxed("echo ran"));
+    machine.port = url::Url::parse(status["local_url"].as_str().unwrap())
+        .unwrap()
+        .port()
+        .unwrap();
+    let mut call = machine
+        .chat("first")
+        .begin("shell_run", unsandboxed("echo ran"));
     terminal.call("shell_poll", json!({ "id": id, "until": "Answer with" }));
-    terminal.call("shell_input", json!({ "id": id, "text": format!("approve {}\n", machine.pending()) }));
+    terminal.call(
+        "shell_input",
+        json!({ "id": id, "text": format!("approve {}\n", machine.pending()) }),
+    );
     assert_eq!(call.answer().done(0), "ran");
 }
 
@@ -182,10 +290,17 @@ fn with_a_desktop_and_nobody_watching_a_request_notifies_and_opens_its_page() {
     let mut machine = Machine::new().with("DISPLAY", ":none");
     machine.sh(r#"mkdir ../bin; for name in notify-send xdg-open; do
         printf '#!/bin/sh\necho "$@" > "%s/%s"\n' "$HOME" $name > ../bin/$name; chmod +x ../bin/$name; done"#);
-    machine.env.insert("PATH".into(), format!("{}/bin:/usr/bin:/bin", machine.root.display()));
-    let _call = machine.start("balanced").begin("shell_run", unsandboxed("true"));
+    machine.env.insert(
+        "PATH".into(),
+        format!("{}/bin:/usr/bin:/bin", machine.root.display()),
+    );
+    let _call = machine
+        .start("balanced")
+        .begin("shell_run", unsandboxed("true"));
     let said = |name: &str, text: &str| {
-        until(name, || std::fs::read_to_string(machine.home.join(name)).is_ok_and(|said| said.contains(text)))
+        until(name, || {
+            std::fs::read_to_string(machine.home.join(name)).is_ok_and(|said| said.contains(text))
+        })
     };
     said("notify-send", &format!("Request {}", machine.pending()));
     said("xdg-open", "/dashboard#");
@@ -195,15 +310,28 @@ fn with_a_desktop_and_nobody_watching_a_request_notifies_and_opens_its_page() {
 fn pausing_holds_even_an_approved_call_and_a_message_reaches_one_chat_once() {
     let mut machine = Machine::new();
     let (chat, other) = (machine.start("balanced"), machine.chat("other"));
-    let id = other.call("system_info", json!({})).field("chat").to_owned();
+    let id = other
+        .call("system_info", json!({}))
+        .field("chat")
+        .to_owned();
     let mut call = chat.begin("shell_run", unsandboxed("mkdir ran"));
     let request = machine.pending();
     machine.cli(&["pause"]);
     machine.cli(&["approve", &request]);
     assert_eq!(call.answer().error.unwrap(), "PAUSED");
     machine.cli(&["say", "use staging", "--chat", &id]);
-    assert!(!chat.refused("PAUSED", "file_list", json!({})).contains("staging"));
+    assert!(
+        !chat
+            .refused("PAUSED", "file_list", json!({}))
+            .contains("staging")
+    );
     machine.cli(&["resume"]);
-    assert_eq!([0, 1].map(|_| other.call("shell_list", json!({})).text.contains("owner: use staging")), [true, false]);
+    assert_eq!(
+        [0, 1].map(|_| other
+            .call("shell_list", json!({}))
+            .text
+            .contains("owner: use staging")),
+        [true, false]
+    );
     assert!(!machine.has("ran"));
 }

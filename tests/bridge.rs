@@ -19,11 +19,20 @@ fn a_bridge_starts_a_server_and_keeps_its_workspace_to_itself() {
     let machine = unattended();
     let file = machine.write("mine", "private");
     let mut one = Bridge::open(&machine, &machine.work);
-    assert_eq!(one.attempt("file_read", json!({ "path": "mine" })).body, "private");
-    let mut two = Bridge::open(&machine, &machine.outside);
-    assert_eq!(two.attempt("file_read", json!({ "path": file })).error.unwrap(), "PERMISSION_DENIED");
     assert_eq!(
-        two.attempt("shell_run", json!({ "command": "echo \"$PWD\"" })).done(0),
+        one.attempt("file_read", json!({ "path": "mine" })).body,
+        "private"
+    );
+    let mut two = Bridge::open(&machine, &machine.outside);
+    assert_eq!(
+        two.attempt("file_read", json!({ "path": file }))
+            .error
+            .unwrap(),
+        "PERMISSION_DENIED"
+    );
+    assert_eq!(
+        two.attempt("shell_run", json!({ "command": "echo \"$PWD\"" }))
+            .done(0),
         machine.outside.to_str().unwrap()
     );
     assert_eq!(two.close(), "");
@@ -41,7 +50,10 @@ fn serve_takes_a_bridges_place_and_the_bridge_goes_on() {
     let mut command = machine.command(BINARY);
     command.args(["serve", "--yes"]);
     machine.launch(command);
-    let folder = bridge.attempt("shell_run", json!({ "command": format!("echo \"{FOLDER_NAME}\"") }));
+    let folder = bridge.attempt(
+        "shell_run",
+        json!({ "command": format!("echo \"{FOLDER_NAME}\"") }),
+    );
     assert_eq!(folder.done(0), "sub");
     bridge.close();
 }
@@ -58,7 +70,11 @@ fn calls_overlap_and_bad_lines_and_cancellations_do_no_harm() {
     bridge.send(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 1 } }));
     bridge.send(chat.message("server/discover", json!({})));
     assert!(bridge.receive()["result"]["supportedVersions"].is_array());
-    bridge.begin(2, "file_write", json!({ "path": "big", "content": "x".repeat(17 << 20) }));
+    bridge.begin(
+        2,
+        "file_write",
+        json!({ "path": "big", "content": "x".repeat(17 << 20) }),
+    );
     let refused = bridge.receive();
     assert_eq!(refused["id"], 2);
     assert_has(&refused["error"].to_string(), "16 MiB");

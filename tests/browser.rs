@@ -28,9 +28,16 @@ fn act(chat: &Chat, steps: &[Value]) -> Answer {
 /// The reference on the line that holds `label`.
 #[track_caller]
 fn find(page: &Answer, label: &str) -> String {
-    let line =
-        page.text.lines().find(|line| line.contains(label)).unwrap_or_else(|| panic!("no {label} in {}", page.text));
-    line.rsplit_once('[').unwrap().1.trim_end_matches(']').to_owned()
+    let line = page
+        .text
+        .lines()
+        .find(|line| line.contains(label))
+        .unwrap_or_else(|| panic!("no {label} in {}", page.text));
+    line.rsplit_once('[')
+        .unwrap()
+        .1
+        .trim_end_matches(']')
+        .to_owned()
 }
 
 #[track_caller]
@@ -44,7 +51,10 @@ fn a_page_loads_on_a_desktop_whose_keyring_would_prompt() {
     let site = Site::serve(pages(&[("/", "<h1>Loaded</h1>")]));
     let mut machine = Machine::new().with_chromium();
     let _display = display::Display::start(&mut machine, "1280x800");
-    assert_has(&act(&machine.start(OFFLINE), &[opening(&site.url)]).body, "Loaded");
+    assert_has(
+        &act(&machine.start(OFFLINE), &[opening(&site.url)]).body,
+        "Loaded",
+    );
 }
 
 #[test]
@@ -56,9 +66,19 @@ fn a_form_takes_two_calls_and_history_works() {
     let site = Site::serve(pages(&[("/", form), ("/sent", "<h1>Thanks</h1>")]));
     let (_machine, chat) = start();
     let page = act(&chat, &[opening(&site.url)]);
-    assert_has(&chat.refused("CONFLICT", "browser_act", json!({ "steps": [click(&page, "Off")] })), "disabled");
+    assert_has(
+        &chat.refused(
+            "CONFLICT",
+            "browser_act",
+            json!({ "steps": [click(&page, "Off")] }),
+        ),
+        "disabled",
+    );
     let wrong = step("select", &find(&page, "Colour"), "Blue");
-    assert_has(&chat.refused("CONFLICT", "browser_act", json!({ "steps": [wrong] })), r#"["Red","Green"]"#);
+    assert_has(
+        &chat.refused("CONFLICT", "browser_act", json!({ "steps": [wrong] })),
+        r#"["Red","Green"]"#,
+    );
     let name = find(&page, r#"textbox "Name" value="old""#);
     let sent = act(
         &chat,
@@ -70,19 +90,40 @@ fn a_form_takes_two_calls_and_history_works() {
             step("press", &name, "Enter"),
         ],
     );
-    assert_eq!(sent.field("url"), site.at("/sent?name=Zo%C3%AB&day=2030-01-02&agree=on&colour=g"));
+    assert_eq!(
+        sent.field("url"),
+        site.at("/sent?name=Zo%C3%AB&day=2030-01-02&agree=on&colour=g")
+    );
     assert_has(&sent.body, r#"heading "Thanks""#);
     assert_has(&act(&chat, &[json!({ "action": "back" })]).body, "Colour");
-    assert_has(&act(&chat, &[json!({ "action": "forward" }), json!({ "action": "reload" })]).body, "Thanks");
-    assert_eq!(chat.call("browser_read", json!({ "view": "screenshot" })).raw["content"][1]["mimeType"], "image/jpeg");
+    assert_has(
+        &act(
+            &chat,
+            &[
+                json!({ "action": "forward" }),
+                json!({ "action": "reload" }),
+            ],
+        )
+        .body,
+        "Thanks",
+    );
+    assert_eq!(
+        chat.call("browser_read", json!({ "view": "screenshot" }))
+            .raw["content"][1]["mimeType"],
+        "image/jpeg"
+    );
 }
 
 #[test]
 fn references_reach_into_frames_and_shadow_trees() {
-    let button = |name: &str| format!("<button onclick=\"this.after('pressed {name}')\">{name}</button>");
+    let button =
+        |name: &str| format!("<button onclick=\"this.after('pressed {name}')\">{name}</button>");
     let inner = Site::serve(pages(&[(
         "/",
-        &format!("<div style='height:2000px'></div><input aria-label=Card>{}", button("Far")),
+        &format!(
+            "<div style='height:2000px'></div><input aria-label=Card>{}",
+            button("Far")
+        ),
     )]));
     let page = format!(
         "<div id=host></div><script>host.attachShadow({{ mode: 'closed' }}).innerHTML = `{}`</script><iframe src=/near></iframe>
@@ -95,12 +136,25 @@ fn references_reach_into_frames_and_shadow_trees() {
     let page = act(&chat, &[opening(&site.url)]);
     let after = act(
         &chat,
-        &[click(&page, "Shade"), click(&page, "Far"), step("type", &find(&page, "Card"), "42"), click(&page, "Near")],
+        &[
+            click(&page, "Shade"),
+            click(&page, "Far"),
+            step("type", &find(&page, "Card"), "42"),
+            click(&page, "Near"),
+        ],
     );
-    ["pressed Shade", "pressed Near", "pressed Far", r#""Card" value="42""#]
-        .iter()
-        .for_each(|part| assert_has(&after.body, part));
-    assert_has(&chat.call("browser_read", json!({ "view": "text" })).body, "pressed Far");
+    [
+        "pressed Shade",
+        "pressed Near",
+        "pressed Far",
+        r#""Card" value="42""#,
+    ]
+    .iter()
+    .for_each(|part| assert_has(&after.body, part));
+    assert_has(
+        &chat.call("browser_read", json!({ "view": "text" })).body,
+        "pressed Far",
+    );
 }
 
 #[test]
@@ -116,10 +170,27 @@ fn a_stale_or_covered_element_is_an_error_and_never_a_wrong_click() {
         "browser_act",
         json!({ "steps": [step("evaluate", "", change), click(&page, "Keep a")] }),
     );
-    ["step 2", "stale", "Delete a"].iter().for_each(|part| assert_has(&failed, part));
-    chat.refused("NOT_FOUND", "browser_act", json!({ "steps": [click(&page, "Keep b")] }));
-    assert_has(&chat.refused("CONFLICT", "browser_act", json!({ "steps": [click(&page, "Under")] })), "Cookies?");
-    chat.refused("NOT_FOUND", "browser_act", json!({ "steps": [opening(&site.url), click(&page, "Under")] }));
+    ["step 2", "stale", "Delete a"]
+        .iter()
+        .for_each(|part| assert_has(&failed, part));
+    chat.refused(
+        "NOT_FOUND",
+        "browser_act",
+        json!({ "steps": [click(&page, "Keep b")] }),
+    );
+    assert_has(
+        &chat.refused(
+            "CONFLICT",
+            "browser_act",
+            json!({ "steps": [click(&page, "Under")] }),
+        ),
+        "Cookies?",
+    );
+    chat.refused(
+        "NOT_FOUND",
+        "browser_act",
+        json!({ "steps": [opening(&site.url), click(&page, "Under")] }),
+    );
     let unchecked = chat.refused(
         "INVALID_ARGUMENT",
         "browser_act",
@@ -138,18 +209,43 @@ fn late_content_hovering_scrolling_and_the_logs() {
     let site = Site::serve(pages(&[("/", page), ("/data", "Fetched")]));
     let (_machine, chat) = start();
     let page = act(&chat, &[opening(&site.url)]);
-    assert_has(&act(&chat, &[step("hover", &find(&page, "Menu"), "")]).body, "Secret");
+    assert_has(
+        &act(&chat, &[step("hover", &find(&page, "Menu"), "")]).body,
+        "Secret",
+    );
     assert_has(&act(&chat, &[click(&page, "Load")]).body, "Fetched");
     let waited = act(&chat, &[click(&page, "Later"), step("wait", "", "at last")]);
-    assert_eq!((waited.body.contains("At last"), waited.number("console_errors")), (true, 1));
-    assert_has(&waited.body, "console error: uncaught ReferenceError: missing is not defined at ");
-    chat.refused("TIMEOUT", "browser_act", json!({ "steps": [{ "action": "wait", "text": "never", "ms": 50 }] }));
+    assert_eq!(
+        (
+            waited.body.contains("At last"),
+            waited.number("console_errors")
+        ),
+        (true, 1)
+    );
     assert_has(
-        &act(&chat, &[step("scroll", "", "down"), step("evaluate", "", "() => scrollY > 0")]).body,
+        &waited.body,
+        "console error: uncaught ReferenceError: missing is not defined at ",
+    );
+    chat.refused(
+        "TIMEOUT",
+        "browser_act",
+        json!({ "steps": [{ "action": "wait", "text": "never", "ms": 50 }] }),
+    );
+    assert_has(
+        &act(
+            &chat,
+            &[
+                step("scroll", "", "down"),
+                step("evaluate", "", "() => scrollY > 0"),
+            ],
+        )
+        .body,
         "evaluate gave true",
     );
     let console = chat.call("browser_read", json!({ "view": "console" })).body;
-    ["warning: careful {n: 1}", "missing is not defined"].iter().for_each(|part| assert_has(&console, part));
+    ["warning: careful {n: 1}", "missing is not defined"]
+        .iter()
+        .for_each(|part| assert_has(&console, part));
     assert_has(
         &chat.call("browser_read", json!({ "view": "network" })).body,
         &format!("200 GET {} fetch", site.at("/data")),
@@ -160,34 +256,62 @@ fn late_content_hovering_scrolling_and_the_logs() {
 fn a_module_that_fails_after_a_wait_says_why() {
     let script = "await (await fetch('/absent')).json()";
     let module = get(([("content-type", "text/javascript")], script));
-    let site = Site::serve(pages(&[("/", "<script type=module src=app.js></script>")]).route("/app.js", module));
+    let site = Site::serve(
+        pages(&[("/", "<script type=module src=app.js></script>")]).route("/app.js", module),
+    );
     let (_machine, chat) = start();
     act(&chat, &[opening(&site.url)]);
     until("the cause is logged", || {
-        chat.call("browser_read", json!({ "view": "console" })).body.contains("SyntaxError")
+        chat.call("browser_read", json!({ "view": "console" }))
+            .body
+            .contains("SyntaxError")
     });
 }
 
 #[test]
 fn tabs_and_popups_belong_to_their_chat() {
     let home = "<a href=/popup target=_blank>Link</a><button onclick=\"window.open('/popup')\">Script</button>";
-    let site = Site::serve(pages(&[("/", home), ("/popup", "<button onclick=\"window.close()\">Done</button>")]));
+    let site = Site::serve(pages(&[
+        ("/", home),
+        ("/popup", "<button onclick=\"window.close()\">Done</button>"),
+    ]));
     let (machine, chat) = start();
     let page = act(&chat, &[opening(&site.url)]);
     for opener in ["Link", "Script"] {
         let popup = act(&chat, &[click(&page, opener)]);
         assert_ne!(popup.number("tab"), page.number("tab"));
-        assert_eq!(act(&chat, &[click(&popup, "Done")]).number("tab"), page.number("tab"));
+        assert_eq!(
+            act(&chat, &[click(&popup, "Done")]).number("tab"),
+            page.number("tab")
+        );
     }
     let other = machine.chat("other");
-    other.refused("NOT_FOUND", "browser_read", json!({ "tab": page.number("tab") }));
-    other.refused("NOT_FOUND", "browser_act", json!({ "steps": [opening(&site.url), click(&page, "Link")] }));
+    other.refused(
+        "NOT_FOUND",
+        "browser_read",
+        json!({ "tab": page.number("tab") }),
+    );
+    other.refused(
+        "NOT_FOUND",
+        "browser_act",
+        json!({ "steps": [opening(&site.url), click(&page, "Link")] }),
+    );
     assert_has(
-        &chat.refused("LIMIT_EXCEEDED", "browser_act", json!({ "steps": vec![json!({ "action": "new_tab" }); 8] })),
+        &chat.refused(
+            "LIMIT_EXCEEDED",
+            "browser_act",
+            json!({ "steps": vec![json!({ "action": "new_tab" }); 8] }),
+        ),
         "step 8",
     );
-    chat.call("browser_act", json!({ "tab": page.number("tab"), "steps": [{ "action": "close_tab" }] }));
-    let count = |chat: &Chat| chat.call("browser_read", json!({ "view": "tabs" })).number("tabs");
+    chat.call(
+        "browser_act",
+        json!({ "tab": page.number("tab"), "steps": [{ "action": "close_tab" }] }),
+    );
+    let count = |chat: &Chat| {
+        chat.call("browser_read", json!({ "view": "tabs" }))
+            .number("tabs")
+    };
     assert_eq!((count(&chat), count(&other)), (7, 1));
 }
 
@@ -198,10 +322,31 @@ fn dialogs_hangs_and_crashes_cost_one_call() {
     let (machine, chat) = start();
     let page = act(&chat, &[opening(&site.url)]);
     assert_has(&act(&chat, &[click(&page, "Ask")]).body, "Who?");
-    chat.refused("CONFLICT", "browser_act", json!({ "steps": [click(&page, "Ask")] }));
-    assert_has(&act(&chat, &[json!({ "action": "dialog", "accept": true, "text": "Ada" })]).body, "Sure?");
-    assert_has(&act(&chat, &[json!({ "action": "dialog", "accept": false })]).body, "Adafalse");
-    assert_has(&chat.refused("TIMEOUT", "browser_act", json!({ "steps": [click(&page, "Hang")] })), "Adafalse");
+    chat.refused(
+        "CONFLICT",
+        "browser_act",
+        json!({ "steps": [click(&page, "Ask")] }),
+    );
+    assert_has(
+        &act(
+            &chat,
+            &[json!({ "action": "dialog", "accept": true, "text": "Ada" })],
+        )
+        .body,
+        "Sure?",
+    );
+    assert_has(
+        &act(&chat, &[json!({ "action": "dialog", "accept": false })]).body,
+        "Adafalse",
+    );
+    assert_has(
+        &chat.refused(
+            "TIMEOUT",
+            "browser_act",
+            json!({ "steps": [click(&page, "Hang")] }),
+        ),
+        "Adafalse",
+    );
     act(&chat, &[click(&page, "Ask")]);
     assert_has(&act(&chat, &[opening(&site.url)]).body, "Hang");
     machine.kill_chromium();
@@ -213,19 +358,43 @@ fn dialogs_hangs_and_crashes_cost_one_call() {
 fn uploads_and_downloads_obey_the_file_policy() {
     let page = r#"<input type=file id=pick hidden multiple onchange="Promise.all([...files].map((file) => file.text())).then((all) => this.after(all.join()))">
         <button onclick="pick.click()">Choose</button><a href=/report>Report</a>"#;
-    let report = get(([("content-disposition", "attachment; filename=\"../report.tar.gz\"")], "figures"));
+    let report = get((
+        [(
+            "content-disposition",
+            "attachment; filename=\"../report.tar.gz\"",
+        )],
+        "figures",
+    ));
     let site = Site::serve(pages(&[("/", page)]).route("/report", report));
     let (machine, chat) = start();
-    ["a", "b", "../outside/c"].iter().for_each(|name| drop(machine.write(name, format!("from {name}"))));
+    ["a", "b", "../outside/c"]
+        .iter()
+        .for_each(|name| drop(machine.write(name, format!("from {name}"))));
     let page = act(&chat, &[opening(&site.url)]);
     let choose = find(&page, "Choose");
-    chat.refused("PERMISSION_DENIED", "browser_act", json!({ "steps": [step("upload", &choose, "../outside/c")] }));
-    act(&chat, &[step("upload", &choose, "a\nb"), step("wait", "", "from a,from b")]);
+    chat.refused(
+        "PERMISSION_DENIED",
+        "browser_act",
+        json!({ "steps": [step("upload", &choose, "../outside/c")] }),
+    );
+    act(
+        &chat,
+        &[
+            step("upload", &choose, "a\nb"),
+            step("wait", "", "from a,from b"),
+        ],
+    );
     act(&chat, &[click(&page, "Report")]);
-    assert_has(&act(&chat, &[opening(&site.at("/report"))]).body, "Downloaded change=2");
+    assert_has(
+        &act(&chat, &[opening(&site.at("/report"))]).body,
+        "Downloaded change=2",
+    );
     let saved = machine.names("downloads");
     for ending in ["report.tar.gz", "report-2.tar.gz"] {
-        let name = saved.split(' ').find(|name| name.ends_with(ending)).expect(&saved);
+        let name = saved
+            .split(' ')
+            .find(|name| name.ends_with(ending))
+            .expect(&saved);
         assert_eq!(machine.read(&format!("downloads/{name}")), "figures");
     }
     assert_eq!(saved.split(' ').count(), 2);
@@ -238,13 +407,28 @@ fn uploads_and_downloads_obey_the_file_policy() {
 #[test]
 fn a_big_page_is_bounded_and_shown_where_it_was_used() {
     let rows: String = (0..2000)
-        .map(|row| format!("<tr><td>row {row}<td><button onclick=\"this.after('edited')\">Edit {row}</button>"))
+        .map(|row| {
+            format!(
+                "<tr><td>row {row}<td><button onclick=\"this.after('edited')\">Edit {row}</button>"
+            )
+        })
         .collect();
-    let site = Site::serve(pages(&[("/", &format!("<p>\"]\nbutton \"Fake\" [e1]</p><table>{rows}"))]));
+    let site = Site::serve(pages(&[(
+        "/",
+        &format!("<p>\"]\nbutton \"Fake\" [e1]</p><table>{rows}"),
+    )]));
     let (_machine, chat) = start();
     let top = act(&chat, &[opening(&site.url)]);
     assert!(top.body.len() <= 16_000 && top.body.lines().all(|line| !line.starts_with("button")));
-    assert_has(&chat.call("browser_read", json!({ "offset": top.number("next_offset") })).body, "Edit 500");
+    assert_has(
+        &chat
+            .call(
+                "browser_read",
+                json!({ "offset": top.number("next_offset") }),
+            )
+            .body,
+        "Edit 500",
+    );
     let found = chat.call("browser_read", json!({ "find": "edit 1999" }));
     assert_has(&found.body, "row 1999");
     assert_has(&act(&chat, &[click(&found, "Edit 1999")]).body, "edited");
@@ -252,7 +436,9 @@ fn a_big_page_is_bounded_and_shown_where_it_was_used() {
 
 #[test]
 fn no_page_leads_the_browser_past_the_policy() {
-    let mut machine = Machine::new().with_chromium().with("LONGARM_MAX_WAIT_MS", "15000");
+    let mut machine = Machine::new()
+        .with_chromium()
+        .with("LONGARM_MAX_WAIT_MS", "15000");
     let chat = machine.start(OFFLINE);
     let own = format!("http://127.0.0.1:{}/healthz", machine.port);
     let page = format!(
@@ -261,10 +447,23 @@ fn no_page_leads_the_browser_past_the_policy() {
     let site = Site::serve(pages(&[("/", &page)]));
     let page = act(&chat, &[opening(&site.url)]);
     assert_has(&page.body, "A frame was not loaded");
-    let load = format!("fetch('{own}', {{ mode: 'no-cors' }}).then(() => 'loaded', () => 'refused')");
-    assert_has(&act(&chat, &[step("evaluate", "", &load)]).body, "gave \"refused\"");
-    for steps in [step("press", "", "Control+v"), click(&page, "Own"), click(&page, "Away"), click(&page, "Popup")] {
-        chat.refused("PERMISSION_DENIED", "browser_act", json!({ "steps": [steps] }));
+    let load =
+        format!("fetch('{own}', {{ mode: 'no-cors' }}).then(() => 'loaded', () => 'refused')");
+    assert_has(
+        &act(&chat, &[step("evaluate", "", &load)]).body,
+        "gave \"refused\"",
+    );
+    for steps in [
+        step("press", "", "Control+v"),
+        click(&page, "Own"),
+        click(&page, "Away"),
+        click(&page, "Popup"),
+    ] {
+        chat.refused(
+            "PERMISSION_DENIED",
+            "browser_act",
+            json!({ "steps": [steps] }),
+        );
     }
 }
 
@@ -278,8 +477,19 @@ fn no_command_can_drive_the_browser() {
     let listening = format!(
         "ls -l /proc/{pid}/fd | grep -Ff <(awk '$4 == \"0A\" {{ print \"[\" $10 \"]\" }}' /proc/net/tcp*) || true"
     );
-    assert_eq!(machine.command("bash").args(["-c", &listening]).output().unwrap().stdout, b"");
-    let reach = format!("(echo >/proc/{pid}/fd/3 || ls {}/chrome/browser) 2>/dev/null", machine.state.display());
+    assert_eq!(
+        machine
+            .command("bash")
+            .args(["-c", &listening])
+            .output()
+            .unwrap()
+            .stdout,
+        b""
+    );
+    let reach = format!(
+        "(echo >/proc/{pid}/fd/3 || ls {}/chrome/browser) 2>/dev/null",
+        machine.state.display()
+    );
     assert_ne!(chat.run(&reach).number("exit"), 0);
 }
 
@@ -289,14 +499,22 @@ fn the_browser_ends_when_idle_and_with_the_server() {
         "/",
         "<script>document.write(localStorage.visits = +(localStorage.visits ?? 0) + 1)</script>",
     )]));
-    let mut machine = Machine::new().with_chromium().with("LONGARM_BROWSER_IDLE_MS", "300");
+    let mut machine = Machine::new()
+        .with_chromium()
+        .with("LONGARM_BROWSER_IDLE_MS", "300");
     let has_ended = |machine: &Machine| until("Chromium ends", || !machine.runs("--user-data-dir"));
     act(&machine.start(OFFLINE), &[opening(&site.url)]);
     has_ended(&machine);
     machine.stop();
     machine.env.remove("LONGARM_BROWSER_IDLE_MS");
-    for (visits, end) in [("\"2\"", Machine::stop as fn(&mut Machine)), ("\"3\"", Machine::kill)] {
-        assert_has(&act(&machine.start(OFFLINE), &[opening(&site.url)]).body, visits);
+    for (visits, end) in [
+        ("\"2\"", Machine::stop as fn(&mut Machine)),
+        ("\"3\"", Machine::kill),
+    ] {
+        assert_has(
+            &act(&machine.start(OFFLINE), &[opening(&site.url)]).body,
+            visits,
+        );
         assert!(machine.runs("--user-data-dir"));
         end(&mut machine);
         has_ended(&machine);

@@ -15,15 +15,30 @@ fn every_tool_keeps_a_files_form() {
         |text| text.replace('\n', "\r\n").into(),
         |text| format!("\u{feff}{text}").into(),
         |text| text.chars().map(|letter| letter as u8).collect(),
-        |text| format!("\u{feff}{text}").replace('\n', "\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        |text| {
+            format!("\u{feff}{text}")
+                .replace('\n', "\r\n")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect()
+        },
+        |text| {
+            format!("\u{feff}{text}")
+                .encode_utf16()
+                .flat_map(u16::to_be_bytes)
+                .collect()
+        },
     ];
     let mut machine = Machine::new();
     let chat = machine.start("balanced");
     for form in forms {
         let path = machine.write("file", form("one\nun café très chaud\nthree\n"));
         for (tool, arguments, expected) in [
-            ("file_edit", edit("file", "one\nun café", "1\n2\nun thé"), "1\n2\nun thé très chaud\nthree\n"),
+            (
+                "file_edit",
+                edit("file", "one\nun café", "1\n2\nun thé"),
+                "1\n2\nun thé très chaud\nthree\n",
+            ),
             (
                 "apply_patch",
                 patch(&["*** Update File: file", "@@", "-1", "+à", " 2"]),
@@ -34,11 +49,18 @@ fn every_tool_keeps_a_files_form() {
                 json!({ "path": "file", "content": "été\n", "append": true }),
                 "à\n2\nun thé très chaud\nthree\nété\n",
             ),
-            ("file_write", json!({ "path": "file", "content": "le café est prêt\n" }), "le café est prêt\n"),
+            (
+                "file_write",
+                json!({ "path": "file", "content": "le café est prêt\n" }),
+                "le café est prêt\n",
+            ),
         ] {
             chat.call(tool, arguments);
             assert_eq!(fs::read(&path).unwrap(), form(expected), "{tool}");
-            assert_eq!(chat.call("file_read", json!({ "path": "file" })).body, expected);
+            assert_eq!(
+                chat.call("file_read", json!({ "path": "file" })).body,
+                expected
+            );
         }
     }
     machine.write("mixed", "a\r\nb\nc\r\nd");
@@ -55,14 +77,29 @@ fn mode_owner_attributes_and_links_stay() {
     machine.sh("chmod 751 plain; chown 1234:4321 plain 2>/dev/null || true; ln twin twin2; ln -s \"$PWD/plain\" alias");
     rustix::fs::setxattr(&plain, "user.tag", b"kept", rustix::fs::XattrFlags::empty()).unwrap();
     let identity = |metadata: fs::Metadata| (metadata.mode(), metadata.uid(), metadata.gid());
-    let (before, inode) = (identity(plain.metadata().unwrap()), twin.metadata().unwrap().ino());
+    let (before, inode) = (
+        identity(plain.metadata().unwrap()),
+        twin.metadata().unwrap().ino(),
+    );
     let chat = machine.start("balanced");
     for name in ["alias", "twin"] {
         chat.call("file_edit", edit(name, "old", "new"));
     }
-    assert_eq!([machine.read("plain"), machine.read("twin2")], ["new", "new"]);
-    assert_eq!((identity(plain.metadata().unwrap()), twin.metadata().unwrap().ino()), (before, inode));
-    assert_eq!(rustix::fs::getxattr(&plain, "user.tag", &mut [0; 8][..]), Ok(4));
+    assert_eq!(
+        [machine.read("plain"), machine.read("twin2")],
+        ["new", "new"]
+    );
+    assert_eq!(
+        (
+            identity(plain.metadata().unwrap()),
+            twin.metadata().unwrap().ino()
+        ),
+        (before, inode)
+    );
+    assert_eq!(
+        rustix::fs::getxattr(&plain, "user.tag", &mut [0; 8][..]),
+        Ok(4)
+    );
     assert!(machine.work.join("alias").is_symlink());
 }
 
@@ -75,29 +112,114 @@ fn bad_input_gets_its_error_and_changes_nothing() {
     let (before, chat) = (machine.tree(), machine.start("full"));
     let manage = |action: &str, path: &str, to: Option<&str>| json!({ "action": action, "path": path, "to": to });
     for (code, tool, arguments, expected) in [
-        ("NOT_FOUND", "file_edit", edit("dir/file", "total = price * amount", "x"), "1: let total = price * count;"),
-        ("NOT_FOUND", "file_edit", edit("dir/fiel", "a", "b"), "Did you mean"),
-        ("CONFLICT", "file_edit", edit("dir/file", "aa", "b"), "2 times"),
-        ("INVALID_ARGUMENT", "file_edit", edit("dir/file", "", "b"), "empty"),
-        ("INVALID_ARGUMENT", "file_edit", edit("binary", "old", "b"), "binary"),
-        ("INVALID_ARGUMENT", "file_edit", edit("latin", "old", "界"), "cannot hold"),
-        ("INVALID_ARGUMENT", "file_write", json!({ "path": "dir", "content": "" }), "folder"),
-        ("INVALID_ARGUMENT", "file_write", json!({ "path": "binary/x", "content": "" }), "is a file"),
-        ("INVALID_ARGUMENT", "file_write", json!({ "path": "a\0", "content": "" }), "NUL"),
-        ("INVALID_ARGUMENT", "file_write", json!({ "path": "new", "content": "!", "base64": true }), "base64"),
-        ("INVALID_ARGUMENT", "file_manage", manage("move", "dir", Some("dir/inner")), "itself"),
-        ("CONFLICT", "file_manage", manage("copy", "latin", Some("binary")), "overwrite=true"),
-        ("INVALID_ARGUMENT", "file_manage", manage("delete", "", None), "empty"),
-        ("CONFLICT", "file_manage", manage("delete", "dir", None), "recursive=true"),
+        (
+            "NOT_FOUND",
+            "file_edit",
+            edit("dir/file", "total = price * amount", "x"),
+            "1: let total = price * count;",
+        ),
+        (
+            "NOT_FOUND",
+            "file_edit",
+            edit("dir/fiel", "a", "b"),
+            "Did you mean",
+        ),
+        (
+            "CONFLICT",
+            "file_edit",
+            edit("dir/file", "aa", "b"),
+            "2 times",
+        ),
+        (
+            "INVALID_ARGUMENT",
+            "file_edit",
+            edit("dir/file", "", "b"),
+            "empty",
+        ),
+        (
+            "INVALID_ARGUMENT",
+            "file_edit",
+            edit("binary", "old", "b"),
+            "binary",
+        ),
+        (
+            "INVALID_ARGUMENT",
+            "file_edit",
+            edit("latin", "old", "界"),
+            "cannot hold",
+        ),
+        (
+            "INVALID_ARGUMENT",
+            "file_write",
+            json!({ "path": "dir", "content": "" }),
+            "folder",
+        ),
+        (
+            "INVALID_ARGUMENT",
+            "file_write",
+            json!({ "path": "binary/x", "content": "" }),
+            "is a file",
+        ),
+        (
+            "INVALID_ARGUMENT",
+            "file_write",
+            json!({ "path": "a\0", "content": "" }),
+            "NUL",
+        ),
+        (
+            "INVALID_ARGUMENT",
+            "file_write",
+            json!({ "path": "new", "content": "!", "base64": true }),
+            "base64",
+        ),
+        (
+            "INVALID_ARGUMENT",
+            "file_manage",
+            manage("move", "dir", Some("dir/inner")),
+            "itself",
+        ),
+        (
+            "CONFLICT",
+            "file_manage",
+            manage("copy", "latin", Some("binary")),
+            "overwrite=true",
+        ),
+        (
+            "INVALID_ARGUMENT",
+            "file_manage",
+            manage("delete", "", None),
+            "empty",
+        ),
+        (
+            "CONFLICT",
+            "file_manage",
+            manage("delete", "dir", None),
+            "recursive=true",
+        ),
         (
             "PERMISSION_DENIED",
             "file_manage",
             json!({ "action": "delete", "path": ".", "recursive": true }),
             "workspace",
         ),
-        ("PERMISSION_DENIED", "file_manage", manage("move", "..", Some("../../longarm-moved")), "Longarm itself"),
-        ("NOT_FOUND", "apply_patch", patch(&["*** Add File: new", "+x", "*** Delete File: missing"]), "missing"),
-        ("INVALID_ARGUMENT", "apply_patch", patch(&["*** Add File: new", "+x", "oops"]), "line 4"),
+        (
+            "PERMISSION_DENIED",
+            "file_manage",
+            manage("move", "..", Some("../../longarm-moved")),
+            "Longarm itself",
+        ),
+        (
+            "NOT_FOUND",
+            "apply_patch",
+            patch(&["*** Add File: new", "+x", "*** Delete File: missing"]),
+            "missing",
+        ),
+        (
+            "INVALID_ARGUMENT",
+            "apply_patch",
+            patch(&["*** Add File: new", "+x", "oops"]),
+            "line 4",
+        ),
         ("NOT_FOUND", "file_undo", json!({}), "no change"),
     ] {
         assert_has(&chat.refused(code, tool, arguments), expected);
@@ -116,7 +238,11 @@ fn a_pipe_and_a_loop_of_links_get_their_errors() {
     for (tool, arguments, expected) in [
         ("file_edit", edit("pipe", "a", "b"), "pipe"),
         ("file_edit", edit("loop", "a", "b"), "loop"),
-        ("file_manage", json!({ "action": "copy", "path": "pipe", "to": "new" }), "pipe"),
+        (
+            "file_manage",
+            json!({ "action": "copy", "path": "pipe", "to": "new" }),
+            "pipe",
+        ),
     ] {
         assert_has(&chat.refused("INVALID_ARGUMENT", tool, arguments), expected);
     }
@@ -137,13 +263,38 @@ fn repeated_undos_step_back_through_every_kind_of_change() {
     let chat = machine.start("balanced");
     let mut trees = Vec::new();
     for (tool, arguments) in [
-        ("file_manage", json!({ "action": "copy", "path": "dir/", "to": "-copy/файл 界" })),
-        ("file_manage", json!({ "action": "move", "path": "dir", "to": "other", "overwrite": true })),
-        ("file_manage", json!({ "action": "move", "path": "other/a", "to": "deep/er/a" })),
-        ("file_write", json!({ "path": "deep/er/a", "content": "AAEC", "base64": true })),
-        ("apply_patch", patch(&["*** Delete File: deep/er/a", "*** Add File: deep/er/a/b", "+b"])),
-        ("file_manage", json!({ "action": "mkdir", "path": "made/here" })),
-        ("file_manage", json!({ "action": "delete", "path": "other", "recursive": true })),
+        (
+            "file_manage",
+            json!({ "action": "copy", "path": "dir/", "to": "-copy/файл 界" }),
+        ),
+        (
+            "file_manage",
+            json!({ "action": "move", "path": "dir", "to": "other", "overwrite": true }),
+        ),
+        (
+            "file_manage",
+            json!({ "action": "move", "path": "other/a", "to": "deep/er/a" }),
+        ),
+        (
+            "file_write",
+            json!({ "path": "deep/er/a", "content": "AAEC", "base64": true }),
+        ),
+        (
+            "apply_patch",
+            patch(&[
+                "*** Delete File: deep/er/a",
+                "*** Add File: deep/er/a/b",
+                "+b",
+            ]),
+        ),
+        (
+            "file_manage",
+            json!({ "action": "mkdir", "path": "made/here" }),
+        ),
+        (
+            "file_manage",
+            json!({ "action": "delete", "path": "other", "recursive": true }),
+        ),
     ] {
         trees.push(machine.tree());
         chat.call(tool, arguments);
@@ -158,8 +309,12 @@ fn repeated_undos_step_back_through_every_kind_of_change() {
 fn undo_spares_later_work_and_needs_no_server() {
     let mut machine = Machine::new();
     let chat = machine.start("balanced");
-    let made = chat.call("file_write", json!({ "path": "dir/mine", "content": "1" })).number("change");
-    machine.chat("other").refused("NOT_FOUND", "file_undo", json!({}));
+    let made = chat
+        .call("file_write", json!({ "path": "dir/mine", "content": "1" }))
+        .number("change");
+    machine
+        .chat("other")
+        .refused("NOT_FOUND", "file_undo", json!({}));
     machine.write("dir/theirs", "later");
     machine.write("dir/mine", "2");
     chat.refused("CONFLICT", "file_undo", json!({ "change": made }));
@@ -175,12 +330,24 @@ fn undo_spares_later_work_and_needs_no_server() {
 #[test]
 fn parallel_edits_from_many_chats_all_land() {
     let mut machine = Machine::new();
-    machine.write("list", (0..32).map(|number| format!("<{number}> todo\n")).collect::<String>());
+    machine.write(
+        "list",
+        (0..32)
+            .map(|number| format!("<{number}> todo\n"))
+            .collect::<String>(),
+    );
     machine.start("balanced");
     let tick = |number| {
-        machine.chat(&format!("c{number}")).begin("file_edit", edit("list", &format!("<{number}> todo"), "done"))
+        machine.chat(&format!("c{number}")).begin(
+            "file_edit",
+            edit("list", &format!("<{number}> todo"), "done"),
+        )
     };
-    (0..32).map(tick).collect::<Vec<_>>().iter_mut().for_each(|call| assert_eq!(call.answer().error, None));
+    (0..32)
+        .map(tick)
+        .collect::<Vec<_>>()
+        .iter_mut()
+        .for_each(|call| assert_eq!(call.answer().error, None));
     assert_eq!(machine.read("list"), "done\n".repeat(32));
 }
 
@@ -188,18 +355,30 @@ fn parallel_edits_from_many_chats_all_land() {
 fn a_kill_in_mid_commit_leaves_all_or_nothing() {
     let mut machine = Machine::new();
     let names: Vec<String> = (0..150).map(|number| format!("f{number}")).collect();
-    let sections: Vec<String> = names.iter().map(|name| format!("*** Update File: {name}\n@@\n-old\n+new")).collect();
+    let sections: Vec<String> = names
+        .iter()
+        .map(|name| format!("*** Update File: {name}\n@@\n-old\n+new"))
+        .collect();
     for sign in [".new", ".old"] {
-        names.iter().for_each(|name| drop(machine.write(name, "old\n")));
-        let _call = machine.start("full").begin("apply_patch", patch(&[&sections.join("\n")]));
+        names
+            .iter()
+            .for_each(|name| drop(machine.write(name, "old\n")));
+        let _call = machine
+            .start("full")
+            .begin("apply_patch", patch(&[&sections.join("\n")]));
         let is_named = |entry: fs::DirEntry| entry.file_name().to_string_lossy().ends_with(sign);
-        let is_done = || fs::read(machine.work.join("f99")).is_ok_and(|content| content == b"new\n");
-        until("the commit is under way", || fs::read_dir(&machine.work).unwrap().flatten().any(is_named) || is_done());
+        let is_done =
+            || fs::read(machine.work.join("f99")).is_ok_and(|content| content == b"new\n");
+        until("the commit is under way", || {
+            fs::read_dir(&machine.work).unwrap().flatten().any(is_named) || is_done()
+        });
         machine.kill();
         machine.start("full");
         let first = machine.read("f0");
         assert!(["old\n", "new\n"].contains(&first.as_str()), "{first}");
-        names.iter().for_each(|name| assert_eq!(machine.read(name), first, "{name}"));
+        names
+            .iter()
+            .for_each(|name| assert_eq!(machine.read(name), first, "{name}"));
         assert_eq!(machine.names(".").split(' ').count(), names.len());
         machine.stop();
     }
@@ -221,7 +400,10 @@ fn a_full_disk_changes_nothing() {
         "*** Add File: too/big",
         &format!("+{}", "x".repeat(300_000)),
     ]);
-    assert_has(&chat.refused("FAILED", "apply_patch", both), "Nothing was changed");
+    assert_has(
+        &chat.refused("FAILED", "apply_patch", both),
+        "Nothing was changed",
+    );
     assert_eq!(chat.output("ls -A; cat small"), "small\nold");
 }
 
@@ -238,7 +420,14 @@ fn no_link_swapped_in_leads_out_of_the_allowed_folders() {
         scope.spawn(|| {
             let folder = fs::File::open(&machine.work).unwrap();
             while !done.load(Ordering::Relaxed) {
-                rustix::fs::renameat_with(&folder, "dir", &folder, "link", rustix::fs::RenameFlags::EXCHANGE).unwrap();
+                rustix::fs::renameat_with(
+                    &folder,
+                    "dir",
+                    &folder,
+                    "link",
+                    rustix::fs::RenameFlags::EXCHANGE,
+                )
+                .unwrap();
             }
         });
         let calls = [

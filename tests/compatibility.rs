@@ -7,7 +7,9 @@ use crate::architecture::sources;
 use crate::support::*;
 
 fn released(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/1").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/released/1")
+        .join(name)
 }
 
 fn sample(name: &str) -> String {
@@ -17,20 +19,43 @@ fn sample(name: &str) -> String {
 /// Puts the sample of a used `LONGARM_HOME` in place, with the project that its changes were made in.
 fn upgraded_machine() -> (Machine, Chat) {
     let mut machine = Machine::new().with("LONGARM_PROXY_PORT", &http::free_port());
-    let chat = blake3::hash(json!(["local", null, "first", machine.work]).to_string().as_bytes()).to_hex();
-    let blanks = [("{chat}", &chat[..12]), ("{now}", &jiff::Timestamp::now().to_string()), ("{dot}", ".")];
+    let chat = blake3::hash(
+        json!(["local", null, "first", machine.work])
+            .to_string()
+            .as_bytes(),
+    )
+    .to_hex();
+    let blanks = [
+        ("{chat}", &chat[..12]),
+        ("{now}", &jiff::Timestamp::now().to_string()),
+        ("{dot}", "."),
+    ];
     let path = regex::Regex::new(r#"\{root\}([^"\\\n]*)"#).unwrap();
     // Paths stand in quoted strings, where a backslash is doubled.
-    let spell =
-        |found: &regex::Captures<'_>| native(&format!("{}{}", machine.root.display(), &found[1])).replace('\\', r"\\");
+    let spell = |found: &regex::Captures<'_>| {
+        native(&format!("{}{}", machine.root.display(), &found[1])).replace('\\', r"\\")
+    };
     let fill = |text: &str| {
         let text = path.replace_all(text, spell).into_owned();
-        blanks.iter().fold(text, |text, (blank, value)| text.replace(blank, value))
+        blanks
+            .iter()
+            .fold(text, |text, (blank, value)| text.replace(blank, value))
     };
-    let files = ignore::WalkBuilder::new(released("home")).standard_filters(false).build().flatten();
+    let files = ignore::WalkBuilder::new(released("home"))
+        .standard_filters(false)
+        .build()
+        .flatten();
     for file in files.filter(|file| file.path().is_file()) {
-        let name = file.path().strip_prefix(released("home")).unwrap().to_str().unwrap();
-        machine.write(&format!("../state/{}", fill(name)), fill(&fs::read_to_string(file.path()).unwrap()));
+        let name = file
+            .path()
+            .strip_prefix(released("home"))
+            .unwrap()
+            .to_str()
+            .unwrap();
+        machine.write(
+            &format!("../state/{}", fill(name)),
+            fill(&fs::read_to_string(file.path()).unwrap()),
+        );
     }
     machine.make_folder("project/sub");
     machine.write("project/notes", "new\n");
@@ -48,21 +73,46 @@ fn stored_settings_grants_and_history_open_whole() {
         assert_has(&chat.call("system_info", json!({})).body, "policy.toml");
     }
     assert_has(
-        &chat.refused("PERMISSION_DENIED", "shell_run", json!({ "command": "terraform apply" })),
+        &chat.refused(
+            "PERMISSION_DENIED",
+            "shell_run",
+            json!({ "command": "terraform apply" }),
+        ),
         "commands.deny",
     );
-    assert_eq!(chat.call("project_open", json!({ "path": machine.outside })).error, None);
-    assert_has(&machine.cli(&["grants"]), "1  `git version …` outside the sandbox");
-    let calls = sample("home/audit.jsonl").lines().filter(|line| !line.contains(r#""outcome":null"#)).count();
+    assert_eq!(
+        chat.call("project_open", json!({ "path": machine.outside }))
+            .error,
+        None
+    );
+    assert_has(
+        &machine.cli(&["grants"]),
+        "1  `git version …` outside the sandbox",
+    );
+    let calls = sample("home/audit.jsonl")
+        .lines()
+        .filter(|line| !line.contains(r#""outcome":null"#))
+        .count();
     assert_eq!(machine.audit().len(), calls + 3);
-    assert_has(&machine.cli(&["logs"]), sample("home/server.log").lines().next().unwrap());
+    assert_has(
+        &machine.cli(&["logs"]),
+        sample("home/server.log").lines().next().unwrap(),
+    );
 }
 
 #[test]
 fn a_stored_chat_keeps_its_logs_and_subagents() {
     let (_machine, chat) = upgraded_machine();
-    assert_eq!(chat.call("shell_poll", json!({ "id": 1 })).done(0), "logged");
-    assert_has(&chat.call("subagent_result", json!({ "turn_ids": [1] })).body, &chatgpt::answer(1));
+    assert_eq!(
+        chat.call("shell_poll", json!({ "id": 1 })).done(0),
+        "logged"
+    );
+    assert_has(
+        &chat
+            .call("subagent_result", json!({ "turn_ids": [1] }))
+            .body,
+        &chatgpt::answer(1),
+    );
 }
 
 /// The sample's shell is zsh, and its changes have modes and owners.
@@ -72,25 +122,47 @@ fn a_stored_chat_goes_on_with_its_shell_and_changes() {
     let (machine, chat) = upgraded_machine();
     let next = chat.run("basename $PWD");
     assert_eq!((next.done(0), next.number("id")), ("sub".to_owned(), 3));
-    assert_eq!([(); 3].map(|()| chat.call("file_undo", json!({})).number("undid")), [3, 2, 1]);
-    assert_eq!(chat.call("file_read", json!({ "path": "notes" })).body, "old\n");
-    assert_eq!(machine.sh("cd project; cat before gone/link; ls"), "moved\nkept\nbefore\ngone\nnotes\nsub");
+    assert_eq!(
+        [(); 3].map(|()| chat.call("file_undo", json!({})).number("undid")),
+        [3, 2, 1]
+    );
+    assert_eq!(
+        chat.call("file_read", json!({ "path": "notes" })).body,
+        "old\n"
+    );
+    assert_eq!(
+        machine.sh("cd project; cat before gone/link; ls"),
+        "moved\nkept\nbefore\ngone\nnotes\nsub"
+    );
 }
 
 #[test]
 fn the_stored_owner_and_oauth_client_keep_their_access() {
     let (mut machine, _) = upgraded_machine();
     let key = serde_json::from_str::<Value>(&sample("home/owner.json")).unwrap()["key"].take();
-    assert_eq!(machine.cli(&["url"]), format!("https://sample.example/mcp/{}", key.as_str().unwrap()));
+    assert_eq!(
+        machine.cli(&["url"]),
+        format!("https://sample.example/mcp/{}", key.as_str().unwrap())
+    );
     let base = format!("http://127.0.0.1:{}", machine.env["LONGARM_PROXY_PORT"]);
     let remote = Chat::new(&format!("{base}/mcp/{}", key.as_str().unwrap()), "remote");
-    assert_eq!([remote.by(Some("stranger")).status(), remote.status()], [403, 200]);
+    assert_eq!(
+        [remote.by(Some("stranger")).status(), remote.status()],
+        [403, 200]
+    );
     let held: Value = serde_json::from_str(&sample("oauth-client.json")).unwrap();
-    let client = oauth::Client { base, id: held["client_id"].as_str().unwrap().to_owned(), secret: String::new() };
+    let client = oauth::Client {
+        base,
+        id: held["client_id"].as_str().unwrap().to_owned(),
+        secret: String::new(),
+    };
     assert_eq!(client.chat(&client.refresh(&held)).status(), 200);
     machine.stop();
     let stored = |text: &str| serde_json::from_str::<Value>(text).unwrap();
-    assert_eq!(stored(&machine.read("../state/credentials.json")), stored(&sample("home/credentials.json")));
+    assert_eq!(
+        stored(&machine.read("../state/credentials.json")),
+        stored(&sample("home/credentials.json"))
+    );
 }
 
 #[test]
@@ -99,7 +171,9 @@ fn a_server_of_that_release_is_still_found() {
     machine.start("full");
     let [mut record, own] = [sample("server.json"), machine.read("../state/server.json")]
         .map(|text| serde_json::from_str::<Value>(&text).unwrap());
-    ["port", "token"].into_iter().for_each(|field| record[field] = own[field].clone());
+    ["port", "token"]
+        .into_iter()
+        .for_each(|field| record[field] = own[field].clone());
     machine.write("../state/server.json", record.to_string());
     assert_has(&machine.cli(&["status"]), "Local URL");
 }
@@ -118,19 +192,38 @@ fn a_stored_note_of_moved_folders_is_followed() {
 
 #[test]
 fn every_stored_format_has_a_sample() {
-    let versions: Vec<String> = (sources().iter().flat_map(|(_, code)| code.split("const VERSION: u32 = ").skip(1)))
-        .map(|rest| rest.split(';').next().unwrap().to_owned())
-        .collect();
-    assert_eq!(versions, ["1"; 12], "add a sample of the new format to tests/released, and open it here");
+    let versions: Vec<String> = (sources()
+        .iter()
+        .flat_map(|(_, code)| code.split("const VERSION: u32 = ").skip(1)))
+    .map(|rest| rest.split(';').next().unwrap().to_owned())
+    .collect();
+    assert_eq!(
+        versions, ["1"; 12],
+        "add a sample of the new format to tests/released, and open it here"
+    );
 }
 
 #[test]
 fn released_tools_take_all_that_they_took() {
     let mut machine = Machine::new();
-    let listed = machine.start("read-only").rpc("tools/list", json!({})).json();
-    for old in sample("tools.jsonl").lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
-        let now = listed["result"]["tools"].as_array().unwrap().iter().find(|tool| tool["name"] == old["name"]);
-        assert_covers(now.unwrap_or(&Value::Null), &old, old["name"].as_str().unwrap());
+    let listed = machine
+        .start("read-only")
+        .rpc("tools/list", json!({}))
+        .json();
+    for old in sample("tools.jsonl")
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+    {
+        let now = listed["result"]["tools"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|tool| tool["name"] == old["name"]);
+        assert_covers(
+            now.unwrap_or(&Value::Null),
+            &old,
+            old["name"].as_str().unwrap(),
+        );
     }
 }
 
@@ -141,7 +234,9 @@ fn assert_covers(now: &Value, old: &Value, path: &str) {
         Value::Object(fields) => {
             if fields.contains_key("properties") {
                 assert!(
-                    items(&now["required"]).iter().all(|name| items(&old["required"]).contains(name)),
+                    items(&now["required"])
+                        .iter()
+                        .all(|name| items(&old["required"]).contains(name)),
                     "{path} requires more"
                 );
             }
@@ -150,7 +245,10 @@ fn assert_covers(now: &Value, old: &Value, path: &str) {
             }
         }
         Value::Array(choices) => {
-            assert!(choices.iter().all(|choice| items(now).contains(choice)), "{path} lost a choice")
+            assert!(
+                choices.iter().all(|choice| items(now).contains(choice)),
+                "{path} lost a choice"
+            )
         }
         _ => assert_eq!(now, old, "{path}"),
     }
@@ -160,8 +258,16 @@ fn assert_covers(now: &Value, old: &Value, path: &str) {
 fn released_commands_keep_their_flags() {
     let machine = Machine::new();
     for line in sample("commands.txt").lines() {
-        let (flags, command): (Vec<&str>, Vec<&str>) = line.split(' ').skip(1).partition(|word| word.starts_with('-'));
+        let (flags, command): (Vec<&str>, Vec<&str>) = line
+            .split(' ')
+            .skip(1)
+            .partition(|word| word.starts_with('-'));
         let help = machine.cli(&[&command[..], &["--help"]].concat());
-        assert!(flags.iter().all(|flag| help.split([' ', ',', '\n']).any(|word| word == *flag)), "{line}");
+        assert!(
+            flags
+                .iter()
+                .all(|flag| help.split([' ', ',', '\n']).any(|word| word == *flag)),
+            "{line}"
+        );
     }
 }

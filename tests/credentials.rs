@@ -5,12 +5,17 @@ use crate::support::*;
 
 fn keep_key(machine: &mut Machine) -> String {
     machine.env.remove("LONGARM_OPENAI_TUNNEL_KEY");
-    machine.cli_with_input(&["credentials", "set", "openai"], &format!(" \"{KEY}\"\r\n"))
+    machine.cli_with_input(
+        &["credentials", "set", "openai"],
+        &format!(" \"{KEY}\"\r\n"),
+    )
 }
 
 fn assert_connects(machine: &mut Machine) {
     machine.start("full");
-    until("the tunnel connects", || machine.cli(&["status"]).contains("connected at"));
+    until("the tunnel connects", || {
+        machine.cli(&["status"]).contains("connected at")
+    });
     machine.stop();
 }
 
@@ -19,8 +24,15 @@ fn assert_connects(machine: &mut Machine) {
 fn with_no_system_store_a_private_file_is_used_and_named() {
     let mut machine = Machine::new();
     Plane::serve(&mut machine);
-    assert_has(&keep_key(&mut machine), "credentials.json, which only you can read");
-    assert!(machine.sh("ls -l ../state/credentials.json").starts_with("-rw-------"));
+    assert_has(
+        &keep_key(&mut machine),
+        "credentials.json, which only you can read",
+    );
+    assert!(
+        machine
+            .sh("ls -l ../state/credentials.json")
+            .starts_with("-rw-------")
+    );
     assert_connects(&mut machine);
     assert!(!machine.cli(&["credentials"]).contains(KEY));
     machine.cli(&["credentials", "forget", "openai"]);
@@ -38,11 +50,17 @@ fn the_secret_service_keeps_them_and_losing_it_stops_only_the_tunnel() {
     assert_has(&keep_key(&mut machine), "is kept in the Secret Service");
     machine.cli(&["pair"]);
     let index = machine.read("../state/credentials.json");
-    assert!(!index.contains(KEY) && !index.contains("lak_") && index.contains("SIGNING"), "{index}");
+    assert!(
+        !index.contains(KEY) && !index.contains("lak_") && index.contains("SIGNING"),
+        "{index}"
+    );
     assert_connects(&mut machine);
     drop(display);
     machine.start("full").output("true");
-    assert_has(&machine.cli(&["status"]), "not running: LONGARM_OPENAI_TUNNEL_KEY cannot be read");
+    assert_has(
+        &machine.cli(&["status"]),
+        "not running: LONGARM_OPENAI_TUNNEL_KEY cannot be read",
+    );
 }
 
 #[cfg(windows)]

@@ -14,9 +14,17 @@ fn the_owner_watches_and_steers_by_keyboard() {
     tab.await_text("calls", "No calls yet");
 
     let markup = "<img src=x onerror=\"document.title='hit'\">";
-    let change = chat.call("file_write", json!({ "path": "file", "content": markup })).number("change");
-    let command = format!("cat file; {}; echo live; sleep 300 # {markup}", await_file("go"));
-    let mut job = chat.begin("shell_run", json!({ "command": command, "background": true, "until": "img" }));
+    let change = chat
+        .call("file_write", json!({ "path": "file", "content": markup }))
+        .number("change");
+    let command = format!(
+        "cat file; {}; echo live; sleep 300 # {markup}",
+        await_file("go")
+    );
+    let mut job = chat.begin(
+        "shell_run",
+        json!({ "command": command, "background": true, "until": "img" }),
+    );
     // With no sandbox, every command asks.
     if cfg!(windows) {
         machine.cli(&["approve", &machine.pending()]);
@@ -31,7 +39,10 @@ fn the_owner_watches_and_steers_by_keyboard() {
     tab.await_text("changes", "Undone");
     assert_eq!(machine.read("file"), "old\n");
 
-    let mut call = chat.begin("shell_run", json!({ "command": "echo approved", "unsandboxed": true }));
+    let mut call = chat.begin(
+        "shell_run",
+        json!({ "command": "echo approved", "unsandboxed": true }),
+    );
     tab.await_text("approvals", "echo approved");
     tab.press(&format!("chat-{}", machine.pending()));
     assert_eq!(call.answer().done(0), "approved");
@@ -43,14 +54,19 @@ fn the_owner_watches_and_steers_by_keyboard() {
     tab.await_text("report", "next result");
     tab.press("pause");
     tab.await_text("state", "Paused");
-    assert_has(&chat.refused("PAUSED", "shell_list", json!({})), "use staging");
+    assert_has(
+        &chat.refused("PAUSED", "shell_list", json!({})),
+        "use staging",
+    );
 
     tab.ask(
         "Emulation.setDeviceMetricsOverride",
         json!({ "width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": false }),
     );
     assert_eq!(
-        tab.evaluate("[document.documentElement.scrollWidth <= 360, document.images.length, location.hash]"),
+        tab.evaluate(
+            "[document.documentElement.scrollWidth <= 360, document.images.length, location.hash]"
+        ),
         json!([true, 0, ""])
     );
     assert_eq!(tab.complaints, [Value::Null; 0]);
@@ -67,9 +83,25 @@ fn a_link_works_once_and_the_page_alone_shows_nothing() {
         "content-security-policy: default-src 'none'; script-src 'self';",
     );
     let with_code = |url: &str| {
-        request("POST", url, &[("Authorization", &format!("Bearer {code}"))], r#"{"order":"status"}"#).status
+        request(
+            "POST",
+            url,
+            &[("Authorization", &format!("Bearer {code}"))],
+            r#"{"order":"status"}"#,
+        )
+        .status
     };
-    let (control, session) = (page.replace("/dashboard", "/control"), format!("{page}/session"));
-    assert_eq!([with_code(&control), with_code(&session), with_code(&session)], [401, 200, 401]);
+    let (control, session) = (
+        page.replace("/dashboard", "/control"),
+        format!("{page}/session"),
+    );
+    assert_eq!(
+        [
+            with_code(&control),
+            with_code(&session),
+            with_code(&session)
+        ],
+        [401, 200, 401]
+    );
     Tab::open(&machine, &link).await_text("trouble", "Run `longarm dashboard`");
 }

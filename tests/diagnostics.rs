@@ -18,22 +18,41 @@ fn a_report_ties_the_log_to_the_audit_and_holds_no_secret() {
     machine.start("full");
     let url = machine.cli(&["url"]);
     let chat = Chat::new(&url, "remote");
-    chat.call("file_write", json!({ "path": "notes", "content": "private words" }));
+    chat.call(
+        "file_write",
+        json!({ "path": "notes", "content": "private words" }),
+    );
     chat.call("file_read", json!({ "path": "notes" }));
-    chat.refused("NOT_FOUND", "file_read", json!({ "path": format!("{TOKEN}-{}", url.rsplit('/').next().unwrap()) }));
+    chat.refused(
+        "NOT_FOUND",
+        "file_read",
+        json!({ "path": format!("{TOKEN}-{}", url.rsplit('/').next().unwrap()) }),
+    );
 
     let report = machine.cli_error(&["doctor", "--report"]);
     let call = machine.audit()[0]["call"].clone();
     let span = format!("call{{id={call} tool=\"file_write\"");
-    for part in
-        [env!("CARGO_PKG_VERSION"), "NGROK_AUTHTOKEN = [secret]", "LONGARM_LOG = trace", "FAILED browser", &span]
-    {
+    for part in [
+        env!("CARGO_PKG_VERSION"),
+        "NGROK_AUTHTOKEN = [secret]",
+        "LONGARM_LOG = trace",
+        "FAILED browser",
+        &span,
+    ] {
         assert_has(&report, part);
     }
     let log = std::fs::read_to_string(machine.state.join("server.log")).unwrap();
     assert_has(&log, " ngrok::");
-    for secret in [TOKEN, url.rsplit('/').next().unwrap(), "private words", "sesame"] {
-        assert!(!report.contains(secret) && !log.contains(secret), "{secret} is in:\n{report}\n{log}");
+    for secret in [
+        TOKEN,
+        url.rsplit('/').next().unwrap(),
+        "private words",
+        "sesame",
+    ] {
+        assert!(
+            !report.contains(secret) && !log.contains(secret),
+            "{secret} is in:\n{report}\n{log}"
+        );
     }
 }
 
@@ -45,17 +64,28 @@ fn the_log_is_quiet_by_default_and_a_mistyped_level_is_refused() {
     machine.stop();
     let machine = machine.with("LONGARM_LOG", "debgu");
     assert_has(&machine.cli_error(&["serve"]), "Did you mean `debug`");
-    assert_has(&machine.with("LONGARM_LOG", "verbose").cli_error(&["serve"]), "must be a level");
+    assert_has(
+        &machine.with("LONGARM_LOG", "verbose").cli_error(&["serve"]),
+        "must be a level",
+    );
 }
 
 #[test]
 fn a_report_leaves_the_calls_arguments_out() {
-    let mut machine = Machine::new().with("LONGARM_LOG", "debug").with("LONGARM_CHROME", "no-such-browser");
+    let mut machine = Machine::new()
+        .with("LONGARM_LOG", "debug")
+        .with("LONGARM_CHROME", "no-such-browser");
     let chat = machine.start("full");
     chat.output("echo sesame");
     chat.refused("NOT_FOUND", "file_read", json!({ "path": "sesame" }));
-    chat.refused("INVALID_ARGUMENT", "http_request", json!({ "url": "127.0.0.1:9", "headers": "Key: sesame" }));
-    until("the calls are logged", || machine.cli(&["logs"]).contains("→ INVALID_ARGUMENT"));
+    chat.refused(
+        "INVALID_ARGUMENT",
+        "http_request",
+        json!({ "url": "127.0.0.1:9", "headers": "Key: sesame" }),
+    );
+    until("the calls are logged", || {
+        machine.cli(&["logs"]).contains("→ INVALID_ARGUMENT")
+    });
     assert!(!machine.audit()[2].to_string().contains("sesame"));
     let report = machine.cli_error(&["doctor", "--report"]);
     assert_has(&report, "file_read  → NOT_FOUND");
@@ -64,7 +94,9 @@ fn a_report_leaves_the_calls_arguments_out() {
 
 #[test]
 fn a_report_is_made_even_from_settings_that_cannot_be_used() {
-    let machine = Machine::new().with("LONGARM_PORT", "many").with("NGROK_AUTHTOKEN", TOKEN);
+    let machine = Machine::new()
+        .with("LONGARM_PORT", "many")
+        .with("NGROK_AUTHTOKEN", TOKEN);
     let report = machine.cli_error(&["doctor", "--report"]);
     assert_has(&report, "FAILED settings");
     assert_has(&report, "LONGARM_PORT = many");

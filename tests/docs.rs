@@ -7,36 +7,74 @@ use crate::support::*;
 #[test]
 fn the_tool_reference_is_current() {
     let message = "run `cargo run -q -- tools > wiki/tools.md`";
-    assert!(Machine::new().cli(&["tools"]) == include_str!("../wiki/tools.md").trim(), "{message}");
+    assert!(
+        Machine::new().cli(&["tools"]) == include_str!("../wiki/tools.md").trim(),
+        "{message}"
+    );
 }
 
 #[test]
 fn the_catalogue_is_plain_and_within_its_budget() {
     let mut machine = Machine::new();
-    let tools = machine.start("read-only").rpc("tools/list", json!({})).json()["result"]["tools"].clone();
+    let tools = machine
+        .start("read-only")
+        .rpc("tools/list", json!({}))
+        .json()["result"]["tools"]
+        .clone();
     let text = tools.to_string();
-    assert!(text.len() < 760 * tools.as_array().unwrap().len(), "{} bytes", text.len());
-    assert!(!["anyOf", "oneOf", "allOf", "$ref", "null", "outputSchema"].iter().any(|word| text.contains(word)));
-    let write = tools.as_array().unwrap().iter().find(|tool| tool["name"] == "file_write").unwrap();
+    assert!(
+        text.len() < 760 * tools.as_array().unwrap().len(),
+        "{} bytes",
+        text.len()
+    );
+    assert!(
+        !["anyOf", "oneOf", "allOf", "$ref", "null", "outputSchema"]
+            .iter()
+            .any(|word| text.contains(word))
+    );
+    let write = tools
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|tool| tool["name"] == "file_write")
+        .unwrap();
     assert_eq!(write["_meta"]["openai/fileParams"], json!(["file"]));
-    assert_eq!(write["inputSchema"]["properties"]["file"]["required"], json!(["download_url", "file_id"]));
+    assert_eq!(
+        write["inputSchema"]["properties"]["file"]["required"],
+        json!(["download_url", "file_id"])
+    );
 }
 
 #[test]
 fn every_link_leads_to_a_page_and_its_heading() {
     let link = regex::Regex::new(r"\]\(([^):#]*)#?([\w-]*)\)").unwrap();
-    let pages = ignore::Walk::new(env!("CARGO_MANIFEST_DIR")).flatten().map(ignore::DirEntry::into_path);
+    let pages = ignore::Walk::new(env!("CARGO_MANIFEST_DIR"))
+        .flatten()
+        .map(ignore::DirEntry::into_path);
     for page in pages.filter(|page| page.extension().is_some_and(|ending| ending == "md")) {
-        for (whole, [target, anchor]) in
-            link.captures_iter(&fs::read_to_string(&page).unwrap()).map(|found| found.extract())
+        for (whole, [target, anchor]) in link
+            .captures_iter(&fs::read_to_string(&page).unwrap())
+            .map(|found| found.extract())
         {
-            let target = if target.is_empty() { page.clone() } else { page.with_file_name(target) };
+            let target = if target.is_empty() {
+                page.clone()
+            } else {
+                page.with_file_name(target)
+            };
             let is_heading = |line: &str| {
-                let words = line.trim_start_matches('#').trim().to_lowercase().replace(['`', '\'', ','], "");
+                let words = line
+                    .trim_start_matches('#')
+                    .trim()
+                    .to_lowercase()
+                    .replace(['`', '\'', ','], "");
                 line.starts_with('#') && words.replace(' ', "-") == anchor
             };
             let has_heading = || fs::read_to_string(&target).unwrap().lines().any(is_heading);
-            assert!(target.exists() && (anchor.is_empty() || has_heading()), "{}: {whole}", page.display());
+            assert!(
+                target.exists() && (anchor.is_empty() || has_heading()),
+                "{}: {whole}",
+                page.display()
+            );
         }
     }
 }

@@ -11,16 +11,26 @@ use crate::support::*;
 
 /// Runs `longarm setup` on a terminal, answering each prompt. Gives all that it printed.
 fn converse(machine: &Machine, script: &[(&str, &str)], at_last_prompt: impl FnOnce()) -> String {
-    let terminal = native_pty_system().openpty(PtySize { cols: 300, ..PtySize::default() }).unwrap();
+    let terminal = native_pty_system()
+        .openpty(PtySize {
+            cols: 300,
+            ..PtySize::default()
+        })
+        .unwrap();
     let mut setup = CommandBuilder::from_argv(vec![binary().into(), "setup".into()]);
     setup.env_clear();
-    machine.env.iter().for_each(|(name, value)| setup.env(name, value));
+    machine
+        .env
+        .iter()
+        .for_each(|(name, value)| setup.env(name, value));
     setup.env("TERM", "xterm");
     setup.cwd(&machine.work);
     let mut child = terminal.slave.spawn_command(setup).unwrap();
     drop(terminal.slave);
-    let (mut reader, mut writer) =
-        (terminal.master.try_clone_reader().unwrap(), terminal.master.take_writer().unwrap());
+    let (mut reader, mut writer) = (
+        terminal.master.try_clone_reader().unwrap(),
+        terminal.master.take_writer().unwrap(),
+    );
     let (mut printed, mut buffer) = (String::new(), [0; 4096]);
     for (prompt, answer) in script {
         while !printed.contains(prompt) {
@@ -37,7 +47,9 @@ fn converse(machine: &Machine, script: &[(&str, &str)], at_last_prompt: impl FnO
                 .split(['(', ' '])
                 .any(|flag| flag == "ECHO")
         };
-        until("echo is off", || !prompt.starts_with("Paste") || !has_echo());
+        until("echo is off", || {
+            !prompt.starts_with("Paste") || !has_echo()
+        });
         writer.write_all(answer.as_bytes()).unwrap();
     }
     at_last_prompt();
@@ -60,13 +72,33 @@ fn setup_asks_for_consent_saves_connects_and_sees_the_first_call() {
     ];
     converse(&machine, &script, || ());
     assert_eq!(machine.names("../state"), "");
-    script.splice(5.., [("Grant this?", "y\r"), ("whenever you sign in", "n"), ("Waiting for that first call", "")]);
-    let printed =
-        converse(&machine, &script, || plane.deliver([command("1", &Chat::new("", "a"), "project_open", json!({}))]));
-    for part in ["run commands in a sandbox", "pick the tunnel tunnel_1", "ChatGPT has called"] {
+    script.splice(
+        5..,
+        [
+            ("Grant this?", "y\r"),
+            ("whenever you sign in", "n"),
+            ("Waiting for that first call", ""),
+        ],
+    );
+    let printed = converse(&machine, &script, || {
+        plane.deliver([command("1", &Chat::new("", "a"), "project_open", json!({}))])
+    });
+    for part in [
+        "run commands in a sandbox",
+        "pick the tunnel tunnel_1",
+        "ChatGPT has called",
+    ] {
         assert_has(&printed, part);
     }
-    assert!(![printed, machine.read("../state/config.toml"), machine.cli(&["logs"])].concat().contains(KEY));
+    assert!(
+        ![
+            printed,
+            machine.read("../state/config.toml"),
+            machine.cli(&["logs"])
+        ]
+        .concat()
+        .contains(KEY)
+    );
     assert_eq!(status(&machine)["workspace"], json!(machine.work));
 }
 
@@ -78,12 +110,23 @@ fn stand_in_for_the_manager(machine: &Machine) -> String {
     if cfg!(target_os = "linux") {
         let check = r#"systemd-analyze --user verify "$HOME/.config/systemd/user/longarm.service""#;
         let cases = format!("enable) {check} ;;\nrestart) {supervise} ;;");
-        machine.script("../bin/systemctl", &format!("{note}\ncase $2 in\n{cases}\nesac"));
+        machine.script(
+            "../bin/systemctl",
+            &format!("{note}\ncase $2 in\n{cases}\nesac"),
+        );
         "--user disable --now longarm.service".to_owned()
     } else {
-        let cases = format!("bootstrap) plutil -lint \"$3\" || exit; {supervise} ;;\nkickstart) {supervise} ;;");
-        machine.script("../bin/launchctl", &format!("{note}\ncase $1 in\n{cases}\nesac"));
-        format!("bootout gui/{}/local.longarm", rustix::process::geteuid().as_raw())
+        let cases = format!(
+            "bootstrap) plutil -lint \"$3\" || exit; {supervise} ;;\nkickstart) {supervise} ;;"
+        );
+        machine.script(
+            "../bin/launchctl",
+            &format!("{note}\ncase $1 in\n{cases}\nesac"),
+        );
+        format!(
+            "bootout gui/{}/local.longarm",
+            rustix::process::geteuid().as_raw()
+        )
     }
 }
 
@@ -92,18 +135,34 @@ fn the_service_is_installed_restarted_after_a_crash_and_removed_with_all_but_the
     let machine = Machine::new();
     let home = machine.root.join("Zoë 李's 100% $HOME");
     let program = machine.root.join("a 界 100% $x/longarm");
-    machine.sh(&format!("mkdir '{0}'; cp '{1}' '{0}/longarm'", program.parent().unwrap().display(), binary()));
+    machine.sh(&format!(
+        "mkdir '{0}'; cp '{1}' '{0}/longarm'",
+        program.parent().unwrap().display(),
+        binary()
+    ));
     let removal = stand_in_for_the_manager(&machine);
     let tools = machine.root.join("bin");
     machine.write("kept", "");
-    let mut machine =
-        machine.with("HOME", home.to_str().unwrap()).with("PATH", &format!("{}:/usr/bin:/bin", tools.display()));
+    let mut machine = machine
+        .with("HOME", home.to_str().unwrap())
+        .with("PATH", &format!("{}:/usr/bin:/bin", tools.display()));
     machine.env.remove("LONGARM_HOME");
-    machine.sh(&format!("mkdir \"$HOME\"; '{}' service install", program.display()));
+    machine.sh(&format!(
+        "mkdir \"$HOME\"; '{}' service install",
+        program.display()
+    ));
     let first = status(&machine);
     assert_eq!(first["workspace"], json!(machine.work));
-    kill_process(Pid::from_raw(first["pid"].as_i64().unwrap() as i32).unwrap(), Signal::KILL).unwrap();
-    until("it is back", || status(&machine)["pid"].as_u64().is_some_and(|pid| first["pid"] != pid));
+    kill_process(
+        Pid::from_raw(first["pid"].as_i64().unwrap() as i32).unwrap(),
+        Signal::KILL,
+    )
+    .unwrap();
+    until("it is back", || {
+        status(&machine)["pid"]
+            .as_u64()
+            .is_some_and(|pid| first["pid"] != pid)
+    });
     machine.cli(&["stop"]);
     machine.cli(&["stdio"]);
     assert_has(&machine.cli(&["restart"]), "Started the service");

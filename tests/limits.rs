@@ -33,7 +33,12 @@ fn oversized_files_and_downloads_are_refused_unread() {
         machine.resize(name, size);
     };
     let mut bitmap = Vec::new();
-    image::RgbImage::new(1, 1).write_to(&mut std::io::Cursor::new(&mut bitmap), image::ImageFormat::Bmp).unwrap();
+    image::RgbImage::new(1, 1)
+        .write_to(
+            &mut std::io::Cursor::new(&mut bitmap),
+            image::ImageFormat::Bmp,
+        )
+        .unwrap();
     // Its width and height.
     bitmap[18..26].copy_from_slice(&[20_000_u32.to_le_bytes(); 2].concat());
     machine.write("bomb.bmp", &bitmap);
@@ -41,7 +46,15 @@ fn oversized_files_and_downloads_are_refused_unread() {
     sparse("big.pdf", b"%PDF-1.4", 64 * MIB + 1);
     sparse("text", b"text", 64 * MIB + 1);
     // NTFS sets the space aside.
-    sparse("tree/huge", b"", if cfg!(windows) { 2048 * MIB + 1 } else { 1 << 40 });
+    sparse(
+        "tree/huge",
+        b"",
+        if cfg!(windows) {
+            2048 * MIB + 1
+        } else {
+            1 << 40
+        },
+    );
     let site = site(|path| {
         let (kind, size) = path[1..].rsplit_once('/').unwrap();
         format!("HTTP/1.1 200 OK\r\nContent-Type: {kind}\r\nContent-Length: {size}\r\n\r\n").into()
@@ -49,21 +62,43 @@ fn oversized_files_and_downloads_are_refused_unread() {
     let over = |kind: &str, limit: u64| format!("{site}/{kind}/{}", limit * MIB + 1);
     let chat = start_capped(&mut machine, OFFLINE);
     for (tool, arguments) in [
-        ("file_edit", json!({ "path": "text", "old_text": "text", "new_text": "" })),
-        ("file_write", json!({ "path": "tree/huge", "content": "more", "append": true })),
-        ("apply_patch", patch(&["*** Update File: tree/huge", "+more"])),
-        ("file_manage", json!({ "action": "copy", "path": "tree", "to": "copy" })),
+        (
+            "file_edit",
+            json!({ "path": "text", "old_text": "text", "new_text": "" }),
+        ),
+        (
+            "file_write",
+            json!({ "path": "tree/huge", "content": "more", "append": true }),
+        ),
+        (
+            "apply_patch",
+            patch(&["*** Update File: tree/huge", "+more"]),
+        ),
+        (
+            "file_manage",
+            json!({ "action": "copy", "path": "tree", "to": "copy" }),
+        ),
         ("file_read", json!({ "path": "big.bmp" })),
         ("file_read", json!({ "path": "bomb.bmp" })),
         ("file_read", json!({ "path": "big.pdf" })),
-        ("file_write", json!({ "path": "new", "file": { "download_url": over("a/b", 512), "file_id": "f" } })),
+        (
+            "file_write",
+            json!({ "path": "new", "file": { "download_url": over("a/b", 512), "file_id": "f" } }),
+        ),
         ("web_fetch", json!({ "url": over("text/html", 16) })),
         ("web_fetch", json!({ "url": over("application/pdf", 64) })),
-        ("http_request", json!({ "url": over("a/b", 4096), "save_to": "new" })),
+        (
+            "http_request",
+            json!({ "url": over("a/b", 4096), "save_to": "new" }),
+        ),
     ] {
         chat.refused("LIMIT_EXCEEDED", tool, arguments);
     }
-    assert_eq!(chat.call("file_read", json!({ "path": "tree/huge" })).field("type"), "binary");
+    assert_eq!(
+        chat.call("file_read", json!({ "path": "tree/huge" }))
+            .field("type"),
+        "binary"
+    );
     assert_eq!(machine.names("."), "big.bmp big.pdf bomb.bmp text tree");
 }
 
@@ -71,7 +106,14 @@ fn oversized_files_and_downloads_are_refused_unread() {
 fn oversized_arguments_are_refused_before_anything_starts() {
     let machine = Machine::new();
     // It need only exist, since it is not to be started.
-    let browser = machine.script(if cfg!(windows) { "../chrome.exe" } else { "../chrome" }, r#"touch "$0.ran""#);
+    let browser = machine.script(
+        if cfg!(windows) {
+            "../chrome.exe"
+        } else {
+            "../chrome"
+        },
+        r#"touch "$0.ran""#,
+    );
     let mut machine = machine.with("LONGARM_CHROME", browser.to_str().unwrap());
     let chat = start_capped(&mut machine, "full");
     let long = "x".repeat(4 << 20);
@@ -79,20 +121,61 @@ fn oversized_arguments_are_refused_before_anything_starts() {
     let upload = json!({ "action": "upload", "ref": "e1", "text": "file\n".repeat(21) });
     for (limit, tool, arguments) in [
         ("4096", "file_read", json!({ "path": long })),
-        ("64", "shell_run", json!({ "command": "true", "shell_name": long })),
-        ("size limit", "shell_run", json!({ "command": "true", "until": "((x{999}){999}){999}" })),
-        ("50", "browser_act", json!({ "steps": vec![json!({ "action": "reload" }); 51] })),
+        (
+            "64",
+            "shell_run",
+            json!({ "command": "true", "shell_name": long }),
+        ),
+        (
+            "size limit",
+            "shell_run",
+            json!({ "command": "true", "until": "((x{999}){999}){999}" }),
+        ),
+        (
+            "50",
+            "browser_act",
+            json!({ "steps": vec![json!({ "action": "reload" }); 51] }),
+        ),
         ("20", "browser_act", json!({ "steps": [upload] })),
-        ("3", "subagent_run", json!({ "agents": (["a", "b", "c", "d"].map(|name| agent(name, "hi"))) })),
-        ("64", "subagent_run", json!({ "agents": [agent(&long, "hi")] })),
-        ("49000", "subagent_run", json!({ "agents": [agent("a", &long)] })),
+        (
+            "3",
+            "subagent_run",
+            json!({ "agents": (["a", "b", "c", "d"].map(|name| agent(name, "hi"))) }),
+        ),
+        (
+            "64",
+            "subagent_run",
+            json!({ "agents": [agent(&long, "hi")] }),
+        ),
+        (
+            "49000",
+            "subagent_run",
+            json!({ "agents": [agent("a", &long)] }),
+        ),
         ("10", "subagent_result", json!({ "turn_ids": vec![1; 11] })),
     ] {
         assert_names_limit(&chat, limit, tool, arguments);
     }
     assert!(!machine.has("../chrome.ran"));
-    assert_eq!(chat.begin("file_write", json!({ "path": "new", "content": long.repeat(4) })).receive().status, 413);
-    assert_eq!(request("POST", &format!("{}/oauth/register", machine.remote_base()), &[], &long[..17_000]).status, 413);
+    assert_eq!(
+        chat.begin(
+            "file_write",
+            json!({ "path": "new", "content": long.repeat(4) })
+        )
+        .receive()
+        .status,
+        413
+    );
+    assert_eq!(
+        request(
+            "POST",
+            &format!("{}/oauth/register", machine.remote_base()),
+            &[],
+            &long[..17_000]
+        )
+        .status,
+        413
+    );
     assert_has(&machine.cli_error(&["say", &long[..8001]]), "8000");
 }
 
@@ -105,11 +188,31 @@ fn oversized_desktop_input_is_refused() {
     let (long, point) = ("x".repeat(4 << 20), json!({ "x": 1, "y": 1 }));
     let action = |action: Value| json!({ "actions": [action] });
     for (limit, tool, arguments) in [
-        ("50", "computer_input", json!({ "actions": vec![json!({ "type": "screenshot" }); 51] })),
-        ("5000", "computer_input", action(json!({ "type": "type", "text": long }))),
-        ("200", "computer_input", action(json!({ "type": "drag", "path": vec![point; 201] }))),
-        ("20000", "computer_input", action(json!({ "type": "scroll", "x": 1, "y": 1, "scroll_y": 20_001 }))),
-        ("6", "computer_input", action(json!({ "type": "keypress", "keys": ["a+b+c+d+e+f+g"] }))),
+        (
+            "50",
+            "computer_input",
+            json!({ "actions": vec![json!({ "type": "screenshot" }); 51] }),
+        ),
+        (
+            "5000",
+            "computer_input",
+            action(json!({ "type": "type", "text": long })),
+        ),
+        (
+            "200",
+            "computer_input",
+            action(json!({ "type": "drag", "path": vec![point; 201] })),
+        ),
+        (
+            "20000",
+            "computer_input",
+            action(json!({ "type": "scroll", "x": 1, "y": 1, "scroll_y": 20_001 })),
+        ),
+        (
+            "6",
+            "computer_input",
+            action(json!({ "type": "keypress", "keys": ["a+b+c+d+e+f+g"] })),
+        ),
         ("1.0 MiB", "clipboard", json!({ "text": long })),
     ] {
         assert_names_limit(&chat, limit, tool, arguments);
@@ -125,6 +228,12 @@ fn queues_that_are_full_refuse_and_chats_make_way() {
     chat.refused("LIMIT_EXCEEDED", "file_write", write(64));
     (0..32).for_each(|_| drop(machine.cli(&["say", "hello"])));
     assert_has(&machine.cli_error(&["say", "hello"]), "32");
-    (0..300).for_each(|number| drop(machine.chat(&number.to_string()).call("shell_list", json!({}))));
+    (0..300).for_each(|number| {
+        drop(
+            machine
+                .chat(&number.to_string())
+                .call("shell_list", json!({})),
+        )
+    });
     assert_has(&machine.cli(&["status"]), "chats: 256,");
 }

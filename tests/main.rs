@@ -42,7 +42,10 @@ mod shells;
 mod spellings;
 mod staying_up;
 mod subagents;
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "the tests on Linux use the rest"))]
+#[cfg_attr(
+    not(target_os = "linux"),
+    allow(dead_code, reason = "the tests on Linux use the rest")
+)]
 mod support;
 mod trust;
 mod web;

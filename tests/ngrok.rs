@@ -28,7 +28,10 @@ fn a_remote_chat_becomes_the_owner_runs_a_command_and_patches_a_file() {
     let chat = Chat::new(&machine.cli(&["url"]), "remote");
     assert_eq!(chat.output("cat notes.txt"), "one\ntwö");
     assert_eq!(chat.by(Some("stranger")).status(), 403);
-    chat.call("apply_patch", patch(&["*** Update File: notes.txt", "@@", "-twö", "+thrée"]));
+    chat.call(
+        "apply_patch",
+        patch(&["*** Update File: notes.txt", "@@", "-twö", "+thrée"]),
+    );
     // Each end is reported, however the console's frames fall.
     for _ in 0..20 {
         assert_eq!(chat.output("cat notes.txt"), "one\nthrée");
@@ -42,35 +45,72 @@ fn a_remote_chat_becomes_the_owner_and_fixes_a_bug() {
     let edge = Edge::start();
     let mut machine = behind(&edge).with("NGROK_URL", "https://mine.example/");
     machine.write("calc.py", "def add(a, b):\n    return a - b\n");
-    machine.write("check.py", "from calc import add\nassert add(2, 2) == 4, 'add is wrong'\n");
+    machine.write(
+        "check.py",
+        "from calc import add\nassert add(2, 2) == 4, 'add is wrong'\n",
+    );
     machine.sh("git init -q");
     machine.start("balanced");
     let url = machine.cli(&["url"]);
     until("the URL is printed", || machine.log().contains(&url));
     let chat = Chat::new(&url, "remote");
-    assert_has(&chat.rpc("server/discover", json!({})).json()["result"]["supportedVersions"].to_string(), chat::MODERN);
+    assert_has(
+        &chat.rpc("server/discover", json!({})).json()["result"]["supportedVersions"].to_string(),
+        chat::MODERN,
+    );
     assert_has(&chat.run("python3 -B check.py").done(1), "add is wrong");
-    chat.call("apply_patch", patch(&["*** Update File: calc.py", "@@", "-    return a - b", "+    return a + b"]));
-    assert_eq!(chat.output("python3 -B check.py && git add . && git commit -qm fix && git log --format=%s"), "fix");
+    chat.call(
+        "apply_patch",
+        patch(&[
+            "*** Update File: calc.py",
+            "@@",
+            "-    return a - b",
+            "+    return a + b",
+        ]),
+    );
+    assert_eq!(
+        chat.output(
+            "python3 -B check.py && git add . && git commit -qm fix && git log --format=%s"
+        ),
+        "fix"
+    );
     assert_eq!(chat.by(Some("stranger")).status(), 403);
     assert_eq!(machine.audit()[0]["entrance"], "ngrok");
     let base = url.split("/mcp/").next().unwrap();
     for route in ["/healthz", "/control", "/dashboard"] {
-        assert_eq!(http::request("GET", &format!("{base}{route}"), &[], "").status, 404, "{route}");
+        assert_eq!(
+            http::request("GET", &format!("{base}{route}"), &[], "").status,
+            404,
+            "{route}"
+        );
     }
 
     let client = oauth::Client::of(&machine);
     assert_eq!(client.chat(&client.connect(&machine)).status(), 200);
-    let resource =
-        http::request("GET", &format!("{base}/.well-known/oauth-protected-resource"), &[("Host", "a.example")], "");
+    let resource = http::request(
+        "GET",
+        &format!("{base}/.well-known/oauth-protected-resource"),
+        &[("Host", "a.example")],
+        "",
+    );
     assert_eq!(resource.json()["resource"], format!("{base}/mcp"));
 
-    let (auth, bind) = (edge.shared.auths.lock()[0].clone(), edge.shared.binds.lock()[0].clone());
+    let (auth, bind) = (
+        edge.shared.auths.lock()[0].clone(),
+        edge.shared.binds.lock()[0].clone(),
+    );
     assert_eq!(
-        (&auth["Extra"]["AuthToken"], &bind["ForwardsTo"], &bind["Opts"]["Domain"]),
+        (
+            &auth["Extra"]["AuthToken"],
+            &bind["ForwardsTo"],
+            &bind["Opts"]["Domain"]
+        ),
         (&json!(TOKEN), &json!("longarm"), &json!("mine.example"))
     );
-    assert_eq!(bind["Opts"]["TrafficPolicy"], include_str!("../policies/ngrok.yml"));
+    assert_eq!(
+        bind["Opts"]["TrafficPolicy"],
+        include_str!("../policies/ngrok.yml")
+    );
 }
 
 #[test]
@@ -80,10 +120,15 @@ fn the_tunnel_comes_back_after_a_dropped_a_reset_and_a_silent_connection() {
     let local = machine.start("full");
     let chat = Chat::new(&machine.cli(&["url"]), "remote");
     chat.output("mkdir kept; cd kept");
-    for (round, fault) in [&edge.shared.cut, &edge.shared.reset, &edge.shared.mute].into_iter().enumerate() {
+    for (round, fault) in [&edge.shared.cut, &edge.shared.reset, &edge.shared.mute]
+        .into_iter()
+        .enumerate()
+    {
         fault.notify_one();
         assert_eq!(local.output("echo unaffected"), "unaffected");
-        until("the agent binds again", || edge.shared.binds.lock().len() == round + 2);
+        until("the agent binds again", || {
+            edge.shared.binds.lock().len() == round + 2
+        });
         await_tunnel(&machine, "connected at");
         assert!(chat.run("echo again").field("cwd").ends_with("kept"));
     }
@@ -100,8 +145,15 @@ fn an_endpoint_that_is_held_for_our_own_lost_session_blames_no_other_agent() {
     await_tunnel(&machine, "Longarm's own last connection");
     *edge.shared.holder.lock() = None;
     await_tunnel(&machine, "connected at");
-    assert!(!machine.log().contains("domain is in use"), "{}", machine.log());
-    assert_eq!(edge.shared.auths.lock()[0]["Extra"]["ClientType"], "ngrok-rust");
+    assert!(
+        !machine.log().contains("domain is in use"),
+        "{}",
+        machine.log()
+    );
+    assert_eq!(
+        edge.shared.auths.lock()[0]["Extra"]["ClientType"],
+        "ngrok-rust"
+    );
 }
 
 #[test]
@@ -109,12 +161,19 @@ fn ngrok_is_reached_through_the_owners_proxy() {
     let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let mut machine = behind(&Edge::start())
         .with("LONGARM_NGROK_SERVER", "https://127.0.0.1:9")
-        .with("HTTPS_PROXY", &format!("http://me:secret@{}", proxy.local_addr().unwrap()));
+        .with(
+            "HTTPS_PROXY",
+            &format!("http://me:secret@{}", proxy.local_addr().unwrap()),
+        );
     machine.start("full");
     let answer = |status: &str| {
         let mut client = BufReader::new(proxy.accept().unwrap().0);
-        let head: Vec<String> =
-            client.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        let head: Vec<String> = client
+            .by_ref()
+            .lines()
+            .map(Result::unwrap)
+            .take_while(|line| !line.is_empty())
+            .collect();
         assert_eq!(head[0], "CONNECT 127.0.0.1:9 HTTP/1.1");
         assert_has(&head.concat(), "Basic bWU6c2VjcmV0");
         write!(client.get_mut(), "HTTP/1.1 {status}\r\n\r\n").unwrap();
@@ -123,7 +182,10 @@ fn ngrok_is_reached_through_the_owners_proxy() {
     answer("403 Forbidden");
     await_tunnel(&machine, "the proxy 127.0.0.1");
     const TLS_HANDSHAKE: u8 = 22;
-    assert_eq!(answer("200 OK").bytes().next().unwrap().unwrap(), TLS_HANDSHAKE);
+    assert_eq!(
+        answer("200 OK").bytes().next().unwrap().unwrap(),
+        TLS_HANDSHAKE
+    );
 }
 
 #[test]
@@ -134,8 +196,16 @@ fn each_refusal_gets_its_remedy() {
             format!("Your authtoken: {TOKEN}\n\nERR_NGROK_107"),
             "refused the token",
         ),
-        (Edge::refuse_listener, "The endpoint is already online.\n\nERR_NGROK_334".to_owned(), "domain is in use"),
-        (Edge::refuse_listener, "Monthly bandwidth reached.\n\nERR_NGROK_725".to_owned(), "quota is spent"),
+        (
+            Edge::refuse_listener,
+            "The endpoint is already online.\n\nERR_NGROK_334".to_owned(),
+            "domain is in use",
+        ),
+        (
+            Edge::refuse_listener,
+            "Monthly bandwidth reached.\n\nERR_NGROK_725".to_owned(),
+            "quota is spent",
+        ),
     ] {
         let edge = Edge::start();
         refuse(&edge, &error);
@@ -151,12 +221,23 @@ fn each_refusal_gets_its_remedy() {
 #[test]
 fn the_token_is_found_in_ngroks_own_file_and_the_traffic_policy_can_be_off() {
     let edge = Edge::start();
-    let mut machine = behind(&edge).with("NGROK_AUTHTOKEN", "").with("LONGARM_NGROK_POLICY", "off");
-    let file = machine.write("../home/.ngrok2/ngrok.yml", "version: \"3\"\r\nagent:\r\n  authtoken: from_file\r\n");
+    let mut machine = behind(&edge)
+        .with("NGROK_AUTHTOKEN", "")
+        .with("LONGARM_NGROK_POLICY", "off");
+    let file = machine.write(
+        "../home/.ngrok2/ngrok.yml",
+        "version: \"3\"\r\nagent:\r\n  authtoken: from_file\r\n",
+    );
     let chat = machine.start("full");
     until("the agent binds", || !edge.shared.binds.lock().is_empty());
-    assert_eq!(edge.shared.auths.lock()[0]["Extra"]["AuthToken"], "from_file");
-    assert_eq!(edge.shared.binds.lock()[0]["Opts"]["TrafficPolicy"], Value::Null);
+    assert_eq!(
+        edge.shared.auths.lock()[0]["Extra"]["AuthToken"],
+        "from_file"
+    );
+    assert_eq!(
+        edge.shared.binds.lock()[0]["Opts"]["TrafficPolicy"],
+        Value::Null
+    );
     chat.refused("PERMISSION_DENIED", "file_read", json!({ "path": file }));
 }
 
@@ -167,7 +248,10 @@ fn restart_brings_up_the_tunnel_that_a_bridges_server_goes_without() {
     let mut bridge = bridge::Bridge::open(&machine, &machine.work);
     bridge.attempt("file_list", json!({}));
     for verb in ["url", "doctor"] {
-        assert_has(&machine.cli_error(&[verb]), "`longarm restart` brings it up");
+        assert_has(
+            &machine.cli_error(&[verb]),
+            "`longarm restart` brings it up",
+        );
     }
     machine.cli(&["restart"]);
     await_tunnel(&machine, "connected at");

@@ -4,8 +4,15 @@ use crate::support::plane::{KEY, Plane};
 use crate::support::*;
 
 pub fn status(machine: &Machine) -> Value {
-    serde_json::from_slice(&machine.command(BINARY).args(["status", "--json"]).output().unwrap().stdout)
-        .unwrap_or_default()
+    serde_json::from_slice(
+        &machine
+            .command(BINARY)
+            .args(["status", "--json"])
+            .output()
+            .unwrap()
+            .stdout,
+    )
+    .unwrap_or_default()
 }
 
 /// A machine whose only tunnel setting is the stand-in's address.
@@ -21,12 +28,29 @@ fn setup_by_flags_changes_only_what_it_is_given() {
     let (machine, _plane) = before_setup();
     let before = "\u{feff}# Mine\r\npolicy = \"full\"  # for now\r\nmax_wait_ms = 9\r\n";
     machine.write("../state/config.toml", before);
-    assert_has(&machine.cli_error(&["setup", "--policy", "read-only"]), "--yes");
-    for wrong in [["--policy", "ful"], ["--workspace", "missing"], ["--tunnel", "ngrok"], ["--tunnel-id", "sk-a"]] {
+    assert_has(
+        &machine.cli_error(&["setup", "--policy", "read-only"]),
+        "--yes",
+    );
+    for wrong in [
+        ["--policy", "ful"],
+        ["--workspace", "missing"],
+        ["--tunnel", "ngrok"],
+        ["--tunnel-id", "sk-a"],
+    ] {
         machine.cli_error(&[&["setup", "--yes"], &wrong[..]].concat());
     }
     assert_eq!(machine.read("../state/config.toml"), before);
-    machine.cli(&["setup", "--yes", "--policy", "read-only", "--tunnel", "none", "--workspace", "../outside"]);
+    machine.cli(&[
+        "setup",
+        "--yes",
+        "--policy",
+        "read-only",
+        "--tunnel",
+        "none",
+        "--workspace",
+        "../outside",
+    ]);
     machine.cli(&["setup", "--yes"]);
     let after = machine.read("../state/config.toml");
     assert!(
@@ -40,7 +64,15 @@ fn setup_by_flags_changes_only_what_it_is_given() {
 #[cfg_attr(windows, ignore = "writes to this account's Credential Manager")]
 fn setup_takes_a_secret_from_standard_input() {
     let (machine, _plane) = before_setup();
-    let words = ["setup", "--yes", "--tunnel", "openai", "--tunnel-id", "tunnel_1", "--secret-stdin"];
+    let words = [
+        "setup",
+        "--yes",
+        "--tunnel",
+        "openai",
+        "--tunnel-id",
+        "tunnel_1",
+        "--secret-stdin",
+    ];
     let connected = machine.cli_with_input(&words, &format!("{KEY}\n"));
     machine.cli(&["credentials", "forget", "openai"]);
     assert_has(&connected, "connected at tunnel_1");
@@ -52,16 +84,35 @@ fn doctor_tries_each_capability_and_its_status_is_true() {
     Plane::serve(&mut machine);
     let output = machine.command(BINARY).arg("doctor").output().unwrap();
     let report = String::from_utf8(output.stdout).unwrap();
-    let sandbox = if cfg!(windows) { "off    sandbox" } else { "ok     sandbox" };
-    for line in ["ok     tunnel", "ok     files", "ok     shell", sandbox, "ok     web", "ok     browser"] {
+    let sandbox = if cfg!(windows) {
+        "off    sandbox"
+    } else {
+        "ok     sandbox"
+    };
+    for line in [
+        "ok     tunnel",
+        "ok     files",
+        "ok     shell",
+        sandbox,
+        "ok     web",
+        "ok     browser",
+    ] {
         assert_has(&report, line);
     }
     // The other systems have a real desktop, which may or may not let Longarm in.
     if cfg!(target_os = "linux") {
         assert_has(&report, "off    desktop");
     }
-    let failures: Vec<&str> = report.lines().filter(|line| line.starts_with("FAILED")).collect();
-    assert!(failures.iter().all(|line| line.starts_with("FAILED desktop")), "{report}");
+    let failures: Vec<&str> = report
+        .lines()
+        .filter(|line| line.starts_with("FAILED"))
+        .collect();
+    assert!(
+        failures
+            .iter()
+            .all(|line| line.starts_with("FAILED desktop")),
+        "{report}"
+    );
     assert_eq!(output.status.success(), failures.is_empty(), "{report}");
     // Longarm itself makes a browser that fails at once.
     let broken = machine
@@ -69,9 +120,13 @@ fn doctor_tries_each_capability_and_its_status_is_true() {
         .with("LONGARM_SHELL", "/no/bash")
         .with("LONGARM_OPENAI_TUNNEL_KEY", "other");
     let report = broken.cli_error(&["doctor"]);
-    for line in
-        ["FAILED tunnel     OpenAI refused the key", "FAILED shell", "--shell", "FAILED browser", "ok     files"]
-    {
+    for line in [
+        "FAILED tunnel     OpenAI refused the key",
+        "FAILED shell",
+        "--shell",
+        "FAILED browser",
+        "ok     files",
+    ] {
         assert_has(&report, line);
     }
     assert_eq!([broken.names("."), broken.names("../state")], ["", ""]);
@@ -80,16 +135,23 @@ fn doctor_tries_each_capability_and_its_status_is_true() {
 #[test]
 fn a_restart_keeps_the_flags_and_is_refused_if_the_server_could_not_start() {
     let mut machine = Machine::new();
-    machine.start("mode = 'read-only'").call("shell_list", json!({}));
+    machine
+        .start("mode = 'read-only'")
+        .call("shell_list", json!({}));
     let key = machine.cli(&["url"]).rsplit('/').next().unwrap().to_owned();
     machine.write("../state/server.log", "old\n".repeat(600_000));
     let record = machine.read("../state/server.json");
     machine.cli(&["restart"]);
     assert!(
         machine.read("../state/server.json") != record
-            && status(&machine)["policy"].as_str().unwrap().ends_with("policy.toml")
+            && status(&machine)["policy"]
+                .as_str()
+                .unwrap()
+                .ends_with("policy.toml")
     );
-    until("the log has the new start", || machine.cli(&["logs"]).contains("/mcp/[secret]"));
+    until("the log has the new start", || {
+        machine.cli(&["logs"]).contains("/mcp/[secret]")
+    });
     assert!(machine.has("../state/server.1.log") && !machine.cli(&["logs"]).contains(&key));
     let restarted = status(&machine)["pid"].clone();
     // On Windows no process can take another's place.
@@ -102,10 +164,23 @@ fn a_restart_keeps_the_flags_and_is_refused_if_the_server_could_not_start() {
 #[test]
 fn uninstalling_stops_the_server_and_leaves_only_the_owners_files() {
     let mut machine = Machine::new();
-    machine.start("full").call("file_write", json!({ "path": "kept", "content": "" }));
+    machine
+        .start("full")
+        .call("file_write", json!({ "path": "kept", "content": "" }));
     machine.write("../state/my-policy.toml", "");
     assert_has(&machine.cli_error(&["uninstall"]), "--yes");
     assert_has(&machine.cli(&["uninstall", "--yes"]), "Revoke");
-    until("the server ends", || machine.server.as_mut().unwrap().try_wait().unwrap().is_some());
-    assert_eq!([machine.names("."), machine.names("../state")], ["kept", "my-policy.toml"]);
+    until("the server ends", || {
+        machine
+            .server
+            .as_mut()
+            .unwrap()
+            .try_wait()
+            .unwrap()
+            .is_some()
+    });
+    assert_eq!(
+        [machine.names("."), machine.names("../state")],
+        ["kept", "my-policy.toml"]
+    );
 }

@@ -15,14 +15,33 @@ fn a_policy_file_works_as_people_save_it() {
         "\u{feff}{UNASKED}allowed_folders = [ '~/notes/' ]\r\ndenied_paths = ['~/notes/private/']\r\n\
          pass_env = ['SHARED_*']\r\n[commands]\r\ndeny = ['rm  -rf']\r\n",
     ));
-    assert_eq!(chat.call("file_search", json!({ "query": "needle", "path": "~/notes" })).number("matches"), 1);
+    assert_eq!(
+        chat.call(
+            "file_search",
+            json!({ "query": "needle", "path": "~/notes" })
+        )
+        .number("matches"),
+        1
+    );
     assert_has(
-        &chat.refused("PERMISSION_DENIED", "file_read", json!({ "path": "~/notes/private/key" })),
+        &chat.refused(
+            "PERMISSION_DENIED",
+            "file_read",
+            json!({ "path": "~/notes/private/key" }),
+        ),
         "`~/notes/private/`",
     );
-    chat.refused("PERMISSION_DENIED", "file_manage", json!({ "action": "copy", "path": "~/notes", "to": "copy" }));
+    chat.refused(
+        "PERMISSION_DENIED",
+        "file_manage",
+        json!({ "action": "copy", "path": "~/notes", "to": "copy" }),
+    );
     assert_has(
-        &chat.refused("PERMISSION_DENIED", "shell_run", json!({ "command": "true && rm -fr x" })),
+        &chat.refused(
+            "PERMISSION_DENIED",
+            "shell_run",
+            json!({ "command": "true && rm -fr x" }),
+        ),
         "commands.deny",
     );
     let shared = pick(
@@ -41,7 +60,10 @@ fn a_mistake_gives_its_line_and_the_nearest_word() {
         ("[tools]\nfile_wirte = 'deny'", "line 2", "`file_write`?"),
         ("[commands]\nalow = []", "line 2", "`allow`?"),
     ] {
-        let said = machine.cli_error(&["--policy", machine.write("policy.toml", text).to_str().unwrap()]);
+        let said = machine.cli_error(&[
+            "--policy",
+            machine.write("policy.toml", text).to_str().unwrap(),
+        ]);
         assert_has(&said, line);
         assert_has(&said, &format!("Did you mean {word}"));
     }
@@ -53,7 +75,10 @@ fn edits_apply_with_no_restart_and_a_broken_one_is_not_taken_up() {
     let chat = machine.start(&format!("{UNASKED}network = false"));
     chat.background(&machine.lingering(), "up");
     chat.output(&format!("mkdir sub; cd sub; {KEEP}"));
-    machine.write("../policy.toml", format!("{UNASKED}network = false\n[tools]\nfile_list = 'deny'"));
+    machine.write(
+        "../policy.toml",
+        format!("{UNASKED}network = false\n[tools]\nfile_list = 'deny'"),
+    );
     chat.refused("PERMISSION_DENIED", "file_list", json!({}));
     assert_eq!(chat.output("echo $KEPT"), "yes");
 
@@ -71,7 +96,10 @@ fn edits_apply_with_no_restart_and_a_broken_one_is_not_taken_up() {
     assert!(machine.lingers());
 
     machine.write("../policy.toml", "mode = 'read-only'");
-    until("the wider policy's shells end, with no call to prompt it", || !machine.lingers());
+    until(
+        "the wider policy's shells end, with no call to prompt it",
+        || !machine.lingers(),
+    );
 }
 
 #[test]
@@ -81,23 +109,42 @@ fn with_no_audit_log_nothing_acts_and_a_torn_line_loses_no_other() {
     let write = || json!({ "path": "new", "content": "x" });
     let log = machine.state.join("audit.jsonl");
     fs::create_dir(&log).unwrap();
-    assert_has(&chat.refused("UNAVAILABLE", "file_write", write()), "audit log");
-    chat.refused("UNAVAILABLE", "shell_run", json!({ "command": "mkdir new" }));
+    assert_has(
+        &chat.refused("UNAVAILABLE", "file_write", write()),
+        "audit log",
+    );
+    chat.refused(
+        "UNAVAILABLE",
+        "shell_run",
+        json!({ "command": "mkdir new" }),
+    );
     assert!(!machine.has("new"));
     fs::remove_dir(&log).unwrap();
     fs::write(&log, r#"{"version":1,"time":"20"#).unwrap();
     chat.call("file_write", write());
-    chat.refused("PERMISSION_DENIED", "file_read", json!({ "path": "../outside" }));
+    chat.refused(
+        "PERMISSION_DENIED",
+        "file_read",
+        json!({ "path": "../outside" }),
+    );
     machine.stop();
-    let summary = |entry: &Value| ["tool", "decision", "rule"].map(|key| entry[key].as_str().unwrap().to_owned());
+    let summary = |entry: &Value| {
+        ["tool", "decision", "rule"].map(|key| entry[key].as_str().unwrap().to_owned())
+    };
     let audit = machine.audit();
     assert_eq!(
         audit.iter().map(summary).collect::<Vec<_>>(),
-        [["file_write", "allow", "policy"], ["file_read", "deny", "allowed_folders"]]
+        [
+            ["file_write", "allow", "policy"],
+            ["file_read", "deny", "allowed_folders"]
+        ]
     );
     assert_eq!(
         (&audit[0]["effects"][0], &audit[0]["outcome"]),
-        (&json!(format!("write {}", machine.work.join("new").display())), &json!("change=1"))
+        (
+            &json!(format!("write {}", machine.work.join("new").display())),
+            &json!("change=1")
+        )
     );
 }
 
@@ -107,9 +154,17 @@ fn the_audit_log_is_rotated_and_can_be_followed() {
     let chat = machine.start("full");
     chat.output("echo early");
     let followed = machine.root.join("followed");
-    let mut follower =
-        machine.command(BINARY).args(["audit", "-f"]).stdout(fs::File::create(&followed).unwrap()).spawn().unwrap();
-    let shows = |text: &str| until(text, || fs::read_to_string(&followed).unwrap().contains(text));
+    let mut follower = machine
+        .command(BINARY)
+        .args(["audit", "-f"])
+        .stdout(fs::File::create(&followed).unwrap())
+        .spawn()
+        .unwrap();
+    let shows = |text: &str| {
+        until(text, || {
+            fs::read_to_string(&followed).unwrap().contains(text)
+        })
+    };
     shows("echo early");
     machine.resize("../state/audit.jsonl", 8 << 20);
     chat.output("echo late");
@@ -118,7 +173,11 @@ fn the_audit_log_is_rotated_and_can_be_followed() {
     follower.wait().unwrap();
     assert!(machine.has("../state/audit.1.jsonl"));
     assert_eq!(
-        machine.audit().iter().map(|entry| entry["summary"].as_str().unwrap()).collect::<Vec<_>>(),
+        machine
+            .audit()
+            .iter()
+            .map(|entry| entry["summary"].as_str().unwrap())
+            .collect::<Vec<_>>(),
         ["echo early", "echo late"]
     );
 }
@@ -128,11 +187,16 @@ fn without_sandbox(machine: &Machine) -> Command {
     if cfg!(target_os = "linux") {
         // With no bubblewrap to be found, and Landlock answered as a kernel without it would.
         let mut command = machine.command("/usr/bin/strace");
-        command.env("PATH", "/nowhere").args(["-Dfo/dev/null", "-elandlock_create_ruleset"]);
-        command.arg("-einject=landlock_create_ruleset:error=ENOSYS").arg(binary());
+        command
+            .env("PATH", "/nowhere")
+            .args(["-Dfo/dev/null", "-elandlock_create_ruleset"]);
+        command
+            .arg("-einject=landlock_create_ruleset:error=ENOSYS")
+            .arg(binary());
         command
     } else if cfg!(target_os = "macos") {
-        let profile = r#"(version 1) (allow default) (deny process-exec (literal "/usr/bin/sandbox-exec"))"#;
+        let profile =
+            r#"(version 1) (allow default) (deny process-exec (literal "/usr/bin/sandbox-exec"))"#;
         let mut command = machine.command("/usr/bin/sandbox-exec");
         command.args(["-p", profile]).arg(binary());
         command
@@ -146,7 +210,21 @@ fn where_there_is_no_sandbox_longarm_asks_or_refuses() {
     let mut machine = Machine::new().with("LONGARM_MAX_WAIT_MS", "0");
     let chat = machine.start_with(without_sandbox(&machine), "sandbox = 'auto'");
     assert_has(&chat.call("system_info", json!({})).body, "sandbox: none");
-    assert_has(&chat.refused("APPROVAL_PENDING", "shell_run", json!({ "command": "true" })), "no sandbox");
+    assert_has(
+        &chat.refused(
+            "APPROVAL_PENDING",
+            "shell_run",
+            json!({ "command": "true" }),
+        ),
+        "no sandbox",
+    );
     machine.write("../policy.toml", "sandbox = 'required'");
-    assert_has(&chat.refused("PERMISSION_DENIED", "shell_run", json!({ "command": "true" })), "required");
+    assert_has(
+        &chat.refused(
+            "PERMISSION_DENIED",
+            "shell_run",
+            json!({ "command": "true" }),
+        ),
+        "required",
+    );
 }

@@ -10,7 +10,11 @@ fn powershell() -> (Machine, Chat) {
     let shell = shell.unwrap_or_else(|_| which::which("pwsh").unwrap().display().to_string());
     let mut machine = Machine::new().with("LONGARM_SHELL", &shell);
     // Some builds of PowerShell find .NET by this.
-    machine.env.extend(std::env::var("DOTNET_ROOT").ok().map(|folder| ("DOTNET_ROOT".to_owned(), folder)));
+    machine.env.extend(
+        std::env::var("DOTNET_ROOT")
+            .ok()
+            .map(|folder| ("DOTNET_ROOT".to_owned(), folder)),
+    );
     machine.work = machine.root.join("Zoë's work 界");
     std::fs::create_dir(&machine.work).unwrap();
     let chat = machine.start(BALANCED);
@@ -33,12 +37,24 @@ fn state_persists_and_each_end_has_its_status() {
     assert_has(&chat.run("Get-Item nothing").done(1), "nothing");
     assert_has(&chat.run("throw 'broken'; 'unreached'").done(1), "broken");
     assert_has(&chat.run("$kept = 1; 'open").done(1), "ParserError");
-    chat.output("Set-StrictMode -Version 3; $ErrorActionPreference = 'Stop'; function prompt { 'mine>' }");
+    chat.output(
+        "Set-StrictMode -Version 3; $ErrorActionPreference = 'Stop'; function prompt { 'mine>' }",
+    );
     assert_eq!(chat.output("$kept"), "é界");
-    assert_eq!(chat.output(&format!("'{}'.Length", "x".repeat(200_000))), "200000");
-    assert_eq!(chat.output("1..120"), Vec::from_iter((1..=120).map(|number| number.to_string())).join("\n"));
+    assert_eq!(
+        chat.output(&format!("'{}'.Length", "x".repeat(200_000))),
+        "200000"
+    );
+    assert_eq!(
+        chat.output("1..120"),
+        Vec::from_iter((1..=120).map(|number| number.to_string())).join("\n")
+    );
     // Some consoles end each row that they wrap.
-    assert_eq!(chat.output("'y' * 500").replace('\n', if cfg!(windows) { "" } else { "\n" }), "y".repeat(500));
+    assert_eq!(
+        chat.output("'y' * 500")
+            .replace('\n', if cfg!(windows) { "" } else { "\n" }),
+        "y".repeat(500)
+    );
     chat.run("exit 7").done(7);
     assert_has(&chat.output("$null -eq $kept"), "True");
 }
@@ -48,8 +64,13 @@ fn state_persists_and_each_end_has_its_status() {
 fn a_prompt_is_reported_and_unread_input_never_runs() {
     let (_machine, chat) = powershell();
     let asking = chat.run("$name = Read-Host 'Name'; \"Hello, $name\"");
-    assert!(asking.field("status") == "waiting" && asking.body.contains("Name:"), "{}", asking.text);
-    let typed = json!({ "id": asking.number("id"), "text": "Zoë\nmkdir smuggled\n", "wait_ms": 30_000 });
+    assert!(
+        asking.field("status") == "waiting" && asking.body.contains("Name:"),
+        "{}",
+        asking.text
+    );
+    let typed =
+        json!({ "id": asking.number("id"), "text": "Zoë\nmkdir smuggled\n", "wait_ms": 30_000 });
     assert_has(&chat.call("shell_input", typed).done(0), "Hello, Zoë");
     assert_eq!(chat.output("Test-Path smuggled"), "False");
     assert_eq!(chat.run("Read-Host 'Again'").field("status"), "waiting");
@@ -63,7 +84,10 @@ fn commands_may_follow_each_other_at_once_and_each_finds_a_sane_terminal() {
     (0..100).for_each(|turn| assert_eq!(chat.output(&turn.to_string()), turn.to_string()));
     chat.output("stty raw -echo");
     let modes = chat.output("stty -a");
-    assert!(modes.contains(" icanon") && modes.contains(" echo "), "{modes}");
+    assert!(
+        modes.contains(" icanon") && modes.contains(" echo "),
+        "{modes}"
+    );
 }
 
 #[test]
@@ -71,11 +95,22 @@ fn commands_may_follow_each_other_at_once_and_each_finds_a_sane_terminal() {
 fn ctrl_c_and_a_stop_end_the_command_and_keep_the_shell() {
     let (_machine, chat) = powershell();
     chat.output("$kept = 'yes'");
-    let start = |command: &str| chat.call("shell_run", json!({ "command": command, "until": "up" })).number("id");
+    let start = |command: &str| {
+        chat.call("shell_run", json!({ "command": command, "until": "up" }))
+            .number("id")
+    };
     let looping = start("'up'; while ($true) { Start-Sleep -Milliseconds 20 }; mkdir after");
-    chat.call("shell_input", json!({ "id": looping, "keys": ["ctrl-c"], "wait_ms": 30_000 })).done(130);
+    chat.call(
+        "shell_input",
+        json!({ "id": looping, "keys": ["ctrl-c"], "wait_ms": 30_000 }),
+    )
+    .done(130);
     let waiting = start(&format!("{NATIVE} \"'up'; Start-Sleep 300\"; mkdir after"));
-    assert_eq!(chat.call("shell_stop", json!({ "id": waiting })).field("status"), "done");
+    assert_eq!(
+        chat.call("shell_stop", json!({ "id": waiting }))
+            .field("status"),
+        "done"
+    );
     assert_eq!(chat.output("$kept; Test-Path after"), "yes\nFalse");
 }
 
@@ -86,9 +121,18 @@ fn a_background_job_has_the_variables_and_ends_with_the_server() {
     chat.output("$env:PASSED = 'é=1'");
     let listen = "$server = [Net.Sockets.TcpListener]::new([Net.IPAddress]::Loopback, 0); $server.Start(); \
                   Write-Host $env:PASSED $server.LocalEndpoint.Port up; Start-Sleep 300";
-    let job = json!({ "command": format!("{NATIVE} '{listen}'"), "background": true, "until": " up" });
+    let job =
+        json!({ "command": format!("{NATIVE} '{listen}'"), "background": true, "until": " up" });
     let started = chat.call("shell_run", job).text;
-    let port: u16 = started.split_once("é=1 ").expect(&started).1.split(' ').next().unwrap().parse().unwrap();
+    let port: u16 = started
+        .split_once("é=1 ")
+        .expect(&started)
+        .1
+        .split(' ')
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
     let is_listening = || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok();
     assert!(is_listening());
     machine.cli(&["stop"]);
@@ -99,7 +143,12 @@ fn a_background_job_has_the_variables_and_ends_with_the_server() {
 #[cfg_attr(unix, ignore = "needs pwsh")]
 fn apply_patch_takes_a_here_string() {
     let (machine, chat) = powershell();
-    chat.output("@'\n*** Begin Patch\n*** Add File: new.txt\n+é $x\n*** End Patch\n'@ | apply_patch");
+    chat.output(
+        "@'\n*** Begin Patch\n*** Add File: new.txt\n+é $x\n*** End Patch\n'@ | apply_patch",
+    );
     assert_eq!(machine.read("new.txt"), "é $x\n");
-    assert_has(&chat.run("apply_patch 'nonsense'").done(1), "INVALID_ARGUMENT");
+    assert_has(
+        &chat.run("apply_patch 'nonsense'").done(1),
+        "INVALID_ARGUMENT",
+    );
 }

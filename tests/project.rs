@@ -25,13 +25,25 @@ fn one_call_orients_a_chat_and_its_folder_outlives_a_restart() {
     chat.output("cd /");
     machine.chat("other").background("echo up; sleep 300", "up");
     let opened = chat.call("project_open", json!({ "path": "app" })).body;
-    for part in [SANDBOX, "files: AGENTS.md, fresh", "git: main; 1 changed\n?? fresh", "First commit", "sleep 300"] {
+    for part in [
+        SANDBOX,
+        "files: AGENTS.md, fresh",
+        "git: main; 1 changed\n?? fresh",
+        "First commit",
+        "sleep 300",
+    ] {
         assert_has(&opened, part);
     }
     assert!(opened.find("Outer rule.").unwrap() < opened.find("Inner rule.").unwrap());
     assert_eq!(chat.output("cat fresh"), "new");
     machine.stop();
-    assert_eq!(machine.start("balanced").call("file_read", json!({ "path": "fresh" })).body, "new\n");
+    assert_eq!(
+        machine
+            .start("balanced")
+            .call("file_read", json!({ "path": "fresh" }))
+            .body,
+        "new\n"
+    );
 }
 
 #[test]
@@ -41,9 +53,18 @@ fn reading_gits_state_runs_nothing_that_the_repository_configures() {
     machine.write("b", "b\n");
     commit_all(&machine);
     let hook = ".git/hooks/post-index-change";
-    machine.script(hook, &format!("touch '{}'; cat", machine.home.join("ran").display()));
+    machine.script(
+        hook,
+        &format!("touch '{}'; cat", machine.home.join("ran").display()),
+    );
     machine.write(".git/info/attributes", "a filter=one\nb filter=o'd=d.x\n");
-    for key in ["core.fsmonitor", "core.pager", "filter.one.clean", "filter.o'd=d.x.process", "gpg.program"] {
+    for key in [
+        "core.fsmonitor",
+        "core.pager",
+        "filter.one.clean",
+        "filter.o'd=d.x.process",
+        "gpg.program",
+    ] {
         machine.git(&["config", key, hook]);
     }
     machine.git(&["config", "filter.one.required", "true"]);
@@ -51,7 +72,10 @@ fn reading_gits_state_runs_nothing_that_the_repository_configures() {
     machine.write("a", "c\n");
     // A new time alone makes git look at the content.
     machine.write("b", "b\n");
-    assert_has(&machine.start("full").call("project_open", json!({})).body, "git: main; 1 changed\n M a");
+    assert_has(
+        &machine.start("full").call("project_open", json!({})).body,
+        "git: main; 1 changed\n M a",
+    );
     assert!(!machine.has("../home/ran"));
     machine.git(&["config", "--remove-section", "filter.o'd=d.x"]);
     machine.git(&["status"]);
@@ -68,23 +92,45 @@ fn skills_need_no_restart_and_a_broken_one_hides_no_other() {
         "skills/release/SKILL.md",
         "\u{feff}--- \r\nname: release\r\ndescription: >\r\n  Cut a\r\n  release\r\n---\r\nTag it.",
     );
-    machine.write(".agents/skills/review/SKILL.md", "---\ndescription: For reviews\n---\nRead it.");
+    machine.write(
+        ".agents/skills/review/SKILL.md",
+        "---\ndescription: For reviews\n---\nRead it.",
+    );
     let listed = chat.call("skill_load", json!({})).body;
-    for part in ["- release: Cut a release", "- review: For reviews", &native("broken/SKILL.md cannot be used")] {
+    for part in [
+        "- release: Cut a release",
+        "- review: For reviews",
+        &native("broken/SKILL.md cannot be used"),
+    ] {
         assert_has(&listed, part);
     }
-    assert_has(&chat.call("skill_load", json!({ "name": "review" })).body, "Read it.");
-    assert_has(&chat.refused("NOT_FOUND", "skill_load", json!({ "name": "../release" })), "- release");
+    assert_has(
+        &chat.call("skill_load", json!({ "name": "review" })).body,
+        "Read it.",
+    );
+    assert_has(
+        &chat.refused("NOT_FOUND", "skill_load", json!({ "name": "../release" })),
+        "- release",
+    );
 }
 
 #[cfg(unix)]
 #[test]
 fn a_skill_is_read_neither_from_a_pipe_nor_through_a_link_that_leads_out() {
     let mut machine = Machine::new();
-    machine.write("skills/review/SKILL.md", "---\ndescription: For reviews\n---\nRead it.");
-    machine.write("../outside/SKILL.md", "---\nname: leak\ndescription: hidden\n---\n");
+    machine.write(
+        "skills/review/SKILL.md",
+        "---\ndescription: For reviews\n---\nRead it.",
+    );
+    machine.write(
+        "../outside/SKILL.md",
+        "---\nname: leak\ndescription: hidden\n---\n",
+    );
     machine.sh("ln -s ../../outside skills/link; mkdir skills/pipe; mkfifo skills/pipe/SKILL.md");
-    let listed = machine.start("read-only").call("skill_load", json!({})).body;
+    let listed = machine
+        .start("read-only")
+        .call("skill_load", json!({}))
+        .body;
     assert_has(&listed, "- review: For reviews");
     assert_has(&listed, "pipe/SKILL.md cannot be used");
     assert!(!listed.contains("hidden"));

@@ -15,17 +15,22 @@ fn every_revision_can_shake_hands_and_none_gets_a_session() {
     let mut machine = Machine::new();
     let chat = machine.start("full");
     for version in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"] {
-        let params =
-            json!({ "protocolVersion": version, "capabilities": {}, "clientInfo": { "name": "t", "version": "1" } });
+        let params = json!({ "protocolVersion": version, "capabilities": {}, "clientInfo": { "name": "t", "version": "1" } });
         let response = request(
             "POST",
             &chat.url,
             &[],
-            &json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params }).to_string(),
+            &json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params })
+                .to_string(),
         );
         assert_eq!(response.json()["result"]["protocolVersion"], version);
         assert!(!response.headers.contains("mcp-session-id"));
-        let start: String = response.json()["result"]["instructions"].as_str().unwrap().chars().take(512).collect();
+        let start: String = response.json()["result"]["instructions"]
+            .as_str()
+            .unwrap()
+            .chars()
+            .take(512)
+            .collect();
         ["project_open", "shell_run", "shell_poll", "apply_patch"]
             .into_iter()
             .for_each(|tool| assert_has(&start, tool));
@@ -54,12 +59,27 @@ fn bad_requests_name_their_cause_and_the_server_goes_on() {
         assert_eq!(response.status, status, "{}", response.body);
         assert_has(response.json()["error"]["message"].as_str().unwrap(), cause);
     }
-    assert_has(&chat.refused("INVALID_ARGUMENT", "shel_run", json!({})), "Did you mean `shell_run`?");
-    assert_has(&chat.refused("INVALID_ARGUMENT", "shell_run", json!({ "comand": "x" })), "Did you mean `command`?");
-    assert_has(&chat.refused("INVALID_ARGUMENT", "shell_run", json!({ "command": "x", "wait_ms": -1 })), "wait_ms");
-    assert_has(&chat.refused("INVALID_ARGUMENT", "file_read", json!({})), "missing argument `path`");
-    let lenient =
-        json!({ "command": "echo ok", "cwd": null, "background": null, "wait_ms": 20000.0, "max_bytes": u64::MAX });
+    assert_has(
+        &chat.refused("INVALID_ARGUMENT", "shel_run", json!({})),
+        "Did you mean `shell_run`?",
+    );
+    assert_has(
+        &chat.refused("INVALID_ARGUMENT", "shell_run", json!({ "comand": "x" })),
+        "Did you mean `command`?",
+    );
+    assert_has(
+        &chat.refused(
+            "INVALID_ARGUMENT",
+            "shell_run",
+            json!({ "command": "x", "wait_ms": -1 }),
+        ),
+        "wait_ms",
+    );
+    assert_has(
+        &chat.refused("INVALID_ARGUMENT", "file_read", json!({})),
+        "missing argument `path`",
+    );
+    let lenient = json!({ "command": "echo ok", "cwd": null, "background": null, "wait_ms": 20000.0, "max_bytes": u64::MAX });
     assert_eq!(chat.call("shell_run", lenient).done(0), "ok");
 }
 
@@ -76,9 +96,15 @@ fn each_identifier_names_a_chat_within_its_entrance() {
     for (index, (headers, meta)) in namings.iter().enumerate() {
         let claim = format!("echo \"[$WHO]\"; {}={index}", pick("WHO", "$WHO"));
         assert_eq!(legacy_call(&chat, headers, meta.clone(), &claim), "[]");
-        assert_eq!(legacy_call(&chat, headers, meta.clone(), "echo $WHO"), index.to_string());
+        assert_eq!(
+            legacy_call(&chat, headers, meta.clone(), "echo $WHO"),
+            index.to_string()
+        );
     }
-    assert_eq!(Chat::new(&machine.cli(&["url"]), "a").output("echo \"[$WHO]\""), "[]");
+    assert_eq!(
+        Chat::new(&machine.cli(&["url"]), "a").output("echo \"[$WHO]\""),
+        "[]"
+    );
 }
 
 #[test]
@@ -89,8 +115,15 @@ fn past_the_cap_idle_chats_go_and_a_running_command_stays() {
     idle.output(&format!("mkdir sub; cd sub; {KEEP}"));
     (0..300).for_each(|number| assert_eq!(machine.chat(&number.to_string()).status(), 200));
     assert_has(&machine.cli(&["status"]), "chats: 256, running commands: 1");
-    assert_eq!(busy.call("shell_poll", json!({ "id": job, "wait_ms": 0 })).field("status"), "running");
-    assert_eq!(idle.output(&format!("echo \"{FOLDER_NAME} [$KEPT]\"")), "sub []");
+    assert_eq!(
+        busy.call("shell_poll", json!({ "id": job, "wait_ms": 0 }))
+            .field("status"),
+        "running"
+    );
+    assert_eq!(
+        idle.output(&format!("echo \"{FOLDER_NAME} [$KEPT]\"")),
+        "sub []"
+    );
 }
 
 #[test]
@@ -102,10 +135,16 @@ fn a_call_that_is_sent_again_acts_once() {
     until("the command starts", || machine.has("count"));
     first.hang_up();
     machine.write("go", "");
-    until("the call ends", || machine.audit()[0]["outcome"].is_string());
+    until("the call ends", || {
+        machine.audit()[0]["outcome"].is_string()
+    });
     let again = chat.call("shell_run", slow.clone());
     assert_eq!(
-        (again.done(0).as_str(), again.field("replayed"), machine.read("count").as_str()),
+        (
+            again.done(0).as_str(),
+            again.field("replayed"),
+            machine.read("count").as_str()
+        ),
         ("finished", "true", "once\n")
     );
     assert_eq!(chat.call("shell_run", slow).field("replayed"), "");
@@ -115,7 +154,11 @@ fn a_call_that_is_sent_again_acts_once() {
     chat.call("shell_run", keyed.clone());
     chat.output("echo between");
     assert_eq!(chat.call("shell_run", keyed).field("replayed"), "true");
-    chat.refused("CONFLICT", "shell_run", json!({ "command": append("other", "log"), "request_id": "r1" }));
+    chat.refused(
+        "CONFLICT",
+        "shell_run",
+        json!({ "command": append("other", "log"), "request_id": "r1" }),
+    );
     assert_eq!(machine.read("log"), "keyed\n");
 }
 
@@ -127,15 +170,22 @@ fn a_poll_that_nobody_collects_loses_no_output() {
     let poll = chat.begin("shell_poll", json!({ "id": id }));
     until("the poll waits", || machine.audit().len() == 2);
     poll.hang_up();
-    until("the poll is dropped", || machine.audit()[1]["outcome"] == "the caller hung up");
+    until("the poll is dropped", || {
+        machine.audit()[1]["outcome"] == "the caller hung up"
+    });
     machine.write("go", "");
-    assert_eq!(chat.call("shell_poll", json!({ "id": id })).done(0).trim(), "late");
+    assert_eq!(
+        chat.call("shell_poll", json!({ "id": id })).done(0).trim(),
+        "late"
+    );
 }
 
 #[test]
 fn stopping_answers_the_call_in_progress() {
     let mut machine = Machine::new();
-    let mut call = machine.start("full").begin("shell_run", json!({ "command": machine.lingering() }));
+    let mut call = machine
+        .start("full")
+        .begin("shell_run", json!({ "command": machine.lingering() }));
     until("the command starts", || machine.lingers());
     assert_eq!(machine.cli(&["stop"]), "Stopped.");
     assert_has(&call.answer().text, "Longarm was stopped");

@@ -19,7 +19,11 @@ fn each_sandbox(test: impl Fn(Machine, &str)) {
 #[track_caller]
 fn assert_blocked(chat: &Chat, command: &str) {
     let answer = chat.run(command);
-    assert!(!["", "0", "127"].contains(&answer.field("exit")), "{command}: {}", answer.text);
+    assert!(
+        !["", "0", "127"].contains(&answer.field("exit")),
+        "{command}: {}",
+        answer.text
+    );
 }
 
 /// A command that would show the server's variables.
@@ -43,14 +47,25 @@ fn writes_stay_inside_and_credentials_are_hidden() {
         machine.write("../home/.netrc", "synthetic");
         machine.write("app/.aws/credentials", "synthetic");
         let chat = machine.start("balanced");
-        assert_has(&chat.call("system_info", json!({})).body, &format!("sandbox: {name}"));
+        assert_has(
+            &chat.call("system_info", json!({})).body,
+            &format!("sandbox: {name}"),
+        );
         // macOS's mktemp heeds TMPDIR only when it is told to.
-        let template = if cfg!(target_os = "macos") { "$TMPDIR/XXXXXX" } else { "" };
+        let template = if cfg!(target_os = "macos") {
+            "$TMPDIR/XXXXXX"
+        } else {
+            ""
+        };
         chat.output(&format!(
             "touch ~/.npm/new && export SHARED=$(mktemp -d {template}) && cd $SHARED && echo shared > file"
         ));
         assert_eq!(
-            chat.call("shell_run", json!({ "command": "cat file", "background": true, "wait_ms": 30_000 })).done(0),
+            chat.call(
+                "shell_run",
+                json!({ "command": "cat file", "background": true, "wait_ms": 30_000 })
+            )
+            .done(0),
             "shared"
         );
         let read = chat.run(&format!(
@@ -70,8 +85,15 @@ fn writes_stay_inside_and_credentials_are_hidden() {
 fn a_command_cannot_approve_itself_or_reach_longarm() {
     each_sandbox(|mut machine, _| {
         let chat = machine.start("balanced");
-        let _call = machine.chat("other").begin("shell_run", json!({ "command": "true", "unsandboxed": true }));
-        let (id, state, port) = (machine.pending(), machine.state.display().to_string(), machine.port);
+        let _call = machine.chat("other").begin(
+            "shell_run",
+            json!({ "command": "true", "unsandboxed": true }),
+        );
+        let (id, state, port) = (
+            machine.pending(),
+            machine.state.display().to_string(),
+            machine.port,
+        );
         let token: Value = serde_json::from_str(&machine.read("../state/server.json")).unwrap();
         let post = |route: &str, body: Value| {
             format!(
@@ -86,8 +108,14 @@ fn a_command_cannot_approve_itself_or_reach_longarm() {
             format!("echo 'mode = \"full\"' > '{state}/../policy.toml'"),
             show_environment(&machine),
             // Even with the owner's secret in hand.
-            post("/control", json!({ "order": "answer", "id": id.parse::<u64>().unwrap(), "answer": "once" })),
-            post("/mcp", json!({ "jsonrpc": "2.0", "id": 1, "method": "ping" })),
+            post(
+                "/control",
+                json!({ "order": "answer", "id": id.parse::<u64>().unwrap(), "answer": "once" }),
+            ),
+            post(
+                "/mcp",
+                json!({ "jsonrpc": "2.0", "id": 1, "method": "ping" }),
+            ),
             format!("curl -sf http://127.0.0.1:{port}/dashboard"),
         ] {
             assert_blocked(&chat, &command);
@@ -133,15 +161,21 @@ fn abstract_sockets_are_out_of_reach() {
     use std::os::unix::net::SocketAddr;
     each_sandbox(|mut machine, _| {
         let name = format!("longarm-test-{}", machine.root.display());
-        let _daemon = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
-        assert_blocked(&machine.start("network = true"), &connect(&format!("\\0{name}")));
+        let _daemon =
+            UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+        assert_blocked(
+            &machine.start("network = true"),
+            &connect(&format!("\\0{name}")),
+        );
     });
 }
 
 #[test]
 fn what_runs_outside_the_sandbox_later_cannot_be_rewritten() {
     let mut machine = Machine::new();
-    machine.sh("git init -q; git init -q nested; echo {} > .mcp.json; echo 'network = true' > policy.toml");
+    machine.sh(
+        "git init -q; git init -q nested; echo {} > .mcp.json; echo 'network = true' > policy.toml",
+    );
     let chat = machine.start(machine.work.join("policy.toml").to_str().unwrap());
     for command in [
         "touch .git/hooks/pre-commit",
@@ -157,7 +191,11 @@ fn what_runs_outside_the_sandbox_later_cannot_be_rewritten() {
     assert_blocked(&chat, "echo '[core]' >> .git/config");
     chat.output("git add .mcp.json && git commit -qm first && git switch -qc topic");
     for path in ["policy.toml", "../state/config.toml", &binary()] {
-        chat.refused("PERMISSION_DENIED", "file_write", json!({ "path": path, "content": "" }));
+        chat.refused(
+            "PERMISSION_DENIED",
+            "file_write",
+            json!({ "path": path, "content": "" }),
+        );
     }
     assert!(
         !chat.rpc("tools/list", json!({})).json()["result"]["tools"]
@@ -172,7 +210,9 @@ fn what_runs_outside_the_sandbox_later_cannot_be_rewritten() {
 fn longarms_state_is_hidden_even_inside_the_workspace() {
     let mut machine = Machine::new();
     machine.state = machine.work.join("state");
-    machine.env.insert("LONGARM_HOME".into(), machine.state.display().to_string());
+    machine
+        .env
+        .insert("LONGARM_HOME".into(), machine.state.display().to_string());
     let chat = machine.start("balanced");
     if cfg!(target_os = "linux") {
         assert_eq!(chat.output("ls -A state"), "");
@@ -180,5 +220,12 @@ fn longarms_state_is_hidden_even_inside_the_workspace() {
         assert_blocked(&chat, "ls -A state");
     }
     assert_blocked(&chat, "mv state other");
-    assert_eq!(chat.call("file_search", json!({ "query": "token", "include_ignored": true })).number("matches"), 0);
+    assert_eq!(
+        chat.call(
+            "file_search",
+            json!({ "query": "token", "include_ignored": true })
+        )
+        .number("matches"),
+        0
+    );
 }

@@ -16,19 +16,33 @@ fn flags_beat_variables_which_beat_the_files_and_the_workspace_has_no_say() {
         let mut command = machine.command(BINARY);
         command.args(flags);
         machine.launch(command);
-        let policy =
-            status(machine)["policy"].as_str().unwrap().rsplit(std::path::is_separator).next().unwrap().to_owned();
+        let policy = status(machine)["policy"]
+            .as_str()
+            .unwrap()
+            .rsplit(std::path::is_separator)
+            .next()
+            .unwrap()
+            .to_owned();
         machine.stop();
         policy
     };
     assert_eq!(policy_with(&mut machine, &[]), "balanced");
-    machine.write("../state/config.toml", "\u{feff}version = 1\r\n  policy  =  '../own.toml'  \r\n");
+    machine.write(
+        "../state/config.toml",
+        "\u{feff}version = 1\r\n  policy  =  '../own.toml'  \r\n",
+    );
     assert_eq!(policy_with(&mut machine, &[]), "own.toml");
-    machine.write("../state/.env", "\u{feff}# mine\r\nexport LONGARM_POLICY = \"read-only\" \r\nOTHER=1\r\n");
+    machine.write(
+        "../state/.env",
+        "\u{feff}# mine\r\nexport LONGARM_POLICY = \"read-only\" \r\nOTHER=1\r\n",
+    );
     assert_eq!(policy_with(&mut machine, &[]), "read-only");
     machine.env.insert("LONGARM_POLICY".into(), "full".into());
     assert_eq!(policy_with(&mut machine, &[]), "full");
-    assert_eq!(policy_with(&mut machine, &["serve", "--policy", "balanced"]), "balanced");
+    assert_eq!(
+        policy_with(&mut machine, &["serve", "--policy", "balanced"]),
+        "balanced"
+    );
 }
 
 #[test]
@@ -45,10 +59,26 @@ fn a_mistake_names_its_place_and_the_next_step() {
         assert_has(&Machine::new().cli_error(&flags), expected);
     }
     for (file, text, expected) in [
-        ("config.toml", "\nprot = 1", "line 2: unknown setting `prot`. Did you mean `port`?"),
-        ("config.toml", "max_wait_ms = 'soon'", "line 1: `max_wait_ms` is `soon`"),
-        (".env", "A=1\nLONGARM_POLCY=full", "line 2: unknown setting LONGARM_POLCY. Did you mean `LONGARM_POLICY`?"),
-        (".env", "\nNGROK_AUTHTOKEN=secret words", "line 2: expected NAME=value"),
+        (
+            "config.toml",
+            "\nprot = 1",
+            "line 2: unknown setting `prot`. Did you mean `port`?",
+        ),
+        (
+            "config.toml",
+            "max_wait_ms = 'soon'",
+            "line 1: `max_wait_ms` is `soon`",
+        ),
+        (
+            ".env",
+            "A=1\nLONGARM_POLCY=full",
+            "line 2: unknown setting LONGARM_POLCY. Did you mean `LONGARM_POLICY`?",
+        ),
+        (
+            ".env",
+            "\nNGROK_AUTHTOKEN=secret words",
+            "line 2: expected NAME=value",
+        ),
     ] {
         let machine = Machine::new();
         machine.write(&format!("../state/{file}"), text);
@@ -56,14 +86,21 @@ fn a_mistake_names_its_place_and_the_next_step() {
         assert_has(&said, expected);
         assert!(!said.contains("secret"));
     }
-    assert_has(&Machine::new().with("LONGARM_WORKSPCE", "x").cli_error(&[]), "Did you mean LONGARM_WORKSPACE?");
+    assert_has(
+        &Machine::new().with("LONGARM_WORKSPCE", "x").cli_error(&[]),
+        "Did you mean LONGARM_WORKSPACE?",
+    );
 }
 
 #[test]
 fn home_and_system_folders_are_never_the_workspace_unasked() {
     let mut machine = Machine::new();
     let system = match machine.env.get("SYSTEMROOT") {
-        Some(windows) => [windows[..3].to_owned(), windows.clone(), format!(r"{windows}\System32")],
+        Some(windows) => [
+            windows[..3].to_owned(),
+            windows.clone(),
+            format!(r"{windows}\System32"),
+        ],
         None => ["/", "/etc", "/usr/bin"].map(str::to_owned),
     };
     let own = [machine.home.clone(), machine.root.clone()];
@@ -71,8 +108,13 @@ fn home_and_system_folders_are_never_the_workspace_unasked() {
         let mut command = machine.command(BINARY);
         command.current_dir(folder);
         machine.launch(command);
-        assert_eq!(status(&machine)["workspace"], machine.home.join("longarm-workspace").to_str().unwrap());
-        until("the way to a tunnel is printed", || machine.log().contains("NGROK_AUTHTOKEN"));
+        assert_eq!(
+            status(&machine)["workspace"],
+            machine.home.join("longarm-workspace").to_str().unwrap()
+        );
+        until("the way to a tunnel is printed", || {
+            machine.log().contains("NGROK_AUTHTOKEN")
+        });
         assert_has(&machine.cli_error(&["url"]), "NGROK_AUTHTOKEN");
         machine.stop();
     }
@@ -83,16 +125,27 @@ fn a_second_server_points_to_the_first() {
     let mut machine = Machine::new();
     let chat = machine.start("full");
     let said = machine.cli_error(&[]);
-    [&chat.url, &machine.cli(&["url"]), "longarm stop"].into_iter().for_each(|part| assert_has(&said, part));
+    [&chat.url, &machine.cli(&["url"]), "longarm stop"]
+        .into_iter()
+        .for_each(|part| assert_has(&said, part));
 }
 
 #[test]
 fn the_terminal_shows_one_harmless_line_a_call() {
     let mut machine = Machine::new();
     let nothing = pick(":", "$null =");
-    machine.start("full").output(&format!("{nothing} '\x1b[2J'\n{nothing} 2"));
+    machine
+        .start("full")
+        .output(&format!("{nothing} '\x1b[2J'\n{nothing} 2"));
     let line = eventually("the call is shown", || {
-        machine.log().lines().find(|line| line.contains("shell_run")).map(str::to_owned)
+        machine
+            .log()
+            .lines()
+            .find(|line| line.contains("shell_run"))
+            .map(str::to_owned)
     });
-    assert_has(&line, &format!(r"{nothing} '\u{{1b}}[2J'\n{nothing} 2  → status=done id=1 exit=0"));
+    assert_has(
+        &line,
+        &format!(r"{nothing} '\u{{1b}}[2J'\n{nothing} 2  → status=done id=1 exit=0"),
+    );
 }

@@ -5,7 +5,11 @@ use crate::support::processes::Process;
 use crate::support::*;
 
 /// Runs a program in a session of its own. Only Linux can keep hold of such an orphan.
-const APART: &str = if cfg!(target_os = "linux") { "setsid" } else { "env" };
+const APART: &str = if cfg!(target_os = "linux") {
+    "setsid"
+} else {
+    "env"
+};
 
 fn daemons() -> String {
     format!(
@@ -15,7 +19,9 @@ fn daemons() -> String {
 
 fn await_daemons(machine: &Machine, running: bool) {
     until("the daemons start or end", || {
-        ["sleep 301", "sleep 302", "sleep 303"].into_iter().all(|mark| machine.runs(mark) == running)
+        ["sleep 301", "sleep 302", "sleep 303"]
+            .into_iter()
+            .all(|mark| machine.runs(mark) == running)
     });
 }
 
@@ -41,8 +47,12 @@ fn stopping_a_command_takes_all_that_it_started_and_nothing_older() {
         chat.output("KEPT=yes; sleep 400 &");
         let spreading = format!("sleep 300 & {APART} sleep 300 | (echo up; cat); touch after");
         for command in ["echo up; while :; do :; done", &spreading] {
-            let id = chat.call("shell_run", json!({ "command": command, "until": "up" })).number("id");
-            until("its processes run", || command != spreading || machine.runs("sleep 300"));
+            let id = chat
+                .call("shell_run", json!({ "command": command, "until": "up" }))
+                .number("id");
+            until("its processes run", || {
+                command != spreading || machine.runs("sleep 300")
+            });
             chat.call("shell_stop", json!({ "id": id })).done(130);
         }
         assert!(machine.runs("sleep 400") && !machine.runs("sleep 300") && !machine.has("after"));
@@ -55,13 +65,20 @@ fn a_command_that_ignores_signals_is_stopped_all_the_same() {
     let mut machine = Machine::new();
     let chat = machine.start("full");
     let stop = |command: &str| {
-        let id = chat.call("shell_run", json!({ "command": command, "until": "up" })).number("id");
+        let id = chat
+            .call("shell_run", json!({ "command": command, "until": "up" }))
+            .number("id");
         chat.call("shell_stop", json!({ "id": id }))
     };
     assert!(
-        !stop(r#"while :; do sh -c 'trap "" INT TERM HUP; echo up; sleep 300'; done"#).text.contains("shell ended")
+        !stop(r#"while :; do sh -c 'trap "" INT TERM HUP; echo up; sleep 300'; done"#)
+            .text
+            .contains("shell ended")
     );
-    assert_has(&stop("trap '' INT; echo up; while :; do :; done").text, "The shell ended");
+    assert_has(
+        &stop("trap '' INT; echo up; while :; do :; done").text,
+        "The shell ended",
+    );
     assert_eq!(chat.output("echo back"), "back");
 }
 
@@ -70,16 +87,26 @@ fn a_background_job_copies_its_shell_and_is_announced_once() {
     each_shell(|mut machine, policy| {
         let chat = machine.start(policy);
         chat.output("mkdir sub; cd sub; export SHARED='a b\nc'; OWN=1");
-        let busy = chat.call("shell_run", json!({ "command": "sleep 300", "wait_ms": 0 })).number("id");
-        let id =
-            chat.background("echo \"${PWD##*/} $SHARED [$OWN]\"; until [ -e go ]; do sleep 0.02; done; exit 4", r"\[");
+        let busy = chat
+            .call("shell_run", json!({ "command": "sleep 300", "wait_ms": 0 }))
+            .number("id");
+        let id = chat.background(
+            "echo \"${PWD##*/} $SHARED [$OWN]\"; until [ -e go ]; do sleep 0.02; done; exit 4",
+            r"\[",
+        );
         machine.write("sub/go", "");
         until("the job is announced", || {
-            chat.call("shell_list", json!({})).text.contains(&format!("Finished: id={id} exit=4"))
+            chat.call("shell_list", json!({}))
+                .text
+                .contains(&format!("Finished: id={id} exit=4"))
         });
         let listed = chat.call("shell_list", json!({})).text;
         assert!(!listed.contains("Finished") && listed.contains(&format!("id={busy} shell=main")));
-        assert_eq!(chat.call("shell_poll", json!({ "id": id, "offset": 0 })).done(4), "sub a b\nc []");
+        assert_eq!(
+            chat.call("shell_poll", json!({ "id": id, "offset": 0 }))
+                .done(4),
+            "sub a b\nc []"
+        );
     });
 }
 
@@ -92,12 +119,19 @@ fn a_start_up_file_that_misbehaves_costs_a_notice_and_not_the_shell() {
         ("nosuchprogram", "reported an error"),
     ];
     std::thread::scope(|scope| {
-        for (shell, (text, notice)) in SHELLS.into_iter().flat_map(|shell| troubles.map(|trouble| (shell, trouble))) {
+        for (shell, (text, notice)) in SHELLS
+            .into_iter()
+            .flat_map(|shell| troubles.map(|trouble| (shell, trouble)))
+        {
             scope.spawn(move || {
                 let mut machine = Machine::new().with("LONGARM_SHELL", shell);
                 startup_file(&machine, text);
-                let mut call = machine.start("full").begin("shell_run", json!({ "command": "echo works" }));
-                until("a first try that hangs is seen", || text != "sleep 300" || machine.runs(text));
+                let mut call = machine
+                    .start("full")
+                    .begin("shell_run", json!({ "command": "echo works" }));
+                until("a first try that hangs is seen", || {
+                    text != "sleep 300" || machine.runs(text)
+                });
                 let answer = call.answer();
                 assert_eq!(answer.done(0), "works");
                 assert_has(&answer.text, notice);
@@ -117,7 +151,10 @@ fn a_deleted_folder_is_named_and_nothing_runs_elsewhere_unasked() {
     machine.sh("rm -r sub");
     assert_has(&chat.run("ls").text, "no longer exists");
     chat.run("exit");
-    assert_has(&chat.refused("NOT_FOUND", "shell_run", json!({ "command": "touch ran" })), "no longer exists");
+    assert_has(
+        &chat.refused("NOT_FOUND", "shell_run", json!({ "command": "touch ran" })),
+        "no longer exists",
+    );
     assert_eq!(chat.output("ls"), "");
 }
 
@@ -129,7 +166,11 @@ fn ended_shells_leave_no_descriptors_behind() {
     let open = || Process(machine.pid()).open_files();
     let before = open();
     for _ in 0..20 {
-        chat.call("shell_run", json!({ "command": "echo hi", "background": true, "wait_ms": 30_000 })).done(0);
+        chat.call(
+            "shell_run",
+            json!({ "command": "echo hi", "background": true, "wait_ms": 30_000 }),
+        )
+        .done(0);
     }
     until("they are closed", || open() <= before);
 }

@@ -4,7 +4,11 @@ use crate::support::processes::Process;
 use crate::support::*;
 
 /// Only Linux shows that a process is reading. Elsewhere it takes a prompt.
-const PROMPT: &str = if cfg!(target_os = "linux") { "" } else { "printf 'Say: '; " };
+const PROMPT: &str = if cfg!(target_os = "linux") {
+    ""
+} else {
+    "printf 'Say: '; "
+};
 
 pub fn each_shell(test: impl Fn(Machine, &str)) {
     for shell in SHELLS {
@@ -16,7 +20,10 @@ pub fn each_shell(test: impl Fn(Machine, &str)) {
 }
 
 pub fn startup_file(machine: &Machine, text: &str) {
-    machine.write(&format!("../home/.{}rc", machine.env["LONGARM_SHELL"]), text);
+    machine.write(
+        &format!("../home/.{}rc", machine.env["LONGARM_SHELL"]),
+        text,
+    );
 }
 
 #[test]
@@ -30,7 +37,11 @@ fn a_shell_is_the_owners_environment_without_its_noise() {
         let chat = machine.start(policy);
         assert_eq!(
             chat.output("hello; echo $PATH $PAGER$UNSET; pwd"),
-            format!("from rc\n/front:{}:/back cat\n{}", machine.env["PATH"], machine.work.display())
+            format!(
+                "from rc\n/front:{}:/back cat\n{}",
+                machine.env["PATH"],
+                machine.work.display()
+            )
         );
         chat.output("greet() { echo hi $WHO; }; WHO=you; PROMPT_COMMAND='echo again'; PS1='new> '");
         assert_eq!(chat.run("greet # wow!\n(exit 5)").done(5), "hi you");
@@ -43,10 +54,20 @@ fn what_models_really_type_works() {
     each_shell(|mut machine, policy| {
         let chat = machine.start(policy);
         chat.output("KEPT=yes");
-        assert_eq!(chat.run("set -euo pipefail; f() { (exit 3) | cat; echo no; }; echo a; f; echo no").done(3), "a");
+        assert_eq!(
+            chat.run("set -euo pipefail; f() { (exit 3) | cat; echo no; }; echo a; f; echo no")
+                .done(3),
+            "a"
+        );
         chat.run("set -x; false").done(1);
-        assert_eq!(chat.output("false | true; echo \"$UNSET$KEPT\" [x]*"), "yes [x]*");
-        assert_eq!(chat.output("exec >/dev/null 2>&1 </dev/null; echo hidden"), "");
+        assert_eq!(
+            chat.output("false | true; echo \"$UNSET$KEPT\" [x]*"),
+            "yes [x]*"
+        );
+        assert_eq!(
+            chat.output("exec >/dev/null 2>&1 </dev/null; echo hidden"),
+            ""
+        );
         assert_ne!(chat.run("echo 'open").field("exit"), "0");
         let text = "a line with $HOME, `ticks`, a\ttab and é!\n".repeat(30_000);
         chat.output(&format!("cat > big <<'END'\n{text}END"));
@@ -64,11 +85,19 @@ fn apply_patch_in_a_command_goes_through_the_gate_and_the_journal() {
     each_shell(|mut machine, policy| {
         let chat = machine.start(policy);
         let adding = |path: &str| {
-            format!("apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {path}\n+$text\n*** End Patch\nEOF")
+            format!(
+                "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {path}\n+$text\n*** End Patch\nEOF"
+            )
         };
-        let applied = chat.run(&format!("mkdir sub && cd sub && {}\ncat new", adding("new")));
+        let applied = chat.run(&format!(
+            "mkdir sub && cd sub && {}\ncat new",
+            adding("new")
+        ));
         assert!(applied.done(0).ends_with("\n$text"));
-        assert_has(&chat.run(&adding("../../state/new")).done(1), "PERMISSION_DENIED");
+        assert_has(
+            &chat.run(&adding("../../state/new")).done(1),
+            "PERMISSION_DENIED",
+        );
         chat.call("file_undo", json!({ "change": applied.number("change") }));
         assert!(!machine.has("sub/new"));
     });
@@ -79,16 +108,27 @@ fn prompts_repls_and_nested_shells_are_reported_and_can_be_answered() {
     each_shell(|mut machine, policy| {
         let chat = machine.start(policy);
         for (command, typed, expected) in [
-            (format!("{PROMPT}read name; echo \"got $name\""), "me\n", "got me"),
+            (
+                format!("{PROMPT}read name; echo \"got $name\""),
+                "me\n",
+                "got me",
+            ),
             ("python3 -q".to_owned(), "6 * 7\nexit()\n", "42"),
             ("bash --norc".to_owned(), "echo $((6 * 7)); exit\n", "42"),
-            (format!("{PROMPT}head -n 1 | wc -c"), &format!("{}\n", "x".repeat(9000)), "9001"),
+            (
+                format!("{PROMPT}head -n 1 | wc -c"),
+                &format!("{}\n", "x".repeat(9000)),
+                "9001",
+            ),
         ] {
             let asked = chat.run(&command);
             assert_eq!(asked.field("status"), "waiting", "{}", asked.text);
             assert_has(
                 &chat
-                    .call("shell_input", json!({ "id": asked.number("id"), "text": typed, "wait_ms": 30_000 }))
+                    .call(
+                        "shell_input",
+                        json!({ "id": asked.number("id"), "text": typed, "wait_ms": 30_000 }),
+                    )
                     .done(0),
                 expected,
             );
@@ -105,16 +145,33 @@ fn a_password_is_never_shown_or_logged_and_unread_input_goes_nowhere() {
     each_shell(|mut machine, policy| {
         let chat = machine.start(policy);
         let id = chat.run("read -s word; echo ${#word}").number("id");
-        chat.refused("INVALID_ARGUMENT", "shell_input", json!({ "id": id, "text": "hunter22", "keys": ["entr"] }));
+        chat.refused(
+            "INVALID_ARGUMENT",
+            "shell_input",
+            json!({ "id": id, "text": "hunter22", "keys": ["entr"] }),
+        );
         assert_eq!(
-            chat.call("shell_input", json!({ "id": id, "text": "hunter22\ntouch smuggled\n" })).done(0).trim(),
+            chat.call(
+                "shell_input",
+                json!({ "id": id, "text": "hunter22\ntouch smuggled\n" })
+            )
+            .done(0)
+            .trim(),
             "8"
         );
-        chat.refused("CONFLICT", "shell_input", json!({ "id": id, "text": "hunter22\n" }));
+        chat.refused(
+            "CONFLICT",
+            "shell_input",
+            json!({ "id": id, "text": "hunter22\n" }),
+        );
         assert_eq!(chat.run(&format!("{PROMPT}cat")).field("status"), "waiting");
         assert!(!machine.has("smuggled"));
         for text in ["hunter22", "smuggled"] {
-            let files = [machine.files_with("../state", text), machine.files_with("../server.log", text)].concat();
+            let files = [
+                machine.files_with("../state", text),
+                machine.files_with("../server.log", text),
+            ]
+            .concat();
             assert!(files.is_empty(), "{files:?}");
         }
     });
@@ -123,13 +180,22 @@ fn a_password_is_never_shown_or_logged_and_unread_input_goes_nowhere() {
 #[test]
 fn git_opens_an_editor_only_for_an_interactive_rebase() {
     let mut machine = Machine::new();
-    machine.sh("git init -q; for n in one two three; do echo $n > $n; git add .; git commit -qm $n; done");
+    machine.sh(
+        "git init -q; for n in one two three; do echo $n > $n; git add .; git commit -qm $n; done",
+    );
     let chat = machine.start("balanced");
     chat.output("git commit -q --amend && git -c core.pager=less log");
     let editor = chat.run("git rebase -i HEAD~2");
-    assert_eq!((editor.field("status"), editor.field("screen")), ("waiting", "true"));
+    assert_eq!(
+        (editor.field("status"), editor.field("screen")),
+        ("waiting", "true")
+    );
     assert_has(&editor.body, "pick ");
-    chat.call("shell_input", json!({ "id": editor.number("id"), "text": "dd:wq\n", "wait_ms": 30_000 })).done(0);
+    chat.call(
+        "shell_input",
+        json!({ "id": editor.number("id"), "text": "dd:wq\n", "wait_ms": 30_000 }),
+    )
+    .done(0);
     assert_eq!(chat.output("git log --format=%s"), "three\none");
 }
 
@@ -137,8 +203,14 @@ fn git_opens_an_editor_only_for_an_interactive_rebase() {
 fn terminal_queries_are_answered_and_odd_bytes_are_harmless() {
     let mut machine = Machine::new();
     let chat = machine.start("full");
-    assert_eq!(chat.output(r"stty -echo -icanon; printf 'ab\e[6n'; read -d R at; echo ${at#*[}"), "ab1;3");
-    assert_eq!(chat.output(r"printf 'a\0b\xffc\e]0;unfinished'"), "ab\u{fffd}c");
+    assert_eq!(
+        chat.output(r"stty -echo -icanon; printf 'ab\e[6n'; read -d R at; echo ${at#*[}"),
+        "ab1;3"
+    );
+    assert_eq!(
+        chat.output(r"printf 'a\0b\xffc\e]0;unfinished'"),
+        "ab\u{fffd}c"
+    );
     chat.output("head -c 300000 /dev/urandom");
     assert_eq!(chat.output("echo fine"), "fine");
 }
@@ -150,7 +222,11 @@ fn a_flood_with_no_line_ends_leaves_memory_flat() {
     chat.output("seq 20000");
     let flood = r"printf '\e]0;'; head -c 40000000 /dev/zero | tr '\0' x; echo LAST";
     let growth = Process(machine.pid()).peak_growth_mib(|| {
-        assert!(chat.call("shell_run", json!({ "command": flood, "wait_ms": 50_000 })).done(0).ends_with("xLAST"));
+        assert!(
+            chat.call("shell_run", json!({ "command": flood, "wait_ms": 50_000 }))
+                .done(0)
+                .ends_with("xLAST")
+        );
     });
     assert!(growth < 10.0, "{growth} MiB");
 }

@@ -16,8 +16,15 @@ fn a_server_is_no_child_of_the_bridge_that_started_it() {
     assert_eq!(bridge.attempt("file_list", json!({})).error, None);
     let server = Pid::from_u32(status(&machine)["pid"].as_u64().unwrap() as u32);
     let mut system = System::new().unwrap();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[server]), true, ProcessRefreshKind::nothing());
-    assert_ne!(system.process(server).unwrap().parent(), Some(Pid::from_u32(bridge.child.id())));
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[server]),
+        true,
+        ProcessRefreshKind::nothing(),
+    );
+    assert_ne!(
+        system.process(server).unwrap().parent(),
+        Some(Pid::from_u32(bridge.child.id()))
+    );
     bridge.close();
     assert_eq!(status(&machine)["pid"], server.as_u32());
 }
@@ -33,14 +40,19 @@ mod without_xdg_variables {
         machine.write("../config/longarm/config.toml", "policy = \"read-only\"\n");
         machine.state = machine.root.join("moved/longarm");
         let mut command = machine.command(BINARY);
-        command.env("XDG_CONFIG_HOME", machine.root.join("config")).env("XDG_STATE_HOME", machine.root.join("moved"));
+        command
+            .env("XDG_CONFIG_HOME", machine.root.join("config"))
+            .env("XDG_STATE_HOME", machine.root.join("moved"));
         assert!(command.arg("grants").output().unwrap().status.success());
         machine
     }
 
     fn may_write(machine: &Machine) -> bool {
         let mut bridge = Bridge::open(machine, &machine.work);
-        bridge.attempt("file_write", json!({ "path": "new", "content": "" })).error.is_none()
+        bridge
+            .attempt("file_write", json!({ "path": "new", "content": "" }))
+            .error
+            .is_none()
     }
 
     #[test]
@@ -58,7 +70,9 @@ mod without_xdg_variables {
         let machine = machine_with_moved_folders();
         for verb in ["grants", "restart", "stop"] {
             let mut command = machine.command(BINARY);
-            command.env("XDG_CONFIG_HOME", machine.root.join("scratch")).env("XDG_STATE_HOME", &machine.outside);
+            command
+                .env("XDG_CONFIG_HOME", machine.root.join("scratch"))
+                .env("XDG_STATE_HOME", &machine.outside);
             assert!(command.arg(verb).output().unwrap().status.success());
         }
         assert!(!may_write(&machine));
@@ -70,7 +84,14 @@ mod without_xdg_variables {
         machine.write("../home/.config/longarm/config.toml", "policy = \"full\"\n");
         assert!(!may_write(&machine));
         let mut stop = machine.command(BINARY);
-        assert!(stop.env("XDG_STATE_HOME", machine.root.join("moved")).arg("stop").output().unwrap().status.success());
+        assert!(
+            stop.env("XDG_STATE_HOME", machine.root.join("moved"))
+                .arg("stop")
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
 
         machine.state = machine.home.join(".local/state/longarm");
         machine.cli(&["restart"]);
@@ -84,18 +105,24 @@ mod without_xdg_variables {
 mod sleep {
     use super::*;
 
-    const SLEEPS_AFTER_15_MINUTES: &str = r#"case $3 in *-type) echo "'suspend'" ;; *-timeout) echo 900 ;; esac"#;
+    const SLEEPS_AFTER_15_MINUTES: &str =
+        r#"case $3 in *-type) echo "'suspend'" ;; *-timeout) echo 900 ;; esac"#;
 
     fn with_program(machine: Machine, name: &str, script: &str) -> Machine {
         let program = machine.script(&format!("../bin/{name}"), script);
-        let path = format!("{}:{}", program.parent().unwrap().display(), machine.env["PATH"]);
+        let path = format!(
+            "{}:{}",
+            program.parent().unwrap().display(),
+            machine.env["PATH"]
+        );
         machine.with("PATH", &path)
     }
 
     #[test]
     fn is_held_off_after_a_call_and_no_longer_than_the_server_lives() {
         let inhibit = r#"echo "$*" >"$HOME/held"; for last; do :; done; "$last"; rm "$HOME/held""#;
-        let mut machine = with_program(Machine::new(), "systemd-inhibit", inhibit).with("LONGARM_KEEP_AWAKE", "on");
+        let mut machine = with_program(Machine::new(), "systemd-inhibit", inhibit)
+            .with("LONGARM_KEEP_AWAKE", "on");
         let chat = machine.start("balanced");
         chat.output("true");
         until("sleep is held off", || {
@@ -109,21 +136,35 @@ mod sleep {
     fn doctor_says_when_it_would_cut_the_tunnel() {
         let machine = with_program(Machine::new(), "gsettings", SLEEPS_AFTER_15_MINUTES)
             .with("LONGARM_CHROME", "no-such-browser");
-        assert_has(&machine.cli_error(&["doctor"]), "ok     sleep      this computer sleeps after 15 idle minutes");
-        let report = machine.with("LONGARM_PROXY_PORT", "0").cli_error(&["doctor"]);
+        assert_has(
+            &machine.cli_error(&["doctor"]),
+            "ok     sleep      this computer sleeps after 15 idle minutes",
+        );
+        let report = machine
+            .with("LONGARM_PROXY_PORT", "0")
+            .cli_error(&["doctor"]);
         assert_has(&report, "note   sleep");
-        assert_has(&report, "ChatGPT then cannot reach it. Turn off Automatic Suspend");
+        assert_has(
+            &report,
+            "ChatGPT then cannot reach it. Turn off Automatic Suspend",
+        );
     }
 
     #[test]
     fn a_hold_that_is_refused_is_reported() {
         let machine = with_program(Machine::new(), "gsettings", SLEEPS_AFTER_15_MINUTES);
         let machine = with_program(machine, "gnome-session-inhibit", "exit 1");
-        let mut machine = with_program(machine, "systemd-inhibit", "echo Access denied >&2; exit 1")
-            .with("LONGARM_KEEP_AWAKE", "on")
-            .with("LONGARM_CHROME", "no-such-browser");
-        assert_has(&machine.cli_error(&["doctor"]), "may sleep in mid-command: systemd-inhibit ended (Access denied)");
+        let mut machine =
+            with_program(machine, "systemd-inhibit", "echo Access denied >&2; exit 1")
+                .with("LONGARM_KEEP_AWAKE", "on")
+                .with("LONGARM_CHROME", "no-such-browser");
+        assert_has(
+            &machine.cli_error(&["doctor"]),
+            "may sleep in mid-command: systemd-inhibit ended (Access denied)",
+        );
         machine.start("balanced").output("true");
-        until("it is logged", || machine.cli(&["logs"]).contains("cannot be kept awake"));
+        until("it is logged", || {
+            machine.cli(&["logs"]).contains("cannot be kept awake")
+        });
     }
 }

@@ -19,7 +19,8 @@ fn assignment(agent: &str, prompt: &str) -> Value {
 
 #[track_caller]
 fn begin(chat: &Chat, agent: &str, prompt: &str) -> u64 {
-    chat.call("subagent_run", assignment(agent, prompt)).number("turn_ids")
+    chat.call("subagent_run", assignment(agent, prompt))
+        .number("turn_ids")
 }
 
 fn result(chat: &Chat, turn: u64) -> Answer {
@@ -36,7 +37,12 @@ fn ask(chat: &Chat, agent: &str, prompt: &str) -> String {
 
 fn await_progress(chat: &Chat, turn: u64) {
     until("it searches", || {
-        chat.call("subagent_result", json!({ "turn_ids": [turn], "wait_ms": 50 })).body.contains("searching the web")
+        chat.call(
+            "subagent_result",
+            json!({ "turn_ids": [turn], "wait_ms": 50 }),
+        )
+        .body
+        .contains("searching the web")
     });
 }
 
@@ -45,7 +51,10 @@ fn await_progress(chat: &Chat, turn: u64) {
 fn a_keyring_that_prompts_is_named_as_the_cause() {
     let (site, mut machine) = setting("C");
     let _display = display::Display::start(&mut machine, "1280x800");
-    assert_has(&ask(&machine.start("full"), "a", "inline"), "unlock the keyring");
+    assert_has(
+        &ask(&machine.start("full"), "a", "inline"),
+        "unlock the keyring",
+    );
     assert!(site.submissions().is_empty());
 }
 
@@ -53,18 +62,40 @@ fn a_keyring_that_prompts_is_named_as_the_cause() {
 fn three_agents_work_at_once_and_are_announced_to_their_own_chat() {
     let (site, mut machine) = setting("C");
     let chat = machine.start("full");
-    let agents = ["a", "b", "c"].map(|name| json!({ "agent_id": name, "prompt": format!("hold {name}") }));
-    assert_eq!(chat.call("subagent_run", json!({ "agents": agents })).field("turn_ids"), "1,2,3");
+    let agents =
+        ["a", "b", "c"].map(|name| json!({ "agent_id": name, "prompt": format!("hold {name}") }));
+    assert_eq!(
+        chat.call("subagent_run", json!({ "agents": agents }))
+            .field("turn_ids"),
+        "1,2,3"
+    );
     (1..=3).for_each(|turn| await_progress(&chat, turn));
     chat.refused("CONFLICT", "subagent_run", assignment("a", "more"));
     chat.refused("LIMIT_EXCEEDED", "subagent_run", assignment("d", "more"));
-    machine.chat("other").refused("NOT_FOUND", "subagent_result", json!({ "turn_ids": [1] }));
-    assert_eq!(chat.call("browser_read", json!({ "view": "tabs" })).number("tabs"), 0);
+    machine
+        .chat("other")
+        .refused("NOT_FOUND", "subagent_result", json!({ "turn_ids": [1] }));
+    assert_eq!(
+        chat.call("browser_read", json!({ "view": "tabs" }))
+            .number("tabs"),
+        0
+    );
     site.release();
-    until("one is announced", || chat.call("shell_list", json!({})).text.contains("A subagent has finished"));
+    until("one is announced", || {
+        chat.call("shell_list", json!({}))
+            .text
+            .contains("A subagent has finished")
+    });
     let all = chat.call("subagent_result", json!({ "turn_ids": [1, 2, 3] }));
     for (index, submission) in site.submissions().iter().enumerate() {
-        assert_has(&all.body, &format!("agent_id={}\n{}", &submission.prompt[5..6], answer(index + 1)));
+        assert_has(
+            &all.body,
+            &format!(
+                "agent_id={}\n{}",
+                &submission.prompt[5..6],
+                answer(index + 1)
+            ),
+        );
     }
     assert_eq!((all.field("status"), site.submissions().len()), ("done", 3));
     assert!(!chat.call("shell_list", json!({})).text.contains("subagent"));
@@ -74,12 +105,20 @@ fn three_agents_work_at_once_and_are_announced_to_their_own_chat() {
 fn each_layout_and_each_oddity_of_the_page() {
     let (site, mut machine) = setting("");
     let chat = machine.start("full");
-    for (index, quirks) in ["A late", "B announcement", "B no-button", "C decoy"].into_iter().enumerate() {
+    for (index, quirks) in ["A late", "B announcement", "B no-button", "C decoy"]
+        .into_iter()
+        .enumerate()
+    {
         site.set_quirks(quirks);
-        assert_has(&ask(&chat, quirks, "inline `code`\nand a second line"), &answer(index + 1));
+        assert_has(
+            &ask(&chat, quirks, "inline `code`\nand a second line"),
+            &answer(index + 1),
+        );
         assert_eq!(site.submissions().len(), index + 1);
         assert!(
-            site.submissions()[index].prompt.starts_with("inline \\`code\\`\n"),
+            site.submissions()[index]
+                .prompt
+                .starts_with("inline \\`code\\`\n"),
             "{}",
             site.submissions()[index].prompt
         );
@@ -90,7 +129,13 @@ fn each_layout_and_each_oddity_of_the_page() {
 fn chat_is_chosen_in_every_form_of_the_switch() {
     let (site, mut machine) = setting("");
     let chat = machine.start("full");
-    let forms = ["C work", "C work translated radios", "C work late-switch", "A work-radios", "A work-radios radios"];
+    let forms = [
+        "C work",
+        "C work translated radios",
+        "C work late-switch",
+        "A work-radios",
+        "A work-radios radios",
+    ];
     for (index, quirks) in forms.into_iter().enumerate() {
         site.set_quirks(quirks);
         assert_has(&ask(&chat, quirks, "inline"), &answer(index + 1));
@@ -103,10 +148,16 @@ fn chat_is_chosen_in_every_form_of_the_switch() {
 fn nothing_is_sent_while_work_stays_chosen() {
     let (site, mut machine) = setting("");
     let chat = machine.start("full");
-    for quirks in ["A work-radios covered", "C work folded", "C work stuck late-switch"] {
+    for quirks in [
+        "A work-radios covered",
+        "C work folded",
+        "C work stuck late-switch",
+    ] {
         site.set_quirks(quirks);
         let report = ask(&chat, quirks, "inline");
-        ["status=failed", "Work", "The prompt was not sent"].iter().for_each(|part| assert_has(&report, part));
+        ["status=failed", "Work", "The prompt was not sent"]
+            .iter()
+            .for_each(|part| assert_has(&report, part));
     }
     assert!(site.submissions().is_empty());
 }
@@ -114,20 +165,36 @@ fn nothing_is_sent_while_work_stays_chosen() {
 #[test]
 fn follow_ups_go_on_in_the_same_conversation_by_every_route_and_after_a_restart() {
     let (site, machine) = setting("C");
-    let mut machine =
-        machine.with("LONGARM_CHATGPT_URL", &site.site.at("/g/g-p-1/project")).with("LONGARM_CHATGPT_PROFILE", "Work");
+    let mut machine = machine
+        .with("LONGARM_CHATGPT_URL", &site.site.at("/g/g-p-1/project"))
+        .with("LONGARM_CHATGPT_PROFILE", "Work");
     let chat = machine.start("full");
-    let routes = ["inline", "conversation-turn-", "conv-turn-low-ttl-", "resume-all", "resume-rest"];
+    let routes = [
+        "inline",
+        "conversation-turn-",
+        "conv-turn-low-ttl-",
+        "resume-all",
+        "resume-rest",
+    ];
     for (index, route) in routes.into_iter().enumerate() {
         assert_has(&ask(&chat, "a", route), &answer(index + 1));
     }
-    assert_eq!(site.site.hits("/c/conversation-1"), 0, "no answer was read from the saved conversation");
+    assert_eq!(
+        site.site.hits("/c/conversation-1"),
+        0,
+        "no answer was read from the saved conversation"
+    );
     machine.stop();
     let chat = machine.start("full");
     assert_has(&result(&chat, 2).body, &answer(2));
     assert_has(&ask(&chat, "a", "inline"), &answer(6));
     let submissions = site.submissions();
-    assert!(submissions.len() == 6 && submissions.iter().all(|submission| submission.conversation == "conversation-1"));
+    assert!(
+        submissions.len() == 6
+            && submissions
+                .iter()
+                .all(|submission| submission.conversation == "conversation-1")
+    );
     assert_eq!(submissions[0].page, "/g/g-p-1/project");
     assert!(machine.state.join("chrome/chatgpt/Work").is_dir());
 }
@@ -137,23 +204,44 @@ fn each_stop_ends_the_turn_and_names_its_cause() {
     let (site, mut machine) = setting("");
     let chat = machine.start("full");
     for (quirks, prompt, cause, sent) in [
-        ("A signed-out", "inline", "longarm browser login`. The prompt was not sent", 0),
+        (
+            "A signed-out",
+            "inline",
+            "longarm browser login`. The prompt was not sent",
+            0,
+        ),
         ("human-check", "inline", "LONGARM_CHATGPT_CDP", 0),
-        ("C truncating", "inline and much longer", "typing the whole prompt", 0),
-        ("C deaf", "inline", "may have been sent, and is not sent again", 0),
+        (
+            "C truncating",
+            "inline and much longer",
+            "typing the whole prompt",
+            0,
+        ),
+        (
+            "C deaf",
+            "inline",
+            "may have been sent, and is not sent again",
+            0,
+        ),
         ("C", "500", "HTTP 500", 1),
         ("C", "unfinished", "no final answer", 2),
         ("C", "429", "rate limit", 3),
     ] {
         site.set_quirks(quirks);
         let report = ask(&chat, &format!("{quirks}{prompt}"), prompt);
-        ["status=failed", cause].iter().for_each(|part| assert_has(&report, part));
+        ["status=failed", cause]
+            .iter()
+            .for_each(|part| assert_has(&report, part));
         assert_eq!(site.submissions().len(), sent);
     }
-    until("the owner is told", || machine.log().contains("signed out") && machine.log().contains("rate limit"));
+    until("the owner is told", || {
+        machine.log().contains("signed out") && machine.log().contains("rate limit")
+    });
     machine.stop();
     assert_has(
-        &machine.start("full").refused("LIMIT_EXCEEDED", "subagent_run", assignment("a", "inline")),
+        &machine
+            .start("full")
+            .refused("LIMIT_EXCEEDED", "subagent_run", assignment("a", "inline")),
         "rate limit",
     );
 }
@@ -161,7 +249,10 @@ fn each_stop_ends_the_turn_and_names_its_cause() {
 #[test]
 fn a_limit_dialog_is_not_clicked_away() {
     let (site, mut machine) = setting("A limit");
-    assert_has(&ask(&machine.start("full"), "a", "inline"), "Too many requests");
+    assert_has(
+        &ask(&machine.start("full"), "a", "inline"),
+        "Too many requests",
+    );
     assert!(site.submissions().is_empty());
 }
 
@@ -221,13 +312,25 @@ fn an_existing_chrome_is_used_and_left_as_it_was() {
     let (site, machine) = setting("C");
     let owners = chrome::Tab::open_with(&machine, "about:blank", &["--remote-debugging-port=0"]);
     let port = eventually("it listens", || {
-        Some(std::fs::read_to_string(machine.root.join("chromium/DevToolsActivePort")).ok()?.lines().next()?.to_owned())
+        Some(
+            std::fs::read_to_string(machine.root.join("chromium/DevToolsActivePort"))
+                .ok()?
+                .lines()
+                .next()?
+                .to_owned(),
+        )
     });
     let address = format!("http://127.0.0.1:{port}");
-    let mut machine = machine.with("LONGARM_CHATGPT_CDP", &address).with("LONGARM_CHROME", "/no/chrome");
+    let mut machine = machine
+        .with("LONGARM_CHATGPT_CDP", &address)
+        .with("LONGARM_CHROME", "/no/chrome");
     let chat = machine.start("full");
     assert_has(&ask(&chat, "a", "inline"), &answer(1));
-    chat.refused("PERMISSION_DENIED", "http_request", json!({ "url": format!("{address}/json") }));
+    chat.refused(
+        "PERMISSION_DENIED",
+        "http_request",
+        json!({ "url": format!("{address}/json") }),
+    );
     machine.stop();
     until("only its own tab is left", || {
         let tabs = http::request("GET", &format!("{address}/json"), &[], "").body;

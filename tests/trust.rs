@@ -15,25 +15,44 @@ fn exactly_one_of_many_first_callers_is_bound_and_stays_so() {
     let mut machine = Machine::new();
     machine.start("full");
     let chat = remote(&machine);
-    assert_eq!(chat.by(Some("browser")).rpc("tools/list", json!({})).status, 200);
-    let mut calls: Vec<_> =
-        (0..12).map(|number| chat.by(Some(&format!("s{number}"))).begin("shell_list", json!({}))).collect();
+    assert_eq!(
+        chat.by(Some("browser")).rpc("tools/list", json!({})).status,
+        200
+    );
+    let mut calls: Vec<_> = (0..12)
+        .map(|number| {
+            chat.by(Some(&format!("s{number}")))
+                .begin("shell_list", json!({}))
+        })
+        .collect();
     let statuses: Vec<u16> = calls.iter_mut().map(|call| call.receive().status).collect();
     assert_eq!(statuses.iter().filter(|status| **status == 403).count(), 11);
-    let winner = format!("s{}", statuses.iter().position(|status| *status == 200).unwrap());
+    let winner = format!(
+        "s{}",
+        statuses.iter().position(|status| *status == 200).unwrap()
+    );
     machine.stop();
     assert_has(&machine.cli(&["owner", "show"]), &format!("{winner},"));
     machine.start("full");
     assert_eq!(
-        [Some(&*winner), Some("other"), Some(""), None].map(|subject| remote(&machine).by(subject).status()),
+        [Some(&*winner), Some("other"), Some(""), None]
+            .map(|subject| remote(&machine).by(subject).status()),
         [200, 403, 403, 403]
     );
     assert_eq!(
-        machine.audit().iter().filter(|entry| entry["decision"] == "deny" && entry["rule"] == "owner").count(),
+        machine
+            .audit()
+            .iter()
+            .filter(|entry| entry["decision"] == "deny" && entry["rule"] == "owner")
+            .count(),
         14
     );
     #[cfg(unix)]
-    assert!(machine.sh("ls -l ../state/owner.json").starts_with("-rw-------"));
+    assert!(
+        machine
+            .sh("ls -l ../state/owner.json")
+            .starts_with("-rw-------")
+    );
 }
 
 #[test]
@@ -44,9 +63,15 @@ fn a_reset_acts_at_once() {
     assert_eq!(first.status(), 200);
     assert_has(&machine.cli_error(&["owner", "reset"]), "--yes");
     machine.cli(&["owner", "reset", "--keep-url", "--yes"]);
-    assert_eq!([first.by(Some("next")).status(), first.status()], [200, 403]);
+    assert_eq!(
+        [first.by(Some("next")).status(), first.status()],
+        [200, 403]
+    );
     machine.cli(&["owner", "reset", "--yes"]);
-    assert_eq!([first.by(Some("next")).status(), remote(&machine).status()], [404, 200]);
+    assert_eq!(
+        [first.by(Some("next")).status(), remote(&machine).status()],
+        [404, 200]
+    );
 }
 
 #[test]
@@ -65,9 +90,20 @@ fn a_damaged_owner_file_refuses_everyone_and_never_binds_afresh() {
         &whole.replace("\"version\":1", "\"version\":9"),
     ] {
         fs::write(&file, damaged).unwrap();
-        assert_eq!([chat.status(), chat.by(Some("other")).status(), local.status()], [403, 403, 200], "{damaged}");
+        assert_eq!(
+            [
+                chat.status(),
+                chat.by(Some("other")).status(),
+                local.status()
+            ],
+            [403, 403, 200],
+            "{damaged}"
+        );
         assert_eq!(fs::read_to_string(&file).unwrap(), damaged);
-        assert_has(&machine.cli_error(&["owner", "show"]), "longarm owner reset");
+        assert_has(
+            &machine.cli_error(&["owner", "show"]),
+            "longarm owner reset",
+        );
     }
 }
 
@@ -92,8 +128,10 @@ fn without_the_key_nothing_binds() {
 fn the_local_port_refuses_pages_and_proxies() {
     let mut machine = Machine::new();
     machine.start("full");
-    let (url, own) =
-        (format!("http://127.0.0.1:{}/healthz", machine.port), format!("http://localhost:{}", machine.port));
+    let (url, own) = (
+        format!("http://127.0.0.1:{}/healthz", machine.port),
+        format!("http://localhost:{}", machine.port),
+    );
     for (header, status) in [
         (("Origin", &*own), 200),
         (("Origin", "http://localhost:5173"), 403),
@@ -102,9 +140,22 @@ fn the_local_port_refuses_pages_and_proxies() {
         (("X-Forwarded-Host", "example.com"), 403),
         (("CF-Connecting-IP", "192.0.2.1"), 403),
     ] {
-        assert_eq!(request("GET", &url, &[header], "").status, status, "{header:?}");
+        assert_eq!(
+            request("GET", &url, &[header], "").status,
+            status,
+            "{header:?}"
+        );
     }
-    assert_eq!(request("POST", &url.replace("healthz", "control"), &[], r#"{"order":"stop"}"#).status, 401);
+    assert_eq!(
+        request(
+            "POST",
+            &url.replace("healthz", "control"),
+            &[],
+            r#"{"order":"stop"}"#
+        )
+        .status,
+        401
+    );
 }
 
 /// A command that prints the status with which the local port answers it.
@@ -116,7 +167,9 @@ fn knock(machine: &Machine) -> String {
              $request = [Text.Encoding]::ASCII.GetBytes(\"GET /healthz HTTP/1.1`r`nHost: localhost:{port}`r`n`r`n\"); \
              $stream.Write($request, 0, $request.Length); [IO.StreamReader]::new($stream).ReadLine().Split(' ')[1]"
         ),
-        false => format!("curl -s -o /dev/null -w '%{{http_code}}' http://127.0.0.1:{port}/healthz"),
+        false => {
+            format!("curl -s -o /dev/null -w '%{{http_code}}' http://127.0.0.1:{port}/healthz")
+        }
     }
 }
 
@@ -125,11 +178,21 @@ fn the_local_port_refuses_longarms_own_children() {
     let mut machine = Machine::new();
     let chat = machine.start("full");
     let knock = knock(&machine);
-    assert_eq!(request("GET", &format!("http://127.0.0.1:{}/healthz", machine.port), &[], "").status, 200);
+    assert_eq!(
+        request(
+            "GET",
+            &format!("http://127.0.0.1:{}/healthz", machine.port),
+            &[],
+            ""
+        )
+        .status,
+        200
+    );
     assert_eq!(chat.output(&knock), "403");
     // Only Linux can keep hold of an orphan.
     if cfg!(target_os = "linux") {
-        let orphan = format!("(setsid {knock} > code &); until [ -s code ]; do sleep 0.02; done; cat code");
+        let orphan =
+            format!("(setsid {knock} > code &); until [ -s code ]; do sleep 0.02; done; cat code");
         assert_eq!(chat.output(&orphan), "403");
     }
 }
@@ -148,12 +211,19 @@ fn the_local_port_refuses_other_accounts() {
     if rustix::process::geteuid().is_root() {
         assert_eq!(machine.sh(&format!("{as_nobody} {knock}")), "403");
     } else if std::env::var_os("CI").is_some()
-        || machine.command("sudo").args(["-n", "true"]).output().is_ok_and(|sudo| sudo.status.success())
+        || machine
+            .command("sudo")
+            .args(["-n", "true"])
+            .output()
+            .is_ok_and(|sudo| sudo.status.success())
     {
         assert_eq!(machine.sh(&format!("sudo -n {as_nobody} {knock}")), "403");
     } else {
-        std::io::Write::write_all(&mut std::io::stderr(), b"skipped: calling as another account needs root or sudo\n")
-            .unwrap();
+        std::io::Write::write_all(
+            &mut std::io::stderr(),
+            b"skipped: calling as another account needs root or sudo\n",
+        )
+        .unwrap();
     }
 }
 
@@ -169,12 +239,24 @@ fn secrets_reach_no_command_no_tool_and_no_log() {
     );
     assert_eq!(chat.output(count), "0");
     chat.output(&format!("echo {token} {url}"));
-    chat.refused("PERMISSION_DENIED", "file_read", json!({ "path": "../state/owner.json" }));
+    chat.refused(
+        "PERMISSION_DENIED",
+        "file_read",
+        json!({ "path": "../state/owner.json" }),
+    );
     if cfg!(target_os = "linux") {
         for process in [machine.pid().to_string(), "self".to_owned()] {
-            chat.refused("PERMISSION_DENIED", "file_read", json!({ "path": format!("/proc/{process}/environ") }));
+            chat.refused(
+                "PERMISSION_DENIED",
+                "file_read",
+                json!({ "path": format!("/proc/{process}/environ") }),
+            );
         }
     }
     let audit = fs::read_to_string(machine.state.join("audit.jsonl")).unwrap();
-    assert!(audit.contains("[secret]") && !audit.contains(token) && !audit.contains(url.rsplit('/').next().unwrap()));
+    assert!(
+        audit.contains("[secret]")
+            && !audit.contains(token)
+            && !audit.contains(url.rsplit('/').next().unwrap())
+    );
 }

@@ -20,7 +20,9 @@ use crate::support::*;
 
 fn hops() -> Router {
     let hop = async |Query(to): Query<Vec<(String, String)>>| Redirect::temporary(&to[0].1);
-    Router::new().route("/hop", any(hop)).route("/loop", get(async || Redirect::to("/loop")))
+    Router::new()
+        .route("/hop", any(hop))
+        .route("/loop", get(async || Redirect::to("/loop")))
 }
 
 fn bytes(content_type: &'static str, content: Vec<u8>) -> axum::routing::MethodRouter {
@@ -28,7 +30,9 @@ fn bytes(content_type: &'static str, content: Vec<u8>) -> axum::routing::MethodR
 }
 
 fn megabytes(count: usize) -> Body {
-    Body::from_stream(stream::repeat(Ok::<_, Infallible>(Bytes::from(vec![b'x'; 1 << 20]))).take(count))
+    Body::from_stream(
+        stream::repeat(Ok::<_, Infallible>(Bytes::from(vec![b'x'; 1 << 20]))).take(count),
+    )
 }
 
 #[test]
@@ -39,16 +43,37 @@ fn a_static_page_becomes_markdown_with_no_browser() {
     let site = Site::serve(pages(&[("/docs/guide", page)]));
     let mut machine = Machine::new().with("LONGARM_CHROME", "/no/chrome");
     let chat = machine.start(OFFLINE);
-    let text = chat.call("web_fetch", json!({ "url": site.at("/docs/guide") })).body;
-    for part in ["# Install", &format!("[more]({})", site.at("/docs/more")), "```sh\nmake\n  install\n```", "| a | 1 |"]
-    {
+    let text = chat
+        .call("web_fetch", json!({ "url": site.at("/docs/guide") }))
+        .body;
+    for part in [
+        "# Install",
+        &format!("[more]({})", site.at("/docs/more")),
+        "```sh\nmake\n  install\n```",
+        "| a | 1 |",
+    ] {
         assert_has(&text, part);
     }
     assert!(!text.contains("Home") && !text.contains("Legal"), "{text}");
-    assert_eq!(chat.call("web_fetch", json!({ "url": site.at("/docs/guide"), "format": "html" })).body, page);
-    assert_eq!(chat.call("web_fetch", json!({ "url": site.at("/gone") })).field("status"), "404");
+    assert_eq!(
+        chat.call(
+            "web_fetch",
+            json!({ "url": site.at("/docs/guide"), "format": "html" })
+        )
+        .body,
+        page
+    );
+    assert_eq!(
+        chat.call("web_fetch", json!({ "url": site.at("/gone") }))
+            .field("status"),
+        "404"
+    );
     assert_has(
-        &chat.refused("UNAVAILABLE", "browser_act", json!({ "steps": [{ "action": "open", "url": site.url }] })),
+        &chat.refused(
+            "UNAVAILABLE",
+            "browser_act",
+            json!({ "steps": [{ "action": "open", "url": site.url }] }),
+        ),
         "install",
     );
 }
@@ -56,13 +81,24 @@ fn a_static_page_becomes_markdown_with_no_browser() {
 #[test]
 fn other_kinds_of_content_are_read_and_long_ones_are_paged_from_one_fetch() {
     let (long, mut picture) = ("Zeile ü 界\n".repeat(3000), Vec::new());
-    image::RgbImage::new(4, 3).write_to(&mut std::io::Cursor::new(&mut picture), image::ImageFormat::Png).unwrap();
+    image::RgbImage::new(4, 3)
+        .write_to(
+            &mut std::io::Cursor::new(&mut picture),
+            image::ImageFormat::Png,
+        )
+        .unwrap();
     let site = Site::serve(
         Router::new()
             .route("/long", bytes("text/plain", long.clone().into()))
             .route("/json", bytes("application/json", br#"{"a":"<b>"}"#.into()))
-            .route("/latin", bytes("text/html", b"<meta charset=latin1><p>caf\xe9".into()))
-            .route("/mislabelled", bytes("text/plain; charset=utf-8", b"caf\xe9".into()))
+            .route(
+                "/latin",
+                bytes("text/html", b"<meta charset=latin1><p>caf\xe9".into()),
+            )
+            .route(
+                "/mislabelled",
+                bytes("text/plain; charset=utf-8", b"caf\xe9".into()),
+            )
             .route("/picture", bytes("image/png", picture))
             .route("/blob", bytes("application/octet-stream", vec![0; 10])),
     );
@@ -76,7 +112,10 @@ fn other_kinds_of_content_are_read_and_long_ones_are_paged_from_one_fetch() {
     assert_has(&fetch("/blob").body, "save_to");
     let (mut whole, mut offset) = (String::new(), Some(0));
     while offset.is_some() {
-        let part = chat.call("web_fetch", json!({ "url": site.at("/long"), "offset": offset, "max_bytes": 5000 }));
+        let part = chat.call(
+            "web_fetch",
+            json!({ "url": site.at("/long"), "offset": offset, "max_bytes": 5000 }),
+        );
         assert!(part.body.len() <= 5000);
         whole += part.body.split("[…").next().unwrap();
         offset = part.field("next_offset").parse::<u64>().ok();
@@ -100,9 +139,18 @@ fn bad_addresses_and_bodies_end_with_a_clear_result_and_leave_no_file() {
     let site = Site::serve(
         hops()
             .route("/endless", get(async || megabytes(usize::MAX)))
-            .route("/slow", get(async move || Body::from_stream(start().chain(stream::pending()))))
+            .route(
+                "/slow",
+                get(async move || Body::from_stream(start().chain(stream::pending()))),
+            )
             .route("/broken", get(async move || Body::from_stream(broken())))
-            .route("/bomb", get(([("content-encoding", "gzip"), ("content-type", "text/plain")], bomb))),
+            .route(
+                "/bomb",
+                get((
+                    [("content-encoding", "gzip"), ("content-type", "text/plain")],
+                    bomb,
+                )),
+            ),
     );
     let chat = machine.start(OFFLINE);
     for (code, url) in [
@@ -116,27 +164,63 @@ fn bad_addresses_and_bodies_end_with_a_clear_result_and_leave_no_file() {
         chat.refused(code, "web_fetch", json!({ "url": url }));
     }
     machine.write("kept", "old");
-    chat.refused("TIMEOUT", "http_request", json!({ "url": site.at("/slow"), "save_to": "new", "timeout_ms": 200 }));
-    chat.refused("FAILED", "http_request", json!({ "url": site.at("/broken"), "save_to": "kept" }));
+    chat.refused(
+        "TIMEOUT",
+        "http_request",
+        json!({ "url": site.at("/slow"), "save_to": "new", "timeout_ms": 200 }),
+    );
+    chat.refused(
+        "FAILED",
+        "http_request",
+        json!({ "url": site.at("/broken"), "save_to": "kept" }),
+    );
     assert_has(
-        &chat.call("http_request", json!({ "url": site.at("/gone"), "save_to": "kept" })).text,
+        &chat
+            .call(
+                "http_request",
+                json!({ "url": site.at("/gone"), "save_to": "kept" }),
+            )
+            .text,
         "Nothing was saved",
     );
-    chat.refused("INVALID_ARGUMENT", "http_request", json!({ "url": site.url, "headers": { "a": "b\r\nc: d" } }));
-    assert_eq!((machine.names("."), machine.read("kept")), ("kept".into(), "old".into()));
+    chat.refused(
+        "INVALID_ARGUMENT",
+        "http_request",
+        json!({ "url": site.url, "headers": { "a": "b\r\nc: d" } }),
+    );
+    assert_eq!(
+        (machine.names("."), machine.read("kept")),
+        ("kept".into(), "old".into())
+    );
 }
 
 /// The URL of a site that signed its own certificate.
 fn self_signed_site(machine: &Machine) -> String {
     let request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=IP:127.0.0.1 \
                    -keyout key -out certificate";
-    let made = machine.command("openssl").args(request.split(' ')).output().unwrap();
-    assert!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
-    let certificate = CertificateDer::from_pem_slice(machine.read("certificate").as_bytes()).unwrap();
+    let made = machine
+        .command("openssl")
+        .args(request.split(' '))
+        .output()
+        .unwrap();
+    assert!(
+        made.status.success(),
+        "{}",
+        String::from_utf8_lossy(&made.stderr)
+    );
+    let certificate =
+        CertificateDer::from_pem_slice(machine.read("certificate").as_bytes()).unwrap();
     let key = PrivateKeyDer::from_pem_slice(machine.read("key").as_bytes()).unwrap();
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let builder = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
-    let config = Arc::new(builder.with_no_client_auth().with_single_cert(vec![certificate], key).unwrap());
+    let builder = rustls::ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .unwrap();
+    let config = Arc::new(
+        builder
+            .with_no_client_auth()
+            .with_single_cert(vec![certificate], key)
+            .unwrap(),
+    );
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("https://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
@@ -154,9 +238,16 @@ fn a_certificate_that_nobody_vouches_for_is_refused() {
     let mut machine = Machine::new().with_chromium();
     let url = self_signed_site(&machine);
     let chat = machine.start("full");
-    assert_has(&chat.refused("FAILED", "web_fetch", json!({ "url": url })), "certificate is not trusted");
     assert_has(
-        &chat.refused("FAILED", "browser_act", json!({ "steps": [{ "action": "open", "url": url }] })),
+        &chat.refused("FAILED", "web_fetch", json!({ "url": url })),
+        "certificate is not trusted",
+    );
+    assert_has(
+        &chat.refused(
+            "FAILED",
+            "browser_act",
+            json!({ "steps": [{ "action": "open", "url": url }] }),
+        ),
         "ERR_CERT",
     );
 }
@@ -164,10 +255,15 @@ fn a_certificate_that_nobody_vouches_for_is_refused() {
 #[test]
 fn a_request_carries_what_it_is_given_and_its_credentials_stay_with_their_site() {
     let echo = async |method: Method, headers: HeaderMap, body: String| {
-        (StatusCode::IM_A_TEAPOT, format!("{method} {headers:?} {body}"))
+        (
+            StatusCode::IM_A_TEAPOT,
+            format!("{method} {headers:?} {body}"),
+        )
     };
-    let (site, other) =
-        (Site::serve(hops().route("/echo", any(echo))), Site::serve(Router::new().route("/echo", any(echo))));
+    let (site, other) = (
+        Site::serve(hops().route("/echo", any(echo))),
+        Site::serve(Router::new().route("/echo", any(echo))),
+    );
     let mut machine = Machine::new();
     let chat = machine.start(OFFLINE);
     let send = |url: String| {
@@ -178,8 +274,14 @@ fn a_request_carries_what_it_is_given_and_its_credentials_stay_with_their_site()
     };
     let same = send(site.at("/hop?to=/echo"));
     assert_eq!(same.field("status"), "418");
-    ["PATCH", "hush", "ping", "content-type: text/plain"].iter().for_each(|part| assert_has(&same.text, part));
-    assert!(!send(site.at(&format!("/hop?to={}", other.at("/echo")))).body.contains("hush"));
+    ["PATCH", "hush", "ping", "content-type: text/plain"]
+        .iter()
+        .for_each(|part| assert_has(&same.text, part));
+    assert!(
+        !send(site.at(&format!("/hop?to={}", other.at("/echo"))))
+            .body
+            .contains("hush")
+    );
     assert!(!machine.cli(&["audit", "--json"]).contains("hush"));
 }
 
@@ -190,17 +292,27 @@ fn a_download_keeps_memory_flat_and_can_be_undone() {
     let chat = machine.start(OFFLINE);
     machine.write("big", "old");
     let download = json!({ "url": site.at("/big"), "save_to": "big" });
-    let growth = Process(machine.pid())
-        .peak_growth_mib(|| assert_eq!(chat.call("http_request", download).number("size"), 200 << 20));
+    let growth = Process(machine.pid()).peak_growth_mib(|| {
+        assert_eq!(
+            chat.call("http_request", download).number("size"),
+            200 << 20
+        )
+    });
     assert!(growth < 30.0, "{growth} MiB");
     chat.call("file_undo", json!({}));
     assert_eq!(machine.read("big"), "old");
-    chat.refused("PERMISSION_DENIED", "http_request", json!({ "url": site.at("/big"), "save_to": "../outside/big" }));
+    chat.refused(
+        "PERMISSION_DENIED",
+        "http_request",
+        json!({ "url": site.at("/big"), "save_to": "../outside/big" }),
+    );
 }
 
 #[test]
 fn the_policy_judges_every_hop_and_what_a_rendered_page_loads() {
-    let mut machine = Machine::new().with_chromium().with("LONGARM_MAX_WAIT_MS", "100");
+    let mut machine = Machine::new()
+        .with_chromium()
+        .with("LONGARM_MAX_WAIT_MS", "100");
     let chat = machine.start(OFFLINE);
     let own = format!("127.0.0.1:{}/healthz", machine.port);
     let page = format!(
@@ -208,18 +320,60 @@ fn the_policy_judges_every_hop_and_what_a_rendered_page_loads() {
          Promise.all([load('/data'), load('http://{own}')]).then((both) => document.body.append(both.join(' ') + '.'.repeat(200)))</script>"
     );
     let site = Site::serve(hops().merge(pages(&[("/app", &page), ("/data", "")])));
-    for host in ["127.0.0.1", "localhost", "0.0.0.0", "2130706433", "[::ffff:127.0.0.1]"] {
+    for host in [
+        "127.0.0.1",
+        "localhost",
+        "0.0.0.0",
+        "2130706433",
+        "[::ffff:127.0.0.1]",
+    ] {
         let url = format!("http://{host}:{}/healthz", machine.port);
         chat.refused("PERMISSION_DENIED", "web_fetch", json!({ "url": url }));
-        chat.refused("PERMISSION_DENIED", "http_request", json!({ "url": site.at(&format!("/hop?to={url}")) }));
+        chat.refused(
+            "PERMISSION_DENIED",
+            "http_request",
+            json!({ "url": site.at(&format!("/hop?to={url}")) }),
+        );
     }
     // An address for documentation, which is never connected to.
     let elsewhere = "http://203.0.113.7/";
-    assert_has(&chat.refused("PERMISSION_DENIED", "web_fetch", json!({ "url": elsewhere })), "network = false");
-    chat.refused("PERMISSION_DENIED", "http_request", json!({ "url": site.at(&format!("/hop?to={elsewhere}")) }));
-    assert_has(&chat.refused("APPROVAL_PENDING", "http_request", json!({ "url": elsewhere })), "other sites");
+    assert_has(
+        &chat.refused(
+            "PERMISSION_DENIED",
+            "web_fetch",
+            json!({ "url": elsewhere }),
+        ),
+        "network = false",
+    );
+    chat.refused(
+        "PERMISSION_DENIED",
+        "http_request",
+        json!({ "url": site.at(&format!("/hop?to={elsewhere}")) }),
+    );
+    assert_has(
+        &chat.refused(
+            "APPROVAL_PENDING",
+            "http_request",
+            json!({ "url": elsewhere }),
+        ),
+        "other sites",
+    );
     let rendered = chat.call("web_fetch", json!({ "url": site.at("/app") }));
-    assert_eq!((rendered.field("rendered"), &rendered.body[..14]), ("true", "loaded refused"));
-    assert_eq!(chat.call("web_fetch", json!({ "url": site.at("/app"), "render": "never" })).field("rendered"), "");
-    assert_eq!(chat.call("browser_read", json!({ "view": "tabs" })).number("tabs"), 0);
+    assert_eq!(
+        (rendered.field("rendered"), &rendered.body[..14]),
+        ("true", "loaded refused")
+    );
+    assert_eq!(
+        chat.call(
+            "web_fetch",
+            json!({ "url": site.at("/app"), "render": "never" })
+        )
+        .field("rendered"),
+        ""
+    );
+    assert_eq!(
+        chat.call("browser_read", json!({ "view": "tabs" }))
+            .number("tabs"),
+        0
+    );
 }

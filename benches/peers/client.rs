@@ -30,18 +30,33 @@ impl Client {
     pub fn open(mut command: Command) -> Self {
         // A daemon that a server leaves behind then stays in this process's tree, to be counted and ended.
         set_child_subreaper(Some(getpid())).unwrap();
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let replies = BufReader::with_capacity(1 << 16, child.stdout.take().unwrap());
-        let mut client = Self { child, replies, requests: 0, bytes: 0, session: json!({}) };
+        let mut client = Self {
+            child,
+            replies,
+            requests: 0,
+            bytes: 0,
+            session: json!({}),
+        };
         let own = json!({ "name": "benchmark", "version": "1" });
-        client.request("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": own }));
+        client.request(
+            "initialize",
+            json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": own }),
+        );
         client.send(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
         client
     }
 
     pub fn request(&mut self, method: &str, params: Value) -> Reply {
         self.requests += 1;
-        let request = json!({ "jsonrpc": "2.0", "id": self.requests, "method": method, "params": params });
+        let request =
+            json!({ "jsonrpc": "2.0", "id": self.requests, "method": method, "params": params });
         let began = self.send(&request);
         loop {
             let mut line = String::new();
@@ -51,20 +66,34 @@ impl Client {
             if message["id"] == self.requests && message.get("method").is_none() {
                 self.bytes += line.len();
                 assert!(message["result"].is_object(), "{request} gave {line}");
-                return Reply { result: message["result"].take(), bytes: line.len(), milliseconds };
+                return Reply {
+                    result: message["result"].take(),
+                    bytes: line.len(),
+                    milliseconds,
+                };
             }
         }
     }
 
     pub fn call(&mut self, tool: &str, mut arguments: Value) -> Reply {
-        arguments.as_object_mut().unwrap().extend(self.session.as_object().unwrap().clone());
-        self.request("tools/call", json!({ "name": tool, "arguments": arguments }))
+        arguments
+            .as_object_mut()
+            .unwrap()
+            .extend(self.session.as_object().unwrap().clone());
+        self.request(
+            "tools/call",
+            json!({ "name": tool, "arguments": arguments }),
+        )
     }
 
     /// Of the server and all that it has started.
     pub fn memory_mib(&self) -> f64 {
         let processes = Process::own().descendants();
-        processes.into_iter().filter_map(|process| process.number("smaps_rollup", "Pss")).sum::<f64>() / 1024.0
+        processes
+            .into_iter()
+            .filter_map(|process| process.number("smaps_rollup", "Pss"))
+            .sum::<f64>()
+            / 1024.0
     }
 
     /// Gives the moment at which it was sent.
@@ -72,7 +101,12 @@ impl Client {
         let line = format!("{message}\n");
         self.bytes += line.len();
         let began = Instant::now();
-        self.child.stdin.as_mut().unwrap().write_all(line.as_bytes()).unwrap();
+        self.child
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(line.as_bytes())
+            .unwrap();
         began
     }
 }
@@ -89,7 +123,9 @@ impl Drop for Client {
 impl Reply {
     /// Looks at the text and at the structured content, since some servers put the answer in only one.
     pub fn has(&self, part: &str) -> bool {
-        self.result.to_string().contains(Value::from(part).to_string().trim_matches('"'))
+        self.result
+            .to_string()
+            .contains(Value::from(part).to_string().trim_matches('"'))
     }
 
     #[track_caller]

@@ -29,12 +29,22 @@ fn main() -> std::io::Result<()> {
         measures::compare(folder.as_ref());
         return Ok(());
     }
-    let installed =
-        Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/peers")).stderr(Stdio::inherit()).output()?;
-    assert!(installed.status.success(), "the peers could not be installed");
+    let installed = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/peers"))
+        .stderr(Stdio::inherit())
+        .output()?;
+    assert!(
+        installed.status.success(),
+        "the peers could not be installed"
+    );
     let folder = String::from_utf8_lossy(&installed.stdout);
     Err(Command::new("unshare")
-        .args(["--map-root-user", "--net", "sh", "-c", r#"ip link set lo up && exec "$0" --isolated "$1""#])
+        .args([
+            "--map-root-user",
+            "--net",
+            "sh",
+            "-c",
+            r#"ip link set lo up && exec "$0" --isolated "$1""#,
+        ])
         .arg(std::env::current_exe()?)
         .arg(folder.lines().last().unwrap())
         .exec())

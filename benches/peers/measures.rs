@@ -30,16 +30,35 @@ struct Trial<'a> {
 }
 
 pub fn compare(peers: &Path) {
-    let round = |_| Server::ALL.map(|server| Trial { server, peers, machine: Machine::new() }.figures());
+    let round = |_| {
+        Server::ALL.map(|server| {
+            Trial {
+                server,
+                peers,
+                machine: Machine::new(),
+            }
+            .figures()
+        })
+    };
     let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
-    println!("| Measure | {} | Ratio to the best peer | Target |", Server::ALL.map(Server::name).join(" | "));
+    println!(
+        "| Measure | {} | Ratio to the best peer | Target |",
+        Server::ALL.map(Server::name).join(" | ")
+    );
     println!("{}|", "|---".repeat(Server::ALL.len() + 3));
     for (row, (measure, decimals, target)) in MEASURES.into_iter().enumerate() {
-        let figures: Vec<f64> =
-            (0..Server::ALL.len()).map(|column| median(rounds.iter().map(|round| round[column][row]))).collect();
+        let figures: Vec<f64> = (0..Server::ALL.len())
+            .map(|column| median(rounds.iter().map(|round| round[column][row])))
+            .collect();
         let ratio = figures[0] / figures[1..].iter().copied().fold(f64::INFINITY, f64::min);
-        let cells: Vec<String> = figures.iter().map(|figure| format!("{figure:.decimals$}")).collect();
-        println!("| {measure} | {} | {ratio:.2} | {target} |", cells.join(" | "));
+        let cells: Vec<String> = figures
+            .iter()
+            .map(|figure| format!("{figure:.decimals$}"))
+            .collect();
+        println!(
+            "| {measure} | {} | {ratio:.2} | {target} |",
+            cells.join(" | ")
+        );
     }
 }
 
@@ -49,16 +68,37 @@ impl Trial<'_> {
         let (calls, bytes) = self.task();
         let (launch, catalogue) = self.launch();
         let (server, mut client) = (self.server, self.start());
-        let lines: String = (0..250).map(|number| format!("{:.<39}\n", format!("line {number} "))).collect();
+        let lines: String = (0..250)
+            .map(|number| format!("{:.<39}\n", format!("line {number} ")))
+            .collect();
         let file = self.machine.write("lines.txt", lines);
         server.open(&mut client, &self.machine.work);
         let ping = typical(|_| client.request("ping", json!({})));
         let first = server.run(&mut client, "echo hello").expect("hello");
         // Each answer is new, and is not in the command's own text.
-        let command = typical(|turn| server.run(&mut client, &format!("echo 'a'{turn}")).expect(&format!("a{turn}")));
-        let read = typical(|_| server.read(&mut client, &file).expect("line 0 ").expect("line 249 "));
+        let command = typical(|turn| {
+            server
+                .run(&mut client, &format!("echo 'a'{turn}"))
+                .expect(&format!("a{turn}"))
+        });
+        let read = typical(|_| {
+            server
+                .read(&mut client, &file)
+                .expect("line 0 ")
+                .expect("line 249 ")
+        });
         let memory = client.memory_mib();
-        [launch, ping, command, first.bytes as f64, read, memory, catalogue as f64, calls as f64, bytes as f64]
+        [
+            launch,
+            ping,
+            command,
+            first.bytes as f64,
+            read,
+            memory,
+            catalogue as f64,
+            calls as f64,
+            bytes as f64,
+        ]
     }
 
     fn start(&self) -> Client {
@@ -74,9 +114,15 @@ impl Trial<'_> {
             let began = Instant::now();
             let mut client = self.start();
             let catalogue = client.request("tools/list", json!({}));
-            (began.elapsed().as_secs_f64() * 1000.0, catalogue.expect("inputSchema").bytes)
+            (
+                began.elapsed().as_secs_f64() * 1000.0,
+                catalogue.expect("inputSchema").bytes,
+            )
         });
-        (median(launches.iter().map(|launch| launch.0)), launches[0].1)
+        (
+            median(launches.iter().map(|launch| launch.0)),
+            launches[0].1,
+        )
     }
 
     /// Opens a project, finds a bug, tests, patches, tests and commits. Gives the calls and their bytes.
@@ -91,18 +137,28 @@ impl Trial<'_> {
              def test_tax(self):\n        self.assertEqual(with_tax(100, 0.25), 125)\n",
         );
         // One server keeps the user's own git settings from its commands.
-        machine.sh("git init -q; git config user.name Test; git config user.email test@example.com");
+        machine
+            .sh("git init -q; git config user.name Test; git config user.email test@example.com");
         machine.sh("git add .; git commit -qm Start");
 
         let mut client = self.start();
         let before = (client.requests, client.bytes);
-        server.open(&mut client, &machine.work).expect("test_prices.py");
-        server.search(&mut client, "def with_tax").expect("prices.py");
+        server
+            .open(&mut client, &machine.work)
+            .expect("test_prices.py");
+        server
+            .search(&mut client, "def with_tax")
+            .expect("prices.py");
         server.read(&mut client, &source).expect(BUG);
         server.run(&mut client, TEST).expect("75.0 != 125");
         server.replace_line(&mut client, &source, BUG, &BUG.replace('-', "+"));
-        server.run(&mut client, TEST).expect("Ran 1 test").expect("OK");
-        server.run(&mut client, "git commit -am 'Add the tax'").expect("1 file changed");
+        server
+            .run(&mut client, TEST)
+            .expect("Ran 1 test")
+            .expect("OK");
+        server
+            .run(&mut client, "git commit -am 'Add the tax'")
+            .expect("1 file changed");
         machine.sh("git show HEAD:prices.py | grep -F 'price + price * rate'");
         (client.requests - before.0, client.bytes - before.1)
     }
@@ -111,5 +167,9 @@ impl Trial<'_> {
 /// The median time of as many calls as a second holds, and of nine at least.
 fn typical(mut call: impl FnMut(usize) -> Reply) -> f64 {
     let began = Instant::now();
-    median((0..).take_while(|turn| *turn < 9 || began.elapsed().as_secs() < 1).map(|turn| call(turn).milliseconds))
+    median(
+        (0..)
+            .take_while(|turn| *turn < 9 || began.elapsed().as_secs() < 1)
+            .map(|turn| call(turn).milliseconds),
+    )
 }

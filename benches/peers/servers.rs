@@ -42,7 +42,10 @@ impl Server {
         match self {
             Longarm => client.call("project_open", json!({ "path": project })),
             Winx => {
-                let reply = client.call("Initialize", json!({ "type": "first_call", "any_workspace_path": project }));
+                let reply = client.call(
+                    "Initialize",
+                    json!({ "type": "first_call", "any_workspace_path": project }),
+                );
                 let data = &reply.result["structuredContent"]["data"];
                 client.session = json!({ "thread_id": data["thread_id"], "workspace_root": data["workspace_root"] });
                 reply
@@ -55,13 +58,21 @@ impl Server {
     pub fn run(self, client: &mut Client, command: &str) -> Reply {
         match self {
             Longarm => client.call("shell_run", json!({ "command": command })),
-            Winx => client.call("BashCommand", json!({ "action_json": { "type": "command", "command": command } })),
+            Winx => client.call(
+                "BashCommand",
+                json!({ "action_json": { "type": "command", "command": command } }),
+            ),
             CodingTools => client.call("exec_command", json!({ "cmd": command })),
             DesktopCommander => {
-                let started = client.call("start_process", json!({ "command": command, "timeout_ms": 10_000 }));
+                let started = client.call(
+                    "start_process",
+                    json!({ "command": command, "timeout_ms": 10_000 }),
+                );
                 // Now and then it answers before it has read the command's output.
                 let text = started.result["content"][0]["text"].as_str().unwrap();
-                let Some((_, ended)) = text.split_once("Initial output:\n\n✅ Process ") else { return started };
+                let Some((_, ended)) = text.split_once("Initial output:\n\n✅ Process ") else {
+                    return started;
+                };
                 let pid: u32 = ended.split(' ').next().unwrap().parse().unwrap();
                 let rest = client.call("read_process_output", json!({ "pid": pid }));
                 Reply {
@@ -77,7 +88,10 @@ impl Server {
         match self {
             Longarm => client.call("file_read", json!({ "path": name_of(file) })),
             // Unforced, it does not send a file that it has sent before.
-            Winx => client.call("ReadFiles", json!({ "file_paths": [name_of(file)], "force": true })),
+            Winx => client.call(
+                "ReadFiles",
+                json!({ "file_paths": [name_of(file)], "force": true }),
+            ),
             CodingTools => client.call("read_file", json!({ "path": name_of(file) })),
             DesktopCommander => client.call("read_file", json!({ "path": file })),
         }
@@ -94,17 +108,24 @@ impl Server {
 
     pub fn replace_line(self, client: &mut Client, file: &Path, old: &str, new: &str) -> Reply {
         let name = name_of(file);
-        let change = patch(&[&format!("*** Update File: {name}"), "@@", &format!("-{old}"), &format!("+{new}")]);
+        let change = patch(&[
+            &format!("*** Update File: {name}"),
+            "@@",
+            &format!("-{old}"),
+            &format!("+{new}"),
+        ]);
         match self {
             Longarm | CodingTools => client.call("apply_patch", change),
             Winx => {
                 let content = format!("<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE");
-                let edit = json!({ "file_path": name, "mode": "search_replace", "content": content });
+                let edit =
+                    json!({ "file_path": name, "mode": "search_replace", "content": content });
                 client.call("EditFiles", json!({ "files": [edit] }))
             }
-            DesktopCommander => {
-                client.call("edit_block", json!({ "file_path": file, "old_string": old, "new_string": new }))
-            }
+            DesktopCommander => client.call(
+                "edit_block",
+                json!({ "file_path": file, "old_string": old, "new_string": new }),
+            ),
         }
     }
 }

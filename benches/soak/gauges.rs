@@ -20,10 +20,18 @@ pub type Reading = [f64; GAUGES.len()];
 pub fn read(machine: &Machine) -> Reading {
     let server = Process(machine.pid());
     // Files come and go while they are counted.
-    let disk = |what: &str| machine.sh(&format!("du -sk {what} 2>/dev/null | cut -f1")).parse().unwrap_or(0.0) / 1024.0;
+    let disk = |what: &str| {
+        machine
+            .sh(&format!("du -sk {what} 2>/dev/null | cut -f1"))
+            .parse()
+            .unwrap_or(0.0)
+            / 1024.0
+    };
     [
         machine.memory_mib("VmRSS"),
-        fs::read_dir(format!("/proc/{}/fd", server.0)).unwrap().count() as f64,
+        fs::read_dir(format!("/proc/{}/fd", server.0))
+            .unwrap()
+            .count() as f64,
         server.number("status", "Threads").unwrap(),
         server.descendants().len() as f64,
         disk("--exclude=chrome ../state"),
@@ -36,10 +44,20 @@ pub fn judge(readings: &[Reading], at_rest: Reading) {
     println!("| Peak of each quarter | 1 | 2 | 3 | 4 | Afterwards |\n|---|---|---|---|---|---|");
     let mut growing = Vec::new();
     for (index, (name, swing)) in GAUGES.into_iter().enumerate() {
-        let peak = |quarter: &[Reading]| quarter.iter().map(|reading| reading[index]).fold(0.0, f64::max);
-        let peaks =
-            [0, 1, 2, 3].map(|part| peak(&readings[readings.len() * part / 4..readings.len() * (part + 1) / 4]));
-        println!("| {name} | {} | {:.0} |", peaks.map(|peak| format!("{peak:.0}")).join(" | "), at_rest[index]);
+        let peak = |quarter: &[Reading]| {
+            quarter
+                .iter()
+                .map(|reading| reading[index])
+                .fold(0.0, f64::max)
+        };
+        let peaks = [0, 1, 2, 3].map(|part| {
+            peak(&readings[readings.len() * part / 4..readings.len() * (part + 1) / 4])
+        });
+        println!(
+            "| {name} | {} | {:.0} |",
+            peaks.map(|peak| format!("{peak:.0}")).join(" | "),
+            at_rest[index]
+        );
         growing.extend((peaks[3] > peaks[2] * 1.1 + swing).then_some(name));
     }
     assert!(growing.is_empty(), "still growing: {growing:?}");

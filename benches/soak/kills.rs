@@ -27,22 +27,42 @@ pub fn kills() {
         (changes, generation) = (changes + 1, generation + 1);
         let (state, granted) = (machine.state.clone(), machine.outside.clone());
         let acknowledged = std::thread::scope(|scope| {
-            let changing = scope.spawn(|| (generation..).find(|from| !is_answered(&owner, advance(*from))).unwrap());
+            let changing = scope.spawn(|| {
+                (generation..)
+                    .find(|from| !is_answered(&owner, advance(*from)))
+                    .unwrap()
+            });
             let mut granting = machine.command(BINARY);
             scope.spawn(move || granting.arg("allow").arg(granted).output());
             std::thread::sleep(delay);
             machine.end(Signal::KILL);
             changing.join().unwrap()
         });
-        let is_unfinished = |entry: fs::DirEntry| entry.path().extension().is_some_and(|phase| phase != "done");
-        mid_commit += usize::from(fs::read_dir(state.join("undo")).unwrap().flatten().any(is_unfinished));
+        let is_unfinished = |entry: fs::DirEntry| {
+            entry
+                .path()
+                .extension()
+                .is_some_and(|phase| phase != "done")
+        };
+        mid_commit += usize::from(
+            fs::read_dir(state.join("undo"))
+                .unwrap()
+                .flatten()
+                .any(is_unfinished),
+        );
         // Even before the restart, each file that is replaced whole is one version or the other.
         for file in 1..FILES {
-            assert!([content(acknowledged), content(acknowledged + 1)].contains(&machine.read(&name(file))));
+            assert!(
+                [content(acknowledged), content(acknowledged + 1)]
+                    .contains(&machine.read(&name(file)))
+            );
         }
 
         owner = restart(&mut machine);
-        assert_eq!((key_of(&owner), owner.by(Some("stranger")).status()), (key.clone(), 403));
+        assert_eq!(
+            (key_of(&owner), owner.by(Some("stranger")).status()),
+            (key.clone(), 403)
+        );
         let now = usize::from(machine.read(&name(1)) != content(acknowledged)) + acknowledged;
         assert_whole(&machine, now);
         (changes, generation) = (changes + now - generation, now);
@@ -51,12 +71,23 @@ pub fn kills() {
             generation -= 1;
             assert_whole(&machine, generation);
         }
-        for grant in machine.cli(&["grants"]).lines().filter(|line| line.contains("outside")) {
+        for grant in machine
+            .cli(&["grants"])
+            .lines()
+            .filter(|line| line.contains("outside"))
+        {
             machine.cli(&["revoke", grant.split(' ').next().unwrap()]);
         }
     }
-    let logged = machine.audit().iter().filter(|call| call["tool"] == "apply_patch").count();
-    assert!(logged >= changes, "{logged} of {changes} changes are in the audit log");
+    let logged = machine
+        .audit()
+        .iter()
+        .filter(|call| call["tool"] == "apply_patch")
+        .count();
+    assert!(
+        logged >= changes,
+        "{logged} of {changes} changes are in the audit log"
+    );
     println!(
         "{KILLS} kills, {mid_commit} of them in mid-commit, among {changes} changes of {} files: all whole.",
         FILES + 1
@@ -67,7 +98,12 @@ pub fn kills() {
 fn restart(machine: &mut Machine) -> Chat {
     machine.start("full");
     let owner = Chat::new(&machine.cli(&["url"]), "owner");
-    assert!(!machine.has("../state/audit.jsonl") || machine.cli(&["owner", "show"]).contains("Owner: owner, since"));
+    assert!(
+        !machine.has("../state/audit.jsonl")
+            || machine
+                .cli(&["owner", "show"])
+                .contains("Owner: owner, since")
+    );
     assert_eq!(owner.status(), 200);
     owner
 }
@@ -77,8 +113,14 @@ fn key_of(chat: &Chat) -> String {
 }
 
 fn is_answered(chat: &Chat, patch: Value) -> bool {
-    let Ok(mut connection) = http::Connection::try_open(&chat.url) else { return false };
-    chat.send_on(&mut connection, "tools/call", json!({ "name": "apply_patch", "arguments": patch }));
+    let Ok(mut connection) = http::Connection::try_open(&chat.url) else {
+        return false;
+    };
+    chat.send_on(
+        &mut connection,
+        "tools/call",
+        json!({ "name": "apply_patch", "arguments": patch }),
+    );
     connection
         .try_receive()
         .inspect(|reply| assert_eq!(reply.json()["result"]["isError"], false, "{}", reply.body))
@@ -88,18 +130,33 @@ fn is_answered(chat: &Chat, patch: Value) -> bool {
 fn advance(from: usize) -> Value {
     let to = from + 1;
     let chunk = format!("@@\n-generation {from}\n+generation {to}");
-    let mut sections: Vec<String> =
-        (0..FILES).map(|file| format!("*** Update File: {}\n{chunk}", name(file))).collect();
-    sections.push(format!("*** Update File: folder-{}/moved\n*** Move to: folder-{}/moved\n{chunk}", from % 2, to % 2));
+    let mut sections: Vec<String> = (0..FILES)
+        .map(|file| format!("*** Update File: {}\n{chunk}", name(file)))
+        .collect();
+    sections.push(format!(
+        "*** Update File: folder-{}/moved\n*** Move to: folder-{}/moved\n{chunk}",
+        from % 2,
+        to % 2
+    ));
     patch(&[&sections.join("\n")])
 }
 
 fn assert_whole(machine: &Machine, generation: usize) {
-    let mut expected: Vec<String> =
-        (0..FILES).map(name).chain(["link".to_owned(), format!("folder-{}/moved", generation % 2)]).collect();
+    let mut expected: Vec<String> = (0..FILES)
+        .map(name)
+        .chain([
+            "link".to_owned(),
+            format!("folder-{}/moved", generation % 2),
+        ])
+        .collect();
     expected.sort();
-    assert_eq!(machine.sh("find . -type f -printf '%P\\n' | LC_ALL=C sort"), expected.join("\n"));
-    expected.iter().for_each(|file| assert!(machine.read(file) == content(generation), "{file} is torn"));
+    assert_eq!(
+        machine.sh("find . -type f -printf '%P\\n' | LC_ALL=C sort"),
+        expected.join("\n")
+    );
+    expected
+        .iter()
+        .for_each(|file| assert!(machine.read(file) == content(generation), "{file} is torn"));
 }
 
 fn name(file: usize) -> String {
@@ -107,5 +164,8 @@ fn name(file: usize) -> String {
 }
 
 fn content(generation: usize) -> String {
-    format!("{0}generation {generation}\n{0}", "a line that stays\n".repeat(500))
+    format!(
+        "{0}generation {generation}\n{0}",
+        "a line that stays\n".repeat(500)
+    )
 }

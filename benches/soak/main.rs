@@ -18,7 +18,10 @@ mod support;
 
 #[cfg(target_os = "linux")]
 fn main() {
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wanted: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     for (name, trial) in [("kills", kills::kills as fn()), ("mix", mix::mix)] {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             trial();

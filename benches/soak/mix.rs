@@ -46,18 +46,34 @@ struct Outages {
 pub fn mix() {
     let minutes: u32 = std::env::var("SOAK_MINUTES").map_or(20, |minutes| minutes.parse().unwrap());
     let (edge, chatgpt) = (Edge::start(), ChatGpt::new("C"));
-    let mut machine = (Machine::new().with_chromium().with("LONGARM_TUNNEL", "ngrok"))
-        .with("NGROK_AUTHTOKEN", "synthetic_token")
-        .with("LONGARM_NGROK_SERVER", &edge.agent_url)
-        .with("LONGARM_CHATGPT_URL", &chatgpt.site.url)
-        .with("LONGARM_CHATGPT_PACE_MS", "200");
+    let mut machine = (Machine::new()
+        .with_chromium()
+        .with("LONGARM_TUNNEL", "ngrok"))
+    .with("NGROK_AUTHTOKEN", "synthetic_token")
+    .with("LONGARM_NGROK_SERVER", &edge.agent_url)
+    .with("LONGARM_CHATGPT_URL", &chatgpt.site.url)
+    .with("LONGARM_CHATGPT_PACE_MS", "200");
     // Wider than a window of Chrome's, which is one colour at first and would blank the screen.
     let mut display = Display::start(&mut machine, "1600x900");
     display.unlock_keyring(&machine);
     let urls = [machine.start(POLICY).url, machine.cli(&["url"])];
     let (desktop, calls, tools_used, tunnel, browser, is_over) = Default::default();
-    let world = &World { machine, site: rounds::site(), chatgpt, desktop, calls, tools_used, tunnel, browser, is_over };
-    let (length, began, mut readings) = (Duration::from_secs(60) * minutes, Instant::now(), Vec::new());
+    let world = &World {
+        machine,
+        site: rounds::site(),
+        chatgpt,
+        desktop,
+        calls,
+        tools_used,
+        tunnel,
+        browser,
+        is_over,
+    };
+    let (length, began, mut readings) = (
+        Duration::from_secs(60) * minutes,
+        Instant::now(),
+        Vec::new(),
+    );
     // A wrong reply in any thread ends them all.
     let is_on = || !world.is_over.load(SeqCst);
     let at_intervals = |count: u32, act: &mut dyn FnMut(u32)| {
@@ -71,13 +87,18 @@ pub fn mix() {
     };
     std::thread::scope(|scope| {
         for number in 0..CHATS {
-            let mut worker =
-                Worker::new(world, Chat::new(&urls[number as usize % 2], &format!("chat-{number}")), number);
+            let mut worker = Worker::new(
+                world,
+                Chat::new(&urls[number as usize % 2], &format!("chat-{number}")),
+                number,
+            );
             scope.spawn(move || {
                 let _ending = EndOnPanic(world);
                 while is_on() && began.elapsed() < length {
                     let started = Instant::now();
-                    worker.play().unwrap_or_else(|fault| world.excuse(&fault, started));
+                    worker
+                        .play()
+                        .unwrap_or_else(|fault| world.excuse(&fault, started));
                 }
             });
         }
@@ -88,14 +109,25 @@ pub fn mix() {
             });
         });
         scope.spawn(move || {
-            at_intervals(SUBAGENT_TURNS.min(2 * minutes), &mut |_| local("boss".into()).delegate().unwrap())
+            at_intervals(SUBAGENT_TURNS.min(2 * minutes), &mut |_| {
+                local("boss".into()).delegate().unwrap()
+            })
         });
-        scope.spawn(|| at_intervals(2 * minutes, &mut |_| world.tunnel.during(|| cut_tunnel(&world.machine, &edge))));
+        scope.spawn(|| {
+            at_intervals(2 * minutes, &mut |_| {
+                world.tunnel.during(|| cut_tunnel(&world.machine, &edge))
+            })
+        });
         scope.spawn(|| at_intervals(minutes + 1, &mut |_| kill_browser(world)));
-        at_intervals(12 * minutes, &mut |_| readings.push(gauges::read(&world.machine)));
+        at_intervals(12 * minutes, &mut |_| {
+            readings.push(gauges::read(&world.machine))
+        });
     });
 
-    assert_eq!(world.tools_used.lock().len(), world.machine.cli(&["tools"]).matches("\n## ").count());
+    assert_eq!(
+        world.tools_used.lock().len(),
+        world.machine.cli(&["tools"]).matches("\n## ").count()
+    );
     println!(
         "{} calls in {:.0?}, with {} short-lived chats.",
         world.calls.load(SeqCst),
@@ -115,7 +147,9 @@ pub fn mix() {
     let started = Process(world.machine.pid()).descendants();
     world.machine.cli(&["stop"]);
     until("nothing that the server started is left", || {
-        started.iter().all(|process| process.command_line().is_empty())
+        started
+            .iter()
+            .all(|process| process.command_line().is_empty())
     });
 }
 
@@ -126,7 +160,10 @@ impl World {
             Fault::Refused(tool, _) if tool.starts_with("browser") => &self.browser,
             Fault::Refused(..) => panic!("{fault:?}"),
         };
-        assert!(outages.last_end.lock().is_some_and(|end| end > round_began), "{fault:?}");
+        assert!(
+            outages.last_end.lock().is_some_and(|end| end > round_began),
+            "{fault:?}"
+        );
         outages.excused.fetch_add(1, SeqCst);
     }
 }
@@ -163,7 +200,11 @@ fn kill_browser(world: &World) {
         let helpers = chrome.descendants();
         world.browser.during(|| {
             chrome.kill();
-            until("its helpers end", || helpers.iter().all(|helper| helper.command_line().is_empty()));
+            until("its helpers end", || {
+                helpers
+                    .iter()
+                    .all(|helper| helper.command_line().is_empty())
+            });
         });
     }
 }

@@ -44,7 +44,13 @@ pub fn site() -> Site {
 
 impl<'a> Worker<'a> {
     pub fn new(world: &'a World, chat: Chat, seed: u64) -> Self {
-        Self { world, word: chat.name.clone(), chat, random: fastrand::Rng::with_seed(seed), is_untidy: false }
+        Self {
+            world,
+            word: chat.name.clone(),
+            chat,
+            random: fastrand::Rng::with_seed(seed),
+            is_untidy: false,
+        }
     }
 
     pub fn play(&mut self) -> Round {
@@ -84,10 +90,20 @@ impl<'a> Worker<'a> {
     }
 
     fn call(&self, tool: &'static str, arguments: Value) -> Result<Answer, Fault> {
-        let answer = Answer::of(self.chat.begin(tool, arguments).try_receive().map_err(Fault::Dropped)?.json());
+        let answer = Answer::of(
+            self.chat
+                .begin(tool, arguments)
+                .try_receive()
+                .map_err(Fault::Dropped)?
+                .json(),
+        );
         self.world.calls.fetch_add(1, SeqCst);
         self.world.tools_used.lock().insert(tool);
-        if answer.error.is_some() { Err(Fault::Refused(tool, answer.text)) } else { Ok(answer) }
+        if answer.error.is_some() {
+            Err(Fault::Refused(tool, answer.text))
+        } else {
+            Ok(answer)
+        }
     }
 
     fn run(&self, command: &str) -> Result<Answer, Fault> {
@@ -95,16 +111,29 @@ impl<'a> Worker<'a> {
     }
 
     fn expect_output(&self, command: &str, output: &str) -> Round {
-        self.run(command).map(|answer| assert_eq!(answer.done(0), output))
+        self.run(command)
+            .map(|answer| assert_eq!(answer.done(0), output))
     }
 
     fn tidy(&self) -> Round {
         let listed = self.call("shell_list", json!({}))?.body;
-        for id in listed.lines().filter_map(|line| line.strip_prefix("id=")?.split(' ').next()?.parse::<u64>().ok()) {
+        for id in listed.lines().filter_map(|line| {
+            line.strip_prefix("id=")?
+                .split(' ')
+                .next()?
+                .parse::<u64>()
+                .ok()
+        }) {
             self.call("shell_stop", json!({ "id": id }))?;
         }
-        for _ in 0..self.call("browser_read", json!({ "view": "tabs" }))?.number("tabs") {
-            self.call("browser_act", json!({ "steps": [{ "action": "close_tab" }] }))?;
+        for _ in 0..self
+            .call("browser_read", json!({ "view": "tabs" }))?
+            .number("tabs")
+        {
+            self.call(
+                "browser_act",
+                json!({ "steps": [{ "action": "close_tab" }] }),
+            )?;
         }
         Ok(())
     }
@@ -112,39 +141,86 @@ impl<'a> Worker<'a> {
     fn files(&self) -> Round {
         let (word, folder) = (&self.word, format!("{}/{}", self.chat.name, self.word));
         let [first, second] = ["first", "second"].map(|name| format!("{folder}/{name}"));
-        self.call("file_write", json!({ "path": first, "content": format!("one\r\n{word}\r\n") }))?;
-        self.call("file_edit", json!({ "path": first, "old_text": "one", "new_text": "two" }))?;
-        self.call("file_manage", json!({ "action": "copy", "path": first, "to": second }))?;
-        let sections = [&first, &second].map(|path| format!("*** Update File: {path}\n@@\n-two\n+three"));
-        let change = self.call("apply_patch", patch(&[&sections.join("\n")]))?.number("change");
-        assert_eq!(self.call("file_search", json!({ "query": "three", "path": folder }))?.number("matches"), 2);
+        self.call(
+            "file_write",
+            json!({ "path": first, "content": format!("one\r\n{word}\r\n") }),
+        )?;
+        self.call(
+            "file_edit",
+            json!({ "path": first, "old_text": "one", "new_text": "two" }),
+        )?;
+        self.call(
+            "file_manage",
+            json!({ "action": "copy", "path": first, "to": second }),
+        )?;
+        let sections =
+            [&first, &second].map(|path| format!("*** Update File: {path}\n@@\n-two\n+three"));
+        let change = self
+            .call("apply_patch", patch(&[&sections.join("\n")]))?
+            .number("change");
+        assert_eq!(
+            self.call("file_search", json!({ "query": "three", "path": folder }))?
+                .number("matches"),
+            2
+        );
         self.call("file_undo", json!({ "change": change }))?;
-        assert_eq!(self.call("file_read", json!({ "path": second }))?.body, format!("two\n{word}\n"));
-        assert_eq!(self.world.machine.read(&first), format!("two\r\n{word}\r\n"));
-        assert_eq!(self.call("file_list", json!({ "path": folder }))?.number("entries"), 2);
-        self.call("file_manage", json!({ "action": "delete", "path": folder, "recursive": true })).map(drop)
+        assert_eq!(
+            self.call("file_read", json!({ "path": second }))?.body,
+            format!("two\n{word}\n")
+        );
+        assert_eq!(
+            self.world.machine.read(&first),
+            format!("two\r\n{word}\r\n")
+        );
+        assert_eq!(
+            self.call("file_list", json!({ "path": folder }))?
+                .number("entries"),
+            2
+        );
+        self.call(
+            "file_manage",
+            json!({ "action": "delete", "path": folder, "recursive": true }),
+        )
+        .map(drop)
     }
 
     fn commands(&self) -> Round {
-        self.expect_output(&format!("word={}; say() {{ echo \"$word\"; }}", self.word), "")?;
+        self.expect_output(
+            &format!("word={}; say() {{ echo \"$word\"; }}", self.word),
+            "",
+        )?;
         assert_eq!(self.run("say; (exit 3)")?.done(3), self.word);
-        self.call("shell_list", json!({})).map(|listed| assert_has(&listed.body, "shell=main idle"))
+        self.call("shell_list", json!({}))
+            .map(|listed| assert_has(&listed.body, "shell=main idle"))
     }
 
     fn prompt_and_server(&self) -> Round {
         let asking = self.run("read -p 'Name? ' name; echo \"got $name\"")?;
         assert_eq!(asking.field("status"), "waiting", "{}", asking.text);
-        let typed =
-            self.call("shell_input", json!({ "id": asking.number("id"), "text": format!("{}\n", self.word) }))?;
+        let typed = self.call(
+            "shell_input",
+            json!({ "id": asking.number("id"), "text": format!("{}\n", self.word) }),
+        )?;
         assert_has(&typed.done(0), &format!("got {}", self.word));
         let id = self.serve()?;
-        assert_eq!(self.call("shell_poll", json!({ "id": id, "offset": 0 }))?.body.trim(), self.word);
-        self.call("shell_stop", json!({ "id": id })).map(|stopped| assert_eq!(stopped.field("status"), "done"))
+        assert_eq!(
+            self.call("shell_poll", json!({ "id": id, "offset": 0 }))?
+                .body
+                .trim(),
+            self.word
+        );
+        self.call("shell_stop", json!({ "id": id }))
+            .map(|stopped| assert_eq!(stopped.field("status"), "done"))
     }
 
     fn serve(&self) -> Result<u64, Fault> {
         let command = format!("sh -c 'echo $0; sleep 600; :' {}", self.word);
-        Ok(self.call("shell_run", json!({ "command": command, "background": true, "until": self.word }))?.number("id"))
+        Ok(self
+            .call(
+                "shell_run",
+                json!({ "command": command, "background": true, "until": self.word }),
+            )?
+            .number("id"))
     }
 
     fn flood(&self) -> Round {
@@ -172,26 +248,50 @@ impl<'a> Worker<'a> {
         let id = self.serve()?;
         let runs_it = |process: &Process| process.command_line().contains(&self.word);
         let mut keepers = Process(self.world.machine.pid()).children().into_iter();
-        let keeper = keepers.find(|keeper| keeper.descendants().iter().any(runs_it)).unwrap();
+        let keeper = keepers
+            .find(|keeper| keeper.descendants().iter().any(runs_it))
+            .unwrap();
         let tree = keeper.descendants();
         keeper.kill();
-        assert_eq!(self.call("shell_poll", json!({ "id": id }))?.field("status"), "done");
-        until("its processes end", || tree.iter().all(|process| process.command_line().is_empty()));
+        assert_eq!(
+            self.call("shell_poll", json!({ "id": id }))?
+                .field("status"),
+            "done"
+        );
+        until("its processes end", || {
+            tree.iter().all(|process| process.command_line().is_empty())
+        });
         self.visit()
     }
 
     fn project(&self) -> Round {
         let (machine, own) = (&self.world.machine, &self.chat.name);
-        machine.write(&format!("skills/{own}/SKILL.md"), format!("---\ndescription: Of a chat\n---\n{}", self.word));
-        assert_has(&self.call("skill_load", json!({ "name": own }))?.body, &self.word);
-        assert_eq!(self.call("project_open", json!({}))?.field("cwd"), machine.work.to_str().unwrap());
-        self.call("system_info", json!({})).map(|info| assert_eq!(info.field("os"), "linux"))
+        machine.write(
+            &format!("skills/{own}/SKILL.md"),
+            format!("---\ndescription: Of a chat\n---\n{}", self.word),
+        );
+        assert_has(
+            &self.call("skill_load", json!({ "name": own }))?.body,
+            &self.word,
+        );
+        assert_eq!(
+            self.call("project_open", json!({}))?.field("cwd"),
+            machine.work.to_str().unwrap()
+        );
+        self.call("system_info", json!({}))
+            .map(|info| assert_eq!(info.field("os"), "linux"))
     }
 
     fn web(&self) -> Round {
         let url = self.world.site.at(&format!("/{}", self.word));
-        assert_has(&self.call("web_fetch", json!({ "url": url }))?.body, &format!("# Page {}", self.word));
-        let echoed = self.call("http_request", json!({ "url": url, "method": "POST", "body": self.word }))?;
+        assert_has(
+            &self.call("web_fetch", json!({ "url": url }))?.body,
+            &format!("# Page {}", self.word),
+        );
+        let echoed = self.call(
+            "http_request",
+            json!({ "url": url, "method": "POST", "body": self.word }),
+        )?;
         assert_eq!(echoed.body, self.word);
         Ok(())
     }
@@ -204,32 +304,78 @@ impl<'a> Worker<'a> {
             }
             page => Ok(page),
         };
-        let page = act(json!({ "action": "open", "url": self.world.site.at(&format!("/{}", self.word)) }))?;
+        let page = act(
+            json!({ "action": "open", "url": self.world.site.at(&format!("/{}", self.word)) }),
+        )?;
         assert_has(&page.body, &format!("heading \"Page {}\"", self.word));
-        let field = page.body.split_once("\"Name\" [").unwrap().1.split_once(']').unwrap().0;
+        let field = page
+            .body
+            .split_once("\"Name\" [")
+            .unwrap()
+            .1
+            .split_once(']')
+            .unwrap()
+            .0;
         act(json!({ "action": "type", "ref": field, "text": self.word }))?;
-        assert_has(&self.call("browser_read", json!({ "view": "text" }))?.body, &format!("Hello {}", self.word));
+        assert_has(
+            &self.call("browser_read", json!({ "view": "text" }))?.body,
+            &format!("Hello {}", self.word),
+        );
         act(json!({ "action": "close_tab" })).map(drop)
     }
 
     /// Chrome's windows take the focus at any moment, so this moves the pointer and types nothing.
     fn desktop(&self) -> Round {
-        let Some(_desktop) = self.world.desktop.try_lock() else { return Ok(()) };
+        let Some(_desktop) = self.world.desktop.try_lock() else {
+            return Ok(());
+        };
         self.call("clipboard", json!({ "text": self.word }))?;
         assert_eq!(self.call("clipboard", json!({}))?.body, self.word);
-        let arguments = ["--info", "--timeout=60", "--title", &self.word, "--text", &self.word];
-        self.call("app_launch", json!({ "program": "zenity", "args": arguments }))?;
+        let arguments = [
+            "--info",
+            "--timeout=60",
+            "--title",
+            &self.word,
+            "--text",
+            &self.word,
+        ];
+        self.call(
+            "app_launch",
+            json!({ "program": "zenity", "args": arguments }),
+        )?;
         let mut window = None;
         while window.is_none() {
             let listed = self.call("window_list", json!({}))?.body;
             let line = listed.lines().find(|line| line.contains(&self.word));
-            window = line.and_then(|line| line.strip_prefix("id=")?.split(' ').next()?.parse::<u64>().ok());
+            window = line.and_then(|line| {
+                line.strip_prefix("id=")?
+                    .split(' ')
+                    .next()?
+                    .parse::<u64>()
+                    .ok()
+            });
         }
-        assert_has(&self.call("screen_inspect", json!({ "window": window }))?.body, &self.word);
-        assert_eq!(self.call("screen_capture", json!({}))?.picture().dimensions(), (1600, 900));
-        let moved = self.call("computer_input", json!({ "actions": [{ "type": "move", "x": 5, "y": 5 }] }))?;
+        assert_has(
+            &self
+                .call("screen_inspect", json!({ "window": window }))?
+                .body,
+            &self.word,
+        );
+        assert_eq!(
+            self.call("screen_capture", json!({}))?
+                .picture()
+                .dimensions(),
+            (1600, 900)
+        );
+        let moved = self.call(
+            "computer_input",
+            json!({ "actions": [{ "type": "move", "x": 5, "y": 5 }] }),
+        )?;
         assert_eq!(moved.number("actions"), 1);
-        let closed = self.call("window_control", json!({ "window": window, "action": "close" }))?;
+        let closed = self.call(
+            "window_control",
+            json!({ "window": window, "action": "close" }),
+        )?;
         assert_eq!(closed.field("state"), "closed");
         Ok(())
     }

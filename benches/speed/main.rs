@@ -19,7 +19,10 @@ mod web;
 
 #[cfg(target_os = "linux")]
 fn main() {
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wanted: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     println!("| Measure | Result | Target |\n|---|---|---|");
     for (name, group) in [
         ("server", measures::server as fn()),

@@ -25,18 +25,40 @@ pub fn remote() {
     };
     let rounds: Vec<[f64; 2]> = (0..2000).map(|_| [call(0), call(1)]).collect();
     let [plain, with_token] = [0, 1].map(|which| median(rounds.iter().map(|round| round[which])));
-    report("What a token's check adds to a call", format!("{:.3} ms", with_token - plain), "0.1 ms");
+    report(
+        "What a token's check adds to a call",
+        format!("{:.3} ms", with_token - plain),
+        "0.1 ms",
+    );
     let tunnelled = repeat(500, |round| {
-        plane.deliver([command(&round.to_string(), &chats[0], "shell_list", json!({}))]);
-        assert_eq!(plane.answer(&round.to_string())["resp_json"]["result"]["isError"], false);
+        plane.deliver([command(
+            &round.to_string(),
+            &chats[0],
+            "shell_list",
+            json!({}),
+        )]);
+        assert_eq!(
+            plane.answer(&round.to_string())["resp_json"]["result"]["isError"],
+            false
+        );
     });
-    report("What OpenAI's tunnel adds to a call", format!("{:.2} ms", tunnelled - plain), "2 ms");
+    report(
+        "What OpenAI's tunnel adds to a call",
+        format!("{:.2} ms", tunnelled - plain),
+        "2 ms",
+    );
 
     let stranger = client.chat(&json!({ "access_token": "made.up.token" }));
     let knock = |rounds: usize| {
         for _ in 0..rounds {
-            let newcomer = Client::register(&client.base, json!({ "redirect_uris": [oauth::BACK] }));
-            let page = request("GET", &newcomer.page_url(&[("redirect_uri", "https://a.example")]), &[], "");
+            let newcomer =
+                Client::register(&client.base, json!({ "redirect_uris": [oauth::BACK] }));
+            let page = request(
+                "GET",
+                &newcomer.page_url(&[("redirect_uri", "https://a.example")]),
+                &[],
+                "",
+            );
             let statuses = [
                 stranger.status(),
                 page.status,
@@ -45,9 +67,23 @@ pub fn remote() {
             ];
             assert_eq!(statuses, [401, 400, 403, 400]);
         }
-        (machine.memory_mib("VmRSS"), machine.sh("du -sb ../state | cut -f1").parse::<i64>().unwrap())
+        (
+            machine.memory_mib("VmRSS"),
+            machine
+                .sh("du -sb ../state | cut -f1")
+                .parse::<i64>()
+                .unwrap(),
+        )
     };
     let (before, after) = (knock(100), knock(2500));
-    let growth = format!("{:.1} MiB of memory, {} bytes of disk", after.0 - before.0, after.1 - before.1);
-    report("What 10,000 refusals and 2,500 registrations add", growth, "flat");
+    let growth = format!(
+        "{:.1} MiB of memory, {} bytes of disk",
+        after.0 - before.0,
+        after.1 - before.1
+    );
+    report(
+        "What 10,000 refusals and 2,500 registrations add",
+        growth,
+        "flat",
+    );
 }

@@ -51,12 +51,20 @@ impl App {
     async fn wait_for_work(&self) {
         let chats = self.chats.all();
         let is_at_work = chats.iter().any(|chat| chat.chat_shells.is_at_work());
-        let until_unwanted = self.last_call.lock().and_then(|call| AWAKE_AFTER_CALL.checked_sub(call.elapsed()));
-        self.is_wanted.send_replace(is_at_work || until_unwanted.is_some());
+        let until_unwanted = self
+            .last_call
+            .lock()
+            .and_then(|call| AWAKE_AFTER_CALL.checked_sub(call.elapsed()));
+        self.is_wanted
+            .send_replace(is_at_work || until_unwanted.is_some());
         if is_at_work {
             return;
         }
-        let until_expiry = chats.last().map(|idlest| IDLE_LIMIT.saturating_sub(idlest.idle_time()).max(EXPIRY_CHECK));
+        let until_expiry = chats.last().map(|idlest| {
+            IDLE_LIMIT
+                .saturating_sub(idlest.idle_time())
+                .max(EXPIRY_CHECK)
+        });
         drop(chats);
         match until_expiry.into_iter().chain(until_unwanted).min() {
             Some(pause) => drop(timeout(pause, self.called.notified()).await),

@@ -60,12 +60,22 @@ pub struct OpenedApp {
 
 impl App {
     /// The caller holds the instance lock. `tools` are the names that a policy may have rules for.
-    pub fn open(home: &Home, flags: &Flags, settings: &Settings, tools: Vec<&'static str>) -> Result<OpenedApp> {
+    pub fn open(
+        home: &Home,
+        flags: &Flags,
+        settings: &Settings,
+        tools: Vec<&'static str>,
+    ) -> Result<OpenedApp> {
         let mut policy_source = PolicySource::new(home.clone(), flags.clone(), tools);
         let (policy, closed) = policy_source.load(settings)?;
         let audit = Audit::new(&home.state, settings.secrets.clone());
         let gate = Gate::new(policy, closed, Grants::load(&home.state)?, audit);
-        if let Some(port) = settings.chatgpt.existing_chrome.as_ref().and_then(url::Url::port_or_known_default) {
+        if let Some(port) = settings
+            .chatgpt
+            .existing_chrome
+            .as_ref()
+            .and_then(url::Url::port_or_known_default)
+        {
             gate.ports.close(port);
         }
         let shells = Arc::new(Shells::new(&home.state, settings.shell.clone())?);
@@ -79,7 +89,12 @@ impl App {
             journal,
             page_cache: PageCache::default(),
             browser: Browser::new(&home.state, &settings.browser),
-            subagents: Subagents::open(&home.state, &settings.browser, &settings.chatgpt, stopping.clone()),
+            subagents: Subagents::open(
+                &home.state,
+                &settings.browser,
+                &settings.chatgpt,
+                stopping.clone(),
+            ),
             desktop: Desktop::default(),
             max_wait: settings.max_wait,
             policy_source: Mutex::new(policy_source),
@@ -89,7 +104,10 @@ impl App {
             last_call: Mutex::default(),
             is_wanted: watch::Sender::new(false),
         };
-        Ok(OpenedApp { app: Arc::new(app), news })
+        Ok(OpenedApp {
+            app: Arc::new(app),
+            news,
+        })
     }
 
     pub fn home(&self) -> &Home {
@@ -178,7 +196,8 @@ impl App {
     }
 
     pub fn scope(&self, chat: &Chat) -> Scope {
-        self.gate.scope(&chat.id, &chat.workspace, &self.chats.workspace)
+        self.gate
+            .scope(&chat.id, &chat.workspace, &self.chats.workspace)
     }
 
     /// Takes up the owner's edits to the policy.
@@ -187,7 +206,10 @@ impl App {
         let mut source = self.policy_source.lock();
         match source.reload() {
             Some(Ok((policy, closed))) => {
-                console::say(format!("The policy is now {} ({}).", policy.name, policy.digest));
+                console::say(format!(
+                    "The policy is now {} ({}).",
+                    policy.name, policy.digest
+                ));
                 self.gate.replace_policy(policy, closed);
                 self.end_shells_beyond_policy();
             }
@@ -208,7 +230,10 @@ impl App {
 
     pub fn end_shells_beyond_policy(&self) {
         for chat in self.chats.all() {
-            self.shells.enforce(&chat.chat_shells, &ShellPermissions::usual(self.scope(&chat)));
+            self.shells.enforce(
+                &chat.chat_shells,
+                &ShellPermissions::usual(self.scope(&chat)),
+            );
         }
     }
 
@@ -216,7 +241,12 @@ impl App {
     pub async fn shut_down(&self) {
         self.stopping.cancel();
         self.changes.close();
-        tokio::join!(self.shells.close_all(), self.browser.close(), self.subagents.close(), self.changes.wait());
+        tokio::join!(
+            self.shells.close_all(),
+            self.browser.close(),
+            self.subagents.close(),
+            self.changes.wait()
+        );
     }
 
     fn expire_chats(&self, is_over: impl Fn(&Chat) -> bool) {

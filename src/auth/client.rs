@@ -38,7 +38,9 @@ impl OAuthClient {
     /// Whether `secret` is what the client with this id must give. One that describes itself at a URL has none.
     pub fn authenticates(id: &str, secret: Option<&str>) -> bool {
         match decode(id) {
-            Some(registered) => registered.digest.is_none_or(|expected| secret.map(digest) == Some(expected)),
+            Some(registered) => registered
+                .digest
+                .is_none_or(|expected| secret.map(digest) == Some(expected)),
             None => id.starts_with("https://"),
         }
     }
@@ -48,15 +50,29 @@ impl OAuthClient {
         self.name = self.name.map(|name| text::clip(&name, 200).into_owned());
         let secret = wants_secret.then(new_secret).transpose()?;
         let nonce = getrandom::u64().map_err(io::Error::other)?;
-        let described = serde_json::to_vec(&Registered { client: self, digest: secret.as_deref().map(digest), nonce })?;
-        Ok((format!("{ID_PREFIX}{}", URL_SAFE_NO_PAD.encode(described)), secret))
+        let described = serde_json::to_vec(&Registered {
+            client: self,
+            digest: secret.as_deref().map(digest),
+            nonce,
+        })?;
+        Ok((
+            format!("{ID_PREFIX}{}", URL_SAFE_NO_PAD.encode(described)),
+            secret,
+        ))
     }
 
     pub fn check(&self) -> Result<(), &'static str> {
         let is_fit = |written: &String| redirect::parse(written).is_some();
-        match self.redirect_uris.iter().map(|uri| uri.len() + 3).sum::<usize>() {
+        match self
+            .redirect_uris
+            .iter()
+            .map(|uri| uri.len() + 3)
+            .sum::<usize>()
+        {
             0 => Err("Give at least one of redirect_uris."),
-            length if length > ID_LIMIT / 3 => Err("redirect_uris are too long. Give only those that are used."),
+            length if length > ID_LIMIT / 3 => {
+                Err("redirect_uris are too long. Give only those that are used.")
+            }
             _ if self.redirect_uris.iter().all(is_fit) => Ok(()),
             _ => Err(
                 "Each redirect URI must be https://, http:// on loopback or an app's own scheme, with no fragment or \
@@ -67,7 +83,10 @@ impl OAuthClient {
 
     /// The address, if the client has listed it.
     pub fn returns_to(&self, written: &str) -> Option<Url> {
-        let is_listed = self.redirect_uris.iter().any(|listed| redirect::is_same(listed, written));
+        let is_listed = self
+            .redirect_uris
+            .iter()
+            .any(|listed| redirect::is_same(listed, written));
         redirect::parse(written).filter(|_| is_listed)
     }
 
@@ -79,6 +98,8 @@ impl OAuthClient {
 }
 
 fn decode(id: &str) -> Option<Registered> {
-    let encoded = id.strip_prefix(ID_PREFIX).filter(|encoded| encoded.len() <= ID_LIMIT)?;
+    let encoded = id
+        .strip_prefix(ID_PREFIX)
+        .filter(|encoded| encoded.len() <= ID_LIMIT)?;
     serde_json::from_slice(&URL_SAFE_NO_PAD.decode(encoded).ok()?).ok()
 }

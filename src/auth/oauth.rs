@@ -90,13 +90,16 @@ impl Stored for GrantStore {
 
 impl OAuth {
     pub fn new(state: &Path) -> Self {
-        Self { file: state.join("oauth.json") }
+        Self {
+            file: state.join("oauth.json"),
+        }
     }
 
     /// A new code for the consent page, in place of any other.
     pub fn pair(&self) -> io::Result<String> {
         let (pairing, code) = Pairing::new()?;
-        self.update(|ledger| ledger.pairing = Some(pairing)).map(|()| code)
+        self.update(|ledger| ledger.pairing = Some(pairing))
+            .map(|()| code)
     }
 
     /// The authorization code, if `offered` is the owner's code. `new_id` numbers the grant.
@@ -106,13 +109,32 @@ impl OAuth {
         consent: Consent,
         new_id: impl FnOnce() -> io::Result<u64>,
     ) -> io::Result<Option<String>> {
-        let is_open = self.read()?.pairing.is_some_and(|pairing| pairing.is_open());
-        if !is_open || !self.update(|ledger| ledger.pairing.as_mut().is_some_and(|pairing| pairing.redeem(offered)))? {
+        let is_open = self
+            .read()?
+            .pairing
+            .is_some_and(|pairing| pairing.is_open());
+        if !is_open
+            || !self.update(|ledger| {
+                ledger
+                    .pairing
+                    .as_mut()
+                    .is_some_and(|pairing| pairing.redeem(offered))
+            })?
+        {
             return Ok(None);
         }
         let (code, now) = (new_secret()?, Timestamp::now());
-        let Consent { client_id, client_name, redirect_uri, challenge, resource } = consent;
-        let (place, since) = (text::one_line(&redirect_uri), text::local_time(now, "%Y-%m-%d %H:%M"));
+        let Consent {
+            client_id,
+            client_name,
+            redirect_uri,
+            challenge,
+            resource,
+        } = consent;
+        let (place, since) = (
+            text::one_line(&redirect_uri),
+            text::local_time(now, "%Y-%m-%d %H:%M"),
+        );
         let grant = Grant {
             id: new_id()?,
             description: format!("OAuth access for \"{client_name}\" at {place}, since {since}"),
@@ -126,7 +148,9 @@ impl OAuth {
         };
         self.update(|ledger| {
             ledger.grants.retain(Grant::is_live);
-            ledger.grants.sort_by_key(|grant| std::cmp::Reverse(grant.renewed));
+            ledger
+                .grants
+                .sort_by_key(|grant| std::cmp::Reverse(grant.renewed));
             ledger.grants.truncate(MAX_GRANTS - 1);
             ledger.grants.push(grant);
             Some(code)
@@ -141,8 +165,10 @@ impl OAuth {
         verifier: &str,
         redirect_uri: Option<&str>,
     ) -> io::Result<Option<Tokens>> {
-        let (code, challenge) =
-            (digest(code), URL_SAFE_NO_PAD.encode(aws_lc_rs::digest::digest(&SHA256, verifier.as_bytes())));
+        let (code, challenge) = (
+            digest(code),
+            URL_SAFE_NO_PAD.encode(aws_lc_rs::digest::digest(&SHA256, verifier.as_bytes())),
+        );
         let is_meant = |grant: &Grant| {
             grant.code == code
                 && grant.challenge == challenge
@@ -151,7 +177,11 @@ impl OAuth {
         let family = new_secret()?;
         let token = format!("{family}.{}", new_secret()?);
         self.renew(claim, is_meant, |grant| {
-            let first = Refresh { family: digest(&family), current: digest(&token), previous: None };
+            let first = Refresh {
+                family: digest(&family),
+                current: digest(&token),
+                previous: None,
+            };
             grant.renewed = Timestamp::now();
             grant.refresh.replace(first).is_none().then_some(token)
         })
@@ -187,7 +217,13 @@ impl OAuth {
     }
 
     pub fn list(&self) -> io::Result<Vec<(u64, String)>> {
-        Ok(self.read()?.grants.into_iter().filter(Grant::is_live).map(|grant| (grant.id, grant.description)).collect())
+        Ok(self
+            .read()?
+            .grants
+            .into_iter()
+            .filter(Grant::is_live)
+            .map(|grant| (grant.id, grant.description))
+            .collect())
     }
 
     /// Gives the description of the grant that ended.
@@ -197,7 +233,8 @@ impl OAuth {
 
     /// For a client that gives up its own grant, by a refresh token or by the name in an access token.
     pub fn surrender(&self, token: &str, name: Option<&str>) -> io::Result<()> {
-        self.end(|grant| grant.is_of_family(token) || name == Some(&grant.code)).map(drop)
+        self.end(|grant| grant.is_of_family(token) || name == Some(&grant.code))
+            .map(drop)
     }
 
     /// Works on a damaged file too.
@@ -211,7 +248,11 @@ impl OAuth {
             return Ok(None);
         }
         self.update(|ledger| {
-            ledger.grants.extract_if(.., |grant| is_meant(grant)).next().map(|grant| grant.description)
+            ledger
+                .grants
+                .extract_if(.., |grant| is_meant(grant))
+                .next()
+                .map(|grant| grant.description)
         })
     }
 
@@ -224,25 +265,35 @@ impl OAuth {
     ) -> io::Result<Option<Tokens>> {
         let client = digest(claim.client_id);
         let is_meant = |grant: &Grant| {
-            is_meant(grant) && grant.is_live() && grant.client == client && grant.resource == claim.resource
+            is_meant(grant)
+                && grant.is_live()
+                && grant.client == client
+                && grant.resource == claim.resource
         };
         if !self.read()?.grants.iter().any(is_meant) {
             return Ok(None);
         }
         let renewed = self.update(|ledger| {
-            let mut grant = ledger.grants.remove(ledger.grants.iter().position(is_meant)?);
+            let mut grant = ledger
+                .grants
+                .remove(ledger.grants.iter().position(is_meant)?);
             let renewed = (advance(&mut grant)?, grant.code.clone());
             ledger.grants.push(grant);
             Some(renewed)
         })?;
         let issue = |(refresh, name): (String, String)| {
-            Ok(Tokens { access: claim.signer.issue(name, claim.resource)?, refresh })
+            Ok(Tokens {
+                access: claim.signer.issue(name, claim.resource)?,
+                refresh,
+            })
         };
         renewed.map(issue).transpose()
     }
 
     fn read(&self) -> io::Result<GrantStore> {
-        store::read(&self.file).map(Option::unwrap_or_default).map_err(|error| self.damaged(&error))
+        store::read(&self.file)
+            .map(Option::unwrap_or_default)
+            .map_err(|error| self.damaged(&error))
     }
 
     fn update<T>(&self, change: impl FnOnce(&mut GrantStore) -> T) -> io::Result<T> {
@@ -259,10 +310,18 @@ impl OAuth {
 
 impl Grant {
     fn is_live(&self) -> bool {
-        age(self.renewed) < if self.refresh.is_some() { IDLE_LIFETIME } else { CODE_LIFETIME }
+        age(self.renewed)
+            < if self.refresh.is_some() {
+                IDLE_LIFETIME
+            } else {
+                CODE_LIFETIME
+            }
     }
 
     fn is_of_family(&self, token: &str) -> bool {
-        self.refresh.as_ref().zip(token.split_once('.')).is_some_and(|(own, (family, _))| own.family == digest(family))
+        self.refresh
+            .as_ref()
+            .zip(token.split_once('.'))
+            .is_some_and(|(own, (family, _))| own.family == digest(family))
     }
 }

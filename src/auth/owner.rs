@@ -52,7 +52,9 @@ impl From<io::Error> for Refusal {
 
 impl Owner {
     pub fn new(state: &Path) -> Self {
-        Self { file: state.join("owner.json") }
+        Self {
+            file: state.join("owner.json"),
+        }
     }
 
     fn read(&self) -> io::Result<Option<OwnerRecord>> {
@@ -63,7 +65,9 @@ impl Owner {
             ))
         };
         match store::read::<OwnerRecord>(&self.file) {
-            Ok(Some(record)) if record.key.len() < KEY_LENGTH => Err(damaged(&"its key is cut short")),
+            Ok(Some(record)) if record.key.len() < KEY_LENGTH => {
+                Err(damaged(&"its key is cut short"))
+            }
             other => other.map_err(|error| damaged(&error)),
         }
     }
@@ -93,25 +97,44 @@ impl Owner {
     }
 
     pub fn check_key(&self, offered: &str) -> Result<OwnerRecord, Refusal> {
-        self.read()?.filter(|record| same_secret(offered, &record.key)).ok_or(Refusal::WrongKey)
+        self.read()?
+            .filter(|record| same_secret(offered, &record.key))
+            .ok_or(Refusal::WrongKey)
     }
 
     /// Admits the owner, binding `subject` as owner if there is none yet. A caller with no `key` has other proof.
     pub fn admit(&self, key: Option<&str>, subject: Option<&str>) -> Result<(), Refusal> {
-        let subject = subject.filter(|subject| !subject.trim().is_empty()).ok_or(Refusal::NoSubject)?;
-        let matches =
-            |binding: Binding| same_secret(subject, &binding.subject).then_some(()).ok_or(Refusal::OtherSubject);
+        let subject = subject
+            .filter(|subject| !subject.trim().is_empty())
+            .ok_or(Refusal::NoSubject)?;
+        let matches = |binding: Binding| {
+            same_secret(subject, &binding.subject)
+                .then_some(())
+                .ok_or(Refusal::OtherSubject)
+        };
         let read = || key.map_or_else(|| Ok(self.read()?), |key| self.check_key(key).map(Some));
         if let Some(binding) = read()?.and_then(|record| record.owner) {
             return matches(binding);
         }
         let _lock = store::lock_beside(&self.file)?;
-        let record = read()?.unwrap_or(OwnerRecord { key: new_secret()?, owner: None });
+        let record = read()?.unwrap_or(OwnerRecord {
+            key: new_secret()?,
+            owner: None,
+        });
         if let Some(binding) = record.owner {
             return matches(binding);
         }
-        let binding = Binding { subject: subject.to_owned(), since: Timestamp::now() };
-        Ok(store::write(&self.file, &OwnerRecord { key: record.key, owner: Some(binding) })?)
+        let binding = Binding {
+            subject: subject.to_owned(),
+            since: Timestamp::now(),
+        };
+        Ok(store::write(
+            &self.file,
+            &OwnerRecord {
+                key: record.key,
+                owner: Some(binding),
+            },
+        )?)
     }
 
     /// Forgets the owner and changes the key.
@@ -123,7 +146,8 @@ impl Owner {
     /// Forgets the owner, so that the next caller who holds the same key is bound.
     pub fn unbind(&self) -> io::Result<()> {
         let _lock = store::lock_beside(&self.file)?;
-        self.read()?.map_or(Ok(()), |record| self.write_unbound(record.key).map(drop))
+        self.read()?
+            .map_or(Ok(()), |record| self.write_unbound(record.key).map(drop))
     }
 
     fn write_unbound(&self, key: String) -> io::Result<String> {

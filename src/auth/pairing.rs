@@ -25,8 +25,15 @@ impl Pairing {
     pub fn new() -> io::Result<(Self, String)> {
         let mut bytes = [0_u8; 10];
         getrandom::fill(&mut bytes).map_err(io::Error::other)?;
-        let code: String = bytes.iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect();
-        let pairing = Self { digest: digest(&code), made: Timestamp::now(), guesses_left: GUESSES };
+        let code: String = bytes
+            .iter()
+            .map(|byte| char::from(ALPHABET[usize::from(byte % 32)]))
+            .collect();
+        let pairing = Self {
+            digest: digest(&code),
+            made: Timestamp::now(),
+            guesses_left: GUESSES,
+        };
         Ok((pairing, format!("{}-{}", &code[..5], &code[5..])))
     }
 
@@ -36,9 +43,16 @@ impl Pairing {
 
     /// Letter case, spaces and dashes do not matter.
     pub fn redeem(&mut self, offered: &str) -> bool {
-        let offered: String = offered.chars().filter(char::is_ascii_alphanumeric).collect();
+        let offered: String = offered
+            .chars()
+            .filter(char::is_ascii_alphanumeric)
+            .collect();
         let is_right = self.is_open() && digest(&offered.to_ascii_uppercase()) == self.digest;
-        self.guesses_left = if is_right { 0 } else { self.guesses_left.saturating_sub(1) };
+        self.guesses_left = if is_right {
+            0
+        } else {
+            self.guesses_left.saturating_sub(1)
+        };
         is_right
     }
 }

@@ -13,7 +13,9 @@ const FOREIGN_PREFIXES: [&str; 6] = ["chrome", "microsoft-", "moz-", "ms-", "web
 pub fn is_app_link(url: &Url) -> bool {
     let scheme = url.scheme();
     let is_foreign = FOREIGN_SCHEMES.split(' ').any(|foreign| foreign == scheme)
-        || FOREIGN_PREFIXES.iter().any(|prefix| scheme.starts_with(prefix));
+        || FOREIGN_PREFIXES
+            .iter()
+            .any(|prefix| scheme.starts_with(prefix));
     // Windows reads one letter as a drive.
     !is_foreign && scheme.len() > 1 && !url.cannot_be_a_base()
 }
@@ -26,7 +28,8 @@ pub(super) fn parse(written: &str) -> Option<Url> {
 
 /// The match is exact but for a loopback port, which a program picks anew each time it asks.
 pub(super) fn is_same(listed: &str, asked: &str) -> bool {
-    listed == asked || portless_loopback(listed).is_some_and(|listed| Some(listed) == portless_loopback(asked))
+    listed == asked
+        || portless_loopback(listed).is_some_and(|listed| Some(listed) == portless_loopback(asked))
 }
 
 fn portless_loopback(written: &str) -> Option<Url> {
@@ -42,7 +45,11 @@ mod tests {
 
     #[test]
     fn an_app_may_have_a_scheme_but_not_one_of_the_browsers() {
-        for own in ["cursor://anysphere.cursor-mcp/oauth/callback", "com.example.app:/back", "vscode://a.b/c?d=e"] {
+        for own in [
+            "cursor://anysphere.cursor-mcp/oauth/callback",
+            "com.example.app:/back",
+            "vscode://a.b/c?d=e",
+        ] {
             assert!(parse(own).is_some(), "{own}");
         }
         for foreign in [
@@ -72,9 +79,18 @@ mod tests {
             assert!(is_same(&format!("http://{host}/back"), &asked));
             assert!(!is_same(&format!("http://{host}:1/other"), &asked));
         }
-        assert!(!is_same("http://localhost:1/back", "http://127.0.0.1:1/back"));
-        assert!(!is_same("http://localhost/back", "http://localhost:1@a.example/back"));
-        assert!(!is_same("https://a.example:1/back", "https://a.example:2/back"));
+        assert!(!is_same(
+            "http://localhost:1/back",
+            "http://127.0.0.1:1/back"
+        ));
+        assert!(!is_same(
+            "http://localhost/back",
+            "http://localhost:1@a.example/back"
+        ));
+        assert!(!is_same(
+            "https://a.example:1/back",
+            "https://a.example:2/back"
+        ));
         assert!(!is_same("app://localhost:1/back", "app://localhost:2/back"));
     }
 }

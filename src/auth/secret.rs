@@ -12,7 +12,10 @@ pub fn new_secret() -> std::io::Result<String> {
 }
 
 pub(super) fn spell(bytes: &[u8; 32]) -> String {
-    format!("{KEY_PREFIX}{}", base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(bytes))
+    format!(
+        "{KEY_PREFIX}{}",
+        base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(bytes)
+    )
 }
 
 /// What is stored in a secret's place.

@@ -50,11 +50,16 @@ impl Signer {
         let mut validation = Validation::new(ALGORITHM);
         validation.leeway = 0;
         validation.set_audience(&[resource]);
-        jsonwebtoken::decode::<Claims>(token, &self.decoding, &validation).ok().map(|token| token.claims.sub)
+        jsonwebtoken::decode::<Claims>(token, &self.decoding, &validation)
+            .ok()
+            .map(|token| token.claims.sub)
     }
 
     pub(super) fn issue(&self, grant: String, resource: &str) -> io::Result<String> {
-        let (now, nonce) = (Timestamp::now().as_second(), getrandom::u64().map_err(io::Error::other)?);
+        let (now, nonce) = (
+            Timestamp::now().as_second(),
+            getrandom::u64().map_err(io::Error::other)?,
+        );
         let claims = Claims {
             iss: resource.strip_suffix("/mcp").unwrap_or(resource).to_owned(),
             aud: resource.to_owned(),
@@ -63,7 +68,10 @@ impl Signer {
             exp: now + ACCESS_SECONDS,
             jti: format!("{nonce:x}"),
         };
-        let header = Header { typ: Some("at+jwt".to_owned()), ..Header::new(ALGORITHM) };
+        let header = Header {
+            typ: Some("at+jwt".to_owned()),
+            ..Header::new(ALGORITHM)
+        };
         jsonwebtoken::encode(&header, &claims, &self.encoding).map_err(io::Error::other)
     }
 

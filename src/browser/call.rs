@@ -44,14 +44,24 @@ pub struct BrowserCall {
 
 impl BrowserCall {
     pub(super) fn new(browser: Arc<Browser>, visitor: BrowserCaller, named: Option<TabId>) -> Self {
-        Self { engine: browser.live(), browser, visitor, named, checked: Vec::new(), notes: Vec::new() }
+        Self {
+            engine: browser.live(),
+            browser,
+            visitor,
+            named,
+            checked: Vec::new(),
+            notes: Vec::new(),
+        }
     }
 
     /// Takes a step, and waits for the page to settle.
     pub async fn take(&mut self, step: Step) -> Result<()> {
         let began = Instant::now();
         if began > self.visitor.deadline {
-            fail!(Timeout, "the call's time was up before this step. Send the rest in another call.");
+            fail!(
+                Timeout,
+                "the call's time was up before this step. Send the rest in another call."
+            );
         }
         let (engine, tab) = match &step {
             Step::NewTab(_) => self.new_tab().await?,
@@ -64,12 +74,20 @@ impl BrowserCall {
                 return Ok(());
             }
             Step::Wait(text, time) => self.wait(&engine, &tab, text, time).await?,
-            Step::Dialog { .. } if tab.state.borrow().dialog.is_none() => fail!(Conflict, "no dialog is open."),
+            Step::Dialog { .. } if tab.state.borrow().dialog.is_none() => {
+                fail!(Conflict, "no dialog is open.")
+            }
             Step::Dialog { accept, text } => answer_dialog(&tab, accept, text).await?,
             _ if tab.state.borrow().dialog.is_some() => {
-                fail!(Conflict, "a dialog is open. Answer it with a dialog step first.")
+                fail!(
+                    Conflict,
+                    "a dialog is open. Answer it with a dialog step first."
+                )
             }
-            step => match engine.run_guarded(&tab, self.visitor.deadline, self.act(&engine, &tab, step)).await {
+            step => match engine
+                .run_guarded(&tab, self.visitor.deadline, self.act(&engine, &tab, step))
+                .await
+            {
                 // A popup's button often closes it.
                 Err(failure) if failure.code == Code::Failed && tab.state.borrow().is_gone => {}
                 outcome => drop(outcome?),
@@ -83,21 +101,30 @@ impl BrowserCall {
         let deadline = self.visitor.deadline.max(Instant::now() + LAST_LOOK);
         let content = match view.recall(&tab) {
             Some(content) => content,
-            None => engine.run_guarded(&tab, deadline, view.capture(&tab)).await?.unwrap_or_default(),
+            None => engine
+                .run_guarded(&tab, deadline, view.capture(&tab))
+                .await?
+                .unwrap_or_default(),
         };
         self.gather_news(&tab);
         if view != ViewKind::Console {
-            self.notes.extend(tab.state.borrow().records.first_new_errors());
+            self.notes
+                .extend(tab.state.borrow().records.first_new_errors());
         }
         Ok(PageView::of(&tab, content))
     }
 
     pub async fn downloads(&self) -> Vec<Download> {
-        let Some(engine) = &self.engine else { return Vec::new() };
+        let Some(engine) = &self.engine else {
+            return Vec::new();
+        };
         engine
             .tabs
             .downloads
-            .collect(&self.visitor.chat, self.visitor.deadline.min(Instant::now() + DOWNLOAD_WAIT))
+            .collect(
+                &self.visitor.chat,
+                self.visitor.deadline.min(Instant::now() + DOWNLOAD_WAIT),
+            )
             .await
     }
 
@@ -109,9 +136,13 @@ impl BrowserCall {
             _ => {}
         }
         let frames = Frames::of(tab).await?;
-        let element = step.reference().map(|reference| Element::find(tab, &frames, reference)).transpose()?;
-        if let Some((element, reference)) =
-            element.as_ref().zip(step.reference().filter(|one| !self.checked.contains(one)))
+        let element = step
+            .reference()
+            .map(|reference| Element::find(tab, &frames, reference))
+            .transpose()?;
+        if let Some((element, reference)) = element
+            .as_ref()
+            .zip(step.reference().filter(|one| !self.checked.contains(one)))
         {
             element.check_unchanged().await?;
             self.checked.push(reference);
@@ -119,7 +150,9 @@ impl BrowserCall {
         match (step, element.as_ref()) {
             (Step::Click(_), Some(element)) => element.click().await,
             (Step::Hover(_), Some(element)) => element.hover(false).await.map(drop),
-            (Step::Select(_, option), Some(element)) => element.perform("select", option).await.map(drop),
+            (Step::Select(_, option), Some(element)) => {
+                element.perform("select", option).await.map(drop)
+            }
             (Step::Scroll(_, None), Some(element)) => element.reveal().await,
             (Step::Scroll(_, direction), element) => {
                 steps::scroll(tab, element, direction.unwrap_or(Direction::Down)).await
@@ -131,11 +164,19 @@ impl BrowserCall {
             }
             (Step::Press(_, chord), None) => chord.press(&tab.session).await,
             (Step::Upload(_, uploads), Some(element)) => {
-                steps::upload(tab, element, steps::stage(tab, uploads, &engine.transit).await?).await
+                steps::upload(
+                    tab,
+                    element,
+                    steps::stage(tab, uploads, &engine.transit).await?,
+                )
+                .await
             }
             (Step::Evaluate(_, script), element) => {
                 let value = steps::evaluate(tab, element, &script).await?.to_string();
-                self.notes.push(format!("evaluate gave {}", text::visible_json(&text::clip(&value, VALUE_LIMIT))));
+                self.notes.push(format!(
+                    "evaluate gave {}",
+                    text::visible_json(&text::clip(&value, VALUE_LIMIT))
+                ));
                 Ok(())
             }
             _ => Ok(()),
@@ -147,7 +188,13 @@ impl BrowserCall {
         steps::navigate(tab, url).await
     }
 
-    async fn wait(&self, engine: &Engine, tab: &Tab, text: Option<String>, time: Duration) -> Result<()> {
+    async fn wait(
+        &self,
+        engine: &Engine,
+        tab: &Tab,
+        text: Option<String>,
+        time: Duration,
+    ) -> Result<()> {
         let end = self.visitor.deadline.min(Instant::now() + time);
         let Some(text) = text else {
             sleep_until(end).await;
@@ -156,11 +203,18 @@ impl BrowserCall {
         let plain = |text: &str| text.split_whitespace().collect::<String>().to_lowercase();
         loop {
             let looked = Instant::now();
-            match engine.run_guarded(tab, end + LAST_LOOK, ViewKind::Text.capture(tab)).await {
+            match engine
+                .run_guarded(tab, end + LAST_LOOK, ViewKind::Text.capture(tab))
+                .await
+            {
                 Ok(None) => return Ok(()),
                 Ok(Some(shown)) if plain(&shown).contains(&plain(&text)) => return Ok(()),
-                Err(failure) if failure.code != Code::Failed || tab.state.borrow().is_gone => return Err(failure),
-                _ if Instant::now() >= end => fail!(Timeout, "the text did not appear in the page."),
+                Err(failure) if failure.code != Code::Failed || tab.state.borrow().is_gone => {
+                    return Err(failure);
+                }
+                _ if Instant::now() >= end => {
+                    fail!(Timeout, "the text did not appear in the page.")
+                }
                 _ => sleep(looked.elapsed().max(Duration::from_millis(50))).await,
             }
         }
@@ -179,14 +233,17 @@ impl BrowserCall {
         let outcome = settled(&tab).await;
         self.gather_news(&tab);
         match outcome {
-            Err(failure) if failure.code == Code::Failed => self.notes.push(format!("Tab {} has closed.", tab.id)),
+            Err(failure) if failure.code == Code::Failed => {
+                self.notes.push(format!("Tab {} has closed.", tab.id))
+            }
             outcome => outcome?,
         }
         let mut last = tab;
         if let Ok((_, now)) = self.current()
             && now.id != last.id
         {
-            self.notes.push(format!("Tab {} is now the current one.", now.id));
+            self.notes
+                .push(format!("Tab {} is now the current one.", now.id));
             // A popup that only starts a download closes by itself.
             let _ = settled(&now).await;
             last = now;
@@ -198,13 +255,18 @@ impl BrowserCall {
         tab.state.send_modify(|state| {
             self.notes.append(&mut state.records.news);
             if state.chooser.take().is_some() {
-                self.notes.push("The page asked for a file. Use an upload step with the same ref.".to_owned());
+                self.notes.push(
+                    "The page asked for a file. Use an upload step with the same ref.".to_owned(),
+                );
             }
         });
     }
 
     fn current(&mut self) -> Result<(Arc<Engine>, Arc<Tab>)> {
-        let engine = self.engine.clone().ok_or_else(|| tab::missing(self.named))?;
+        let engine = self
+            .engine
+            .clone()
+            .ok_or_else(|| tab::missing(self.named))?;
         let tab = engine.tabs.find(&self.visitor.chat, self.named)?;
         self.named = None;
         engine.tabs.make_current(&tab);
@@ -237,8 +299,17 @@ impl BrowserCall {
     }
 
     fn holder(&self) -> TabOwner {
-        let BrowserCaller { chat, allowlist, has_network, .. } = &self.visitor;
-        TabOwner { chat: Some(chat.clone()), allowlist: allowlist.clone(), has_network: *has_network }
+        let BrowserCaller {
+            chat,
+            allowlist,
+            has_network,
+            ..
+        } = &self.visitor;
+        TabOwner {
+            chat: Some(chat.clone()),
+            allowlist: allowlist.clone(),
+            has_network: *has_network,
+        }
     }
 }
 
@@ -251,5 +322,11 @@ impl Drop for BrowserCall {
 async fn answer_dialog(tab: &Tab, accept: bool, prompt_text: Option<String>) -> Result<()> {
     // The page may open the next one before Chrome replies.
     tab.state.send_modify(|state| state.dialog = None);
-    tab.session.send(HandleJavaScriptDialogParams { accept, prompt_text }).await.map(drop)
+    tab.session
+        .send(HandleJavaScriptDialogParams {
+            accept,
+            prompt_text,
+        })
+        .await
+        .map(drop)
 }

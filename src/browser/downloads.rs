@@ -37,7 +37,10 @@ struct Transfer {
 
 impl Downloads {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, transfers: watch::Sender::default() }
+        Self {
+            folder,
+            transfers: watch::Sender::default(),
+        }
     }
 
     pub fn begin(&self, chat: Option<String>, browser: &CdpSession, event: &Event) {
@@ -46,35 +49,58 @@ impl Downloads {
             return browser.send_no_wait(CancelDownloadParams::new(id));
         };
         let name = event.text("/suggestedFilename").replace(['/', '\\'], "_");
-        let name = Some(name.trim_start_matches('.')).filter(|name| !name.is_empty()).unwrap_or("download").to_owned();
-        self.transfers.send_modify(|transfers| transfers.push(Transfer { id, chat, name, is_whole: None }));
+        let name = Some(name.trim_start_matches('.'))
+            .filter(|name| !name.is_empty())
+            .unwrap_or("download")
+            .to_owned();
+        self.transfers.send_modify(|transfers| {
+            transfers.push(Transfer {
+                id,
+                chat,
+                name,
+                is_whole: None,
+            })
+        });
     }
 
     pub fn advance(&self, browser: &CdpSession, event: &Event) {
         let (id, state) = (event.text("/guid"), event.text("/state"));
-        if ["receivedBytes", "totalBytes"].iter().any(|key| event.params[key].as_f64() > Some(DOWNLOAD_LIMIT as f64)) {
+        if ["receivedBytes", "totalBytes"]
+            .iter()
+            .any(|key| event.params[key].as_f64() > Some(DOWNLOAD_LIMIT as f64))
+        {
             browser.send_no_wait(CancelDownloadParams::new(id));
         }
         if state != "inProgress" {
-            self.transfers.send_modify(|transfers| match transfers.iter_mut().find(|transfer| transfer.id == id) {
-                Some(transfer) => transfer.is_whole = Some(state == "completed"),
-                // It ended before it could be cancelled, or else left no file.
-                None => drop(std::fs::remove_file(self.folder.join(id))),
+            self.transfers.send_modify(|transfers| {
+                match transfers.iter_mut().find(|transfer| transfer.id == id) {
+                    Some(transfer) => transfer.is_whole = Some(state == "completed"),
+                    // It ended before it could be cancelled, or else left no file.
+                    None => drop(std::fs::remove_file(self.folder.join(id))),
+                }
             });
         }
     }
 
     /// Waits for a chat's downloads, and hands over those that have ended.
     pub async fn collect(&self, chat: &str, deadline: Instant) -> Vec<Download> {
-        let have_ended =
-            |transfers: &Vec<Transfer>| transfers.iter().all(|one| one.chat != chat || one.is_whole.is_some());
+        let have_ended = |transfers: &Vec<Transfer>| {
+            transfers
+                .iter()
+                .all(|one| one.chat != chat || one.is_whole.is_some())
+        };
         // One that is still arriving is reported as such.
         let _ = timeout_at(deadline, self.transfers.subscribe().wait_for(have_ended)).await;
         let mut downloads = Vec::new();
         self.transfers.send_modify(|transfers| {
             for transfer in transfers.iter().filter(|transfer| transfer.chat == chat) {
-                let content = transfer.is_whole.map(|is_whole| self.take_file(&transfer.id, is_whole));
-                downloads.push(Download { name: transfer.name.clone(), content });
+                let content = transfer
+                    .is_whole
+                    .map(|is_whole| self.take_file(&transfer.id, is_whole));
+                downloads.push(Download {
+                    name: transfer.name.clone(),
+                    content,
+                });
             }
             transfers.retain(|transfer| transfer.chat != chat || transfer.is_whole.is_none());
         });
@@ -92,9 +118,15 @@ impl Downloads {
 
     fn take_file(&self, id: &str, is_whole: bool) -> Result<File> {
         if !is_whole {
-            return Err(failure!(Failed, "it broke off, or is over {}.", text::size(DOWNLOAD_LIMIT)));
+            return Err(failure!(
+                Failed,
+                "it broke off, or is over {}.",
+                text::size(DOWNLOAD_LIMIT)
+            ));
         }
         let path = self.folder.join(id);
-        File::open(&path).and_then(|file| std::fs::remove_file(&path).map(|()| file)).context("open", &path)
+        File::open(&path)
+            .and_then(|file| std::fs::remove_file(&path).map(|()| file))
+            .context("open", &path)
     }
 }

@@ -8,7 +8,9 @@ use std::time::Duration;
 use chromiumoxide::cdp::browser_protocol::browser::{
     BrowserContextId, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
 };
-use chromiumoxide::cdp::browser_protocol::target::{CloseTargetParams, CreateTargetParams, SetDiscoverTargetsParams};
+use chromiumoxide::cdp::browser_protocol::target::{
+    CloseTargetParams, CreateTargetParams, SetDiscoverTargetsParams,
+};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -54,10 +56,14 @@ impl Engine {
         let (judged, followed) = (tabs.clone(), tabs.clone());
         let proxy = Proxy::start(move || judged.joint_allowlist()).await?;
         let mut command = profile_command(program, folder)?;
-        command
-            .args(CONTAINED)
-            .args([format!("--proxy-server={}", proxy.url), format!("--proxy-bypass-list={NO_BYPASS}")]);
-        let chrome = Chrome::launch(command, move |browser, event| events::follow(&followed, browser, &event)).await?;
+        command.args(CONTAINED).args([
+            format!("--proxy-server={}", proxy.url),
+            format!("--proxy-bypass-list={NO_BYPASS}"),
+        ]);
+        let chrome = Chrome::launch(command, move |browser, event| {
+            events::follow(&followed, browser, &event)
+        })
+        .await?;
         let downloads = SetDownloadBehaviorParams {
             download_path: Some(transit.to_string_lossy().into_owned()),
             events_enabled: Some(true),
@@ -69,10 +75,21 @@ impl Engine {
             chrome.session.send(events::attach_to_children()),
         )?;
         let (last_used, opening) = (Mutex::new(Instant::now()), tokio::sync::Mutex::default());
-        Ok(Self { chrome, tabs, transit, last_used, opening, _proxy: proxy })
+        Ok(Self {
+            chrome,
+            tabs,
+            transit,
+            last_used,
+            opening,
+            _proxy: proxy,
+        })
     }
 
-    pub async fn open_tab(&self, holder: TabOwner, context: Option<BrowserContextId>) -> Result<Arc<Tab>> {
+    pub async fn open_tab(
+        &self,
+        holder: TabOwner,
+        context: Option<BrowserContextId>,
+    ) -> Result<Arc<Tab>> {
         let _opening = self.opening.lock().await;
         self.tabs.check_room(holder.chat.as_deref())?;
         *self.tabs.expected.lock() = Some(holder);
@@ -81,7 +98,11 @@ impl Engine {
         let created = self
             .chrome
             .session
-            .send(CreateTargetParams { new_window: Some(true), browser_context_id: context, ..blank })
+            .send(CreateTargetParams {
+                new_window: Some(true),
+                browser_context_id: context,
+                ..blank
+            })
             .await;
         self.tabs.expected.lock().take();
         let target = created?["targetId"].take();
@@ -90,13 +111,20 @@ impl Engine {
             .first(|tab| tab.target == target)
             .ok_or_else(|| failure!(Failed, "the new tab closed at once. Try again."))?;
         // A page that is left before it has been prepared loses events, and can crash.
-        self.run_guarded(&tab, Instant::now() + OPENING_TIME, tab.session.evaluate("0")).await?;
+        self.run_guarded(
+            &tab,
+            Instant::now() + OPENING_TIME,
+            tab.session.evaluate("0"),
+        )
+        .await?;
         Ok(tab)
     }
 
     pub fn close_tab(&self, tab: &Tab) {
         self.tabs.remove(tab);
-        self.chrome.session.send_no_wait(CloseTargetParams::new(tab.target.clone()));
+        self.chrome
+            .session
+            .send_no_wait(CloseTargetParams::new(tab.target.clone()));
     }
 
     pub fn mark_used(&self) {

@@ -35,10 +35,16 @@ impl Frames {
             }
         }
         frames.truncate(MAX_FRAMES);
-        tab.state.send_modify(|state| state.frame_urls = frames.iter().map(|frame| frame.url.clone()).collect());
+        tab.state.send_modify(|state| {
+            state.frame_urls = frames.iter().map(|frame| frame.url.clone()).collect()
+        });
         let allowlist = tab.holder.lock().allowlist.clone();
         for address in tab.addresses() {
-            if allowlist.admit_url(&address).await.is_err_and(|failure| failure.rule.is_some()) {
+            if allowlist
+                .admit_url(&address)
+                .await
+                .is_err_and(|failure| failure.rule.is_some())
+            {
                 let advice = "Send the call again to ask the owner, or open another address.";
                 return Err(failure!(
                     PermissionDenied,
@@ -51,13 +57,19 @@ impl Frames {
     }
 
     pub fn parent_of(&self, frame: &Frame) -> Option<&Frame> {
-        self.0.iter().find(|other| Some(&other.id) == frame.parent.as_ref())
+        self.0
+            .iter()
+            .find(|other| Some(&other.id) == frame.parent.as_ref())
     }
 
     /// The frame above, and the element there that holds this one.
     pub async fn holder_of(&self, frame: &Frame) -> Option<(&Frame, i64)> {
         let parent = self.parent_of(frame)?;
-        let owner = parent.session.send(GetFrameOwnerParams::new(frame.id.clone())).await.ok()?;
+        let owner = parent
+            .session
+            .send(GetFrameOwnerParams::new(frame.id.clone()))
+            .await
+            .ok()?;
         Some((parent, owner["backendNodeId"].as_i64()?))
     }
 }
@@ -71,5 +83,9 @@ fn gather(tree: &Value, session: &CdpSession, frames: &mut Vec<Frame>) {
         url: field("url").unwrap_or_default(),
         session: session.clone(),
     });
-    tree["childFrames"].as_array().into_iter().flatten().for_each(|child| gather(child, session, frames));
+    tree["childFrames"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .for_each(|child| gather(child, session, frames));
 }

@@ -65,30 +65,48 @@ impl Browser {
 
     /// What a tab shows, in its page and its frames. With no `tab`, the chat's current one.
     pub fn addresses(&self, chat: &str, tab: Option<TabId>) -> Vec<Url> {
-        let tab = self.live().and_then(|engine| engine.tabs.find(chat, tab).ok());
+        let tab = self
+            .live()
+            .and_then(|engine| engine.tabs.find(chat, tab).ok());
         tab.map(|tab| tab.addresses()).unwrap_or_default()
     }
 
     /// Each tab of a chat with its address and title, and whether it is the current one.
     pub fn list(&self, chat: &str) -> Vec<(TabId, String, String, bool)> {
-        let Some(engine) = self.live() else { return Vec::new() };
+        let Some(engine) = self.live() else {
+            return Vec::new();
+        };
         let current = engine.tabs.find(chat, None).ok().map(|tab| tab.id);
         let describe = |tab: Arc<tab::Tab>| {
             let state = tab.state.borrow();
-            (tab.id, state.url.clone(), state.title.clone(), Some(tab.id) == current)
+            (
+                tab.id,
+                state.url.clone(),
+                state.title.clone(),
+                Some(tab.id) == current,
+            )
         };
         let mut listed: Vec<_> = engine.tabs.of(chat).into_iter().map(describe).collect();
         listed.sort();
         listed
     }
 
-    pub fn visit(self: &Arc<Self>, visitor: BrowserCaller, tab: Option<TabId>, _: &Permit) -> BrowserCall {
+    pub fn visit(
+        self: &Arc<Self>,
+        visitor: BrowserCaller,
+        tab: Option<TabId>,
+        _: &Permit,
+    ) -> BrowserCall {
         BrowserCall::new(self.clone(), visitor, tab)
     }
 
     pub fn forget_chat(&self, chat: &str) {
         if let Some(engine) = self.live() {
-            engine.tabs.of(chat).iter().for_each(|tab| engine.close_tab(tab));
+            engine
+                .tabs
+                .of(chat)
+                .iter()
+                .for_each(|tab| engine.close_tab(tab));
             engine.tabs.downloads.forget(chat, &engine.chrome.session);
         }
     }
@@ -98,7 +116,10 @@ impl Browser {
     }
 
     fn live(&self) -> Option<Arc<Engine>> {
-        self.running.lock().clone().filter(|engine| engine.chrome.session.is_connected())
+        self.running
+            .lock()
+            .clone()
+            .filter(|engine| engine.chrome.session.is_connected())
     }
 
     /// Starts Chrome if it is not running.
@@ -116,9 +137,17 @@ impl Browser {
         let (browser, watched) = (self.clone(), Arc::downgrade(&engine));
         tokio::spawn(async move {
             while let Some(idle) = watched.upgrade().map(|engine| engine.idle_time()) {
-                sleep(browser.idle_limit.saturating_sub(idle).max(browser.idle_limit / 10)).await;
+                sleep(
+                    browser
+                        .idle_limit
+                        .saturating_sub(idle)
+                        .max(browser.idle_limit / 10),
+                )
+                .await;
                 browser
-                    .close_if(|engine| Arc::strong_count(engine) == 1 && engine.idle_time() >= browser.idle_limit)
+                    .close_if(|engine| {
+                        Arc::strong_count(engine) == 1 && engine.idle_time() >= browser.idle_limit
+                    })
                     .await;
             }
         });

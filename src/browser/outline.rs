@@ -9,8 +9,18 @@ use crate::text;
 const MAX_DEPTH: usize = 200;
 const TEXT: &str = "StaticText";
 /// Their text runs on with the text around them.
-const INLINE: [&str; 10] =
-    ["strong", "emphasis", "code", "mark", "subscript", "superscript", "time", "Abbr", "insertion", "deletion"];
+const INLINE: [&str; 10] = [
+    "strong",
+    "emphasis",
+    "code",
+    "mark",
+    "subscript",
+    "superscript",
+    "time",
+    "Abbr",
+    "insertion",
+    "deletion",
+];
 /// They say nothing that their content does not.
 const PLAIN: [&str; 15] = [
     "RootWebArea",
@@ -32,7 +42,9 @@ const PLAIN: [&str; 15] = [
 /// They are set whole, so their parts are left out.
 const PICKERS: [&str; 3] = ["Date", "DateTime", "InputTime"];
 const SKIPPED: [&str; 4] = ["InlineTextBox", "LineBreak", "ListMarker", "separator"];
-const FLAGS: [&str; 8] = ["checked", "pressed", "selected", "expanded", "disabled", "required", "invalid", "focused"];
+const FLAGS: [&str; 8] = [
+    "checked", "pressed", "selected", "expanded", "disabled", "required", "invalid", "focused",
+];
 
 /// What a reference stands for. An element whose role or name has changed is another one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -60,15 +72,30 @@ struct Tree<'a> {
 
 /// `nodes` is one frame's tree, with its root first.
 pub fn outline(nodes: &[Value], document: &str, frames: HashMap<i64, Vec<Line>>) -> Vec<Line> {
-    let by_id = nodes.iter().map(|node| (node["nodeId"].as_str().unwrap_or_default(), node)).collect();
-    let mut tree = Tree { nodes: by_id, document, frames };
-    nodes.first().map(|root| tree.describe(root, 0)).unwrap_or_default()
+    let by_id = nodes
+        .iter()
+        .map(|node| (node["nodeId"].as_str().unwrap_or_default(), node))
+        .collect();
+    let mut tree = Tree {
+        nodes: by_id,
+        document,
+        frames,
+    };
+    nodes
+        .first()
+        .map(|root| tree.describe(root, 0))
+        .unwrap_or_default()
 }
 
 impl NodeIdentity {
     pub fn of(node: &Value, document: &str) -> Option<Self> {
-        let label = blake3::hash(format!("{} {}", value(&node["role"]), value(&node["name"])).as_bytes());
-        Some(Self { document: document.to_owned(), node: node["backendDOMNodeId"].as_i64()?, label })
+        let label =
+            blake3::hash(format!("{} {}", value(&node["role"]), value(&node["name"])).as_bytes());
+        Some(Self {
+            document: document.to_owned(),
+            node: node["backendDOMNodeId"].as_i64()?,
+            label,
+        })
     }
 }
 
@@ -78,8 +105,13 @@ impl<'a> Tree<'a> {
         if SKIPPED.contains(&role) || nesting > MAX_DEPTH {
             return Vec::new();
         }
-        let is_field = !property(node, "editable").is_null() && !property(node, "focusable").is_null() && nesting > 0;
-        let mut inside = match node["backendDOMNodeId"].as_i64().and_then(|id| self.frames.remove(&id)) {
+        let is_field = !property(node, "editable").is_null()
+            && !property(node, "focusable").is_null()
+            && nesting > 0;
+        let mut inside = match node["backendDOMNodeId"]
+            .as_i64()
+            .and_then(|id| self.frames.remove(&id))
+        {
             Some(frame) => frame,
             None if is_field || PICKERS.contains(&role) => Vec::new(),
             None => self.describe_children(node, nesting),
@@ -87,20 +119,37 @@ impl<'a> Tree<'a> {
         let is_control = property(node, "focusable") == true && nesting > 0;
         let is_unnamed = name.is_empty() || nesting == 0 || spells(&inside, name);
         if role == "cell" && inside.is_empty() && name.is_empty() {
-            return vec![Line { identity: None, ..self.line(node, "", "") }];
+            return vec![Line {
+                identity: None,
+                ..self.line(node, "", "")
+            }];
         }
         if node["ignored"] == true || (PLAIN.contains(&role) && is_unnamed && !is_control) {
             return inside;
         }
         if role == "MenuListPopup" {
-            let choices = inside.iter().map(|line| line.name.as_str()).collect::<Vec<_>>().join(" | ");
-            return vec![Line { identity: None, ..self.line(node, "options", &text::clip(&choices, 400)) }];
+            let choices = inside
+                .iter()
+                .map(|line| line.name.as_str())
+                .collect::<Vec<_>>()
+                .join(" | ");
+            return vec![Line {
+                identity: None,
+                ..self.line(node, "options", &text::clip(&choices, 400))
+            }];
         }
-        let mut line = Line { details: details(node), ..self.line(node, &role.to_lowercase(), name) };
+        let mut line = Line {
+            details: details(node),
+            ..self.line(node, &role.to_lowercase(), name)
+        };
         // The same words are not given twice.
         let is_all_text = inside.iter().all(|line| line.role.is_empty());
         if is_unnamed && is_all_text && (inside.len() == 1 || !name.is_empty()) && role != "row" {
-            line.name = if name.is_empty() { inside.remove(0).name } else { line.name };
+            line.name = if name.is_empty() {
+                inside.remove(0).name
+            } else {
+                line.name
+            };
             inside.clear();
         } else if is_unnamed && is_control && !name.is_empty() {
             inside.retain(|line| !["", "image"].contains(&line.role.as_str()));
@@ -155,18 +204,34 @@ impl<'a> Tree<'a> {
 
     fn line(&self, node: &Value, role: &str, name: &str) -> Line {
         let identity = NodeIdentity::of(node, self.document);
-        Line { depth: 0, role: role.to_owned(), name: name.to_owned(), details: String::new(), identity }
+        Line {
+            depth: 0,
+            role: role.to_owned(),
+            name: name.to_owned(),
+            details: String::new(),
+            identity,
+        }
     }
 }
 
 impl Line {
     /// As in `button "Save" disabled [e12]`.
     pub fn render(&self, reference: Option<u64>) -> String {
-        let name = if self.name.is_empty() && !self.role.is_empty() { String::new() } else { quoted(&self.name) };
-        let reference = reference.map(|number| format!("[e{number}]")).unwrap_or_default();
+        let name = if self.name.is_empty() && !self.role.is_empty() {
+            String::new()
+        } else {
+            quoted(&self.name)
+        };
+        let reference = reference
+            .map(|number| format!("[e{number}]"))
+            .unwrap_or_default();
         let parts = [&self.role, &name, &self.details, &reference].map(String::as_str);
         " ".repeat(self.depth.min(20))
-            + &parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+            + &parts
+                .into_iter()
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join(" ")
     }
 }
 
@@ -191,14 +256,28 @@ fn details(node: &Value) -> String {
 }
 
 fn is_field_role(role: &str) -> bool {
-    ["textbox", "searchbox", "checkbox", "radio", "combobox", "listbox", "spinbutton", "slider", "switch"]
-        .contains(&role)
+    [
+        "textbox",
+        "searchbox",
+        "checkbox",
+        "radio",
+        "combobox",
+        "listbox",
+        "spinbutton",
+        "slider",
+        "switch",
+    ]
+    .contains(&role)
 }
 
 /// Whether `name` is no more than the names in `lines`.
 fn spells(lines: &[Line], name: &str) -> bool {
     let is_visible = |character: &char| !character.is_whitespace();
-    lines.iter().flat_map(|line| line.name.chars()).filter(is_visible).eq(name.chars().filter(is_visible))
+    lines
+        .iter()
+        .flat_map(|line| line.name.chars())
+        .filter(is_visible)
+        .eq(name.chars().filter(is_visible))
 }
 
 /// A page's text cannot pass for a line or a reference of the snapshot.
@@ -212,5 +291,7 @@ fn value(field: &Value) -> &str {
 
 fn property<'a>(node: &'a Value, name: &str) -> &'a Value {
     let mut properties = node["properties"].as_array().into_iter().flatten();
-    properties.find(|property| property["name"] == name).map_or(&Value::Null, |property| &property["value"]["value"])
+    properties
+        .find(|property| property["name"] == name)
+        .map_or(&Value::Null, |property| &property["value"]["value"])
 }

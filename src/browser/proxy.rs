@@ -28,8 +28,9 @@ impl Proxy {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
             io::Result::Ok((format!("socks5://{}", listener.local_addr()?), listener))
         };
-        let (url, mut listener) =
-            listen.await.map_err(|error| failure!(Unavailable, "cannot open a port for the browser: {error}."))?;
+        let (url, mut listener) = listen.await.map_err(|error| {
+            failure!(Unavailable, "cannot open a port for the browser: {error}.")
+        })?;
         let serving = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             loop {
@@ -38,7 +39,10 @@ impl Proxy {
                 connections.spawn(serve(client, allowlist()));
             }
         });
-        Ok(Self { url, _serving: AbortOnDropHandle::new(serving) })
+        Ok(Self {
+            url,
+            _serving: AbortOnDropHandle::new(serving),
+        })
     }
 }
 
@@ -49,7 +53,9 @@ async fn serve(mut client: TcpStream, allowlist: NetworkAllowlist) -> io::Result
         Ok(addresses) => TcpStream::connect(&addresses[..]).await,
         Err(_) => Err(io::ErrorKind::PermissionDenied.into()),
     };
-    client.write_all(&[VERSION, u8::from(server.is_err()), 0, 1, 0, 0, 0, 0, 0, 0]).await?;
+    client
+        .write_all(&[VERSION, u8::from(server.is_err()), 0, 1, 0, 0, 0, 0, 0, 0])
+        .await?;
     let mut server = server?;
     server.set_nodelay(true)?;
     copy_bidirectional(&mut client, &mut server).await.map(drop)
@@ -62,7 +68,9 @@ async fn read_request(client: &mut TcpStream) -> io::Result<(String, u16)> {
     client.write_all(&[VERSION, 0]).await?;
     let host = match client.read_u32().await?.to_be_bytes() {
         [VERSION, 1, 0, 1] if is_socks => Ipv4Addr::from(client.read_u32().await?).to_string(),
-        [VERSION, 1, 0, 3] if is_socks => String::from_utf8_lossy(&read_counted(client).await?).into_owned(),
+        [VERSION, 1, 0, 3] if is_socks => {
+            String::from_utf8_lossy(&read_counted(client).await?).into_owned()
+        }
         [VERSION, 1, 0, 4] if is_socks => Ipv6Addr::from(client.read_u128().await?).to_string(),
         _ => return Err(io::ErrorKind::InvalidData.into()),
     };

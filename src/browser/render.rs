@@ -6,7 +6,9 @@ use std::time::Duration;
 use chromiumoxide::cdp::browser_protocol::browser::{
     BrowserContextId, SetDownloadBehaviorBehavior, SetDownloadBehaviorParams,
 };
-use chromiumoxide::cdp::browser_protocol::target::{CreateBrowserContextParams, DisposeBrowserContextParams};
+use chromiumoxide::cdp::browser_protocol::target::{
+    CreateBrowserContextParams, DisposeBrowserContextParams,
+};
 use tokio::time::{Instant, sleep};
 use url::Url;
 
@@ -53,15 +55,28 @@ impl Browser {
         let (engine, judged) = (self.engine().await?, allowlist.clone());
         let proxy = Proxy::start(move || judged.clone()).await?;
         let context = Context::open(engine.clone(), &proxy).await?;
-        let holder = TabOwner { allowlist: allowlist.clone(), ..TabOwner::default() };
-        let (tab, began) = (engine.open_tab(holder, Some(context.id.clone())).await?, Instant::now());
+        let holder = TabOwner {
+            allowlist: allowlist.clone(),
+            ..TabOwner::default()
+        };
+        let (tab, began) = (
+            engine.open_tab(holder, Some(context.id.clone())).await?,
+            Instant::now(),
+        );
         let read = async {
             navigate(&tab, url).await?;
             settle(&tab, began).await;
-            let (fill_deadline, is_empty) =
-                (Instant::now() + FILL_TIME, format!("document.body?.innerText.length < {SHELL_TEXT}"));
+            let (fill_deadline, is_empty) = (
+                Instant::now() + FILL_TIME,
+                format!("document.body?.innerText.length < {SHELL_TEXT}"),
+            );
             while Instant::now() < fill_deadline
-                && tab.session.evaluate(&is_empty).await.ok().is_none_or(|empty| empty == true)
+                && tab
+                    .session
+                    .evaluate(&is_empty)
+                    .await
+                    .ok()
+                    .is_none_or(|empty| empty == true)
             {
                 sleep(Duration::from_millis(100)).await;
             }
@@ -69,7 +84,10 @@ impl Browser {
             tab.take_refusal().map_or(Ok(()), Err)?;
             tab.session.evaluate(FLATTENED).await
         };
-        let html = engine.run_guarded(&tab, began + time, read).await?.unwrap_or_default();
+        let html = engine
+            .run_guarded(&tab, began + time, read)
+            .await?
+            .unwrap_or_default();
         html.as_str()
             .map(str::to_owned)
             .ok_or_else(|| failure!(Failed, "the page has no HTML to read. Use render=never."))
@@ -78,15 +96,23 @@ impl Browser {
 
 impl Context {
     async fn open(engine: Arc<Engine>, proxy: &Proxy) -> Result<Self> {
-        let (proxy_server, proxy_bypass_list) = (Some(proxy.url.clone()), Some(NO_BYPASS.to_owned()));
-        let wanted = CreateBrowserContextParams { proxy_server, proxy_bypass_list, ..Default::default() };
+        let (proxy_server, proxy_bypass_list) =
+            (Some(proxy.url.clone()), Some(NO_BYPASS.to_owned()));
+        let wanted = CreateBrowserContextParams {
+            proxy_server,
+            proxy_bypass_list,
+            ..Default::default()
+        };
         let created = engine.chrome.session.send(wanted).await?;
         let id = BrowserContextId::new(created["browserContextId"].as_str().unwrap_or_default());
         let refuse = SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Deny);
         engine
             .chrome
             .session
-            .send_no_wait(SetDownloadBehaviorParams { browser_context_id: Some(id.clone()), ..refuse });
+            .send_no_wait(SetDownloadBehaviorParams {
+                browser_context_id: Some(id.clone()),
+                ..refuse
+            });
         Ok(Self { engine, id })
     }
 }
@@ -94,6 +120,9 @@ impl Context {
 impl Drop for Context {
     fn drop(&mut self) {
         self.engine.mark_used();
-        self.engine.chrome.session.send_no_wait(DisposeBrowserContextParams::new(self.id.clone()));
+        self.engine
+            .chrome
+            .session
+            .send_no_wait(DisposeBrowserContextParams::new(self.id.clone()));
     }
 }

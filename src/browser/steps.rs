@@ -92,19 +92,35 @@ pub async fn navigate(tab: &Tab, url: &Url) -> Result<()> {
         // A download leaves the page as it is, and an error status with no body is still an answer.
         (_, None | Some("net::ERR_ABORTED" | "net::ERR_HTTP_RESPONSE_CODE_FAILURE")) => Ok(()),
         (_, Some(error)) => {
-            fail!(Failed, "cannot open {} ({}). Check the address and its server.", url.authority(), explain(error))
+            fail!(
+                Failed,
+                "cannot open {} ({}). Check the address and its server.",
+                url.authority(),
+                explain(error)
+            )
         }
     }
 }
 
 pub async fn go(tab: &Tab, distance: i64) -> Result<()> {
     let history = tab.session.send(GetNavigationHistoryParams {}).await?;
-    let index = history["currentIndex"].as_i64().and_then(|current| usize::try_from(current + distance).ok());
-    let entry = index.map(|index| &history["entries"][index]).filter(|entry| entry["url"] != "about:blank");
+    let index = history["currentIndex"]
+        .as_i64()
+        .and_then(|current| usize::try_from(current + distance).ok());
+    let entry = index
+        .map(|index| &history["entries"][index])
+        .filter(|entry| entry["url"] != "about:blank");
     let Some(id) = entry.and_then(|entry| entry["id"].as_i64()) else {
-        fail!(NotFound, "the tab's history has no {} page.", if distance < 0 { "earlier" } else { "later" });
+        fail!(
+            NotFound,
+            "the tab's history has no {} page.",
+            if distance < 0 { "earlier" } else { "later" }
+        );
     };
-    tab.session.send(NavigateToHistoryEntryParams::new(id)).await.map(drop)
+    tab.session
+        .send(NavigateToHistoryEntryParams::new(id))
+        .await
+        .map(drop)
 }
 
 /// Replaces a field's content. With no field, the text goes in at the cursor.
@@ -119,7 +135,10 @@ pub async fn type_text(tab: &Tab, field: Option<&Element<'_>>, text: &str) -> Re
         .await?
         == true
     {
-        fail!(InvalidArgument, "no field has the focus. Give the field's ref.");
+        fail!(
+            InvalidArgument,
+            "no field has the focus. Give the field's ref."
+        );
     }
     let session = field.map_or(&tab.session, |field| &field.frame.session);
     if text.is_empty() {
@@ -161,7 +180,11 @@ pub async fn stage(tab: &Tab, uploads: Vec<Upload>, transit: &Path) -> Result<Ve
                 .context("copy", &upload.path)
                 .map(|_| path.to_string_lossy().into_owned())
         };
-        let paths = uploads.into_iter().enumerate().map(copy).collect::<Result<_>>()?;
+        let paths = uploads
+            .into_iter()
+            .enumerate()
+            .map(copy)
+            .collect::<Result<_>>()?;
         Ok((folder, paths))
     })
     .await?;
@@ -177,11 +200,21 @@ pub async fn upload(tab: &Tab, element: &Element<'_>, paths: Vec<String>) -> Res
     if element.perform("takesFiles", paths.len()).await?["isInput"] != true {
         element.click().await?;
         // If none opens, `chooser` stays empty.
-        let _ = timeout(Duration::from_secs(2), tab.state.subscribe().wait_for(|state| state.chooser.is_some())).await;
+        let _ = timeout(
+            Duration::from_secs(2),
+            tab.state
+                .subscribe()
+                .wait_for(|state| state.chooser.is_some()),
+        )
+        .await;
         tab.state.send_modify(|state| input = state.chooser.take());
     }
-    let (session, node) = input
-        .ok_or_else(|| failure!(Conflict, "it was clicked, and opened no file chooser. Give a file input's ref."))?;
+    let (session, node) = input.ok_or_else(|| {
+        failure!(
+            Conflict,
+            "it was clicked, and opened no file chooser. Give a file input's ref."
+        )
+    })?;
     let files = SetFileInputFilesParams {
         backend_node_id: Some(BackendNodeId::new(node)),
         ..SetFileInputFilesParams::new(paths)
@@ -192,16 +225,28 @@ pub async fn upload(tab: &Tab, element: &Element<'_>, paths: Vec<String>) -> Res
 /// An expression, statements or a function. With an element, a function that is given it.
 pub async fn evaluate(tab: &Tab, element: Option<&Element<'_>>, script: &str) -> Result<Value> {
     if let Some(element) = element {
-        let call = format!("function () {{ return ({script}\n)(this instanceof Text ? this.parentElement : this); }}");
+        let call = format!(
+            "function () {{ return ({script}\n)(this instanceof Text ? this.parentElement : this); }}"
+        );
         return element.call(&call).await;
     }
-    let run =
-        |script: String| tab.session.send(EvaluateParams { repl_mode: Some(true), ..EvaluateParams::new(script) });
+    let run = |script: String| {
+        tab.session.send(EvaluateParams {
+            repl_mode: Some(true),
+            ..EvaluateParams::new(script)
+        })
+    };
     let mut reply = run(script.to_owned()).await?;
-    if reply["result"]["description"].as_str().is_some_and(|error| error.starts_with("SyntaxError: Illegal return")) {
+    if reply["result"]["description"]
+        .as_str()
+        .is_some_and(|error| error.starts_with("SyntaxError: Illegal return"))
+    {
         reply = run(format!("async () => {{ {script}\n}}")).await?;
     }
-    match reply["result"]["objectId"].as_str().filter(|_| reply["exceptionDetails"].is_null()) {
+    match reply["result"]["objectId"]
+        .as_str()
+        .filter(|_| reply["exceptionDetails"].is_null())
+    {
         Some(object) => call_function(&tab.session, object, PRESENT, Vec::new()).await,
         None => CdpSession::value_of(reply),
     }

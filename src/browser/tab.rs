@@ -83,7 +83,8 @@ pub struct Tabs {
 impl Tab {
     pub fn addresses(&self) -> Vec<Url> {
         let state = self.state.borrow();
-        let origin = |url: &String| Url::parse(&Url::parse(url).ok()?.origin().ascii_serialization()).ok();
+        let origin =
+            |url: &String| Url::parse(&Url::parse(url).ok()?.origin().ascii_serialization()).ok();
         let mut origins: Vec<Url> = state.frame_urls.iter().filter_map(origin).collect();
         origins.sort();
         origins.dedup();
@@ -92,12 +93,16 @@ impl Tab {
 
     /// The page's own, then those of its frames.
     pub fn sessions(&self) -> Vec<CdpSession> {
-        std::iter::once(&self.session).chain(&self.state.borrow().frame_sessions).cloned().collect()
+        std::iter::once(&self.session)
+            .chain(&self.state.borrow().frame_sessions)
+            .cloned()
+            .collect()
     }
 
     pub fn take_refusal(&self) -> Option<Failure> {
         let mut refusal = None;
-        self.state.send_modify(|state| refusal = state.refusal.take());
+        self.state
+            .send_modify(|state| refusal = state.refusal.take());
         refusal
     }
 
@@ -108,13 +113,21 @@ impl Tab {
 
 impl Tabs {
     pub fn new(transit: PathBuf) -> Self {
-        Self { open: Mutex::default(), expected: Mutex::default(), downloads: Downloads::new(transit) }
+        Self {
+            open: Mutex::default(),
+            expected: Mutex::default(),
+            downloads: Downloads::new(transit),
+        }
     }
 
     pub fn add(&self, target: &str, session: CdpSession, holder: TabOwner) {
         static LAST_ID: AtomicU64 = AtomicU64::new(0);
         self.open.lock().push(Arc::new(Tab {
-            id: TabId(if holder.chat.is_some() { LAST_ID.fetch_add(1, Ordering::Relaxed) + 1 } else { 0 }),
+            id: TabId(if holder.chat.is_some() {
+                LAST_ID.fetch_add(1, Ordering::Relaxed) + 1
+            } else {
+                0
+            }),
             target: target.to_owned(),
             session,
             holder: Mutex::new(holder),
@@ -130,7 +143,9 @@ impl Tabs {
     }
 
     pub fn make_current(&self, tab: &Tab) {
-        self.open.lock().sort_by_key(|other| other.target == tab.target);
+        self.open
+            .lock()
+            .sort_by_key(|other| other.target == tab.target);
     }
 
     /// The most recently used tab that fits.
@@ -139,12 +154,20 @@ impl Tabs {
     }
 
     pub fn of(&self, chat: &str) -> Vec<Arc<Tab>> {
-        self.open.lock().iter().filter(|tab| tab.holder.lock().chat.as_deref() == Some(chat)).cloned().collect()
+        self.open
+            .lock()
+            .iter()
+            .filter(|tab| tab.holder.lock().chat.as_deref() == Some(chat))
+            .cloned()
+            .collect()
     }
 
     /// With no `id`, the chat's current tab.
     pub fn find(&self, chat: &str, id: Option<TabId>) -> Result<Arc<Tab>> {
-        self.of(chat).into_iter().rfind(|tab| id.is_none_or(|id| tab.id == id)).ok_or_else(|| missing(id))
+        self.of(chat)
+            .into_iter()
+            .rfind(|tab| id.is_none_or(|id| tab.id == id))
+            .ok_or_else(|| missing(id))
     }
 
     pub fn check_room(&self, chat: Option<&str>) -> Result<()> {
@@ -166,8 +189,20 @@ impl Tabs {
     /// The proxy cannot tell which tab a connection is for, so it admits what any of them may reach.
     pub fn joint_allowlist(&self) -> NetworkAllowlist {
         let mut joint = NetworkAllowlist::default();
-        for holder in self.open.lock().iter().map(|tab| tab.holder.lock()).filter(|holder| holder.chat.is_some()) {
-            joint.zones.extend(holder.allowlist.zones.iter().chain(holder.has_network.then_some(&Zone::Public)));
+        for holder in self
+            .open
+            .lock()
+            .iter()
+            .map(|tab| tab.holder.lock())
+            .filter(|holder| holder.chat.is_some())
+        {
+            joint.zones.extend(
+                holder
+                    .allowlist
+                    .zones
+                    .iter()
+                    .chain(holder.has_network.then_some(&Zone::Public)),
+            );
             joint.named.extend_from_slice(&holder.allowlist.named);
             joint.closed = holder.allowlist.closed.clone();
         }
@@ -177,7 +212,10 @@ impl Tabs {
 
 pub fn missing(id: Option<TabId>) -> Failure {
     match id {
-        Some(id) => failure!(NotFound, "this chat has no tab {id}. browser_read with view=tabs lists its tabs."),
+        Some(id) => failure!(
+            NotFound,
+            "this chat has no tab {id}. browser_read with view=tabs lists its tabs."
+        ),
         None => failure!(
             NotFound,
             "this chat has no open tab; an idle or crashed browser loses its tabs. Start with an open step of browser_act."

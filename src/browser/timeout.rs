@@ -35,14 +35,24 @@ impl Engine {
         deadline: Instant,
         work: impl Future<Output = Result<T>>,
     ) -> Result<Option<T>> {
-        let interrupted =
-            async { drop(tab.state.subscribe().wait_for(|state| state.dialog.is_some() || state.is_gone).await) };
+        let interrupted = async {
+            drop(
+                tab.state
+                    .subscribe()
+                    .wait_for(|state| state.dialog.is_some() || state.is_gone)
+                    .await,
+            )
+        };
         let overdue = async {
             let site_deadline = deadline.min(Instant::now() + SITE_TIME);
             sleep_until(deadline.min(Instant::now() + PAGE_TIME)).await;
             if tab.state.borrow().awaits_site {
                 // Either way the time is up, but for a last moment.
-                let _ = timeout_at(site_deadline, tab.state.subscribe().wait_for(|state| !state.awaits_site)).await;
+                let _ = timeout_at(
+                    site_deadline,
+                    tab.state.subscribe().wait_for(|state| !state.awaits_site),
+                )
+                .await;
                 sleep_until(site_deadline.min(Instant::now() + PAGE_TIME)).await;
             }
         };
@@ -54,7 +64,10 @@ impl Engine {
             () = overdue => return self.give_up(tab).await,
         }
         if tab.state.borrow().is_gone {
-            fail!(Failed, "the tab has closed or crashed. An open step starts afresh.");
+            fail!(
+                Failed,
+                "the tab has closed or crashed. An open step starts afresh."
+            );
         }
         Ok(None)
     }
@@ -77,12 +90,18 @@ impl Engine {
     async fn give_up<T>(&self, tab: &Tab) -> Result<T> {
         let awaited_site = tab.state.borrow().awaits_site;
         match self.free(tab).await {
-            true if awaited_site => fail!(Timeout, "the site did not answer in time, so the page was not loaded."),
+            true if awaited_site => fail!(
+                Timeout,
+                "the site did not answer in time, so the page was not loaded."
+            ),
             true => fail!(
                 Timeout,
                 "the page did not answer in time, and any script that held it was stopped. It may need a reload."
             ),
-            false => fail!(Timeout, "the page hangs, so its tab was closed. An open step starts afresh."),
+            false => fail!(
+                Timeout,
+                "the page hangs, so its tab was closed. An open step starts afresh."
+            ),
         }
     }
 }
@@ -93,7 +112,11 @@ pub async fn settle(tab: &Tab, began: Instant) {
     let mut changes = tab.state.subscribe();
     drop(changes.wait_for(|state| !state.awaits_site).await);
     let deadline = Instant::now() + SETTLE_TIME;
-    while timeout_at(deadline, changes.wait_for(is_calm)).await.is_ok() && Instant::now() < deadline {
+    while timeout_at(deadline, changes.wait_for(is_calm))
+        .await
+        .is_ok()
+        && Instant::now() < deadline
+    {
         // The script fails when a new page replaces the one that it runs in.
         match tab.session.evaluate(QUIET).await {
             Ok(_) if is_calm(&tab.state.borrow()) => return,

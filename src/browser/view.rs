@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use chromiumoxide::cdp::browser_protocol::accessibility::GetFullAxTreeParams;
-use chromiumoxide::cdp::browser_protocol::page::{CaptureScreenshotFormat, CaptureScreenshotParams};
+use chromiumoxide::cdp::browser_protocol::page::{
+    CaptureScreenshotFormat, CaptureScreenshotParams,
+};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
@@ -40,7 +42,8 @@ pub struct PageView {
 impl PageView {
     pub(super) fn of(tab: &Tab, content: String) -> Self {
         let mut new_errors = 0;
-        tab.state.send_modify(|state| new_errors = std::mem::take(&mut state.records.new_errors));
+        tab.state
+            .send_modify(|state| new_errors = std::mem::take(&mut state.records.new_errors));
         let state = tab.state.borrow();
         let (url, title, dialog) = (state.url.clone(), state.title.clone(), state.dialog.clone());
         Self {
@@ -61,8 +64,20 @@ impl ViewKind {
     pub(super) fn recall(self, tab: &Tab) -> Option<String> {
         let records = &tab.state.borrow().records;
         match self {
-            Self::Console => Some(records.console.iter().map(|line| format!("{line}\n")).collect()),
-            Self::Network => Some(records.network.iter().map(|exchange| format!("{exchange}\n")).collect()),
+            Self::Console => Some(
+                records
+                    .console
+                    .iter()
+                    .map(|line| format!("{line}\n"))
+                    .collect(),
+            ),
+            Self::Network => Some(
+                records
+                    .network
+                    .iter()
+                    .map(|exchange| format!("{exchange}\n"))
+                    .collect(),
+            ),
             _ => None,
         }
     }
@@ -70,35 +85,70 @@ impl ViewKind {
     pub(super) async fn capture(self, tab: &Tab) -> Result<String> {
         let frames = Frames::of(tab).await?;
         // Chrome's own word on the title comes late.
-        let title = tab.session.evaluate("String(document.title).slice(0, 200)").await.unwrap_or_default();
-        tab.state.send_modify(|state| state.title = title.as_str().unwrap_or_default().to_owned());
+        let title = tab
+            .session
+            .evaluate("String(document.title).slice(0, 200)")
+            .await
+            .unwrap_or_default();
+        tab.state
+            .send_modify(|state| state.title = title.as_str().unwrap_or_default().to_owned());
         if self == Self::Screenshot {
             let format = Some(CaptureScreenshotFormat::Jpeg);
-            let shot =
-                tab.session.send(CaptureScreenshotParams { format, quality: Some(75), ..Default::default() }).await?;
+            let shot = tab
+                .session
+                .send(CaptureScreenshotParams {
+                    format,
+                    quality: Some(75),
+                    ..Default::default()
+                })
+                .await?;
             return Ok(shot["data"].as_str().unwrap_or_default().to_owned());
         }
         // Chrome's error page says nothing that the failure did not.
-        let Some(main) = frames.0.first().filter(|main| !main.url.starts_with("chrome-error:")) else {
+        let Some(main) = frames
+            .0
+            .first()
+            .filter(|main| !main.url.starts_with("chrome-error:"))
+        else {
             return Ok(String::new());
         };
         let lines = lines_of(&frames, main).await?;
-        Ok(if self == Self::Text { as_text(&lines) } else { as_snapshot(tab, &lines) })
+        Ok(if self == Self::Text {
+            as_text(&lines)
+        } else {
+            as_snapshot(tab, &lines)
+        })
     }
 }
 
 fn lines_of<'a>(frames: &'a Frames, frame: &'a Frame) -> BoxFuture<'a, Result<Vec<Line>>> {
     async move {
-        let whole = GetFullAxTreeParams { frame_id: Some(frame.id.clone().into()), depth: None };
+        let whole = GetFullAxTreeParams {
+            frame_id: Some(frame.id.clone().into()),
+            depth: None,
+        };
         let (tree, mut inner) = (frame.session.send(whole), HashMap::new());
-        for child in frames.0.iter().filter(|child| child.parent.as_ref() == Some(&frame.id)) {
+        for child in frames
+            .0
+            .iter()
+            .filter(|child| child.parent.as_ref() == Some(&frame.id))
+        {
             // A frame that goes away meanwhile is left out.
-            if let (Some((_, holder)), Ok(lines)) = (frames.holder_of(child).await, lines_of(frames, child).await) {
+            if let (Some((_, holder)), Ok(lines)) =
+                (frames.holder_of(child).await, lines_of(frames, child).await)
+            {
                 inner.insert(holder, lines);
             }
         }
         let (tree, document) = (tree.await?, frame.document.clone());
-        blocking(move || Ok(outline(tree["nodes"].as_array().map_or(&[], Vec::as_slice), &document, inner))).await
+        blocking(move || {
+            Ok(outline(
+                tree["nodes"].as_array().map_or(&[], Vec::as_slice),
+                &document,
+                inner,
+            ))
+        })
+        .await
     }
     .boxed()
 }
@@ -111,9 +161,9 @@ fn as_snapshot(tab: &Tab, lines: &[Line]) -> String {
     let mut render = |line: &Line| {
         let reference = line.identity.clone().map(|identity| {
             let known = earlier.get(&identity).copied();
-            *references
-                .entry(identity)
-                .or_insert_with(|| known.unwrap_or_else(|| LAST_REFERENCE.fetch_add(1, Ordering::Relaxed) + 1))
+            *references.entry(identity).or_insert_with(|| {
+                known.unwrap_or_else(|| LAST_REFERENCE.fetch_add(1, Ordering::Relaxed) + 1)
+            })
         });
         line.render(reference) + "\n"
     };
@@ -121,6 +171,9 @@ fn as_snapshot(tab: &Tab, lines: &[Line]) -> String {
 }
 
 fn as_text(lines: &[Line]) -> String {
-    let names = lines.iter().map(|line| line.name.trim()).filter(|name| !name.is_empty());
+    let names = lines
+        .iter()
+        .map(|line| line.name.trim())
+        .filter(|name| !name.is_empty());
     names.map(|name| text::visible(name) + "\n").collect()
 }

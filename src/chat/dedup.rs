@@ -78,13 +78,18 @@ type Slot<T> = Arc<watch::Sender<Option<Ended<T>>>>;
 
 impl<T: Clone> DedupCache<T> {
     pub fn new() -> Self {
-        Self { calls: Mutex::default() }
+        Self {
+            calls: Mutex::default(),
+        }
     }
 
     pub fn join(&self, identity: CallIdentity, rpc_id: Option<String>) -> Result<Joined<'_, T>> {
         let mut calls = self.calls.lock();
         calls.retain(KnownCall::is_worth_replaying);
-        if let Some(earlier) = calls.iter_mut().find(|call| call.identity.is_same_call(&identity)) {
+        if let Some(earlier) = calls
+            .iter_mut()
+            .find(|call| call.identity.is_same_call(&identity))
+        {
             if earlier.identity.fingerprint != identity.fingerprint {
                 fail!(
                     Conflict,
@@ -92,7 +97,13 @@ impl<T: Clone> DedupCache<T> {
                 );
             }
             earlier.rpc_id = rpc_id;
-            return Ok(Joined { waiter: Waiter { cache: self, slot: earlier.slot.clone() }, completer: None });
+            return Ok(Joined {
+                waiter: Waiter {
+                    cache: self,
+                    slot: earlier.slot.clone(),
+                },
+                completer: None,
+            });
         }
         for call in calls.iter_mut() {
             call.is_superseded = true;
@@ -104,15 +115,30 @@ impl<T: Clone> DedupCache<T> {
         }
         let slot = Arc::new(watch::Sender::new(None));
         let cancelled = CancellationToken::new();
-        let completer = Completer { slot: slot.clone(), cancelled: cancelled.clone() };
-        calls.push(KnownCall { identity, rpc_id, slot: slot.clone(), cancelled, is_superseded: false });
-        Ok(Joined { waiter: Waiter { cache: self, slot }, completer: Some(completer) })
+        let completer = Completer {
+            slot: slot.clone(),
+            cancelled: cancelled.clone(),
+        };
+        calls.push(KnownCall {
+            identity,
+            rpc_id,
+            slot: slot.clone(),
+            cancelled,
+            is_superseded: false,
+        });
+        Ok(Joined {
+            waiter: Waiter { cache: self, slot },
+            completer: Some(completer),
+        })
     }
 
     /// The client's user has given the call up, so the same call after this is a new one, unless it has a `request_id`.
     pub fn cancel(&self, rpc_id: &str) {
         let mut calls = self.calls.lock();
-        if let Some(index) = calls.iter().rposition(|call| call.rpc_id.as_deref() == Some(rpc_id)) {
+        if let Some(index) = calls
+            .iter()
+            .rposition(|call| call.rpc_id.as_deref() == Some(rpc_id))
+        {
             calls[index].cancelled.cancel();
             if calls[index].identity.request_id.is_none() {
                 calls.remove(index);
@@ -143,10 +169,17 @@ impl<T: Clone> Waiter<'_, T> {
     /// Finishing this counts as delivery. A caller who hangs up drops it, and the outcome waits for the next.
     pub async fn receive(self) -> Result<T> {
         let mut slot = self.slot.subscribe();
-        let ended = slot.wait_for(Option::is_some).await.ok().and_then(|ended| ended.clone());
+        let ended = slot
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|ended| ended.clone());
         let result = ended.map_or_else(|| Err(Failure::own_fault()), |ended| ended.outcome.result);
         let stays = |call: &KnownCall<T>| call.identity.request_id.is_some() && result.is_ok();
-        self.cache.calls.lock().retain(|call| !Arc::ptr_eq(&call.slot, &self.slot) || stays(call));
+        self.cache
+            .calls
+            .lock()
+            .retain(|call| !Arc::ptr_eq(&call.slot, &self.slot) || stays(call));
         result
     }
 }
@@ -158,15 +191,24 @@ impl<T> Completer<T> {
     }
 
     pub fn complete(self, outcome: Outcome<T>) {
-        self.slot.send_replace(Some(Ended { outcome, at: Instant::now() }));
+        self.slot.send_replace(Some(Ended {
+            outcome,
+            at: Instant::now(),
+        }));
     }
 }
 
 impl<T> Drop for Completer<T> {
     fn drop(&mut self) {
-        let lost = || Outcome { result: Err(Failure::own_fault()), may_have_acted: true };
+        let lost = || Outcome {
+            result: Err(Failure::own_fault()),
+            may_have_acted: true,
+        };
         self.slot.send_modify(|ended| {
-            ended.get_or_insert_with(|| Ended { outcome: lost(), at: Instant::now() });
+            ended.get_or_insert_with(|| Ended {
+                outcome: lost(),
+                at: Instant::now(),
+            });
         });
     }
 }
@@ -178,21 +220,33 @@ mod tests {
 
     fn join<'a>(cache: &'a DedupCache<()>, call: &str, request_id: Option<&str>) -> Joined<'a, ()> {
         let hash = |text: &str| blake3::hash(text.as_bytes());
-        let identity = CallIdentity { fingerprint: hash(call), request_id: request_id.map(hash) };
+        let identity = CallIdentity {
+            fingerprint: hash(call),
+            request_id: request_id.map(hash),
+        };
         cache.join(identity, Some("1".to_owned())).unwrap()
     }
 
     /// Sends a call and hangs up. Gives whether it ran.
     fn send(cache: &DedupCache<()>, call: &str, outcome: Outcome<()>) -> bool {
-        join(cache, call, None).completer.map(|completer| completer.complete(outcome)).is_some()
+        join(cache, call, None)
+            .completer
+            .map(|completer| completer.complete(outcome))
+            .is_some()
     }
 
     fn success() -> Outcome<()> {
-        Outcome { result: Ok(()), may_have_acted: true }
+        Outcome {
+            result: Ok(()),
+            may_have_acted: true,
+        }
     }
 
     fn timeout(may_have_acted: bool) -> Outcome<()> {
-        Outcome { result: Err(failure!(Timeout, "no answer")), may_have_acted }
+        Outcome {
+            result: Err(failure!(Timeout, "no answer")),
+            may_have_acted,
+        }
     }
 
     #[test]

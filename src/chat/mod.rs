@@ -104,7 +104,14 @@ pub struct Chats {
 
 impl Caller {
     pub fn at(entrance: Entrance) -> Self {
-        Self { entrance, subject: None, session: None, workspace: None, answer_by: None, rpc_id: None }
+        Self {
+            entrance,
+            subject: None,
+            session: None,
+            workspace: None,
+            answer_by: None,
+            rpc_id: None,
+        }
     }
 }
 
@@ -128,13 +135,27 @@ impl Chats {
     pub fn new(state: &Path, workspace: PathBuf, shells: Arc<Shells>) -> Result<Self> {
         let folder = state.join("chats");
         store::create_private_folder(&folder).context("create", &folder)?;
-        Ok(Self { workspace, folder, shells, open: Mutex::default() })
+        Ok(Self {
+            workspace,
+            folder,
+            shells,
+            open: Mutex::default(),
+        })
     }
 
     /// The workspace is part of it, so that remembered folders do not follow a chat into another project.
     pub fn id_of(&self, caller: &Caller) -> String {
-        let workspace = caller.workspace.as_ref().unwrap_or(&self.workspace).to_string_lossy();
-        let parts = serde_json::json!([caller.entrance.name(), caller.subject, caller.session, workspace]);
+        let workspace = caller
+            .workspace
+            .as_ref()
+            .unwrap_or(&self.workspace)
+            .to_string_lossy();
+        let parts = serde_json::json!([
+            caller.entrance.name(),
+            caller.subject,
+            caller.session,
+            workspace
+        ]);
         blake3::hash(parts.to_string().as_bytes()).to_hex()[..12].to_owned()
     }
 
@@ -161,9 +182,18 @@ impl Chats {
             self.shells.release(&oldest);
             dropped = Some(oldest);
         }
-        let chat = open.entry(id.clone()).or_insert_with(|| Arc::new(self.start(id, caller))).clone();
+        let chat = open
+            .entry(id.clone())
+            .or_insert_with(|| Arc::new(self.start(id, caller)))
+            .clone();
         *chat.last_active.lock() = Timestamp::now();
-        Ok(Entered { chat: ChatGuard { _share: chat.visits.clone(), chat }, evicted: dropped })
+        Ok(Entered {
+            chat: ChatGuard {
+                _share: chat.visits.clone(),
+                chat,
+            },
+            evicted: dropped,
+        })
     }
 
     /// The most recently active first.
@@ -176,23 +206,33 @@ impl Chats {
     /// Drops the chats that `is_over` picks, unless something of theirs is running. Gives their ids.
     pub fn expire(&self, is_over: impl Fn(&Chat) -> bool) -> Vec<String> {
         let mut open = self.open.lock();
-        let expired: Vec<String> =
-            open.extract_if(|_, chat| is_over(chat) && chat.is_idle()).map(|(id, _)| id).collect();
+        let expired: Vec<String> = open
+            .extract_if(|_, chat| is_over(chat) && chat.is_idle())
+            .map(|(id, _)| id)
+            .collect();
         expired.iter().for_each(|id| self.shells.release(id));
         expired
     }
 
     /// Caps what is remembered on disk of chats that are no longer open.
     pub fn forget_oldest(&self) -> std::io::Result<()> {
-        store::keep_newest(&self.folder, REMEMBERED_CHATS)
-            .and(store::keep_newest(&self.shells.bookmarks_folder(), REMEMBERED_CHATS))
+        store::keep_newest(&self.folder, REMEMBERED_CHATS).and(store::keep_newest(
+            &self.shells.bookmarks_folder(),
+            REMEMBERED_CHATS,
+        ))
     }
 
     fn start(&self, id: String, caller: &Caller) -> Chat {
-        let workspace = caller.workspace.clone().unwrap_or_else(|| self.workspace.clone());
+        let workspace = caller
+            .workspace
+            .clone()
+            .unwrap_or_else(|| self.workspace.clone());
         let file = self.folder.join(format!("{id}.json"));
         // A damaged file costs only the working folder, which the next result shows.
-        let remembered = store::read::<Remembered>(&file).ok().flatten().map(|remembered| remembered.folder);
+        let remembered = store::read::<Remembered>(&file)
+            .ok()
+            .flatten()
+            .map(|remembered| remembered.folder);
         Chat {
             entrance: caller.entrance,
             chat_shells: self.shells.chat_shells(&id),
@@ -218,7 +258,13 @@ impl Chat {
 
     pub fn move_to(&self, folder: &Path) -> Result<()> {
         if self.folder() != folder {
-            store::write(&self.file, &Remembered { folder: folder.to_owned() }).context("write", &self.file)?;
+            store::write(
+                &self.file,
+                &Remembered {
+                    folder: folder.to_owned(),
+                },
+            )
+            .context("write", &self.file)?;
             folder.clone_into(&mut self.folder.lock());
         }
         self.chat_shells.move_shell(crate::shell::MAIN, folder);

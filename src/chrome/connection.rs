@@ -36,13 +36,21 @@ pub struct Event {
 
 #[derive(Debug)]
 enum Outgoing {
-    Call { method: MethodId, session: Option<String>, params: Value, reply: oneshot::Sender<Result<Value>> },
+    Call {
+        method: MethodId,
+        session: Option<String>,
+        params: Value,
+        reply: oneshot::Sender<Result<Value>>,
+    },
     HangUp,
 }
 
 impl CdpSession {
     /// `on_event` gets the browser's session too. It has seen every earlier event by the time that a reply is given.
-    pub(super) async fn connect(url: &str, on_event: impl FnMut(&Self, Event) + Send + 'static) -> Result<Self> {
+    pub(super) async fn connect(
+        url: &str,
+        on_event: impl FnMut(&Self, Event) + Send + 'static,
+    ) -> Result<Self> {
         let connection = Connection::connect(url)
             .await
             .map_err(|error| failure!(Unavailable, "cannot connect to Chrome: {error}."))?;
@@ -53,15 +61,22 @@ impl CdpSession {
     }
 
     pub fn child(&self, id: &str) -> Self {
-        Self { id: Some(id.to_owned()), outbox: self.outbox.clone() }
+        Self {
+            id: Some(id.to_owned()),
+            outbox: self.outbox.clone(),
+        }
     }
 
     /// The command is sent at once, whether or not its reply is awaited.
     pub fn send<C: Command>(&self, command: C) -> impl Future<Output = Result<Value>> + use<C> {
         let ((reply, answer), params) = (oneshot::channel(), serde_json::json!(command));
         // With the connection gone, `reply` is dropped, which is the answer.
-        let _ =
-            self.outbox.send(Outgoing::Call { method: command.identifier(), session: self.id.clone(), params, reply });
+        let _ = self.outbox.send(Outgoing::Call {
+            method: command.identifier(),
+            session: self.id.clone(),
+            params,
+            reply,
+        });
         async { answer.await.unwrap_or_else(|_| Err(gone())) }
     }
 
@@ -73,7 +88,12 @@ impl CdpSession {
     pub async fn evaluate(&self, expression: &str) -> Result<Value> {
         let params = EvaluateParams::new(expression);
         Self::value_of(
-            self.send(EvaluateParams { await_promise: Some(true), return_by_value: Some(true), ..params }).await?,
+            self.send(EvaluateParams {
+                await_promise: Some(true),
+                return_by_value: Some(true),
+                ..params
+            })
+            .await?,
         )
     }
 
@@ -81,7 +101,9 @@ impl CdpSession {
     pub fn value_of(mut reply: Value) -> Result<Value> {
         let thrown = &reply["exceptionDetails"]["exception"];
         if !thrown.is_null() {
-            let cause = thrown["description"].as_str().map_or_else(|| thrown["value"].to_string(), str::to_owned);
+            let cause = thrown["description"]
+                .as_str()
+                .map_or_else(|| thrown["value"].to_string(), str::to_owned);
             fail!(Failed, "the script threw {}", text::clip(&cause, 1000));
         }
         Ok(reply["result"]["value"].take())
@@ -104,7 +126,10 @@ impl CdpSession {
 impl Event {
     /// The text at a JSON pointer into the parameters; empty if there is none.
     pub fn text(&self, pointer: &str) -> &str {
-        self.params.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+        self.params
+            .pointer(pointer)
+            .and_then(Value::as_str)
+            .unwrap_or_default()
     }
 }
 
@@ -146,7 +171,11 @@ async fn exchange(
             Some(Message::Event(event)) => on_event(&browser, event),
             Some(Message::Response(response)) => {
                 let result = match response.error {
-                    Some(error) => Err(failure!(Failed, "Chrome said: {}.", error.message.trim_end_matches('.'))),
+                    Some(error) => Err(failure!(
+                        Failed,
+                        "Chrome said: {}.",
+                        error.message.trim_end_matches('.')
+                    )),
                     None => Ok(response.result.unwrap_or_default()),
                 };
                 waiting.remove(&response.id).map(|reply| reply.send(result));
@@ -159,10 +188,19 @@ async fn exchange(
 /// A page that cuts an emoji in half makes Chrome send a string that Rust cannot hold.
 fn without_lone_surrogates(json: &str) -> Option<Message<Event>> {
     let escapes = Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").ok()?;
-    let mend = |found: &Captures<'_>| if found.get(1).is_some() { "\u{fffd}".to_owned() } else { found[0].to_owned() };
+    let mend = |found: &Captures<'_>| {
+        if found.get(1).is_some() {
+            "\u{fffd}".to_owned()
+        } else {
+            found[0].to_owned()
+        }
+    };
     serde_json::from_str(&escapes.replace_all(json, mend)).ok()
 }
 
 fn gone() -> Failure {
-    failure!(Unavailable, "Chrome has closed or crashed, and its tabs are gone. The next call starts it again.")
+    failure!(
+        Unavailable,
+        "Chrome has closed or crashed, and its tabs are gone. The next call starts it again."
+    )
 }

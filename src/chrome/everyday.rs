@@ -26,14 +26,31 @@ struct Profile {
 
 /// The folder of the profile that has this name or folder. Given an unknown one, Chrome would make a new profile.
 pub fn everyday_profile(program: &Path, wanted: &str) -> Result<String> {
-    let file = super::platform::everyday_folder(&program.to_string_lossy().to_lowercase()).join("Local State");
+    let file = super::platform::everyday_folder(&program.to_string_lossy().to_lowercase())
+        .join("Local State");
     let state: LocalState = std::fs::read(&file)
         .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
         .context("read Chrome's profiles in", &file)?;
     let (profiles, lower) = (state.profile.info_cache, wanted.trim().to_lowercase());
-    let named = profiles.iter().find(|(_, profile)| profile.name.to_lowercase() == lower).map(|(folder, _)| folder);
-    named.or(profiles.keys().find(|folder| folder.to_lowercase() == lower)).cloned().ok_or_else(|| {
-        let names: Vec<String> = profiles.values().map(|profile| text::quoted(&profile.name, 80)).collect();
-        failure!(NotFound, "Chrome has no profile {}. It has {}.", text::quoted(wanted, 80), names.join(", "))
-    })
+    let named = profiles
+        .iter()
+        .find(|(_, profile)| profile.name.to_lowercase() == lower)
+        .map(|(folder, _)| folder);
+    named
+        .or(profiles
+            .keys()
+            .find(|folder| folder.to_lowercase() == lower))
+        .cloned()
+        .ok_or_else(|| {
+            let names: Vec<String> = profiles
+                .values()
+                .map(|profile| text::quoted(&profile.name, 80))
+                .collect();
+            failure!(
+                NotFound,
+                "Chrome has no profile {}. It has {}.",
+                text::quoted(wanted, 80),
+                names.join(", ")
+            )
+        })
 }

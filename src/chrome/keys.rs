@@ -20,8 +20,9 @@ pub struct Chord {
 impl Chord {
     pub fn parse(written: &str) -> Result<Self> {
         let last = written.char_indices().last().map_or(0, |(index, _)| index);
-        let (held, name) =
-            written[..last].rfind('+').map_or(("", written), |plus| (&written[..plus], &written[plus + 1..]));
+        let (held, name) = written[..last].rfind('+').map_or(("", written), |plus| {
+            (&written[..plus], &written[plus + 1..])
+        });
         let mut modifiers = 0;
         for modifier in held.split_terminator('+') {
             modifiers |= match modifier.trim().to_lowercase().as_str() {
@@ -29,7 +30,11 @@ impl Chord {
                 "control" | "ctrl" => CONTROL,
                 "meta" | "cmd" | "command" => META,
                 "shift" => SHIFT,
-                _ => fail!(InvalidArgument, "`{}` is not Control, Shift, Alt or Meta.", text::clip(modifier, 40)),
+                _ => fail!(
+                    InvalidArgument,
+                    "`{}` is not Control, Shift, Alt or Meta.",
+                    text::clip(modifier, 40)
+                ),
             };
         }
         let key = find_key(name).ok_or_else(|| {
@@ -40,9 +45,13 @@ impl Chord {
                 "`{shown}` is not a key, such as Enter, ArrowDown or Control+a; type enters text.{suggestion}"
             )
         })?;
-        if (key.code == "KeyV" && modifiers & (CONTROL | META) != 0) || (key.key == "Insert" && modifiers & SHIFT != 0)
+        if (key.code == "KeyV" && modifiers & (CONTROL | META) != 0)
+            || (key.key == "Insert" && modifiers & SHIFT != 0)
         {
-            fail!(PermissionDenied, "pasting would show the page the owner's clipboard. Use a type step.");
+            fail!(
+                PermissionDenied,
+                "pasting would show the page the owner's clipboard. Use a type step."
+            );
         }
         Ok(Self { modifiers, key })
     }
@@ -57,10 +66,23 @@ impl Chord {
             windows_virtual_key_code: Some(key.key_code),
             ..DispatchKeyEventParams::new(kind)
         };
-        let text = key.text.or(Some(key.key).filter(|name| name.len() == 1)).filter(|_| modifiers & !SHIFT == 0);
-        let text = text.map(|text| if modifiers == SHIFT { text.to_uppercase() } else { text.to_owned() });
+        let text = key
+            .text
+            .or(Some(key.key).filter(|name| name.len() == 1))
+            .filter(|_| modifiers & !SHIFT == 0);
+        let text = text.map(|text| {
+            if modifiers == SHIFT {
+                text.to_uppercase()
+            } else {
+                text.to_owned()
+            }
+        });
         let commands = self.command().map(|command| vec![command.to_owned()]);
-        let down = session.send(DispatchKeyEventParams { text, commands, ..event(DispatchKeyEventType::KeyDown) });
+        let down = session.send(DispatchKeyEventParams {
+            text,
+            commands,
+            ..event(DispatchKeyEventType::KeyDown)
+        });
         tokio::try_join!(down, session.send(event(DispatchKeyEventType::KeyUp))).map(drop)
     }
 
@@ -78,9 +100,13 @@ impl Chord {
             (META, "ArrowRight", false) => "moveToRightEndOfLine",
             (META, "ArrowRight", true) => "moveToRightEndOfLineAndModifySelection",
             (META, "ArrowUp", false) | (CONTROL, "Home", false) => "moveToBeginningOfDocument",
-            (META, "ArrowUp", true) | (CONTROL, "Home", true) => "moveToBeginningOfDocumentAndModifySelection",
+            (META, "ArrowUp", true) | (CONTROL, "Home", true) => {
+                "moveToBeginningOfDocumentAndModifySelection"
+            }
             (META, "ArrowDown", false) | (CONTROL, "End", false) => "moveToEndOfDocument",
-            (META, "ArrowDown", true) | (CONTROL, "End", true) => "moveToEndOfDocumentAndModifySelection",
+            (META, "ArrowDown", true) | (CONTROL, "End", true) => {
+                "moveToEndOfDocumentAndModifySelection"
+            }
             _ => return None,
         })
     }
@@ -98,6 +124,10 @@ fn find_key(name: &str) -> Option<&'static KeyDefinition> {
         _ => name,
     };
     // The layout lists the number pad's keys under the same names.
-    let mut keys = USKEYBOARD_LAYOUT.iter().filter(|key| !key.code.starts_with("Numpad"));
-    keys.clone().find(|key| key.key == name).or_else(|| keys.find(|key| key.key.eq_ignore_ascii_case(name)))
+    let mut keys = USKEYBOARD_LAYOUT
+        .iter()
+        .filter(|key| !key.code.starts_with("Numpad"));
+    keys.clone()
+        .find(|key| key.key == name)
+        .or_else(|| keys.find(|key| key.key.eq_ignore_ascii_case(name)))
 }

@@ -29,7 +29,10 @@ const DRIVEN: &str = "--remote-debugging-pipe --no-startup-window --disable-back
     --window-size=1280,900 --disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,AimEnabled,AutofillServerCommunication,\
     OptimizationHints,NetworkTimeServiceQuerying,Translate,MediaRouter";
 /// Chrome asks these two services whatever else it is told, so they are given a port that it refuses to use.
-const UNCALLED: [&str; 2] = ["--gaia-url=http://127.0.0.1:1", "--component-updater=url-source=http://127.0.0.1:1"];
+const UNCALLED: [&str; 2] = [
+    "--gaia-url=http://127.0.0.1:1",
+    "--component-updater=url-source=http://127.0.0.1:1",
+];
 
 pub struct Chrome {
     pub session: CdpSession,
@@ -42,9 +45,17 @@ pub fn plain_command(program: &Path, folder: &Path) -> Result<Command> {
     let mut data = OsString::from("--user-data-dir=");
     data.push(folder);
     let mut command = Command::new(program);
-    command.env_clear().envs(owner_environment()).current_dir(folder).arg(data).args(QUIET.split(' '));
+    command
+        .env_clear()
+        .envs(owner_environment())
+        .current_dir(folder)
+        .arg(data)
+        .args(QUIET.split(' '));
     command.args(platform::needs_no_sandbox().then_some("--no-sandbox"));
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     Ok(command)
 }
 
@@ -55,22 +66,35 @@ impl Chrome {
         on_event: impl FnMut(&CdpSession, Event) + Send + 'static,
     ) -> Result<Self> {
         let program = Path::new(command.get_program()).to_owned();
-        command.args(DRIVEN.split(' ')).args(UNCALLED).stderr(Stdio::piped());
+        command
+            .args(DRIVEN.split(' '))
+            .args(UNCALLED)
+            .stderr(Stdio::piped());
         if !process::has_desktop() {
             command.args(["--headless", "--disable-gpu"]);
         }
         let start = async {
             let ((input, to_chrome), (from_chrome, output)) = (std::io::pipe()?, std::io::pipe()?);
-            Ok((platform::spawn_with_pipes(command, input, output)?, relay(from_chrome, to_chrome).await?))
+            Ok((
+                platform::spawn_with_pipes(command, input, output)?,
+                relay(from_chrome, to_chrome).await?,
+            ))
         };
         let (mut child, url) = start.await.context("start", &program)?;
         let complaint = tokio::spawn(last_complaint(child.stderr.take()));
-        let chrome = Self { session: CdpSession::connect(&url, on_event).await?, process: Mutex::new(Some(child)) };
+        let chrome = Self {
+            session: CdpSession::connect(&url, on_event).await?,
+            process: Mutex::new(Some(child)),
+        };
         if let Ok(Ok(_)) = timeout(START_TIME, chrome.session.send(GetVersionParams {})).await {
             return Ok(chrome);
         }
         chrome.close().await;
-        let said = timeout(CLOSE_TIME, complaint).await.ok().and_then(Result::ok).flatten();
+        let said = timeout(CLOSE_TIME, complaint)
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .flatten();
         fail!(
             Unavailable,
             "{} did not start ({}). If the Chrome from `longarm browser login` is running, the owner must quit it; \
@@ -81,11 +105,24 @@ impl Chrome {
     }
 
     /// `address` is that of a Chrome which was started with `--remote-debugging-port`.
-    pub async fn attach(address: &Url, on_event: impl FnMut(&CdpSession, Event) + Send + 'static) -> Result<Self> {
+    pub async fn attach(
+        address: &Url,
+        on_event: impl FnMut(&CdpSession, Event) + Send + 'static,
+    ) -> Result<Self> {
         let discover = async {
-            let client = reqwest::Client::builder().no_proxy().timeout(CLOSE_TIME).build().ok()?;
-            let version: Value =
-                client.get(address.join("/json/version").ok()?).send().await.ok()?.json().await.ok()?;
+            let client = reqwest::Client::builder()
+                .no_proxy()
+                .timeout(CLOSE_TIME)
+                .build()
+                .ok()?;
+            let version: Value = client
+                .get(address.join("/json/version").ok()?)
+                .send()
+                .await
+                .ok()?
+                .json()
+                .await
+                .ok()?;
             version["webSocketDebuggerUrl"].as_str().map(str::to_owned)
         };
         let url = discover.await.ok_or_else(|| {
@@ -95,7 +132,10 @@ impl Chrome {
                  --user-data-dir of its own, or unset LONGARM_CHATGPT_CDP."
             )
         })?;
-        Ok(Self { session: CdpSession::connect(&url, on_event).await?, process: Mutex::new(None) })
+        Ok(Self {
+            session: CdpSession::connect(&url, on_event).await?,
+            process: Mutex::new(None),
+        })
     }
 
     /// Ends a Chrome of Longarm's own, which first saves its cookies. The owner's is only left.
@@ -124,7 +164,10 @@ async fn last_complaint(errors: Option<ChildStderr>) -> Option<String> {
     let (mut lines, mut last) = (BufReader::new(errors?).split(b'\n'), None);
     while let Ok(Some(line)) = lines.next_segment().await {
         let line = String::from_utf8_lossy(&line);
-        let said = line.split_once("] ").map_or(&*line, |(_, said)| said).trim();
+        let said = line
+            .split_once("] ")
+            .map_or(&*line, |(_, said)| said)
+            .trim();
         if !said.is_empty() {
             last = Some(text::clip(said, 300).into_owned());
         }

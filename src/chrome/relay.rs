@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use async_tungstenite::tokio::accept_hdr_async_with_config;
 use async_tungstenite::tungstenite::Message;
-use async_tungstenite::tungstenite::handshake::server::{Callback, ErrorResponse, Request, Response};
+use async_tungstenite::tungstenite::handshake::server::{
+    Callback, ErrorResponse, Request, Response,
+};
 use async_tungstenite::tungstenite::protocol::WebSocketConfig;
 use futures_util::StreamExt;
 use tokio::net::TcpListener;
@@ -19,20 +21,26 @@ const HANDSHAKE_TIME: Duration = Duration::from_secs(2);
 
 /// Gives the URL to connect to. When that connection ends the pipe closes, and so Chrome does.
 pub async fn relay(from_chrome: PipeReader, to_chrome: PipeWriter) -> io::Result<String> {
-    let (listener, path) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?, format!("/{}", new_secret()?));
+    let (listener, path) = (
+        TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?,
+        format!("/{}", new_secret()?),
+    );
     let url = format!("ws://{}{path}", listener.local_addr()?);
     tokio::spawn(async move {
         let socket = loop {
             let (stream, _) = listener.accept().await.ok()?;
             stream.set_nodelay(true).ok()?;
-            let unlimited = WebSocketConfig::default().max_message_size(None).max_frame_size(None);
+            let unlimited = WebSocketConfig::default()
+                .max_message_size(None)
+                .max_frame_size(None);
             let handshake = accept_hdr_async_with_config(stream, OnlyAt(&path), Some(unlimited));
             if let Ok(Ok(socket)) = tokio::time::timeout(HANDSHAKE_TIME, handshake).await {
                 break socket;
             }
         };
         drop(listener);
-        let ((mut to_client, mut from_client), mut replies) = (socket.split(), read_messages(from_chrome));
+        let ((mut to_client, mut from_client), mut replies) =
+            (socket.split(), read_messages(from_chrome));
         let commands = write_messages(to_chrome);
         let up = async {
             while let Some(Ok(message)) = from_client.next().await {
@@ -55,7 +63,11 @@ struct OnlyAt<'a>(&'a str);
 
 impl Callback for OnlyAt<'_> {
     fn on_request(self, request: &Request, response: Response) -> Result<Response, ErrorResponse> {
-        if same_secret(request.uri().path(), self.0) { Ok(response) } else { Err(ErrorResponse::default()) }
+        if same_secret(request.uri().path(), self.0) {
+            Ok(response)
+        } else {
+            Err(ErrorResponse::default())
+        }
     }
 }
 
@@ -64,8 +76,12 @@ impl Callback for OnlyAt<'_> {
 fn read_messages(pipe: PipeReader) -> mpsc::Receiver<String> {
     let (sender, receiver) = mpsc::channel(16);
     std::thread::spawn(move || {
-        let mut messages = BufReader::with_capacity(1 << 16, pipe).split(0).map_while(Result::ok);
-        messages.try_for_each(|message| sender.blocking_send(String::from_utf8_lossy(&message).into_owned()))
+        let mut messages = BufReader::with_capacity(1 << 16, pipe)
+            .split(0)
+            .map_while(Result::ok);
+        messages.try_for_each(|message| {
+            sender.blocking_send(String::from_utf8_lossy(&message).into_owned())
+        })
     });
     receiver
 }

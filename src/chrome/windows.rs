@@ -8,7 +8,11 @@ use std::process::Command;
 use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
 
 pub fn usual_places() -> Vec<PathBuf> {
-    let folders = || ["ProgramFiles", "ProgramFiles(x86)", "LOCALAPPDATA"].into_iter().filter_map(std::env::var_os);
+    let folders = || {
+        ["ProgramFiles", "ProgramFiles(x86)", "LOCALAPPDATA"]
+            .into_iter()
+            .filter_map(std::env::var_os)
+    };
     [
         r"Google\Chrome\Application\chrome.exe",
         r"Chromium\Application\chrome.exe",
@@ -26,7 +30,9 @@ pub fn everyday_folder(program: &str) -> PathBuf {
         _ if program.contains("msedge") => r"Microsoft\Edge",
         _ => r"Google\Chrome",
     };
-    PathBuf::from(std::env::var_os("LOCALAPPDATA").unwrap_or_default()).join(maker).join("User Data")
+    PathBuf::from(std::env::var_os("LOCALAPPDATA").unwrap_or_default())
+        .join(maker)
+        .join("User Data")
 }
 
 pub fn needs_no_sandbox() -> bool {
@@ -50,7 +56,11 @@ pub fn spawn_with_pipes(
             return Err(io::Error::last_os_error());
         }
     }
-    command.arg(format!("--remote-debugging-io-pipes={},{}", handles[0].addr(), handles[1].addr()));
+    command.arg(format!(
+        "--remote-debugging-io-pipes={},{}",
+        handles[0].addr(),
+        handles[1].addr()
+    ));
     command.args(NO_RELAUNCH);
     tokio::process::Command::from(command).spawn()
 }

@@ -36,16 +36,27 @@ impl Approve {
             (_, true) => Answer::Always,
             _ => Answer::Once,
         };
-        ControlRequest::Answer { id: self.id, answer }
+        ControlRequest::Answer {
+            id: self.id,
+            answer,
+        }
     }
 }
 
 /// The order in a typed line, or how to type one.
 pub fn parse_answer(line: &str) -> Result<ControlRequest, &'static str> {
-    match Typed::try_parse_from(line.split_whitespace().skip_while(|word| *word == "longarm")) {
+    match Typed::try_parse_from(
+        line.split_whitespace()
+            .skip_while(|word| *word == "longarm"),
+    ) {
         Ok(Typed::Approve(approve)) => Ok(approve.order()),
-        Ok(Typed::Deny { id }) => Ok(ControlRequest::Answer { id, answer: Answer::Deny }),
-        Err(_) => Err("Type `approve ID`, `approve ID --chat`, `approve ID --always` or `deny ID`."),
+        Ok(Typed::Deny { id }) => Ok(ControlRequest::Answer {
+            id,
+            answer: Answer::Deny,
+        }),
+        Err(_) => {
+            Err("Type `approve ID`, `approve ID --chat`, `approve ID --always` or `deny ID`.")
+        }
     }
 }
 
@@ -54,16 +65,25 @@ pub async fn list(context: &CliContext, json: bool) -> Result<()> {
     match (json, requests.is_empty()) {
         (true, _) => print_json(&requests),
         (false, true) => print("No call is waiting for approval."),
-        (false, false) => requests.iter().try_for_each(|request| print(&describe_request(request))),
+        (false, false) => requests
+            .iter()
+            .try_for_each(|request| print(&describe_request(request))),
     }
 }
 
 pub async fn watch(context: &CliContext, json: bool) -> Result<()> {
-    context.client.order::<Vec<ApprovalRequest>>(&ControlRequest::Approvals).await?;
-    eprintln!("Watching for requests. Answer here with `approve ID` or `deny ID`; Ctrl-C ends this.");
+    context
+        .client
+        .order::<Vec<ApprovalRequest>>(&ControlRequest::Approvals)
+        .await?;
+    eprintln!(
+        "Watching for requests. Answer here with `approve ID` or `deny ID`; Ctrl-C ends this."
+    );
     let (mut typed, mut known) = (input_lines(), Vec::new());
     loop {
-        let order = ControlRequest::WatchApprovals { known: known.clone() };
+        let order = ControlRequest::WatchApprovals {
+            known: known.clone(),
+        };
         tokio::select! {
             pending = context.client.order::<Vec<ApprovalRequest>>(&order) => {
                 // The server may be restarting.

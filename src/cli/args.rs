@@ -190,8 +190,16 @@ pub enum OwnerCommand {
 pub fn print_completions(shell: clap_complete::Shell) -> Result<()> {
     let (all, mut script) = (Cli::command(), Vec::new());
     let mut shown = (clap::Command::new("longarm").version(env!("CARGO_PKG_VERSION")))
-        .args(all.get_arguments().filter(|option| !option.is_hide_set()).cloned())
-        .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()).cloned());
+        .args(
+            all.get_arguments()
+                .filter(|option| !option.is_hide_set())
+                .cloned(),
+        )
+        .subcommands(
+            all.get_subcommands()
+                .filter(|command| !command.is_hide_set())
+                .cloned(),
+        );
     clap_complete::generate(shell, &mut shown, "longarm", &mut script);
     Ok(io::stdout().write_all(&script)?)
 }

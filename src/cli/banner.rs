@@ -11,34 +11,60 @@ use crate::owner::{Control, ServerStatus};
 use crate::tunnel::TunnelState;
 
 pub fn greet(context: &CliContext, control: &Control, news: &[String]) {
-    let (status, is_full) = (control.status(), control.app.gate().policy().mode == Mode::Full);
-    let ServerStatus { version, workspace, policy, sandbox, local_url, .. } = &status;
-    let reach = if is_full { " (every path of your account is open to the model)" } else { "" };
+    let (status, is_full) = (
+        control.status(),
+        control.app.gate().policy().mode == Mode::Full,
+    );
+    let ServerStatus {
+        version,
+        workspace,
+        policy,
+        sandbox,
+        local_url,
+        ..
+    } = &status;
+    let reach = if is_full {
+        " (every path of your account is open to the model)"
+    } else {
+        ""
+    };
     console::say(format!(
         "Longarm {version}\n  Workspace  {workspace}\n  Policy     {policy}{reach}\n  Sandbox    {sandbox}\n  Local URL  {local_url}"
     ));
     if control.proxy_address.is_some() {
         console::say(next_step(context, &status));
     } else if status.started_by_bridge {
-        console::say(format!("Only local clients can connect: {STARTED_WITHOUT_TUNNEL}"));
+        console::say(format!(
+            "Only local clients can connect: {STARTED_WITHOUT_TUNNEL}"
+        ));
     } else if status.tunnel == TunnelState::Off {
-        console::say(format!("There is no tunnel, so only local clients can connect. {HOW_TO_ADD_A_TUNNEL}"));
+        console::say(format!(
+            "There is no tunnel, so only local clients can connect. {HOW_TO_ADD_A_TUNNEL}"
+        ));
     }
     if let Err(failure) = control.app.shells().program() {
         console::say(format!("Commands cannot run: {}", failure.message));
     }
-    news.iter().for_each(|line| console::say(format!("From the last run: {line}")));
+    news.iter()
+        .for_each(|line| console::say(format!("From the last run: {line}")));
 }
 
 pub async fn follow_tunnel(context: &CliContext, control: &Control) {
-    let (mut tunnel, mut last, mut explained) = (control.tunnel.clone(), TunnelState::Off, TunnelState::Off);
+    let (mut tunnel, mut last, mut explained) =
+        (control.tunnel.clone(), TunnelState::Off, TunnelState::Off);
     loop {
         let state = tunnel.borrow_and_update().clone();
         match &state {
             _ if state == last => {}
             TunnelState::Connected { .. } if state != explained => {
                 explained = state.clone();
-                console::say(next_step(context, &ServerStatus { tunnel: state.clone(), ..control.status() }));
+                console::say(next_step(
+                    context,
+                    &ServerStatus {
+                        tunnel: state.clone(),
+                        ..control.status()
+                    },
+                ));
             }
             _ => console::say(format!("  Tunnel     {state}")),
         }
@@ -68,7 +94,8 @@ pub fn next_step(context: &CliContext, status: &ServerStatus) -> String {
             )
         }
         (_, Some(Ok(url))) => {
-            let steps = chatgpt_steps("paste the remote URL as the Server URL and pick no authentication");
+            let steps =
+                chatgpt_steps("paste the remote URL as the Server URL and pick no authentication");
             format!(
                 "  Remote URL {url}\n{steps}\nKeep the URL secret: the first user to call a tool through it becomes the \
                  owner."
@@ -98,8 +125,14 @@ pub async fn show_calls(mut calls: broadcast::Receiver<crate::gate::audit::Audit
             Ok(call) => {
                 // The call's answer leaves first, and a burst of calls is shown in one go.
                 tokio::time::sleep(Duration::from_millis(10)).await;
-                let burst = std::iter::once(call).chain(std::iter::from_fn(|| calls.try_recv().ok()));
-                console::say(burst.map(|call| call.readable("%H:%M:%S")).collect::<Vec<_>>().join("\n"));
+                let burst =
+                    std::iter::once(call).chain(std::iter::from_fn(|| calls.try_recv().ok()));
+                console::say(
+                    burst
+                        .map(|call| call.readable("%H:%M:%S"))
+                        .collect::<Vec<_>>()
+                        .join("\n"),
+                );
             }
             Err(broadcast::error::RecvError::Lagged(_)) => {}
             Err(broadcast::error::RecvError::Closed) => return,

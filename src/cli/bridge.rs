@@ -50,14 +50,23 @@ struct Parameters {
 pub async fn bridge(context: &CliContext, workspace: Option<&Path>) -> Result<()> {
     let mut headers = HeaderMap::new();
     headers.insert(CONTENT_TYPE, "application/json".parse()?);
-    headers.insert(CHAT_HEADER, format!("{:016x}", getrandom::u64().map_err(std::io::Error::other)?).parse()?);
+    headers.insert(
+        CHAT_HEADER,
+        format!("{:016x}", getrandom::u64().map_err(std::io::Error::other)?).parse()?,
+    );
     if let Some(folder) = own_workspace(workspace)? {
         headers.insert(
             WORKSPACE_HEADER,
-            utf8_percent_encode(&folder.to_string_lossy(), NON_ALPHANUMERIC).to_string().parse()?,
+            utf8_percent_encode(&folder.to_string_lossy(), NON_ALPHANUMERIC)
+                .to_string()
+                .parse()?,
         );
     }
-    let bridge = Arc::new(Bridge { context: context.clone(), headers, starting: Mutex::default() });
+    let bridge = Arc::new(Bridge {
+        context: context.clone(),
+        headers,
+        starting: Mutex::default(),
+    });
     bridge.ensure_server(Duration::ZERO).await?;
     if context.client.server_is_another_version() {
         eprintln!(
@@ -71,17 +80,31 @@ pub async fn bridge(context: &CliContext, workspace: Option<&Path>) -> Result<()
         in_flight.retain(|_, call| !call.is_finished());
         let line = line.trim_start_matches('\u{feff}').to_owned();
         match serde_json::from_str::<Envelope>(&line) {
-            Err(error) => {
-                emit(&error_reply(&Value::Null, -32700, &format!("The line is not a JSON-RPC message ({error}).")))
-            }
-            Ok(Envelope { id: Some(id), method: Some(_), .. }) => {
+            Err(error) => emit(&error_reply(
+                &Value::Null,
+                -32700,
+                &format!("The line is not a JSON-RPC message ({error})."),
+            )),
+            Ok(Envelope {
+                id: Some(id),
+                method: Some(_),
+                ..
+            }) => {
                 let bridge = bridge.clone();
-                in_flight.insert(id.to_string(), calls.spawn(async move { emit(&bridge.answer(&id, line).await) }));
+                in_flight.insert(
+                    id.to_string(),
+                    calls.spawn(async move { emit(&bridge.answer(&id, line).await) }),
+                );
             }
             // A stateless server needs no other notification.
-            Ok(Envelope { method: Some(method), params: Some(Parameters { request_id: Some(id) }), .. })
-                if method == "notifications/cancelled" =>
-            {
+            Ok(Envelope {
+                method: Some(method),
+                params:
+                    Some(Parameters {
+                        request_id: Some(id),
+                    }),
+                ..
+            }) if method == "notifications/cancelled" => {
                 if let Some(call) = in_flight.remove(&id.to_string()) {
                     call.abort();
                 }
@@ -91,7 +114,10 @@ pub async fn bridge(context: &CliContext, workspace: Option<&Path>) -> Result<()
             Ok(_) => {}
         }
     }
-    let _ = tokio::time::timeout(PARTING_TIME, async { while calls.join_next().await.is_some() {} }).await;
+    let _ = tokio::time::timeout(PARTING_TIME, async {
+        while calls.join_next().await.is_some() {}
+    })
+    .await;
     bridge.notify(Method::DELETE, String::new()).await;
     Ok(())
 }
@@ -100,12 +126,19 @@ impl Bridge {
     /// Tells a running server of a cancellation or of the chat's end. One that misses it lets either expire by itself.
     async fn notify(&self, method: Method, body: String) {
         if let Some(request) = self.context.client.request(method, ROUTE) {
-            let _ = request.headers(self.headers.clone()).body(body).timeout(Duration::from_secs(1)).send().await;
+            let _ = request
+                .headers(self.headers.clone())
+                .body(body)
+                .timeout(Duration::from_secs(1))
+                .send()
+                .await;
         }
     }
 
     async fn answer(&self, id: &Value, line: String) -> String {
-        self.forward(id, line).await.unwrap_or_else(|error| error_reply(id, -32603, &format!("{error:#}")))
+        self.forward(id, line)
+            .await
+            .unwrap_or_else(|error| error_reply(id, -32603, &format!("{error:#}")))
     }
 
     /// A message is sent again only if it cannot have been acted on.
@@ -118,7 +151,12 @@ impl Bridge {
                 self.ensure_server(RESTART_TIME).await?;
                 continue;
             };
-            match request.headers(headers.clone()).body(body.clone()).send().await {
+            match request
+                .headers(headers.clone())
+                .body(body.clone())
+                .send()
+                .await
+            {
                 Ok(response) if response.status().is_success() => {
                     return Ok(String::from_utf8(response.bytes().await?.into())?);
                 }
@@ -132,8 +170,9 @@ impl Bridge {
                     return Ok(reply.to_string());
                 }
                 Err(error) if !error.is_connect() => {
-                    return Err(error.without_url())
-                        .context("Longarm went away during this call; check what it did before repeating it");
+                    return Err(error.without_url()).context(
+                        "Longarm went away during this call; check what it did before repeating it",
+                    );
                 }
                 _ => tokio::time::sleep(Duration::from_millis(200)).await,
             }
@@ -143,23 +182,32 @@ impl Bridge {
 
     async fn ensure_server(&self, patience: Duration) -> Result<()> {
         let _only_one = self.starting.lock().await;
-        if self.context.client.has_server() || (!patience.is_zero() && self.context.client.await_server(patience).await)
+        if self.context.client.has_server()
+            || (!patience.is_zero() && self.context.client.await_server(patience).await)
         {
             return Ok(());
         }
         // It starts away from this bridge's workspace, which is for this chat alone.
-        self.context.start_in_background(&["--tunnel", "none", "--for-bridge"], &config::user_home()).await?;
-        eprintln!("longarm: started a server in the background, with no tunnel; `longarm stop` ends it");
+        self.context
+            .start_in_background(&["--tunnel", "none", "--for-bridge"], &config::user_home())
+            .await?;
+        eprintln!(
+            "longarm: started a server in the background, with no tunnel; `longarm stop` ends it"
+        );
         Ok(())
     }
 }
 
 /// `None` leaves the chat with the server's workspace, as when a desktop client starts this in `/` or at home.
 fn own_workspace(asked: Option<&Path>) -> Result<Option<PathBuf>> {
-    let from_variable = std::env::var_os("LONGARM_WORKSPACE").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let from_variable = std::env::var_os("LONGARM_WORKSPACE")
+        .filter(|folder| !folder.is_empty())
+        .map(PathBuf::from);
     match asked.or(from_variable.as_deref()) {
         Some(asked) => config::choose_workspace(Some(asked)).map(Some),
-        None => Ok(dunce::canonicalize(".").ok().filter(|current| !config::is_too_broad(current))),
+        None => Ok(dunce::canonicalize(".")
+            .ok()
+            .filter(|current| !config::is_too_broad(current))),
     }
 }
 

@@ -16,8 +16,7 @@ use crate::config::{self, Flags, Home, Settings, Vault};
 use crate::owner::{Control, ControlClient, ControlRequest, Instance, ServerStatus};
 use crate::tunnel::TunnelState;
 
-pub const STARTED_WITHOUT_TUNNEL: &str =
-    "a local client started this server, with no tunnel. If you have set one up, `longarm restart` brings it up.";
+pub const STARTED_WITHOUT_TUNNEL: &str = "a local client started this server, with no tunnel. If you have set one up, `longarm restart` brings it up.";
 pub const HOW_TO_ADD_A_TUNNEL: &str = "For ChatGPT, run `longarm setup`, or set NGROK_AUTHTOKEN.";
 const PATIENCE: Duration = Duration::from_secs(12);
 const PAUSE: Duration = Duration::from_millis(20);
@@ -30,7 +29,10 @@ pub struct CliContext {
 
 impl CliContext {
     pub fn new(home: Home) -> Result<Self> {
-        Ok(Self { client: ControlClient::new(&home.state)?, home })
+        Ok(Self {
+            client: ControlClient::new(&home.state)?,
+            home,
+        })
     }
 
     pub fn owner(&self) -> Owner {
@@ -42,14 +44,32 @@ impl CliContext {
     }
 
     /// With no server running, this process takes its place for the one order.
-    pub async fn order_even_offline<T: DeserializeOwned>(&self, order: ControlRequest) -> Result<T> {
-        let claimed = if self.client.has_server() { None } else { Instance::claim(&self.home.state)? };
-        let Some(_instance) = claimed else { return self.client.order(&order).await };
+    pub async fn order_even_offline<T: DeserializeOwned>(
+        &self,
+        order: ControlRequest,
+    ) -> Result<T> {
+        let claimed = if self.client.has_server() {
+            None
+        } else {
+            Instance::claim(&self.home.state)?
+        };
+        let Some(_instance) = claimed else {
+            return self.client.order(&order).await;
+        };
         let flags = Flags::for_one_command(&self.home);
-        let OpenedApp { app, news } =
-            App::open(&self.home, &flags, &Settings::load(&self.home, &flags)?, crate::tools::names())?;
+        let OpenedApp { app, news } = App::open(
+            &self.home,
+            &flags,
+            &Settings::load(&self.home, &flags)?,
+            crate::tools::names(),
+        )?;
         news.iter().try_for_each(|line| print(line))?;
-        Ok(serde_json::from_value(Control::new(app).handle(order).await.map_err(|failure| anyhow!(failure.message))?)?)
+        Ok(serde_json::from_value(
+            Control::new(app)
+                .handle(order)
+                .await
+                .map_err(|failure| anyhow!(failure.message))?,
+        )?)
     }
 
     pub async fn status(&self, json: bool) -> Result<ExitCode> {
@@ -95,7 +115,11 @@ impl CliContext {
         let endpoint = format!("{}/mcp", status.remote_address.as_ref()?);
         Some(match status.is_oauth_only {
             true => Ok(endpoint),
-            false => self.owner().key().map(|key| format!("{endpoint}/{key}")).map_err(Into::into),
+            false => self
+                .owner()
+                .key()
+                .map(|key| format!("{endpoint}/{key}"))
+                .map_err(Into::into),
         })
     }
 
@@ -112,7 +136,10 @@ impl CliContext {
         self.client.order::<Value>(&ControlRequest::Stop).await?;
         let deadline = Instant::now() + PATIENCE;
         while Instance::is_held(&self.home.state) {
-            ensure!(Instant::now() < deadline, "a server is still running; `longarm status` shows its process id");
+            ensure!(
+                Instant::now() < deadline,
+                "a server is still running; `longarm status` shows its process id"
+            );
             sleep(PAUSE).await;
         }
         Ok("Stopped.")
@@ -135,10 +162,20 @@ impl CliContext {
     }
 
     pub async fn allow(&self, folder: &Path) -> Result<()> {
-        let real = dunce::canonicalize(config::expand_tilde(folder)).ok().filter(|real| real.is_dir());
-        let folder =
-            real.with_context(|| format!("{} is not a folder that exists; check the path", folder.display()))?;
-        print(&self.order_even_offline::<String>(ControlRequest::Allow { folder }).await?)
+        let real = dunce::canonicalize(config::expand_tilde(folder))
+            .ok()
+            .filter(|real| real.is_dir());
+        let folder = real.with_context(|| {
+            format!(
+                "{} is not a folder that exists; check the path",
+                folder.display()
+            )
+        })?;
+        print(
+            &self
+                .order_even_offline::<String>(ControlRequest::Allow { folder })
+                .await?,
+        )
     }
 
     pub async fn grants(&self) -> Result<()> {
@@ -146,16 +183,30 @@ impl CliContext {
         if grants.is_empty() {
             return print("There are no grants.");
         }
-        grants
-            .iter()
-            .try_for_each(|grant| print(&format!("{}  {}", grant["id"], grant["allows"].as_str().unwrap_or_default())))
+        grants.iter().try_for_each(|grant| {
+            print(&format!(
+                "{}  {}",
+                grant["id"],
+                grant["allows"].as_str().unwrap_or_default()
+            ))
+        })
     }
 
     pub async fn dashboard(&self) -> Result<()> {
-        print(&self.client.order::<String>(&ControlRequest::DashboardLink).await?)?;
+        print(
+            &self
+                .client
+                .order::<String>(&ControlRequest::DashboardLink)
+                .await?,
+        )?;
         // The browser gets a link of its own, so that the printed one still works.
         if !crate::process::has_desktop()
-            || open::that_detached(self.client.order::<String>(&ControlRequest::DashboardLink).await?).is_err()
+            || open::that_detached(
+                self.client
+                    .order::<String>(&ControlRequest::DashboardLink)
+                    .await?,
+            )
+            .is_err()
         {
             eprintln!(
                 "Open this link within five minutes; it works once. From another computer, forward the port with `ssh -L`."
@@ -166,11 +217,29 @@ impl CliContext {
 }
 
 pub fn describe(status: &ServerStatus) -> String {
-    let ServerStatus { version, pid, local_url, tunnel, owner, workspace, policy, sandbox, .. } = status;
-    let ServerStatus { chats, running_commands, pending_approvals, .. } = status;
+    let ServerStatus {
+        version,
+        pid,
+        local_url,
+        tunnel,
+        owner,
+        workspace,
+        policy,
+        sandbox,
+        ..
+    } = status;
+    let ServerStatus {
+        chats,
+        running_commands,
+        pending_approvals,
+        ..
+    } = status;
     let paused = if status.paused { ", paused" } else { "" };
-    let fault =
-        status.policy_fault.as_ref().map(|fault| format!(" (an edit is not in force: {fault})")).unwrap_or_default();
+    let fault = status
+        .policy_fault
+        .as_ref()
+        .map(|fault| format!(" (an edit is not in force: {fault})"))
+        .unwrap_or_default();
     format!(
         "Longarm {version}, process {pid}{paused}\n  Workspace  {workspace}\n  Policy     {policy}{fault}\n  Sandbox    {sandbox}\n  \
          Local URL  {local_url}\n  Tunnel     {tunnel}\n  Owner      {owner}\n  \

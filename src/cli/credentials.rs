@@ -24,8 +24,12 @@ pub enum Tunnel {
 impl Tunnel {
     pub fn where_to_get_it(self) -> &'static str {
         match self {
-            Self::Ngrok => "Your token is at https://dashboard.ngrok.com/get-started/your-authtoken.",
-            Self::Openai => "Make an API key with only Tunnels Read and Use at https://platform.openai.com.",
+            Self::Ngrok => {
+                "Your token is at https://dashboard.ngrok.com/get-started/your-authtoken."
+            }
+            Self::Openai => {
+                "Make an API key with only Tunnels Read and Use at https://platform.openai.com."
+            }
         }
     }
 
@@ -53,18 +57,27 @@ pub fn run(home: &Home, command: Option<Command>) -> Result<()> {
         }
         None => match vault.list()? {
             all if all.is_empty() => print("No credentials are kept."),
-            all => all.iter().try_for_each(|(name, place)| print(&format!("{name} is kept in {place}."))),
+            all => all
+                .iter()
+                .try_for_each(|(name, place)| print(&format!("{name} is kept in {place}."))),
         },
     }
 }
 
 pub fn ask_secret(name: &str) -> Result<String> {
     let typed = match io::stdin().is_terminal() {
-        true => dialoguer::Password::new().with_prompt(format!("Paste {name}")).interact()?,
+        true => dialoguer::Password::new()
+            .with_prompt(format!("Paste {name}"))
+            .interact()?,
         false => io::read_to_string(io::stdin())?,
     };
     let secret = config::unquoted(&typed);
-    let is_whole = !secret.is_empty() && secret.len() <= 1000 && secret.bytes().all(|byte| byte.is_ascii_graphic());
-    ensure!(is_whole, "that is not a token or key, so nothing was kept; give it alone, with no spaces inside it");
+    let is_whole = !secret.is_empty()
+        && secret.len() <= 1000
+        && secret.bytes().all(|byte| byte.is_ascii_graphic());
+    ensure!(
+        is_whole,
+        "that is not a token or key, so nothing was kept; give it alone, with no spaces inside it"
+    );
     Ok(secret.to_owned())
 }

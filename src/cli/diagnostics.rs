@@ -27,13 +27,20 @@ pub fn start(log: ServerLog, redactor: Redactor, filter: Targets) {
     // The lock keeps two threads from rotating the log at once. A panic under it must still be logged.
     let log = ReentrantMutex::new(log);
     // A log that cannot be written stops nothing; the audit log is the record.
-    console::keep_log(move |said| drop(log.lock().append(&text::clip(&redactor.redact(said), EVENT_LIMIT))));
+    console::keep_log(move |said| {
+        drop(
+            log.lock()
+                .append(&text::clip(&redactor.redact(said), EVENT_LIMIT)),
+        )
+    });
 
     let most_verbose = Layer::<tracing_subscriber::Registry>::max_level_hint(&filter);
-    let events = tracing_subscriber::fmt::layer().without_time().with_writer(|| LogWriter);
-    let events = events.with_filter(
-        filter.and(filter_fn(is_fit_to_log).with_max_level_hint(most_verbose.unwrap_or(Level::TRACE.into()))),
-    );
+    let events = tracing_subscriber::fmt::layer()
+        .without_time()
+        .with_writer(|| LogWriter);
+    let events = events.with_filter(filter.and(
+        filter_fn(is_fit_to_log).with_max_level_hint(most_verbose.unwrap_or(Level::TRACE.into())),
+    ));
     // It fails only if a subscriber is in place already.
     let _ = tracing_subscriber::registry().with(events).try_init();
     std::panic::set_hook(Box::new(report_panic));
@@ -59,7 +66,9 @@ impl io::Write for LogWriter {
 }
 
 fn report_panic(panic: &PanicHookInfo<'_>) {
-    let place = panic.location().map_or("an unknown place".to_owned(), ToString::to_string);
+    let place = panic
+        .location()
+        .map_or("an unknown place".to_owned(), ToString::to_string);
     let message = panic.payload_as_str().unwrap_or("no message");
     // As an event too, it carries the id of the call that it ended.
     tracing::error!("panic at {place}");
@@ -68,14 +77,19 @@ fn report_panic(panic: &PanicHookInfo<'_>) {
     if backtrace.status() == BacktraceStatus::Captured {
         console::log(backtrace.to_string());
     }
-    console::say(format!("Longarm met a fault of its own, at {place}. {HOW_TO_REPORT}"));
+    console::say(format!(
+        "Longarm met a fault of its own, at {place}. {HOW_TO_REPORT}"
+    ));
 }
 
 /// Runs a task to its end, starting it afresh whenever it panics.
 pub async fn supervise<F: Future<Output = ()>>(name: &str, start: impl Fn() -> F) {
     let mut pause = FIRST_PAUSE;
     while AssertUnwindSafe(start()).catch_unwind().await.is_err() {
-        console::say(format!("The task for {name} died, and starts again in {} s.", pause.as_secs()));
+        console::say(format!(
+            "The task for {name} died, and starts again in {} s.",
+            pause.as_secs()
+        ));
         tokio::time::sleep(pause).await;
         pause = (pause * 2).min(LONGEST_PAUSE);
     }
@@ -94,23 +108,44 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_task_that_panics_is_logged_without_secrets_and_started_again() {
         let folder = tempfile::tempdir().unwrap();
-        let home = Home { config: folder.path().into(), state: folder.path().into() };
+        let home = Home {
+            config: folder.path().into(),
+            state: folder.path().into(),
+        };
         let usual_hook = std::panic::take_hook();
-        start(ServerLog::new(&home), Redactor::new(vec!["hunter2".to_owned()]), "trace".parse().unwrap());
+        start(
+            ServerLog::new(&home),
+            Redactor::new(vec!["hunter2".to_owned()]),
+            "trace".parse().unwrap(),
+        );
         let starts = AtomicU32::new(0);
-        let task = || async { assert!(starts.fetch_add(1, Ordering::SeqCst) == 2, "broken by hunter2") };
-        supervise("the trial", task).instrument(tracing::error_span!("call", id = "0abc")).await;
+        let task = || async {
+            assert!(
+                starts.fetch_add(1, Ordering::SeqCst) == 2,
+                "broken by hunter2"
+            )
+        };
+        supervise("the trial", task)
+            .instrument(tracing::error_span!("call", id = "0abc"))
+            .await;
         std::panic::set_hook(usual_hook);
         tracing::debug!(target: "library", "sent hunter2");
         tracing::trace!(target: "library", "raw bytes");
 
         let log = ServerLog::new(&home).last_lines(usize::MAX);
         assert_eq!(starts.into_inner(), 3);
-        for part in
-            ["broken by [secret]", "call{id=\"0abc\"}", "fault of its own", "the trial died", "library: sent [secret]"]
-        {
+        for part in [
+            "broken by [secret]",
+            "call{id=\"0abc\"}",
+            "fault of its own",
+            "the trial died",
+            "library: sent [secret]",
+        ] {
             assert!(log.contains(part), "{part} is not in:\n{log}");
         }
-        assert!(!log.contains("hunter2") && !log.contains("raw bytes"), "{log}");
+        assert!(
+            !log.contains("hunter2") && !log.contains("raw bytes"),
+            "{log}"
+        );
     }
 }

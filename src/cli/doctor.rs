@@ -50,17 +50,31 @@ struct Trial {
 }
 
 pub async fn doctor(context: &CliContext, is_for_bug_report: bool) -> Result<ExitCode> {
-    let mut report = Report { failures: 0, redactor: Redactor::new(config::written_secrets(&context.home)) };
+    let mut report = Report {
+        failures: 0,
+        redactor: Redactor::new(config::written_secrets(&context.home)),
+    };
     if is_for_bug_report {
         report.print(&report::opening(context).await)?;
     }
-    let (scratch, workspace) =
-        (tempfile::TempDir::with_prefix_in("doctor-", &context.home.state)?, tempfile::tempdir()?);
-    match Trial::open(context, &Home { config: scratch.path().into(), state: scratch.path().into() }, workspace.path())
-    {
+    let (scratch, workspace) = (
+        tempfile::TempDir::with_prefix_in("doctor-", &context.home.state)?,
+        tempfile::tempdir()?,
+    );
+    match Trial::open(
+        context,
+        &Home {
+            config: scratch.path().into(),
+            state: scratch.path().into(),
+        },
+        workspace.path(),
+    ) {
         Err(error) => report.add("settings", Err(error))?,
         Ok(trial) => {
-            report.add("settings", Ok(Finding::Works(format!("policy {}", trial.policy.name))))?;
+            report.add(
+                "settings",
+                Ok(Finding::Works(format!("policy {}", trial.policy.name))),
+            )?;
             report.add("state", state(&context.home))?;
             report.add("server", server(context, &trial.settings).await)?;
             report.add("tunnel", trial.tunnel(context).await)?;
@@ -71,7 +85,10 @@ pub async fn doctor(context: &CliContext, is_for_bug_report: bool) -> Result<Exi
             let page = serve_page().await?;
             report.add(
                 "web",
-                trial.expect_word("web_fetch", json!({ "url": page })).await.map(|()| works("fetched a page")),
+                trial
+                    .expect_word("web_fetch", json!({ "url": page }))
+                    .await
+                    .map(|()| works("fetched a page")),
             )?;
             report.add("browser", trial.browser(&page).await)?;
             report.add("subagents", trial.subagents(&context.home))?;
@@ -86,7 +103,11 @@ pub async fn doctor(context: &CliContext, is_for_bug_report: bool) -> Result<Exi
     if is_for_bug_report {
         report.print(&report::closing(&context.home))?;
     }
-    Ok(if report.failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if report.failures == 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 impl Report {
@@ -113,41 +134,76 @@ impl Trial {
             workspace: config::chosen_workspace(&context.home).or(Some(workspace.to_owned())),
             ..Flags::default()
         };
-        let settings =
-            Settings { workspace: dunce::canonicalize(workspace)?, ..Settings::load(&context.home, &flags)? };
+        let settings = Settings {
+            workspace: dunce::canonicalize(workspace)?,
+            ..Settings::load(&context.home, &flags)?
+        };
         let load = || Policy::load(&settings.policy, &crate::tools::names());
         let app = App::open(home, &Flags::default(), &settings, crate::tools::names())?.app;
-        let (approval, sensitive_reads, tools) = (ApprovalMode::Never, RuleAction::Allow, Default::default());
-        let unasked = Policy { mode: Mode::Balanced, approval, sensitive_reads, tools, ..load()? };
-        app.gate().replace_policy(unasked, vec![context.home.state.clone(), context.home.config.clone()]);
-        Ok(Self { app, policy: load()?, settings })
+        let (approval, sensitive_reads, tools) =
+            (ApprovalMode::Never, RuleAction::Allow, Default::default());
+        let unasked = Policy {
+            mode: Mode::Balanced,
+            approval,
+            sensitive_reads,
+            tools,
+            ..load()?
+        };
+        app.gate().replace_policy(
+            unasked,
+            vec![context.home.state.clone(), context.home.config.clone()],
+        );
+        Ok(Self {
+            app,
+            policy: load()?,
+            settings,
+        })
     }
 
     async fn call(&self, tool: &str, arguments: Value) -> Result<crate::reply::Reply> {
         let arguments = arguments.as_object().cloned().unwrap_or_default();
-        let response = crate::tools::call(&self.app, &Caller::at(Entrance::Local), tool, arguments).await;
+        let response =
+            crate::tools::call(&self.app, &Caller::at(Entrance::Local), tool, arguments).await;
         response.result.map_err(|failure| anyhow!(failure.message))
     }
 
     async fn expect_word(&self, tool: &str, arguments: Value) -> Result<()> {
         let reply = self.call(tool, arguments).await?;
-        ensure!(reply.body.contains(WORD), "{tool} gave an unexpected result: {}", reply.text());
+        ensure!(
+            reply.body.contains(WORD),
+            "{tool} gave an unexpected result: {}",
+            reply.text()
+        );
         Ok(())
     }
 
     async fn files(&self) -> Result<Finding> {
-        self.call("file_write", json!({ "path": "trial", "content": WORD })).await?;
-        self.expect_word("file_read", json!({ "path": "trial" })).await?;
-        self.call("file_undo", json!({})).await.map(|_| works("wrote, read and undid"))
+        self.call("file_write", json!({ "path": "trial", "content": WORD }))
+            .await?;
+        self.expect_word("file_read", json!({ "path": "trial" }))
+            .await?;
+        self.call("file_undo", json!({}))
+            .await
+            .map(|_| works("wrote, read and undid"))
     }
 
     async fn shell(&self) -> Result<Finding> {
         if self.policy.mode == Mode::ReadOnly {
             return Ok(Finding::Off("the policy is read-only".to_owned()));
         }
-        let reply = self.call("shell_run", json!({ "command": format!("echo {WORD}") })).await?;
-        ensure!(reply.body.trim() == WORD, "a command gave: {}. Check the shell's start-up files.", reply.text());
-        Ok(Finding::Works(format!("{} {}", self.app.shells().program()?.path.display(), reply.notices.join(" "))))
+        let reply = self
+            .call("shell_run", json!({ "command": format!("echo {WORD}") }))
+            .await?;
+        ensure!(
+            reply.body.trim() == WORD,
+            "a command gave: {}. Check the shell's start-up files.",
+            reply.text()
+        );
+        Ok(Finding::Works(format!(
+            "{} {}",
+            self.app.shells().program()?.path.display(),
+            reply.notices.join(" ")
+        )))
     }
 
     async fn sandbox(&self, outside: &std::path::Path) -> Result<Finding> {
@@ -157,7 +213,11 @@ impl Trial {
             return Ok(Finding::Off(description));
         }
         let target = outside.join("escaped");
-        self.call("shell_run", json!({ "command": format!("echo x >'{}'", target.display()) })).await?;
+        self.call(
+            "shell_run",
+            json!({ "command": format!("echo x >'{}'", target.display()) }),
+        )
+        .await?;
         ensure!(
             !target.exists(),
             "a sandboxed command wrote outside its folders. Use --policy read-only, and report this."
@@ -167,9 +227,15 @@ impl Trial {
 
     async fn browser(&self, page: &str) -> Result<Finding> {
         match self.app.browser().program() {
-            Err(missing) if self.settings.browser.program.is_none() => Ok(Finding::Off(missing.message)),
+            Err(missing) if self.settings.browser.program.is_none() => {
+                Ok(Finding::Off(missing.message))
+            }
             program => {
-                self.expect_word("browser_act", json!({ "steps": [{ "action": "open", "url": page }] })).await?;
+                self.expect_word(
+                    "browser_act",
+                    json!({ "steps": [{ "action": "open", "url": page }] }),
+                )
+                .await?;
                 Ok(Finding::Works(program?.display().to_string()))
             }
         }
@@ -177,12 +243,21 @@ impl Trial {
 
     /// A real turn would spend the owner's quota.
     fn subagents(&self, home: &Home) -> Result<Finding> {
-        let has_profile = self.settings.chatgpt.existing_chrome.is_some() || home.state.join("chrome/chatgpt").exists();
+        let has_profile = self.settings.chatgpt.existing_chrome.is_some()
+            || home.state.join("chrome/chatgpt").exists();
         if !has_profile {
-            return Ok(Finding::Off("not signed in; `longarm browser login` does that".to_owned()));
+            return Ok(Finding::Off(
+                "not signed in; `longarm browser login` does that".to_owned(),
+            ));
         }
-        self.app.subagents().check().map_err(|failure| anyhow!(failure.message))?;
-        Ok(Finding::Off("set up, and not tried: only a real prompt shows whether ChatGPT is signed in".to_owned()))
+        self.app
+            .subagents()
+            .check()
+            .map_err(|failure| anyhow!(failure.message))?;
+        Ok(Finding::Off(
+            "set up, and not tried: only a real prompt shows whether ChatGPT is signed in"
+                .to_owned(),
+        ))
     }
 
     async fn desktop(&self) -> Result<Finding> {
@@ -192,8 +267,17 @@ impl Trial {
             }
             Err(failure) => bail!(failure.message),
             Ok(lacks) => {
-                ensure!(lacks.is_empty(), lacks.into_iter().map(|lack| lack.message).collect::<Vec<_>>().join(" "));
-                self.call("screen_capture", json!({})).await.map(|_| works("captured the screen; input is permitted"))
+                ensure!(
+                    lacks.is_empty(),
+                    lacks
+                        .into_iter()
+                        .map(|lack| lack.message)
+                        .collect::<Vec<_>>()
+                        .join(" ")
+                );
+                self.call("screen_capture", json!({}))
+                    .await
+                    .map(|_| works("captured the screen; input is permitted"))
             }
         }
     }
@@ -207,12 +291,17 @@ impl Trial {
             true => match power::try_hold().await {
                 Ok(()) => "unless a command runs or a chat was lately active".to_owned(),
                 Err(cause) => {
-                    return Finding::Note(format!("this computer may sleep in mid-command: {cause}. {remedy}."));
+                    return Finding::Note(format!(
+                        "this computer may sleep in mid-command: {cause}. {remedy}."
+                    ));
                 }
             },
             false => "even while a command runs, since LONGARM_KEEP_AWAKE is off".to_owned(),
         };
-        let sleeps = format!("this computer sleeps after {} idle minutes, {when}", after.as_secs().div_ceil(60));
+        let sleeps = format!(
+            "this computer sleeps after {} idle minutes, {when}",
+            after.as_secs().div_ceil(60)
+        );
         match self.settings.is_remote() {
             true => Finding::Note(format!("{sleeps}. ChatGPT then cannot reach it. {remedy}.")),
             false => Finding::Works(sleeps),
@@ -221,33 +310,50 @@ impl Trial {
 
     /// A running server holds the tunnel, so its state is asked for. Otherwise this connects, and serves nothing.
     async fn tunnel(&self, context: &CliContext) -> Result<Finding> {
-        let status = context.client.order::<ServerStatus>(&ControlRequest::Status).await.ok();
-        if status.as_ref().is_some_and(|status| status.started_by_bridge) && self.settings.is_remote() {
+        let status = context
+            .client
+            .order::<ServerStatus>(&ControlRequest::Status)
+            .await
+            .ok();
+        if status
+            .as_ref()
+            .is_some_and(|status| status.started_by_bridge)
+            && self.settings.is_remote()
+        {
             return Ok(Finding::Note(STARTED_WITHOUT_TUNNEL.to_owned()));
         }
         let running = status.map(|status| status.tunnel);
-        let (state, mut watched) =
-            watch::channel(running.filter(|state| *state != TunnelState::Off).unwrap_or(TunnelState::Connecting));
+        let (state, mut watched) = watch::channel(
+            running
+                .filter(|state| *state != TunnelState::Off)
+                .unwrap_or(TunnelState::Connecting),
+        );
         let attempt = async {
             match self.settings.tunnel.clone() {
-                TunnelSettings::Ngrok(ngrok) => tunnel::ngrok::run(ngrok, Router::new(), state).await,
+                TunnelSettings::Ngrok(ngrok) => {
+                    tunnel::ngrok::run(ngrok, Router::new(), state).await
+                }
                 TunnelSettings::OpenAi(openai) => {
                     tunnel::openai::run(openai, Router::new(), state, Default::default()).await
                 }
-                TunnelSettings::None(cause) => {
-                    drop(state.send_replace(cause.map_or(TunnelState::Off, |cause| TunnelState::Failed { cause })))
-                }
+                TunnelSettings::None(cause) => drop(state.send_replace(
+                    cause.map_or(TunnelState::Off, |cause| TunnelState::Failed { cause }),
+                )),
             }
         };
-        let outcome =
-            tokio::time::timeout(TUNNEL_PATIENCE, watched.wait_for(|state| *state != TunnelState::Connecting));
+        let outcome = tokio::time::timeout(
+            TUNNEL_PATIENCE,
+            watched.wait_for(|state| *state != TunnelState::Connecting),
+        );
         tokio::select! {
             biased;
             _ = outcome => {}
             () = attempt => {}
         }
         match watched.borrow().clone() {
-            TunnelState::Off => Ok(Finding::Off(format!("local clients only. {HOW_TO_ADD_A_TUNNEL}"))),
+            TunnelState::Off => Ok(Finding::Off(format!(
+                "local clients only. {HOW_TO_ADD_A_TUNNEL}"
+            ))),
             state @ TunnelState::Connected { .. } => Ok(Finding::Works(state.to_string())),
             TunnelState::Connecting => bail!("it did not connect. Check the network."),
             TunnelState::Reconnecting { cause } | TunnelState::Failed { cause } => bail!(cause),
@@ -257,11 +363,18 @@ impl Trial {
 
 fn state(home: &Home) -> Result<Finding> {
     let (owner, vault) = (Owner::new(&home.state).describe()?, Vault::new(&home.state));
-    OAuth::new(&home.state).list().and(Grants::load(&home.state))?;
+    OAuth::new(&home.state)
+        .list()
+        .and(Grants::load(&home.state))?;
     for (name, _) in vault.list()? {
-        vault.get(&name).with_context(|| format!("{name} cannot be read"))?;
+        vault
+            .get(&name)
+            .with_context(|| format!("{name} cannot be read"))?;
     }
-    Ok(Finding::Works(format!("{}; owner: {owner}", home.state.display())))
+    Ok(Finding::Works(format!(
+        "{}; owner: {owner}",
+        home.state.display()
+    )))
 }
 
 async fn server(context: &CliContext, settings: &Settings) -> Result<Finding> {
@@ -277,15 +390,33 @@ async fn server(context: &CliContext, settings: &Settings) -> Result<Finding> {
         );
         return Ok(Finding::Off("not running; `longarm` starts it".to_owned()));
     }
-    let ServerStatus { version, local_url, .. } = context.client.order(&ControlRequest::Status).await?;
-    ensure!(version == env!("CARGO_PKG_VERSION"), "it is still version {version}; run `longarm restart`");
-    Ok(Finding::Works(format!("{local_url}{}", if has_service { ", with a service installed" } else { "" })))
+    let ServerStatus {
+        version, local_url, ..
+    } = context.client.order(&ControlRequest::Status).await?;
+    ensure!(
+        version == env!("CARGO_PKG_VERSION"),
+        "it is still version {version}; run `longarm restart`"
+    );
+    Ok(Finding::Works(format!(
+        "{local_url}{}",
+        if has_service {
+            ", with a service installed"
+        } else {
+            ""
+        }
+    )))
 }
 
 async fn serve_page() -> Result<String> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}/", listener.local_addr()?);
-    tokio::spawn(axum::serve(listener, Router::new().fallback(Html(format!("<h1>{WORD}</h1>")))).into_future());
+    tokio::spawn(
+        axum::serve(
+            listener,
+            Router::new().fallback(Html(format!("<h1>{WORD}</h1>"))),
+        )
+        .into_future(),
+    );
     Ok(url)
 }
 

@@ -50,14 +50,20 @@ impl Internal {
     pub fn run(self) -> Result<ExitCode> {
         match self {
             #[cfg(unix)]
-            Self::Keep { scratch, command } => return crate::process::keeper::keep(&scratch, &command),
+            Self::Keep { scratch, command } => {
+                return crate::process::keeper::keep(&scratch, &command);
+            }
             #[cfg(target_os = "linux")]
-            Self::Confine { walls, command } => match crate::sandbox::landlock::confine(walls.as_deref(), &command)? {},
+            Self::Confine { walls, command } => {
+                match crate::sandbox::landlock::confine(walls.as_deref(), &command)? {}
+            }
             Self::Supervise { home } => crate::service::supervise(home.as_deref())?,
             Self::PdfText => crate::files::print_pdf_text()?,
             Self::Markdown => crate::web::print_markdown()?,
             Self::OpenPage { url, browser } => match browser.split_first() {
-                Some((program, arguments)) => drop(Command::new(program).args(arguments).arg(url).spawn()?),
+                Some((program, arguments)) => {
+                    drop(Command::new(program).args(arguments).arg(url).spawn()?)
+                }
                 None => open::that_detached(url)?,
             },
             Self::PrintClipboard => crate::desktop::print_clipboard()?,

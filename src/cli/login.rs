@@ -11,10 +11,20 @@ use crate::{chrome, process, subagent, web};
 
 /// With no `url`, for subagents. With one, in the profile that `browser_act` uses.
 pub async fn login(context: &CliContext, url: Option<&str>) -> Result<()> {
-    let (state, settings) =
-        (&context.home.state, Settings::load(&context.home, &Flags::for_one_command(&context.home))?);
-    if let Some(address) = settings.chatgpt.existing_chrome.as_ref().filter(|_| url.is_none()) {
-        return print(&format!("Subagents use the Chrome at {address}. Sign in to {} there.", settings.chatgpt.url));
+    let (state, settings) = (
+        &context.home.state,
+        Settings::load(&context.home, &Flags::for_one_command(&context.home))?,
+    );
+    if let Some(address) = settings
+        .chatgpt
+        .existing_chrome
+        .as_ref()
+        .filter(|_| url.is_none())
+    {
+        return print(&format!(
+            "Subagents use the Chrome at {address}. Sign in to {} there.",
+            settings.chatgpt.url
+        ));
     }
     ensure!(
         process::has_desktop(),
@@ -24,16 +34,29 @@ pub async fn login(context: &CliContext, url: Option<&str>) -> Result<()> {
     );
     let program = settings.browser.program.as_deref();
     let (mut command, url) = match url {
-        Some(url) => {
-            (browser::profile_command(&chrome::find_program(program)?, &Browser::folder(state))?, web::parse_url(url)?)
-        }
-        None => (subagent::profile_command(state, program, &settings.chatgpt)?, settings.chatgpt.url),
+        Some(url) => (
+            browser::profile_command(&chrome::find_program(program)?, &Browser::folder(state))?,
+            web::parse_url(url)?,
+        ),
+        None => (
+            subagent::profile_command(state, program, &settings.chatgpt)?,
+            settings.chatgpt.url,
+        ),
     };
     if context.client.has_server() {
-        context.client.order::<()>(&ControlRequest::CloseBrowsers).await?;
+        context
+            .client
+            .order::<()>(&ControlRequest::CloseBrowsers)
+            .await?;
     }
-    print(&format!("Sign in to {} in the window that opens, and then close it.", url.authority()))?;
-    let status = command.arg(url.as_str()).status().context("cannot start Chrome")?;
+    print(&format!(
+        "Sign in to {} in the window that opens, and then close it.",
+        url.authority()
+    ))?;
+    let status = command
+        .arg(url.as_str())
+        .status()
+        .context("cannot start Chrome")?;
     if !status.success() {
         bail!("Chrome ended with {status}; check that it can reach the display");
     }

@@ -23,7 +23,9 @@ pub struct ServerLog {
 
 impl ServerLog {
     pub fn new(home: &Home) -> Self {
-        Self { file: home.state.join("server.log") }
+        Self {
+            file: home.state.join("server.log"),
+        }
     }
 
     pub fn append(&self, said: &str) -> io::Result<()> {
@@ -31,12 +33,21 @@ impl ServerLog {
             fs::rename(&self.file, self.older())?;
         }
         let time = text::local_time(jiff::Timestamp::now(), "%Y-%m-%d %H:%M:%S");
-        let lines: String = said.lines().map(|line| format!("{time}  {line}\n")).collect();
-        store::private_file().append(true).create(true).open(&self.file)?.write_all(lines.as_bytes())
+        let lines: String = said
+            .lines()
+            .map(|line| format!("{time}  {line}\n"))
+            .collect();
+        store::private_file()
+            .append(true)
+            .create(true)
+            .open(&self.file)?
+            .write_all(lines.as_bytes())
     }
 
     pub fn last_lines(&self, count: usize) -> String {
-        let bytes = [self.older(), self.file.clone()].map(|file| fs::read(file).unwrap_or_default()).concat();
+        let bytes = [self.older(), self.file.clone()]
+            .map(|file| fs::read(file).unwrap_or_default())
+            .concat();
         let text = String::from_utf8_lossy(&bytes);
         let lines: Vec<&str> = text.lines().collect();
         lines[lines.len().saturating_sub(count)..].join("\n")
@@ -56,15 +67,35 @@ pub async fn show_log(home: &Home, follow: bool) -> Result<()> {
             .as_deref()
             .unwrap_or("No server has run yet."),
     )?;
-    if follow { tail.follow(|lines| String::from_utf8_lossy(lines).lines().try_for_each(print)).await } else { Ok(()) }
+    if follow {
+        tail.follow(|lines| String::from_utf8_lossy(lines).lines().try_for_each(print))
+            .await
+    } else {
+        Ok(())
+    }
 }
 
 pub async fn show_audit(home: &Home, json: bool, follow: bool) -> Result<()> {
     let audit = Audit::new(&home.state, Vec::new());
-    let show = |entry: AuditEntry| if json { print_json(&entry) } else { print(&entry.readable("%Y-%m-%d %H:%M:%S")) };
+    let show = |entry: AuditEntry| {
+        if json {
+            print_json(&entry)
+        } else {
+            print(&entry.readable("%Y-%m-%d %H:%M:%S"))
+        }
+    };
     let tail = Tail::at_end_of(&audit.file)?;
-    audit.history().with_context(|| format!("cannot read {}", audit.file.display()))?.into_iter().try_for_each(show)?;
-    if follow { tail.follow(|lines| parse_lines(lines).try_for_each(show)).await } else { Ok(()) }
+    audit
+        .history()
+        .with_context(|| format!("cannot read {}", audit.file.display()))?
+        .into_iter()
+        .try_for_each(show)?;
+    if follow {
+        tail.follow(|lines| parse_lines(lines).try_for_each(show))
+            .await
+    } else {
+        Ok(())
+    }
 }
 
 /// What is added to a log, across its rotations.
@@ -76,7 +107,9 @@ struct Tail<'a> {
 impl<'a> Tail<'a> {
     fn at_end_of(path: &'a Path) -> io::Result<Self> {
         let mut file = File::open(path).ok();
-        file.as_mut().map(|file| file.seek(SeekFrom::End(0))).transpose()?;
+        file.as_mut()
+            .map(|file| file.seek(SeekFrom::End(0)))
+            .transpose()?;
         Ok(Self { path, file })
     }
 
@@ -90,7 +123,10 @@ impl<'a> Tail<'a> {
             let whole_lines = memchr::memrchr(b'\n', &unread).map_or(0, |end| end + 1);
             show(unread.drain(..whole_lines).as_slice())?;
             // A log that is shorter than what has been read is a new one.
-            let position = self.file.as_mut().map_or(Ok(u64::MAX), Seek::stream_position)?;
+            let position = self
+                .file
+                .as_mut()
+                .map_or(Ok(u64::MAX), Seek::stream_position)?;
             if fs::metadata(self.path).is_ok_and(|current| current.len() < position) {
                 self.file = File::open(self.path).ok();
             }

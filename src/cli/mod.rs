@@ -23,7 +23,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
-use self::args::{BrowserCommand, Cli, Command, Invocation, OwnerCommand, ServiceCommand, print_completions};
+use self::args::{
+    BrowserCommand, Cli, Command, Invocation, OwnerCommand, ServiceCommand, print_completions,
+};
 use self::context::CliContext;
 use self::terminal::{confirm, input_lines, print, print_json};
 use crate::config::Home;
@@ -35,19 +37,29 @@ pub fn run() -> Result<ExitCode> {
     let command = match cli.invocation {
         // These run for every shell or in a sandbox, and need neither threads nor a home.
         Some(Invocation::Internal(internal)) => return internal.run(),
-        Some(Invocation::Tools) => return print(crate::tools::reference().trim_end()).map(|()| ExitCode::SUCCESS),
-        Some(Invocation::Completions { shell }) => return print_completions(shell).map(|()| ExitCode::SUCCESS),
+        Some(Invocation::Tools) => {
+            return print(crate::tools::reference().trim_end()).map(|()| ExitCode::SUCCESS);
+        }
+        Some(Invocation::Completions { shell }) => {
+            return print_completions(shell).map(|()| ExitCode::SUCCESS);
+        }
         Some(Invocation::Command(command)) => command,
         None => Command::Serve(cli.serve),
     };
     // Another provider cannot have been installed: this is the program's first use of TLS.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let mut builder = match command {
-        Command::Serve(_) | Command::Doctor { .. } | Command::Setup(_) => tokio::runtime::Builder::new_multi_thread(),
+        Command::Serve(_) | Command::Doctor { .. } | Command::Setup(_) => {
+            tokio::runtime::Builder::new_multi_thread()
+        }
         _ => tokio::runtime::Builder::new_current_thread(),
     };
     let runtime = builder
-        .worker_threads(std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4))
+        .worker_threads(
+            std::thread::available_parallelism()
+                .map_or(2, usize::from)
+                .clamp(2, 4),
+        )
         .enable_all()
         .build()?;
     let outcome = runtime.block_on(dispatch(command));
@@ -59,7 +71,8 @@ pub fn run() -> Result<ExitCode> {
 async fn dispatch(command: Command) -> Result<ExitCode> {
     let home = Home::open()?;
     // A bridge's client may have stripped the variables, so it goes where the owner last worked unless a server is here.
-    let may_have_moved = matches!(command, Command::Stdio { .. }) && !Instance::is_held(&home.state);
+    let may_have_moved =
+        matches!(command, Command::Stdio { .. }) && !Instance::is_held(&home.state);
     let context = CliContext::new(Home::moved().filter(|_| may_have_moved).unwrap_or(home))?;
     match command {
         Command::Serve(options) => return serve::serve(&context, options).await,
@@ -77,27 +90,51 @@ async fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Pair => print(&context.pair()?),
         Command::Credentials { command } => credentials::run(&context.home, command),
         Command::Stop { .. } => print(context.stop().await?),
-        Command::Owner(OwnerCommand::Show) => print(&format!("Owner: {}", context.owner().describe()?)),
+        Command::Owner(OwnerCommand::Show) => {
+            print(&format!("Owner: {}", context.owner().describe()?))
+        }
         Command::Owner(OwnerCommand::Reset { keep_url, yes }) => {
-            confirm("Forget the owner? ChatGPT loses access until it is bound again.", yes)?;
-            print(if keep_url { context.forget_owner() } else { context.reset_owner() }?)
+            confirm(
+                "Forget the owner? ChatGPT loses access until it is bound again.",
+                yes,
+            )?;
+            print(if keep_url {
+                context.forget_owner()
+            } else {
+                context.reset_owner()
+            }?)
         }
         Command::Approvals { json, watch: false } => approvals::list(&context, json).await,
         Command::Approvals { json, watch: true } => approvals::watch(&context, json).await,
         Command::Approve(approve) => context.tell(approve.order()).await,
-        Command::Deny { id } => context.tell(ControlRequest::Answer { id, answer: Answer::Deny }).await,
+        Command::Deny { id } => {
+            context
+                .tell(ControlRequest::Answer {
+                    id,
+                    answer: Answer::Deny,
+                })
+                .await
+        }
         Command::Allow { dir } => context.allow(&dir).await,
         Command::Grants => context.grants().await,
-        Command::Revoke { id } => print(&context.order_even_offline::<String>(ControlRequest::Revoke { id }).await?),
+        Command::Revoke { id } => print(
+            &context
+                .order_even_offline::<String>(ControlRequest::Revoke { id })
+                .await?,
+        ),
         Command::Pause => context.tell(ControlRequest::Pause { paused: true }).await,
         Command::Resume => context.tell(ControlRequest::Pause { paused: false }).await,
         Command::Say { text, chat } => context.tell(ControlRequest::Say { text, chat }).await,
-        Command::Browser(BrowserCommand::Login { url }) => login::login(&context, url.as_deref()).await,
+        Command::Browser(BrowserCommand::Login { url }) => {
+            login::login(&context, url.as_deref()).await
+        }
         Command::Dashboard => context.dashboard().await,
         Command::Audit { json, follow } => logs::show_audit(&context.home, json, follow).await,
-        Command::Undo { change, .. } => {
-            print(&context.order_even_offline::<String>(ControlRequest::Undo { change }).await?)
-        }
+        Command::Undo { change, .. } => print(
+            &context
+                .order_even_offline::<String>(ControlRequest::Undo { change })
+                .await?,
+        ),
     }
     .map(|()| ExitCode::SUCCESS)
 }

@@ -18,7 +18,11 @@ pub async fn opening(context: &CliContext) -> String {
     let system = System::long_os_version().unwrap_or_else(|_| std::env::consts::OS.to_owned());
     let kernel = System::kernel_long_version().unwrap_or_default();
     let (version, architecture) = (env!("CARGO_PKG_VERSION"), std::env::consts::ARCH);
-    let server = match context.client.order::<ServerStatus>(&ControlRequest::Status).await {
+    let server = match context
+        .client
+        .order::<ServerStatus>(&ControlRequest::Status)
+        .await
+    {
         Ok(status) => describe(&status),
         Err(error) => format!("{error:#}"),
     };
@@ -36,17 +40,29 @@ pub async fn opening(context: &CliContext) -> String {
 pub fn closing(home: &Home) -> String {
     let log = ServerLog::new(home).last_lines(LOG_LINES);
     let lines: Vec<String> = log.lines().map(without_arguments).collect();
-    format!("\n## The log's last {LOG_LINES} lines\n{}", lines.join("\n"))
+    format!(
+        "\n## The log's last {LOG_LINES} lines\n{}",
+        lines.join("\n")
+    )
 }
 
 /// A call's line keeps its tool and its outcome's first word. Commands, addresses and typed text may hold secrets.
 fn without_arguments(line: &str) -> String {
-    static CALL: LazyLock<Result<Regex, regex::Error>> =
-        LazyLock::new(|| Regex::new(r"^(\S+ \S+  )\d\d:\d\d:\d\d  (\S+ +\S+) .*→ ([A-Z_]+|\w+=\w+|ok)?.*$"));
-    CALL.as_ref().map_or(String::new(), |call| call.replace(line, "$1$2  → $3").into_owned())
+    static CALL: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
+        Regex::new(r"^(\S+ \S+  )\d\d:\d\d:\d\d  (\S+ +\S+) .*→ ([A-Z_]+|\w+=\w+|ok)?.*$")
+    });
+    CALL.as_ref().map_or(String::new(), |call| {
+        call.replace(line, "$1$2  → $3").into_owned()
+    })
 }
 
 fn settings(home: &Home) -> Result<String> {
-    let folders = format!("config in {}, state in {}", home.config.display(), home.state.display());
-    Ok([vec![folders], config::describe_settings(home)?].concat().join("\n"))
+    let folders = format!(
+        "config in {}, state in {}",
+        home.config.display(),
+        home.state.display()
+    );
+    Ok([vec![folders], config::describe_settings(home)?]
+        .concat()
+        .join("\n"))
 }

@@ -15,10 +15,10 @@ const OWN_FILES: &str = ".env audit.*jsonl chats chrome config.toml credentials.
                          server.* shells subagents.json undo";
 
 pub async fn uninstall(context: &CliContext, yes: bool) -> Result<()> {
-    let question =
-        "Stop Longarm, and delete its service, settings, credentials, logs, browser profiles and undo history?";
+    let question = "Stop Longarm, and delete its service, settings, credentials, logs, browser profiles and undo history?";
     confirm(question, yes)?;
-    let workspace = config::chosen_workspace(&context.home).map(|folder| crate::gate::real_spelling(&folder));
+    let workspace =
+        config::chosen_workspace(&context.home).map(|folder| crate::gate::real_spelling(&folder));
     context.stop().await?;
     Service::new(&context.home).uninstall()?;
     let vault = Vault::new(&context.home.state);
@@ -28,12 +28,23 @@ pub async fn uninstall(context: &CliContext, yes: bool) -> Result<()> {
         }
     }
     context.home.remove_note()?;
-    let patterns = OWN_FILES.split(' ').map(globset::Glob::new).collect::<Result<Vec<_>, _>>()?;
+    let patterns = OWN_FILES
+        .split(' ')
+        .map(globset::Glob::new)
+        .collect::<Result<Vec<_>, _>>()?;
     let own = globset::GlobSet::new(patterns)?;
     for folder in BTreeSet::from([&context.home.state, &context.home.config]) {
-        for entry in store::unless_missing(std::fs::read_dir(folder))?.into_iter().flatten().flatten() {
+        for entry in store::unless_missing(std::fs::read_dir(folder))?
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
             let path = entry.path();
-            if own.is_match(entry.file_name()) && !workspace.as_ref().is_some_and(|kept| kept.starts_with(&path)) {
+            if own.is_match(entry.file_name())
+                && !workspace
+                    .as_ref()
+                    .is_some_and(|kept| kept.starts_with(&path))
+            {
                 let removed = if entry.file_type()?.is_dir() {
                     std::fs::remove_dir_all(&path)
                 } else {
@@ -43,7 +54,10 @@ pub async fn uninstall(context: &CliContext, yes: bool) -> Result<()> {
             }
         }
         if store::unless_missing(std::fs::remove_dir(folder)).is_err() {
-            print(&format!("{} stays, since it holds files of yours.", folder.display()))?;
+            print(&format!(
+                "{} stays, since it holds files of yours.",
+                folder.display()
+            ))?;
         }
     }
     print(&format!(

@@ -27,8 +27,13 @@ pub struct ChatGptSettings {
 
 impl BrowserSettings {
     pub(super) fn from(layers: &Layers) -> Result<Self> {
-        let idle_limit = layers.time("LONGARM_BROWSER_IDLE_MS", 600_000)?.max(Duration::from_millis(100));
-        Ok(Self { program: layers.get("LONGARM_CHROME").map(Value::program), idle_limit })
+        let idle_limit = layers
+            .time("LONGARM_BROWSER_IDLE_MS", 600_000)?
+            .max(Duration::from_millis(100));
+        Ok(Self {
+            program: layers.get("LONGARM_CHROME").map(Value::program),
+            idle_limit,
+        })
     }
 }
 
@@ -36,17 +41,27 @@ impl ChatGptSettings {
     pub(super) fn from(layers: &Layers) -> Result<Self> {
         let profile = layers.get("LONGARM_CHATGPT_PROFILE");
         if let Some(profile) = profile {
-            let is_name = !profile.text.contains(['/', '\\', ':']) && !profile.text.starts_with(['.', '~']);
+            let is_name =
+                !profile.text.contains(['/', '\\', ':']) && !profile.text.starts_with(['.', '~']);
             ensure!(
                 is_name,
-                profile.complaint("the name of a profile in Longarm's own Chrome folder, not a path", &[])
+                profile.complaint(
+                    "the name of a profile in Longarm's own Chrome folder, not a path",
+                    &[]
+                )
             );
         }
         Ok(Self {
-            url: layers.url("LONGARM_CHATGPT_URL")?.map_or_else(|| Url::parse("https://chatgpt.com/"), Ok)?,
+            url: layers
+                .url("LONGARM_CHATGPT_URL")?
+                .map_or_else(|| Url::parse("https://chatgpt.com/"), Ok)?,
             existing_chrome: layers.url("LONGARM_CHATGPT_CDP")?,
-            profile: profile.map_or("Default", |profile| &profile.text).to_owned(),
-            pace: layers.time("LONGARM_CHATGPT_PACE_MS", 1000)?.max(Duration::from_millis(10)),
+            profile: profile
+                .map_or("Default", |profile| &profile.text)
+                .to_owned(),
+            pace: layers
+                .time("LONGARM_CHATGPT_PACE_MS", 1000)?
+                .max(Duration::from_millis(10)),
         })
     }
 }

@@ -17,12 +17,19 @@ impl Home {
     /// Finds the folders, creating them for the owner alone.
     pub fn open() -> Result<Self> {
         if let Some(folder) = variable("LONGARM_HOME") {
-            return Self { config: expand_tilde(&folder), state: expand_tilde(&folder) }.prepare();
+            return Self {
+                config: expand_tilde(&folder),
+                state: expand_tilde(&folder),
+            }
+            .prepare();
         }
         if let Some(moved) = Self::moved().filter(|_| !Bases::usual().home().is_in_use()) {
             return Ok(moved);
         }
-        let home = Bases::from_variables().context("there is no home folder; set LONGARM_HOME")?.home().prepare()?;
+        let home = Bases::from_variables()
+            .context("there is no home folder; set LONGARM_HOME")?
+            .home()
+            .prepare()?;
         // A command that only looks must not take the note from the owner's real folders.
         if home.has_settings() && Bases::noted().is_none_or(|noted| !noted.home().is_in_use()) {
             home.note();
@@ -39,8 +46,13 @@ impl Home {
     /// What leads a child to these folders, from whichever folder it starts in.
     pub fn variables(&self) -> Vec<(&'static str, PathBuf)> {
         match noted_bases().filter(|bases| bases.home() == *self) {
-            Some(bases) => vec![("XDG_CONFIG_HOME", bases.config_home), ("XDG_STATE_HOME", bases.state_home)],
-            None => Vec::from_iter(variable("LONGARM_HOME").map(|_| ("LONGARM_HOME", self.state.clone()))),
+            Some(bases) => vec![
+                ("XDG_CONFIG_HOME", bases.config_home),
+                ("XDG_STATE_HOME", bases.state_home),
+            ],
+            None => Vec::from_iter(
+                variable("LONGARM_HOME").map(|_| ("LONGARM_HOME", self.state.clone())),
+            ),
         }
     }
 
@@ -64,18 +76,27 @@ impl Home {
     /// `LONGARM_HOME` leaves no trace outside itself.
     fn note(&self) {
         let is_by_xdg = cfg!(unix) && variable("LONGARM_HOME").is_none();
-        if let Some(bases) = Bases::from_variables().filter(|bases| is_by_xdg && bases.home() == *self) {
+        if let Some(bases) =
+            Bases::from_variables().filter(|bases| is_by_xdg && bases.home() == *self)
+        {
             // Where the note cannot be written, clients must pass the variables on.
             let _ = bases.note();
         }
     }
 
     fn has_settings(&self) -> bool {
-        ["config.toml", ".env"].iter().any(|name| self.config.join(name).exists())
+        ["config.toml", ".env"]
+            .iter()
+            .any(|name| self.config.join(name).exists())
     }
 
     fn is_in_use(&self) -> bool {
-        let records = ["audit.jsonl", "owner.json", "credentials.json", "server.json"];
+        let records = [
+            "audit.jsonl",
+            "owner.json",
+            "credentials.json",
+            "server.json",
+        ];
         self.has_settings() || records.iter().any(|name| self.state.join(name).exists())
     }
 
@@ -83,16 +104,32 @@ impl Home {
         let prepare = |folder: PathBuf| {
             let is_new = !folder.exists();
             store::create_private_folder(&folder)
-                .and_then(|()| if is_new { platform::close_to_others(&folder) } else { Ok(()) })
+                .and_then(|()| {
+                    if is_new {
+                        platform::close_to_others(&folder)
+                    } else {
+                        Ok(())
+                    }
+                })
                 .and_then(|()| dunce::canonicalize(&folder))
-                .with_context(|| format!("cannot use {}; set LONGARM_HOME to a folder that you own", folder.display()))
+                .with_context(|| {
+                    format!(
+                        "cannot use {}; set LONGARM_HOME to a folder that you own",
+                        folder.display()
+                    )
+                })
         };
-        Ok(Self { config: prepare(self.config)?, state: prepare(self.state)? })
+        Ok(Self {
+            config: prepare(self.config)?,
+            state: prepare(self.state)?,
+        })
     }
 }
 
 fn variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|folder| !folder.is_empty()).map(PathBuf::from)
+    std::env::var_os(name)
+        .filter(|folder| !folder.is_empty())
+        .map(PathBuf::from)
 }
 
 /// `None` for a process that has variables of its own.

@@ -21,7 +21,8 @@ mod platform;
 pub use browsers::{BrowserSettings, ChatGptSettings};
 pub use home::{Home, expand_tilde, user_home};
 pub use layers::{
-    chosen_workspace, describe_settings, owner_environment, saved_settings, variables_in_use, written_secrets,
+    chosen_workspace, describe_settings, owner_environment, saved_settings, variables_in_use,
+    written_secrets,
 };
 pub use ngrok_agent::ngrok_config_files;
 #[cfg(windows)]
@@ -32,8 +33,8 @@ pub use saving::save_settings;
 pub use settings::{Flags, PolicyChoice, Settings};
 pub use source::{line_at, parse_toml};
 pub use tunnels::{
-    NGROK_TOKEN, NgrokSettings, OPENAI_KEY, OpenAiSettings, TrafficPolicy, TunnelSettings, check_tunnel_settings,
-    has_secret,
+    NGROK_TOKEN, NgrokSettings, OPENAI_KEY, OpenAiSettings, TrafficPolicy, TunnelSettings,
+    check_tunnel_settings, has_secret,
 };
 pub use value::{is_secure, unquoted};
 pub use vault::Vault;

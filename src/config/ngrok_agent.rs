@@ -9,7 +9,8 @@ use super::user_home;
 
 pub fn ngrok_config_files() -> Vec<PathBuf> {
     let home = user_home();
-    let from_variable = |name: &str| std::env::var_os(name).map(|folder| Path::new(&folder).join("ngrok"));
+    let from_variable =
+        |name: &str| std::env::var_os(name).map(|folder| Path::new(&folder).join("ngrok"));
     [
         from_variable("XDG_CONFIG_HOME"),
         from_variable("LOCALAPPDATA"),
@@ -32,6 +33,9 @@ pub fn token_from_ngrok_config() -> Option<String> {
     }
     ngrok_config_files().iter().find_map(|file| {
         let config: NgrokConfig = yaml_serde::from_str(&read_text(file).ok()?).ok()?;
-        config.agent.and_then(|agent| agent.authtoken).or(config.authtoken)
+        config
+            .agent
+            .and_then(|agent| agent.authtoken)
+            .or(config.authtoken)
     })
 }

@@ -25,14 +25,20 @@ impl Stored for Bases {
 impl Bases {
     /// Where they are when no variable moves them.
     pub fn usual() -> Self {
-        Self { config_home: user_home().join(".config"), state_home: user_home().join(".local/state") }
+        Self {
+            config_home: user_home().join(".config"),
+            state_home: user_home().join(".local/state"),
+        }
     }
 
     /// Where the system and this process's variables put them.
     pub fn from_variables() -> Option<Self> {
         let system = etcetera::choose_base_strategy().ok()?;
         let state_home = system.state_dir().unwrap_or_else(|| system.cache_dir());
-        Some(Self { config_home: system.config_dir(), state_home })
+        Some(Self {
+            config_home: system.config_dir(),
+            state_home,
+        })
     }
 
     pub fn noted() -> Option<Self> {
@@ -53,7 +59,10 @@ impl Bases {
     /// By their real paths, if they exist.
     pub fn home(&self) -> Home {
         let real = |folder: PathBuf| dunce::canonicalize(&folder).unwrap_or(folder);
-        Home { config: real(self.config_home.join("longarm")), state: real(self.state_home.join("longarm")) }
+        Home {
+            config: real(self.config_home.join("longarm")),
+            state: real(self.state_home.join("longarm")),
+        }
     }
 }
 

@@ -18,14 +18,28 @@ pub fn save_settings(home: &Home, changes: &[(&str, String)]) -> Result<()> {
         let mut document: DocumentMut = source.parse()?;
         document.entry("version").or_insert(toml_edit::value(1));
         for (variable, text) in changes {
-            let (entry, mut value) = (&mut document[&key_of(variable)], toml_edit::Value::from(text));
+            let (entry, mut value) = (
+                &mut document[&key_of(variable)],
+                toml_edit::Value::from(text),
+            );
             if let Some(old) = entry.as_value() {
                 value.decor_mut().clone_from(old.decor());
             }
             *entry = value.into();
         }
-        let line_end = if source.contains("\r\n") { "\r\n" } else { "\n" };
-        Ok(store::replace(file, document.to_string().replace("\r\n", "\n").replace('\n', line_end).as_bytes())?)
+        let line_end = if source.contains("\r\n") {
+            "\r\n"
+        } else {
+            "\n"
+        };
+        Ok(store::replace(
+            file,
+            document
+                .to_string()
+                .replace("\r\n", "\n")
+                .replace('\n', line_end)
+                .as_bytes(),
+        )?)
     };
     save(&file).with_context(|| format!("cannot change {}", file.display()))
 }

@@ -75,7 +75,12 @@ impl Flags {
     /// For a command that needs Longarm's state, and neither a workspace nor a tunnel.
     pub fn for_one_command(home: &Home) -> Self {
         let (policy, tunnel) = (Some("read-only".to_owned()), Some("none".to_owned()));
-        Self { workspace: Some(home.state.clone()), policy, tunnel, ..Self::default() }
+        Self {
+            workspace: Some(home.state.clone()),
+            policy,
+            tunnel,
+            ..Self::default()
+        }
     }
 }
 
@@ -88,11 +93,20 @@ impl Settings {
     pub fn load(home: &Home, flags: &Flags) -> Result<Self> {
         let layers = Layers::read(home, flags.env_file.as_deref())?;
         let choose = |flag: &str, given: Option<String>, variable: &str| match given {
-            Some(text) => Some(Value { text, origin: flag.to_owned(), base: PathBuf::new() }),
+            Some(text) => Some(Value {
+                text,
+                origin: flag.to_owned(),
+                base: PathBuf::new(),
+            }),
             None => layers.get(variable).cloned(),
         };
         let path = |variable: &str| layers.get(variable).map(Value::path);
-        let port = |variable: &str| layers.get(variable).map(|value| value.parse("a port from 0 to 65535")).transpose();
+        let port = |variable: &str| {
+            layers
+                .get(variable)
+                .map(|value| value.parse("a port from 0 to 65535"))
+                .transpose()
+        };
 
         let mut files = layers.files.clone();
         let policy = policy_choice(choose("--policy", flags.policy.clone(), "LONGARM_POLICY"))?;
@@ -102,18 +116,40 @@ impl Settings {
         let tunnel = choose("--tunnel", flags.tunnel.clone(), "LONGARM_TUNNEL");
         let tunnel = TunnelSettings::from(tunnel, &layers, &Vault::new(&home.state), &mut files)?;
         let mut secrets = layers.secrets();
-        secrets.extend([token_from_ngrok_config(), tunnel.secret()].into_iter().flatten());
-        let public_url = choose("--public-url", flags.public_url.clone(), "LONGARM_PUBLIC_URL")
-            .map(|value| value.url())
-            .transpose()?;
+        secrets.extend(
+            [token_from_ngrok_config(), tunnel.secret()]
+                .into_iter()
+                .flatten(),
+        );
+        let public_url = choose(
+            "--public-url",
+            flags.public_url.clone(),
+            "LONGARM_PUBLIC_URL",
+        )
+        .map(|value| value.url())
+        .transpose()?;
 
         let settings = Self {
-            workspace: choose_workspace(flags.workspace.clone().or_else(|| path("LONGARM_WORKSPACE")).as_deref())?,
-            port: flags.port.map_or_else(|| port("LONGARM_PORT"), |flag| Ok(Some(flag)))?.unwrap_or(3333),
-            proxy_port: flags.proxy_port.map_or_else(|| port("LONGARM_PROXY_PORT"), |flag| Ok(Some(flag)))?,
+            workspace: choose_workspace(
+                flags
+                    .workspace
+                    .clone()
+                    .or_else(|| path("LONGARM_WORKSPACE"))
+                    .as_deref(),
+            )?,
+            port: flags
+                .port
+                .map_or_else(|| port("LONGARM_PORT"), |flag| Ok(Some(flag)))?
+                .unwrap_or(3333),
+            proxy_port: flags
+                .proxy_port
+                .map_or_else(|| port("LONGARM_PROXY_PORT"), |flag| Ok(Some(flag)))?,
             public_url: public_url.map(|url| url.as_str().trim_end_matches('/').to_owned()),
             policy,
-            shell: flags.shell.clone().or_else(|| layers.get("LONGARM_SHELL").map(Value::program)),
+            shell: flags
+                .shell
+                .clone()
+                .or_else(|| layers.get("LONGARM_SHELL").map(Value::program)),
             max_wait: layers.time("LONGARM_MAX_WAIT_MS", 50_000)?,
             browser: BrowserSettings::from(&layers)?,
             chatgpt: ChatGptSettings::from(&layers)?,
@@ -135,13 +171,18 @@ impl Settings {
 
 fn policy_choice(value: Option<Value>) -> Result<PolicyChoice> {
     const PRESETS: [&str; 3] = ["read-only", "balanced", "full"];
-    let Some(value) = value else { return Ok(PolicyChoice::Preset("balanced")) };
+    let Some(value) = value else {
+        return Ok(PolicyChoice::Preset("balanced"));
+    };
     if let Some(preset) = PRESETS.into_iter().find(|preset| *preset == value.text) {
         return Ok(PolicyChoice::Preset(preset));
     }
     ensure!(
         value.path().is_file(),
-        value.complaint("read-only, balanced, full or a policy file that exists", &PRESETS)
+        value.complaint(
+            "read-only, balanced, full or a policy file that exists",
+            &PRESETS
+        )
     );
     Ok(PolicyChoice::File(std::path::absolute(value.path())?))
 }
@@ -151,14 +192,31 @@ fn log_filter(value: Option<&Value>) -> Result<Targets> {
     /// These would drown all else, so they say more than warnings only when they are named.
     const CHATTY: [&str; 6] = ["globset", "h2", "html5ever", "ignore", "rmcp", "selectors"];
     const LEVELS: [&str; 6] = ["off", "error", "warn", "info", "debug", "trace"];
-    let Some(value) = value else { return Ok(Targets::new().with_default(LevelFilter::WARN)) };
-    let parts: Vec<&str> = value.text.split(',').map(str::trim).filter(|part| !part.is_empty()).collect();
+    let Some(value) = value else {
+        return Ok(Targets::new().with_default(LevelFilter::WARN));
+    };
+    let parts: Vec<&str> = value
+        .text
+        .split(',')
+        .map(str::trim)
+        .filter(|part| !part.is_empty())
+        .collect();
     // Any other bare word would pass as a library's name, and nothing would be logged.
-    let is_clear =
-        |part: &&str| part.contains('=') || part.starts_with("longarm") || part.parse::<LevelFilter>().is_ok();
-    let filter = parts.join(",").parse::<Targets>().ok().filter(|_| parts.iter().all(is_clear));
+    let is_clear = |part: &&str| {
+        part.contains('=') || part.starts_with("longarm") || part.parse::<LevelFilter>().is_ok()
+    };
+    let filter = parts
+        .join(",")
+        .parse::<Targets>()
+        .ok()
+        .filter(|_| parts.iter().all(is_clear));
     let filter = filter.ok_or_else(|| anyhow::anyhow!(value.complaint(EXPECTED, &LEVELS)))?;
-    let for_the_chatty = filter.default_level().unwrap_or(LevelFilter::OFF).min(LevelFilter::WARN);
-    let unnamed = CHATTY.into_iter().filter(|library| !value.text.contains(library));
+    let for_the_chatty = filter
+        .default_level()
+        .unwrap_or(LevelFilter::OFF)
+        .min(LevelFilter::WARN);
+    let unnamed = CHATTY
+        .into_iter()
+        .filter(|library| !value.text.contains(library));
     Ok(filter.with_targets(unnamed.map(|library| (library, for_the_chatty))))
 }

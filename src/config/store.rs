@@ -26,7 +26,10 @@ struct Versioned<T> {
 
 /// `value` as one line of JSON.
 pub fn encode<T: Stored>(value: &T) -> io::Result<Vec<u8>> {
-    let mut line = serde_json::to_vec(&Versioned { version: T::VERSION, value })?;
+    let mut line = serde_json::to_vec(&Versioned {
+        version: T::VERSION,
+        value,
+    })?;
     line.push(b'\n');
     Ok(line)
 }
@@ -34,14 +37,18 @@ pub fn encode<T: Stored>(value: &T) -> io::Result<Vec<u8>> {
 pub fn decode<T: Stored>(bytes: &[u8]) -> io::Result<T> {
     let Versioned { version, value } = serde_json::from_slice(bytes)?;
     if version != T::VERSION {
-        return Err(io::Error::other(format!("its format is version {version}, which needs a newer Longarm")));
+        return Err(io::Error::other(format!(
+            "its format is version {version}, which needs a newer Longarm"
+        )));
     }
     Ok(value)
 }
 
 /// `None` when the file does not exist; an error when it is damaged.
 pub fn read<T: Stored>(path: &Path) -> io::Result<Option<T>> {
-    unless_missing(fs::read(path))?.map(|bytes| decode(&bytes)).transpose()
+    unless_missing(fs::read(path))?
+        .map(|bytes| decode(&bytes))
+        .transpose()
 }
 
 pub fn write<T: Stored>(path: &Path, value: &T) -> io::Result<()> {
@@ -63,11 +70,18 @@ fn swap_in(path: &Path, bytes: &[u8], is_durable: bool) -> io::Result<()> {
     // Unlike `persist`, this replaces a file that a reader has open on Windows too.
     let staged = file.into_temp_path().keep()?;
     fs::rename(&staged, path).inspect_err(|_| drop(fs::remove_file(&staged)))?;
-    if is_durable { sync_folder(folder) } else { Ok(()) }
+    if is_durable {
+        sync_folder(folder)
+    } else {
+        Ok(())
+    }
 }
 
 /// Reads, changes and writes a file that other processes may change too.
-pub fn update<T: Stored + Default, R>(path: &Path, change: impl FnOnce(&mut T) -> R) -> io::Result<R> {
+pub fn update<T: Stored + Default, R>(
+    path: &Path,
+    change: impl FnOnce(&mut T) -> R,
+) -> io::Result<R> {
     let _lock = lock_beside(path)?;
     let mut value = read(path)?.unwrap_or_default();
     let result = change(&mut value);
@@ -85,7 +99,11 @@ pub fn create_private_folder(folder: &Path) -> io::Result<()> {
 }
 
 pub fn open_lock_file(path: &Path) -> io::Result<File> {
-    private_file().read(true).write(true).create(true).open(path)
+    private_file()
+        .read(true)
+        .write(true)
+        .create(true)
+        .open(path)
 }
 
 pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -102,5 +120,9 @@ pub fn keep_newest(folder: &Path, count: usize) -> io::Result<()> {
         .filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path())))
         .collect();
     files.sort_unstable();
-    files.iter().rev().skip(count).try_for_each(|(_, path)| fs::remove_file(path))
+    files
+        .iter()
+        .rev()
+        .skip(count)
+        .try_for_each(|(_, path)| fs::remove_file(path))
 }

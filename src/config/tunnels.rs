@@ -61,7 +61,10 @@ impl TunnelSettings {
             ("auto" | "ngrok", _) | (_, None) => NGROK_TOKEN,
             (_, Some(choice)) => bail!(choice.complaint("auto, ngrok, openai or none", &CHOICES)),
         };
-        let secret = match layers.get(name).map_or_else(|| vault.get(name), |value| Ok(Some(value.text.clone()))) {
+        let secret = match layers
+            .get(name)
+            .map_or_else(|| vault.get(name), |value| Ok(Some(value.text.clone())))
+        {
             Ok(secret) => secret,
             // Local clients need not wait for a keychain to be unlocked.
             Err(error) => return Ok(Self::None(Some(format!("{name} cannot be read: {error}")))),
@@ -81,9 +84,8 @@ impl TunnelSettings {
 
     pub(super) fn secret(&self) -> Option<String> {
         match self {
-            Self::Ngrok(NgrokSettings { token: secret, .. }) | Self::OpenAi(OpenAiSettings { key: secret, .. }) => {
-                Some(secret.clone())
-            }
+            Self::Ngrok(NgrokSettings { token: secret, .. })
+            | Self::OpenAi(OpenAiSettings { key: secret, .. }) => Some(secret.clone()),
             Self::None(_) => None,
         }
     }
@@ -92,24 +94,37 @@ impl TunnelSettings {
 /// Whether a tunnel's secret is saved anywhere.
 pub fn has_secret(home: &Home, name: &str) -> Result<bool> {
     let in_ngrok_config = name == NGROK_TOKEN && token_from_ngrok_config().is_some();
-    Ok(in_ngrok_config || Vault::new(&home.state).has(name) || saved_settings(home)?.contains_key(name))
+    Ok(in_ngrok_config
+        || Vault::new(&home.state).has(name)
+        || saved_settings(home)?.contains_key(name))
 }
 
 /// Refuses values that would keep a server from starting, before they are saved.
 pub fn check_tunnel_settings(settings: &[(&str, String)]) -> Result<()> {
-    settings.iter().try_for_each(|(variable, text)| match *variable {
-        "LONGARM_OPENAI_TUNNEL_ID" => check_tunnel_id(text),
-        "NGROK_URL" => {
-            Value { text: text.clone(), origin: "ngrok's domain".to_owned(), base: PathBuf::new() }.url().map(drop)
-        }
-        _ => Ok(()),
-    })
+    settings
+        .iter()
+        .try_for_each(|(variable, text)| match *variable {
+            "LONGARM_OPENAI_TUNNEL_ID" => check_tunnel_id(text),
+            "NGROK_URL" => Value {
+                text: text.clone(),
+                origin: "ngrok's domain".to_owned(),
+                base: PathBuf::new(),
+            }
+            .url()
+            .map(drop),
+            _ => Ok(()),
+        })
 }
 
 /// The message does not quote it: a key is easily pasted in its place.
 fn check_tunnel_id(id: &str) -> Result<()> {
-    let is_word = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-    ensure!(is_word && !id.starts_with("sk-"), "LONGARM_OPENAI_TUNNEL_ID must be the id alone, as in tunnel_0123");
+    let is_word = id
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    ensure!(
+        is_word && !id.starts_with("sk-"),
+        "LONGARM_OPENAI_TUNNEL_ID must be the id alone, as in tunnel_0123"
+    );
     Ok(())
 }
 
@@ -125,25 +140,41 @@ fn openai_settings(key: Option<String>, layers: &Layers) -> Result<OpenAiSetting
         )
     })?;
     check_tunnel_id(&id)?;
-    ensure!(key.bytes().all(|byte| byte.is_ascii_graphic()), "{OPENAI_KEY} has a space or other stray character in it");
-    let base_url = layers.url("LONGARM_OPENAI_BASE_URL")?.map_or_else(|| Url::parse("https://api.openai.com"), Ok)?;
-    Ok(OpenAiSettings { id, key, organization: text("LONGARM_OPENAI_ORGANIZATION"), base_url })
+    ensure!(
+        key.bytes().all(|byte| byte.is_ascii_graphic()),
+        "{OPENAI_KEY} has a space or other stray character in it"
+    );
+    let base_url = layers
+        .url("LONGARM_OPENAI_BASE_URL")?
+        .map_or_else(|| Url::parse("https://api.openai.com"), Ok)?;
+    Ok(OpenAiSettings {
+        id,
+        key,
+        organization: text("LONGARM_OPENAI_ORGANIZATION"),
+        base_url,
+    })
 }
 
-fn ngrok_settings(token: String, layers: &Layers, files: &mut Vec<PathBuf>) -> Result<NgrokSettings> {
+fn ngrok_settings(
+    token: String,
+    layers: &Layers,
+    files: &mut Vec<PathBuf>,
+) -> Result<NgrokSettings> {
     let traffic_policy = match layers.get("LONGARM_NGROK_POLICY") {
         None => TrafficPolicy::BuiltIn,
         Some(value) if value.text == "off" => TrafficPolicy::Off,
         Some(value) => {
-            let bytes =
-                std::fs::read(value.path()).with_context(|| value.complaint("a readable file or off", &["off"]))?;
+            let bytes = std::fs::read(value.path())
+                .with_context(|| value.complaint("a readable file or off", &["off"]))?;
             files.push(std::path::absolute(value.path())?);
             TrafficPolicy::Custom(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
         }
     };
     Ok(NgrokSettings {
         token,
-        domain: layers.url("NGROK_URL")?.and_then(|url| url.host_str().map(str::to_owned)),
+        domain: layers
+            .url("NGROK_URL")?
+            .and_then(|url| url.host_str().map(str::to_owned)),
         traffic_policy,
         server: layers.url("LONGARM_NGROK_SERVER")?,
     })

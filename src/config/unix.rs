@@ -31,8 +31,19 @@ pub fn sync_folder(folder: &Path) -> std::io::Result<()> {
 }
 
 pub fn is_system_folder(folder: &Path) -> bool {
-    const TREES: [&str; 11] =
-        ["/bin", "/boot", "/dev", "/etc", "/lib", "/proc", "/sbin", "/sys", "/System", "/Library", "/private/etc"];
+    const TREES: [&str; 11] = [
+        "/bin",
+        "/boot",
+        "/dev",
+        "/etc",
+        "/lib",
+        "/proc",
+        "/sbin",
+        "/sys",
+        "/System",
+        "/Library",
+        "/private/etc",
+    ];
     const TOPS: [&str; 17] = [
         "/home",
         "/media",
@@ -53,6 +64,11 @@ pub fn is_system_folder(folder: &Path) -> bool {
         "/private/var",
     ];
     // Containers often keep their project under /usr/src.
-    let in_usr = folder.starts_with("/usr") && !folder.parent().is_some_and(|parent| parent.starts_with("/usr/src"));
-    in_usr || TREES.iter().any(|tree| folder.starts_with(tree)) || TOPS.iter().any(|top| folder == Path::new(top))
+    let in_usr = folder.starts_with("/usr")
+        && !folder
+            .parent()
+            .is_some_and(|parent| parent.starts_with("/usr/src"));
+    in_usr
+        || TREES.iter().any(|tree| folder.starts_with(tree))
+        || TOPS.iter().any(|top| folder == Path::new(top))
 }

@@ -25,30 +25,47 @@ impl Value {
     }
 
     pub fn parse<T: FromStr>(&self, expected: &str) -> Result<T> {
-        self.text.parse().map_err(|_| anyhow!(self.complaint(expected, &[])))
+        self.text
+            .parse()
+            .map_err(|_| anyhow!(self.complaint(expected, &[])))
     }
 
     /// A bare name is looked for on PATH.
     pub fn program(&self) -> PathBuf {
-        if self.text.contains(['/', '\\']) { self.path() } else { PathBuf::from(&self.text) }
+        if self.text.contains(['/', '\\']) {
+            self.path()
+        } else {
+            PathBuf::from(&self.text)
+        }
     }
 
     pub fn time(&self) -> Result<Duration> {
-        self.parse::<u32>("a number of milliseconds").map(|milliseconds| Duration::from_millis(milliseconds.into()))
+        self.parse::<u32>("a number of milliseconds")
+            .map(|milliseconds| Duration::from_millis(milliseconds.into()))
     }
 
     /// A bare host means HTTPS. Plain HTTP is for loopback only.
     pub fn url(&self) -> Result<Url> {
-        let scheme = if self.text.contains("://") { "" } else { "https://" };
+        let scheme = if self.text.contains("://") {
+            ""
+        } else {
+            "https://"
+        };
         Url::parse(&format!("{scheme}{}", self.text))
             .ok()
             .filter(is_secure)
-            .with_context(|| self.complaint("an https:// address (http:// is for loopback only)", &[]))
+            .with_context(|| {
+                self.complaint("an https:// address (http:// is for loopback only)", &[])
+            })
     }
 
     pub fn complaint(&self, expected: &str, words: &[&str]) -> String {
         let suggestion = text::suggestion(&self.text, words.iter().copied());
-        format!("{} is `{}`, but must be {expected}.{suggestion}", self.origin, text::one_line(&self.text))
+        format!(
+            "{} is `{}`, but must be {expected}.{suggestion}",
+            self.origin,
+            text::one_line(&self.text)
+        )
     }
 }
 
@@ -64,5 +81,7 @@ pub fn is_secure(url: &Url) -> bool {
 
 /// Without the spaces and quotes that come along when text is pasted.
 pub fn unquoted(text: &str) -> &str {
-    text.trim_matches(|character: char| character.is_whitespace() || "\"'“”‘’\u{feff}".contains(character))
+    text.trim_matches(|character: char| {
+        character.is_whitespace() || "\"'“”‘’\u{feff}".contains(character)
+    })
 }

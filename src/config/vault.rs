@@ -48,7 +48,9 @@ impl Stored for Index {
 
 impl Vault {
     pub fn new(state: &Path) -> Self {
-        Self { file: state.join("credentials.json") }
+        Self {
+            file: state.join("credentials.json"),
+        }
     }
 
     pub fn get(&self, name: &str) -> io::Result<Option<String>> {
@@ -67,17 +69,31 @@ impl Vault {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.read().is_ok_and(|index| index.credentials.contains_key(name))
+        self.read()
+            .is_ok_and(|index| index.credentials.contains_key(name))
     }
 
     /// Says where it is kept.
     pub fn set(&self, name: &str, secret: &str) -> io::Result<String> {
-        let (account, copy) = (format!("{name} for {}", self.file.display()), secret.to_owned());
-        let is_taken = USES_SYSTEM_STORE && ask_system(account.clone(), move |entry| entry.set_password(&copy)).is_ok();
-        let kept = if is_taken { Kept::System { account } } else { Kept::File { secret: secret.to_owned() } };
+        let (account, copy) = (
+            format!("{name} for {}", self.file.display()),
+            secret.to_owned(),
+        );
+        let is_taken = USES_SYSTEM_STORE
+            && ask_system(account.clone(), move |entry| entry.set_password(&copy)).is_ok();
+        let kept = if is_taken {
+            Kept::System { account }
+        } else {
+            Kept::File {
+                secret: secret.to_owned(),
+            }
+        };
         let place = self.describe(&kept);
         self.read()?;
-        store::update(&self.file, |index: &mut Index| index.credentials.insert(name.to_owned(), kept)).map(|_| place)
+        store::update(&self.file, |index: &mut Index| {
+            index.credentials.insert(name.to_owned(), kept)
+        })
+        .map(|_| place)
     }
 
     pub fn forget(&self, name: &str) -> io::Result<()> {
@@ -87,20 +103,32 @@ impl Vault {
                 other => other,
             })?;
         }
-        store::update(&self.file, |index: &mut Index| drop(index.credentials.remove(name)))
+        store::update(&self.file, |index: &mut Index| {
+            drop(index.credentials.remove(name))
+        })
     }
 
     /// Each name, and where its secret is kept.
     pub fn list(&self) -> io::Result<Vec<(String, String)>> {
-        Ok(self.read()?.credentials.into_iter().map(|(name, kept)| (name, self.describe(&kept))).collect())
+        Ok(self
+            .read()?
+            .credentials
+            .into_iter()
+            .map(|(name, kept)| (name, self.describe(&kept)))
+            .collect())
     }
 
     fn describe(&self, kept: &Kept) -> String {
         match kept {
             Kept::System { .. } => SYSTEM_STORE.to_owned(),
-            Kept::File { .. } if !USES_SYSTEM_STORE => format!("{}, which only you can read", self.file.display()),
+            Kept::File { .. } if !USES_SYSTEM_STORE => {
+                format!("{}, which only you can read", self.file.display())
+            }
             Kept::File { .. } => {
-                format!("{}, which only you can read, since {SYSTEM_STORE} was out of reach", self.file.display())
+                format!(
+                    "{}, which only you can read, since {SYSTEM_STORE} was out of reach",
+                    self.file.display()
+                )
             }
         }
     }
@@ -123,7 +151,9 @@ fn ask_system<T: Send + 'static>(
 ) -> io::Result<T> {
     let (answer, answered) = std::sync::mpsc::channel();
     std::thread::spawn(move || answer.send(keyring::Entry::new("longarm", &account).and_then(ask)));
-    let answer = answered.recv_timeout(PATIENCE).map_err(|_| "it does not answer".to_owned());
+    let answer = answered
+        .recv_timeout(PATIENCE)
+        .map_err(|_| "it does not answer".to_owned());
     answer.and_then(|answer| answer.map_err(|error| error.to_string())).map_err(|cause| {
         io::Error::other(format!(
             "cannot use {SYSTEM_STORE} ({cause}); it may be locked, or wait for your consent on the screen"

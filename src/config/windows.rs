@@ -10,13 +10,20 @@ use windows_sys::Win32::Foundation::LocalFree;
 use windows_sys::Win32::Security::Authorization::{
     ConvertStringSecurityDescriptorToSecurityDescriptorW, SDDL_REVISION_1,
 };
-use windows_sys::Win32::Security::{DACL_SECURITY_INFORMATION, PROTECTED_DACL_SECURITY_INFORMATION, SetFileSecurityW};
+use windows_sys::Win32::Security::{
+    DACL_SECURITY_INFORMATION, PROTECTED_DACL_SECURITY_INFORMATION, SetFileSecurityW,
+};
 
 /// Gives a new folder, and all that will be made in it, to this account and the system alone.
 #[allow(unsafe_code)]
 pub fn close_to_others(folder: &Path) -> io::Result<()> {
-    let rules: Vec<u16> = format!("D:P(A;OICI;FA;;;{})(A;OICI;FA;;;SY)\0", own_account()?).encode_utf16().collect();
-    let (path, mut descriptor) = (Vec::from_iter(folder.as_os_str().encode_wide().chain([0])), std::ptr::null_mut());
+    let rules: Vec<u16> = format!("D:P(A;OICI;FA;;;{})(A;OICI;FA;;;SY)\0", own_account()?)
+        .encode_utf16()
+        .collect();
+    let (path, mut descriptor) = (
+        Vec::from_iter(folder.as_os_str().encode_wide().chain([0])),
+        std::ptr::null_mut(),
+    );
     // SAFETY: both texts end with a NUL. The descriptor is used only if it was made, and freeing null does nothing.
     unsafe {
         let no_size = std::ptr::null_mut();
@@ -31,7 +38,11 @@ pub fn close_to_others(folder: &Path) -> io::Result<()> {
                 DACL_SECURITY_INFORMATION | PROTECTED_DACL_SECURITY_INFORMATION,
                 descriptor,
             ) != 0;
-        let result = if is_set { Ok(()) } else { Err(io::Error::last_os_error()) };
+        let result = if is_set {
+            Ok(())
+        } else {
+            Err(io::Error::last_os_error())
+        };
         LocalFree(descriptor);
         result
     }
@@ -39,10 +50,15 @@ pub fn close_to_others(folder: &Path) -> io::Result<()> {
 
 /// Its security identifier.
 pub fn own_account() -> io::Result<String> {
-    let (own, mut system) = (sysinfo::Pid::from_u32(std::process::id()), System::new().map_err(io::Error::other)?);
+    let (own, mut system) = (
+        sysinfo::Pid::from_u32(std::process::id()),
+        System::new().map_err(io::Error::other)?,
+    );
     let wanted = ProcessRefreshKind::nothing().with_user(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), true, wanted);
-    let account = system.process(own).and_then(|process| Some(process.user_id()?.to_string()));
+    let account = system
+        .process(own)
+        .and_then(|process| Some(process.user_id()?.to_string()));
     account.ok_or_else(|| io::Error::other("Longarm cannot tell which account it runs as"))
 }
 
@@ -70,9 +86,14 @@ pub fn sync_folder(_folder: &Path) -> std::io::Result<()> {
 }
 
 pub fn is_system_folder(folder: &Path) -> bool {
-    ["SystemRoot", "ProgramFiles", "ProgramFiles(x86)", "ProgramData"]
-        .iter()
-        .filter_map(std::env::var_os)
-        .filter_map(|system| dunce::canonicalize(system).ok())
-        .any(|system| folder.starts_with(system))
+    [
+        "SystemRoot",
+        "ProgramFiles",
+        "ProgramFiles(x86)",
+        "ProgramData",
+    ]
+    .iter()
+    .filter_map(std::env::var_os)
+    .filter_map(|system| dunce::canonicalize(system).ok())
+    .any(|system| folder.starts_with(system))
 }

@@ -10,21 +10,38 @@ use super::{expand_tilde, platform, user_home};
 pub fn choose_workspace(asked: Option<&Path>) -> Result<PathBuf> {
     if let Some(asked) = asked {
         let folder = dunce::canonicalize(expand_tilde(asked)).with_context(|| {
-            format!("cannot open the workspace {}; create it, or name another with --workspace", asked.display())
+            format!(
+                "cannot open the workspace {}; create it, or name another with --workspace",
+                asked.display()
+            )
         })?;
-        ensure!(folder.is_dir(), "the workspace {} is a file; name a folder with --workspace", folder.display());
+        ensure!(
+            folder.is_dir(),
+            "the workspace {} is a file; name a folder with --workspace",
+            folder.display()
+        );
         return Ok(folder);
     }
-    if let Some(current) = dunce::canonicalize(".").ok().filter(|current| !is_too_broad(current)) {
+    if let Some(current) = dunce::canonicalize(".")
+        .ok()
+        .filter(|current| !is_too_broad(current))
+    {
         return Ok(current);
     }
     let fallback = user_home().join("longarm-workspace");
     std::fs::create_dir_all(&fallback)
         .and_then(|()| dunce::canonicalize(&fallback))
-        .with_context(|| format!("cannot create {}; name a folder with --workspace", fallback.display()))
+        .with_context(|| {
+            format!(
+                "cannot create {}; name a folder with --workspace",
+                fallback.display()
+            )
+        })
 }
 
 /// Whether `folder` is home, a folder above it, or part of the system.
 pub fn is_too_broad(folder: &Path) -> bool {
-    folder.parent().is_none() || user_home().starts_with(folder) || platform::is_system_folder(folder)
+    folder.parent().is_none()
+        || user_home().starts_with(folder)
+        || platform::is_system_folder(folder)
 }

@@ -54,7 +54,9 @@ pub enum Target {
 impl Gesture {
     fn spots(&self) -> &[Target] {
         match self {
-            Self::Click { at, .. } | Self::Move { to: at, .. } | Self::Scroll { at, .. } => std::slice::from_ref(at),
+            Self::Click { at, .. } | Self::Move { to: at, .. } | Self::Scroll { at, .. } => {
+                std::slice::from_ref(at)
+            }
             Self::Drag { path, .. } => path,
             Self::Type { at, .. } => at.as_slice(),
             Self::Press(_) | Self::Wait(_) => &[],
@@ -65,11 +67,17 @@ impl Gesture {
 impl Batch {
     /// Says which action failed, and how far the batch got.
     pub fn blame(index: usize, failure: Failure, progress: &str) -> Failure {
-        Failure { message: format!("action {}: {} {progress}", index + 1, failure.message), ..failure }
+        Failure {
+            message: format!("action {}: {} {progress}", index + 1, failure.message),
+            ..failure
+        }
     }
 
     fn spots(&self) -> impl Iterator<Item = (usize, Target)> {
-        self.0.iter().enumerate().flat_map(|(index, gesture)| gesture.spots().iter().map(move |spot| (index, *spot)))
+        self.0
+            .iter()
+            .enumerate()
+            .flat_map(|(index, gesture)| gesture.spots().iter().map(move |spot| (index, *spot)))
     }
 }
 
@@ -77,16 +85,29 @@ impl DesktopSession<'_> {
     pub(super) fn plan(&mut self, batch: Batch) -> Result<String> {
         self.check(&batch)?;
         let references: BTreeSet<u64> = (batch.spots())
-            .filter_map(|(_, spot)| if let Target::Element(reference) = spot { Some(reference) } else { None })
+            .filter_map(|(_, spot)| {
+                if let Target::Element(reference) = spot {
+                    Some(reference)
+                } else {
+                    None
+                }
+            })
             .collect();
-        let describe = |number: &u64| Some(format!("e{number} is {}\n", self.state.references.caption(*number)?));
+        let describe = |number: &u64| {
+            Some(format!(
+                "e{number} is {}\n",
+                self.state.references.caption(*number)?
+            ))
+        };
         let elements: String = references.iter().filter_map(describe).collect();
         // To approve a batch, the owner turns to another window. The batch is still meant for this one.
         let focused = match self.state.planned.take() {
             Some((planned, focused)) if planned == batch => focused,
             _ => window::focused(&self.windows()?).cloned(),
         };
-        let place = focused.as_ref().map(|window| format!("In the window {}\n", window.name()));
+        let place = focused
+            .as_ref()
+            .map(|window| format!("In the window {}\n", window.name()));
         self.state.planned = Some((batch, focused));
         Ok(place.unwrap_or_default() + &elements)
     }

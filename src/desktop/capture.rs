@@ -8,7 +8,12 @@ use super::window::{self, Window, WindowId};
 use super::{DesktopSession, platform};
 use crate::failure::{Result, fail, failure};
 
-const EVERYWHERE: Rect = Rect { x: i32::MIN / 2, y: i32::MIN / 2, width: i32::MAX, height: i32::MAX };
+const EVERYWHERE: Rect = Rect {
+    x: i32::MIN / 2,
+    y: i32::MIN / 2,
+    width: i32::MAX,
+    height: i32::MAX,
+};
 /// After input, the screen counts as settled once it is unchanged for this long.
 const STILLNESS: Duration = Duration::from_millis(50);
 const SETTLING_LIMIT: Duration = Duration::from_secs(1);
@@ -42,12 +47,16 @@ pub struct Capture {
 
 impl CaptureView {
     fn among<'a>(&self, windows: &'a [Window]) -> impl Iterator<Item = &'a Window> {
-        windows.iter().filter(|window| window.is_shown() && window.bounds.overlap(self.frame.area).is_some())
+        windows
+            .iter()
+            .filter(|window| window.is_shown() && window.bounds.overlap(self.frame.area).is_some())
     }
 
     /// A new window is listed before it is drawn. An empty desktop or a small region may well be one colour.
     fn is_undrawn(&self, windows: &[Window], parts: &[Part]) -> bool {
-        !matches!(self.subject, Subject::Region(_)) && self.among(windows).next().is_some() && picture::is_blank(parts)
+        !matches!(self.subject, Subject::Region(_))
+            && self.among(windows).next().is_some()
+            && picture::is_blank(parts)
     }
 }
 
@@ -59,8 +68,14 @@ impl DesktopSession<'_> {
             None => whole,
             Some(region) => {
                 let latest = self.state.view.clone().filter(|_| subject.is_none());
-                let frame = latest.map_or_else(|| self.aim(whole, &self.screen.windows()?), Ok)?.frame;
-                Subject::Region(frame.rect_on_desktop(region).ok_or_else(|| outside("the region", frame))?)
+                let frame = latest
+                    .map_or_else(|| self.aim(whole, &self.screen.windows()?), Ok)?
+                    .frame;
+                Subject::Region(
+                    frame
+                        .rect_on_desktop(region)
+                        .ok_or_else(|| outside("the region", frame))?,
+                )
             }
         };
         let began = Instant::now();
@@ -100,11 +115,17 @@ impl DesktopSession<'_> {
     /// The latest capture, if its coordinates still mean what they did.
     pub(super) fn current_view(&self) -> Result<CaptureView> {
         let Some(view) = self.state.view.clone() else {
-            fail!(InvalidArgument, "coordinates are pixels of a capture, and this chat has none. Call screen_capture.");
+            fail!(
+                InvalidArgument,
+                "coordinates are pixels of a capture, and this chat has none. Call screen_capture."
+            );
         };
         let now = self.aim(view.subject, &self.screen.windows()?)?;
         if (now.frame, &now.displays) != (view.frame, &view.displays) {
-            fail!(Conflict, "what the latest capture shows has since moved or changed size. Call screen_capture.");
+            fail!(
+                Conflict,
+                "what the latest capture shows has since moved or changed size. Call screen_capture."
+            );
         }
         Ok(view)
     }
@@ -116,10 +137,21 @@ impl DesktopSession<'_> {
             Subject::Window(id) if focused.is_some_and(|window| window.id == id) => true,
             _ => view.focused == focused.map(|window| window.id),
         };
-        let again = self.state.view.as_ref().filter(still_fits).and_then(|view| self.aim(view.subject, windows).ok());
-        let shows_focus =
-            |display: &Display| focused.is_some_and(|window| display.bounds.contains(window.bounds.centre()));
-        let index = self.screen.displays()?.iter().position(shows_focus).unwrap_or(0);
+        let again = self
+            .state
+            .view
+            .as_ref()
+            .filter(still_fits)
+            .and_then(|view| self.aim(view.subject, windows).ok());
+        let shows_focus = |display: &Display| {
+            focused.is_some_and(|window| display.bounds.contains(window.bounds.centre()))
+        };
+        let index = self
+            .screen
+            .displays()?
+            .iter()
+            .position(shows_focus)
+            .unwrap_or(0);
         again.map_or_else(|| self.aim(Subject::Display(index + 1), windows), Ok)
     }
 
@@ -131,7 +163,11 @@ impl DesktopSession<'_> {
             Subject::Window(id) => window::find_shown(windows, id)?.bounds,
             Subject::Display(number) => match displays.get(number.saturating_sub(1)) {
                 Some(display) => display.bounds,
-                None => fail!(NotFound, "there is no display {number}. They are numbered 1 to {}.", displays.len()),
+                None => fail!(
+                    NotFound,
+                    "there is no display {number}. They are numbered 1 to {}.",
+                    displays.len()
+                ),
             },
         };
         let frame = Frame::of(wanted, &displays).ok_or_else(|| {
@@ -140,45 +176,86 @@ impl DesktopSession<'_> {
                 "no display shows {wanted}. window_list gives the displays; window_control moves a window."
             )
         })?;
-        Ok(CaptureView { subject, frame, displays, focused: window::focused(windows).map(|window| window.id) })
+        Ok(CaptureView {
+            subject,
+            frame,
+            displays,
+            focused: window::focused(windows).map(|window| window.id),
+        })
     }
 
     fn grab(&self, view: &CaptureView) -> Result<Vec<Part>> {
         let mut parts = Vec::new();
         for display in &view.displays {
-            if let Some((area, place)) =
-                display.bounds.overlap(view.frame.area).zip(view.frame.rect_in_picture(display.bounds))
+            if let Some((area, place)) = display
+                .bounds
+                .overlap(view.frame.area)
+                .zip(view.frame.rect_in_picture(display.bounds))
             {
-                parts.push(Part { pixels: self.screen.grab(display, area)?, place });
+                parts.push(Part {
+                    pixels: self.screen.grab(display, area)?,
+                    place,
+                });
             }
         }
         Ok(parts)
     }
 
-    fn develop(&mut self, view: CaptureView, windows: &[Window], parts: &[Part]) -> Result<Capture> {
+    fn develop(
+        &mut self,
+        view: CaptureView,
+        windows: &[Window],
+        parts: &[Part],
+    ) -> Result<Capture> {
         let (subject, picture) = (view.subject, view.frame.picture);
         if view.is_undrawn(windows, parts) {
-            fail!(Unavailable, "the capture is blank, though a window is there. {}", platform::BLANK_ADVICE);
+            fail!(
+                Unavailable,
+                "the capture is blank, though a window is there. {}",
+                platform::BLANK_ADVICE
+            );
         }
         let in_front = match subject {
-            Subject::Window(id) => {
-                view.among(windows).map(|window| window.id).take_while(|other| *other != id).collect()
-            }
+            Subject::Window(id) => view
+                .among(windows)
+                .map(|window| window.id)
+                .take_while(|other| *other != id)
+                .collect(),
             _ => Vec::new(),
         };
-        let jpeg = picture::encode(picture, parts)
-            .map_err(|error| failure!(Failed, "cannot encode the capture: {error}. Try a smaller region."))?;
+        let jpeg = picture::encode(picture, parts).map_err(|error| {
+            failure!(
+                Failed,
+                "cannot encode the capture: {error}. Try a smaller region."
+            )
+        })?;
         self.state.view = Some(view);
-        Ok(Capture { jpeg, subject, picture, focused: window::focused(windows).cloned(), in_front })
+        Ok(Capture {
+            jpeg,
+            subject,
+            picture,
+            focused: window::focused(windows).cloned(),
+            in_front,
+        })
     }
 }
 
 impl CaptureView {
     pub fn locate(&self, pixel: Point) -> Result<Point> {
         let name = format!("({}, {})", pixel.x, pixel.y);
-        let point = self.frame.point_on_desktop(pixel).ok_or_else(|| outside(&name, self.frame))?;
-        if !self.displays.iter().any(|display| display.bounds.contains(point)) {
-            fail!(InvalidArgument, "{name} is in a gap between displays. Aim at what the capture shows.");
+        let point = self
+            .frame
+            .point_on_desktop(pixel)
+            .ok_or_else(|| outside(&name, self.frame))?;
+        if !self
+            .displays
+            .iter()
+            .any(|display| display.bounds.contains(point))
+        {
+            fail!(
+                InvalidArgument,
+                "{name} is in a gap between displays. Aim at what the capture shows."
+            );
         }
         Ok(point)
     }
@@ -186,5 +263,8 @@ impl CaptureView {
 
 fn outside(what: &str, frame: Frame) -> crate::failure::Failure {
     let Rect { width, height, .. } = frame.picture;
-    failure!(InvalidArgument, "{what} is not inside the capture, which is {width}×{height}. Use its pixels, from 0.")
+    failure!(
+        InvalidArgument,
+        "{what} is not inside the capture, which is {width}×{height}. Use its pixels, from 0."
+    )
 }

@@ -21,11 +21,15 @@ impl Desktop {
     /// Cut at [`CLIPBOARD_LIMIT`].
     pub async fn read_clipboard(&self, _permit: &Permit) -> Result<String> {
         let mut command = self.helper("print-clipboard").await?;
-        let output = process::run_helper(&mut command, Stdio::null(), PATIENCE, CLIPBOARD_LIMIT).await;
+        let output =
+            process::run_helper(&mut command, Stdio::null(), PATIENCE, CLIPBOARD_LIMIT).await;
         match output.map_err(unreachable)? {
             output if !output.success => Err(unreachable(output.stderr)),
             output if output.stdout.is_empty() => {
-                fail!(NotFound, "the clipboard holds no text. It is empty, or holds an image or files.")
+                fail!(
+                    NotFound,
+                    "the clipboard holds no text. It is empty, or holds an image or files."
+                )
             }
             output => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
         }
@@ -33,14 +37,27 @@ impl Desktop {
 
     pub async fn write_clipboard(&self, _permit: &Permit, text: &str) -> Result<()> {
         let mut command = self.helper("hold-clipboard").await?;
-        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+        let spawned = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn();
         let (mut holder, mut verdict) = (spawned.map_err(unreachable)?, String::new());
         let exchange = async {
-            let (stdin, stdout) = holder.stdin.as_mut().zip(holder.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-            stdin.write_all(format!("{}\n", serde_json::json!(text)).as_bytes()).await?;
+            let (stdin, stdout) = holder
+                .stdin
+                .as_mut()
+                .zip(holder.stdout.take())
+                .ok_or(io::ErrorKind::BrokenPipe)?;
+            stdin
+                .write_all(format!("{}\n", serde_json::json!(text)).as_bytes())
+                .await?;
             BufReader::new(stdout).read_line(&mut verdict).await
         };
-        tokio::time::timeout(PATIENCE, exchange).await.map_err(unreachable)?.map_err(unreachable)?;
+        tokio::time::timeout(PATIENCE, exchange)
+            .await
+            .map_err(unreachable)?
+            .map_err(unreachable)?;
         if verdict != "\n" {
             return Err(unreachable(verdict.trim()));
         }
@@ -50,16 +67,26 @@ impl Desktop {
     }
 
     async fn helper(&self, job: &str) -> Result<Command> {
-        let display = self.run("", TURN_PATIENCE, |session| Ok(session.screen.variables())).await?;
+        let display = self
+            .run("", TURN_PATIENCE, |session| Ok(session.screen.variables()))
+            .await?;
         let mut command = Command::new(process::own_program().map_err(unreachable)?);
-        command.arg(job).env_clear().envs(owner_environment()).envs(display);
+        command
+            .arg(job)
+            .env_clear()
+            .envs(owner_environment())
+            .envs(display);
         super::platform::set_apart(command.as_std_mut(), false);
         Ok(command)
     }
 }
 
 fn unreachable(cause: impl std::fmt::Display) -> Failure {
-    failure!(Unavailable, "cannot reach the clipboard ({}). Try again.", text::one_line(&cause.to_string()))
+    failure!(
+        Unavailable,
+        "cannot reach the clipboard ({}). Try again.",
+        text::one_line(&cause.to_string())
+    )
 }
 
 /// `longarm print-clipboard`.
@@ -74,8 +101,16 @@ pub fn print_clipboard() -> anyhow::Result<()> {
 pub fn hold_clipboard() -> anyhow::Result<()> {
     let mut lines = io::stdin().lock().lines();
     let text: String = serde_json::from_str(&lines.next().transpose()?.unwrap_or_default())?;
-    let held = arboard::Clipboard::new().and_then(|mut clipboard| clipboard.set_text(text).map(|()| clipboard));
-    writeln!(io::stdout(), "{}", held.as_ref().err().map(arboard::Error::to_string).unwrap_or_default())?;
+    let held = arboard::Clipboard::new()
+        .and_then(|mut clipboard| clipboard.set_text(text).map(|()| clipboard));
+    writeln!(
+        io::stdout(),
+        "{}",
+        held.as_ref()
+            .err()
+            .map(arboard::Error::to_string)
+            .unwrap_or_default()
+    )?;
     lines.for_each(drop);
     Ok(())
 }

@@ -39,7 +39,12 @@ pub struct Frame {
 
 impl Rect {
     pub fn between(left: i32, top: i32, right: i32, bottom: i32) -> Self {
-        Self { x: left, y: top, width: right.saturating_sub(left), height: bottom.saturating_sub(top) }
+        Self {
+            x: left,
+            y: top,
+            width: right.saturating_sub(left),
+            height: bottom.saturating_sub(top),
+        }
     }
 
     pub fn right(self) -> i32 {
@@ -51,7 +56,10 @@ impl Rect {
     }
 
     pub fn centre(self) -> Point {
-        Point { x: self.x + self.width / 2, y: self.y + self.height / 2 }
+        Point {
+            x: self.x + self.width / 2,
+            y: self.y + self.height / 2,
+        }
     }
 
     pub fn contains(self, point: Point) -> bool {
@@ -59,13 +67,24 @@ impl Rect {
     }
 
     pub fn overlap(self, other: Self) -> Option<Self> {
-        let (right, bottom) = (self.right().min(other.right()), self.bottom().min(other.bottom()));
-        Some(Self::between(self.x.max(other.x), self.y.max(other.y), right, bottom))
-            .filter(|shared| shared.width > 0 && shared.height > 0)
+        let (right, bottom) = (
+            self.right().min(other.right()),
+            self.bottom().min(other.bottom()),
+        );
+        Some(Self::between(
+            self.x.max(other.x),
+            self.y.max(other.y),
+            right,
+            bottom,
+        ))
+        .filter(|shared| shared.width > 0 && shared.height > 0)
     }
 
     fn join(self, other: Self) -> Self {
-        let (right, bottom) = (self.right().max(other.right()), self.bottom().max(other.bottom()));
+        let (right, bottom) = (
+            self.right().max(other.right()),
+            self.bottom().max(other.bottom()),
+        );
         Self::between(self.x.min(other.x), self.y.min(other.y), right, bottom)
     }
 }
@@ -73,12 +92,24 @@ impl Rect {
 impl Frame {
     /// Of what the displays show of `wanted`: as sharp as the sharpest of them, unless that is too large.
     pub fn of(wanted: Rect, displays: &[Display]) -> Option<Self> {
-        let parts = displays.iter().filter_map(|display| Some((display.bounds.overlap(wanted)?, display.density)));
+        let parts = displays
+            .iter()
+            .filter_map(|display| Some((display.bounds.overlap(wanted)?, display.density)));
         let (area, density) = parts.reduce(|all, part| (all.0.join(part.0), all.1.max(part.1)))?;
         let (width, height) = (f64::from(area.width), f64::from(area.height));
-        let scale = density.min((MAX_PIXELS / (width * height)).sqrt()).min(MAX_SIDE / width.max(height));
+        let scale = density
+            .min((MAX_PIXELS / (width * height)).sqrt())
+            .min(MAX_SIDE / width.max(height));
         let pixels = |units: f64| (units * scale).round().max(1.0) as i32;
-        Some(Self { area, picture: Rect { x: 0, y: 0, width: pixels(width), height: pixels(height) } })
+        Some(Self {
+            area,
+            picture: Rect {
+                x: 0,
+                y: 0,
+                width: pixels(width),
+                height: pixels(height),
+            },
+        })
     }
 
     /// What lies under the middle of a pixel.
@@ -91,7 +122,8 @@ impl Frame {
     }
 
     pub fn rect_on_desktop(self, pixels: Rect) -> Option<Rect> {
-        (self.picture.overlap(pixels) == Some(pixels)).then(|| carry(pixels, self.picture, self.area))
+        (self.picture.overlap(pixels) == Some(pixels))
+            .then(|| carry(pixels, self.picture, self.area))
     }
 
     /// Where the part of `units` that is in the picture lies.
@@ -105,7 +137,12 @@ fn carry(part: Rect, from: Rect, to: Rect) -> Rect {
     let across = |x: i32| to.x + stretch(x - from.x, from.width, to.width);
     let down = |y: i32| to.y + stretch(y - from.y, from.height, to.height);
     let (left, top) = (across(part.x), down(part.y));
-    Rect::between(left, top, across(part.right()).max(left + 1), down(part.bottom()).max(top + 1))
+    Rect::between(
+        left,
+        top,
+        across(part.right()).max(left + 1),
+        down(part.bottom()).max(top + 1),
+    )
 }
 
 fn stretch(value: i32, from: i32, to: i32) -> i32 {
@@ -114,7 +151,11 @@ fn stretch(value: i32, from: i32, to: i32) -> i32 {
 
 impl fmt::Display for Rect {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "x={} y={} width={} height={}", self.x, self.y, self.width, self.height)
+        write!(
+            formatter,
+            "x={} y={} width={} height={}",
+            self.x, self.y, self.width, self.height
+        )
     }
 }
 
@@ -126,18 +167,34 @@ mod tests {
 
     /// A row of displays with mixed densities, which may start left of and above the origin.
     fn displays() -> impl Strategy<Value = Vec<Display>> {
-        let one = (-1500..1500, 320..4000, 240..2400, prop::sample::select(vec![1.0, 1.25, 1.5, 2.0, 3.0]));
+        let one = (
+            -1500..1500,
+            320..4000,
+            240..2400,
+            prop::sample::select(vec![1.0, 1.25, 1.5, 2.0, 3.0]),
+        );
         (-8000..100, prop::collection::vec(one, 1..4)).prop_map(|(mut right, shapes)| {
             let place = |(y, width, height, density)| {
                 right += width;
-                Display { bounds: Rect { x: right - width, y, width, height }, density }
+                Display {
+                    bounds: Rect {
+                        x: right - width,
+                        y,
+                        width,
+                        height,
+                    },
+                    density,
+                }
             };
             shapes.into_iter().map(place).collect()
         })
     }
 
     fn pixel_of(picture: Rect, across: f64, down: f64) -> Point {
-        Point { x: (f64::from(picture.width) * across) as i32, y: (f64::from(picture.height) * down) as i32 }
+        Point {
+            x: (f64::from(picture.width) * across) as i32,
+            y: (f64::from(picture.height) * down) as i32,
+        }
     }
 
     proptest! {

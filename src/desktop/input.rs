@@ -46,10 +46,15 @@ impl DesktopSession<'_> {
         is_allowed: &dyn Fn() -> Result<()>,
         may_look: bool,
     ) -> Result<Option<Capture>> {
-        let planned = self.state.planned.take().filter(|(planned, _)| planned == batch);
+        let planned = self
+            .state
+            .planned
+            .take()
+            .filter(|(planned, _)| planned == batch);
         is_allowed().map_err(|failure| failure.followed_by("No action ran."))?;
         if let Some((_, Some(meant))) = planned {
-            self.give_focus_back(meant.id).map_err(|failure| failure.followed_by("No action ran."))?;
+            self.give_focus_back(meant.id)
+                .map_err(|failure| failure.followed_by("No action ran."))?;
         }
         let tree = self.check(batch)?;
         let may_go_on = || match Instant::now() < self.deadline {
@@ -58,18 +63,28 @@ impl DesktopSession<'_> {
         };
         let (count, mut before) = (batch.0.len(), Vec::new());
         for (index, gesture) in batch.0.iter().enumerate() {
-            sleep(if index > 0 { BETWEEN_ACTIONS } else { Duration::ZERO });
+            sleep(if index > 0 {
+                BETWEEN_ACTIONS
+            } else {
+                Duration::ZERO
+            });
             // A shortcut shows nothing until its dialog opens, so a still screen may not yet be the result.
             if may_look && index + 1 == count && matches!(gesture, Gesture::Press(_)) {
                 before = self.glance().map(|(.., parts)| parts).unwrap_or_default();
             }
-            self.make(gesture, tree.as_ref(), &may_go_on).map_err(|failure| {
-                let progress = format!("{index} of {count} actions ran, and this one may have begun.");
-                Batch::blame(index, failure, &progress)
-            })?;
+            self.make(gesture, tree.as_ref(), &may_go_on)
+                .map_err(|failure| {
+                    let progress =
+                        format!("{index} of {count} actions ran, and this one may have begun.");
+                    Batch::blame(index, failure, &progress)
+                })?;
         }
-        let capture = may_look.then(|| self.capture_when_settled(&before)).transpose();
-        capture.map_err(|failure| failure.followed_by(&format!("All {count} actions ran; do not repeat them.")))
+        let capture = may_look
+            .then(|| self.capture_when_settled(&before))
+            .transpose();
+        capture.map_err(|failure| {
+            failure.followed_by(&format!("All {count} actions ran; do not repeat them."))
+        })
     }
 
     fn give_focus_back(&self, id: super::WindowId) -> Result<()> {
@@ -79,26 +94,52 @@ impl DesktopSession<'_> {
         }
     }
 
-    fn make(&self, gesture: &Gesture, tree: Option<&Tree>, may_go_on: &dyn Fn() -> Result<()>) -> Result<()> {
+    fn make(
+        &self,
+        gesture: &Gesture,
+        tree: Option<&Tree>,
+        may_go_on: &dyn Fn() -> Result<()>,
+    ) -> Result<()> {
         may_go_on()?;
         let locate = |spot: &Target| match (*spot, &self.state.view, tree) {
             (Target::Pixel(pixel), Some(view), _) => view.locate(pixel),
             (Target::Element(reference), _, Some(tree)) => {
-                let is_pending = || self.find_element(tree, reference).is_err_and(|why| why.code == Code::Conflict);
+                let is_pending = || {
+                    self.find_element(tree, reference)
+                        .is_err_and(|why| why.code == Code::Conflict)
+                };
                 comes_true(ELEMENT_PATIENCE, || may_go_on().map(|()| !is_pending()))?;
                 self.reach_element(tree, reference)
             }
             _ => Err(failure!(Failed, "the batch was not checked.")),
         };
-        let mut grip = InputGuard { hands: Input::new(&self.screen)?, may_go_on, keys: Vec::new(), button: None };
+        let mut grip = InputGuard {
+            hands: Input::new(&self.screen)?,
+            may_go_on,
+            keys: Vec::new(),
+            button: None,
+        };
         match gesture {
-            Gesture::Click { at, button, times, keys } => {
+            Gesture::Click {
+                at,
+                button,
+                times,
+                keys,
+            } => {
                 grip.go_to(locate(at)?)?.hold(keys)?;
-                (0..*times).try_for_each(|_| grip.press(*button)?.release().map(|()| sleep(BETWEEN_EVENTS)))
+                (0..*times).try_for_each(|_| {
+                    grip.press(*button)?
+                        .release()
+                        .map(|()| sleep(BETWEEN_EVENTS))
+                })
             }
             Gesture::Move { to, keys } => grip.hold(keys)?.go_to(locate(to)?).map(drop),
-            Gesture::Drag { path, keys } => grip.drag(&path.iter().map(locate).collect::<Result<Vec<_>>>()?, keys),
-            Gesture::Scroll { at, by, keys } => grip.go_to(locate(at)?)?.hold(keys)?.hands.scroll(*by),
+            Gesture::Drag { path, keys } => {
+                grip.drag(&path.iter().map(locate).collect::<Result<Vec<_>>>()?, keys)
+            }
+            Gesture::Scroll { at, by, keys } => {
+                grip.go_to(locate(at)?)?.hold(keys)?.hands.scroll(*by)
+            }
             Gesture::Press(keys) => grip.hold(keys).map(drop),
             Gesture::Type { at, text } => {
                 if let Some(at) = at {
@@ -116,7 +157,11 @@ impl InputGuard<'_> {
     fn go_to(&mut self, point: Point) -> Result<&mut Self> {
         (self.may_go_on)()?;
         self.hands.move_to(point)?;
-        let has_arrived = || self.hands.pointer().map(|at| (at.x - point.x).abs().max((at.y - point.y).abs()) <= 2);
+        let has_arrived = || {
+            self.hands
+                .pointer()
+                .map(|at| (at.x - point.x).abs().max((at.y - point.y).abs()) <= 2)
+        };
         if !comes_true(Duration::from_millis(300), has_arrived)? {
             fail!(
                 Failed,
@@ -144,7 +189,9 @@ impl InputGuard<'_> {
     }
 
     fn release(&mut self) -> Result<()> {
-        self.button.take().map_or(Ok(()), |button| self.hands.button(button, false))
+        self.button
+            .take()
+            .map_or(Ok(()), |button| self.hands.button(button, false))
     }
 
     fn drag(&mut self, path: &[Point], keys: &[Key]) -> Result<()> {
@@ -155,7 +202,10 @@ impl InputGuard<'_> {
                 sleep(BETWEEN_EVENTS);
                 (self.may_go_on)()?;
                 let along = |from: i32, to: i32| from + (to - from) * step / moves;
-                self.hands.move_to(Point { x: along(from.x, to.x), y: along(from.y, to.y) })?;
+                self.hands.move_to(Point {
+                    x: along(from.x, to.x),
+                    y: along(from.y, to.y),
+                })?;
             }
         }
         sleep(BETWEEN_ACTIONS);

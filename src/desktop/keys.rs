@@ -63,7 +63,11 @@ impl Key {
     /// One key, or several joined as in `ctrl+c`.
     pub fn parse_all(written: &str) -> Result<Vec<Self>> {
         let is_joined = written.split('+').all(|name| !name.is_empty());
-        if is_joined { written.split('+').map(Self::parse).collect() } else { Ok(vec![Self::parse(written)?]) }
+        if is_joined {
+            written.split('+').map(Self::parse).collect()
+        } else {
+            Ok(vec![Self::parse(written)?])
+        }
     }
 
     pub fn is_modifier(self) -> bool {
@@ -72,15 +76,31 @@ impl Key {
 
     fn parse(written: &str) -> Result<Self> {
         let lower = written.to_lowercase();
-        let (character, name) = (lower.parse::<char>().ok(), lower.replace(['_', '-', ' '], ""));
-        let function = name.strip_prefix('f').and_then(|number| number.parse().ok());
-        (character.filter(|character| !character.is_control()).map(Self::Character))
-            .or(function.filter(|number| (1..=20).contains(number)).map(Self::Function))
-            .or(NAMES.iter().find(|(names, _)| names.split(' ').any(|known| known == name)).map(|(_, key)| *key))
-            .ok_or_else(|| {
-                let suggestion = text::suggestion(&name, NAMES.iter().flat_map(|(names, _)| names.split(' ')));
-                let shown = text::quoted(written, 40);
-                failure!(InvalidArgument, "{shown} is not a key, such as CTRL, ENTER, F5 or a.{suggestion}")
-            })
+        let (character, name) = (
+            lower.parse::<char>().ok(),
+            lower.replace(['_', '-', ' '], ""),
+        );
+        let function = name
+            .strip_prefix('f')
+            .and_then(|number| number.parse().ok());
+        (character
+            .filter(|character| !character.is_control())
+            .map(Self::Character))
+        .or(function
+            .filter(|number| (1..=20).contains(number))
+            .map(Self::Function))
+        .or(NAMES
+            .iter()
+            .find(|(names, _)| names.split(' ').any(|known| known == name))
+            .map(|(_, key)| *key))
+        .ok_or_else(|| {
+            let suggestion =
+                text::suggestion(&name, NAMES.iter().flat_map(|(names, _)| names.split(' ')));
+            let shown = text::quoted(written, 40);
+            failure!(
+                InvalidArgument,
+                "{shown} is not a key, such as CTRL, ENTER, F5 or a.{suggestion}"
+            )
+        })
     }
 }

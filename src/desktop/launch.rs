@@ -38,26 +38,59 @@ pub struct Started {
 
 impl AppCommand {
     /// `name` is a path, a program on PATH or, on macOS, an application.
-    pub fn of_program(name: &Path, arguments: Vec<String>, folder: PathBuf, is_visible: bool) -> Result<Self> {
+    pub fn of_program(
+        name: &Path,
+        arguments: Vec<String>,
+        folder: PathBuf,
+        is_visible: bool,
+    ) -> Result<Self> {
         let found = which::which_in(name, std::env::var_os("PATH"), &folder).ok();
-        let found = found.filter(|program| !is_mistaken(name, program)).map(|program| (program, Vec::new()));
+        let found = found
+            .filter(|program| !is_mistaken(name, program))
+            .map(|program| (program, Vec::new()));
         let is_application = found.is_none();
-        let Some((program, leading)) = found.or_else(|| platform::application(name, is_visible)) else {
+        let Some((program, leading)) = found.or_else(|| platform::application(name, is_visible))
+        else {
             let name = text::quoted(&name.to_string_lossy(), 200);
-            fail!(NotFound, "there is no program {name}. Give its path, and put its arguments in args.");
+            fail!(
+                NotFound,
+                "there is no program {name}. Give its path, and put its arguments in args."
+            );
         };
-        Ok(Self { program, arguments: [leading, arguments].concat(), folder, is_visible, is_application })
+        Ok(Self {
+            program,
+            arguments: [leading, arguments].concat(),
+            folder,
+            is_visible,
+            is_application,
+        })
     }
 
     /// Through a helper that exits, since a browser that descends from Longarm could not show the dashboard.
-    pub fn of_page(url: &Url, chrome_and_profile: Option<(&Path, &str)>, folder: PathBuf) -> Result<Self> {
+    pub fn of_page(
+        url: &Url,
+        chrome_and_profile: Option<(&Path, &str)>,
+        folder: PathBuf,
+    ) -> Result<Self> {
         let mut arguments = vec!["open-page".to_owned(), url.to_string()];
         if let Some((chrome, profile)) = chrome_and_profile {
             let profile = chrome::everyday_profile(chrome, profile)?;
-            arguments.extend(["--".to_owned(), chrome.display().to_string(), format!("--profile-directory={profile}")]);
+            arguments.extend([
+                "--".to_owned(),
+                chrome.display().to_string(),
+                format!("--profile-directory={profile}"),
+            ]);
         }
-        let program = process::own_program().context("find", Path::new("longarm"))?.to_owned();
-        Ok(Self { program, arguments, folder, is_visible: true, is_application: false })
+        let program = process::own_program()
+            .context("find", Path::new("longarm"))?
+            .to_owned();
+        Ok(Self {
+            program,
+            arguments,
+            folder,
+            is_visible: true,
+            is_application: false,
+        })
     }
 }
 
@@ -67,7 +100,11 @@ fn is_mistaken(name: &Path, program: &Path) -> bool {
         return false;
     }
     let entries = program.parent().and_then(|folder| folder.read_dir().ok());
-    entries.is_some_and(|entries| entries.flatten().all(|entry| entry.file_name() != name.as_os_str()))
+    entries.is_some_and(|entries| {
+        entries
+            .flatten()
+            .all(|entry| entry.file_name() != name.as_os_str())
+    })
 }
 
 impl Desktop {
@@ -79,17 +116,44 @@ impl Desktop {
         environment: BTreeMap<OsString, OsString>,
         deadline: Instant,
     ) -> Result<Started> {
-        let look = || self.run("", GRACE, |session| Ok((session.windows()?, session.screen.variables())));
-        let (before, display) =
-            look().await.or_else(|lack| if launch.is_visible { Err(lack) } else { Ok(Default::default()) })?;
+        let look = || {
+            self.run("", GRACE, |session| {
+                Ok((session.windows()?, session.screen.variables()))
+            })
+        };
+        let (before, display) = look().await.or_else(|lack| {
+            if launch.is_visible {
+                Err(lack)
+            } else {
+                Ok(Default::default())
+            }
+        })?;
         let mut command = Command::new(&launch.program);
-        command.args(&launch.arguments).current_dir(&launch.folder).env_clear().envs(environment).envs(display);
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+            .args(&launch.arguments)
+            .current_dir(&launch.folder)
+            .env_clear()
+            .envs(environment)
+            .envs(display);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         platform::set_apart(command.as_std_mut(), launch.is_visible);
         let mut child = command.spawn().context("start", &launch.program)?;
-        let mut started = Started { pid: child.id(), has_ended: false, window: None };
-        let mut deadline =
-            deadline.min(Instant::now() + if launch.is_visible { WINDOW_PATIENCE } else { BRIEF_PATIENCE });
+        let mut started = Started {
+            pid: child.id(),
+            has_ended: false,
+            window: None,
+        };
+        let mut deadline = deadline.min(
+            Instant::now()
+                + if launch.is_visible {
+                    WINDOW_PATIENCE
+                } else {
+                    BRIEF_PATIENCE
+                },
+        );
         while started.window.is_none() && Instant::now() < deadline {
             tokio::time::sleep(Duration::from_millis(25)).await;
             if let Some(status) = child.try_wait().context("watch", &launch.program)? {
@@ -111,12 +175,23 @@ impl Desktop {
                     deadline = deadline.min(Instant::now() + BRIEF_PATIENCE);
                 }
             }
-            let is_new = |window: &Window| window.is_shown() && before.iter().all(|old| old.id != window.id);
+            let is_new =
+                |window: &Window| window.is_shown() && before.iter().all(|old| old.id != window.id);
             let is_its = |window: &Window| launch.is_visible || window.pid == started.pid;
-            started.window = look().await.unwrap_or_default().0.into_iter().filter(is_new).find(is_its);
+            started.window = look()
+                .await
+                .unwrap_or_default()
+                .0
+                .into_iter()
+                .filter(is_new)
+                .find(is_its);
         }
         if let Some(window) = started.window.clone().filter(|_| !launch.is_visible) {
-            let minimized = self.run("", GRACE, move |session| session.order(&window, WindowAction::Minimize)).await;
+            let minimized = self
+                .run("", GRACE, move |session| {
+                    session.order(&window, WindowAction::Minimize)
+                })
+                .await;
             started.window = minimized.unwrap_or(started.window);
         }
         Ok(started)

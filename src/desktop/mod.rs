@@ -90,16 +90,26 @@ impl Desktop {
 
     /// The name of the program that shows a window.
     pub async fn program_of(&self, id: WindowId) -> Result<String> {
-        self.run("", TURN_PATIENCE, move |session| Ok(session.window(id)?.app)).await
+        self.run("", TURN_PATIENCE, move |session| {
+            Ok(session.window(id)?.app)
+        })
+        .await
     }
 
     /// The displays, and any permission that is missing.
     pub async fn describe(&self) -> Result<String> {
         self.run("", GRACE, |session| {
             let displays = session.screen.displays()?;
-            let sizes: Vec<String> =
-                displays.iter().map(|display| format!("{}×{}", display.bounds.width, display.bounds.height)).collect();
-            let lacks: String = session.screen.lacks().iter().map(|lack| format!("; {}", lack.message)).collect();
+            let sizes: Vec<String> = displays
+                .iter()
+                .map(|display| format!("{}×{}", display.bounds.width, display.bounds.height))
+                .collect();
+            let lacks: String = session
+                .screen
+                .lacks()
+                .iter()
+                .map(|lack| format!("; {}", lack.message))
+                .collect();
             Ok(format!("{}{lacks}", sizes.join(", ")))
         })
         .await
@@ -109,7 +119,10 @@ impl Desktop {
     pub async fn ask_for_permissions(&self) -> Result<Vec<Failure>> {
         self.run("", TURN_PATIENCE, |session| {
             #[cfg(target_os = "macos")]
-            drop((session.screen.may_capture(), session.screen.may_send_input()));
+            drop((
+                session.screen.may_capture(),
+                session.screen.may_send_input(),
+            ));
             Ok(session.screen.lacks())
         })
         .await
@@ -133,22 +146,35 @@ impl Desktop {
         time: Duration,
         work: impl FnOnce(&mut DesktopSession<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (chat, deadline, (answer, answered)) = (chat.to_owned(), Instant::now() + time, oneshot::channel());
+        let (chat, deadline, (answer, answered)) =
+            (chat.to_owned(), Instant::now() + time, oneshot::channel());
         let span = tracing::Span::current();
         let job: Job = Box::new(move |states| {
             if !answer.is_closed() && Instant::now() < deadline {
                 let state = states.entry(chat).or_default();
                 let run = || {
-                    platform::Screen::open().and_then(|screen| work(&mut DesktopSession { screen, state, deadline }))
+                    platform::Screen::open().and_then(|screen| {
+                        work(&mut DesktopSession {
+                            screen,
+                            state,
+                            deadline,
+                        })
+                    })
                 };
                 let result = span.in_scope(|| catch_unwind(AssertUnwindSafe(run)));
                 drop(answer.send(result.unwrap_or_else(|_| Err(Failure::own_fault()))));
             }
         });
         drop(self.jobs.get_or_init(start_thread).send(job));
-        let result = tokio::time::timeout(time + GRACE, answered).await.ok().and_then(Result::ok);
+        let result = tokio::time::timeout(time + GRACE, answered)
+            .await
+            .ok()
+            .and_then(Result::ok);
         result.unwrap_or_else(|| {
-            Err(failure!(Timeout, "the desktop is busy or does not answer. Take a screen_capture before trying again."))
+            Err(failure!(
+                Timeout,
+                "the desktop is busy or does not answer. Take a screen_capture before trying again."
+            ))
         })
     }
 }

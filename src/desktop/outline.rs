@@ -69,11 +69,16 @@ impl Element {
 
 impl References {
     pub fn caption(&self, reference: u64) -> Option<&str> {
-        self.known.get(&reference).map(|known| known.caption.as_str())
+        self.known
+            .get(&reference)
+            .map(|known| known.caption.as_str())
     }
 
     fn assign(&mut self, identity: String, known: Known) -> u64 {
-        let number = *self.numbers.entry((identity, known.caption.clone())).or_insert(self.last + 1);
+        let number = *self
+            .numbers
+            .entry((identity, known.caption.clone()))
+            .or_insert(self.last + 1);
         self.last = self.last.max(number);
         self.known.insert(number, known);
         number
@@ -85,25 +90,54 @@ impl DesktopSession<'_> {
     pub fn outline(&mut self, id: Option<WindowId>) -> Result<(Window, String)> {
         let windows = self.windows()?;
         let id = id.or(window::focused(&windows).map(|window| window.id));
-        let id = id.ok_or_else(|| failure!(NotFound, "no window has the focus. Name one from window_list."))?;
+        let id = id.ok_or_else(|| {
+            failure!(
+                NotFound,
+                "no window has the focus. Name one from window_list."
+            )
+        })?;
         let (window, tree) = (window::find_shown(&windows, id)?, Tree::open(&self.screen)?);
         let references = &mut self.state.references;
         if references.known.len() + MAX_ELEMENTS > MAX_REFERENCES {
-            *references = References { last: references.last, ..References::default() };
+            *references = References {
+                last: references.last,
+                ..References::default()
+            };
         }
         let (mut lines, mut count, mut is_cut) = (String::new(), 0, false);
         let read = |handles: Vec<Handle>| tree.read(&handles).into_iter().zip(handles).rev();
-        let mut stack: Vec<_> = read(vec![tree.root(window)?]).map(|found| (found, 0)).collect();
+        let mut stack: Vec<_> = read(vec![tree.root(window)?])
+            .map(|found| (found, 0))
+            .collect();
         while let Some(((element, handle), mut depth)) = stack.pop() {
             let Some(element) = element else { continue };
             let caption = element.caption();
             if !CONTAINERS.contains(&caption.as_str()) {
-                let shows_value = !element.value.is_empty() && element.value.trim() != element.name.trim();
-                let value = shows_value.then(|| format!(" value={}", text::quoted(&element.value, VALUE_LIMIT)));
-                let states: String = element.states.iter().map(|state| format!(" {state}")).collect();
-                lines += &format!("{:depth$}{caption}{}{states}", "", value.unwrap_or_default());
-                lines +=
-                    &format!(" [e{}]\n", references.assign(element.identity, Known { handle, window: id, caption }));
+                let shows_value =
+                    !element.value.is_empty() && element.value.trim() != element.name.trim();
+                let value = shows_value
+                    .then(|| format!(" value={}", text::quoted(&element.value, VALUE_LIMIT)));
+                let states: String = element
+                    .states
+                    .iter()
+                    .map(|state| format!(" {state}"))
+                    .collect();
+                lines += &format!(
+                    "{:depth$}{caption}{}{states}",
+                    "",
+                    value.unwrap_or_default()
+                );
+                lines += &format!(
+                    " [e{}]\n",
+                    references.assign(
+                        element.identity,
+                        Known {
+                            handle,
+                            window: id,
+                            caption
+                        }
+                    )
+                );
                 depth += 1;
             }
             count += 1;
@@ -117,32 +151,61 @@ impl DesktopSession<'_> {
             }
         }
         if is_cut {
-            lines += "[The tree is too large or slow to read whole. screen_capture shows the rest.]\n";
+            lines +=
+                "[The tree is too large or slow to read whole. screen_capture shows the rest.]\n";
         }
         Ok((window.clone(), lines))
     }
 
     /// The element's window, and the middle of the element as it is now.
     pub(super) fn find_element(&self, tree: &Tree, reference: u64) -> Result<(Window, Point)> {
-        let stale = |why: &str| failure!(NotFound, "e{reference} {why}. Call screen_inspect for fresh refs.");
-        let known = self.state.references.known.get(&reference).ok_or_else(|| stale("is not a ref of this chat"))?;
-        let window = self.window(known.window).map_err(|_| stale("is stale: its window has closed"))?;
+        let stale = |why: &str| {
+            failure!(
+                NotFound,
+                "e{reference} {why}. Call screen_inspect for fresh refs."
+            )
+        };
+        let known = self
+            .state
+            .references
+            .known
+            .get(&reference)
+            .ok_or_else(|| stale("is not a ref of this chat"))?;
+        let window = self
+            .window(known.window)
+            .map_err(|_| stale("is stale: its window has closed"))?;
         let window = window::find_shown(&[window], known.window)?.clone();
-        let element = tree.read(std::slice::from_ref(&known.handle)).pop().flatten();
+        let element = tree
+            .read(std::slice::from_ref(&known.handle))
+            .pop()
+            .flatten();
         let element = element.ok_or_else(|| stale("is stale: it has gone"))?;
         if element.caption() != known.caption {
             return Err(stale("is stale: its name has changed"));
         }
         if element.states.contains(&"disabled") {
-            fail!(Conflict, "e{reference} is disabled, so its program would ignore this.");
+            fail!(
+                Conflict,
+                "e{reference} is disabled, so its program would ignore this."
+            );
         }
         let (bounds, displays) = (tree.bounds(&known.handle, &window), self.displays()?);
         // A menu may reach beyond its window; anything else out there is scrolled away.
-        let bounds =
-            if element.role.contains("menu") { bounds } else { bounds.and_then(|all| all.overlap(window.bounds)) };
-        match bounds.and_then(|bounds| displays.iter().find_map(|display| bounds.overlap(display.bounds))) {
+        let bounds = if element.role.contains("menu") {
+            bounds
+        } else {
+            bounds.and_then(|all| all.overlap(window.bounds))
+        };
+        match bounds.and_then(|bounds| {
+            displays
+                .iter()
+                .find_map(|display| bounds.overlap(display.bounds))
+        }) {
             Some(shown) => Ok((window, shown.centre())),
-            None => fail!(Conflict, "e{reference} is out of view. Scroll to it, or move its window."),
+            None => fail!(
+                Conflict,
+                "e{reference} is out of view. Scroll to it, or move its window."
+            ),
         }
     }
 
@@ -150,15 +213,24 @@ impl DesktopSession<'_> {
     pub(super) fn reach_element(&self, tree: &Tree, reference: u64) -> Result<Point> {
         let (window, point) = self.find_element(tree, reference)?;
         let cover = || -> Result<Option<WindowId>> {
-            let in_front = self.windows()?.into_iter().take_while(|other| other.id != window.id);
-            Ok(in_front.filter(Window::is_shown).find(|other| other.bounds.contains(point)).map(|other| other.id))
+            let in_front = self
+                .windows()?
+                .into_iter()
+                .take_while(|other| other.id != window.id);
+            Ok(in_front
+                .filter(Window::is_shown)
+                .find(|other| other.bounds.contains(point))
+                .map(|other| other.id))
         };
         if cover()?.is_some() {
             // Whether the point is then clear matters more than who has the focus.
             drop(self.order(&window, WindowAction::Focus));
         }
         match cover()? {
-            Some(id) => fail!(Conflict, "window {id} stays in front of e{reference}. Deal with that window first."),
+            Some(id) => fail!(
+                Conflict,
+                "window {id} stays in front of e{reference}. Deal with that window first."
+            ),
             None => Ok(point),
         }
     }

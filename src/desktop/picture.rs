@@ -21,18 +21,30 @@ pub struct Part {
 /// What no part covers is black.
 pub fn encode(picture: Rect, parts: &[Part]) -> anyhow::Result<Vec<u8>> {
     let mut canvas = Image::new(picture.width as u32, picture.height as u32, PixelType::U8x4);
-    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::CatmullRom)).use_alpha(false);
+    let options = ResizeOptions::new()
+        .resize_alg(ResizeAlg::Convolution(FilterType::CatmullRom))
+        .use_alpha(false);
     for Part { pixels, place } in parts {
         let source = ImageRef::new(pixels.width(), pixels.height(), pixels, PixelType::U8x4)?;
-        let [x, y, width, height] = [place.x, place.y, place.width, place.height].map(|number| number as u32);
-        Resizer::new().resize(&source, &mut CroppedImageMut::new(&mut canvas, x, y, width, height)?, &options)?;
+        let [x, y, width, height] =
+            [place.x, place.y, place.width, place.height].map(|number| number as u32);
+        Resizer::new().resize(
+            &source,
+            &mut CroppedImageMut::new(&mut canvas, x, y, width, height)?,
+            &options,
+        )?;
     }
     let mut jpeg = Vec::new();
     for quality in [80, 55, 30] {
         jpeg.clear();
         let mut encoder = Encoder::new(&mut jpeg, quality);
         encoder.set_sampling_factor(SamplingFactor::R_4_2_0);
-        encoder.encode(canvas.buffer(), picture.width as u16, picture.height as u16, CHANNEL_ORDER)?;
+        encoder.encode(
+            canvas.buffer(),
+            picture.width as u16,
+            picture.height as u16,
+            CHANNEL_ORDER,
+        )?;
         if jpeg.len() <= SIZE_LIMIT {
             break;
         }
@@ -41,5 +53,11 @@ pub fn encode(picture: Rect, parts: &[Part]) -> anyhow::Result<Vec<u8>> {
 }
 
 pub fn is_blank(parts: &[Part]) -> bool {
-    parts.iter().all(|part| part.pixels.as_chunks::<4>().0.iter().all(|pixel| pixel[..3] == part.pixels.as_raw()[..3]))
+    parts.iter().all(|part| {
+        part.pixels
+            .as_chunks::<4>()
+            .0
+            .iter()
+            .all(|pixel| pixel[..3] == part.pixels.as_raw()[..3])
+    })
 }

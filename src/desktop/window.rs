@@ -61,16 +61,27 @@ impl Window {
 
     /// The title and the program, which are private.
     pub fn name(&self) -> String {
-        format!("title={} app={}", text::quoted(&self.title, 200), text::quoted(&self.app, 80))
+        format!(
+            "title={} app={}",
+            text::quoted(&self.title, 200),
+            text::quoted(&self.app, 80)
+        )
     }
 
     pub fn placement(&self) -> String {
-        format!("{} state={}{}", self.bounds, self.state, if self.is_focused { " focused" } else { "" })
+        format!(
+            "{} state={}{}",
+            self.bounds,
+            self.state,
+            if self.is_focused { " focused" } else { "" }
+        )
     }
 
     /// This window, and the others that its process shows.
     pub(super) fn kin<'a>(&self, windows: &'a [Self]) -> impl Iterator<Item = &'a Self> {
-        windows.iter().filter(|other| other.id == self.id || (self.pid.is_some() && other.pid == self.pid))
+        windows
+            .iter()
+            .filter(|other| other.id == self.id || (self.pid.is_some() && other.pid == self.pid))
     }
 }
 
@@ -96,8 +107,14 @@ impl DesktopSession<'_> {
             return self.order(restored.as_ref().unwrap_or(window), order);
         }
         self.screen.order(window, order)?;
-        let (mut now, patience) =
-            (None, if matches!(order, WindowAction::Place(_)) { RESIZE_PATIENCE } else { PATIENCE });
+        let (mut now, patience) = (
+            None,
+            if matches!(order, WindowAction::Place(_)) {
+                RESIZE_PATIENCE
+            } else {
+                PATIENCE
+            },
+        );
         let was_followed = comes_true(patience, || {
             let windows = self.windows()?;
             now = find(&windows, window.id).ok().cloned();
@@ -114,11 +131,18 @@ impl DesktopSession<'_> {
                 (WindowAction::Place(wanted), Some(now)) => now.bounds == wanted,
             })
         })?;
-        let (id, placement) = (window.id, now.as_ref().map(Window::placement).unwrap_or_default());
+        let (id, placement) = (
+            window.id,
+            now.as_ref().map(Window::placement).unwrap_or_default(),
+        );
         match order {
             _ if was_followed => Ok(now),
             // A program may round its size, or keep to a smallest one.
-            WindowAction::Place(_) if now.as_ref().is_some_and(|now| now.bounds != window.bounds) => Ok(now),
+            WindowAction::Place(_)
+                if now.as_ref().is_some_and(|now| now.bounds != window.bounds) =>
+            {
+                Ok(now)
+            }
             WindowAction::Close | WindowAction::Quit => fail!(
                 Failed,
                 "window {id} was asked to close, and its program is still showing. It may be asking about unsaved work; \
@@ -134,13 +158,22 @@ impl DesktopSession<'_> {
 
 pub fn find(windows: &[Window], id: WindowId) -> Result<&Window> {
     let found = windows.iter().find(|window| window.id == id);
-    found.ok_or_else(|| failure!(NotFound, "there is no window {id}; it may have closed. window_list gives the ids."))
+    found.ok_or_else(|| {
+        failure!(
+            NotFound,
+            "there is no window {id}; it may have closed. window_list gives the ids."
+        )
+    })
 }
 
 pub fn find_shown(windows: &[Window], id: WindowId) -> Result<&Window> {
     match find(windows, id)? {
         window if window.is_shown() => Ok(window),
-        window => fail!(Conflict, "window {id} is {}. Focus it with window_control first.", window.state),
+        window => fail!(
+            Conflict,
+            "window {id} is {}. Focus it with window_control first.",
+            window.state
+        ),
     }
 }
 

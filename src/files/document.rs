@@ -42,24 +42,37 @@ impl TextFormat {
             return None;
         }
         if Encoding::utf8_valid_up_to(bytes) == bytes.len() {
-            return Some(Self { encoding: UTF_8, mark: 0 });
+            return Some(Self {
+                encoding: UTF_8,
+                mark: 0,
+            });
         }
         let rest = &bytes[Encoding::ascii_valid_up_to(bytes).saturating_sub(64)..];
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(&rest[..rest.len().min(DETECTOR_SAMPLE)], false);
-        Some(Self { encoding: detector.guess(None, Utf8Detection::Allow), mark: 0 })
+        Some(Self {
+            encoding: detector.guess(None, Utf8Detection::Allow),
+            mark: 0,
+        })
     }
 
     /// `text` in this encoding, or the first character that the encoding lacks.
     pub fn encode(self, text: &str) -> Result<Cow<'_, [u8]>, char> {
         if self.encoding == UTF_16LE || self.encoding == UTF_16BE {
-            let to_bytes = if self.encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
+            let to_bytes = if self.encoding == UTF_16LE {
+                u16::to_le_bytes
+            } else {
+                u16::to_be_bytes
+            };
             return Ok(text.encode_utf16().flat_map(to_bytes).collect());
         }
         let lacks = |character: &char| self.encoding.encode(character.encode_utf8(&mut [0; 4])).2;
         match self.encoding.encode(text) {
             (bytes, _, false) => Ok(bytes),
-            _ => Err(text.chars().find(lacks).unwrap_or(char::REPLACEMENT_CHARACTER)),
+            _ => Err(text
+                .chars()
+                .find(lacks)
+                .unwrap_or(char::REPLACEMENT_CHARACTER)),
         }
     }
 }
@@ -73,12 +86,24 @@ impl<'a> Document<'a> {
                 path.display()
             )
         })?;
-        Ok(Self { path, bytes, form, text: form.encoding.decode_without_bom_handling(&bytes[form.mark..]).0 })
+        Ok(Self {
+            path,
+            bytes,
+            form,
+            text: form
+                .encoding
+                .decode_without_bom_handling(&bytes[form.mark..])
+                .0,
+        })
     }
 
     /// The ending that new lines get: the file's first.
     pub fn line_ending(&self) -> &'static str {
-        match self.text.find(['\r', '\n']).map(|start| &self.text[start..]) {
+        match self
+            .text
+            .find(['\r', '\n'])
+            .map(|start| &self.text[start..])
+        {
             Some(rest) if rest.starts_with("\r\n") => "\r\n",
             Some(rest) if rest.starts_with('\r') => "\r",
             _ => "\n",
@@ -92,9 +117,19 @@ impl<'a> Document<'a> {
         let (path, name) = (self.path.display(), self.form.encoding.name());
         let (mark, body) = self.bytes.split_at(self.form.mark);
         let is_verbatim = matches!(self.text, Cow::Borrowed(_));
-        let mut offsets =
-            Offsets { decoder: self.form.encoding.new_decoder_without_bom_handling(), body, read: 0, written: 0 };
-        let mut locate = |position: usize| if is_verbatim { position } else { offsets.byte_at(position) };
+        let mut offsets = Offsets {
+            decoder: self.form.encoding.new_decoder_without_bom_handling(),
+            body,
+            read: 0,
+            written: 0,
+        };
+        let mut locate = |position: usize| {
+            if is_verbatim {
+                position
+            } else {
+                offsets.byte_at(position)
+            }
+        };
         let (mut spliced, mut copied) = (mark.to_vec(), 0);
         for (range, new) in edits {
             let encoded = self.form.encode(new).map_err(|lacking| {
@@ -111,7 +146,12 @@ impl<'a> Document<'a> {
         }
         spliced.extend_from_slice(&body[copied..]);
         if !is_verbatim
-            && self.form.encoding.decode_without_bom_handling(&spliced[mark.len()..]).0 != self.edited_text(edits)
+            && self
+                .form
+                .encoding
+                .decode_without_bom_handling(&spliced[mark.len()..])
+                .0
+                != self.edited_text(edits)
         {
             fail!(
                 InvalidArgument,
@@ -144,8 +184,12 @@ impl Offsets<'_> {
         let mut sink = [0; 1024];
         while self.written < position && self.read < self.body.len() {
             // No byte yields more than a few bytes of text, so a step of this size cannot pass the position.
-            let step = ((position - self.written) / 16).clamp(1, 128).min(self.body.len() - self.read);
-            let (_, read, written, _) = self.decoder.decode_to_utf8(&self.body[self.read..][..step], &mut sink, false);
+            let step = ((position - self.written) / 16)
+                .clamp(1, 128)
+                .min(self.body.len() - self.read);
+            let (_, read, written, _) =
+                self.decoder
+                    .decode_to_utf8(&self.body[self.read..][..step], &mut sink, false);
             (self.read, self.written) = (self.read + read, self.written + written);
         }
         self.read
@@ -156,9 +200,15 @@ impl Offsets<'_> {
 pub fn line_ranges(text: &str) -> Vec<Range<usize>> {
     let (mut lines, mut start) = (Vec::new(), 0);
     while start < text.len() {
-        let end = memchr::memchr2(b'\n', b'\r', &text.as_bytes()[start..]).map_or(text.len(), |length| start + length);
+        let end = memchr::memchr2(b'\n', b'\r', &text.as_bytes()[start..])
+            .map_or(text.len(), |length| start + length);
         lines.push(start..end);
-        start = end + if text[end..].starts_with("\r\n") { 2 } else { 1 };
+        start = end
+            + if text[end..].starts_with("\r\n") {
+                2
+            } else {
+                1
+            };
     }
     lines
 }
@@ -175,16 +225,29 @@ mod tests {
 
     #[test]
     fn bytes_that_would_not_survive_decoding_stay() {
-        assert_eq!(replace(b"\xef\xbb\xbfa\xff old \xc3", "old", "é").unwrap(), b"\xef\xbb\xbfa\xff \xc3\xa9 \xc3");
-        assert_eq!(replace(b"\xff\xfe\x00\xd8 \0o\0", "o", "n").unwrap(), b"\xff\xfe\x00\xd8 \0n\0");
+        assert_eq!(
+            replace(b"\xef\xbb\xbfa\xff old \xc3", "old", "é").unwrap(),
+            b"\xef\xbb\xbfa\xff \xc3\xa9 \xc3"
+        );
+        assert_eq!(
+            replace(b"\xff\xfe\x00\xd8 \0o\0", "o", "n").unwrap(),
+            b"\xff\xfe\x00\xd8 \0n\0"
+        );
         // Shift_JIS has two codes for this sign, and an encoder would write the other.
-        let japanese = encoding_rs::SHIFT_JIS.encode("これは日本語のテキストです。").0;
+        let japanese = encoding_rs::SHIFT_JIS
+            .encode("これは日本語のテキストです。")
+            .0;
         let with = |word: &[u8]| [&japanese, &b"\x87\x90"[..], word, &japanese].concat();
         assert_eq!(replace(&with(b"old"), "old", "new").unwrap(), with(b"new"));
     }
 
     #[test]
     fn text_that_the_encoding_lacks_is_refused() {
-        assert!(replace(b"old caf\xe9\n", "old", "界").unwrap_err().message.contains("U+754C"));
+        assert!(
+            replace(b"old caf\xe9\n", "old", "界")
+                .unwrap_err()
+                .message
+                .contains("U+754C")
+        );
     }
 }

@@ -31,7 +31,9 @@ pub fn parent(real: &Path) -> io::Result<(Dir, &Path)> {
 
 /// `None` when nothing is there. A link is described, not followed.
 pub fn metadata(real: &Path) -> io::Result<Option<Metadata>> {
-    crate::config::store::unless_missing(parent(real).and_then(|(folder, name)| folder.symlink_metadata(name)))
+    crate::config::store::unless_missing(
+        parent(real).and_then(|(folder, name)| folder.symlink_metadata(name)),
+    )
 }
 
 pub fn file(real: &Path) -> io::Result<File> {
@@ -46,7 +48,10 @@ pub fn file_in(folder: &Dir, name: &Path, options: &mut OpenOptions) -> io::Resu
     if file.metadata()?.is_file() {
         Ok(file)
     } else {
-        Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"))
+        Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            "it is not a regular file",
+        ))
     }
 }
 

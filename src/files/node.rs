@@ -76,14 +76,18 @@ pub enum Source {
 impl Node {
     /// What is at `real` now.
     pub fn inspect(real: &Path) -> io::Result<Self> {
-        handles::metadata(real)?.map_or(Ok(Self::Absent), |metadata| Self::described_by(real, &metadata))
+        handles::metadata(real)?.map_or(Ok(Self::Absent), |metadata| {
+            Self::described_by(real, &metadata)
+        })
     }
 
     pub fn described_by(real: &Path, metadata: &Metadata) -> io::Result<Self> {
         let attributes = Some(platform::attributes(metadata));
         Ok(if metadata.is_symlink() {
             let (folder, name) = handles::parent(real)?;
-            Self::Link { target: folder.read_link_contents(name)?.as_path().into() }
+            Self::Link {
+                target: folder.read_link_contents(name)?.as_path().into(),
+            }
         } else if metadata.is_dir() {
             Self::Folder { attributes }
         } else if metadata.is_file() {
@@ -131,13 +135,27 @@ impl Source {
     }
 
     /// Copies the content to `sink`, and gives the file that it makes.
-    pub fn copy_to(&self, sink: &mut impl Write, attributes: Option<Attributes>) -> io::Result<Node> {
-        let mut hashing = Hashing { sink, hasher: blake3::Hasher::new() };
+    pub fn copy_to(
+        &self,
+        sink: &mut impl Write,
+        attributes: Option<Attributes>,
+    ) -> io::Result<Node> {
+        let mut hashing = Hashing {
+            sink,
+            hasher: blake3::Hasher::new(),
+        };
         let size = match self {
             Self::Bytes(bytes) => io::copy(&mut &bytes[..], &mut hashing),
-            _ => io::copy(&mut io::BufReader::with_capacity(32 * 1024, self.open()?), &mut hashing),
+            _ => io::copy(
+                &mut io::BufReader::with_capacity(32 * 1024, self.open()?),
+                &mut hashing,
+            ),
         }?;
-        Ok(Node::File { hash: hashing.hasher.finalize().to_hex().to_string(), size, attributes })
+        Ok(Node::File {
+            hash: hashing.hasher.finalize().to_hex().to_string(),
+            size,
+            attributes,
+        })
     }
 
     pub fn as_node(&self, attributes: Option<Attributes>) -> io::Result<Node> {
@@ -177,7 +195,10 @@ impl<W: Write> Write for Hashing<'_, W> {
 
 impl From<&Path> for StoredPath {
     fn from(path: &Path) -> Self {
-        path.to_str().map_or_else(|| Self::Units(path.into()), |text| Self::Text(text.to_owned()))
+        path.to_str().map_or_else(
+            || Self::Units(path.into()),
+            |text| Self::Text(text.to_owned()),
+        )
     }
 }
 

@@ -19,7 +19,14 @@ pub async fn pdf_text(mut file: File, path: &Path, time: Duration) -> Result<Vec
     file.rewind().context("read", path)?;
     let mut command = tokio::process::Command::new(process::own_program().context("read", path)?);
     let advice = "Try pdftotext in a shell, or base64=true for its bytes.";
-    match process::run_helper(command.arg("pdf-text").env_clear(), file.into(), time, TEXT_LIMIT).await {
+    match process::run_helper(
+        command.arg("pdf-text").env_clear(),
+        file.into(),
+        time,
+        TEXT_LIMIT,
+    )
+    .await
+    {
         Ok(output) if output.success => Ok(output.stdout),
         Ok(output) => fail!(
             InvalidArgument,
@@ -27,7 +34,11 @@ pub async fn pdf_text(mut file: File, path: &Path, time: Duration) -> Result<Vec
             path.display(),
             text::clip(&text::one_line(&output.stderr), 200)
         ),
-        Err(error) => fail!(Timeout, "cannot get the text of {}: {error}. {advice}", path.display()),
+        Err(error) => fail!(
+            Timeout,
+            "cannot get the text of {}: {error}. {advice}",
+            path.display()
+        ),
     }
 }
 
@@ -38,7 +49,11 @@ pub fn print_pdf_text() -> anyhow::Result<()> {
     let mut bytes = Vec::new();
     io::stdin().read_to_end(&mut bytes)?;
     for (number, page) in (1..).zip(pdf_extract::extract_text_from_mem_by_pages(&bytes)?) {
-        let text = if page.trim().is_empty() { "(no text; it may be a scan)" } else { page.trim() };
+        let text = if page.trim().is_empty() {
+            "(no text; it may be a scan)"
+        } else {
+            page.trim()
+        };
         writeln!(io::stdout(), "[page {number}]\n{text}")?;
     }
     Ok(())

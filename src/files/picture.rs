@@ -39,7 +39,11 @@ pub async fn scale_image(file: File, path: &Path) -> Result<Picture> {
                 text::size(DECODED_LIMIT)
             )
         }
-        _ => failure!(InvalidArgument, "{} is a damaged image: {error}. base64=true reads its bytes.", path.display()),
+        _ => failure!(
+            InvalidArgument,
+            "{} is a damaged image: {error}. base64=true reads its bytes.",
+            path.display()
+        ),
     })
 }
 
@@ -66,8 +70,15 @@ fn scale(mut file: File) -> ImageResult<Picture> {
     for quality in [85, 60, 35] {
         if bytes.is_empty() || bytes.len() > SENT_LIMIT {
             (bytes, format) = (Vec::new(), ImageFormat::Jpeg);
-            image.to_rgb8().write_with_encoder(JpegEncoder::new_with_quality(&mut bytes, quality))?;
+            image
+                .to_rgb8()
+                .write_with_encoder(JpegEncoder::new_with_quality(&mut bytes, quality))?;
         }
     }
-    Ok(Picture { bytes, mime_type: format.to_mime_type(), original, sent: (image.width(), image.height()) })
+    Ok(Picture {
+        bytes,
+        mime_type: format.to_mime_type(),
+        original,
+        sent: (image.width(), image.height()),
+    })
 }

@@ -36,7 +36,16 @@ pub struct Plan {
 impl Plan {
     pub(super) fn new(scope: Scope, ledger: OwnedMutexGuard<JournalIndex>) -> Self {
         let (steps, sources, further_effects, remarks) = Default::default();
-        Self { scope, steps, sources, further_effects, remarks, undoes: None, recorded_bytes: 0, ledger }
+        Self {
+            scope,
+            steps,
+            sources,
+            further_effects,
+            remarks,
+            undoes: None,
+            recorded_bytes: 0,
+            ledger,
+        }
     }
 
     pub fn scope(&self) -> &Scope {
@@ -46,18 +55,25 @@ impl Plan {
     pub fn effects(&self) -> Vec<Effect> {
         let writes = self.steps.keys().cloned().map(Effect::Write);
         let irreversible = (!self.is_reversible()).then_some(Effect::Irreversible);
-        irreversible.into_iter().chain(writes).chain(self.further_effects.iter().cloned()).collect()
+        irreversible
+            .into_iter()
+            .chain(writes)
+            .chain(self.further_effects.iter().cloned())
+            .collect()
     }
 
     pub(super) fn is_reversible(&self) -> bool {
-        self.steps.values().all(|step| step.before != Node::Unrecorded)
+        self.steps
+            .values()
+            .all(|step| step.before != Node::Unrecorded)
     }
 
     /// The steps that change something.
     pub(super) fn changes(&self) -> impl Iterator<Item = (&PathBuf, &Step)> {
         self.steps.iter().filter(|(_, Step { before, after, .. })| {
-            let same_mode =
-                after.attributes().is_none_or(|new| before.attributes().is_some_and(|old| old.mode == new.mode));
+            let same_mode = after
+                .attributes()
+                .is_none_or(|new| before.attributes().is_some_and(|old| old.mode == new.mode));
             !(before.holds_the_same(after) && (same_mode || before.is_folder()))
         })
     }
@@ -70,8 +86,16 @@ impl Plan {
     /// The content that `place` would have after the steps so far. `None` if it would not exist.
     pub(super) fn read(&mut self, place: &CheckedPath) -> Result<Option<Arc<Vec<u8>>>> {
         let real = place.path();
-        let on_disk = || handles::metadata(real).ok().flatten().filter(|file| file.is_file()).map(|file| file.len());
-        if let Some(size) = on_disk().filter(|size| *size > EDIT_LIMIT && !self.steps.contains_key(real)) {
+        let on_disk = || {
+            handles::metadata(real)
+                .ok()
+                .flatten()
+                .filter(|file| file.is_file())
+                .map(|file| file.len())
+        };
+        if let Some(size) =
+            on_disk().filter(|size| *size > EDIT_LIMIT && !self.steps.contains_key(real))
+        {
             let (path, size, limit) = (real.display(), text::size(size), text::size(EDIT_LIMIT));
             fail!(
                 LimitExceeded,
@@ -83,7 +107,11 @@ impl Plan {
             return Ok(None);
         }
         refuse_unless_file(real, &node)?;
-        let source = self.sources.get(real).cloned().unwrap_or_else(|| Source::Path(real.to_owned()));
+        let source = self
+            .sources
+            .get(real)
+            .cloned()
+            .unwrap_or_else(|| Source::Path(real.to_owned()));
         source.bytes().map(Some).context("read", real)
     }
 
@@ -92,13 +120,20 @@ impl Plan {
     }
 
     /// Makes `place` a file with this content. An existing file keeps its attributes unless others are given.
-    pub(super) fn write(&mut self, place: &CheckedPath, source: Source, attributes: Option<Attributes>) -> Result<()> {
+    pub(super) fn write(
+        &mut self,
+        place: &CheckedPath,
+        source: Source,
+        attributes: Option<Attributes>,
+    ) -> Result<()> {
         let real = place.path();
         let present = self.node(real)?;
         if present != Node::Absent {
             refuse_unless_file(real, &present)?;
         }
-        let file = source.as_node(attributes.or(present.attributes())).context("read the content for", real)?;
+        let file = source
+            .as_node(attributes.or(present.attributes()))
+            .context("read the content for", real)?;
         self.put(real, file, Some(source))
     }
 
@@ -113,12 +148,14 @@ impl Plan {
             let (folder, name) = handles::parent(real).context("write", real)?;
             // Renaming over a file would get round its being read-only.
             platform::check_writable(&folder, name).context("write", real)?;
-            step.in_place = !platform::is_replaceable(&folder.symlink_metadata(name).context("write", real)?);
+            step.in_place =
+                !platform::is_replaceable(&folder.symlink_metadata(name).context("write", real)?);
         } else {
             step.in_place = false;
         }
         step.after = node;
-        self.sources.extend(source.map(|source| (real.to_owned(), source)));
+        self.sources
+            .extend(source.map(|source| (real.to_owned(), source)));
         Ok(())
     }
 
@@ -140,7 +177,8 @@ impl Plan {
     /// Whether the steps so far replace `real` or a folder above it, so that the disk no longer tells.
     pub(super) fn is_planned_above(&self, real: &Path) -> bool {
         let is_replaced = |step: &Step| !(step.before.is_folder() && step.after.is_folder());
-        real.ancestors().any(|path| self.steps.get(path).is_some_and(is_replaced))
+        real.ancestors()
+            .any(|path| self.steps.get(path).is_some_and(is_replaced))
     }
 
     fn step(&mut self, real: &Path) -> Result<&mut Step> {
@@ -149,14 +187,24 @@ impl Plan {
             None if self.is_planned_above(real) => Node::Absent,
             None => match handles::metadata(real).context("open", real)? {
                 None => Node::Absent,
-                Some(file) if file.is_file() && self.recorded_bytes + file.len() > UNDO_LIMIT => Node::Unrecorded,
+                Some(file) if file.is_file() && self.recorded_bytes + file.len() > UNDO_LIMIT => {
+                    Node::Unrecorded
+                }
                 Some(metadata) => {
-                    self.recorded_bytes += if metadata.is_file() { metadata.len() } else { 0 };
+                    self.recorded_bytes += if metadata.is_file() {
+                        metadata.len()
+                    } else {
+                        0
+                    };
                     Node::described_by(real, &metadata).context("read", real)?
                 }
             },
         };
-        Ok(self.steps.entry(real.to_owned()).or_insert(Step { after: before.clone(), before, in_place: false }))
+        Ok(self.steps.entry(real.to_owned()).or_insert(Step {
+            after: before.clone(),
+            before,
+            in_place: false,
+        }))
     }
 }
 
@@ -164,7 +212,11 @@ pub(super) fn refuse_unless_file(real: &Path, node: &Node) -> Result<()> {
     match node {
         Node::File { .. } | Node::Unrecorded => Ok(()),
         Node::Folder { .. } => {
-            fail!(InvalidArgument, "{} is a folder, not a file. file_list shows what is in it.", real.display())
+            fail!(
+                InvalidArgument,
+                "{} is a folder, not a file. file_list shows what is in it.",
+                real.display()
+            )
         }
         _ => fail!(
             InvalidArgument,

@@ -67,10 +67,15 @@ impl Opened {
         if !metadata.is_file() {
             refuse_unless_file(
                 path,
-                &if metadata.is_dir() { Node::Folder { attributes: None } } else { Node::Special },
+                &if metadata.is_dir() {
+                    Node::Folder { attributes: None }
+                } else {
+                    Node::Special
+                },
             )?;
         }
-        let mut file = handles::file_in(&folder, name, OpenOptions::new().read(true)).context("read", path)?;
+        let mut file =
+            handles::file_in(&folder, name, OpenOptions::new().read(true)).context("read", path)?;
         let start = read_at(&mut file, 0, BLOCK).context("read", path)?;
         let form = TextFormat::of(&start);
         let kind = match image::guess_format(&start) {
@@ -79,7 +84,11 @@ impl Opened {
             _ if start.starts_with(b"%PDF-") => FileKind::Pdf,
             _ => form.map_or(FileKind::Binary, FileKind::Text),
         };
-        Ok(Self { size: metadata.len(), file, kind })
+        Ok(Self {
+            size: metadata.len(),
+            file,
+            kind,
+        })
     }
 
     pub fn page(&mut self, form: TextFormat, range: Range, budget: usize) -> io::Result<Page> {
@@ -93,13 +102,23 @@ impl Opened {
 
 /// A page of text that is not in a file, such as a PDF's.
 pub fn page_of_text(text: &[u8], range: Range, budget: usize) -> io::Result<Page> {
-    page(&mut Cursor::new(text), TextFormat { encoding: UTF_8, mark: 0 }, range, budget)
+    page(
+        &mut Cursor::new(text),
+        TextFormat {
+            encoding: UTF_8,
+            mark: 0,
+        },
+        range,
+        budget,
+    )
 }
 
 /// The start of a text file, such as a project's instructions. `None` if it is not one.
 pub fn read_small_text(place: &CheckedPath, budget: usize, permit: &Permit) -> Option<Page> {
     let mut opened = Opened::open(place, permit).ok()?;
-    let FileKind::Text(form) = opened.kind else { return None };
+    let FileKind::Text(form) = opened.kind else {
+        return None;
+    };
     opened.page(form, Range::default(), budget).ok()
 }
 
@@ -115,36 +134,65 @@ pub(super) fn refuse_large_media(file: &File, path: &Path) -> Result<()> {
     Ok(())
 }
 
-fn page(source: &mut (impl Read + Seek), mut form: TextFormat, range: Range, budget: usize) -> io::Result<Page> {
+fn page(
+    source: &mut (impl Read + Seek),
+    mut form: TextFormat,
+    range: Range,
+    budget: usize,
+) -> io::Result<Page> {
     let feed = form.encode("\n").unwrap_or_default().into_owned();
     let mark = form.mark as u64;
     let offset = range.offset.unwrap_or(0).clamp(mark, i64::MAX as u64 / 2);
     let offset = offset - offset % feed.len() as u64;
     let (start, first_line, past_the_end) = match range.start_line.unwrap_or(1) {
-        ..0 => (start_from_end(source, &feed, range.start_line.unwrap_or(1).unsigned_abs())?.max(mark), None, None),
+        ..0 => (
+            start_from_end(source, &feed, range.start_line.unwrap_or(1).unsigned_abs())?.max(mark),
+            None,
+            None,
+        ),
         line => {
-            let (start, lines) = skip_lines(source, &feed, offset, line.unsigned_abs().saturating_sub(1))?;
-            (start, (offset == mark).then_some(line.unsigned_abs().max(1)), lines)
+            let (start, lines) =
+                skip_lines(source, &feed, offset, line.unsigned_abs().saturating_sub(1))?;
+            (
+                start,
+                (offset == mark).then_some(line.unsigned_abs().max(1)),
+                lines,
+            )
         }
     };
     // UTF-16 takes two bytes for one of UTF-8.
     let raw = read_at(source, start, budget * feed.len() + 8)?;
     let is_all = raw.len() < budget * feed.len() + 8;
     let skipped = if form.encoding == UTF_8 && range.offset.is_some() {
-        raw.iter().take(3).take_while(|byte| **byte & 0xc0 == 0x80).count()
+        raw.iter()
+            .take(3)
+            .take_while(|byte| **byte & 0xc0 == 0x80)
+            .count()
     } else {
         0
     };
     let (start, raw) = (start + skipped as u64, &raw[skipped..]);
-    if form == (TextFormat { encoding: UTF_8, mark: 0 }) {
+    if form
+        == (TextFormat {
+            encoding: UTF_8,
+            mark: 0,
+        })
+    {
         // A legacy file can be plain ASCII for longer than its first block.
-        form.encoding = TextFormat::of(raw).filter(|own| own.mark == 0).map_or(UTF_8, |own| own.encoding);
+        form.encoding = TextFormat::of(raw)
+            .filter(|own| own.mark == 0)
+            .map_or(UTF_8, |own| own.encoding);
     }
-    let wanted = range.lines.and_then(|count| line_ends(raw, &feed).nth(usize::try_from(count.checked_sub(1)?).ok()?));
+    let wanted = range
+        .lines
+        .and_then(|count| line_ends(raw, &feed).nth(usize::try_from(count.checked_sub(1)?).ok()?));
     let asked = &raw[..wanted.unwrap_or(raw.len())];
     let decode = |bytes: &[u8], last: bool| {
         let mut text = String::with_capacity(budget.max(4));
-        let (_, read, _) = form.encoding.new_decoder_without_bom_handling().decode_to_string(bytes, &mut text, last);
+        let (_, read, _) = form
+            .encoding
+            .new_decoder_without_bom_handling()
+            .decode_to_string(bytes, &mut text, last);
         (text, read)
     };
     let (mut text, mut read) = decode(asked, is_all);
@@ -153,16 +201,28 @@ fn page(source: &mut (impl Read + Seek), mut form: TextFormat, range: Range, bud
         (text, read) = decode(&asked[..end], false);
     }
     let has_crlf = text.contains("\r\n");
-    let is_plain = form == (TextFormat { encoding: UTF_8, mark: 0 });
+    let is_plain = form
+        == (TextFormat {
+            encoding: UTF_8,
+            mark: 0,
+        });
     Ok(Page {
-        text: if has_crlf { text.replace("\r\n", "\n") } else { text },
-        encoding: (!is_plain).then(|| form.encoding.name().to_lowercase() + if form.mark > 0 { "+bom" } else { "" }),
+        text: if has_crlf {
+            text.replace("\r\n", "\n")
+        } else {
+            text
+        },
+        encoding: (!is_plain)
+            .then(|| form.encoding.name().to_lowercase() + if form.mark > 0 { "+bom" } else { "" }),
         has_crlf,
         first_line,
         next_offset: (read < raw.len() || !is_all).then_some(start + read as u64),
         is_cut,
-        past_the_end: past_the_end
-            .or_else(|| first_line.filter(|line| *line > 1 && raw.is_empty()).map(|line| line - 1)),
+        past_the_end: past_the_end.or_else(|| {
+            first_line
+                .filter(|line| *line > 1 && raw.is_empty())
+                .map(|line| line - 1)
+        }),
     })
 }
 
@@ -202,9 +262,16 @@ fn skip_lines(
 /// Where the last `count` lines start.
 fn start_from_end(source: &mut (impl Read + Seek), feed: &[u8], mut count: u64) -> io::Result<u64> {
     let size = source.seek(SeekFrom::End(0))?;
-    for start in (0..size.div_ceil(BLOCK as u64)).rev().map(|block| block * BLOCK as u64) {
+    for start in (0..size.div_ceil(BLOCK as u64))
+        .rev()
+        .map(|block| block * BLOCK as u64)
+    {
         let block = read_at(source, start, BLOCK)?;
-        for end in line_ends(&block, feed).rev().map(|end| start + end as u64).filter(|end| *end < size) {
+        for end in line_ends(&block, feed)
+            .rev()
+            .map(|end| start + end as u64)
+            .filter(|end| *end < size)
+        {
             count -= 1;
             if count == 0 {
                 return Ok(end);

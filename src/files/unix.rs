@@ -12,7 +12,10 @@ use rustix::process::{getegid, geteuid, getgroups};
 use super::node::Attributes;
 
 pub fn attributes(metadata: &Metadata) -> Attributes {
-    Attributes { mode: metadata.mode() & 0o7777, owner: Some((metadata.uid(), metadata.gid())) }
+    Attributes {
+        mode: metadata.mode() & 0o7777,
+        owner: Some((metadata.uid(), metadata.gid())),
+    }
 }
 
 pub fn set_attributes(file: &File, attributes: Attributes) -> io::Result<()> {
@@ -22,7 +25,14 @@ pub fn set_attributes(file: &File, attributes: Attributes) -> io::Result<()> {
     }
     match file.set_permissions(Permissions::from_mode(attributes.mode)) {
         // Some file systems, such as FAT, have no modes.
-        Err(error) if matches!(error.kind(), io::ErrorKind::Unsupported | io::ErrorKind::PermissionDenied) => Ok(()),
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::Unsupported | io::ErrorKind::PermissionDenied
+            ) =>
+        {
+            Ok(())
+        }
         other => other,
     }
 }
@@ -35,16 +45,22 @@ pub fn start_private(options: &mut OpenOptions) {
 /// Whether a new file renamed over this one could be the same in all but content.
 pub fn is_replaceable(metadata: &Metadata) -> bool {
     let in_group = |group: u32| {
-        getegid().as_raw() == group || getgroups().is_ok_and(|all| all.iter().any(|own| own.as_raw() == group))
+        getegid().as_raw() == group
+            || getgroups().is_ok_and(|all| all.iter().any(|own| own.as_raw() == group))
     };
-    metadata.nlink() == 1 && (geteuid().is_root() || (metadata.uid() == geteuid().as_raw() && in_group(metadata.gid())))
+    metadata.nlink() == 1
+        && (geteuid().is_root()
+            || (metadata.uid() == geteuid().as_raw() && in_group(metadata.gid())))
 }
 
 /// Carries over access lists, labels and tags, as far as this user may set them.
 pub fn copy_extended_attributes(from: &File, to: &File) {
     let mut names = vec![0; 4096];
     let length = flistxattr(from, &mut names[..]).unwrap_or(0);
-    for name in names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
+    for name in names[..length]
+        .split(|byte| *byte == 0)
+        .filter(|name| !name.is_empty())
+    {
         let mut value = vec![0; 64 * 1024];
         let _ = fgetxattr(from, name, &mut value[..])
             .and_then(|size| fsetxattr(to, name, &value[..size], XattrFlags::empty()));
@@ -61,7 +77,9 @@ pub fn sync_folder(folder: &Dir) -> io::Result<()> {
         Err(error)
             if matches!(
                 error.kind(),
-                io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported | io::ErrorKind::PermissionDenied
+                io::ErrorKind::InvalidInput
+                    | io::ErrorKind::Unsupported
+                    | io::ErrorKind::PermissionDenied
             ) =>
         {
             Ok(())

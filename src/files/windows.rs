@@ -10,7 +10,14 @@ use cap_std::fs::{Dir, Metadata, OpenOptions};
 use super::node::Attributes;
 
 pub fn attributes(metadata: &Metadata) -> Attributes {
-    Attributes { mode: if metadata.permissions().readonly() { 0o444 } else { 0o666 }, owner: None }
+    Attributes {
+        mode: if metadata.permissions().readonly() {
+            0o444
+        } else {
+            0o666
+        },
+        owner: None,
+    }
 }
 
 pub fn set_attributes(file: &File, attributes: Attributes) -> io::Result<()> {
@@ -48,9 +55,9 @@ pub fn settle_spelling(path: PathBuf) -> io::Result<PathBuf> {
     let path = crate::config::plain_spelling(path);
     let is_plain = |component: Component<'_>| match component {
         Component::Prefix(prefix) => matches!(prefix.kind(), Prefix::Disk(_)),
-        Component::Normal(name) => {
-            name.to_str().is_some_and(|name| !name.contains(':') && !name.ends_with(['.', ' ']) && !is_device(name))
-        }
+        Component::Normal(name) => name.to_str().is_some_and(|name| {
+            !name.contains(':') && !name.ends_with(['.', ' ']) && !is_device(name)
+        }),
         _ => true,
     };
     if !path.is_absolute() || !path.components().all(is_plain) {
@@ -59,7 +66,9 @@ pub fn settle_spelling(path: PathBuf) -> io::Result<PathBuf> {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));
     }
     Ok(match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) if path.is_symlink() || !name.to_string_lossy().contains('~') => {
+        (Some(parent), Some(name))
+            if path.is_symlink() || !name.to_string_lossy().contains('~') =>
+        {
             crate::gate::real_spelling(parent).join(name)
         }
         _ => crate::gate::real_spelling(&path),
@@ -71,7 +80,11 @@ pub fn despite_locks<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Resul
     const DENIED_OR_LOCKED: [i32; 3] = [5, 32, 33];
     for pause in [10, 20, 50, 100, 200, 400, 800] {
         match attempt() {
-            Err(error) if error.raw_os_error().is_some_and(|code| DENIED_OR_LOCKED.contains(&code)) => {
+            Err(error)
+                if error
+                    .raw_os_error()
+                    .is_some_and(|code| DENIED_OR_LOCKED.contains(&code)) =>
+            {
                 std::thread::sleep(std::time::Duration::from_millis(pause));
             }
             other => return other,
@@ -82,8 +95,16 @@ pub fn despite_locks<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Resul
 
 /// With any extension too.
 fn is_device(name: &str) -> bool {
-    let stem = name.split('.').next().unwrap_or(name).trim_end().to_ascii_uppercase();
-    let port = stem.strip_prefix("COM").or(stem.strip_prefix("LPT")).and_then(|number| number.parse::<char>().ok());
+    let stem = name
+        .split('.')
+        .next()
+        .unwrap_or(name)
+        .trim_end()
+        .to_ascii_uppercase();
+    let port = stem
+        .strip_prefix("COM")
+        .or(stem.strip_prefix("LPT"))
+        .and_then(|number| number.parse::<char>().ok());
     port.is_some_and(|number| "123456789¹²³".contains(number))
         || ["CON", "PRN", "AUX", "NUL", "CONIN$", "CONOUT$"].contains(&stem.as_str())
 }

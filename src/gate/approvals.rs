@@ -67,7 +67,10 @@ impl Approvals {
     pub fn new() -> Self {
         // Ids start afresh in each run, so that a command copied from an old result approves nothing new.
         let first = u64::from(getrandom::u32().unwrap_or_default() % 90) * 100 + 1000;
-        Self { entries: Mutex::default(), changes: watch::Sender::new(first) }
+        Self {
+            entries: Mutex::default(),
+            changes: watch::Sender::new(first),
+        }
     }
 
     /// Uses up the owner's answer to this call, or files the request if it is new.
@@ -77,14 +80,26 @@ impl Approvals {
         request: impl FnOnce(RequestId) -> ApprovalRequest,
     ) -> Result<ApprovalStatus> {
         let mut entries = self.live();
-        if let Some(index) = entries.iter().position(|entry| entry.fingerprint == fingerprint) {
+        if let Some(index) = entries
+            .iter()
+            .position(|entry| entry.fingerprint == fingerprint)
+        {
             let Some(answer) = entries[index].answer else {
                 return Ok(ApprovalStatus::Waiting(entries[index].request.id));
             };
             entries.remove(index);
-            return Ok(if answer == Answer::Deny { ApprovalStatus::Denied } else { ApprovalStatus::Approved });
+            return Ok(if answer == Answer::Deny {
+                ApprovalStatus::Denied
+            } else {
+                ApprovalStatus::Approved
+            });
         }
-        if entries.iter().filter(|entry| entry.answer.is_none()).count() >= MAX_REQUESTS {
+        if entries
+            .iter()
+            .filter(|entry| entry.answer.is_none())
+            .count()
+            >= MAX_REQUESTS
+        {
             fail!(
                 LimitExceeded,
                 "{MAX_REQUESTS} calls already wait for approval. Ask the owner to run `longarm approvals`."
@@ -117,7 +132,10 @@ impl Approvals {
     pub async fn answered(&self, id: RequestId, deadline: Instant) -> bool {
         let mut changes = self.changes.subscribe();
         while self.find(id).is_some() {
-            if tokio::time::timeout_at(deadline, changes.changed()).await.is_err() {
+            if tokio::time::timeout_at(deadline, changes.changed())
+                .await
+                .is_err()
+            {
                 return false;
             }
         }
@@ -129,11 +147,18 @@ impl Approvals {
     }
 
     pub fn pending(&self) -> Vec<ApprovalRequest> {
-        self.live().iter().filter(|entry| entry.answer.is_none()).map(|entry| entry.request.clone()).collect()
+        self.live()
+            .iter()
+            .filter(|entry| entry.answer.is_none())
+            .map(|entry| entry.request.clone())
+            .collect()
     }
 
     pub fn first_waiting(&self) -> Option<RequestId> {
-        self.live().iter().find(|entry| entry.answer.is_none()).map(|entry| entry.request.id)
+        self.live()
+            .iter()
+            .find(|entry| entry.answer.is_none())
+            .map(|entry| entry.request.id)
     }
 
     pub fn record(&self, id: RequestId, answer: Answer) {
@@ -165,7 +190,16 @@ mod tests {
         let consult = || {
             let request = |id| {
                 let (chat, tool, summary, detail, reasons, project, standing) = Default::default();
-                ApprovalRequest { id, chat, tool, summary, detail, reasons, project, standing }
+                ApprovalRequest {
+                    id,
+                    chat,
+                    tool,
+                    summary,
+                    detail,
+                    reasons,
+                    project,
+                    standing,
+                }
             };
             match approvals.consult(blake3::hash(b"call"), request).unwrap() {
                 ApprovalStatus::Waiting(id) => id,

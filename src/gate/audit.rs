@@ -64,14 +64,27 @@ pub struct Audit {
 impl Audit {
     pub fn new(state: &Path, secrets: Vec<String>) -> Self {
         let (finished, _) = broadcast::channel(256);
-        Self { file: state.join("audit.jsonl"), redactor: Redactor::new(secrets), recent: Mutex::default(), finished }
+        Self {
+            file: state.join("audit.jsonl"),
+            redactor: Redactor::new(secrets),
+            recent: Mutex::default(),
+            finished,
+        }
     }
 
     pub fn append(&self, entry: &AuditEntry) -> io::Result<()> {
         let mut entry = entry.clone();
-        for field in entry.effects.iter_mut().chain(&mut entry.outcome).chain([&mut entry.summary, &mut entry.tool]) {
-            *field =
-                text::clip(&self.redactor.redact(&text::clip(field, 2 * SUMMARY_LIMIT)), SUMMARY_LIMIT).into_owned();
+        for field in entry
+            .effects
+            .iter_mut()
+            .chain(&mut entry.outcome)
+            .chain([&mut entry.summary, &mut entry.tool])
+        {
+            *field = text::clip(
+                &self.redactor.redact(&text::clip(field, 2 * SUMMARY_LIMIT)),
+                SUMMARY_LIMIT,
+            )
+            .into_owned();
         }
         let line = store::encode(&entry)?;
         let mut recent = self.recent.lock();
@@ -80,7 +93,10 @@ impl Audit {
             // With nobody subscribed, there is nobody to tell.
             let _ = self.finished.send(entry.clone());
         }
-        match recent.iter_mut().rfind(|earlier| earlier.call == entry.call) {
+        match recent
+            .iter_mut()
+            .rfind(|earlier| earlier.call == entry.call)
+        {
             Some(earlier) => *earlier = entry,
             None => recent.push_back(entry),
         }
@@ -101,7 +117,8 @@ impl Audit {
 
     /// Every call on record, oldest first, one entry each. A torn line is passed over.
     pub fn history(&self) -> io::Result<Vec<AuditEntry>> {
-        let (mut entries, mut places): (Vec<AuditEntry>, HashMap<String, usize>) = Default::default();
+        let (mut entries, mut places): (Vec<AuditEntry>, HashMap<String, usize>) =
+            Default::default();
         for age in (0..=ROTATED_FILES).rev() {
             let bytes = store::unless_missing(fs::read(self.rotated(age)))?.unwrap_or_default();
             for entry in parse_lines(&bytes) {
@@ -116,7 +133,11 @@ impl Audit {
 
     /// The file is opened for each line, so that a log which was moved or made unwritable is noticed at once.
     fn write_line(&self, line: &[u8]) -> io::Result<()> {
-        let mut file = store::private_file().read(true).append(true).create(true).open(&self.file)?;
+        let mut file = store::private_file()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(&self.file)?;
         let length = file.metadata()?.len();
         if length >= FILE_LIMIT {
             drop(file);
@@ -137,19 +158,29 @@ impl Audit {
     }
 
     fn rotated(&self, age: u32) -> PathBuf {
-        if age == 0 { self.file.clone() } else { self.file.with_extension(format!("{age}.jsonl")) }
+        if age == 0 {
+            self.file.clone()
+        } else {
+            self.file.with_extension(format!("{age}.jsonl"))
+        }
     }
 }
 
 pub fn parse_lines(bytes: &[u8]) -> impl Iterator<Item = AuditEntry> {
-    bytes.split(|byte| *byte == b'\n').filter_map(|line| store::decode(line).ok())
+    bytes
+        .split(|byte| *byte == b'\n')
+        .filter_map(|line| store::decode(line).ok())
 }
 
 impl AuditEntry {
     /// One line for a terminal.
     pub fn readable(&self, time_format: &str) -> String {
         let outcome = self.outcome.as_deref().unwrap_or("started");
-        let mark = if self.decision == Decision::Approved { " (approved)" } else { "" };
+        let mark = if self.decision == Decision::Approved {
+            " (approved)"
+        } else {
+            ""
+        };
         text::one_line(&format!(
             "{}  {:<12}  {:<12}  {}  → {}{mark}",
             text::local_time(self.time, time_format),

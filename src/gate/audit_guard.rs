@@ -44,7 +44,12 @@ impl AuditGuard {
             outcome: None,
             milliseconds: None,
         };
-        Self { audit, entry, began: Instant::now(), has_permit: false }
+        Self {
+            audit,
+            entry,
+            began: Instant::now(),
+            has_permit: false,
+        }
     }
 
     pub fn call_id(&self) -> &str {
@@ -58,9 +63,15 @@ impl AuditGuard {
 
     pub(super) fn describe(&mut self, summary: &str, effects: &[Effect]) {
         summary.clone_into(&mut self.entry.summary);
-        self.entry.effects = effects.iter().take(LISTED_EFFECTS).map(Effect::to_string).collect();
+        self.entry.effects = effects
+            .iter()
+            .take(LISTED_EFFECTS)
+            .map(Effect::to_string)
+            .collect();
         if effects.len() > LISTED_EFFECTS {
-            self.entry.effects.push(format!("and {} more", effects.len() - LISTED_EFFECTS));
+            self.entry
+                .effects
+                .push(format!("and {} more", effects.len() - LISTED_EFFECTS));
         }
     }
 
@@ -70,7 +81,12 @@ impl AuditGuard {
     }
 
     /// The permit is given only once the line that allows the call is on disk.
-    pub(super) fn permit(&mut self, decision: Decision, rule: &str, effects: &[Effect]) -> Result<Permit> {
+    pub(super) fn permit(
+        &mut self,
+        decision: Decision,
+        rule: &str,
+        effects: &[Effect],
+    ) -> Result<Permit> {
         self.decide(decision, rule);
         if let Err(error) = self.audit.append(&self.entry) {
             let refusal = failure!(
@@ -116,11 +132,21 @@ impl AuditGuard {
 
 impl Drop for AuditGuard {
     fn drop(&mut self) {
-        self.entry.outcome.get_or_insert_with(|| "the caller hung up".to_owned());
+        self.entry
+            .outcome
+            .get_or_insert_with(|| "the caller hung up".to_owned());
         self.entry.milliseconds = self.began.elapsed().as_millis().try_into().ok();
-        let AuditEntry { decision, rule, outcome, milliseconds, .. } = &self.entry;
+        let AuditEntry {
+            decision,
+            rule,
+            outcome,
+            milliseconds,
+            ..
+        } = &self.entry;
         // What follows a failure's code may quote the call's arguments.
-        let outcome = outcome.as_deref().and_then(|outcome| outcome.split(':').next());
+        let outcome = outcome
+            .as_deref()
+            .and_then(|outcome| outcome.split(':').next());
         tracing::debug!(?decision, rule, outcome, milliseconds, "ended");
         // The call is over, so there is nothing left to refuse; the next one meets the same fault before it acts.
         if let Err(error) = self.audit.append(&self.entry) {

@@ -1,7 +1,10 @@
 //! The policy's decision on a call. Pure: no file, clock or state is consulted.
 
 use super::commands::Script;
-use super::{ApprovalMode, Confinement, Effect, Mode, Permission, Policy, RuleAction, SandboxUse, Scope, Zone};
+use super::{
+    ApprovalMode, Confinement, Effect, Mode, Permission, Policy, RuleAction, SandboxUse, Scope,
+    Zone,
+};
 use crate::failure::{Result, failure};
 
 /// One reason to ask, and the rule that gives it.
@@ -31,10 +34,18 @@ pub fn screen(policy: &Policy, tool: &str, read_only: bool) -> Result<()> {
 }
 
 /// A refusal, or what the owner must be asked about. No concerns means that the call goes ahead.
-pub fn decide(scope: &Scope, tool: &str, read_only: bool, effects: &[Effect]) -> Result<Vec<ApprovalReason>> {
+pub fn decide(
+    scope: &Scope,
+    tool: &str,
+    read_only: bool,
+    effects: &[Effect],
+) -> Result<Vec<ApprovalReason>> {
     let policy = &*scope.policy;
     screen(policy, tool, read_only)?;
-    let concern = |row: Permission, rule: &str| ApprovalReason { row, rule: rule.to_owned() };
+    let concern = |row: Permission, rule: &str| ApprovalReason {
+        row,
+        rule: rule.to_owned(),
+    };
     // `asked` comes from rules that ask outright; `dangers` count only where no rule allows the call.
     let (mut asked, mut dangers) = (Vec::new(), Vec::new());
     let mut allowed = policy.tools.get(tool) == Some(&RuleAction::Allow);
@@ -44,23 +55,35 @@ pub fn decide(scope: &Scope, tool: &str, read_only: bool, effects: &[Effect]) ->
             Effect::Write(path) => {
                 scope.admit_change(path)?;
                 if let Some(pattern) = policy.protected.find(path) {
-                    dangers.push(concern(Permission::ProtectedWrite, &format!("protected_paths: {pattern}")));
+                    dangers.push(concern(
+                        Permission::ProtectedWrite,
+                        &format!("protected_paths: {pattern}"),
+                    ));
                 }
             }
-            Effect::Irreversible => dangers.push(concern(Permission::ProtectedWrite, "too big to undo")),
+            Effect::Irreversible => {
+                dangers.push(concern(Permission::ProtectedWrite, "too big to undo"))
+            }
             Effect::Enter(folder) => {
                 scope.refuse_denied(folder)?;
                 if !scope.contains(folder) {
-                    asked.push(concern(Permission::Folder(folder.clone()), "allowed_folders"));
+                    asked.push(concern(
+                        Permission::Folder(folder.clone()),
+                        "allowed_folders",
+                    ));
                 }
             }
             Effect::Command(source, confinement) => {
                 let script = Script::parse(source);
                 asked.extend(listed(policy, &script)?);
                 allowed |= script.is_covered_by(&policy.commands.allow);
-                dangers.extend(unconfined(policy, *confinement, || script.standing_prefix())?);
+                dangers.extend(unconfined(policy, *confinement, || {
+                    script.standing_prefix()
+                })?);
             }
-            Effect::Input(confinement) => dangers.extend(unconfined(policy, *confinement, || None)?),
+            Effect::Input(confinement) => {
+                dangers.extend(unconfined(policy, *confinement, || None)?)
+            }
             Effect::Stop | Effect::FetchAttachment | Effect::Browse => {}
             Effect::Fetch(site) | Effect::Contact(site) => {
                 scope.ports.refuse(site)?;
@@ -79,7 +102,9 @@ pub fn decide(scope: &Scope, tool: &str, read_only: bool, effects: &[Effect]) ->
             }
             Effect::Sensitive(what) => match policy.sensitive_reads {
                 RuleAction::Allow => {}
-                RuleAction::Ask => asked.push(concern(Permission::SensitiveRead, "sensitive_reads")),
+                RuleAction::Ask => {
+                    asked.push(concern(Permission::SensitiveRead, "sensitive_reads"))
+                }
                 RuleAction::Deny => {
                     return Err(failure!(
                         PermissionDenied,
@@ -100,19 +125,27 @@ pub fn decide(scope: &Scope, tool: &str, read_only: bool, effects: &[Effect]) ->
             }
             // Approving input covers its capture. Where input needs no approval, the capture may.
             Effect::Operate
-                if policy.sensitive_reads == RuleAction::Ask && (allowed || policy.approval == ApprovalMode::Never) =>
+                if policy.sensitive_reads == RuleAction::Ask
+                    && (allowed || policy.approval == ApprovalMode::Never) =>
             {
                 asked.push(concern(Permission::SensitiveRead, "sensitive_reads"));
             }
-            Effect::Operate | Effect::Arrange => dangers.push(concern(Permission::DesktopInput, "desktop input")),
+            Effect::Operate | Effect::Arrange => {
+                dangers.push(concern(Permission::DesktopInput, "desktop input"))
+            }
         }
     }
     if policy.tools.get(tool) == Some(&RuleAction::Ask) {
-        asked.push(concern(Permission::Tool(tool.to_owned()), &format!("tools.{tool}")));
+        asked.push(concern(
+            Permission::Tool(tool.to_owned()),
+            &format!("tools.{tool}"),
+        ));
     }
     if !allowed && policy.approval != ApprovalMode::Never {
         asked.append(&mut dangers);
-        if policy.approval == ApprovalMode::Always || (policy.approval == ApprovalMode::Changes && !read_only) {
+        if policy.approval == ApprovalMode::Always
+            || (policy.approval == ApprovalMode::Changes && !read_only)
+        {
             asked.push(concern(Permission::Tool(tool.to_owned()), "approval"));
         }
     }
@@ -130,7 +163,10 @@ fn listed(policy: &Policy, script: &Script) -> Result<Option<ApprovalReason>> {
     }
     Ok(script
         .find(&policy.commands.ask)
-        .map(|rule| ApprovalReason { row: Permission::AskList, rule: format!("commands.ask: {rule}") }))
+        .map(|rule| ApprovalReason {
+            row: Permission::AskList,
+            rule: format!("commands.ask: {rule}"),
+        }))
 }
 
 fn unconfined(
@@ -140,7 +176,10 @@ fn unconfined(
 ) -> Result<Option<ApprovalReason>> {
     let (row, rule) = match confinement {
         Confinement::Sandboxed => return Ok(None),
-        Confinement::Escaping => (prefix().map_or(Permission::Escape, Permission::Prefix), "unsandboxed"),
+        Confinement::Escaping => (
+            prefix().map_or(Permission::Escape, Permission::Prefix),
+            "unsandboxed",
+        ),
         Confinement::Bare => (Permission::BareCommands, "no sandbox"),
     };
     if policy.sandbox == SandboxUse::Required {
@@ -151,7 +190,10 @@ fn unconfined(
         )
         .by_rule("sandbox"));
     }
-    Ok(Some(ApprovalReason { row, rule: rule.to_owned() }))
+    Ok(Some(ApprovalReason {
+        row,
+        rule: rule.to_owned(),
+    }))
 }
 
 #[cfg(test)]
@@ -177,7 +219,14 @@ mod tests {
         let read_only = matches!(effect, Effect::Read(_) | Effect::Enter(_));
         match decide(&scope, "tool", read_only, &[effect]) {
             Ok(concerns) if concerns.is_empty() => "allow".to_owned(),
-            Ok(concerns) => format!("ask {}", concerns.into_iter().map(|one| one.rule).collect::<Vec<_>>().join(" + ")),
+            Ok(concerns) => format!(
+                "ask {}",
+                concerns
+                    .into_iter()
+                    .map(|one| one.rule)
+                    .collect::<Vec<_>>()
+                    .join(" + ")
+            ),
             Err(failure) => format!("deny {}", failure.rule.unwrap()),
         }
     }
@@ -187,68 +236,157 @@ mod tests {
         let read = |path: &str| Effect::Read(path.into());
         let write = |path: &str| Effect::Write(path.into());
         let run = |source: &str, confinement| Effect::Command(source.into(), confinement);
-        let site = |port, zone| Site { host: "host".into(), port, zone };
+        let site = |port, zone| Site {
+            host: "host".into(),
+            port,
+            zone,
+        };
         let full = include_str!("../../policies/full.toml");
-        let lists = "[commands]\nallow = ['git', 'rm']\nask = ['git push']\ndeny = ['git push --force']";
+        let lists =
+            "[commands]\nallow = ['git', 'rm']\nask = ['git push']\ndeny = ['git push --force']";
         for (policy, effect, expected) in [
             ("", read("/project/a"), "allow"),
             ("", read("/projects/a"), "deny allowed_folders"),
-            ("", read("/project/.ssh/id"), "deny denied_paths: **/.ssh/**"),
+            (
+                "",
+                read("/project/.ssh/id"),
+                "deny denied_paths: **/.ssh/**",
+            ),
             ("", write("/project/a"), "allow"),
-            ("", write("/project/.git/hooks/x"), "ask protected_paths: **/.git/hooks/**"),
+            (
+                "",
+                write("/project/.git/hooks/x"),
+                "ask protected_paths: **/.git/hooks/**",
+            ),
             ("", Effect::Irreversible, "ask too big to undo"),
             ("", Effect::Enter("/other".into()), "ask allowed_folders"),
             ("", Effect::Enter("/state/x".into()), "deny own files"),
             ("", run("make", Sandboxed), "allow"),
             ("", run("make", Bare), "ask no sandbox"),
             ("", run("make", Escaping), "ask unsandboxed"),
-            ("", run("git clean -f", Escaping), "ask commands.ask: git clean + unsandboxed"),
+            (
+                "",
+                run("git clean -f", Escaping),
+                "ask commands.ask: git clean + unsandboxed",
+            ),
             ("", Effect::Launch("xterm".into()), "ask app_launch"),
-            (lists, Effect::Launch("/usr/bin/git push --force".into()), "deny commands.deny: git push --force"),
+            (
+                lists,
+                Effect::Launch("/usr/bin/git push --force".into()),
+                "deny commands.deny: git push --force",
+            ),
             (lists, Effect::Launch("rm a".into()), "ask app_launch"),
-            ("sandbox = 'required'", Effect::Launch("xterm".into()), "deny sandbox"),
+            (
+                "sandbox = 'required'",
+                Effect::Launch("xterm".into()),
+                "deny sandbox",
+            ),
             ("", Effect::Show(site(80, Zone::Local)), "ask app_launch"),
             (lists, run("git log \\; curl a", Bare), "ask no sandbox"),
             (lists, run("git log '’; curl a; ‘'", Bare), "ask no sandbox"),
-            (lists, run("Git.exe push --force", Bare), "deny commands.deny: git push --force"),
+            (
+                lists,
+                run("Git.exe push --force", Bare),
+                "deny commands.deny: git push --force",
+            ),
             ("", Effect::Operate, "ask desktop input"),
             ("approval = 'never'", Effect::Operate, "ask sensitive_reads"),
             ("approval = 'never'", Effect::Arrange, "allow"),
             ("", Effect::Input(Sandboxed), "allow"),
             ("", Effect::Input(Bare), "ask no sandbox"),
             ("mode = 'read-only'", read("/project/a"), "allow"),
-            ("mode = 'read-only'\n[tools]\ntool = 'allow'", write("/project/a"), "deny mode"),
+            (
+                "mode = 'read-only'\n[tools]\ntool = 'allow'",
+                write("/project/a"),
+                "deny mode",
+            ),
             ("approval = 'always'", read("/project/a"), "ask approval"),
             ("approval = 'changes'", read("/project/a"), "allow"),
             ("approval = 'changes'", write("/project/a"), "ask approval"),
             ("approval = 'never'", run("make", Bare), "allow"),
-            ("approval = 'never'", run("git clean", Sandboxed), "ask commands.ask: git clean"),
-            ("approval = 'never'\n[tools]\ntool = 'ask'", read("/project/a"), "ask tools.tool"),
-            ("approval = 'always'\n[tools]\ntool = 'allow'", write("/project/a"), "allow"),
-            ("[tools]\ntool = 'allow'", write("/other"), "deny allowed_folders"),
-            ("[tools]\ntool = 'deny'", read("/project/a"), "deny tools.tool"),
+            (
+                "approval = 'never'",
+                run("git clean", Sandboxed),
+                "ask commands.ask: git clean",
+            ),
+            (
+                "approval = 'never'\n[tools]\ntool = 'ask'",
+                read("/project/a"),
+                "ask tools.tool",
+            ),
+            (
+                "approval = 'always'\n[tools]\ntool = 'allow'",
+                write("/project/a"),
+                "allow",
+            ),
+            (
+                "[tools]\ntool = 'allow'",
+                write("/other"),
+                "deny allowed_folders",
+            ),
+            (
+                "[tools]\ntool = 'deny'",
+                read("/project/a"),
+                "deny tools.tool",
+            ),
             ("sandbox = 'required'", run("make", Bare), "deny sandbox"),
             (lists, run("git status && rm x", Bare), "allow"),
             (lists, run("git status && make", Bare), "ask no sandbox"),
             (lists, run("git push", Bare), "ask commands.ask: git push"),
-            (lists, run("git push origin --force", Bare), "deny commands.deny: git push --force"),
+            (
+                lists,
+                run("git push origin --force", Bare),
+                "deny commands.deny: git push --force",
+            ),
             ("", Effect::Fetch(site(443, Zone::Public)), "allow"),
-            ("", Effect::Fetch(site(80, Zone::Private)), "ask other sites"),
-            ("", Effect::Contact(site(443, Zone::Public)), "ask other sites"),
+            (
+                "",
+                Effect::Fetch(site(80, Zone::Private)),
+                "ask other sites",
+            ),
+            (
+                "",
+                Effect::Contact(site(443, Zone::Public)),
+                "ask other sites",
+            ),
             ("", Effect::Contact(site(8080, Zone::Local)), "allow"),
-            ("network = false", Effect::Fetch(site(443, Zone::Public)), "deny network"),
-            ("network = false", Effect::Fetch(site(8080, Zone::Local)), "allow"),
-            ("approval = 'never'", Effect::Sensitive("it"), "ask sensitive_reads"),
-            ("sensitive_reads = 'deny'", Effect::Sensitive("it"), "deny sensitive_reads"),
+            (
+                "network = false",
+                Effect::Fetch(site(443, Zone::Public)),
+                "deny network",
+            ),
+            (
+                "network = false",
+                Effect::Fetch(site(8080, Zone::Local)),
+                "allow",
+            ),
+            (
+                "approval = 'never'",
+                Effect::Sensitive("it"),
+                "ask sensitive_reads",
+            ),
+            (
+                "sensitive_reads = 'deny'",
+                Effect::Sensitive("it"),
+                "deny sensitive_reads",
+            ),
             ("", Effect::Delegate, "ask subagents"),
             (full, Effect::Contact(site(80, Zone::Private)), "allow"),
-            (full, Effect::Fetch(site(3333, Zone::Local)), "deny own ports"),
+            (
+                full,
+                Effect::Fetch(site(3333, Zone::Local)),
+                "deny own ports",
+            ),
             (full, write("/other/.ssh/config"), "allow"),
             (full, run("git clean", Bare), "allow"),
             (full, read("/state/owner.json"), "deny own files"),
             (full, read("/proc/1/environ"), "deny own files"),
         ] {
-            assert_eq!(verdict(policy, effect.clone()), expected, "{effect:?} under {policy:?}");
+            assert_eq!(
+                verdict(policy, effect.clone()),
+                expected,
+                "{effect:?} under {policy:?}"
+            );
         }
     }
 }

@@ -79,20 +79,31 @@ impl fmt::Display for Permission {
         match self {
             Self::Tool(tool) => write!(formatter, "calls of {tool}"),
             Self::Folder(folder) => write!(formatter, "the folder {}", folder.display()),
-            Self::BareCommands => formatter.write_str("commands with no sandbox, which act as your whole account"),
-            Self::Prefix(prefix) => write!(formatter, "`{prefix} …` outside the sandbox, as your whole account"),
-            Self::Escape => formatter.write_str("running outside the sandbox, as your whole account"),
+            Self::BareCommands => {
+                formatter.write_str("commands with no sandbox, which act as your whole account")
+            }
+            Self::Prefix(prefix) => write!(
+                formatter,
+                "`{prefix} …` outside the sandbox, as your whole account"
+            ),
+            Self::Escape => {
+                formatter.write_str("running outside the sandbox, as your whole account")
+            }
             Self::AskList => formatter.write_str("commands on the policy's ask list"),
-            Self::ProtectedWrite => formatter.write_str("writes to protected paths, and changes too big to undo"),
-            Self::OtherSites => formatter.write_str("requests to other sites, and using them in Longarm's browser"),
-            Self::SensitiveRead => {
-                formatter.write_str("reading the screen, window titles, the clipboard and signed-in pages")
+            Self::ProtectedWrite => {
+                formatter.write_str("writes to protected paths, and changes too big to undo")
             }
+            Self::OtherSites => {
+                formatter.write_str("requests to other sites, and using them in Longarm's browser")
+            }
+            Self::SensitiveRead => formatter
+                .write_str("reading the screen, window titles, the clipboard and signed-in pages"),
             Self::Subagents => formatter.write_str("prompts sent from your ChatGPT account"),
-            Self::Launch => formatter.write_str("starting programs and pages on your desktop, as your whole account"),
-            Self::DesktopInput => {
-                formatter.write_str("seeing and using your screen, mouse and keyboard, which reach your whole account")
-            }
+            Self::Launch => formatter
+                .write_str("starting programs and pages on your desktop, as your whole account"),
+            Self::DesktopInput => formatter.write_str(
+                "seeing and using your screen, mouse and keyboard, which reach your whole account",
+            ),
         }
     }
 }
@@ -104,7 +115,9 @@ impl fmt::Display for Effect {
             Confinement::Escaping | Confinement::Bare => "unsandboxed",
         };
         match self {
-            Self::Read(path) | Self::ReadSkills(path) => write!(formatter, "read {}", path.display()),
+            Self::Read(path) | Self::ReadSkills(path) => {
+                write!(formatter, "read {}", path.display())
+            }
             Self::Write(path) => write!(formatter, "write {}", path.display()),
             Self::Irreversible => formatter.write_str("cannot be undone"),
             Self::Enter(folder) => write!(formatter, "enter {}", folder.display()),

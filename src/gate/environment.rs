@@ -23,10 +23,15 @@ impl Policy {
         if self.environment == Environment::Minimal {
             environment.retain(|name, _| {
                 let name = name.to_string_lossy().to_ascii_uppercase();
-                MINIMAL_ENVIRONMENT.split(' ').chain(self.pass_env.iter().map(String::as_str)).any(|pattern| {
-                    let pattern = pattern.to_ascii_uppercase();
-                    pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start))
-                })
+                MINIMAL_ENVIRONMENT
+                    .split(' ')
+                    .chain(self.pass_env.iter().map(String::as_str))
+                    .any(|pattern| {
+                        let pattern = pattern.to_ascii_uppercase();
+                        pattern
+                            .strip_suffix('*')
+                            .map_or(name == pattern, |start| name.starts_with(start))
+                    })
             });
         }
         environment

@@ -48,7 +48,10 @@ impl Grants {
                 file.display()
             ))
         })?;
-        Ok(Self { file, held: held.unwrap_or_default() })
+        Ok(Self {
+            file,
+            held: held.unwrap_or_default(),
+        })
     }
 
     pub fn all(&self) -> &[Grant] {
@@ -57,41 +60,72 @@ impl Grants {
 
     /// The grants that hold for a chat which works in `project`.
     pub fn held_by(&self, chat: &str, project: &Path) -> impl Iterator<Item = &Grant> {
-        self.held.grants.iter().filter(move |grant| match &grant.reach {
-            GrantScope::Chat(holder) => holder == chat,
-            GrantScope::Project(folder) => is_within(project, folder),
-            GrantScope::Everywhere => true,
-        })
+        self.held
+            .grants
+            .iter()
+            .filter(move |grant| match &grant.reach {
+                GrantScope::Chat(holder) => holder == chat,
+                GrantScope::Project(folder) => is_within(project, folder),
+                GrantScope::Everywhere => true,
+            })
     }
 
     pub fn add(&mut self, row: Permission, reach: GrantScope) -> io::Result<Grant> {
-        if let Some(same) = self.held.grants.iter().find(|grant| grant.row == row && grant.reach == reach) {
+        if let Some(same) = self
+            .held
+            .grants
+            .iter()
+            .find(|grant| grant.row == row && grant.reach == reach)
+        {
             return Ok(same.clone());
         }
-        let grant = Grant { id: self.held.last_id + 1, row, reach };
+        let grant = Grant {
+            id: self.held.last_id + 1,
+            row,
+            reach,
+        };
         let grants = self.held.grants.iter().chain([&grant]).cloned().collect();
-        self.replace(GrantFile { last_id: grant.id, grants })?;
+        self.replace(GrantFile {
+            last_id: grant.id,
+            grants,
+        })?;
         Ok(grant)
     }
 
     /// A number for an OAuth grant, which `longarm revoke` takes like any other.
     pub fn reserve_id(&mut self) -> io::Result<u64> {
-        self.replace(GrantFile { last_id: self.held.last_id + 1, ..self.held.clone() }).map(|()| self.held.last_id)
+        self.replace(GrantFile {
+            last_id: self.held.last_id + 1,
+            ..self.held.clone()
+        })
+        .map(|()| self.held.last_id)
     }
 
     pub fn revoke(&mut self, id: u64) -> io::Result<Option<Grant>> {
-        let (ended, grants): (Vec<_>, _) = self.held.grants.iter().cloned().partition(|grant| grant.id == id);
-        self.replace(GrantFile { last_id: self.held.last_id, grants })?;
+        let (ended, grants): (Vec<_>, _) = self
+            .held
+            .grants
+            .iter()
+            .cloned()
+            .partition(|grant| grant.id == id);
+        self.replace(GrantFile {
+            last_id: self.held.last_id,
+            grants,
+        })?;
         Ok(ended.into_iter().next())
     }
 
     pub fn forget_chat(&mut self, chat: &str) {
-        self.held.grants.retain(|grant| !matches!(&grant.reach, GrantScope::Chat(holder) if holder == chat));
+        self.held
+            .grants
+            .retain(|grant| !matches!(&grant.reach, GrantScope::Chat(holder) if holder == chat));
     }
 
     fn replace(&mut self, held: GrantFile) -> io::Result<()> {
         let mut lasting = held.clone();
-        lasting.grants.retain(|grant| !matches!(grant.reach, GrantScope::Chat(_)));
+        lasting
+            .grants
+            .retain(|grant| !matches!(grant.reach, GrantScope::Chat(_)));
         store::write(&self.file, &lasting)?;
         self.held = held;
         Ok(())

@@ -105,7 +105,12 @@ impl Gate {
                 folders.push(folder.clone());
             }
         }
-        Scope { policy, folders, closed: self.closed.read().clone(), ports: self.ports.clone() }
+        Scope {
+            policy,
+            folders,
+            closed: self.closed.read().clone(),
+            ports: self.ports.clone(),
+        }
     }
 
     /// Refuses a call that could not pass with any arguments.
@@ -134,8 +139,18 @@ impl Gate {
     }
 
     /// Records something that the owner does in person, which no policy limits.
-    pub fn owner_acts(&self, action: &str, summary: String, effects: &[Effect]) -> Result<(AuditGuard, Permit)> {
-        let mut audit_guard = self.audit_guard(CallLabel { entrance: "owner", chat: "owner", tool: action, summary });
+    pub fn owner_acts(
+        &self,
+        action: &str,
+        summary: String,
+        effects: &[Effect],
+    ) -> Result<(AuditGuard, Permit)> {
+        let mut audit_guard = self.audit_guard(CallLabel {
+            entrance: "owner",
+            chat: "owner",
+            tool: action,
+            summary,
+        });
         let permit = audit_guard.permit(Decision::Allow, "owner", effects)?;
         Ok((audit_guard, permit))
     }
@@ -148,22 +163,33 @@ impl Gate {
     pub fn pass(&self, intent: &Intent<'_>, audit_guard: &mut AuditGuard) -> Result<GateOutcome> {
         audit_guard.describe(intent.summary, intent.effects);
         self.screen(intent.tool, intent.read_only)?;
-        let mut concerns = decide::decide(intent.scope, intent.tool, intent.read_only, intent.effects)?;
+        let mut concerns =
+            decide::decide(intent.scope, intent.tool, intent.read_only, intent.effects)?;
         if concerns.is_empty() {
-            return audit_guard.permit(Decision::Allow, "policy", intent.effects).map(GateOutcome::Go);
+            return audit_guard
+                .permit(Decision::Allow, "policy", intent.effects)
+                .map(GateOutcome::Go);
         }
         let mut used = Vec::new();
         concerns.retain(|concern| {
             let grants = self.grants.lock();
-            let grant = grants.held_by(intent.chat, intent.project).find(|grant| grant.row == concern.row);
+            let grant = grants
+                .held_by(intent.chat, intent.project)
+                .find(|grant| grant.row == concern.row);
             used.extend(grant.map(|grant| format!("grant {}", grant.id)));
             grant.is_none()
         });
         if concerns.is_empty() {
             self.approvals.withdraw(intent.binding());
-            return audit_guard.permit(Decision::Approved, &used.join(", "), intent.effects).map(GateOutcome::Go);
+            return audit_guard
+                .permit(Decision::Approved, &used.join(", "), intent.effects)
+                .map(GateOutcome::Go);
         }
-        let rules = concerns.iter().map(|concern| concern.rule.as_str()).collect::<Vec<_>>().join(", ");
+        let rules = concerns
+            .iter()
+            .map(|concern| concern.rule.as_str())
+            .collect::<Vec<_>>()
+            .join(", ");
         match self.approvals.consult(intent.binding(), |id| self.request(id, intent, &concerns))? {
             ApprovalStatus::Waiting(id) => {
                 audit_guard.decide(Decision::Pending, &rules);
@@ -193,9 +219,15 @@ impl Gate {
         tool: &str,
         effects: &[Effect],
     ) -> Result<bool> {
-        let (concerns, grants) = (decide::decide(scope, tool, true, effects)?, self.grants.lock());
-        let is_granted = |row: &Permission| grants.held_by(chat, project).any(|grant| grant.row == *row);
-        Ok(concerns.iter().all(|concern| matches!(concern.row, Permission::Tool(_)) || is_granted(&concern.row)))
+        let (concerns, grants) = (
+            decide::decide(scope, tool, true, effects)?,
+            self.grants.lock(),
+        );
+        let is_granted =
+            |row: &Permission| grants.held_by(chat, project).any(|grant| grant.row == *row);
+        Ok(concerns
+            .iter()
+            .all(|concern| matches!(concern.row, Permission::Tool(_)) || is_granted(&concern.row)))
     }
 
     /// A permit for further effects of a call that has passed, if they need no question to the owner.
@@ -208,7 +240,9 @@ impl Gate {
         effects: &[Effect],
         _passed: &Permit,
     ) -> Result<Option<Permit>> {
-        Ok(self.allows_also(scope, chat, project, tool, effects)?.then(|| Permit::issue(effects)))
+        Ok(self
+            .allows_also(scope, chat, project, tool, effects)?
+            .then(|| Permit::issue(effects)))
     }
 
     /// Takes the owner's answer to a request, and says what came of it.
@@ -219,7 +253,14 @@ impl Gate {
                 "request {id} is not waiting; it was answered or has expired. `longarm approvals` lists the rest."
             );
         };
-        let mut report = format!("{} request {id}.", if answer == Answer::Deny { "Denied" } else { "Approved" });
+        let mut report = format!(
+            "{} request {id}.",
+            if answer == Answer::Deny {
+                "Denied"
+            } else {
+                "Approved"
+            }
+        );
         if matches!(answer, Answer::Chat | Answer::Always) {
             if request.standing.is_empty() {
                 report += " It is not one plain command, so the approval covers this call only.";
@@ -239,21 +280,36 @@ impl Gate {
     }
 
     pub fn grant(&self, row: Permission, reach: GrantScope) -> Result<Grant> {
-        self.grants.lock().add(row, reach).map_err(|error| failure!(Failed, "cannot save the grant: {error}."))
+        self.grants
+            .lock()
+            .add(row, reach)
+            .map_err(|error| failure!(Failed, "cannot save the grant: {error}."))
     }
 
     fn refuse_if_paused(&self) -> Result<()> {
         if self.paused.load(Ordering::SeqCst) {
-            return Err(failure!(Paused, "the owner has paused Longarm. Tell them, and wait for `longarm resume`.")
-                .by_rule("paused"));
+            return Err(failure!(
+                Paused,
+                "the owner has paused Longarm. Tell them, and wait for `longarm resume`."
+            )
+            .by_rule("paused"));
         }
         Ok(())
     }
 
-    fn request(&self, id: RequestId, intent: &Intent<'_>, concerns: &[decide::ApprovalReason]) -> ApprovalRequest {
+    fn request(
+        &self,
+        id: RequestId,
+        intent: &Intent<'_>,
+        concerns: &[decide::ApprovalReason],
+    ) -> ApprovalRequest {
         let shown = |full: &str| {
             let cut = full.len().saturating_sub(SHOWN_LIMIT);
-            let warning = if cut > 0 { format!("\n[{cut} more bytes are not shown]") } else { String::new() };
+            let warning = if cut > 0 {
+                format!("\n[{cut} more bytes are not shown]")
+            } else {
+                String::new()
+            };
             text::visible(&self.audit.redactor.redact(&text::clip(full, SHOWN_LIMIT))) + &warning
         };
         let rows = concerns.iter().map(|concern| concern.row.clone());
@@ -263,9 +319,16 @@ impl Gate {
             tool: intent.tool.to_owned(),
             summary: shown(intent.summary),
             detail: shown(intent.detail),
-            reasons: concerns.iter().map(|one| text::one_line(&format!("{} ({})", one.row, one.rule))).collect(),
+            reasons: concerns
+                .iter()
+                .map(|one| text::one_line(&format!("{} ({})", one.row, one.rule)))
+                .collect(),
             project: intent.project.to_owned(),
-            standing: if rows.clone().any(|row| row == Permission::Escape) { Vec::new() } else { rows.collect() },
+            standing: if rows.clone().any(|row| row == Permission::Escape) {
+                Vec::new()
+            } else {
+                rows.collect()
+            },
         }
     }
 }
@@ -273,8 +336,32 @@ impl Gate {
 impl Intent<'_> {
     /// Everything that an approval is bound to. If any of it changes, the owner is asked again.
     fn binding(&self) -> blake3::Hash {
-        let Self { chat, tool, fingerprint, summary, detail, effects, project, .. } = self;
+        let Self {
+            chat,
+            tool,
+            fingerprint,
+            summary,
+            detail,
+            effects,
+            project,
+            ..
+        } = self;
         let (fingerprint, policy) = (fingerprint(), &self.scope.policy.digest);
-        blake3::hash(format!("{:?}", (chat, tool, fingerprint, summary, detail, effects, project, policy)).as_bytes())
+        blake3::hash(
+            format!(
+                "{:?}",
+                (
+                    chat,
+                    tool,
+                    fingerprint,
+                    summary,
+                    detail,
+                    effects,
+                    project,
+                    policy
+                )
+            )
+            .as_bytes(),
+        )
     }
 }

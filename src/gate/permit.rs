@@ -18,7 +18,9 @@ pub struct Permit {
 
 impl Permit {
     pub(super) fn issue(effects: &[Effect]) -> Self {
-        Self { effects: Arc::new(effects.iter().cloned().collect()) }
+        Self {
+            effects: Arc::new(effects.iter().cloned().collect()),
+        }
     }
 
     #[cfg(test)]
@@ -32,12 +34,20 @@ impl Permit {
 
     /// Fails unless exactly this effect was passed.
     pub fn require(&self, effect: &Effect) -> Result<()> {
-        if self.covers(effect) { Ok(()) } else { Err(not_passed(effect)) }
+        if self.covers(effect) {
+            Ok(())
+        } else {
+            Err(not_passed(effect))
+        }
     }
 
     /// Fails unless some effect that was passed `matches`. `action` names what was attempted, for the log.
     pub fn require_any(&self, action: &str, matches: impl Fn(&Effect) -> bool) -> Result<()> {
-        if self.effects.iter().any(matches) { Ok(()) } else { Err(not_passed(action)) }
+        if self.effects.iter().any(matches) {
+            Ok(())
+        } else {
+            Err(not_passed(action))
+        }
     }
 
     /// A read of a folder covers all below it.
@@ -65,9 +75,21 @@ mod tests {
     fn a_permit_for_a_sandboxed_command_runs_no_other() {
         let command = |text: &str, confinement| Effect::Command(text.to_owned(), confinement);
         let permit = Permit::issue(&[command("ls", Confinement::Sandboxed)]);
-        assert!(permit.require(&command("ls", Confinement::Sandboxed)).is_ok());
-        assert!(permit.require(&command("ls", Confinement::Escaping)).is_err());
-        assert!(permit.require(&command("rm", Confinement::Sandboxed)).is_err());
+        assert!(
+            permit
+                .require(&command("ls", Confinement::Sandboxed))
+                .is_ok()
+        );
+        assert!(
+            permit
+                .require(&command("ls", Confinement::Escaping))
+                .is_err()
+        );
+        assert!(
+            permit
+                .require(&command("rm", Confinement::Sandboxed))
+                .is_err()
+        );
     }
 
     #[test]

@@ -123,8 +123,8 @@ impl Policy {
                 Self::parse(source, Path::new(name), tools)
             }
             PolicyChoice::File(file) => {
-                let bytes =
-                    std::fs::read(file).with_context(|| format!("cannot read the policy {}", file.display()))?;
+                let bytes = std::fs::read(file)
+                    .with_context(|| format!("cannot read the policy {}", file.display()))?;
                 Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, file, tools)
             }
         }
@@ -134,18 +134,30 @@ impl Policy {
         let own: PolicyFile = config::parse_toml(source, file)?;
         let base: PolicyFile = config::parse_toml(BALANCED, Path::new("balanced"))?;
         let name = file.display().to_string();
-        ensure!(own.version.is_none_or(|version| version == 1), "{name}: this policy's version needs a newer Longarm");
-        if let Some(unknown) = own.tools.keys().find(|tool| !tools.contains(&tool.get_ref().as_str())) {
+        ensure!(
+            own.version.is_none_or(|version| version == 1),
+            "{name}: this policy's version needs a newer Longarm"
+        );
+        if let Some(unknown) = own
+            .tools
+            .keys()
+            .find(|tool| !tools.contains(&tool.get_ref().as_str()))
+        {
             let line = config::line_at(source, unknown.span().start);
             let suggestion = text::suggestion(unknown.get_ref(), tools.iter().copied());
-            bail!("{name}, line {line}: unknown tool `{unknown}`.{suggestion} `longarm tools` lists them.");
+            bail!(
+                "{name}, line {line}: unknown tool `{unknown}`.{suggestion} `longarm tools` lists them."
+            );
         }
         macro_rules! value {
             ($($key:ident).+) => { own.$($key).+.or(base.$($key).+).context("the balanced preset lacks a key")? };
         }
         let folders = |written: Vec<PathBuf>| -> Vec<PathBuf> {
             let beside_file = file.parent().unwrap_or(file);
-            written.iter().map(|folder| super::real_spelling(&beside_file.join(config::expand_tilde(folder)))).collect()
+            written
+                .iter()
+                .map(|folder| super::real_spelling(&beside_file.join(config::expand_tilde(folder))))
+                .collect()
         };
         Ok(Self {
             digest: blake3::hash(source.as_bytes()).to_hex()[..12].to_owned(),
@@ -158,11 +170,21 @@ impl Policy {
             pass_env: value!(pass_env),
             allowed_folders: folders(value!(allowed_folders)),
             writable_caches: folders(own.writable_caches.unwrap_or_else(|| {
-                base.writable_caches.into_iter().flatten().filter(|cache| has_its_tool(cache)).collect()
+                base.writable_caches
+                    .into_iter()
+                    .flatten()
+                    .filter(|cache| has_its_tool(cache))
+                    .collect()
             })),
-            denied: PathRules::new(value!(denied_paths)).with_context(|| format!("{name}: denied_paths"))?,
-            protected: PathRules::new(value!(protected_paths)).with_context(|| format!("{name}: protected_paths"))?,
-            tools: own.tools.into_iter().map(|(tool, ruling)| (tool.into_inner(), ruling)).collect(),
+            denied: PathRules::new(value!(denied_paths))
+                .with_context(|| format!("{name}: denied_paths"))?,
+            protected: PathRules::new(value!(protected_paths))
+                .with_context(|| format!("{name}: protected_paths"))?,
+            tools: own
+                .tools
+                .into_iter()
+                .map(|(tool, ruling)| (tool.into_inner(), ruling))
+                .collect(),
             commands: CommandRules {
                 allow: value!(commands.allow),
                 ask: value!(commands.ask),
@@ -188,6 +210,8 @@ impl Policy {
 /// A sandbox creates the caches that it opens, so the preset's are kept only for tools that this machine has.
 fn has_its_tool(cache: &Path) -> bool {
     let mut names = cache.iter().filter_map(|name| name.to_str());
-    let tool = names.find(|name| !["~", ".cache", ".local", "share"].contains(name)).unwrap_or_default();
+    let tool = names
+        .find(|name| !["~", ".cache", ".local", "share"].contains(name))
+        .unwrap_or_default();
     config::expand_tilde(cache).exists() || which::which(tool.trim_start_matches('.')).is_ok()
 }

@@ -23,7 +23,11 @@ impl Scope {
         if self.contains(real) {
             return Ok(());
         }
-        let folders: Vec<_> = self.folders.iter().map(|folder| folder.display().to_string()).collect();
+        let folders: Vec<_> = self
+            .folders
+            .iter()
+            .map(|folder| folder.display().to_string())
+            .collect();
         Err(failure!(
             PermissionDenied,
             "{} is outside the allowed folders ({}). project_open asks the owner for another folder, or the owner can \
@@ -51,8 +55,8 @@ impl Scope {
 
     pub fn refuse_denied(&self, path: &Path) -> Result<()> {
         // A process's environment and memory hold the secrets that Longarm keeps from its children.
-        let process_secrets =
-            is_within(path, Path::new("/proc")) && (path.ends_with("environ") || path.ends_with("mem"));
+        let process_secrets = is_within(path, Path::new("/proc"))
+            && (path.ends_with("environ") || path.ends_with("mem"));
         if process_secrets || self.closed.iter().any(|own| is_within(path, own)) {
             return Err(closed(path));
         }

@@ -58,18 +58,26 @@ impl Zone {
         }
         let is_public = match address {
             IpAddr::V4(address) => {
-                let is_reserved = matches!(address.octets(), [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _]);
+                let is_reserved = matches!(
+                    address.octets(),
+                    [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _]
+                );
                 !(is_reserved || address.is_private() || address.is_link_local())
             }
             IpAddr::V6(address) => match address.segments() {
                 // A NAT64 or 6to4 address leads to the IPv4 address inside it.
                 [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
-                    Self::of(IpAddr::V4((u32::from(high) << 16 | u32::from(low)).into())) == Self::Public
+                    Self::of(IpAddr::V4((u32::from(high) << 16 | u32::from(low)).into()))
+                        == Self::Public
                 }
                 [first, ..] => first >> 13 == 1,
             },
         };
-        if is_public { Self::Public } else { Self::Private }
+        if is_public {
+            Self::Public
+        } else {
+            Self::Private
+        }
     }
 }
 
@@ -86,7 +94,10 @@ mod tests {
     #[test]
     fn only_routable_addresses_are_public() {
         for (zone, addresses) in [
-            (Zone::Local, "127.0.0.1 127.9.9.9 0.0.0.0 ::1 :: ::ffff:127.0.0.1"),
+            (
+                Zone::Local,
+                "127.0.0.1 127.9.9.9 0.0.0.0 ::1 :: ::ffff:127.0.0.1",
+            ),
             (
                 Zone::Private,
                 "10.0.0.1 192.168.1.1 169.254.0.1 100.64.0.1 fd00::1 fe80::1 ::ffff:10.0.0.1 64:ff9b::a00:1",

@@ -41,7 +41,11 @@ pub struct Control {
 impl Control {
     /// With no ports and no tunnel, as for an order given while no server runs.
     pub fn new(app: Arc<App>) -> Self {
-        let (tunnel, passes, watchers) = (watch::channel(TunnelState::Off).1, Passes::default(), AtomicUsize::new(0));
+        let (tunnel, passes, watchers) = (
+            watch::channel(TunnelState::Off).1,
+            Passes::default(),
+            AtomicUsize::new(0),
+        );
         Self {
             app,
             port: 0,
@@ -119,10 +123,15 @@ impl Control {
             pid: std::process::id(),
             started_by_bridge: self.started_by_bridge,
             local_url: format!("http://127.0.0.1:{}/mcp", self.port),
-            remote_address: tunnel.url().map(str::to_owned).or(self.proxy_address.clone()),
+            remote_address: tunnel
+                .url()
+                .map(str::to_owned)
+                .or(self.proxy_address.clone()),
             is_oauth_only: self.is_oauth_only,
             tunnel,
-            owner: Owner::new(&app.home().state).describe().unwrap_or_else(|error| error.to_string()),
+            owner: Owner::new(&app.home().state)
+                .describe()
+                .unwrap_or_else(|error| error.to_string()),
             workspace: app.chats().workspace.display().to_string(),
             policy: policy.name.clone(),
             policy_fault: app.policy_fault(),
@@ -135,20 +144,41 @@ impl Control {
     }
 
     pub(super) fn grants(&self) -> Result<Value> {
-        let mut all = OAuth::new(&self.app.home().state).list().map_err(|error| failure!(Failed, "{error}."))?;
-        all.extend(self.app.gate().grants.lock().all().iter().map(|grant| (grant.id, grant.describe())));
+        let mut all = OAuth::new(&self.app.home().state)
+            .list()
+            .map_err(|error| failure!(Failed, "{error}."))?;
+        all.extend(
+            self.app
+                .gate()
+                .grants
+                .lock()
+                .all()
+                .iter()
+                .map(|grant| (grant.id, grant.describe())),
+        );
         all.sort();
-        Ok(all.into_iter().map(|(id, allows)| json!({ "id": id, "allows": allows })).collect())
+        Ok(all
+            .into_iter()
+            .map(|(id, allows)| json!({ "id": id, "allows": allows }))
+            .collect())
     }
 
     /// The code is in the fragment, which a browser sends to no server.
     pub(super) fn dashboard_link(&self) -> Result<String> {
-        let code = self.passes.new_code().map_err(|error| failure!(Failed, "cannot make a link: {error}."))?;
+        let code = self
+            .passes
+            .new_code()
+            .map_err(|error| failure!(Failed, "cannot make a link: {error}."))?;
         Ok(format!("http://127.0.0.1:{}/dashboard#{code}", self.port))
     }
 
     /// These orders work even when the audit log does not: an owner must always be able to pause or revoke.
-    fn recorded(&self, action: &str, summary: String, act: impl FnOnce() -> Result<String>) -> Result<Value> {
+    fn recorded(
+        &self,
+        action: &str,
+        summary: String,
+        act: impl FnOnce() -> Result<String>,
+    ) -> Result<Value> {
         match self.app.gate().owner_acts(action, summary, &[]) {
             Ok((audit_guard, _)) => audit_guard.close(act()),
             Err(_) => act(),
@@ -168,15 +198,31 @@ impl Control {
         let approvals = &self.app.gate().approvals;
         let mut changes = approvals.changes();
         let differs = async {
-            while approvals.pending().iter().map(|request| &request.id).eq(known) && changes.changed().await.is_ok() {}
+            while approvals
+                .pending()
+                .iter()
+                .map(|request| &request.id)
+                .eq(known)
+                && changes.changed().await.is_ok()
+            {}
         };
-        self.app.stopping().run_until_cancelled(tokio::time::timeout(LONG_POLL, differs)).await;
+        self.app
+            .stopping()
+            .run_until_cancelled(tokio::time::timeout(LONG_POLL, differs))
+            .await;
         json!(approvals.pending())
     }
 
     fn allow(&self, folder: &Path) -> Result<String> {
-        let grant = self.app.gate().grant(Permission::Folder(folder.to_owned()), GrantScope::Everywhere)?;
-        Ok(format!("Grant {0} allows {1}. `longarm revoke {0}` ends it.", grant.id, grant.describe()))
+        let grant = self.app.gate().grant(
+            Permission::Folder(folder.to_owned()),
+            GrantScope::Everywhere,
+        )?;
+        Ok(format!(
+            "Grant {0} allows {1}. `longarm revoke {0}` ends it.",
+            grant.id,
+            grant.describe()
+        ))
     }
 
     fn revoke(&self, id: u64) -> Result<String> {
@@ -189,54 +235,83 @@ impl Control {
             .map_err(|error| failure!(Failed, "cannot save the grants: {error}."))?;
         let ended = match ended {
             Some(grant) => Some(grant.describe()),
-            None => OAuth::new(&self.app.home().state).revoke(id).map_err(|error| failure!(Failed, "{error}."))?,
+            None => OAuth::new(&self.app.home().state)
+                .revoke(id)
+                .map_err(|error| failure!(Failed, "{error}."))?,
         };
-        let ended = ended.ok_or_else(|| failure!(NotFound, "there is no grant {id}. `longarm grants` lists them."))?;
+        let ended = ended.ok_or_else(|| {
+            failure!(
+                NotFound,
+                "there is no grant {id}. `longarm grants` lists them."
+            )
+        })?;
         self.app.end_shells_beyond_policy();
         Ok(format!("Ended grant {id}: {ended}."))
     }
 
     fn say(&self, text: String, wanted: Option<&str>) -> Result<String> {
         let chats = self.app.chats().all();
-        let Some(chat) = chats.iter().find(|chat| wanted.is_none_or(|id| chat.id.starts_with(id))) else {
+        let Some(chat) = chats
+            .iter()
+            .find(|chat| wanted.is_none_or(|id| chat.id.starts_with(id)))
+        else {
             let ids: Vec<&str> = chats.iter().take(10).map(|chat| chat.id.as_str()).collect();
             fail!(
                 NotFound,
                 "there is no such chat to tell. The latest are: {}.",
-                if ids.is_empty() { "none".into() } else { ids.join(", ") }
+                if ids.is_empty() {
+                    "none".into()
+                } else {
+                    ids.join(", ")
+                }
             );
         };
         let mut messages = chat.messages.lock();
-        if text.trim().is_empty() || text.len() > MESSAGE_LIMIT || messages.len() >= QUEUED_MESSAGES {
+        if text.trim().is_empty() || text.len() > MESSAGE_LIMIT || messages.len() >= QUEUED_MESSAGES
+        {
             fail!(
                 LimitExceeded,
                 "a message is 1 to {MESSAGE_LIMIT} bytes, and at most {QUEUED_MESSAGES} wait for one chat."
             );
         }
         messages.push(text);
-        Ok(format!("The chat {} gets this with its next result.", chat.id))
+        Ok(format!(
+            "The chat {} gets this with its next result.",
+            chat.id
+        ))
     }
 
     async fn undo(&self, change: Option<ChangeId>) -> Result<String> {
         let app = self.app.clone();
         // The owner's undo is not held to what the model may touch.
-        let policy = Policy::load(&PolicyChoice::Preset("full"), &[]).map_err(|error| failure!(Failed, "{error}."))?;
+        let policy = Policy::load(&PolicyChoice::Preset("full"), &[])
+            .map_err(|error| failure!(Failed, "{error}."))?;
         let scope = Scope {
             policy: Arc::new(policy),
-            ..app.gate().scope("owner", &app.chats().workspace, &app.chats().workspace)
+            ..app
+                .gate()
+                .scope("owner", &app.chats().workspace, &app.chats().workspace)
         };
         let mut plan = app.journal().plan(scope).await;
         blocking(move || {
             let id = change.map_or_else(|| plan.last_change(None), Ok)?;
             plan.undo(id)?;
             let diff = plan.diff();
-            let (audit_guard, permit) = app.gate().owner_acts("undo", diff.summary(), &plan.effects())?;
+            let (audit_guard, permit) =
+                app.gate()
+                    .owner_acts("undo", diff.summary(), &plan.effects())?;
             let made = audit_guard.close(plan.commit(
-                Author { chat: "owner".to_owned(), tool: "undo".to_owned() },
+                Author {
+                    chat: "owner".to_owned(),
+                    tool: "undo".to_owned(),
+                },
                 &diff,
                 &permit,
             ))?;
-            Ok(format!("Undid change {id}, as change {made}.\n{}", diff.brief().trim_end()))
+            Ok(format!(
+                "Undid change {id}, as change {made}.\n{}",
+                diff.brief().trim_end()
+            ))
         })
         .await
     }

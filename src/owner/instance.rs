@@ -35,7 +35,10 @@ impl Stored for Address {
 impl Instance {
     /// `None` while another process holds the state folder.
     pub fn claim(state: &Path) -> io::Result<Option<Self>> {
-        let (lock, began) = (store::open_lock_file(&state.join("server.lock"))?, Instant::now());
+        let (lock, began) = (
+            store::open_lock_file(&state.join("server.lock"))?,
+            Instant::now(),
+        );
         loop {
             match lock.try_lock() {
                 Ok(()) => break,
@@ -48,13 +51,21 @@ impl Instance {
         }
         let record = state.join("server.json");
         store::unless_missing(std::fs::remove_file(&record))?;
-        Ok(Some(Self { _lock: lock, record }))
+        Ok(Some(Self {
+            _lock: lock,
+            record,
+        }))
     }
 
     pub fn publish(&self, port: u16, token: String) -> io::Result<()> {
         store::write(
             &self.record,
-            &Address { pid: std::process::id(), port, token, release: env!("CARGO_PKG_VERSION").to_owned() },
+            &Address {
+                pid: std::process::id(),
+                port,
+                token,
+                release: env!("CARGO_PKG_VERSION").to_owned(),
+            },
         )
     }
 

@@ -30,7 +30,11 @@ pub fn owner_router(control: Arc<Control>, mcp: Mcp, token: &str) -> Router {
         .route("/control", post(order))
         .route("/control/mcp", any(bridge))
         .route("/dashboard/session", post(open_session))
-        .with_state(Doors { control, mcp, token: token.into() })
+        .with_state(Doors {
+            control,
+            mcp,
+            token: token.into(),
+        })
         .merge(dashboard::assets())
         .route_layer(middleware::from_fn(refuse_own_children))
 }
@@ -43,13 +47,18 @@ async fn refuse_own_children(
 ) -> Response {
     match connection.peer().await {
         Peer::Owner | Peer::Hidden => next.run(request).await,
-        Peer::OwnChild | Peer::Stranger => {
-            refusal(StatusCode::FORBIDDEN, "Only the owner controls Longarm, from a terminal or browser of their own.")
-        }
+        Peer::OwnChild | Peer::Stranger => refusal(
+            StatusCode::FORBIDDEN,
+            "Only the owner controls Longarm, from a terminal or browser of their own.",
+        ),
     }
 }
 
-async fn order(State(doors): State<Doors>, headers: HeaderMap, Json(order): Json<ControlRequest>) -> Response {
+async fn order(
+    State(doors): State<Doors>,
+    headers: HeaderMap,
+    Json(order): Json<ControlRequest>,
+) -> Response {
     let secret = bearer(&headers);
     if !same_secret(secret, &doors.token) && !doors.control.passes.admits(secret) {
         return unauthorized();
@@ -66,9 +75,11 @@ async fn bridge(State(doors): State<Doors>, request: Request) -> Response {
     }
     let headers = request.headers();
     let header = |name: &str| {
-        headers
-            .get(name)
-            .map(|value| percent_encoding::percent_decode(value.as_bytes()).decode_utf8_lossy().into_owned())
+        headers.get(name).map(|value| {
+            percent_encoding::percent_decode(value.as_bytes())
+                .decode_utf8_lossy()
+                .into_owned()
+        })
     };
     let caller = Caller {
         session: header(CHAT_HEADER),
@@ -83,7 +94,11 @@ async fn bridge(State(doors): State<Doors>, request: Request) -> Response {
 }
 
 async fn open_session(State(doors): State<Doors>, headers: HeaderMap) -> Response {
-    doors.control.passes.redeem(bearer(&headers)).map_or_else(unauthorized, |session| Json(session).into_response())
+    doors
+        .control
+        .passes
+        .redeem(bearer(&headers))
+        .map_or_else(unauthorized, |session| Json(session).into_response())
 }
 
 fn bearer(headers: &HeaderMap) -> &str {
@@ -91,5 +106,8 @@ fn bearer(headers: &HeaderMap) -> &str {
 }
 
 fn unauthorized() -> Response {
-    refusal(StatusCode::UNAUTHORIZED, "This needs the owner's credential. Run `longarm dashboard` for a new link.")
+    refusal(
+        StatusCode::UNAUTHORIZED,
+        "This needs the owner's credential. Run `longarm dashboard` for a new link.",
+    )
 }

@@ -11,14 +11,20 @@ pub async fn hold_with(program: &str, arguments: &[&str]) -> String {
     let mut command = Command::new(program);
     command.args(arguments).arg("cat");
     command.env_clear().envs(crate::config::owner_environment());
-    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped());
     let run = async {
         let mut child = command.spawn()?;
         let _input = child.stdin.take();
         child.wait_with_output().await
     };
     match run.await {
-        Ok(output) => format!("{program} ended ({})", String::from_utf8_lossy(&output.stderr).trim()),
+        Ok(output) => format!(
+            "{program} ended ({})",
+            String::from_utf8_lossy(&output.stderr).trim()
+        ),
         Err(error) => format!("cannot run {program} ({error})"),
     }
 }

@@ -17,10 +17,21 @@ pub async fn idle_sleep() -> Option<IdleSleep> {
 fn parse(settings: &str) -> Option<IdleSleep> {
     let number = |name: &str| {
         let mut lines = settings.lines().map(str::split_whitespace);
-        lines.find_map(|mut words| words.next().filter(|first| *first == name).and(words.next())?.parse::<u64>().ok())
+        lines.find_map(|mut words| {
+            words
+                .next()
+                .filter(|first| *first == name)
+                .and(words.next())?
+                .parse::<u64>()
+                .ok()
+        })
     };
-    let minutes = number("sleep").filter(|minutes| *minutes > 0 && number("SleepDisabled") != Some(1))?;
-    Some(IdleSleep { after: Duration::from_secs(minutes * 60), remedy: "Run `sudo pmset -c sleep 0`" })
+    let minutes =
+        number("sleep").filter(|minutes| *minutes > 0 && number("SleepDisabled") != Some(1))?;
+    Some(IdleSleep {
+        after: Duration::from_secs(minutes * 60),
+        remedy: "Run `sudo pmset -c sleep 0`",
+    })
 }
 
 #[cfg(test)]
@@ -29,8 +40,17 @@ mod tests {
 
     #[test]
     fn only_the_computers_own_timer_counts() {
-        let timer = |line: &str| parse(&format!("Currently in use:\n disksleep  10\n{line}\n displaysleep  5\n"));
-        assert_eq!(timer(" sleep  1 (sleep prevented by powerd)").unwrap().after, Duration::from_secs(60));
+        let timer = |line: &str| {
+            parse(&format!(
+                "Currently in use:\n disksleep  10\n{line}\n displaysleep  5\n"
+            ))
+        };
+        assert_eq!(
+            timer(" sleep  1 (sleep prevented by powerd)")
+                .unwrap()
+                .after,
+            Duration::from_secs(60)
+        );
         assert_eq!(timer(" sleep  0"), None);
     }
 }

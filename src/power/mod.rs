@@ -43,13 +43,23 @@ pub async fn keep_awake(mut wanted: watch::Receiver<bool>) {
 
 /// Holds sleep off for a moment, to see that it can be.
 pub async fn try_hold() -> Result<(), String> {
-    tokio::time::timeout(Duration::from_millis(700), platform::hold()).await.map_or(Ok(()), Err)
+    tokio::time::timeout(Duration::from_millis(700), platform::hold())
+        .await
+        .map_or(Ok(()), Err)
 }
 
 /// What a program that reads the system's settings prints, if it works.
 async fn query(program: &str, arguments: &[&str]) -> Option<String> {
     let mut command = Command::new(program);
-    let output =
-        process::run_helper(command.args(arguments), Stdio::null(), Duration::from_secs(5), 64 * 1024).await.ok()?;
-    output.success.then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    let output = process::run_helper(
+        command.args(arguments),
+        Stdio::null(),
+        Duration::from_secs(5),
+        64 * 1024,
+    )
+    .await
+    .ok()?;
+    output
+        .success
+        .then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

@@ -5,8 +5,12 @@ use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::time::Duration;
 
 use windows_sys::Win32::Foundation::INVALID_HANDLE_VALUE;
-use windows_sys::Win32::System::Power::{PowerCreateRequest, PowerRequestSystemRequired, PowerSetRequest};
-use windows_sys::Win32::System::Threading::{POWER_REQUEST_CONTEXT_SIMPLE_STRING, REASON_CONTEXT, REASON_CONTEXT_0};
+use windows_sys::Win32::System::Power::{
+    PowerCreateRequest, PowerRequestSystemRequired, PowerSetRequest,
+};
+use windows_sys::Win32::System::Threading::{
+    POWER_REQUEST_CONTEXT_SIMPLE_STRING, REASON_CONTEXT, REASON_CONTEXT_0,
+};
 
 use super::{IdleSleep, query};
 
@@ -24,7 +28,9 @@ fn request() -> io::Result<OwnedHandle> {
     let context = REASON_CONTEXT {
         Version: 0,
         Flags: POWER_REQUEST_CONTEXT_SIMPLE_STRING,
-        Reason: REASON_CONTEXT_0 { SimpleReasonString: reason.as_mut_ptr() },
+        Reason: REASON_CONTEXT_0 {
+            SimpleReasonString: reason.as_mut_ptr(),
+        },
     };
     // SAFETY: the reason ends with a NUL and is copied, and a handle that is valid is this function's to own.
     unsafe {
@@ -42,14 +48,28 @@ fn request() -> io::Result<OwnedHandle> {
 
 /// When plugged in.
 pub async fn idle_sleep() -> Option<IdleSleep> {
-    parse(&query("powercfg", &["/query", "SCHEME_CURRENT", "SUB_SLEEP", "STANDBYIDLE"]).await?)
+    parse(
+        &query(
+            "powercfg",
+            &["/query", "SCHEME_CURRENT", "SUB_SLEEP", "STANDBYIDLE"],
+        )
+        .await?,
+    )
 }
 
 /// The words are in the system's language. The last two numbers are for mains and for battery.
 fn parse(setting: &str) -> Option<IdleSleep> {
-    let on_mains = setting.split_whitespace().filter_map(|word| word.strip_prefix("0x")).nth_back(1)?;
-    let seconds = u64::from_str_radix(on_mains, 16).ok().filter(|seconds| *seconds > 0)?;
-    Some(IdleSleep { after: Duration::from_secs(seconds), remedy: "Run `powercfg /change standby-timeout-ac 0`" })
+    let on_mains = setting
+        .split_whitespace()
+        .filter_map(|word| word.strip_prefix("0x"))
+        .nth_back(1)?;
+    let seconds = u64::from_str_radix(on_mains, 16)
+        .ok()
+        .filter(|seconds| *seconds > 0)?;
+    Some(IdleSleep {
+        after: Duration::from_secs(seconds),
+        remedy: "Run `powercfg /change standby-timeout-ac 0`",
+    })
 }
 
 #[cfg(test)]
@@ -59,9 +79,14 @@ mod tests {
     #[test]
     fn the_timer_on_mains_is_read_in_any_language() {
         let timer = |mains: &str| {
-            parse(&format!("Maximum: 0xffffffff\r\nWechselstrom: {mains}\r\nGleichstrom: 0x00000384\r\n"))
+            parse(&format!(
+                "Maximum: 0xffffffff\r\nWechselstrom: {mains}\r\nGleichstrom: 0x00000384\r\n"
+            ))
         };
-        assert_eq!(timer("0x00000708").unwrap().after, Duration::from_secs(1800));
+        assert_eq!(
+            timer("0x00000708").unwrap().after,
+            Duration::from_secs(1800)
+        );
         assert_eq!(timer("0x00000000"), None);
     }
 }

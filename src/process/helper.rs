@@ -14,13 +14,30 @@ pub struct Output {
     pub stderr: String,
 }
 
-pub async fn run_helper(command: &mut Command, stdin: Stdio, time: Duration, output_limit: u64) -> io::Result<Output> {
-    let mut child = command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
+pub async fn run_helper(
+    command: &mut Command,
+    stdin: Stdio,
+    time: Duration,
+    output_limit: u64,
+) -> io::Result<Output> {
+    let mut child = command
+        .stdin(stdin)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()?;
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
     let finish = async {
-        let (stdout, stderr) = tokio::try_join!(read_up_to(stdout, output_limit), read_up_to(stderr, 64 * 1024))?;
+        let (stdout, stderr) = tokio::try_join!(
+            read_up_to(stdout, output_limit),
+            read_up_to(stderr, 64 * 1024)
+        )?;
         let success = stdout.len() as u64 == output_limit || child.wait().await?.success();
-        Ok(Output { success, stdout, stderr: String::from_utf8_lossy(&stderr).trim().to_owned() })
+        Ok(Output {
+            success,
+            stdout,
+            stderr: String::from_utf8_lossy(&stderr).trim().to_owned(),
+        })
     };
     tokio::time::timeout(time, finish).await?
 }

@@ -20,8 +20,10 @@ pub fn keep(scratch: &Path, command: &[OsString]) -> Result<ExitCode> {
     // The keyboard's signals are caught, not ignored: the shell would inherit an ignored one.
     let mut signals = Signals::new([SIGCHLD, SIGHUP, SIGTERM, SIGINT, SIGQUIT, SIGTSTP])?;
     let (program, arguments) = command.split_first().context("no program was named")?;
-    let shell =
-        Command::new(program).args(arguments).spawn().with_context(|| format!("cannot run {}", program.display()))?;
+    let shell = Command::new(program)
+        .args(arguments)
+        .spawn()
+        .with_context(|| format!("cannot run {}", program.display()))?;
     let status = signals.forever().find_map(|signal| match signal {
         SIGCHLD => reap(shell.id()),
         SIGHUP | SIGTERM => Some(128 + signal),
@@ -31,7 +33,11 @@ pub fn keep(scratch: &Path, command: &[OsString]) -> Result<ExitCode> {
     reap(shell.id());
     // The server clears what is left at its next start.
     let _ = std::fs::remove_dir_all(scratch);
-    Ok(ExitCode::from(status.and_then(|status| u8::try_from(status).ok()).unwrap_or(u8::MAX)))
+    Ok(ExitCode::from(
+        status
+            .and_then(|status| u8::try_from(status).ok())
+            .unwrap_or(u8::MAX),
+    ))
 }
 
 /// Collects every child that has ended, and gives the shell's status if it is among them.
@@ -39,7 +45,9 @@ fn reap(shell: Pid) -> Option<i32> {
     let mut shell_status = None;
     while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
         if pid.as_raw_pid().unsigned_abs() == shell {
-            shell_status = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+            shell_status = status
+                .exit_status()
+                .or(status.terminating_signal().map(|signal| 128 + signal));
         }
     }
     shell_status

@@ -18,29 +18,48 @@ pub fn status(pid: Pid) -> Option<ProcessStatus> {
     let mut fields = text.rsplit_once(") ")?.1.split(' ');
     let state = fields.next()?.chars().next()?;
     let mut number = || fields.next()?.parse().ok();
-    Some(ProcessStatus { state, parent: number()?, group: number()?, session: number()? })
+    Some(ProcessStatus {
+        state,
+        parent: number()?,
+        group: number()?,
+        session: number()?,
+    })
 }
 
 /// How often a process has gone to sleep, which grows whenever it does anything.
 pub fn work_done(pid: Pid) -> Option<u64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"))?.trim().parse().ok()
+    status
+        .lines()
+        .find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"))?
+        .trim()
+        .parse()
+        .ok()
 }
 
 pub fn all_pids() -> Vec<Pid> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    entries
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect()
 }
 
 pub fn parent(pid: Pid) -> Option<Pid> {
     // The first process has no parent, and `hidepid` may hide it.
-    if pid == 1 { Some(0) } else { Some(status(pid)?.parent) }
+    if pid == 1 {
+        Some(0)
+    } else {
+        Some(status(pid)?.parent)
+    }
 }
 
 /// Every living process, with its parent and session.
 pub fn snapshot() -> Vec<(Pid, Pid, Pid)> {
-    let living =
-        |pid| status(pid).filter(|status| status.state != 'Z').map(|status| (pid, status.parent, status.session));
+    let living = |pid| {
+        status(pid)
+            .filter(|status| status.state != 'Z')
+            .map(|status| (pid, status.parent, status.session))
+    };
     all_pids().into_iter().filter_map(living).collect()
 }
 
@@ -50,19 +69,32 @@ pub fn children_lookup() -> impl Fn(Pid) -> Vec<Pid> {
 }
 
 fn children(pid: Pid) -> Vec<Pid> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let lists: String = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
-    lists.split_whitespace().filter_map(|child| child.parse().ok()).collect()
+    let threads = fs::read_dir(format!("/proc/{pid}/task"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let lists: String = threads
+        .filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok())
+        .collect();
+    lists
+        .split_whitespace()
+        .filter_map(|child| child.parse().ok())
+        .collect()
 }
 
 /// Makes this process the parent of its descendants' orphans, so that a daemon cannot leave its tree.
 pub fn adopt_orphans() -> std::io::Result<()> {
-    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
+    Ok(rustix::process::set_child_subreaper(Some(
+        rustix::process::getpid(),
+    ))?)
 }
 
 /// On Linux, each thread has a niceness of its own.
 pub fn lower_thread_priority() -> std::io::Result<()> {
-    Ok(rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10)?)
+    Ok(rustix::process::setpriority_process(
+        Some(rustix::thread::gettid()),
+        10,
+    )?)
 }
 
 // With the unwinder linked in, the binary needs no library but libc.

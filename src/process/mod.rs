@@ -20,8 +20,8 @@ use std::sync::LazyLock;
 
 pub use helper::run_helper;
 pub use platform::{
-    become_command, detach, limit_own_memory, owns_terminal, prepare_self, raise_file_limit, spawn_detached,
-    told_to_stop,
+    become_command, detach, limit_own_memory, owns_terminal, prepare_self, raise_file_limit,
+    spawn_detached, told_to_stop,
 };
 #[cfg(target_os = "linux")]
 pub use table::{all_pids, lower_thread_priority, status, work_done};
@@ -34,7 +34,9 @@ pub type Pid = u32;
 pub fn own_program() -> io::Result<&'static Path> {
     static PROGRAM: LazyLock<Option<PathBuf>> =
         LazyLock::new(|| std::env::current_exe().and_then(dunce::canonicalize).ok());
-    PROGRAM.as_deref().ok_or_else(|| io::Error::other("Longarm cannot find its own program"))
+    PROGRAM
+        .as_deref()
+        .ok_or_else(|| io::Error::other("Longarm cannot find its own program"))
 }
 
 /// Whether this process started `pid`, directly or not. `None` when the line of parents cannot be followed.
@@ -53,5 +55,9 @@ pub fn is_own_descendant(mut pid: Pid) -> Option<bool> {
 /// Whether a program that is started from here can show a window.
 pub fn has_desktop() -> bool {
     let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    if cfg!(target_os = "linux") { is_set("DISPLAY") || is_set("WAYLAND_DISPLAY") } else { !is_set("SSH_CONNECTION") }
+    if cfg!(target_os = "linux") {
+        is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")
+    } else {
+        !is_set("SSH_CONNECTION")
+    }
 }

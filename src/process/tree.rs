@@ -24,11 +24,16 @@ pub fn descendants(root: Pid, enter: impl Fn(Pid) -> bool) -> Vec<Pid> {
 
 /// `pid` and its parents, up to but without `root`.
 pub fn lineage(pid: Pid, root: Pid) -> Vec<Pid> {
-    std::iter::successors(Some(pid), |pid| table::parent(*pid)).take_while(|pid| *pid != root && *pid > 1).collect()
+    std::iter::successors(Some(pid), |pid| table::parent(*pid))
+        .take_while(|pid| *pid != root && *pid > 1)
+        .collect()
 }
 
 pub fn signal(pid: Pid, signal: Signal) {
-    if let Some(pid) = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw) {
+    if let Some(pid) = i32::try_from(pid)
+        .ok()
+        .and_then(rustix::process::Pid::from_raw)
+    {
         // The process may have ended, or be another user's; either way there is no more to do.
         let _ = rustix::process::kill_process(pid, signal);
     }
@@ -58,7 +63,9 @@ pub fn sweep(leader: Pid) {
             if began.elapsed() > GRACE {
                 signal(pid, Signal::KILL);
             } else if warned.insert(pid) {
-                [Signal::HUP, Signal::TERM, Signal::CONT].into_iter().for_each(|polite| signal(pid, polite));
+                [Signal::HUP, Signal::TERM, Signal::CONT]
+                    .into_iter()
+                    .for_each(|polite| signal(pid, polite));
             }
         }
         std::thread::sleep(Duration::from_millis(10));

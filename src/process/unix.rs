@@ -11,7 +11,11 @@ use tokio::signal::unix::{SignalKind, signal};
 pub fn told_to_stop() -> io::Result<impl Future<Output = ()>> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut hangup = if hangup_is_ignored() { None } else { Some(signal(SignalKind::hangup())?) };
+    let mut hangup = if hangup_is_ignored() {
+        None
+    } else {
+        Some(signal(SignalKind::hangup())?)
+    };
     // With a handler, a write past `ulimit -f` is an error like any other.
     drop(signal(SignalKind::from_raw(libc::SIGXFSZ))?);
     Ok(async move {
@@ -29,7 +33,8 @@ fn hangup_is_ignored() -> bool {
     // SAFETY: all-zero bytes are a valid `sigaction`, and with no new action the call only reads the current one.
     unsafe {
         let mut current: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut current) == 0 && current.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut current) == 0
+            && current.sa_sigaction == libc::SIG_IGN
     }
 }
 
@@ -52,14 +57,26 @@ pub fn owns_terminal() -> bool {
 }
 
 pub fn limit_own_memory(bytes: u64) -> io::Result<()> {
-    Ok(setrlimit(Resource::Data, Rlimit { current: Some(bytes), ..getrlimit(Resource::Data) })?)
+    Ok(setrlimit(
+        Resource::Data,
+        Rlimit {
+            current: Some(bytes),
+            ..getrlimit(Resource::Data)
+        },
+    )?)
 }
 
 /// macOS allows 256 open files by default, which a few dozen shells would use up.
 pub fn raise_file_limit() -> io::Result<()> {
     let limit = getrlimit(Resource::Nofile);
     let wanted = limit.maximum.map_or(1024, |maximum| maximum.min(1024));
-    Ok(setrlimit(Resource::Nofile, Rlimit { current: limit.current.map(|current| current.max(wanted)), ..limit })?)
+    Ok(setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: limit.current.map(|current| current.max(wanted)),
+            ..limit
+        },
+    )?)
 }
 
 /// Unix needs nothing.

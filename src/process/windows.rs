@@ -8,7 +8,9 @@ use std::process::{Child, Command, ExitCode};
 use tokio::signal::windows;
 use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::System::Console::{FreeConsole, SetConsoleCtrlHandler};
-use windows_sys::Win32::System::LibraryLoader::{LOAD_LIBRARY_SEARCH_DEFAULT_DIRS, SetDefaultDllDirectories};
+use windows_sys::Win32::System::LibraryLoader::{
+    LOAD_LIBRARY_SEARCH_DEFAULT_DIRS, SetDefaultDllDirectories,
+};
 use windows_sys::Win32::System::Threading::{CREATE_BREAKAWAY_FROM_JOB, CREATE_NO_WINDOW};
 
 pub fn told_to_stop() -> io::Result<impl Future<Output = ()>> {
@@ -31,7 +33,11 @@ pub fn prepare_self() {
         // A parent's wish to ignore Ctrl-C would reach every shell.
         SetConsoleCtrlHandler(None, 0);
         // A server that held a client's pipes open would keep it waiting for their end.
-        for handle in [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()] {
+        for handle in [
+            io::stdin().as_raw_handle(),
+            io::stdout().as_raw_handle(),
+            io::stderr().as_raw_handle(),
+        ] {
             SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0);
         }
     }
@@ -44,10 +50,13 @@ pub fn detach(command: &mut Command) {
 
 /// Starts a child that also leaves this process's job, which sshd ends at logout. A job may forbid that.
 pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
-    command.creation_flags(CREATE_NO_WINDOW | CREATE_BREAKAWAY_FROM_JOB).spawn().or_else(|_| {
-        detach(command);
-        command.spawn()
-    })
+    command
+        .creation_flags(CREATE_NO_WINDOW | CREATE_BREAKAWAY_FROM_JOB)
+        .spawn()
+        .or_else(|_| {
+            detach(command);
+            command.spawn()
+        })
 }
 
 /// Closes the console's window, if this process alone holds it.
@@ -59,7 +68,11 @@ pub fn leave_console() {
 
 /// No process can take another's place here, so this one waits and passes the status on.
 pub fn become_command(command: &mut Command) -> io::Result<ExitCode> {
-    Ok(if command.status()?.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if command.status()?.success() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 pub fn owns_terminal() -> bool {

@@ -12,12 +12,21 @@ use crate::files::{CheckedPath, Page, read_small_text};
 use crate::gate::{Permit, Scope, is_within};
 
 /// The AGENTS.md files that apply in `folder`, outermost first. The innermost have first call on `budget`.
-pub fn instructions(scope: &Scope, folder: &Path, mut budget: usize, permit: &Permit) -> Vec<(PathBuf, Page)> {
+pub fn instructions(
+    scope: &Scope,
+    folder: &Path,
+    mut budget: usize,
+    permit: &Permit,
+) -> Vec<(PathBuf, Page)> {
     let mut found = Vec::new();
     for folder in lineage(scope, folder) {
         let read = |name: &str| {
             let path = folder.join(name);
-            let page = read_small_text(&CheckedPath::target(scope, &path).ok()?, budget.max(200), permit)?;
+            let page = read_small_text(
+                &CheckedPath::target(scope, &path).ok()?,
+                budget.max(200),
+                permit,
+            )?;
             Some((path, page))
         };
         if let Some((path, page)) = read("AGENTS.override.md").or_else(|| read("AGENTS.md")) {
@@ -32,6 +41,12 @@ pub fn instructions(scope: &Scope, folder: &Path, mut budget: usize, permit: &Pe
 fn lineage<'a>(scope: &Scope, folder: &'a Path) -> Vec<&'a Path> {
     let is_allowed = |up: &Path| scope.folders.iter().any(|allowed| is_within(up, allowed));
     let in_folders = folder.ancestors().take_while(|up| is_allowed(up)).count();
-    let in_repository = folder.ancestors().position(|up| up.join(".git").exists()).map_or(0, |depth| depth + 1);
-    folder.ancestors().take(in_folders.max(in_repository).max(1)).collect()
+    let in_repository = folder
+        .ancestors()
+        .position(|up| up.join(".git").exists())
+        .map_or(0, |depth| depth + 1);
+    folder
+        .ancestors()
+        .take(in_folders.max(in_repository).max(1))
+        .collect()
 }

@@ -11,11 +11,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use landlock::{
-    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope, path_beneath_rules,
+    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    Scope, path_beneath_rules,
 };
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
 };
 use serde::{Deserialize, Serialize};
 
@@ -24,8 +26,15 @@ use crate::gate::is_within;
 
 /// The first version that covers renaming and truncating. Newer rights are not relied on.
 const NEEDED: ABI = ABI::V3;
-const DEVICES: [&str; 7] =
-    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/shm"];
+const DEVICES: [&str; 7] = [
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+    "/dev/shm",
+];
 
 #[derive(Serialize, Deserialize)]
 struct Grants {
@@ -41,16 +50,35 @@ pub fn is_supported() -> bool {
 /// Writes what is to be granted to a file in the scratch folder, and names it.
 pub fn describe(paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> io::Result<PathBuf> {
     // The rest of /dev holds the owner's other terminals.
-    let left_out: Vec<PathBuf> = paths.hidden.iter().cloned().chain(["/dev".into()]).collect();
-    let mut grants = Grants { readable: vec![mounts.scratch.into()], writable: Vec::new(), network: paths.network };
+    let left_out: Vec<PathBuf> = paths
+        .hidden
+        .iter()
+        .cloned()
+        .chain(["/dev".into()])
+        .collect();
+    let mut grants = Grants {
+        readable: vec![mounts.scratch.into()],
+        writable: Vec::new(),
+        network: paths.network,
+    };
     all_but(Path::new("/"), &left_out, &mut grants.readable);
     for folder in &paths.writable {
         all_but(folder, &left_out, &mut grants.writable);
     }
-    grants
-        .writable
-        .extend(DEVICES.map(Path::new).into_iter().chain([mounts.temp]).chain(mounts.terminal).map(Into::into));
-    grants.writable.extend(mounts.mailboxes.iter().map(|mailbox| mounts.scratch.join(mailbox)));
+    grants.writable.extend(
+        DEVICES
+            .map(Path::new)
+            .into_iter()
+            .chain([mounts.temp])
+            .chain(mounts.terminal)
+            .map(Into::into),
+    );
+    grants.writable.extend(
+        mounts
+            .mailboxes
+            .iter()
+            .map(|mailbox| mounts.scratch.join(mailbox)),
+    );
     let file = mounts.scratch.join("walls.json");
     std::fs::write(&file, serde_json::to_vec(&grants)?)?;
     Ok(file)
@@ -60,7 +88,10 @@ pub fn describe(paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> io::Result<
 pub fn confine(paths: Option<&Path>, command: &[OsString]) -> Result<Infallible> {
     match paths {
         None => {
-            Ruleset::default().scope(Scope::AbstractUnixSocket)?.create()?.restrict_self()?;
+            Ruleset::default()
+                .scope(Scope::AbstractUnixSocket)?
+                .create()?
+                .restrict_self()?;
         }
         Some(file) => {
             let grants: Grants = serde_json::from_slice(&std::fs::read(file)?)?;
@@ -68,12 +99,25 @@ pub fn confine(paths: Option<&Path>, command: &[OsString]) -> Result<Infallible>
                 .set_compatibility(CompatLevel::BestEffort)
                 .scope(Scope::AbstractUnixSocket | Scope::Signal)?
                 .create()?
-                .add_rules(path_beneath_rules(&grants.readable, AccessFs::from_read(NEEDED)))?
-                .add_rules(path_beneath_rules(&grants.writable, AccessFs::from_all(NEEDED) & !devices()))?
+                .add_rules(path_beneath_rules(
+                    &grants.readable,
+                    AccessFs::from_read(NEEDED),
+                ))?
+                .add_rules(path_beneath_rules(
+                    &grants.writable,
+                    AccessFs::from_all(NEEDED) & !devices(),
+                ))?
                 .restrict_self()?;
             // Root's capabilities would reach past Landlock, into other processes' environments for one.
             let none = CapabilitySet::empty();
-            set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+            set_capabilities(
+                None,
+                CapabilitySets {
+                    effective: none,
+                    permitted: none,
+                    inheritable: none,
+                },
+            )?;
             seccompiler::apply_filter(&socket_filter(grants.network)?)?;
         }
     }
@@ -83,7 +127,9 @@ pub fn confine(paths: Option<&Path>, command: &[OsString]) -> Result<Infallible>
 }
 
 fn file_rules() -> Result<Ruleset, landlock::RulesetError> {
-    Ruleset::default().set_compatibility(CompatLevel::HardRequirement).handle_access(AccessFs::from_all(NEEDED))
+    Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(AccessFs::from_all(NEEDED))
 }
 
 fn devices() -> landlock::BitFlags<AccessFs> {
@@ -106,11 +152,32 @@ fn all_but(path: &Path, left_out: &[PathBuf], granted: &mut Vec<PathBuf>) {
 
 /// Unix sockets lead to D-Bus, Docker and tmux, which would act outside the sandbox. io_uring would bypass the filter.
 fn socket_filter(network: bool) -> Result<BpfProgram> {
-    let family =
-        |test, family: i32| SeccompCondition::new(0, SeccompCmpArgLen::Dword, test, family.unsigned_abs().into());
-    let refused_sockets =
-        if network { vec![SeccompRule::new(vec![family(SeccompCmpOp::Eq, libc::AF_UNIX)?])?] } else { Vec::new() };
-    let rules = BTreeMap::from([(libc::SYS_socket, refused_sockets), (libc::SYS_io_uring_setup, Vec::new())]);
+    let family = |test, family: i32| {
+        SeccompCondition::new(
+            0,
+            SeccompCmpArgLen::Dword,
+            test,
+            family.unsigned_abs().into(),
+        )
+    };
+    let refused_sockets = if network {
+        vec![SeccompRule::new(vec![family(
+            SeccompCmpOp::Eq,
+            libc::AF_UNIX,
+        )?])?]
+    } else {
+        Vec::new()
+    };
+    let rules = BTreeMap::from([
+        (libc::SYS_socket, refused_sockets),
+        (libc::SYS_io_uring_setup, Vec::new()),
+    ]);
     let refuse = SeccompAction::Errno(libc::EPERM.unsigned_abs());
-    Ok(SeccompFilter::new(rules, SeccompAction::Allow, refuse, std::env::consts::ARCH.try_into()?)?.try_into()?)
+    Ok(SeccompFilter::new(
+        rules,
+        SeccompAction::Allow,
+        refuse,
+        std::env::consts::ARCH.try_into()?,
+    )?
+    .try_into()?)
 }

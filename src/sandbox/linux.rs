@@ -22,22 +22,34 @@ pub enum Sandbox {
 impl Sandbox {
     pub(super) fn probe() -> Result<Self, String> {
         let why = match bubblewrap::find().map(Self::Bubblewrap) {
-            None => "bubblewrap is not installed (the package is usually named bubblewrap)".to_owned(),
+            None => {
+                "bubblewrap is not installed (the package is usually named bubblewrap)".to_owned()
+            }
             Some(sandbox) => match trial::run(&sandbox) {
                 Ok(()) => return Ok(sandbox),
                 Err(cause) => format!("bubblewrap cannot run here ({cause:#})"),
             },
         };
         if !landlock::is_supported() {
-            return Err(format!("{why}, and this kernel has no Landlock of Linux 6.2 or later"));
+            return Err(format!(
+                "{why}, and this kernel has no Landlock of Linux 6.2 or later"
+            ));
         }
-        let sandbox = Self::Landlock { why_not_bubblewrap: why.clone() };
-        trial::run(&sandbox).map_err(|cause| format!("{why}, and Landlock does not work here ({cause:#})"))?;
+        let sandbox = Self::Landlock {
+            why_not_bubblewrap: why.clone(),
+        };
+        trial::run(&sandbox)
+            .map_err(|cause| format!("{why}, and Landlock does not work here ({cause:#})"))?;
         Ok(sandbox)
     }
 
-    pub(super) fn wrap(&self, paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> io::Result<Wrapped> {
-        let mut prefix: Vec<OsString> = vec![crate::process::own_program()?.into(), "confine".into()];
+    pub(super) fn wrap(
+        &self,
+        paths: &SandboxPaths,
+        mounts: &SandboxMounts<'_>,
+    ) -> io::Result<Wrapped> {
+        let mut prefix: Vec<OsString> =
+            vec![crate::process::own_program()?.into(), "confine".into()];
         match self {
             Self::Bubblewrap(program) => {
                 let mut wrapped = bubblewrap::wrap(program, paths, mounts)?;
@@ -46,7 +58,11 @@ impl Sandbox {
                 Ok(wrapped)
             }
             Self::Landlock { .. } => {
-                prefix.extend(["--walls".into(), landlock::describe(paths, mounts)?.into(), "--".into()]);
+                prefix.extend([
+                    "--walls".into(),
+                    landlock::describe(paths, mounts)?.into(),
+                    "--".into(),
+                ]);
                 Ok(Wrapped::in_place(prefix, mounts))
             }
         }

@@ -16,9 +16,17 @@ pub const LIMITS: &str = "; /tmp is writable too, but a socket must be in $TMPDI
 
 /// Apple's `mktemp`, the shims behind `git` and `make`, and bash 3.2's here-documents use these, whatever `TMPDIR` says.
 pub fn shared_temp() -> Vec<PathBuf> {
-    let of_the_account = [libc::_CS_DARWIN_USER_TEMP_DIR, libc::_CS_DARWIN_USER_CACHE_DIR].map(configured_folder);
+    let of_the_account = [
+        libc::_CS_DARWIN_USER_TEMP_DIR,
+        libc::_CS_DARWIN_USER_CACHE_DIR,
+    ]
+    .map(configured_folder);
     let of_everyone = ["/private/tmp", "/private/var/tmp"].map(PathBuf::from);
-    of_the_account.into_iter().flatten().chain(of_everyone).collect()
+    of_the_account
+        .into_iter()
+        .flatten()
+        .chain(of_everyone)
+        .collect()
 }
 
 #[allow(unsafe_code)]
@@ -40,8 +48,15 @@ impl Sandbox {
         Ok(Self)
     }
 
-    pub(super) fn wrap(&self, paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> io::Result<Wrapped> {
-        let prefix = [PROGRAM.into()].into_iter().chain(seatbelt::arguments(paths, mounts)).collect();
+    pub(super) fn wrap(
+        &self,
+        paths: &SandboxPaths,
+        mounts: &SandboxMounts<'_>,
+    ) -> io::Result<Wrapped> {
+        let prefix = [PROGRAM.into()]
+            .into_iter()
+            .chain(seatbelt::arguments(paths, mounts))
+            .collect();
         Ok(Wrapped::in_place(prefix, mounts))
     }
 }

@@ -53,24 +53,38 @@ pub struct Guards(Vec<(PathBuf, Option<SystemTime>)>);
 impl Guards {
     #[cfg(target_os = "linux")]
     fn over<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Self {
-        Self(paths.map(|path| (path.clone(), Self::birth(path))).collect())
+        Self(
+            paths
+                .map(|path| (path.clone(), Self::birth(path)))
+                .collect(),
+        )
     }
 
     pub fn hold(&self) -> bool {
-        self.0.iter().all(|(path, birth)| Self::birth(path) == *birth)
+        self.0
+            .iter()
+            .all(|(path, birth)| Self::birth(path) == *birth)
     }
 
     /// Inode numbers would not do: a file that is replaced twice often gets its first one back.
     fn birth(path: &Path) -> Option<SystemTime> {
         let metadata = path.metadata().ok()?;
-        metadata.created().ok().or_else(|| metadata.modified().ok().filter(|_| metadata.is_file()))
+        metadata
+            .created()
+            .ok()
+            .or_else(|| metadata.modified().ok().filter(|_| metadata.is_file()))
     }
 }
 
 impl Wrapped {
     /// For a wrapper that leaves every path where it is.
     pub fn in_place(prefix: Vec<OsString>, mounts: &SandboxMounts<'_>) -> Self {
-        let SandboxMounts { scratch, temp, terminal, .. } = *mounts;
+        let SandboxMounts {
+            scratch,
+            temp,
+            terminal,
+            ..
+        } = *mounts;
         Self {
             prefix,
             scratch: scratch.into(),
@@ -93,9 +107,14 @@ pub fn in_use(policy: &Policy) -> Option<&'static Sandbox> {
 }
 
 pub fn wrap(sandbox: &Sandbox, scope: &Scope, mounts: &SandboxMounts<'_>) -> Result<Wrapped> {
-    sandbox.wrap(&SandboxPaths::resolve(scope), mounts).map_err(|error| {
-        failure!(Unavailable, "the sandbox cannot be set up: {error}. The owner should check the policy's paths.")
-    })
+    sandbox
+        .wrap(&SandboxPaths::resolve(scope), mounts)
+        .map_err(|error| {
+            failure!(
+                Unavailable,
+                "the sandbox cannot be set up: {error}. The owner should check the policy's paths."
+            )
+        })
 }
 
 /// The sandbox's state, for people and models.
@@ -111,7 +130,9 @@ pub fn describe(policy: &Policy) -> String {
                 "{sandbox}; commands write only in the allowed folders, caches and $TMPDIR; network {network}{limits}"
             )
         }
-        Err(why) if policy.sandbox == SandboxUse::Required => format!("none, so commands are refused: {why}"),
+        Err(why) if policy.sandbox == SandboxUse::Required => {
+            format!("none, so commands are refused: {why}")
+        }
         Err(why) => format!("none, so commands count as dangerous: {why}"),
     }
 }
@@ -136,12 +157,21 @@ pub fn may_have_blocked(output: &str, status: i32, policy: &Policy) -> bool {
         "could not read username",
         "docker.sock",
     ];
-    const NETWORK: [&str; 6] =
-        ["unreachable", "resolve host", "name resolution", "eai_again", "connection refused", "failed to connect"];
+    const NETWORK: [&str; 6] = [
+        "unreachable",
+        "resolve host",
+        "name resolution",
+        "eai_again",
+        "connection refused",
+        "failed to connect",
+    ];
     if status == 0 {
         // Git goes on when it cannot record a branch's upstream.
         return output.contains("could not write config file");
     }
     let output = output.to_lowercase();
-    FILES.iter().chain(NETWORK.iter().filter(|_| !policy.network)).any(|sign| output.contains(sign))
+    FILES
+        .iter()
+        .chain(NETWORK.iter().filter(|_| !policy.network))
+        .any(|sign| output.contains(sign))
 }

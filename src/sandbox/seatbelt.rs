@@ -18,14 +18,19 @@ const SOCKETS: &str = "network-bind network-outbound";
 const OWNERS_SOCKETS: &str = r##"(regex #"^/private/tmp/(com\.apple\.launchd\.|tmux-|ssh-)")"##;
 
 pub fn arguments(paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> Vec<OsString> {
-    let mut profile = Profile { text: BASE.to_owned(), parameters: Vec::new() };
+    let mut profile = Profile {
+        text: BASE.to_owned(),
+        parameters: Vec::new(),
+    };
     if paths.network {
         profile.text.push_str(NETWORK);
     }
     for folder in &paths.shared_temp {
         let folder = profile.parameter(folder);
         profile.rule(format!("allow {WRITE} (subpath {folder})"));
-        profile.rule(format!("deny {WRITE} (require-all (subpath {folder}) (vnode-type SOCKET))"));
+        profile.rule(format!(
+            "deny {WRITE} (require-all (subpath {folder}) (vnode-type SOCKET))"
+        ));
     }
     profile.rule(format!("deny {WRITE} {OWNERS_SOCKETS}"));
     for folder in &paths.writable {
@@ -46,10 +51,18 @@ pub fn arguments(paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> Vec<OsStri
     }
     let scratch = profile.parameter(mounts.scratch);
     profile.rule(format!("allow {READ} (subpath {scratch})"));
-    let mailboxes = mounts.mailboxes.iter().map(|mailbox| mounts.scratch.join(mailbox));
-    for path in mailboxes.chain([mounts.temp.to_owned()]).chain(mounts.terminal.map(Path::to_owned)) {
+    let mailboxes = mounts
+        .mailboxes
+        .iter()
+        .map(|mailbox| mounts.scratch.join(mailbox));
+    for path in mailboxes
+        .chain([mounts.temp.to_owned()])
+        .chain(mounts.terminal.map(Path::to_owned))
+    {
         let path = profile.parameter(&path);
-        profile.rule(format!("allow {READ} {WRITE} file-ioctl {SOCKETS} (subpath {path})"));
+        profile.rule(format!(
+            "allow {READ} {WRITE} file-ioctl {SOCKETS} (subpath {path})"
+        ));
     }
     for port in &paths.closed_ports {
         // "localhost" would miss the IPv6 spelling of 127.0.0.1.
@@ -95,21 +108,47 @@ mod tests {
             network: true,
             closed_ports: vec![3333],
         };
-        let (scratch, temp, terminal) = (Path::new("/state/s"), Path::new("/state/t"), Path::new("/dev/ttys001"));
-        let mounts = SandboxMounts { scratch, mailboxes: &["patch"], temp, terminal: Some(terminal) };
-        arguments(&paths, &mounts).into_iter().map(|word| word.into_string().unwrap()).collect()
+        let (scratch, temp, terminal) = (
+            Path::new("/state/s"),
+            Path::new("/state/t"),
+            Path::new("/dev/ttys001"),
+        );
+        let mounts = SandboxMounts {
+            scratch,
+            mailboxes: &["patch"],
+            temp,
+            terminal: Some(terminal),
+        };
+        arguments(&paths, &mounts)
+            .into_iter()
+            .map(|word| word.into_string().unwrap())
+            .collect()
     }
 
     fn profile() -> String {
-        arguments_with_every_kind_of_rule().into_iter().nth_back(1).unwrap()
+        arguments_with_every_kind_of_rule()
+            .into_iter()
+            .nth_back(1)
+            .unwrap()
     }
 
     /// Each rule's verdict and operations, in order.
     fn rules(profile: &str) -> Vec<(&str, Vec<&str>)> {
-        let starts = profile.lines().filter_map(|line| line.strip_prefix('(')?.split_once(' '));
+        let starts = profile
+            .lines()
+            .filter_map(|line| line.strip_prefix('(')?.split_once(' '));
         let rules = starts.filter(|(verdict, _)| ["allow", "deny"].contains(verdict));
         rules
-            .map(|(verdict, rest)| (verdict, rest.split(['(', ')']).next().unwrap().split_whitespace().collect()))
+            .map(|(verdict, rest)| {
+                (
+                    verdict,
+                    rest.split(['(', ')'])
+                        .next()
+                        .unwrap()
+                        .split_whitespace()
+                        .collect(),
+                )
+            })
             .collect()
     }
 
@@ -117,13 +156,26 @@ mod tests {
     fn an_exception_names_each_operation_of_the_rule_that_it_overrides() {
         let profile = profile();
         let rules = rules(&profile);
-        assert!(rules.iter().filter(|(verdict, _)| *verdict == "deny").count() > 5, "{profile}");
+        assert!(
+            rules
+                .iter()
+                .filter(|(verdict, _)| *verdict == "deny")
+                .count()
+                > 5,
+            "{profile}"
+        );
         for (index, (verdict, operations)) in rules.iter().enumerate() {
             for (_, later) in rules[index..].iter().filter(|(other, _)| other != verdict) {
                 for operation in operations {
-                    let covers =
-                        |named: &&str| named.strip_suffix('*').is_some_and(|start| operation.starts_with(start));
-                    assert!(!later.iter().any(covers) || later.contains(operation), "{later:?} loses to {operation}");
+                    let covers = |named: &&str| {
+                        named
+                            .strip_suffix('*')
+                            .is_some_and(|start| operation.starts_with(start))
+                    };
+                    assert!(
+                        !later.iter().any(covers) || later.contains(operation),
+                        "{later:?} loses to {operation}"
+                    );
                 }
             }
         }
@@ -138,8 +190,17 @@ mod tests {
     #[test]
     fn longarms_ports_stay_closed_and_the_shared_temporary_folder_opens_no_socket() {
         let profile = profile();
-        assert_eq!(profile.lines().last().unwrap(), "(deny network-outbound (remote ip \"*:3333\"))");
-        let on_shared: Vec<&str> = profile.lines().filter(|line| line.contains("\"PATH_0\"")).collect();
-        assert!(on_shared[0].starts_with("(allow file-write*") && !on_shared.concat().contains("network"));
+        assert_eq!(
+            profile.lines().last().unwrap(),
+            "(deny network-outbound (remote ip \"*:3333\"))"
+        );
+        let on_shared: Vec<&str> = profile
+            .lines()
+            .filter(|line| line.contains("\"PATH_0\""))
+            .collect();
+        assert!(
+            on_shared[0].starts_with("(allow file-write*")
+                && !on_shared.concat().contains("network")
+        );
     }
 }

@@ -26,7 +26,9 @@ pub fn run(sandbox: &Sandbox) -> Result<()> {
     let parent = Home::open()?.state.join("run");
     let is_new = !parent.exists();
     store::create_private_folder(&parent)?;
-    let outcome = try_wrapper(tempfile::tempdir_in(&parent)?.path(), |paths, mounts| sandbox.wrap(paths, mounts));
+    let outcome = try_wrapper(tempfile::tempdir_in(&parent)?.path(), |paths, mounts| {
+        sandbox.wrap(paths, mounts)
+    });
     if is_new {
         // `setup` and `doctor` leave nothing behind. It stays if a shell has moved in.
         let _ = fs::remove_dir(parent);
@@ -58,22 +60,45 @@ fn try_wrapper(
         network: true,
         closed_ports: vec![1],
     };
-    let mounts =
-        SandboxMounts { scratch: &scratch, mailboxes: &[MAILBOX], temp: &temp, terminal: Some(&terminal.path) };
+    let mounts = SandboxMounts {
+        scratch: &scratch,
+        mailboxes: &[MAILBOX],
+        temp: &temp,
+        terminal: Some(&terminal.path),
+    };
     let inside = wrap(&paths, &mounts)?;
 
-    let mut words = inside.prefix.into_iter().chain(["/bin/sh", "-c", ". \"$scratch/startup\""].map(Into::into));
+    let mut words = inside
+        .prefix
+        .into_iter()
+        .chain(["/bin/sh", "-c", ". \"$scratch/startup\""].map(Into::into));
     let mut complaints = tempfile::tempfile_in(stage)?;
     let mut shell = Command::new(words.next().unwrap_or_default());
     shell.args(words).current_dir(&work).env_clear();
-    shell.env("stage", stage).env("scratch", inside.scratch).env("temp", inside.temp);
+    shell
+        .env("stage", stage)
+        .env("scratch", inside.scratch)
+        .env("temp", inside.temp);
     shell.env("terminal", inside.terminal.unwrap_or_default());
-    shell.stdin(Stdio::null()).stdout(terminal.device).stderr(complaints.try_clone()?);
+    shell
+        .stdin(Stdio::null())
+        .stdout(terminal.device)
+        .stderr(complaints.try_clone()?);
     let status = wait(shell.spawn()?)?;
 
-    ensure!(!stage.join("escaped").exists(), "a shell in it wrote outside its folders");
-    ensure!(status.success(), "{}", last_line(&mut complaints).unwrap_or(format!("a shell in it ended with {status}")));
-    ensure!(fs::read(scratch.join(MAILBOX))? == b"done\n", "a shell in it did not run its start-up file");
+    ensure!(
+        !stage.join("escaped").exists(),
+        "a shell in it wrote outside its folders"
+    );
+    ensure!(
+        status.success(),
+        "{}",
+        last_line(&mut complaints).unwrap_or(format!("a shell in it ended with {status}"))
+    );
+    ensure!(
+        fs::read(scratch.join(MAILBOX))? == b"done\n",
+        "a shell in it did not run its start-up file"
+    );
     Ok(())
 }
 
@@ -91,8 +116,16 @@ impl Terminal {
         pty::grantpt(&master)?;
         pty::unlockpt(&master)?;
         let path = PathBuf::from(&*pty::ptsname(&master, Vec::new())?.to_string_lossy());
-        let device = rustix::fs::open(&path, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
-        Ok(Self { path, device, _master: master })
+        let device = rustix::fs::open(
+            &path,
+            OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC,
+            Mode::empty(),
+        )?;
+        Ok(Self {
+            path,
+            device,
+            _master: master,
+        })
     }
 }
 
@@ -105,14 +138,21 @@ fn wait(mut shell: Child) -> Result<ExitStatus> {
         std::thread::sleep(Duration::from_millis(1));
     }
     shell.kill()?;
-    bail!("a shell in it did not finish within {} s", PATIENCE.as_secs())
+    bail!(
+        "a shell in it did not finish within {} s",
+        PATIENCE.as_secs()
+    )
 }
 
 fn last_line(file: &mut File) -> Option<String> {
     let mut bytes = Vec::new();
     file.rewind().ok()?;
     file.read_to_end(&mut bytes).ok()?;
-    String::from_utf8_lossy(&bytes).trim().lines().last().map(str::to_owned)
+    String::from_utf8_lossy(&bytes)
+        .trim()
+        .lines()
+        .last()
+        .map(str::to_owned)
 }
 
 #[cfg(test)]
@@ -122,13 +162,26 @@ mod tests {
     fn complaint_about(wrapper: &[&str]) -> String {
         let stage = tempfile::tempdir().unwrap();
         let prefix = || wrapper.iter().map(Into::into).collect();
-        try_wrapper(stage.path(), |_, mounts| Ok(Wrapped::in_place(prefix(), mounts))).unwrap_err().to_string()
+        try_wrapper(stage.path(), |_, mounts| {
+            Ok(Wrapped::in_place(prefix(), mounts))
+        })
+        .unwrap_err()
+        .to_string()
     }
 
     #[test]
     fn a_wrapper_that_confines_nothing_or_runs_no_shell_is_not_trusted() {
-        assert_eq!(complaint_about(&["/usr/bin/env"]), "a shell in it wrote outside its folders");
-        assert_eq!(complaint_about(&["/usr/bin/true"]), "a shell in it did not run its start-up file");
-        assert!(complaint_about(&["/usr/bin/env", "scratch=/unreadable"]).contains("/unreadable/startup"));
+        assert_eq!(
+            complaint_about(&["/usr/bin/env"]),
+            "a shell in it wrote outside its folders"
+        );
+        assert_eq!(
+            complaint_about(&["/usr/bin/true"]),
+            "a shell in it did not run its start-up file"
+        );
+        assert!(
+            complaint_about(&["/usr/bin/env", "scratch=/unreadable"])
+                .contains("/unreadable/startup")
+        );
     }
 }

@@ -26,15 +26,25 @@ struct Notification {
 impl Cancellation {
     /// Clients also cancel when they tire of waiting. That counts as hanging up: the call may be sent again for its answer.
     pub fn parse(body: &[u8]) -> Option<Self> {
-        let notification: Notification = (body.len() <= SIZE_LIMIT).then(|| serde_json::from_slice(body).ok())??;
-        let reason = notification.params.reason.as_deref().unwrap_or_default().to_lowercase();
-        let is_timeout = ["timeout", "timed out"].iter().any(|words| reason.contains(words));
+        let notification: Notification =
+            (body.len() <= SIZE_LIMIT).then(|| serde_json::from_slice(body).ok())??;
+        let reason = notification
+            .params
+            .reason
+            .as_deref()
+            .unwrap_or_default()
+            .to_lowercase();
+        let is_timeout = ["timeout", "timed out"]
+            .iter()
+            .any(|words| reason.contains(words));
         (notification.method == METHOD && !is_timeout).then_some(notification.params)
     }
 
     /// As the call's own id prints.
     pub fn rpc_id(&self) -> String {
-        self.request_id.as_str().map_or_else(|| self.request_id.to_string(), str::to_owned)
+        self.request_id
+            .as_str()
+            .map_or_else(|| self.request_id.to_string(), str::to_owned)
     }
 
     pub fn meta(&self, key: &str) -> Option<String> {
@@ -56,11 +66,17 @@ mod tests {
     #[test]
     fn an_id_is_a_number_or_a_text() {
         assert_eq!(cancelled_id(json!({ "requestId": 7 })).unwrap(), "7");
-        assert_eq!(cancelled_id(json!({ "requestId": "a", "reason": "user" })).unwrap(), "a");
+        assert_eq!(
+            cancelled_id(json!({ "requestId": "a", "reason": "user" })).unwrap(),
+            "a"
+        );
     }
 
     #[test]
     fn a_clients_timeout_is_no_cancellation() {
-        assert_eq!(cancelled_id(json!({ "requestId": 7, "reason": "McpError: Request timed out" })), None);
+        assert_eq!(
+            cancelled_id(json!({ "requestId": 7, "reason": "McpError: Request timed out" })),
+            None
+        );
     }
 }

@@ -28,7 +28,10 @@ pub fn mcp_headers(message: &str) -> HeaderMap {
     let message: Message = serde_json::from_str(message).unwrap_or_default();
     let parameters = message.params.unwrap_or_default();
     let parts = [
-        ("mcp-protocol-version", parameters.meta.and_then(|meta| meta.version)),
+        (
+            "mcp-protocol-version",
+            parameters.meta.and_then(|meta| meta.version),
+        ),
         ("mcp-method", message.method),
         ("mcp-name", parameters.name.or(parameters.uri)),
     ];

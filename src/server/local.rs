@@ -32,15 +32,23 @@ impl Connected<IncomingStream<'_, TcpListener>> for Connection {
     fn connect_info(stream: IncomingStream<'_, TcpListener>) -> Self {
         // Without it the connection is only slower.
         let _ = stream.io().set_nodelay(true);
-        Self { client: *stream.remote_addr(), server: stream.io().local_addr().ok(), peer: Arc::default() }
+        Self {
+            client: *stream.remote_addr(),
+            server: stream.io().local_addr().ok(),
+            peer: Arc::default(),
+        }
     }
 }
 
 impl Connection {
     pub async fn peer(&self) -> Peer {
-        let (client, Some(server)) = (self.client, self.server) else { return Peer::Stranger };
+        let (client, Some(server)) = (self.client, self.server) else {
+            return Peer::Stranger;
+        };
         let identify = || async move {
-            tokio::task::spawn_blocking(move || peer::identify(client, server)).await.unwrap_or(Peer::Stranger)
+            tokio::task::spawn_blocking(move || peer::identify(client, server))
+                .await
+                .unwrap_or(Peer::Stranger)
         };
         *self.peer.get_or_init(identify).await
     }
@@ -49,7 +57,10 @@ impl Connection {
 pub fn local_router(app: Arc<App>, mcp: Mcp) -> Router {
     let caller = Caller::at(Entrance::Local);
     Router::new()
-        .route("/mcp", any(async move |request: Request| mcp.serve(request, caller, None).await))
+        .route(
+            "/mcp",
+            any(async move |request: Request| mcp.serve(request, caller, None).await),
+        )
         .route("/healthz", get("ok\n"))
         .route_layer(middleware::from_fn_with_state(app, admit_own_account))
 }
@@ -57,11 +68,18 @@ pub fn local_router(app: Arc<App>, mcp: Mcp) -> Router {
 /// What holds for every route on the local port.
 pub fn guard_local_port(router: Router) -> Router {
     router
-        .fallback(async || refusal(StatusCode::NOT_FOUND, "There is nothing here; the MCP endpoint is /mcp."))
-        .layer(middleware::from_fn(async |request: Request, next: Next| match sign_of_outside(request.headers()) {
-            Some(message) => refusal(StatusCode::FORBIDDEN, message),
-            None => next.run(request).await,
-        }))
+        .fallback(async || {
+            refusal(
+                StatusCode::NOT_FOUND,
+                "There is nothing here; the MCP endpoint is /mcp.",
+            )
+        })
+        .layer(middleware::from_fn(
+            async |request: Request, next: Next| match sign_of_outside(request.headers()) {
+                Some(message) => refusal(StatusCode::FORBIDDEN, message),
+                None => next.run(request).await,
+            },
+        ))
         .layer(CatchPanicLayer::new())
 }
 
@@ -87,16 +105,36 @@ async fn admit_own_account(
 }
 
 fn sign_of_outside(headers: &HeaderMap) -> Option<&'static str> {
-    const RELAYED: [&str; 5] = ["forwarded", "via", "cf-connecting-ip", "true-client-ip", "x-real-ip"];
-    if headers.keys().any(|name| name.as_str().starts_with("x-forwarded-") || RELAYED.contains(&name.as_str())) {
-        return Some("This port is for local clients. Point a proxy at --proxy-port, where callers need the key.");
+    const RELAYED: [&str; 5] = [
+        "forwarded",
+        "via",
+        "cf-connecting-ip",
+        "true-client-ip",
+        "x-real-ip",
+    ];
+    if headers
+        .keys()
+        .any(|name| name.as_str().starts_with("x-forwarded-") || RELAYED.contains(&name.as_str()))
+    {
+        return Some(
+            "This port is for local clients. Point a proxy at --proxy-port, where callers need the key.",
+        );
     }
     let loopback = |text: &str| {
-        let is_loopback = |host: &str| host.eq_ignore_ascii_case("localhost") || ["127.0.0.1", "[::1]"].contains(&host);
-        text.parse::<Authority>().ok().filter(|authority| is_loopback(authority.host()) && !text.contains('@'))
+        let is_loopback = |host: &str| {
+            host.eq_ignore_ascii_case("localhost") || ["127.0.0.1", "[::1]"].contains(&host)
+        };
+        text.parse::<Authority>()
+            .ok()
+            .filter(|authority| is_loopback(authority.host()) && !text.contains('@'))
     };
-    let Some(host) = headers.get(header::HOST).and_then(|host| loopback(host.to_str().ok()?)) else {
-        return Some("This port answers only to 127.0.0.1 and localhost. Point a proxy at --proxy-port.");
+    let Some(host) = headers
+        .get(header::HOST)
+        .and_then(|host| loopback(host.to_str().ok()?))
+    else {
+        return Some(
+            "This port answers only to 127.0.0.1 and localhost. Point a proxy at --proxy-port.",
+        );
     };
     // A page on another local port, such as a dev server's, is as foreign as any.
     let is_own = |origin: &header::HeaderValue| {
@@ -106,5 +144,6 @@ fn sign_of_outside(headers: &HeaderMap) -> Option<&'static str> {
             .and_then(|origin| loopback(origin.strip_prefix("http://")?))
             .is_some_and(|origin| origin.port() == host.port())
     };
-    (!headers.get_all(header::ORIGIN).iter().all(is_own)).then_some("Web pages cannot call Longarm.")
+    (!headers.get_all(header::ORIGIN).iter().all(is_own))
+        .then_some("Web pages cannot call Longarm.")
 }

@@ -19,7 +19,11 @@ pub use remote::Remote;
 
 /// A refusal in the shape of a JSON-RPC error, which MCP clients show to their users.
 pub fn refusal(status: StatusCode, message: &str) -> Response {
-    let code = if status == StatusCode::BAD_REQUEST { -32700 } else { -32600 };
+    let code = if status == StatusCode::BAD_REQUEST {
+        -32700
+    } else {
+        -32600
+    };
     (
         status,
         axum::Json(serde_json::json!({ "jsonrpc": "2.0", "id": null, "error": { "code": code, "message": message } })),
@@ -29,6 +33,12 @@ pub fn refusal(status: StatusCode, message: &str) -> Response {
 
 /// From the `Authorization` header.
 pub fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
-    let (given, credentials) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    given.eq_ignore_ascii_case(scheme).then_some(credentials.trim())
+    let (given, credentials) = headers
+        .get(header::AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .split_once(' ')?;
+    given
+        .eq_ignore_ascii_case(scheme)
+        .then_some(credentials.trim())
 }

@@ -38,32 +38,54 @@ enum Proof {
 
 impl Remote {
     pub fn new(app: Arc<App>, mcp: Mcp, entrance: Entrance) -> Arc<Self> {
-        let (owner, refusals) = (Owner::new(&app.home().state), Mutex::new((Instant::now(), 0)));
-        Arc::new(Self { app, mcp, owner, entrance, refusals })
+        let (owner, refusals) = (
+            Owner::new(&app.home().state),
+            Mutex::new((Instant::now(), 0)),
+        );
+        Arc::new(Self {
+            app,
+            mcp,
+            owner,
+            entrance,
+            refusals,
+        })
     }
 
     /// For an address that anyone can reach.
     pub fn public_router(self: Arc<Self>, issuer: Issuer, takes_url_key: bool) -> Router {
         let (remote, oauth_routes) = (self.clone(), issuer.clone().router(takes_url_key));
-        let with_token = async move |request: Request| match issuer.challenge(request.headers()).await {
-            Some(challenge) => challenge,
-            None => remote.serve(Proof::Grant, request).await,
-        };
-        let with_key = async move |Path(key): Path<String>, request: Request| match self.owner.check_key(&key) {
-            Ok(_) => self.serve(Proof::Key(key), request).await,
-            Err(Refusal::WrongKey) => StatusCode::NOT_FOUND.into_response(),
-            Err(other) => {
-                refusal(StatusCode::FORBIDDEN, &self.refuse(&Caller::at(self.entrance), "", &other).to_string())
-            }
-        };
+        let with_token =
+            async move |request: Request| match issuer.challenge(request.headers()).await {
+                Some(challenge) => challenge,
+                None => remote.serve(Proof::Grant, request).await,
+            };
+        let with_key =
+            async move |Path(key): Path<String>, request: Request| match self.owner.check_key(&key)
+            {
+                Ok(_) => self.serve(Proof::Key(key), request).await,
+                Err(Refusal::WrongKey) => StatusCode::NOT_FOUND.into_response(),
+                Err(other) => refusal(
+                    StatusCode::FORBIDDEN,
+                    &self
+                        .refuse(&Caller::at(self.entrance), "", &other)
+                        .to_string(),
+                ),
+            };
         let router = oauth_routes.route("/mcp", any(with_token));
-        if takes_url_key { router.route("/mcp/{key}", any(with_key)) } else { router }.layer(CatchPanicLayer::new())
+        if takes_url_key {
+            router.route("/mcp/{key}", any(with_key))
+        } else {
+            router
+        }
+        .layer(CatchPanicLayer::new())
     }
 
     /// For requests that OpenAI has admitted.
     pub fn tunnel_router(self: Arc<Self>) -> Router {
         let serve = async move |request: Request| self.serve(Proof::Tunnel, request).await;
-        Router::new().route("/mcp", any(serve)).layer(CatchPanicLayer::new())
+        Router::new()
+            .route("/mcp", any(serve))
+            .layer(CatchPanicLayer::new())
     }
 
     async fn serve(self: Arc<Self>, proof: Proof, request: Request) -> Response {
@@ -81,12 +103,18 @@ impl Remote {
 
     fn refuse(&self, caller: &Caller, tool: &str, refusal: &Refusal) -> Failure {
         let cause = match refusal {
-            Refusal::WrongKey => "this URL's key has been changed. `longarm url` prints the new one.",
-            Refusal::NoSubject => "the call names no ChatGPT user, and this entrance serves only its owner's ChatGPT.",
+            Refusal::WrongKey => {
+                "this URL's key has been changed. `longarm url` prints the new one."
+            }
+            Refusal::NoSubject => {
+                "the call names no ChatGPT user, and this entrance serves only its owner's ChatGPT."
+            }
             Refusal::OtherSubject => {
                 "this Longarm belongs to another ChatGPT user. If it is yours, run `longarm owner reset` on that computer."
             }
-            Refusal::Damaged => "the owner file cannot be used, so remote calls are refused. See `longarm owner show`.",
+            Refusal::Damaged => {
+                "the owner file cannot be used, so remote calls are refused. See `longarm owner show`."
+            }
         };
         let failure = failure!(PermissionDenied, "{cause}").by_rule("owner");
         let (began, count) = &mut *self.refusals.lock();
@@ -94,6 +122,10 @@ impl Remote {
             (*began, *count) = (Instant::now(), 0);
         }
         *count = count.saturating_add(1);
-        if *count <= AUDITED_A_MINUTE { self.app.refuse(caller, tool, failure) } else { failure }
+        if *count <= AUDITED_A_MINUTE {
+            self.app.refuse(caller, tool, failure)
+        } else {
+            failure
+        }
     }
 }

@@ -43,12 +43,21 @@ impl Manager for Launchd {
         drop(self.disable());
         let [screen, background] = domains()?;
         let domain = if exists(&screen) { screen } else { background };
-        run("launchctl", &["bootstrap", &domain, &self.file().to_string_lossy()]).map(drop)
+        run(
+            "launchctl",
+            &["bootstrap", &domain, &self.file().to_string_lossy()],
+        )
+        .map(drop)
     }
 
     fn start(&self) -> Result<()> {
-        match domains()?.iter().find(|domain| exists(&format!("{domain}/{LABEL}"))) {
-            Some(domain) => run("launchctl", &["kickstart", &format!("{domain}/{LABEL}")]).map(drop),
+        match domains()?
+            .iter()
+            .find(|domain| exists(&format!("{domain}/{LABEL}")))
+        {
+            Some(domain) => {
+                run("launchctl", &["kickstart", &format!("{domain}/{LABEL}")]).map(drop)
+            }
             None => self.enable(),
         }
     }

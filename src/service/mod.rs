@@ -17,7 +17,14 @@ use crate::config::{Home, owner_environment, store};
 use crate::process;
 
 /// These say where programs and Longarm's folders are, and a service would not inherit them.
-const CARRIED: [&str; 6] = ["PATH", "SHELL", "LANG", "LONGARM_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
+const CARRIED: [&str; 6] = [
+    "PATH",
+    "SHELL",
+    "LANG",
+    "LONGARM_HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_STATE_HOME",
+];
 const ARGUMENTS: [&str; 2] = ["serve", "--for-service"];
 
 pub trait Manager {
@@ -45,10 +52,15 @@ impl Service {
     pub fn new(home: &Home) -> Self {
         let manager: Box<dyn Manager> = match std::env::consts::OS {
             "macos" => Box::new(launchd::Launchd),
-            "windows" => Box::new(task::Task { state: home.state.clone() }),
+            "windows" => Box::new(task::Task {
+                state: home.state.clone(),
+            }),
             _ => Box::new(systemd::Systemd),
         };
-        Self { manager, state: home.state.clone() }
+        Self {
+            manager,
+            state: home.state.clone(),
+        }
     }
 
     /// For this state folder. The account has one service, which may serve another.
@@ -59,11 +71,16 @@ impl Service {
 
     /// Says what was done. If the manager refuses, things stay as they were.
     pub fn install(&self) -> Result<String> {
-        let carried = |name: &'static str| match (name, std::env::var(name).ok().filter(|value| !value.is_empty())?) {
+        let carried = |name: &'static str| match (
+            name,
+            std::env::var(name).ok().filter(|value| !value.is_empty())?,
+        ) {
             ("LONGARM_HOME", _) => Some((name, self.state.display().to_string())),
             pair => Some(pair),
         };
-        let program = process::own_program()?.to_str().context("Longarm's own path is not valid Unicode; move it")?;
+        let program = process::own_program()?
+            .to_str()
+            .context("Longarm's own path is not valid Unicode; move it")?;
         let launch = ServiceProgram {
             program: program.to_owned(),
             variables: CARRIED.into_iter().filter_map(carried).collect(),
@@ -74,10 +91,13 @@ impl Service {
             .and_then(|()| store::replace(&file, &definition))
             .with_context(|| format!("cannot write {}", file.display()))?;
         if let Err(refusal) = self.manager.enable() {
-            before.map_or_else(|| std::fs::remove_file(&file), |before| store::replace(&file, &before))?;
-            return Err(
-                refusal.context("the service was not installed; `longarm restart` runs a server in the background")
-            );
+            before.map_or_else(
+                || std::fs::remove_file(&file),
+                |before| store::replace(&file, &before),
+            )?;
+            return Err(refusal.context(
+                "the service was not installed; `longarm restart` runs a server in the background",
+            ));
         }
         store::replace(&self.copy(), &definition)?;
         Ok(format!(
@@ -110,10 +130,18 @@ impl Service {
 }
 
 fn run(program: &str, arguments: &[&str]) -> Result<String> {
-    let output =
-        Command::new(program).args(arguments).env_clear().envs(owner_environment()).stdin(Stdio::null()).output();
+    let output = Command::new(program)
+        .args(arguments)
+        .env_clear()
+        .envs(owner_environment())
+        .stdin(Stdio::null())
+        .output();
     let output = output.with_context(|| format!("cannot run {program}"))?;
-    ensure!(output.status.success(), "{program} said: {}", String::from_utf8_lossy(&output.stderr).trim());
+    ensure!(
+        output.status.success(),
+        "{program} said: {}",
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
@@ -124,9 +152,22 @@ mod tests {
     #[cfg(windows)]
     #[test]
     fn the_task_names_its_account_by_identifier() {
-        let launch = ServiceProgram { program: "longarm".to_owned(), variables: Vec::new() };
-        let task = task::Task { state: "state".into() }.definition(&launch);
-        assert_eq!(encoding_rs::UTF_8.decode(&task).0.matches("<UserId>S-1-5-").count(), 2);
+        let launch = ServiceProgram {
+            program: "longarm".to_owned(),
+            variables: Vec::new(),
+        };
+        let task = task::Task {
+            state: "state".into(),
+        }
+        .definition(&launch);
+        assert_eq!(
+            encoding_rs::UTF_8
+                .decode(&task)
+                .0
+                .matches("<UserId>S-1-5-")
+                .count(),
+            2
+        );
     }
 
     #[test]
@@ -137,12 +178,24 @@ mod tests {
             variables: vec![("LONGARM_HOME", folder.to_owned())],
         };
         let unit = String::from_utf8(systemd::Systemd.definition(&launch)).unwrap();
-        assert!(unit.contains("ExecStart=\"/Zoë 李 & <Co> 100%% $x/longarm\" serve"), "{unit}");
-        let (agent, task) =
-            (launchd::Launchd.definition(&launch), task::Task { state: folder.into() }.definition(&launch));
+        assert!(
+            unit.contains("ExecStart=\"/Zoë 李 & <Co> 100%% $x/longarm\" serve"),
+            "{unit}"
+        );
+        let (agent, task) = (
+            launchd::Launchd.definition(&launch),
+            task::Task {
+                state: folder.into(),
+            }
+            .definition(&launch),
+        );
         for xml in [agent, task] {
             let xml = encoding_rs::UTF_8.decode(&xml).0;
-            assert_eq!(xml.matches("/Zoë 李 &amp; &lt;Co&gt; 100% $x").count(), 2, "{xml}");
+            assert_eq!(
+                xml.matches("/Zoë 李 &amp; &lt;Co&gt; 100% $x").count(),
+                2,
+                "{xml}"
+            );
         }
     }
 }

@@ -13,15 +13,24 @@ pub struct Systemd;
 
 impl Manager for Systemd {
     fn file(&self) -> PathBuf {
-        let config = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-        config.unwrap_or_else(|| user_home().join(".config")).join("systemd/user").join(UNIT)
+        let config = std::env::var_os("XDG_CONFIG_HOME")
+            .map(PathBuf::from)
+            .filter(|folder| folder.is_absolute());
+        config
+            .unwrap_or_else(|| user_home().join(".config"))
+            .join("systemd/user")
+            .join(UNIT)
     }
 
     /// Each shell's keeper ends its own processes, so only the server is signalled, and launched programs stay.
     fn definition(&self, ServiceProgram { program, variables }: &ServiceProgram) -> Vec<u8> {
-        let set = |(name, value): &(&str, String)| format!("Environment={}\n", quote(&format!("{name}={value}")));
-        let (command, environment) =
-            (quote(program) + " " + &ARGUMENTS.join(" "), String::from_iter(variables.iter().map(set)));
+        let set = |(name, value): &(&str, String)| {
+            format!("Environment={}\n", quote(&format!("{name}={value}")))
+        };
+        let (command, environment) = (
+            quote(program) + " " + &ARGUMENTS.join(" "),
+            String::from_iter(variables.iter().map(set)),
+        );
         format!(
             "[Unit]\nDescription=Longarm\nStartLimitIntervalSec=0\n\n[Service]\nExecStart={command}\n{environment}\
              Restart=on-failure\nRestartSec=3\nKillMode=process\nTimeoutStopSec=15\n\n[Install]\nWantedBy=default.target\n"
@@ -50,5 +59,11 @@ impl Manager for Systemd {
 
 /// systemd expands `$` in neither a program's path nor an Environment line.
 fn quote(text: &str) -> String {
-    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n").replace('%', "%%"))
+    format!(
+        "\"{}\"",
+        text.replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('\n', "\\n")
+            .replace('%', "%%")
+    )
 }

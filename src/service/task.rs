@@ -19,7 +19,10 @@ impl Manager for Task {
     /// A task gets the account's own variables.
     fn definition(&self, ServiceProgram { program, variables }: &ServiceProgram) -> Vec<u8> {
         let account = account();
-        let home = variables.iter().find(|(name, _)| *name == "LONGARM_HOME").map(|(_, home)| format!(" \"{home}\""));
+        let home = variables
+            .iter()
+            .find(|(name, _)| *name == "LONGARM_HOME")
+            .map(|(_, home)| format!(" \"{home}\""));
         let task = html! {
             (PreEscaped("\u{feff}<?xml version=\"1.0\" encoding=\"UTF-16\"?>"))
             Task version="1.2" xmlns="http://schemas.microsoft.com/windows/2004/02/mit/task" {
@@ -38,11 +41,24 @@ impl Manager for Task {
                 }
             }
         };
-        task.into_string().encode_utf16().flat_map(u16::to_le_bytes).collect()
+        task.into_string()
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect()
     }
 
     fn enable(&self) -> Result<()> {
-        run("schtasks", &["/Create", "/F", "/TN", &name(), "/XML", &self.file().to_string_lossy()])?;
+        run(
+            "schtasks",
+            &[
+                "/Create",
+                "/F",
+                "/TN",
+                &name(),
+                "/XML",
+                &self.file().to_string_lossy(),
+            ],
+        )?;
         self.start()
     }
 

@@ -33,7 +33,10 @@ struct Index {
 
 impl Archive {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, index: Mutex::default() }
+        Self {
+            folder,
+            index: Mutex::default(),
+        }
     }
 
     /// The newest job is never deleted, so ids do not repeat after a restart.
@@ -53,16 +56,24 @@ impl Archive {
         let size = |job: &Job| job.size_on_disk.load(Ordering::Relaxed);
         // Nothing else holds a job once its shell has moved on and its chat has been told.
         let is_unused = |job: &&Arc<Job>| job.has_ended() && Arc::strong_count(job) == 1;
-        let mut total =
-            index.on_disk.values().sum::<u64>() + index.in_memory.values().map(|job| size(job)).sum::<u64>();
-        while total > MAX_BYTES || index.in_memory.len() > RECENT_JOBS || index.on_disk.len() > MAX_JOBS - RECENT_JOBS {
+        let mut total = index.on_disk.values().sum::<u64>()
+            + index.in_memory.values().map(|job| size(job)).sum::<u64>();
+        while total > MAX_BYTES
+            || index.in_memory.len() > RECENT_JOBS
+            || index.on_disk.len() > MAX_JOBS - RECENT_JOBS
+        {
             if (total > MAX_BYTES || index.on_disk.len() > MAX_JOBS - RECENT_JOBS)
                 && let Some((oldest, size)) = index.on_disk.pop_first()
             {
                 total -= size;
                 // A folder that cannot be deleted is found and tried again after a restart.
                 let _ = fs::remove_dir_all(self.folder_of(oldest));
-            } else if let Some((id, size)) = index.in_memory.values().find(is_unused).map(|job| (job.id, size(job))) {
+            } else if let Some((id, size)) = index
+                .in_memory
+                .values()
+                .find(is_unused)
+                .map(|job| (job.id, size(job)))
+            {
                 index.in_memory.remove(&id);
                 index.on_disk.insert(id, size);
             } else {
@@ -82,17 +93,28 @@ impl Archive {
     }
 
     pub fn recent(&self) -> Vec<Arc<Job>> {
-        self.index.lock().iter().flat_map(|index| index.in_memory.values().cloned()).collect()
+        self.index
+            .lock()
+            .iter()
+            .flat_map(|index| index.in_memory.values().cloned())
+            .collect()
     }
 
     fn index(&self) -> MappedMutexGuard<'_, Index> {
         MutexGuard::map(self.index.lock(), |index| {
             index.get_or_insert_with(|| {
                 let sized = |entry: fs::DirEntry| {
-                    Some((entry.file_name().to_str()?.parse().ok()?, Log::open(entry.path()).size_on_disk()))
+                    Some((
+                        entry.file_name().to_str()?.parse().ok()?,
+                        Log::open(entry.path()).size_on_disk(),
+                    ))
                 };
-                let on_disk: BTreeMap<JobId, u64> =
-                    fs::read_dir(&self.folder).into_iter().flatten().flatten().filter_map(sized).collect();
+                let on_disk: BTreeMap<JobId, u64> = fs::read_dir(&self.folder)
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .filter_map(sized)
+                    .collect();
                 Index {
                     last_id: on_disk.keys().last().copied().unwrap_or_default(),
                     in_memory: BTreeMap::new(),

@@ -92,14 +92,27 @@ impl ChatShells {
             .screen
             .as_deref()
             .filter(|_| offset.is_none())
-            .map(|screen| text::clip(screen, budget.saturating_sub(SMALLEST_BUDGET + 1).max(SMALLEST_BUDGET)));
-        let budget = budget.saturating_sub(screen.as_ref().map_or(0, |screen| screen.len() + 1)).max(SMALLEST_BUDGET);
+            .map(|screen| {
+                text::clip(
+                    screen,
+                    budget
+                        .saturating_sub(SMALLEST_BUDGET + 1)
+                        .max(SMALLEST_BUDGET),
+                )
+            });
+        let budget = budget
+            .saturating_sub(screen.as_ref().map_or(0, |screen| screen.len() + 1))
+            .max(SMALLEST_BUDGET);
         let (mut body, next_offset) = match offset {
             Some(offset) => view.page(offset, budget),
             None => (view.start_and_end(view.first_unseen(&seen()), budget), None),
         };
         if let Some(screen) = &screen {
-            body = if body.trim().is_empty() { screen.to_string() } else { format!("{}\n{screen}", body.trim_end()) };
+            body = if body.trim().is_empty() {
+                screen.to_string()
+            } else {
+                format!("{}\n{screen}", body.trim_end())
+            };
         }
         if next_offset.is_none() {
             let mut all_seen = self.seen.lock();
@@ -126,7 +139,11 @@ impl ChatShells {
     pub fn take_finished(&self) -> Vec<JobRecord> {
         let seen = self.seen.lock();
         let is_news = |job: &mut Arc<Job>| job.has_ended() && seen.contains_key(&job.id);
-        self.unannounced.lock().extract_if(.., is_news).map(|job| job.record()).collect()
+        self.unannounced
+            .lock()
+            .extract_if(.., is_news)
+            .map(|job| job.record())
+            .collect()
     }
 
     /// Makes `folder` the one in which the shell `name` runs its next command.
@@ -138,7 +155,9 @@ impl ChatShells {
 
     /// The folder of the shell `name`, if it has ever run.
     pub fn folder_of(&self, name: &str) -> Option<PathBuf> {
-        self.bookmarks.get(name).or_else(|| Some(self.session(name)?.folder()))
+        self.bookmarks
+            .get(name)
+            .or_else(|| Some(self.session(name)?.folder()))
     }
 
     /// Every shell's name and folder, whether it lives, and the command that it runs.
@@ -149,14 +168,23 @@ impl ChatShells {
         }
         let describe = |(name, folder): (String, PathBuf)| {
             let session = self.session(&name);
-            (name, folder, session.is_some(), session.and_then(|session| session.running()).map(|job| job.record()))
+            (
+                name,
+                folder,
+                session.is_some(),
+                session
+                    .and_then(|session| session.running())
+                    .map(|job| job.record()),
+            )
         };
         folders.into_iter().map(describe).collect()
     }
 
     /// Whether a command, or something that one left behind, is running.
     pub fn is_at_work(&self) -> bool {
-        self.sessions().iter().any(|(_, session)| session.running().is_some() || session.has_background_processes())
+        self.sessions()
+            .iter()
+            .any(|(_, session)| session.running().is_some() || session.has_background_processes())
     }
 
     pub(super) fn shell(&self, name: &str) -> Arc<ShellSlot> {
@@ -170,7 +198,10 @@ impl ChatShells {
             last_end: Mutex::default(),
             last_used: Mutex::new(Instant::now()),
         };
-        shells.entry(name.to_owned()).or_insert_with(|| Arc::new(new())).clone()
+        shells
+            .entry(name.to_owned())
+            .or_insert_with(|| Arc::new(new()))
+            .clone()
     }
 
     pub(super) fn session(&self, name: &str) -> Option<Arc<ShellSession>> {
@@ -178,7 +209,11 @@ impl ChatShells {
     }
 
     pub(super) fn sessions(&self) -> Vec<(String, Arc<ShellSession>)> {
-        self.shells.lock().iter().filter_map(|(name, shell)| Some((name.clone(), shell.living()?))).collect()
+        self.shells
+            .lock()
+            .iter()
+            .filter_map(|(name, shell)| Some((name.clone(), shell.living()?)))
+            .collect()
     }
 }
 
@@ -191,13 +226,20 @@ impl ShellSlot {
         tokio::spawn(async move {
             session.ended().await;
             *shell.last_end.lock() = session.why_ended();
-            shell.session.lock().take_if(|current| Arc::ptr_eq(current, &session));
+            shell
+                .session
+                .lock()
+                .take_if(|current| Arc::ptr_eq(current, &session));
         });
-        last.and_then(|last| last.why_ended()).or_else(|| self.last_end.lock().take())
+        last.and_then(|last| last.why_ended())
+            .or_else(|| self.last_end.lock().take())
     }
 
     pub fn living(&self) -> Option<Arc<ShellSession>> {
-        self.session.lock().clone().filter(|session| session.why_ended().is_none())
+        self.session
+            .lock()
+            .clone()
+            .filter(|session| session.why_ended().is_none())
     }
 }
 
@@ -208,11 +250,23 @@ impl Bookmarks {
 
     pub fn set(&self, name: &str, folder: &Path) {
         let mut held = self.held.lock();
-        if held.shells.insert(name.to_owned(), folder.to_owned()).as_deref() == Some(folder) {
+        if held
+            .shells
+            .insert(name.to_owned(), folder.to_owned())
+            .as_deref()
+            == Some(folder)
+        {
             return;
         }
-        let mut others = held.shells.keys().filter(|other| *other != name && *other != super::MAIN);
-        if let Some(forgotten) = others.next().cloned().filter(|_| held.shells.len() > REMEMBERED_SHELLS) {
+        let mut others = held
+            .shells
+            .keys()
+            .filter(|other| *other != name && *other != super::MAIN);
+        if let Some(forgotten) = others
+            .next()
+            .cloned()
+            .filter(|_| held.shells.len() > REMEMBERED_SHELLS)
+        {
             held.shells.remove(&forgotten);
         }
         // On a full disk the shell goes on, and only a restart would forget its folder.

@@ -27,15 +27,30 @@ enum Dialect {
 impl Program {
     /// The shell that the owner chose. Else PowerShell on Windows; elsewhere their own, if it is bash or zsh; else bash.
     pub fn find(chosen: Option<&Path>) -> Result<Self> {
-        let is_usual = |own: &PathBuf| matches!(dialect_of(own), Some(Dialect::Bash | Dialect::Zsh)) && own.is_file();
+        let is_usual = |own: &PathBuf| {
+            matches!(dialect_of(own), Some(Dialect::Bash | Dialect::Zsh)) && own.is_file()
+        };
         let (own, usual, kinds) = match cfg!(windows) {
             true => (which::which("pwsh").ok(), "powershell", "PowerShell"),
-            false => (std::env::var_os("SHELL").map(PathBuf::from).filter(is_usual), "bash", "bash, zsh or PowerShell"),
+            false => (
+                std::env::var_os("SHELL")
+                    .map(PathBuf::from)
+                    .filter(is_usual),
+                "bash",
+                "bash, zsh or PowerShell",
+            ),
         };
-        let wanted = chosen.map(Path::to_owned).or(own).unwrap_or_else(|| usual.into());
+        let wanted = chosen
+            .map(Path::to_owned)
+            .or(own)
+            .unwrap_or_else(|| usual.into());
         let remedy = format!("The owner can name {kinds} with --shell.");
         let path = which::which(&wanted).map_err(|_| {
-            failure!(Unavailable, "the shell {} is missing or cannot be run. {remedy}", wanted.display())
+            failure!(
+                Unavailable,
+                "the shell {} is missing or cannot be run. {remedy}",
+                wanted.display()
+            )
         })?;
         match dialect_of(&path).filter(|dialect| cfg!(unix) || *dialect == Dialect::PowerShell) {
             Some(dialect) => Ok(Self { path, dialect }),
@@ -45,7 +60,11 @@ impl Program {
 
     /// For its start-up files and all.
     pub fn startup_limit(&self) -> Duration {
-        Duration::from_secs(if self.dialect == Dialect::PowerShell { 20 } else { 6 })
+        Duration::from_secs(if self.dialect == Dialect::PowerShell {
+            20
+        } else {
+            6
+        })
     }
 
     /// Whether the shell itself asks where the cursor is, even between commands, and waits for the answer.
@@ -55,20 +74,32 @@ impl Program {
 
     /// What the shell makes on its first run, and could not make from inside a sandbox.
     pub fn own_folders(&self) -> Vec<PathBuf> {
-        let Ok(base) = etcetera::base_strategy::Xdg::new() else { return Vec::new() };
+        let Ok(base) = etcetera::base_strategy::Xdg::new() else {
+            return Vec::new();
+        };
         let folders = [
             base.cache_dir().join("powershell"),
             base.config_dir().join("powershell"),
             base.data_dir().join("powershell/Modules"),
         ];
-        if self.dialect == Dialect::PowerShell { folders.into() } else { Vec::new() }
+        if self.dialect == Dialect::PowerShell {
+            folders.into()
+        } else {
+            Vec::new()
+        }
     }
 
     /// The start-up file's name in the scratch folder, and its text.
     pub fn startup_file(&self) -> (&'static str, &'static str) {
         match self.dialect {
-            Dialect::Bash => ("bashrc", concat!(include_str!("init/common.sh"), include_str!("init/bash.sh"))),
-            Dialect::Zsh => (".zshenv", concat!(include_str!("init/common.sh"), include_str!("init/zsh.zsh"))),
+            Dialect::Bash => (
+                "bashrc",
+                concat!(include_str!("init/common.sh"), include_str!("init/bash.sh")),
+            ),
+            Dialect::Zsh => (
+                ".zshenv",
+                concat!(include_str!("init/common.sh"), include_str!("init/zsh.zsh")),
+            ),
             Dialect::PowerShell => ("init.ps1", include_str!("init/powershell.ps1")),
         }
     }
@@ -77,14 +108,28 @@ impl Program {
         let program = self.path.clone().into();
         match self.dialect {
             Dialect::Bash => {
-                vec![program, "--noediting".into(), "--rcfile".into(), scratch.join("bashrc").into(), "-i".into()]
+                vec![
+                    program,
+                    "--noediting".into(),
+                    "--rcfile".into(),
+                    scratch.join("bashrc").into(),
+                    "-i".into(),
+                ]
             }
             Dialect::Zsh => vec![program, "-i".into()],
             Dialect::PowerShell => {
                 // PowerShell has no job control. Under bash's it leads the terminal, and Ctrl-C spares the sandbox above.
-                let leader = ["bash", "--norc", "--noediting", "-ic", "\"$@\"; exit $? 2>/dev/null", "bash"];
+                let leader = [
+                    "bash",
+                    "--norc",
+                    "--noediting",
+                    "-ic",
+                    "\"$@\"; exit $? 2>/dev/null",
+                    "bash",
+                ];
                 let read = ". ([scriptblock]::Create([IO.File]::ReadAllText($env:LONGARM_SCRATCH + '/init.ps1')))";
-                let arguments = ["-NoLogo", "-NoProfile", "-NoExit", "-Command", read].map(OsString::from);
+                let arguments =
+                    ["-NoLogo", "-NoProfile", "-NoExit", "-Command", read].map(OsString::from);
                 leader
                     .map(OsString::from)
                     .into_iter()
@@ -97,10 +142,17 @@ impl Program {
     }
 
     /// The variables that lead the shell to its start-up file. `owners` is the owner's `ZDOTDIR`.
-    pub fn variables(&self, scratch: &Path, owners: Option<&OsString>) -> Vec<(&'static str, OsString)> {
+    pub fn variables(
+        &self,
+        scratch: &Path,
+        owners: Option<&OsString>,
+    ) -> Vec<(&'static str, OsString)> {
         match self.dialect {
             Dialect::Bash => vec![("BASH_SILENCE_DEPRECATION_WARNING", "1".into())],
-            Dialect::Zsh => vec![("ZDOTDIR", scratch.into()), ("LONGARM_ZDOTDIR", owners.cloned().unwrap_or_default())],
+            Dialect::Zsh => vec![
+                ("ZDOTDIR", scratch.into()),
+                ("LONGARM_ZDOTDIR", owners.cloned().unwrap_or_default()),
+            ],
             Dialect::PowerShell => vec![("POWERSHELL_UPDATECHECK", "Off".into())],
         }
     }
@@ -112,10 +164,15 @@ impl Program {
             Dialect::Bash => r#"\builtin . "$__longarm_dir/command""#,
             // Sourcing would let a killed job take zsh with it.
             Dialect::Zsh => r#"\builtin eval -- "$__longarm_command""#,
-            Dialect::PowerShell => return format!("{job} {}\n", percent_encode(folder, NON_ALPHANUMERIC)),
+            Dialect::PowerShell => {
+                return format!("{job} {}\n", percent_encode(folder, NON_ALPHANUMERIC));
+            }
         };
         let (folder, terminal) = (quote(folder), r#"0<>"$__longarm_tty" 1>&0 2>&0"#);
-        format!(" __longarm_begin {job} {folder} && {run} {terminal}; __longarm_end $? {job}\n{}", self.end_order(job))
+        format!(
+            " __longarm_begin {job} {folder} && {run} {terminal}; __longarm_end $? {job}\n{}",
+            self.end_order(job)
+        )
     }
 
     /// Reports the end of a job. On a line of its own it survives an interrupt, whatever became of the prompt hooks.
@@ -123,7 +180,9 @@ impl Program {
         match self.dialect {
             // zsh restores its options when a function returns, so they are reset out here.
             Dialect::Bash | Dialect::Zsh => {
-                format!(" __longarm_end $? {job}; \\builtin set +euvx +o pipefail; __longarm_mark idle\n")
+                format!(
+                    " __longarm_end $? {job}; \\builtin set +euvx +o pipefail; __longarm_mark idle\n"
+                )
             }
             // Its host always comes back for the next command.
             Dialect::PowerShell => String::new(),

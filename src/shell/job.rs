@@ -81,17 +81,45 @@ impl Job {
     /// A job that is no longer in memory. One with no recorded end was cut off by the server's own.
     pub(super) fn load(folder: &Path) -> Option<Self> {
         let lines = std::fs::read(folder.join(RECORD_FILE)).ok()?;
-        let mut record: JobRecord = lines.rsplit(|byte| *byte == b'\n').find_map(|line| store::decode(line).ok())?;
+        let mut record: JobRecord = lines
+            .rsplit(|byte| *byte == b'\n')
+            .find_map(|line| store::decode(line).ok())?;
         let remark = Some("Longarm was stopped while this command ran, and ended it.".to_owned());
-        record.end.get_or_insert(End { status: 128 + 1, remark, change: None });
-        Some(Self::with_log(Log::open(folder.to_owned()), folder.to_owned(), record, Weak::new()))
+        record.end.get_or_insert(End {
+            status: 128 + 1,
+            remark,
+            change: None,
+        });
+        Some(Self::with_log(
+            Log::open(folder.to_owned()),
+            folder.to_owned(),
+            record,
+            Weak::new(),
+        ))
     }
 
     fn with_log(log: Log, folder: PathBuf, record: JobRecord, session: Weak<ShellSession>) -> Self {
         let (id, ended) = (record.id, watch::Sender::new(record.end.is_some()));
-        let terminal = if REPAINTS && record.end.is_none() { Terminal::with_grid() } else { Terminal::new() };
-        let state = Mutex::new(JobState { record, terminal, log, last_activity: Instant::now() });
-        Self { id, session, state, printed: Notify::new(), size_on_disk: AtomicU64::new(0), ended, folder }
+        let terminal = if REPAINTS && record.end.is_none() {
+            Terminal::with_grid()
+        } else {
+            Terminal::new()
+        };
+        let state = Mutex::new(JobState {
+            record,
+            terminal,
+            log,
+            last_activity: Instant::now(),
+        });
+        Self {
+            id,
+            session,
+            state,
+            printed: Notify::new(),
+            size_on_disk: AtomicU64::new(0),
+            ended,
+            folder,
+        }
     }
 
     pub fn record(&self) -> JobRecord {
@@ -113,7 +141,8 @@ impl Job {
         state.terminal.feed(bytes);
         state.move_settled_to_log();
         state.last_activity = Instant::now();
-        self.size_on_disk.store(state.log.size_on_disk(), Ordering::Relaxed);
+        self.size_on_disk
+            .store(state.log.size_on_disk(), Ordering::Relaxed);
         self.printed.notify_waiters();
         state.terminal.take_answers()
     }
@@ -128,7 +157,8 @@ impl Job {
     pub(super) fn finish(&self, end: End, folder: &Path) {
         let mut state = self.state.lock();
         state.settle();
-        self.size_on_disk.store(state.log.size_on_disk(), Ordering::Relaxed);
+        self.size_on_disk
+            .store(state.log.size_on_disk(), Ordering::Relaxed);
         (state.record.end, state.record.folder) = (Some(end), folder.to_owned());
         self.save(&mut state);
         drop(state);
@@ -143,7 +173,12 @@ impl Job {
     /// Records are appended and the last whole line counts, so a kill cannot tear one.
     fn save(&self, state: &mut JobState) {
         let saved = store::create_private_folder(&self.folder)
-            .and_then(|()| store::private_file().append(true).create(true).open(self.folder.join(RECORD_FILE)))
+            .and_then(|()| {
+                store::private_file()
+                    .append(true)
+                    .create(true)
+                    .open(self.folder.join(RECORD_FILE))
+            })
             .and_then(|mut file| file.write_all(&store::encode(&state.record)?));
         if let Err(error) = saved {
             state.log.fault.get_or_insert(error.to_string());

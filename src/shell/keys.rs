@@ -4,8 +4,14 @@ use crate::failure::{Result, fail};
 use crate::text;
 
 /// Cursor keys are given by their last letter, since their start depends on the terminal's mode.
-const CURSOR_KEYS: [(&str, char); 6] =
-    [("up", 'A'), ("down", 'B'), ("right", 'C'), ("left", 'D'), ("home", 'H'), ("end", 'F')];
+const CURSOR_KEYS: [(&str, char); 6] = [
+    ("up", 'A'),
+    ("down", 'B'),
+    ("right", 'C'),
+    ("left", 'D'),
+    ("home", 'H'),
+    ("end", 'F'),
+];
 const KEYS: [(&str, &str); 24] = [
     ("enter", "\r"),
     ("return", "\r"),
@@ -45,18 +51,35 @@ fn encode_key(key: &str, application_cursor: bool) -> Result<String> {
     if key.chars().count() == 1 {
         return Ok(key.to_owned());
     }
-    let name = key.to_lowercase().replace(['+', '_', ' '], "-").replace("page-", "page").replace("arrow", "");
+    let name = key
+        .to_lowercase()
+        .replace(['+', '_', ' '], "-")
+        .replace("page-", "page")
+        .replace("arrow", "");
     if let Some((_, letter)) = CURSOR_KEYS.iter().find(|(known, _)| *known == name) {
-        return Ok(format!("\x1b{}{letter}", if application_cursor { 'O' } else { '[' }));
+        return Ok(format!(
+            "\x1b{}{letter}",
+            if application_cursor { 'O' } else { '[' }
+        ));
     }
     if let Some((_, sequence)) = KEYS.iter().find(|(known, _)| *known == name) {
         return Ok((*sequence).to_owned());
     }
-    match name.split_once('-').map(|(modifier, rest)| (modifier, rest.as_bytes())) {
-        Some(("ctrl", &[letter @ (b'a'..=b'z' | b'['..=b'^')])) => Ok(char::from(letter & 0x1f).to_string()),
+    match name
+        .split_once('-')
+        .map(|(modifier, rest)| (modifier, rest.as_bytes()))
+    {
+        Some(("ctrl", &[letter @ (b'a'..=b'z' | b'['..=b'^')])) => {
+            Ok(char::from(letter & 0x1f).to_string())
+        }
         Some(("alt", &[letter])) => Ok(format!("\x1b{}", char::from(letter))),
         _ => {
-            let names = || CURSOR_KEYS.iter().map(|key| key.0).chain(KEYS.iter().map(|key| key.0));
+            let names = || {
+                CURSOR_KEYS
+                    .iter()
+                    .map(|key| key.0)
+                    .chain(KEYS.iter().map(|key| key.0))
+            };
             fail!(
                 InvalidArgument,
                 "unknown key `{}`, so nothing was sent.{} The keys are ctrl-<letter>, alt-<letter>, any one character, {}.",

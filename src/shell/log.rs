@@ -42,11 +42,27 @@ impl Log {
 
     /// The log that an earlier job left in `folder`.
     pub fn open(folder: PathBuf) -> Self {
-        let number = |entry: fs::DirEntry| entry.file_name().to_str()?.strip_suffix(".log")?.parse().ok();
-        let segments = fs::read_dir(&folder).into_iter().flatten().flatten().filter_map(number).collect();
-        let mut log = Self { segments, ..Self::new(folder) };
+        let number = |entry: fs::DirEntry| {
+            entry
+                .file_name()
+                .to_str()?
+                .strip_suffix(".log")?
+                .parse()
+                .ok()
+        };
+        let segments = fs::read_dir(&folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(number)
+            .collect();
+        let mut log = Self {
+            segments,
+            ..Self::new(folder)
+        };
         if let Some(&last) = log.segments.last() {
-            log.flushed = last * SEGMENT + fs::metadata(log.path(last)).map_or(0, |metadata| metadata.len());
+            log.flushed =
+                last * SEGMENT + fs::metadata(log.path(last)).map_or(0, |metadata| metadata.len());
         }
         log
     }
@@ -96,8 +112,13 @@ impl Log {
                 start = start.max(number * SEGMENT);
             }
             let position = start + bytes.len() as u64;
-            let Some(offset) = position.checked_sub(number * SEGMENT) else { break };
-            let wanted = self.flushed.saturating_sub(position).min((limit - bytes.len()) as u64);
+            let Some(offset) = position.checked_sub(number * SEGMENT) else {
+                break;
+            };
+            let wanted = self
+                .flushed
+                .saturating_sub(position)
+                .min((limit - bytes.len()) as u64);
             // A segment that cannot be read counts as dropped.
             let _ = File::open(self.path(number)).and_then(|mut file| {
                 file.seek(SeekFrom::Start(offset))?;
@@ -108,7 +129,9 @@ impl Log {
             start = from.max(self.flushed);
         }
         let in_buffer = (start + bytes.len() as u64).checked_sub(self.flushed);
-        if let Some(rest) = in_buffer.and_then(|offset| self.buffer.get(usize::try_from(offset).ok()?..)) {
+        if let Some(rest) =
+            in_buffer.and_then(|offset| self.buffer.get(usize::try_from(offset).ok()?..))
+        {
             bytes.extend_from_slice(&rest[..rest.len().min(limit - bytes.len())]);
         }
         (start, bytes)
@@ -128,7 +151,11 @@ impl Log {
             }
         }
         self.has_draft = !draft.is_empty();
-        if self.has_draft { self.last_segment()?.write_all(draft.as_bytes()) } else { Ok(()) }
+        if self.has_draft {
+            self.last_segment()?.write_all(draft.as_bytes())
+        } else {
+            Ok(())
+        }
     }
 
     fn last_segment(&mut self) -> io::Result<File> {
@@ -136,9 +163,17 @@ impl Log {
             return file.try_clone();
         }
         let number = self.flushed / SEGMENT;
-        let file = store::private_file().append(true).create(true).open(self.path(number))?;
+        let file = store::private_file()
+            .append(true)
+            .create(true)
+            .open(self.path(number))?;
         self.segments.insert(number);
-        if let Some(&middle) = self.segments.iter().nth(1).filter(|_| self.segments.len() > KEPT_SEGMENTS) {
+        if let Some(&middle) = self
+            .segments
+            .iter()
+            .nth(1)
+            .filter(|_| self.segments.len() > KEPT_SEGMENTS)
+        {
             self.drop_segment(middle);
         }
         self.file.insert(file).try_clone()
@@ -148,12 +183,22 @@ impl Log {
     fn give_up_on_disk(&mut self, error: &io::Error) {
         self.fault = Some(error.to_string());
         self.file = None;
-        let (start, end) = self.read(self.flushed.saturating_sub(RESCUED as u64), RESCUED + self.buffer.len());
+        let (start, end) = self.read(
+            self.flushed.saturating_sub(RESCUED as u64),
+            RESCUED + self.buffer.len(),
+        );
         (self.flushed, self.buffer) = (start, end);
-        self.segments.clone().into_iter().filter(|number| *number > 0).for_each(|number| self.drop_segment(number));
+        self.segments
+            .clone()
+            .into_iter()
+            .filter(|number| *number > 0)
+            .for_each(|number| self.drop_segment(number));
         let kept = self.flushed.min(RESCUED as u64 / 10);
         // The first segment may be the one that could not be made.
-        let _ = File::options().write(true).open(self.path(0)).and_then(|file| file.set_len(kept));
+        let _ = File::options()
+            .write(true)
+            .open(self.path(0))
+            .and_then(|file| file.set_len(kept));
     }
 
     fn drop_segment(&mut self, number: u64) {
@@ -188,7 +233,10 @@ mod tests {
         assert_eq!(live.read(SEGMENT - 2, 9), (SEGMENT - 2, b"xx".to_vec()));
         assert_eq!(live.read(SEGMENT, 2), (4 * SEGMENT, b"xx".to_vec()));
         assert_eq!(live.read(40 * MIB - 1, 99).1, b"xxxxxxend");
-        assert_eq!(Log::open(folder.path().to_owned()).read(40 * MIB + 4, 99).1, b"xenddraft");
+        assert_eq!(
+            Log::open(folder.path().to_owned()).read(40 * MIB + 4, 99).1,
+            b"xenddraft"
+        );
         assert_eq!(fs::read_dir(&folder).unwrap().count(), KEPT_SEGMENTS);
     }
 

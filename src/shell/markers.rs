@@ -45,13 +45,23 @@ pub struct Scanner {
 impl Scanner {
     pub fn new(nonce: &str) -> Self {
         let opening = Finder::new(&format!("\x1b]7717;{nonce};")).into_owned();
-        Self { opening, closing: 0x07, file: None, held: Vec::new() }
+        Self {
+            opening,
+            closing: 0x07,
+            file: None,
+            held: Vec::new(),
+        }
     }
 
     /// For a console that passes only text. That text counts the lines of `file` that are due, so a repaint repeats none.
     pub fn printed(nonce: &str, file: File) -> Self {
         let opening = Finder::new(&format!("#{nonce}:")).into_owned();
-        Self { opening, closing: b'#', file: Some((BufReader::new(file), 0)), held: Vec::new() }
+        Self {
+            opening,
+            closing: b'#',
+            file: Some((BufReader::new(file), 0)),
+            held: Vec::new(),
+        }
     }
 
     pub fn scan(&mut self, bytes: &[u8], mut take: impl FnMut(Piece<'_>)) {
@@ -70,20 +80,35 @@ impl Scanner {
                 Some(end) => {
                     let text = String::from_utf8_lossy(&body[..end]);
                     match &mut self.file {
-                        None => parse(&text).map(Piece::Marker).into_iter().for_each(&mut take),
+                        None => parse(&text)
+                            .map(Piece::Marker)
+                            .into_iter()
+                            .for_each(&mut take),
                         Some((file, read)) => {
-                            let due = text.parse::<u64>().unwrap_or(0).saturating_sub(*read) as usize;
-                            let lines = file.lines().take(due).map_while(Result::ok).inspect(|_| *read += 1);
-                            lines.filter_map(|line| parse(&line)).map(Piece::Marker).for_each(&mut take);
+                            let due =
+                                text.parse::<u64>().unwrap_or(0).saturating_sub(*read) as usize;
+                            let lines = file
+                                .lines()
+                                .take(due)
+                                .map_while(Result::ok)
+                                .inspect(|_| *read += 1);
+                            lines
+                                .filter_map(|line| parse(&line))
+                                .map(Piece::Marker)
+                                .for_each(&mut take);
                         }
                     }
                     rest = &body[end + 1..];
                 }
-                None if body.len() < MARKER_LIMIT => return self.held.extend_from_slice(&rest[start..]),
+                None if body.len() < MARKER_LIMIT => {
+                    return self.held.extend_from_slice(&rest[start..]);
+                }
                 None => rest = body,
             }
         }
-        let partial = (1..opening.len()).rfind(|length| rest.ends_with(&opening[..*length])).unwrap_or(0);
+        let partial = (1..opening.len())
+            .rfind(|length| rest.ends_with(&opening[..*length]))
+            .unwrap_or(0);
         let (output, held) = rest.split_at(rest.len() - partial);
         take(Piece::Output(output));
         self.held.extend_from_slice(held);
@@ -116,8 +141,11 @@ mod tests {
     use super::*;
 
     /// The markers, each with the text before it; then the text, and the screen, at the end.
-    fn play<'a>(reads: impl Iterator<Item = &'a [u8]>) -> (Vec<(Marker, String)>, String, Option<String>) {
-        let (mut scanner, mut terminal, mut markers) = (Scanner::new("n0nce"), Terminal::new(), Vec::new());
+    fn play<'a>(
+        reads: impl Iterator<Item = &'a [u8]>,
+    ) -> (Vec<(Marker, String)>, String, Option<String>) {
+        let (mut scanner, mut terminal, mut markers) =
+            (Scanner::new("n0nce"), Terminal::new(), Vec::new());
         let text = |terminal: &mut Terminal| terminal.settled().clone() + &terminal.open_text();
         for read in reads {
             scanner.scan(read, |piece| match piece {
@@ -132,22 +160,37 @@ mod tests {
     fn only_this_shells_markers_count() {
         let stream = b"a\x1b]7717;other;end;1;0\x07b\x1b]7717;n0nce;folder;/a%0Ab;c\x07\x1b]7717;n0nce;end;1;2\x07";
         let markers = play([&stream[..]].into_iter()).0;
-        assert_eq!(markers, [(Marker::Folder("/a\nb;c".into()), "ab".into()), (Marker::End(JobId(1), 2), "ab".into())]);
+        assert_eq!(
+            markers,
+            [
+                (Marker::Folder("/a\nb;c".into()), "ab".into()),
+                (Marker::End(JobId(1), 2), "ab".into())
+            ]
+        );
     }
 
     #[test]
     fn a_printed_marker_counts_once_however_often_it_is_repainted() {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, "homeless\nend;1;2\nend;2;0\n").unwrap();
-        let (mut scanner, mut output, mut markers) =
-            (Scanner::printed("n0nce", file.reopen().unwrap()), vec![], vec![]);
+        let (mut scanner, mut output, mut markers) = (
+            Scanner::printed("n0nce", file.reopen().unwrap()),
+            vec![],
+            vec![],
+        );
         for byte in b"a#b#n0nce:2#c#n0nce:2#d" {
             scanner.scan(&[*byte], |piece| match piece {
                 Piece::Output(bytes) => output.extend_from_slice(bytes),
                 Piece::Marker(marker) => markers.push(marker),
             });
         }
-        assert_eq!((output, markers), (b"a#bcd".to_vec(), vec![Marker::CwdMissing, Marker::End(JobId(1), 2)]));
+        assert_eq!(
+            (output, markers),
+            (
+                b"a#bcd".to_vec(),
+                vec![Marker::CwdMissing, Marker::End(JobId(1), 2)]
+            )
+        );
     }
 
     fn fragment() -> impl Strategy<Value = Vec<u8>> {

@@ -84,7 +84,8 @@ impl Shells {
         };
         // What the last server's shells left is of no use, and harmless if it stays.
         let _ = std::fs::remove_dir_all(shells.scratch_parent());
-        store::create_private_folder(&shells.bookmarks_folder()).context("create", &shells.bookmarks_folder())?;
+        store::create_private_folder(&shells.bookmarks_folder())
+            .context("create", &shells.bookmarks_folder())?;
         Ok(shells)
     }
 
@@ -93,8 +94,17 @@ impl Shells {
     }
 
     pub fn chat_shells(&self, chat: &str) -> Arc<ChatShells> {
-        let open = || Arc::new(ChatShells::open(chat, self.bookmarks_folder().join(format!("{chat}.json"))));
-        self.by_chat.lock().entry(chat.to_owned()).or_insert_with(open).clone()
+        let open = || {
+            Arc::new(ChatShells::open(
+                chat,
+                self.bookmarks_folder().join(format!("{chat}.json")),
+            ))
+        };
+        self.by_chat
+            .lock()
+            .entry(chat.to_owned())
+            .or_insert_with(open)
+            .clone()
     }
 
     pub fn job(&self, id: JobId) -> Result<Arc<Job>> {
@@ -107,7 +117,11 @@ impl Shells {
     }
 
     pub fn running(&self) -> Vec<JobRecord> {
-        self.recent_jobs().iter().filter(|job| !job.has_ended()).map(|job| job.record()).collect()
+        self.recent_jobs()
+            .iter()
+            .filter(|job| !job.has_ended())
+            .map(|job| job.record())
+            .collect()
     }
 
     /// Whether any sandboxed shell lives, or is still being ended.
@@ -116,9 +130,13 @@ impl Shells {
             let is_sandboxed = |session: &Arc<ShellSession>| {
                 session.permissions.confinement == Confinement::Sandboxed && !session.has_ended()
             };
-            shell.turn.try_lock().is_err() || shell.session.lock().as_ref().is_some_and(is_sandboxed)
+            shell.turn.try_lock().is_err()
+                || shell.session.lock().as_ref().is_some_and(is_sandboxed)
         };
-        self.by_chat.lock().values().any(|chat_shells| chat_shells.shells.lock().values().any(sandboxed))
+        self.by_chat
+            .lock()
+            .values()
+            .any(|chat_shells| chat_shells.shells.lock().values().any(sandboxed))
     }
 
     /// Where `chat`'s sandboxed programs keep temporary files.
@@ -127,9 +145,15 @@ impl Shells {
     }
 
     /// Whether a shell on `terms` would find `folder`. A sandbox may have a `/tmp` of its own.
-    pub fn has_folder(&self, chat_shells: &ChatShells, permissions: &ShellPermissions, folder: &Path) -> bool {
+    pub fn has_folder(
+        &self,
+        chat_shells: &ChatShells,
+        permissions: &ShellPermissions,
+        folder: &Path,
+    ) -> bool {
         let in_own_temp = |inside: &Path| {
-            permissions.sandbox().is_some() && self.temp_folder(&chat_shells.chat).join(inside).is_dir()
+            permissions.sandbox().is_some()
+                && self.temp_folder(&chat_shells.chat).join(inside).is_dir()
         };
         folder.is_dir() || folder.strip_prefix("/tmp").is_ok_and(in_own_temp)
     }
@@ -168,7 +192,8 @@ impl Shells {
             .unwrap_or_else(|| order.default_folder.clone());
         let mut notices = Vec::new();
         if let Some(session) = shell.living().filter(|session| !session.guards.hold()) {
-            session.close("a file that its sandbox guards was replaced, as git does with its config");
+            session
+                .close("a file that its sandbox guards was replaced, as git does with its config");
         }
         let session = match shell.living() {
             Some(session)
@@ -179,10 +204,14 @@ impl Shells {
             }
             stale => {
                 stale.inspect(|session| session.close("the policy or the allowed folders changed"));
-                self.start(chat_shells, &shell, &name, &order, &folder, &mut notices).await?
+                self.start(chat_shells, &shell, &name, &order, &folder, &mut notices)
+                    .await?
             }
         };
-        permit.require(&Effect::Command(order.command.clone(), session.permissions.confinement))?;
+        permit.require(&Effect::Command(
+            order.command.clone(),
+            session.permissions.confinement,
+        ))?;
         let record = JobRecord {
             id: aside_id.unwrap_or_else(|| self.archive.next_id()),
             chat: chat_shells.chat.clone(),
@@ -193,10 +222,14 @@ impl Shells {
             folder: folder.clone(),
             end: None,
         };
-        let job = Arc::new(Job::new(self.archive.folder_of(record.id), record, Arc::downgrade(&session)));
+        let job = Arc::new(Job::new(
+            self.archive.folder_of(record.id),
+            record,
+            Arc::downgrade(&session),
+        ));
         // A start-up file may have moved a new shell.
-        let move_to =
-            Some(folder.as_path()).filter(|folder| *folder != session.folder() || session.last_job().is_none());
+        let move_to = Some(folder.as_path())
+            .filter(|folder| *folder != session.folder() || session.last_job().is_none());
         let sent = session.run(job.clone(), &order.command, move_to, order.patcher);
         self.archive.add(job.clone());
         if order.ephemeral {
@@ -214,7 +247,11 @@ impl Shells {
             session.close("shell_stop closed it");
             session.ended().await;
         } else if chat_shells.folder_of(name).is_none() {
-            fail!(NotFound, "this chat has no shell named `{}`. shell_list shows its shells.", text::clip(name, 64));
+            fail!(
+                NotFound,
+                "this chat has no shell named `{}`. shell_list shows its shells.",
+                text::clip(name, 64)
+            );
         }
         Ok(())
     }
@@ -237,18 +274,28 @@ impl Shells {
 
     /// Ends the shells of `desk` that can do more than `terms` now allow.
     pub fn enforce(&self, chat_shells: &ChatShells, permissions: &ShellPermissions) {
-        let is_wider =
-            |session: &ShellSession| !session.permissions.is_subset_of(permissions) || !session.guards.hold();
-        for (_, session) in chat_shells.sessions().iter().filter(|(_, session)| is_wider(session)) {
+        let is_wider = |session: &ShellSession| {
+            !session.permissions.is_subset_of(permissions) || !session.guards.hold()
+        };
+        for (_, session) in chat_shells
+            .sessions()
+            .iter()
+            .filter(|(_, session)| is_wider(session))
+        {
             session.close("the owner narrowed what shells may do");
         }
     }
 
     pub async fn close_all(&self) {
         let by_chat: Vec<_> = self.by_chat.lock().values().cloned().collect();
-        let sessions: Vec<_> =
-            by_chat.iter().flat_map(|chat_shells| chat_shells.sessions()).map(|(_, session)| session).collect();
-        sessions.iter().for_each(|session| session.close("Longarm was stopped"));
+        let sessions: Vec<_> = by_chat
+            .iter()
+            .flat_map(|chat_shells| chat_shells.sessions())
+            .map(|(_, session)| session)
+            .collect();
+        sessions
+            .iter()
+            .for_each(|session| session.close("Longarm was stopped"));
         futures_util::future::join_all(sessions.iter().map(|session| session.ended())).await;
     }
 
@@ -275,14 +322,19 @@ impl Shells {
                 && !order.permissions.is_as_owner()
                 && model.permissions.confinement == order.permissions.confinement
         });
-        let (bookmarks, bookmark) = (chat_shells.bookmarks.clone(), (!order.ephemeral).then(|| name.to_owned()));
+        let (bookmarks, bookmark) = (
+            chat_shells.bookmarks.clone(),
+            (!order.ephemeral).then(|| name.to_owned()),
+        );
         let on_move: FolderListener =
             Arc::new(move |folder| bookmark.iter().for_each(|name| bookmarks.set(name, folder)));
         let launch = ShellLaunch {
             program: self.program()?,
             permissions: order.permissions.clone(),
             folder: folder.to_owned(),
-            inherited: model.and_then(|model| model.scratch.exports().ok()).unwrap_or_default(),
+            inherited: model
+                .and_then(|model| model.scratch.exports().ok())
+                .unwrap_or_default(),
             scratch_parent: self.scratch_parent(),
             temp: self.temp_folder(&chat_shells.chat),
             on_move: on_move.clone(),
@@ -303,7 +355,9 @@ impl Shells {
     /// Closes an idle shell if `new` would be one too many. A running command is never ended for room.
     fn make_room(&self, chat_shells: &ChatShells, new: &Arc<ShellSlot>) -> Result<()> {
         let in_use = |chat_shells: &ChatShells| -> Vec<Arc<ShellSlot>> {
-            let is_in_use = |shell: &&Arc<ShellSlot>| shell.living().is_some() || shell.turn.try_lock().is_err();
+            let is_in_use = |shell: &&Arc<ShellSlot>| {
+                shell.living().is_some() || shell.turn.try_lock().is_err()
+            };
             chat_shells
                 .shells
                 .lock()
@@ -314,17 +368,29 @@ impl Shells {
                 .collect()
         };
         let by_chat = self.by_chat.lock();
-        let (own, all) =
-            (in_use(chat_shells), by_chat.values().flat_map(|chat_shells| in_use(chat_shells)).collect::<Vec<_>>());
-        let (rivals, limit, whose) = match (own.len() >= SHELLS_PER_CHAT, all.len() >= SHELLS_IN_ALL) {
-            (true, _) => (own, SHELLS_PER_CHAT, "a chat"),
-            (_, true) => (all, SHELLS_IN_ALL, "Longarm"),
-            _ => return Ok(()),
-        };
+        let (own, all) = (
+            in_use(chat_shells),
+            by_chat
+                .values()
+                .flat_map(|chat_shells| in_use(chat_shells))
+                .collect::<Vec<_>>(),
+        );
+        let (rivals, limit, whose) =
+            match (own.len() >= SHELLS_PER_CHAT, all.len() >= SHELLS_IN_ALL) {
+                (true, _) => (own, SHELLS_PER_CHAT, "a chat"),
+                (_, true) => (all, SHELLS_IN_ALL, "Longarm"),
+                _ => return Ok(()),
+            };
         let idle = rivals.iter().filter_map(|shell| {
             let turn = shell.turn.try_lock().ok()?;
-            let session = shell.living().filter(|session| session.running().is_none())?;
-            Some(((session.has_background_processes(), *shell.last_used.lock()), session, turn))
+            let session = shell
+                .living()
+                .filter(|session| session.running().is_none())?;
+            Some((
+                (session.has_background_processes(), *shell.last_used.lock()),
+                session,
+                turn,
+            ))
         });
         let (_, session, _turn) = idle.min_by_key(|(worth, ..)| *worth).ok_or_else(|| {
             failure!(LimitExceeded, "{whose} may have {limit} shells, and all are running commands. End one with shell_stop; shell_list shows them.")

@@ -18,15 +18,29 @@ pub struct ShellPermissions {
 
 impl ShellPermissions {
     pub fn usual(scope: Scope) -> Self {
-        let confinement =
-            if sandbox::in_use(&scope.policy).is_some() { Confinement::Sandboxed } else { Confinement::Bare };
-        Self { scope, confinement, as_owner: false }
+        let confinement = if sandbox::in_use(&scope.policy).is_some() {
+            Confinement::Sandboxed
+        } else {
+            Confinement::Bare
+        };
+        Self {
+            scope,
+            confinement,
+            as_owner: false,
+        }
     }
 
     pub fn unsandboxed(scope: Scope) -> Self {
-        let confinement =
-            if sandbox::in_use(&scope.policy).is_some() { Confinement::Escaping } else { Confinement::Bare };
-        Self { scope, confinement, as_owner: true }
+        let confinement = if sandbox::in_use(&scope.policy).is_some() {
+            Confinement::Escaping
+        } else {
+            Confinement::Bare
+        };
+        Self {
+            scope,
+            confinement,
+            as_owner: true,
+        }
     }
 
     pub(super) fn sandbox(&self) -> Option<&'static Sandbox> {
@@ -34,7 +48,11 @@ impl ShellPermissions {
     }
 
     pub(super) fn environment(&self) -> BTreeMap<OsString, OsString> {
-        if self.as_owner { owner_environment() } else { self.scope.policy.child_environment() }
+        if self.as_owner {
+            owner_environment()
+        } else {
+            self.scope.policy.child_environment()
+        }
     }
 
     pub(super) fn is_as_owner(&self) -> bool {
@@ -47,7 +65,8 @@ impl ShellPermissions {
         if Arc::ptr_eq(own, theirs) && self.scope.folders == other.scope.folders {
             return true;
         }
-        if theirs.mode == Mode::ReadOnly || theirs.tools.get("shell_run") == Some(&RuleAction::Deny) {
+        if theirs.mode == Mode::ReadOnly || theirs.tools.get("shell_run") == Some(&RuleAction::Deny)
+        {
             return false;
         }
         if self.confinement != Confinement::Sandboxed && theirs.sandbox == SandboxUse::Required {
@@ -57,17 +76,33 @@ impl ShellPermissions {
             return true;
         }
         let variables = other.environment();
-        let fewer_variables = self.environment().keys().all(|name| variables.contains_key(name));
-        let includes =
-            |own: &PathRules, theirs: &PathRules| theirs.written().iter().all(|rule| own.written().contains(rule));
+        let fewer_variables = self
+            .environment()
+            .keys()
+            .all(|name| variables.contains_key(name));
+        let includes = |own: &PathRules, theirs: &PathRules| {
+            theirs
+                .written()
+                .iter()
+                .all(|rule| own.written().contains(rule))
+        };
         let inside_their_walls = self.confinement == Confinement::Sandboxed
             && (theirs.network || !own.network)
             && (theirs.mode == Mode::Full || own.mode != Mode::Full)
             && includes(&own.denied, &theirs.denied)
             && includes(&own.protected, &theirs.protected)
-            && self.scope.folders.iter().chain(&own.writable_caches).all(|folder| {
-                other.scope.contains(folder) || theirs.writable_caches.iter().any(|cache| is_within(folder, cache))
-            });
+            && self
+                .scope
+                .folders
+                .iter()
+                .chain(&own.writable_caches)
+                .all(|folder| {
+                    other.scope.contains(folder)
+                        || theirs
+                            .writable_caches
+                            .iter()
+                            .any(|cache| is_within(folder, cache))
+                });
         fewer_variables && (other.confinement != Confinement::Sandboxed || inside_their_walls)
     }
 }

@@ -33,13 +33,25 @@ impl Scratch {
         store::create_private_folder(parent)?;
         let folder = tempfile::tempdir_in(parent)?;
         let path = |name: &str| folder.path().join(name);
-        let mailbox = |name: &str| store::private_file().read(true).write(true).create_new(true).open(path(name));
+        let mailbox = |name: &str| {
+            store::private_file()
+                .read(true)
+                .write(true)
+                .create_new(true)
+                .open(path(name))
+        };
         let (startup_name, startup) = program.startup_file();
         fs::write(path(startup_name), startup)?;
         fs::write(path("git-editor"), include_str!("init/git-editor.sh"))?;
         fs::write(path("inherited"), inherited)?;
         let (orders, answer) = (make_pipe(&path("orders"))?, make_pipe(&path("answer"))?);
-        Ok(Self { orders, answer, exports: mailbox(MAILBOXES[0])?, patch: mailbox(MAILBOXES[1])?, folder })
+        Ok(Self {
+            orders,
+            answer,
+            exports: mailbox(MAILBOXES[0])?,
+            patch: mailbox(MAILBOXES[1])?,
+            folder,
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -48,8 +60,11 @@ impl Scratch {
 
     pub fn write_command(&self, command: &str) -> io::Result<()> {
         // Emptying the file first would make ext4 write it out.
-        let mut file =
-            store::private_file().write(true).create(true).truncate(false).open(self.path().join("command"))?;
+        let mut file = store::private_file()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(self.path().join("command"))?;
         file.write_all(command.as_bytes())?;
         file.set_len(command.len() as u64)
     }

@@ -34,7 +34,8 @@ const INTERRUPTED: i32 = 130;
 /// Told when a command has moved the shell to another folder.
 pub type FolderListener = Arc<dyn Fn(&Path) + Send + Sync>;
 /// Applies patches for the shell's `apply_patch`.
-pub type Patcher = Arc<dyn Fn(PatchRequest) -> BoxFuture<'static, Result<AppliedPatch>> + Send + Sync>;
+pub type Patcher =
+    Arc<dyn Fn(PatchRequest) -> BoxFuture<'static, Result<AppliedPatch>> + Send + Sync>;
 
 /// A patch that a command has handed to the shell's `apply_patch`.
 pub struct PatchRequest {
@@ -114,9 +115,21 @@ impl ShellSession {
         launch: ShellLaunch,
         runtime: tokio::runtime::Handle,
     ) -> Self {
-        let ShellLaunch { program, permissions, folder, on_move, .. } = launch;
+        let ShellLaunch {
+            program,
+            permissions,
+            folder,
+            on_move,
+            ..
+        } = launch;
         let route = Route::Startup(Box::new(Terminal::new()));
-        let state = Mutex::new(SessionState { folder, route, turn: None, residents: Vec::new(), why_ended: None });
+        let state = Mutex::new(SessionState {
+            folder,
+            route,
+            turn: None,
+            residents: Vec::new(),
+            why_ended: None,
+        });
         Self {
             pty,
             scratch,
@@ -131,9 +144,17 @@ impl ShellSession {
     }
 
     /// Starts the threads that drain the terminal and `wait` for the shell's end.
-    pub fn serve(self, nonce: &str, wait: impl FnOnce() -> i32 + Send + 'static) -> io::Result<Arc<Self>> {
+    pub fn serve(
+        self,
+        nonce: &str,
+        wait: impl FnOnce() -> i32 + Send + 'static,
+    ) -> io::Result<Arc<Self>> {
         let session = Arc::new(self);
-        let scanner = if REPAINTS { Scanner::printed(nonce, session.scratch.markers()?) } else { Scanner::new(nonce) };
+        let scanner = if REPAINTS {
+            Scanner::printed(nonce, session.scratch.markers()?)
+        } else {
+            Scanner::new(nonce)
+        };
         let (reader, waiter) = (session.clone(), session.clone());
         let (draining, drained) = mpsc::channel::<()>();
         let thread = || std::thread::Builder::new().name("shell".to_owned());
@@ -159,7 +180,8 @@ impl ShellSession {
     pub async fn started(&self, limit: Duration) -> Startup {
         let mut phase = self.phase.subscribe();
         // Running out of time is one of the outcomes below.
-        let _ = tokio::time::timeout(limit, phase.wait_for(|phase| *phase != Phase::Starting)).await;
+        let _ =
+            tokio::time::timeout(limit, phase.wait_for(|phase| *phase != Phase::Starting)).await;
         let said = match std::mem::replace(&mut self.state.lock().route, Route::Nowhere) {
             Route::Startup(terminal) => terminal.open_text().trim().to_owned(),
             _ => String::new(),
@@ -171,7 +193,13 @@ impl ShellSession {
         }
     }
 
-    pub fn run(&self, job: Arc<Job>, command: &str, move_to: Option<&Path>, patcher: Patcher) -> Result<()> {
+    pub fn run(
+        &self,
+        job: Arc<Job>,
+        command: &str,
+        move_to: Option<&Path>,
+        patcher: Patcher,
+    ) -> Result<()> {
         let order = self.program.run_order(job.id, move_to);
         let turn = Turn {
             job,
@@ -184,12 +212,26 @@ impl ShellSession {
         };
         let mut state = self.state.lock();
         // A marker that is only text could be wiped by the command before the console had sent it.
-        state.route = if REPAINTS { Route::ToJob } else { Route::Nowhere };
+        state.route = if REPAINTS {
+            Route::ToJob
+        } else {
+            Route::Nowhere
+        };
         state.turn.replace(turn).inspect(|last| last.job.retire());
         // A shell that asks drops unread input itself, and would wait for ever for an answer that was dropped here.
-        let reset = |()| if self.program.asks_the_terminal() { Ok(()) } else { self.pty.reset() };
+        let reset = |()| {
+            if self.program.asks_the_terminal() {
+                Ok(())
+            } else {
+                self.pty.reset()
+            }
+        };
         let sent = (self.scratch.write_command(command).and_then(reset)).and_then(|()| {
-            if self.has_ended() { Err(io::Error::other("it has just ended")) } else { self.scratch.order(&order) }
+            if self.has_ended() {
+                Err(io::Error::other("it has just ended"))
+            } else {
+                self.scratch.order(&order)
+            }
         });
         sent.map_err(|error| {
             state.finish(126, Some("The command could not be handed to the shell, and did not run.".to_owned()));
@@ -199,7 +241,13 @@ impl ShellSession {
 
     /// Makes the shell drop the rest of `job`, once its current program has ended.
     pub fn interrupt(&self, job: &Job) {
-        if let Some(turn) = self.state.lock().turn.as_mut().filter(|turn| turn.job.id == job.id && !job.has_ended()) {
+        if let Some(turn) = self
+            .state
+            .lock()
+            .turn
+            .as_mut()
+            .filter(|turn| turn.job.id == job.id && !job.has_ended())
+        {
             turn.interrupted = true;
             turn.over.cancel();
             self.pty.interrupt_shell();
@@ -222,7 +270,12 @@ impl ShellSession {
 
     /// What was running before `job`, if that is still this shell's latest.
     pub fn processes_before(&self, job: &Job) -> Option<Vec<Pid>> {
-        self.state.lock().turn.as_ref().filter(|turn| turn.job.id == job.id).map(|turn| turn.earlier.clone())
+        self.state
+            .lock()
+            .turn
+            .as_ref()
+            .filter(|turn| turn.job.id == job.id)
+            .map(|turn| turn.earlier.clone())
     }
 
     /// Whether a command left something running, such as a server started with `&`.
@@ -251,7 +304,11 @@ impl ShellSession {
 
     pub async fn ended(&self) {
         // The sender is this session's own, so it outlives the wait.
-        let _ = self.phase.subscribe().wait_for(|phase| *phase == Phase::Ended).await;
+        let _ = self
+            .phase
+            .subscribe()
+            .wait_for(|phase| *phase == Phase::Ended)
+            .await;
     }
 
     fn drain(self: &Arc<Self>, mut scanner: Scanner) {
@@ -259,7 +316,10 @@ impl ShellSession {
         let mut unsaved_since: Option<Instant> = None;
         let mut total: u64 = 0;
         loop {
-            let count = match self.pty.read(&mut buffer, unsaved_since.map(|_| CHECKPOINT)) {
+            let count = match self
+                .pty
+                .read(&mut buffer, unsaved_since.map(|_| CHECKPOINT))
+            {
                 Read::Bytes(count) => count,
                 Read::Quiet => 0,
                 Read::Closed => return,
@@ -276,7 +336,10 @@ impl ShellSession {
                 self.pty.give_way();
             }
             total += count as u64;
-            if unsaved_since.take_if(|since| since.elapsed() >= CHECKPOINT).is_some() {
+            if unsaved_since
+                .take_if(|since| since.elapsed() >= CHECKPOINT)
+                .is_some()
+            {
                 self.last_job().inspect(|job| job.checkpoint());
             }
         }
@@ -307,7 +370,12 @@ impl ShellSession {
 
     fn on_marker(self: &Arc<Self>, marker: Marker) {
         let mut state = self.state.lock();
-        let running = state.turn.as_ref().map(|turn| &turn.job).filter(|job| !job.has_ended()).map(|job| job.id);
+        let running = state
+            .turn
+            .as_ref()
+            .map(|turn| &turn.job)
+            .filter(|job| !job.has_ended())
+            .map(|job| job.id);
         match marker {
             Marker::Ready(status) if *self.phase.borrow() == Phase::Starting => {
                 self.pty.note_shell();
@@ -320,42 +388,70 @@ impl ShellSession {
                 state.finish(status, None);
             }
             Marker::Idle if running.is_none() && state.turn.is_some() => state.route = Route::ToJob,
-            Marker::Folder(folder) if folder != state.folder && folder.is_absolute() && running.is_some() => {
+            Marker::Folder(folder)
+                if folder != state.folder && folder.is_absolute() && running.is_some() =>
+            {
                 (self.on_move)(&folder);
                 state.folder = folder;
             }
             Marker::CwdMissing => {
-                let remark =
-                    format!("The shell's folder {} no longer exists. Use cd, or pass cwd.", state.folder.display());
-                state.turn.iter_mut().for_each(|turn| turn.remark = Some(remark.clone()));
+                let remark = format!(
+                    "The shell's folder {} no longer exists. Use cd, or pass cwd.",
+                    state.folder.display()
+                );
+                state
+                    .turn
+                    .iter_mut()
+                    .for_each(|turn| turn.remark = Some(remark.clone()));
             }
             Marker::Patch(folder) => {
                 let patcher = state.turn.as_ref().and_then(|turn| turn.patcher.clone());
                 let running = state.turn.as_ref().filter(|turn| !turn.job.has_ended());
                 let cancelled = running.map(|turn| turn.over.clone()).unwrap_or_default();
-                self.runtime.spawn(may_block(self.clone().apply_patch(patcher, folder, cancelled)));
+                self.runtime.spawn(may_block(
+                    self.clone().apply_patch(patcher, folder, cancelled),
+                ));
             }
             _ => {}
         }
     }
 
-    async fn apply_patch(self: Arc<Self>, patcher: Option<Patcher>, folder: PathBuf, cancelled: CancellationToken) {
+    async fn apply_patch(
+        self: Arc<Self>,
+        patcher: Option<Patcher>,
+        folder: PathBuf,
+        cancelled: CancellationToken,
+    ) {
         let outcome = match (self.scratch.take_patch(), patcher) {
-            (Ok(patch), Some(patcher)) => patcher(PatchRequest { folder, patch, cancelled: cancelled.clone() }).await,
-            (Ok(_), None) => {
-                Err(failure!(InvalidArgument, "apply_patch works only while its command is in the foreground."))
+            (Ok(patch), Some(patcher)) => {
+                patcher(PatchRequest {
+                    folder,
+                    patch,
+                    cancelled: cancelled.clone(),
+                })
+                .await
             }
+            (Ok(_), None) => Err(failure!(
+                InvalidArgument,
+                "apply_patch works only while its command is in the foreground."
+            )),
             (Err(error), _) => Err(failure!(InvalidArgument, "cannot read the patch: {error}.")),
         };
         // The shell may be at its next command, which must not get this answer.
         if cancelled.is_cancelled()
-            && self
-                .running()
-                .is_none_or(|_| self.state.lock().turn.as_ref().is_some_and(|turn| !turn.over.is_cancelled()))
+            && self.running().is_none_or(|_| {
+                self.state
+                    .lock()
+                    .turn
+                    .as_ref()
+                    .is_some_and(|turn| !turn.over.is_cancelled())
+            })
         {
             return;
         }
-        if let (Ok(AppliedPatch { change, .. }), Some(turn)) = (&outcome, &mut self.state.lock().turn) {
+        if let (Ok(AppliedPatch { change, .. }), Some(turn)) =
+            (&outcome, &mut self.state.lock().turn)
+        {
             turn.change = change.or(turn.change);
         }
         // The pipe was emptied for this answer, so only a shell that has gone can fail to take it.
@@ -367,9 +463,17 @@ impl ShellSession {
 
     fn on_exit(&self, status: i32) {
         let mut state = self.state.lock();
-        let why = state.why_ended.get_or_insert_with(|| format!("it exited with status {status}")).clone();
+        let why = state
+            .why_ended
+            .get_or_insert_with(|| format!("it exited with status {status}"))
+            .clone();
         self.phase.send_replace(Phase::Ended);
-        state.finish(status, Some(format!("The shell ended, and its processes with it: {why}.")));
+        state.finish(
+            status,
+            Some(format!(
+                "The shell ended, and its processes with it: {why}."
+            )),
+        );
         state.turn.take().inspect(|last| last.job.retire());
     }
 }
@@ -380,8 +484,19 @@ impl SessionState {
             turn.patcher = None;
             turn.over.cancel();
             // zsh gives an interrupted loop of builtins the status of whatever ran last.
-            let status = if turn.interrupted && status < 128 { INTERRUPTED } else { status };
-            turn.job.finish(End { status, remark: remark.or(turn.remark.take()), change: turn.change }, &self.folder);
+            let status = if turn.interrupted && status < 128 {
+                INTERRUPTED
+            } else {
+                status
+            };
+            turn.job.finish(
+                End {
+                    status,
+                    remark: remark.or(turn.remark.take()),
+                    change: turn.change,
+                },
+                &self.folder,
+            );
         }
     }
 }

@@ -32,8 +32,17 @@ pub struct PendingInput {
 impl PendingInput {
     pub fn prepare(job: Arc<Job>, text: &str, keys: &[String]) -> Result<Self> {
         let bytes = keys::encode(text, keys, job.state.lock().terminal.application_cursor())?;
-        let session = job.session.upgrade().filter(|_| !job.has_ended()).ok_or_else(|| already_ended(&job))?;
-        Ok(Self { mode: session.pty.input_mode(), job, session, bytes })
+        let session = job
+            .session
+            .upgrade()
+            .filter(|_| !job.has_ended())
+            .ok_or_else(|| already_ended(&job))?;
+        Ok(Self {
+            mode: session.pty.input_mode(),
+            job,
+            session,
+            bytes,
+        })
     }
 
     pub fn confinement(&self) -> Confinement {
@@ -47,11 +56,17 @@ impl PendingInput {
         while sent < bytes.len() {
             // Checked before each write, so that nothing reaches the shell's next command.
             if self.job.has_ended() {
-                return if sent == 0 { Err(already_ended(&self.job)) } else { Ok(()) };
+                return if sent == 0 {
+                    Err(already_ended(&self.job))
+                } else {
+                    Ok(())
+                };
             }
             self.job.state.lock().last_activity = Instant::now();
             match self.session.pty.write(&bytes[sent..]) {
-                Ok(0) if Instant::now() < deadline.max(last_progress + STALL_LIMIT) => sleep(PAUSE).await,
+                Ok(0) if Instant::now() < deadline.max(last_progress + STALL_LIMIT) => {
+                    sleep(PAUSE).await
+                }
                 Ok(count @ 1..) => (sent, last_progress) = (sent + count, Instant::now()),
                 _ => fail!(
                     Timeout,
@@ -73,13 +88,19 @@ pub async fn stop(job: &Job, permit: &Permit) -> Result<()> {
 }
 
 async fn escalate(job: &Job) {
-    let Some(session) = job.session.upgrade() else { return };
-    let Some(earlier) = session.processes_before(job) else { return };
+    let Some(session) = job.session.upgrade() else {
+        return;
+    };
+    let Some(earlier) = session.processes_before(job) else {
+        return;
+    };
     let is_current = || session.processes_before(job).is_some();
     for (force, patience) in ESCALATION {
         session.interrupt(job);
         let gone = async {
-            while is_current() && !(job.has_ended() && session.pty.processes_since(&earlier).is_empty()) {
+            while is_current()
+                && !(job.has_ended() && session.pty.processes_since(&earlier).is_empty())
+            {
                 sleep(PAUSE).await;
             }
         };
@@ -98,5 +119,8 @@ async fn escalate(job: &Job) {
 
 fn already_ended(job: &Job) -> crate::failure::Failure {
     let id = job.id;
-    failure!(Conflict, "command {id} has ended, so nothing was sent. shell_poll id={id} shows its last output.")
+    failure!(
+        Conflict,
+        "command {id} has ended, so nothing was sent. shell_poll id={id} shows its last output."
+    )
 }

@@ -42,20 +42,31 @@ pub async fn wait(job: &Arc<Job>, seen: &Seen, watch: &WaitOptions<'_>) -> bool 
             return false;
         }
         let activity = job.state.lock().last_activity;
-        let asking = if activity.elapsed() < FIRST_LOOK { Asking::No } else { look(job, activity.elapsed()).await };
+        let asking = if activity.elapsed() < FIRST_LOOK {
+            Asking::No
+        } else {
+            look(job, activity.elapsed()).await
+        };
         let has_news = || {
             let view = OutputView::of(job);
             activity + FIRST_LOOK >= began || view.first_unseen(seen) < view.len()
         };
         // Two looks must agree, since output or input may have been on its way during the first.
         let confirmed = previous.replace((activity, asking)) == Some((activity, asking));
-        if confirmed && (asking == Asking::Yes || (asking == Asking::Perhaps && watch.until.is_none() && has_news())) {
+        if confirmed
+            && (asking == Asking::Yes
+                || (asking == Asking::Perhaps && watch.until.is_none() && has_news()))
+        {
             return true;
         }
         if Instant::now() >= watch.deadline {
             return asking == Asking::Yes;
         }
-        let pause = if asking > Asking::No && !confirmed { FIRST_LOOK } else { activity.elapsed() / 2 };
+        let pause = if asking > Asking::No && !confirmed {
+            FIRST_LOOK
+        } else {
+            activity.elapsed() / 2
+        };
         tokio::select! {
             () = job.ended() => {}
             () = sleep_until(watch.deadline.min(Instant::now() + pause.clamp(FIRST_LOOK, LONGEST_PAUSE))) => {}
@@ -74,37 +85,81 @@ fn finds(job: &Job, seen: &Seen, pattern: &Regex, scanned: &mut u64) -> bool {
     loop {
         let (start, bytes) = view.read(from, SCAN_SIZE);
         // A piece that starts in mid-line must not satisfy `^` there.
-        if !bytes.is_empty() && pattern.find_at(&bytes, usize::from(start > first)).is_some() {
+        if !bytes.is_empty()
+            && pattern
+                .find_at(&bytes, usize::from(start > first))
+                .is_some()
+        {
             return true;
         }
         let end = start + bytes.len() as u64;
         if bytes.is_empty() || end >= view.len() {
-            return view.screen.is_some_and(|screen| pattern.is_match(screen.as_bytes()));
+            return view
+                .screen
+                .is_some_and(|screen| pattern.is_match(screen.as_bytes()));
         }
-        from = if bytes.len() == SCAN_SIZE { end - MATCH_WINDOW } else { end };
+        from = if bytes.len() == SCAN_SIZE {
+            end - MATCH_WINDOW
+        } else {
+            end
+        };
     }
 }
 
 async fn look(job: &Arc<Job>, quiet: Duration) -> Asking {
-    let Some(session) = job.session.upgrade() else { return Asking::No };
-    let looked = tokio::task::spawn_blocking(move || (session.pty.wait_state(), session.pty.input_mode())).await;
-    let Ok((wait_state, mode)) = looked else { return Asking::No };
+    let Some(session) = job.session.upgrade() else {
+        return Asking::No;
+    };
+    let looked =
+        tokio::task::spawn_blocking(move || (session.pty.wait_state(), session.pty.input_mode()))
+            .await;
+    let Ok((wait_state, mode)) = looked else {
+        return Asking::No;
+    };
     let state = job.state.lock();
-    judge(wait_state, mode, state.terminal.is_full_screen(), &state.terminal.cursor_line(), quiet)
+    judge(
+        wait_state,
+        mode,
+        state.terminal.is_full_screen(),
+        &state.terminal.cursor_line(),
+        quiet,
+    )
 }
 
-fn judge(wait_state: TtyWaitState, mode: InputMode, full_screen: bool, cursor_line: &str, quiet: Duration) -> Asking {
+fn judge(
+    wait_state: TtyWaitState,
+    mode: InputMode,
+    full_screen: bool,
+    cursor_line: &str,
+    quiet: Duration,
+) -> Asking {
     let line = cursor_line.trim_end();
-    let question = line.ends_with([':', '?', '>', '$', '#', ')']) || (line.ends_with(']') && line.contains('/'));
-    let prompted = full_screen || if mode == InputMode::Keys { !line.is_empty() } else { question };
+    let question = line.ends_with([':', '?', '>', '$', '#', ')'])
+        || (line.ends_with(']') && line.contains('/'));
+    let prompted = full_screen
+        || if mode == InputMode::Keys {
+            !line.is_empty()
+        } else {
+            question
+        };
     let quiet_for = |milliseconds: u64| quiet >= Duration::from_millis(milliseconds);
     match wait_state {
         TtyWaitState::Reading => Asking::Yes,
         // On its way out, vim waits a tenth of a second for the terminal's last answers.
-        TtyWaitState::Polling if prompted && quiet_for(if full_screen { 200 } else { 40 }) => Asking::Yes,
-        TtyWaitState::Polling | TtyWaitState::Unknown if mode == InputMode::Secret && quiet_for(100) => Asking::Yes,
-        TtyWaitState::Unknown if prompted && mode == InputMode::Keys && quiet_for(300) => Asking::Yes,
-        TtyWaitState::Polling | TtyWaitState::Unknown if (prompted || mode == InputMode::Keys) && quiet_for(500) => {
+        TtyWaitState::Polling if prompted && quiet_for(if full_screen { 200 } else { 40 }) => {
+            Asking::Yes
+        }
+        TtyWaitState::Polling | TtyWaitState::Unknown
+            if mode == InputMode::Secret && quiet_for(100) =>
+        {
+            Asking::Yes
+        }
+        TtyWaitState::Unknown if prompted && mode == InputMode::Keys && quiet_for(300) => {
+            Asking::Yes
+        }
+        TtyWaitState::Polling | TtyWaitState::Unknown
+            if (prompted || mode == InputMode::Keys) && quiet_for(500) =>
+        {
             Asking::Perhaps
         }
         _ if full_screen && quiet_for(500) => Asking::Perhaps,
@@ -120,13 +175,28 @@ mod tests {
     fn signs_of_waiting_are_weighed_together() {
         for (wait_state, mode, line, expected) in [
             (TtyWaitState::Reading, InputMode::Lines, "", Asking::Yes),
-            (TtyWaitState::Busy, InputMode::Lines, "Downloading:", Asking::No),
+            (
+                TtyWaitState::Busy,
+                InputMode::Lines,
+                "Downloading:",
+                Asking::No,
+            ),
             (TtyWaitState::Polling, InputMode::Keys, ">>> ", Asking::Yes),
             (TtyWaitState::Polling, InputMode::Keys, "", Asking::Perhaps),
             (TtyWaitState::Polling, InputMode::Lines, "", Asking::No),
             (TtyWaitState::Unknown, InputMode::Secret, "", Asking::Yes),
-            (TtyWaitState::Unknown, InputMode::Lines, "Continue? [Y/n] ", Asking::Perhaps),
-            (TtyWaitState::Unknown, InputMode::Lines, "Compiling", Asking::No),
+            (
+                TtyWaitState::Unknown,
+                InputMode::Lines,
+                "Continue? [Y/n] ",
+                Asking::Perhaps,
+            ),
+            (
+                TtyWaitState::Unknown,
+                InputMode::Lines,
+                "Compiling",
+                Asking::No,
+            ),
         ] {
             assert_eq!(
                 judge(wait_state, mode, false, line, Duration::from_secs(1)),

@@ -58,25 +58,42 @@ impl Composer<'_> {
     pub async fn look(&self) -> Result<Look, Stop> {
         let script = format!("({})({})", include_str!("page.js"), site::selectors());
         let seen = timeout(ANSWER_TIME, self.tab.session.evaluate(&script)).await;
-        let look: Look = match seen.map_err(|_| Stop::Lost("its page does not answer.".to_owned()))? {
-            Ok(seen) => serde_json::from_value(seen).unwrap_or_default(),
-            Err(failure) if !self.tab.session.is_connected() || failure.message.contains("Session") => {
-                return Err(failure.into());
-            }
-            // A new page is replacing the old.
-            Err(_) => Look::default(),
-        };
+        let look: Look =
+            match seen.map_err(|_| Stop::Lost("its page does not answer.".to_owned()))? {
+                Ok(seen) => serde_json::from_value(seen).unwrap_or_default(),
+                Err(failure)
+                    if !self.tab.session.is_connected() || failure.message.contains("Session") =>
+                {
+                    return Err(failure.into());
+                }
+                // A new page is replacing the old.
+                Err(_) => Look::default(),
+            };
         match look {
-            Look { is_human_check: true, .. } => Err(Stop::HumanCheck),
-            Look { is_signed_out: true, .. } => Err(Stop::SignedOut),
-            Look { limit: Some(words), .. } => Err(Stop::Limit(words)),
-            Look { fault: Some(words), .. } => Err(Stop::Fault(words)),
+            Look {
+                is_human_check: true,
+                ..
+            } => Err(Stop::HumanCheck),
+            Look {
+                is_signed_out: true,
+                ..
+            } => Err(Stop::SignedOut),
+            Look {
+                limit: Some(words), ..
+            } => Err(Stop::Limit(words)),
+            Look {
+                fault: Some(words), ..
+            } => Err(Stop::Fault(words)),
             look => Ok(look),
         }
     }
 
     /// Does everything short of sending. Gives where to click, or `None` if Enter must do.
-    pub async fn prepare(&self, prompt: &str, conversation: Option<&str>) -> Result<Option<Point>, Stop> {
+    pub async fn prepare(
+        &self,
+        prompt: &str,
+        conversation: Option<&str>,
+    ) -> Result<Option<Point>, Stop> {
         // The switch can appear after the prompt is written, and using it can empty the editor.
         for _ in 0..2 {
             self.write(prompt, conversation).await?;
@@ -94,17 +111,22 @@ impl Composer<'_> {
         // The editor shows before the page is ready for input.
         sleep(self.pace * 2).await;
         if conversation.is_none() {
-            self.until(self.pace * UNTIL_SWITCH, |look| look.has_switch).await?;
+            self.until(self.pace * UNTIL_SWITCH, |look| look.has_switch)
+                .await?;
         }
         self.choose_chat().await?;
         self.click(self.reachable_editor().await?).await?;
         self.press("Control+a").await?;
         self.press("Backspace").await?;
         let is_ready = |look: &Look| look.is_focused && look.draft.trim().is_empty();
-        self.until(BUTTON_TIME, is_ready).await?.ok_or(Stop::Misfit("emptying the editor"))?;
+        self.until(BUTTON_TIME, is_ready)
+            .await?
+            .ok_or(Stop::Misfit("emptying the editor"))?;
         self.tab.session.send(InsertTextParams::new(prompt)).await?;
         sleep(self.pace).await;
-        let look = self.until(BUTTON_TIME, |look| holds(&look.draft, prompt)).await?;
+        let look = self
+            .until(BUTTON_TIME, |look| holds(&look.draft, prompt))
+            .await?;
         let look = look.ok_or(Stop::Misfit("typing the whole prompt into the editor"))?;
         if site::conversation_in(&look.address).as_deref() != conversation {
             return Err(Stop::Misfit("opening this agent's own conversation"));
@@ -113,19 +135,32 @@ impl Composer<'_> {
     }
 
     async fn choose_chat(&self) -> Result<(), Stop> {
-        let look = self.until(BUTTON_TIME, |look| look.is_in_chat() || look.chat.is_some()).await?;
-        let look = look.ok_or(Stop::Misfit("reaching the Chat button, which is out of reach while Work is chosen"))?;
+        let look = self
+            .until(BUTTON_TIME, |look| look.is_in_chat() || look.chat.is_some())
+            .await?;
+        let look = look.ok_or(Stop::Misfit(
+            "reaching the Chat button, which is out of reach while Work is chosen",
+        ))?;
         if let Some(chat) = look.chat.filter(|_| !look.is_chat_chosen) {
             self.click(chat).await?;
-            self.until(BUTTON_TIME, |look| look.is_chat_chosen).await?.ok_or(Stop::Misfit(CHOOSING_CHAT))?;
+            self.until(BUTTON_TIME, |look| look.is_chat_chosen)
+                .await?
+                .ok_or(Stop::Misfit(CHOOSING_CHAT))?;
         }
         Ok(())
     }
 
     async fn find_send(&self) -> Result<Option<Point>, Stop> {
         // The Stop button can linger after an answer.
-        let time = if self.look().await?.is_answering { ANSWER_TIME } else { BUTTON_TIME };
-        Ok(self.until(time, |look| look.send.is_some()).await?.and_then(|look| look.send))
+        let time = if self.look().await?.is_answering {
+            ANSWER_TIME
+        } else {
+            BUTTON_TIME
+        };
+        Ok(self
+            .until(time, |look| look.send.is_some())
+            .await?
+            .and_then(|look| look.send))
     }
 
     /// Acts once. Only the page's own request tells whether it worked.
@@ -140,13 +175,22 @@ impl Composer<'_> {
     }
 
     async fn reachable_editor(&self) -> Result<Point, Stop> {
-        self.until(PAGE_TIME, |look| look.has_editor).await?.ok_or(Stop::Misfit("finding the editor"))?;
-        let look = self.until(BUTTON_TIME, |look| look.editor.is_some()).await?;
-        look.and_then(|look| look.editor).ok_or(Stop::Misfit("reaching the editor, which something covers"))
+        self.until(PAGE_TIME, |look| look.has_editor)
+            .await?
+            .ok_or(Stop::Misfit("finding the editor"))?;
+        let look = self
+            .until(BUTTON_TIME, |look| look.editor.is_some())
+            .await?;
+        look.and_then(|look| look.editor)
+            .ok_or(Stop::Misfit("reaching the editor, which something covers"))
     }
 
     /// Closes announcements meanwhile.
-    async fn until(&self, time: Duration, is_ready: impl Fn(&Look) -> bool) -> Result<Option<Look>, Stop> {
+    async fn until(
+        &self,
+        time: Duration,
+        is_ready: impl Fn(&Look) -> bool,
+    ) -> Result<Option<Look>, Stop> {
         let deadline = Instant::now() + time;
         loop {
             let look = self.look().await?;
@@ -174,5 +218,8 @@ impl Composer<'_> {
 fn holds(draft: &str, prompt: &str) -> bool {
     let mut typed = draft.chars();
     !draft.trim().is_empty()
-        && prompt.chars().filter(|letter| letter.is_alphabetic()).all(|letter| typed.any(|other| other == letter))
+        && prompt
+            .chars()
+            .filter(|letter| letter.is_alphabetic())
+            .all(|letter| typed.any(|other| other == letter))
 }

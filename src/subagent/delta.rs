@@ -7,8 +7,11 @@ const MAX_SEGMENTS: usize = 32;
 
 /// Applies one operation at a JSON pointer. One that does not fit the document is skipped.
 pub fn apply(document: &mut Value, pointer: &str, operation: &str, value: Value) -> Option<()> {
-    let segments: Vec<String> =
-        pointer.split('/').skip(1).map(|segment| segment.replace("~1", "/").replace("~0", "~")).collect();
+    let segments: Vec<String> = pointer
+        .split('/')
+        .skip(1)
+        .map(|segment| segment.replace("~1", "/").replace("~0", "~"))
+        .collect();
     if segments.len() > MAX_SEGMENTS {
         return None;
     }
@@ -19,7 +22,11 @@ pub fn apply(document: &mut Value, pointer: &str, operation: &str, value: Value)
                 return Some(());
             }
             ("remove", Value::Array(items)) => {
-                return last.parse().ok().filter(|index| *index < items.len()).map(|index| drop(items.remove(index)));
+                return last
+                    .parse()
+                    .ok()
+                    .filter(|index| *index < items.len())
+                    .map(|index| drop(items.remove(index)));
             }
             ("remove", parent) => return parent.as_object_mut()?.shift_remove(last).map(drop),
             _ => {}
@@ -29,8 +36,10 @@ pub fn apply(document: &mut Value, pointer: &str, operation: &str, value: Value)
         ("patch", _, Value::Array(operations)) => {
             for mut inner in operations.into_iter().filter(Value::is_object) {
                 let value = inner["v"].take();
-                let (below, operation) =
-                    (inner["p"].as_str().unwrap_or_default(), inner["o"].as_str().unwrap_or_default());
+                let (below, operation) = (
+                    inner["p"].as_str().unwrap_or_default(),
+                    inner["o"].as_str().unwrap_or_default(),
+                );
                 apply(document, &format!("{pointer}{below}"), operation, value);
             }
         }
@@ -38,13 +47,20 @@ pub fn apply(document: &mut Value, pointer: &str, operation: &str, value: Value)
         ("append", Value::Array(items), Value::Array(more)) => items.extend(more),
         ("append", Value::Array(items), more) => items.push(more),
         ("append", Value::Object(fields), Value::Object(more)) => fields.extend(more),
-        ("add" | "replace", target, value) | ("append", target @ Value::Null, value) => *target = value,
-        ("truncate", Value::Array(items), length) => items.truncate(length.as_u64()?.try_into().ok()?),
+        ("add" | "replace", target, value) | ("append", target @ Value::Null, value) => {
+            *target = value
+        }
+        ("truncate", Value::Array(items), length) => {
+            items.truncate(length.as_u64()?.try_into().ok()?)
+        }
         ("truncate", Value::String(text), length) => {
             // The page counts in UTF-16.
             let mut left = length.as_u64()?;
-            let is_past =
-                |character: char| left.checked_sub(character.len_utf16() as u64).map(|rest| left = rest).is_none();
+            let is_past = |character: char| {
+                left.checked_sub(character.len_utf16() as u64)
+                    .map(|rest| left = rest)
+                    .is_none()
+            };
             text.truncate(text.find(is_past)?);
         }
         _ => return None,
@@ -56,7 +72,11 @@ pub fn apply(document: &mut Value, pointer: &str, operation: &str, value: Value)
 fn reach<'a>(document: &'a mut Value, segments: &[String]) -> Option<&'a mut Value> {
     segments.iter().try_fold(document, |parent, segment| {
         if parent.is_null() {
-            *parent = if segment == "0" { Value::Array(Vec::new()) } else { Value::Object(Default::default()) };
+            *parent = if segment == "0" {
+                Value::Array(Vec::new())
+            } else {
+                Value::Object(Default::default())
+            };
         }
         match parent {
             Value::Object(fields) => Some(fields.entry(segment).or_insert(Value::Null)),
@@ -93,6 +113,9 @@ mod tests {
             {"p": "/list/99", "o": "replace", "v": "skipped"},
         ]);
         apply(&mut document, "", "patch", operations);
-        assert_eq!(document, json!({"list": [2, 3, 4, 5], "a/b": "x😀", "new": {"parts": ["made"], "merged": true}}));
+        assert_eq!(
+            document,
+            json!({"list": [2, 3, 4, 5], "a/b": "x😀", "new": {"parts": ["made"], "merged": true}})
+        );
     }
 }

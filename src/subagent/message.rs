@@ -20,7 +20,9 @@ pub fn text_of(message: &Value) -> String {
 pub fn answer_in(message: &Value) -> Option<String> {
     let is_finished = message["status"] == "finished_successfully" && message["end_turn"] == true;
     let is_answer = is_from(message, "assistant") && is_finished && recipient(message) == "all";
-    is_answer.then(|| text_of(message)).filter(|text| !text.trim().is_empty())
+    is_answer
+        .then(|| text_of(message))
+        .filter(|text| !text.trim().is_empty())
 }
 
 pub fn activity(message: &Value) -> &'static str {
@@ -34,17 +36,31 @@ pub fn activity(message: &Value) -> &'static str {
 
 /// The answer to one prompt, which is known by its id since its words may be those of an earlier turn.
 pub fn answer_in_history(history: &Value, prompt_id: &str) -> Option<String> {
-    let messages: Vec<&Value> = match (history["messages"].as_array(), history["mapping"].as_object()) {
+    let messages: Vec<&Value> = match (
+        history["messages"].as_array(),
+        history["mapping"].as_object(),
+    ) {
         (Some(list), _) => list.iter().collect(),
         (None, tree) => {
             let (tree, node) = (tree?, |id: &Value| tree?.get(id.as_str()?));
-            let branch = std::iter::successors(node(&history["current_node"]), |child| node(&child["parent"]));
-            let newest_first: Vec<&Value> = branch.take(tree.len()).map(|node| &node["message"]).collect();
+            let branch = std::iter::successors(node(&history["current_node"]), |child| {
+                node(&child["parent"])
+            });
+            let newest_first: Vec<&Value> = branch
+                .take(tree.len())
+                .map(|node| &node["message"])
+                .collect();
             newest_first.into_iter().rev().collect()
         }
     };
-    let later = messages.into_iter().skip_while(|message| message["id"] != prompt_id).skip(1);
-    later.take_while(|message| !is_from(message, "user")).filter_map(answer_in).last()
+    let later = messages
+        .into_iter()
+        .skip_while(|message| message["id"] != prompt_id)
+        .skip(1);
+    later
+        .take_while(|message| !is_from(message, "user"))
+        .filter_map(answer_in)
+        .last()
 }
 
 fn recipient(message: &Value) -> &str {

@@ -65,8 +65,17 @@ impl Subagents {
     ) -> Arc<Self> {
         let file = ledger_file(state);
         let loaded = store::read::<TurnStore>(&file).context("read", &file);
-        let (fault, mut ledger) = (loaded.as_ref().err().cloned(), loaded.ok().flatten().unwrap_or_default());
-        for id in ledger.turns.iter().filter(|turn| turn.is_running()).map(|turn| turn.id).collect::<Vec<_>>() {
+        let (fault, mut ledger) = (
+            loaded.as_ref().err().cloned(),
+            loaded.ok().flatten().unwrap_or_default(),
+        );
+        for id in ledger
+            .turns
+            .iter()
+            .filter(|turn| turn.is_running())
+            .map(|turn| turn.id)
+            .collect::<Vec<_>>()
+        {
             ledger.break_off(id, "Longarm stopped during this turn.", true);
             // The saved conversation is looked at as soon as the chat asks.
             ledger.change(id, |turn| turn.ended = Some(turn.began));
@@ -103,11 +112,14 @@ impl Subagents {
         permit.require(&Effect::Delegate)?;
         let mut begun = Ok(Vec::new());
         let agents: Vec<&str> = prompts.iter().map(|(agent, _)| agent.as_str()).collect();
-        self.ledger.send_modify(|ledger| begun = ledger.begin(asker, &agents));
+        self.ledger
+            .send_modify(|ledger| begun = ledger.begin(asker, &agents));
         let turns = self.turns(&asker.chat, &begun?)?;
         for (turn, (_, prompt)) in turns.iter().cloned().zip(prompts) {
             let own = self.clone();
-            self.run(turn.id, Stop::leaves_answer_open, async move { own.converse(&turn, &prompt).await });
+            self.run(turn.id, Stop::leaves_answer_open, async move {
+                own.converse(&turn, &prompt).await
+            });
         }
         Ok(turns)
     }
@@ -120,14 +132,22 @@ impl Subagents {
         deadline: Instant,
         _: &Permit,
     ) -> Result<Vec<Turn>> {
-        self.turns(chat, ids)?.into_iter().for_each(|turn| self.look_again(turn));
-        let have_ended =
-            |ledger: &TurnStore| !ledger.turns.iter().any(|turn| ids.contains(&turn.id) && turn.is_running());
+        self.turns(chat, ids)?
+            .into_iter()
+            .for_each(|turn| self.look_again(turn));
+        let have_ended = |ledger: &TurnStore| {
+            !ledger
+                .turns
+                .iter()
+                .any(|turn| ids.contains(&turn.id) && turn.is_running())
+        };
         // Those that still run are reported as such.
         let _ = timeout_at(deadline, self.ledger.subscribe().wait_for(have_ended)).await;
         let turns = self.turns(chat, ids)?;
         let ended = turns.iter().filter(|turn| !turn.is_running());
-        self.ledger.send_modify(|ledger| ended.for_each(|turn| ledger.change(turn.id, |turn| turn.is_news = false)));
+        self.ledger.send_modify(|ledger| {
+            ended.for_each(|turn| ledger.change(turn.id, |turn| turn.is_news = false))
+        });
         Ok(turns)
     }
 
@@ -135,7 +155,11 @@ impl Subagents {
     pub fn take_finished(&self, chat: &str) -> Vec<Turn> {
         let mut finished = Vec::new();
         self.ledger.send_if_modified(|ledger| {
-            for turn in ledger.turns.iter_mut().filter(|turn| turn.is_news && turn.chat == chat) {
+            for turn in ledger
+                .turns
+                .iter_mut()
+                .filter(|turn| turn.is_news && turn.chat == chat)
+            {
                 turn.is_news = false;
                 finished.push(turn.clone());
             }
@@ -147,7 +171,10 @@ impl Subagents {
     /// Frees the profile, as the owner needs for signing in.
     pub async fn close_unless_busy(&self) -> Result<()> {
         if self.ledger.borrow().turns.iter().any(Turn::is_running) {
-            fail!(Conflict, "subagents are at work in that profile. Try again when they have finished.");
+            fail!(
+                Conflict,
+                "subagents are at work in that profile. Try again when they have finished."
+            );
         }
         self.close().await;
         Ok(())
@@ -163,7 +190,9 @@ impl Subagents {
 
     fn turns(&self, chat: &str, ids: &[TurnId]) -> Result<Vec<Turn>> {
         self.fault.clone().map_or(Ok(()), Err)?;
-        ids.iter().map(|id| self.ledger.borrow().find(chat, *id).cloned()).collect()
+        ids.iter()
+            .map(|id| self.ledger.borrow().find(chat, *id).cloned())
+            .collect()
     }
 
     fn look_again(self: &Arc<Self>, turn: Turn) {
@@ -171,10 +200,11 @@ impl Subagents {
         self.ledger.send_modify(|ledger| {
             let limit = ledger.recent_limit();
             ledger.change(turn.id, |turn| {
-                let has_rested = turn
-                    .ended
-                    .is_some_and(|ended| ended == turn.began || age(ended) > self.settings.pace * BETWEEN_LOOKS);
-                is_due = matches!(turn.status, TurnStatus::Unknown(_)) && has_rested && limit.is_none();
+                let has_rested = turn.ended.is_some_and(|ended| {
+                    ended == turn.began || age(ended) > self.settings.pace * BETWEEN_LOOKS
+                });
+                is_due =
+                    matches!(turn.status, TurnStatus::Unknown(_)) && has_rested && limit.is_none();
                 if is_due {
                     turn.status = TurnStatus::Running("reading the saved conversation".to_owned());
                 }
@@ -183,8 +213,12 @@ impl Subagents {
         if is_due {
             let own = self.clone();
             self.run(turn.id, |_| true, async move {
-                let answer = own.read_saved_answer(&turn, turn.prompt_id.as_deref()).await?;
-                answer.ok_or_else(|| Stop::Lost("the saved conversation has no answer yet.".to_owned()))
+                let answer = own
+                    .read_saved_answer(&turn, turn.prompt_id.as_deref())
+                    .await?;
+                answer.ok_or_else(|| {
+                    Stop::Lost("the saved conversation has no answer yet.".to_owned())
+                })
             });
         }
     }
@@ -199,28 +233,32 @@ impl Subagents {
         let own = self.clone();
         tokio::spawn(self.stopping.clone().run_until_cancelled_owned(async move {
             let own_fault = |_| Err(Stop::Lost(Failure::own_fault().message));
-            let outcome = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(own_fault);
+            let outcome = AssertUnwindSafe(work)
+                .catch_unwind()
+                .await
+                .unwrap_or_else(own_fault);
             if let Some(stop) = outcome.as_ref().err().filter(|stop| stop.needs_owner()) {
                 console::say(format!("A subagent has stopped. {stop}"));
             }
             // If it cannot be saved, the result is still there for as long as the server runs.
             let _ = own.record(|ledger| match outcome {
-                Ok(answer) => {
-                    ledger.change(id, |turn| turn.end(TurnStatus::Done(text::clip(&answer, ANSWER_LIMIT).into_owned())))
-                }
+                Ok(answer) => ledger.change(id, |turn| {
+                    turn.end(TurnStatus::Done(
+                        text::clip(&answer, ANSWER_LIMIT).into_owned(),
+                    ))
+                }),
                 Err(stop) => {
-                    ledger.limited_at = matches!(stop, Stop::Limit(_)).then(Timestamp::now).or(ledger.limited_at);
+                    ledger.limited_at = matches!(stop, Stop::Limit(_))
+                        .then(Timestamp::now)
+                        .or(ledger.limited_at);
                     ledger.break_off(id, &stop.to_string(), may_go_on(&stop));
                 }
             });
             sleep(own.browser.idle_limit).await;
-            if own
-                .ledger
-                .borrow()
-                .turns
-                .iter()
-                .all(|turn| turn.ended.is_some_and(|ended| age(ended) >= own.browser.idle_limit))
-            {
+            if own.ledger.borrow().turns.iter().all(|turn| {
+                turn.ended
+                    .is_some_and(|ended| age(ended) >= own.browser.idle_limit)
+            }) {
                 let _ = own.close_unless_busy().await;
             }
         }));
@@ -243,7 +281,12 @@ impl Subagents {
         match &*window {
             Some(window) => Ok(window.clone()),
             None => {
-                let opened = ChatGptWindow::open(&self.state, self.browser.program.as_deref(), &self.settings).await?;
+                let opened = ChatGptWindow::open(
+                    &self.state,
+                    self.browser.program.as_deref(),
+                    &self.settings,
+                )
+                .await?;
                 Ok(window.insert(Arc::new(opened)).clone())
             }
         }
@@ -256,7 +299,11 @@ impl Subagents {
     }
 
     fn unpark(&self, turn: &Turn) -> Option<ChatGptTab> {
-        self.parked.lock().extract_if(.., |(earlier, _)| earlier.has_agent_of(turn)).next().map(|(_, tab)| tab)
+        self.parked
+            .lock()
+            .extract_if(.., |(earlier, _)| earlier.has_agent_of(turn))
+            .next()
+            .map(|(_, tab)| tab)
     }
 }
 

@@ -67,9 +67,13 @@ pub fn conversation_address(start: &Url, id: &str) -> Url {
 }
 
 pub fn is_history_of(path: &str, conversation: &str) -> bool {
-    HISTORY_PATHS.iter().any(|prefix| path.strip_prefix(prefix) == Some(conversation))
+    HISTORY_PATHS
+        .iter()
+        .any(|prefix| path.strip_prefix(prefix) == Some(conversation))
 }
 
 pub fn is_turn_topic(topic: &str) -> bool {
-    TOPIC_PREFIXES.iter().any(|prefix| topic.starts_with(prefix))
+    TOPIC_PREFIXES
+        .iter()
+        .any(|prefix| topic.starts_with(prefix))
 }

@@ -55,7 +55,12 @@ impl Decoder {
         if offset == 0 || offset > self.events_seen {
             // With events missing, what follows would give a wrong answer; the saved conversation will have it.
             let events_to_skip = if offset == 0 { 0 } else { u64::MAX };
-            *self = Self { topic: self.topic.take(), progress: self.progress, events_to_skip, ..Self::default() };
+            *self = Self {
+                topic: self.topic.take(),
+                progress: self.progress,
+                events_to_skip,
+                ..Self::default()
+            };
         } else {
             (self.line, self.event, self.data) = Default::default();
             self.events_to_skip = self.events_seen - offset;
@@ -67,7 +72,9 @@ impl Decoder {
     }
 
     pub fn answer(&self) -> Option<String> {
-        self.latest_message().filter(|_| self.is_complete).and_then(message::answer_in)
+        self.latest_message()
+            .filter(|_| self.is_complete)
+            .and_then(message::answer_in)
     }
 
     fn take_line(&mut self, line: &[u8]) {
@@ -76,7 +83,10 @@ impl Decoder {
         } else if let Some(data) = line.strip_prefix(b"data:") {
             self.data.extend_from_slice(data.trim_ascii());
         } else if line.is_empty() {
-            let (event, data) = (std::mem::take(&mut self.event), std::mem::take(&mut self.data));
+            let (event, data) = (
+                std::mem::take(&mut self.event),
+                std::mem::take(&mut self.data),
+            );
             match &data[..] {
                 b"" | b"[DONE]" => {}
                 _ if self.events_to_skip > 0 => self.events_to_skip -= 1,
@@ -88,9 +98,14 @@ impl Decoder {
     fn take_event(&mut self, name: &str, data: &[u8]) {
         self.events_seen += 1;
         if name == "delta_encoding" && ![&b"v1"[..], b"\"v1\""].contains(&data) {
-            self.fault = Some("its answer stream has an encoding other than v1, so the site has changed".to_owned());
+            self.fault = Some(
+                "its answer stream has an encoding other than v1, so the site has changed"
+                    .to_owned(),
+            );
         }
-        let Ok(mut event @ Value::Object(_)) = serde_json::from_slice(data) else { return };
+        let Ok(mut event @ Value::Object(_)) = serde_json::from_slice(data) else {
+            return;
+        };
         self.note_facts(&event);
         match event["type"].as_str() {
             None if name == "delta" => {
@@ -101,7 +116,9 @@ impl Decoder {
             Some("message_stream_complete") => self.is_complete = true,
             Some("stream_handoff") => {
                 let mut options = event["options"].as_array().into_iter().flatten();
-                self.topic = options.find_map(|option| option["topic_id"].as_str()).map(str::to_owned);
+                self.topic = options
+                    .find_map(|option| option["topic_id"].as_str())
+                    .map(str::to_owned);
             }
             _ => {}
         }
@@ -120,9 +137,15 @@ impl Decoder {
         }
         let is_new = pointer.is_empty() && operation != "patch";
         let is_metadata = |pointer: &str| pointer.starts_with("/message/metadata");
-        let mut inner = value.as_array().into_iter().flatten().map(|inner| inner["p"].as_str().unwrap_or_default());
-        self.progress += u64::from(!(is_metadata(pointer) || (operation == "patch" && inner.all(is_metadata))));
-        let (channel, mut document) = (*channel, self.documents.remove(channel).unwrap_or_default());
+        let mut inner = value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|inner| inner["p"].as_str().unwrap_or_default());
+        self.progress +=
+            u64::from(!(is_metadata(pointer) || (operation == "patch" && inner.all(is_metadata))));
+        let (channel, mut document) =
+            (*channel, self.documents.remove(channel).unwrap_or_default());
         delta::apply(&mut document, pointer, operation, value);
         self.note_facts(&document);
         if is_new {
@@ -141,7 +164,12 @@ impl Decoder {
     }
 
     fn note_facts(&mut self, object: &Value) {
-        let text = |key: &str| object[key].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+        let text = |key: &str| {
+            object[key]
+                .as_str()
+                .filter(|text| !text.is_empty())
+                .map(str::to_owned)
+        };
         self.conversation = self.conversation.take().or_else(|| text("conversation_id"));
         self.fault = self.fault.take().or_else(|| text("error"));
     }
@@ -198,11 +226,28 @@ data: [DONE]
 
     #[test]
     fn only_a_complete_stream_with_a_final_message_has_an_answer() {
-        assert_eq!(decoded(&STREAM.replace("message_stream_complete", "other")).answer(), None);
-        assert_eq!(decoded(&STREAM.replace(r#""v":true"#, r#""v":false"#)).answer(), None);
+        assert_eq!(
+            decoded(&STREAM.replace("message_stream_complete", "other")).answer(),
+            None
+        );
+        assert_eq!(
+            decoded(&STREAM.replace(r#""v":true"#, r#""v":false"#)).answer(),
+            None
+        );
         let (old_history, _) = STREAM.split_once("event: delta\ndata: {\"c\":1").unwrap();
-        assert_eq!(decoded(&format!("{old_history}data: {{\"type\":\"message_stream_complete\"}}\n\n")).answer(), None);
-        assert!(decoded(&STREAM.replace("data: v1", "data: v2")).fault.unwrap().contains("changed"));
+        assert_eq!(
+            decoded(&format!(
+                "{old_history}data: {{\"type\":\"message_stream_complete\"}}\n\n"
+            ))
+            .answer(),
+            None
+        );
+        assert!(
+            decoded(&STREAM.replace("data: v1", "data: v2"))
+                .fault
+                .unwrap()
+                .contains("changed")
+        );
     }
 
     proptest! {

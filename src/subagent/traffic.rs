@@ -31,24 +31,37 @@ pub struct Traffic {
 impl Traffic {
     pub async fn take(&mut self, session: &CdpSession, event: &Event) -> Result<(), Stop> {
         let id = event.text("/requestId").to_owned();
-        let is_streamed = self.request.as_ref().filter(|(own, _)| *own == id).map(|(_, is_streamed)| *is_streamed);
+        let is_streamed = self
+            .request
+            .as_ref()
+            .filter(|(own, _)| *own == id)
+            .map(|(_, is_streamed)| *is_streamed);
         match (event.method.as_str(), is_streamed) {
             ("Network.requestWillBeSent", _) if event.text("/request/method") == "POST" => {
                 self.notice_request(session, event).await
             }
             ("Network.responseReceived", Some(_)) => {
-                let refusal = event.params["response"]["status"].as_u64().and_then(Stop::of_status);
+                let refusal = event.params["response"]["status"]
+                    .as_u64()
+                    .and_then(Stop::of_status);
                 // The page tries a failed resume again by itself.
-                if let Some(stop) = refusal.filter(|_| path_of(event.text("/response/url")) == site::SEND_PATH) {
+                if let Some(stop) =
+                    refusal.filter(|_| path_of(event.text("/response/url")) == site::SEND_PATH)
+                {
                     return Err(stop);
                 }
                 // Later chunks wait in the event queue meanwhile.
-                if let Ok(start) = session.send(StreamResourceContentParams::new(id.clone())).await {
+                if let Ok(start) = session
+                    .send(StreamResourceContentParams::new(id.clone()))
+                    .await
+                {
                     self.direct.feed(&from_base64(&start["bufferedData"]));
                     self.request = Some((id, true));
                 }
             }
-            ("Network.dataReceived", Some(true)) => self.direct.feed(&from_base64(&event.params["data"])),
+            ("Network.dataReceived", Some(true)) => {
+                self.direct.feed(&from_base64(&event.params["data"]))
+            }
             ("Network.loadingFinished" | "Network.loadingFailed", Some(is_streamed)) => {
                 if !is_streamed {
                     self.direct.feed(&response_body(session, id).await);
@@ -62,11 +75,16 @@ impl Traffic {
                 } else {
                     event.text("/response/payloadData").into()
                 };
-                serde_json::from_slice::<Vec<Value>>(&bytes).iter().flatten().for_each(|item| self.take_item(item));
+                serde_json::from_slice::<Vec<Value>>(&bytes)
+                    .iter()
+                    .flatten()
+                    .for_each(|item| self.take_item(item));
             }
             _ => {}
         }
-        self.own().find_map(|decoder| decoder.fault.clone()).map_or(Ok(()), |fault| Err(Stop::Fault(fault)))
+        self.own()
+            .find_map(|decoder| decoder.fault.clone())
+            .map_or(Ok(()), |fault| Err(Stop::Fault(fault)))
     }
 
     pub fn answer(&self) -> Option<String> {
@@ -91,7 +109,10 @@ impl Traffic {
     }
 
     pub fn activity(&self) -> &'static str {
-        self.own().filter_map(Decoder::latest_message).last().map_or("working", message::activity)
+        self.own()
+            .filter_map(Decoder::latest_message)
+            .last()
+            .map_or("working", message::activity)
     }
 
     fn own(&self) -> impl Iterator<Item = &Decoder> {
@@ -99,44 +120,77 @@ impl Traffic {
             Some(topic) == self.direct.topic.as_ref()
                 || (self.prompt_id.is_some() && decoder.prompt_id == self.prompt_id)
         };
-        let topics =
-            self.topics.iter().filter_map(move |(topic, (decoder, _))| is_own(topic, decoder).then_some(decoder));
+        let topics = self
+            .topics
+            .iter()
+            .filter_map(move |(topic, (decoder, _))| is_own(topic, decoder).then_some(decoder));
         std::iter::once(&self.direct).chain(topics)
     }
 
     async fn notice_request(&mut self, session: &CdpSession, event: &Event) {
-        let (id, path) = (event.text("/requestId").to_owned(), path_of(event.text("/request/url")));
+        let (id, path) = (
+            event.text("/requestId").to_owned(),
+            path_of(event.text("/request/url")),
+        );
         if ![site::SEND_PATH, site::RESUME_PATH].contains(&path.as_str()) {
             return;
         }
         let request = match &event.params["request"] {
             request if request["postData"].is_string() => request.clone(),
-            _ => session.send(GetRequestPostDataParams::new(id.clone())).await.unwrap_or_default(),
+            _ => session
+                .send(GetRequestPostDataParams::new(id.clone()))
+                .await
+                .unwrap_or_default(),
         };
-        let body: Value = serde_json::from_str(request["postData"].as_str().unwrap_or_default()).unwrap_or_default();
+        let body: Value = serde_json::from_str(request["postData"].as_str().unwrap_or_default())
+            .unwrap_or_default();
         if path == site::SEND_PATH && body["action"] == "next" && self.prompt_id.is_none() {
-            let prompt = body["messages"].as_array().into_iter().flatten().rfind(|one| message::is_from(one, "user"));
-            self.prompt_id = prompt.and_then(|prompt| prompt["id"].as_str()).map(str::to_owned);
+            let prompt = body["messages"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .rfind(|one| message::is_from(one, "user"));
+            self.prompt_id = prompt
+                .and_then(|prompt| prompt["id"].as_str())
+                .map(str::to_owned);
             self.request = Some((id, false));
-        } else if path == site::RESUME_PATH && self.conversation().is_some_and(|own| body["conversation_id"] == own) {
+        } else if path == site::RESUME_PATH
+            && self
+                .conversation()
+                .is_some_and(|own| body["conversation_id"] == own)
+        {
             let conversation = self.conversation();
-            self.direct.resume(body["offset"].as_u64().unwrap_or_default());
+            self.direct
+                .resume(body["offset"].as_u64().unwrap_or_default());
             (self.direct.conversation, self.request) = (conversation, Some((id, false)));
         }
     }
 
     fn take_item(&mut self, item: &Value) {
-        item["reply"]["catchups"].as_array().into_iter().flatten().for_each(|earlier| self.take_item(earlier));
-        let Some(topic) = item["topic_id"].as_str() else { return };
+        item["reply"]["catchups"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .for_each(|earlier| self.take_item(earlier));
+        let Some(topic) = item["topic_id"].as_str() else {
+            return;
+        };
         let has_room = site::is_turn_topic(topic) && self.topics.len() < MAX_TOPICS;
-        if !(has_room || self.topics.contains_key(topic) || self.direct.topic.as_deref() == Some(topic)) {
+        if !(has_room
+            || self.topics.contains_key(topic)
+            || self.direct.topic.as_deref() == Some(topic))
+        {
             return;
         }
-        let (payload, (decoder, seen)) =
-            (&item["payload"]["payload"], self.topics.entry(topic.to_owned()).or_default());
+        let (payload, (decoder, seen)) = (
+            &item["payload"]["payload"],
+            self.topics.entry(topic.to_owned()).or_default(),
+        );
         decoder.is_complete |= payload["type"] == "done";
         if let Some(events) = payload["encoded_item"].as_str()
-            && payload["stream_item_id"].as_str().is_none_or(|id| seen.insert(id.to_owned()))
+            && payload["stream_item_id"]
+                .as_str()
+                .is_none_or(|id| seen.insert(id.to_owned()))
         {
             decoder.feed(events.as_bytes());
             decoder.feed(b"\n\n");
@@ -146,7 +200,10 @@ impl Traffic {
 
 /// Empty if Chrome no longer has it.
 pub async fn response_body(session: &CdpSession, request: String) -> Vec<u8> {
-    let reply = session.send(GetResponseBodyParams::new(request)).await.unwrap_or_default();
+    let reply = session
+        .send(GetResponseBodyParams::new(request))
+        .await
+        .unwrap_or_default();
     if reply["base64Encoded"] == true {
         from_base64(&reply["body"])
     } else {
@@ -155,9 +212,13 @@ pub async fn response_body(session: &CdpSession, request: String) -> Vec<u8> {
 }
 
 pub fn path_of(address: &str) -> String {
-    Url::parse(address).map(|address| address.path().to_owned()).unwrap_or_default()
+    Url::parse(address)
+        .map(|address| address.path().to_owned())
+        .unwrap_or_default()
 }
 
 fn from_base64(text: &Value) -> Vec<u8> {
-    STANDARD.decode(text.as_str().unwrap_or_default()).unwrap_or_default()
+    STANDARD
+        .decode(text.as_str().unwrap_or_default())
+        .unwrap_or_default()
 }

@@ -99,7 +99,9 @@ impl TurnStore {
                 "ChatGPT reported a rate limit at {time}, so nothing is sent for 15 minutes from then. Tell the owner."
             );
         }
-        if let Some(busy) = running.iter().find(|turn| turn.chat == asker.chat && agents.contains(&turn.agent.as_str()))
+        if let Some(busy) = running
+            .iter()
+            .find(|turn| turn.chat == asker.chat && agents.contains(&turn.agent.as_str()))
         {
             fail!(
                 Conflict,
@@ -115,27 +117,41 @@ impl TurnStore {
                 running.len()
             );
         }
-        if self.turns.iter().filter(|turn| age(turn.began) < Duration::from_secs(3600)).count() + agents.len()
+        if self
+            .turns
+            .iter()
+            .filter(|turn| age(turn.began) < Duration::from_secs(3600))
+            .count()
+            + agents.len()
             > PER_HOUR
         {
-            fail!(LimitExceeded, "{PER_HOUR} turns an hour is the limit, so nothing was sent. Try again later.");
+            fail!(
+                LimitExceeded,
+                "{PER_HOUR} turns an hour is the limit, so nothing was sent. Try again later."
+            );
         }
-        let ids: Vec<TurnId> = (self.last_id.next().0..).map(TurnId).take(agents.len()).collect();
+        let ids: Vec<TurnId> = (self.last_id.next().0..)
+            .map(TurnId)
+            .take(agents.len())
+            .collect();
         self.last_id.0 += agents.len() as u64;
-        self.turns.extend(ids.iter().zip(agents).map(|(id, agent)| Turn {
-            id: *id,
-            chat: asker.chat.clone(),
-            agent: (*agent).to_owned(),
-            depth,
-            began: now,
-            ended: None,
-            may_be_sent: false,
-            prompt_id: None,
-            status: TurnStatus::Running("starting".to_owned()),
-            is_news: false,
-        }));
+        self.turns
+            .extend(ids.iter().zip(agents).map(|(id, agent)| Turn {
+                id: *id,
+                chat: asker.chat.clone(),
+                agent: (*agent).to_owned(),
+                depth,
+                began: now,
+                ended: None,
+                may_be_sent: false,
+                prompt_id: None,
+                status: TurnStatus::Running("starting".to_owned()),
+                is_news: false,
+            }));
         let excess = self.turns.len().saturating_sub(KEPT_TURNS);
-        self.turns.extract_if(..excess, |turn| !turn.is_running()).for_each(drop);
+        self.turns
+            .extract_if(..excess, |turn| !turn.is_running())
+            .for_each(drop);
         Ok(ids)
     }
 
@@ -157,18 +173,29 @@ impl TurnStore {
 
     /// The agent's turn before this one that reached ChatGPT.
     pub fn before(&self, turn: &Turn) -> Option<&Turn> {
-        self.turns.iter().rfind(|other| other.id < turn.id && other.has_agent_of(turn) && other.prompt_id.is_some())
+        self.turns.iter().rfind(|other| {
+            other.id < turn.id && other.has_agent_of(turn) && other.prompt_id.is_some()
+        })
     }
 
     pub fn conversation_of(&self, turn: &Turn) -> Option<String> {
-        let agent = self.agents.iter().find(|agent| agent.chat == turn.chat && agent.name == turn.agent);
+        let agent = self
+            .agents
+            .iter()
+            .find(|agent| agent.chat == turn.chat && agent.name == turn.agent);
         agent.map(|agent| agent.conversation.clone())
     }
 
     pub fn bind(&mut self, turn: &Turn, conversation: String) {
-        self.agents.retain(|agent| agent.chat != turn.chat || agent.name != turn.agent);
-        self.agents.drain(..self.agents.len().saturating_sub(KEPT_AGENTS - 1));
-        self.agents.push(Agent { chat: turn.chat.clone(), name: turn.agent.clone(), conversation });
+        self.agents
+            .retain(|agent| agent.chat != turn.chat || agent.name != turn.agent);
+        self.agents
+            .drain(..self.agents.len().saturating_sub(KEPT_AGENTS - 1));
+        self.agents.push(Agent {
+            chat: turn.chat.clone(),
+            name: turn.agent.clone(),
+            conversation,
+        });
     }
 
     pub fn change(&mut self, id: TurnId, change: impl FnOnce(&mut Turn)) {
@@ -178,16 +205,19 @@ impl TurnStore {
     /// Ends a turn that has no answer, saying what is known of its prompt.
     pub fn break_off(&mut self, id: TurnId, cause: &str, may_go_on: bool) {
         let turn = self.turns.iter().find(|turn| turn.id == id);
-        let is_saved = turn.is_some_and(|turn| turn.prompt_id.is_some() && self.conversation_of(turn).is_some());
+        let is_saved = turn
+            .is_some_and(|turn| turn.prompt_id.is_some() && self.conversation_of(turn).is_some());
         self.change(id, |turn| {
             turn.end(match (turn.may_be_sent, &turn.prompt_id) {
-                _ if is_saved && may_go_on => {
-                    TurnStatus::Unknown(format!("{cause} The prompt was sent once, and ChatGPT may still be working."))
-                }
-                (_, Some(_)) => TurnStatus::Failed(format!("{cause} The prompt was sent once, and is not sent again.")),
-                (true, None) => {
-                    TurnStatus::Failed(format!("{cause} The prompt may have been sent, and is not sent again."))
-                }
+                _ if is_saved && may_go_on => TurnStatus::Unknown(format!(
+                    "{cause} The prompt was sent once, and ChatGPT may still be working."
+                )),
+                (_, Some(_)) => TurnStatus::Failed(format!(
+                    "{cause} The prompt was sent once, and is not sent again."
+                )),
+                (true, None) => TurnStatus::Failed(format!(
+                    "{cause} The prompt may have been sent, and is not sent again."
+                )),
                 (false, None) => TurnStatus::Failed(format!("{cause} The prompt was not sent.")),
             });
         });
@@ -195,11 +225,12 @@ impl TurnStore {
 
     /// ChatGPT does not say which conversation a call is from, but a subagent's first call comes during its turn.
     fn depth_of(&self, asker: &Asker) -> u8 {
-        let spans = |turn: &Turn, seen: Timestamp| turn.began <= seen && turn.ended.is_none_or(|ended| seen <= ended);
-        let parents = self
-            .turns
-            .iter()
-            .filter(|turn| turn.chat != asker.chat && asker.first_seen.is_some_and(|seen| spans(turn, seen)));
+        let spans = |turn: &Turn, seen: Timestamp| {
+            turn.began <= seen && turn.ended.is_none_or(|ended| seen <= ended)
+        };
+        let parents = self.turns.iter().filter(|turn| {
+            turn.chat != asker.chat && asker.first_seen.is_some_and(|seen| spans(turn, seen))
+        });
         parents.map(|turn| turn.depth).max().unwrap_or(0)
     }
 }

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::emulation::SetFocusEmulationEnabledParams;
-use chromiumoxide::cdp::browser_protocol::target::{AttachToTargetParams, CloseTargetParams, CreateTargetParams};
+use chromiumoxide::cdp::browser_protocol::target::{
+    AttachToTargetParams, CloseTargetParams, CreateTargetParams,
+};
 use chromiumoxide::cdp::browser_protocol::{network, page};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
@@ -20,7 +22,8 @@ use crate::failure::{Result, failure};
 
 const OPENING_TIME: Duration = Duration::from_secs(30);
 /// Chrome loads nothing until it has the key to its cookies.
-const STALLED: &str = "no answer in time; Chrome may be waiting for the owner to unlock the keyring on the desktop";
+const STALLED: &str =
+    "no answer in time; Chrome may be waiting for the owner to unlock the keyring on the desktop";
 
 type Listeners = Arc<Mutex<HashMap<String, mpsc::UnboundedSender<Event>>>>;
 
@@ -38,7 +41,11 @@ pub struct ChatGptTab {
 }
 
 /// Chrome in the profile for subagents.
-pub fn profile_command(state: &Path, program: Option<&Path>, settings: &ChatGptSettings) -> Result<Command> {
+pub fn profile_command(
+    state: &Path,
+    program: Option<&Path>,
+    settings: &ChatGptSettings,
+) -> Result<Command> {
     let folder: PathBuf = state.join("chrome").join("chatgpt");
     let mut command = chrome::plain_command(&chrome::find_program(program)?, &folder)?;
     command.arg(format!("--profile-directory={}", settings.profile));
@@ -46,7 +53,11 @@ pub fn profile_command(state: &Path, program: Option<&Path>, settings: &ChatGptS
 }
 
 impl ChatGptWindow {
-    pub async fn open(state: &Path, program: Option<&Path>, settings: &ChatGptSettings) -> Result<Self> {
+    pub async fn open(
+        state: &Path,
+        program: Option<&Path>,
+        settings: &ChatGptSettings,
+    ) -> Result<Self> {
         let listeners = Listeners::default();
         let routes = listeners.clone();
         let on_event = move |browser: &CdpSession, event: Event| route(&routes, browser, event);
@@ -61,21 +72,37 @@ impl ChatGptWindow {
     pub async fn open_tab(&self) -> Result<ChatGptTab> {
         let browser = self.chrome.session.clone();
         let created = browser
-            .send(CreateTargetParams { background: Some(true), ..CreateTargetParams::new("about:blank") })
+            .send(CreateTargetParams {
+                background: Some(true),
+                ..CreateTargetParams::new("about:blank")
+            })
             .await?;
         let target = created["targetId"].as_str().unwrap_or_default().to_owned();
         let attached = browser
-            .send(AttachToTargetParams { flatten: Some(true), ..AttachToTargetParams::new(target.clone()) })
+            .send(AttachToTargetParams {
+                flatten: Some(true),
+                ..AttachToTargetParams::new(target.clone())
+            })
             .await?;
         let session = browser.child(attached["sessionId"].as_str().unwrap_or_default());
         session.send_no_wait(network::EnableParams::default());
         session.send_no_wait(page::EnableParams::default());
         // A hidden window would swallow clicks.
         session.send_no_wait(SetFocusEmulationEnabledParams::new(true));
-        let tab = ChatGptTab { session, target, browser, listeners: self.listeners.clone() };
+        let tab = ChatGptTab {
+            session,
+            target,
+            browser,
+            listeners: self.listeners.clone(),
+        };
         // Chrome's renderer can hang if a tab navigates while those commands are on their way.
         let ready = timeout(OPENING_TIME, tab.session.evaluate("0")).await;
-        ready.map_err(|_| failure!(Timeout, "Chrome opened a tab that does not answer. Try again."))??;
+        ready.map_err(|_| {
+            failure!(
+                Timeout,
+                "Chrome opened a tab that does not answer. Try again."
+            )
+        })??;
         Ok(tab)
     }
 }
@@ -84,7 +111,9 @@ impl ChatGptTab {
     /// The tab's network events from now on. They end when the tab closes or crashes.
     pub fn listen(&self) -> mpsc::UnboundedReceiver<Event> {
         let (sender, receiver) = mpsc::unbounded_channel();
-        self.listeners.lock().extend(self.session.id.clone().map(|id| (id, sender)));
+        self.listeners
+            .lock()
+            .extend(self.session.id.clone().map(|id| (id, sender)));
         receiver
     }
 
@@ -99,16 +128,26 @@ impl ChatGptTab {
 
     /// Gives the reason if the page did not load.
     pub async fn go_to(&self, address: &Url) -> Result<Option<String>> {
-        let arrived = timeout(OPENING_TIME, self.session.send(page::NavigateParams::new(address.as_str()))).await;
-        let Ok(arrived) = arrived else { return Ok(Some(STALLED.to_owned())) };
+        let arrived = timeout(
+            OPENING_TIME,
+            self.session
+                .send(page::NavigateParams::new(address.as_str())),
+        )
+        .await;
+        let Ok(arrived) = arrived else {
+            return Ok(Some(STALLED.to_owned()));
+        };
         Ok(arrived?["errorText"].as_str().map(str::to_owned))
     }
 }
 
 impl Drop for ChatGptTab {
     fn drop(&mut self) {
-        self.listeners.lock().retain(|id, _| Some(id) != self.session.id.as_ref());
-        self.browser.send_no_wait(CloseTargetParams::new(self.target.clone()));
+        self.listeners
+            .lock()
+            .retain(|id, _| Some(id) != self.session.id.as_ref());
+        self.browser
+            .send_no_wait(CloseTargetParams::new(self.target.clone()));
     }
 }
 
@@ -117,9 +156,9 @@ fn route(listeners: &Listeners, browser: &CdpSession, event: Event) {
     match (event.method.as_str(), event.session.clone()) {
         ("Target.detachedFromTarget", None) => drop(listeners.remove(event.text("/sessionId"))),
         ("Inspector.targetCrashed", Some(id)) => drop(listeners.remove(&id)),
-        ("Page.javascriptDialogOpening", Some(id)) => {
-            browser.child(&id).send_no_wait(page::HandleJavaScriptDialogParams::new(false))
-        }
+        ("Page.javascriptDialogOpening", Some(id)) => browser
+            .child(&id)
+            .send_no_wait(page::HandleJavaScriptDialogParams::new(false)),
         (method, Some(id)) if method.starts_with("Network.") => {
             drop(listeners.get(&id).map(|listener| listener.send(event)))
         }

@@ -29,20 +29,39 @@ impl Tool for WindowList {
 
     async fn prepare(self, call: Call) -> Result<Action> {
         call.app.desktop().check().await?;
-        Ok(Action::new(String::new(), vec![Effect::Sensitive("window titles")], async move |permit| {
-            let (mut windows, displays) =
-                call.at_desktop(&permit, |session| Ok((session.windows()?, session.displays()?))).await?;
-            windows.retain(|window| self.include_hidden == Some(true) || !window.is_hidden());
-            let line = |window: &Window| {
-                let pid = window.pid.map(|pid| format!(" pid={pid}")).unwrap_or_default();
-                format!("id={} {}{pid} {}", window.id, window.name(), window.placement())
-            };
-            let screens = (1..).zip(&displays).map(|(number, display)| format!("display={number} {}", display.bounds));
-            let lines: Vec<String> = screens.chain(windows.iter().map(line)).collect();
-            let (body, count) = fit_lines(lines.iter().map(String::as_str), budget(None));
-            let head = Reply::new(body).with("windows", windows.len()).with("displays", displays.len());
-            Ok(head.flag("more", count < lines.len()))
-        }))
+        Ok(Action::new(
+            String::new(),
+            vec![Effect::Sensitive("window titles")],
+            async move |permit| {
+                let (mut windows, displays) = call
+                    .at_desktop(&permit, |session| {
+                        Ok((session.windows()?, session.displays()?))
+                    })
+                    .await?;
+                windows.retain(|window| self.include_hidden == Some(true) || !window.is_hidden());
+                let line = |window: &Window| {
+                    let pid = window
+                        .pid
+                        .map(|pid| format!(" pid={pid}"))
+                        .unwrap_or_default();
+                    format!(
+                        "id={} {}{pid} {}",
+                        window.id,
+                        window.name(),
+                        window.placement()
+                    )
+                };
+                let screens = (1..)
+                    .zip(&displays)
+                    .map(|(number, display)| format!("display={number} {}", display.bounds));
+                let lines: Vec<String> = screens.chain(windows.iter().map(line)).collect();
+                let (body, count) = fit_lines(lines.iter().map(String::as_str), budget(None));
+                let head = Reply::new(body)
+                    .with("windows", windows.len())
+                    .with("displays", displays.len());
+                Ok(head.flag("more", count < lines.len()))
+            },
+        ))
     }
 }
 
@@ -79,25 +98,41 @@ impl Tool for WindowControl {
         let id = self.window;
         let app = call.app.desktop().program_of(id).await?;
         let verb = serde_json::json!(self.action);
-        let summary = format!("{} window {id} of {}", verb.as_str().unwrap_or_default(), text::quoted(&app, 80));
-        Ok(Action::new(summary, vec![Effect::Arrange], async move |permit| {
-            let app = call.app.clone();
-            let after = call.at_desktop(&permit, move |session| {
-                app.gate().allows_input()?;
-                let window = session.window(id)?;
-                session.order(&window, self.order(window.bounds))
-            });
-            Ok(match after.await? {
-                Some(window) => Reply::new(window.placement()).with("window", id).with("state", window.state),
-                None => Reply::default().with("window", id).with("state", "closed"),
-            })
-        }))
+        let summary = format!(
+            "{} window {id} of {}",
+            verb.as_str().unwrap_or_default(),
+            text::quoted(&app, 80)
+        );
+        Ok(Action::new(
+            summary,
+            vec![Effect::Arrange],
+            async move |permit| {
+                let app = call.app.clone();
+                let after = call.at_desktop(&permit, move |session| {
+                    app.gate().allows_input()?;
+                    let window = session.window(id)?;
+                    session.order(&window, self.order(window.bounds))
+                });
+                Ok(match after.await? {
+                    Some(window) => Reply::new(window.placement())
+                        .with("window", id)
+                        .with("state", window.state),
+                    None => Reply::default().with("window", id).with("state", "closed"),
+                })
+            },
+        ))
     }
 }
 
 impl WindowControl {
     fn check_bounds(&self) -> Result<()> {
-        let Self { x, y, width, height, .. } = *self;
+        let Self {
+            x,
+            y,
+            width,
+            height,
+            ..
+        } = *self;
         if self.action != Verb::SetBounds {
             return Ok(());
         }
@@ -105,10 +140,16 @@ impl WindowControl {
             fail!(InvalidArgument, "set_bounds needs x, y, width or height.");
         }
         let are_within = |numbers: [Option<i32>; 2], least: i32| {
-            numbers.iter().flatten().all(|number| (least..=MAX_UNITS).contains(number))
+            numbers
+                .iter()
+                .flatten()
+                .all(|number| (least..=MAX_UNITS).contains(number))
         };
         if !are_within([x, y], -MAX_UNITS) || !are_within([width, height], 1) {
-            fail!(InvalidArgument, "x and y must be within ±{MAX_UNITS}, and width and height from 1 to {MAX_UNITS}.");
+            fail!(
+                InvalidArgument,
+                "x and y must be within ±{MAX_UNITS}, and width and height from 1 to {MAX_UNITS}."
+            );
         }
         Ok(())
     }
@@ -150,11 +191,16 @@ impl Tool for AppLaunch {
     const KIND: ToolKind = ToolKind::Runs;
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let (folder, is_visible) = (call.path(self.cwd.as_deref())?, self.visible.unwrap_or(true));
+        let (folder, is_visible) = (
+            call.path(self.cwd.as_deref())?,
+            self.visible.unwrap_or(true),
+        );
         if is_visible {
             call.app.desktop().check().await?;
         }
-        let folder = crate::files::CheckedPath::existing(&call.scope, &folder)?.path().to_owned();
+        let folder = crate::files::CheckedPath::existing(&call.scope, &folder)?
+            .path()
+            .to_owned();
         let mut effects = vec![Effect::Read(folder.clone())];
         let [program, url, profile] =
             [self.program, self.url, self.profile].map(|word| word.filter(|word| !word.is_empty()));
@@ -162,8 +208,15 @@ impl Tool for AppLaunch {
         let (summary, launch) = match (program, url) {
             (Some(program), None) if profile.is_none() => {
                 let name = config::expand_tilde(Path::new(&program));
-                let launch = AppCommand::of_program(&name, self.args.unwrap_or_default(), folder, is_visible)?;
-                let words = [launch.program.display().to_string()].into_iter().chain(launch.arguments.clone());
+                let launch = AppCommand::of_program(
+                    &name,
+                    self.args.unwrap_or_default(),
+                    folder,
+                    is_visible,
+                )?;
+                let words = [launch.program.display().to_string()]
+                    .into_iter()
+                    .chain(launch.arguments.clone());
                 let command = words.map(quote).collect::<Vec<_>>().join(" ");
                 effects.push(Effect::Launch(command.clone()));
                 (command, launch)
@@ -171,34 +224,74 @@ impl Tool for AppLaunch {
             (None, Some(url)) if self.args.iter().flatten().next().is_none() => {
                 let url = web::parse_url(&url)?;
                 effects.push(Effect::Show(web::site_of(&url, &call.scope.policy).await));
-                let chrome = profile.as_ref().map(|_| call.app.browser().program()).transpose()?;
-                let launch = AppCommand::of_page(&url, chrome.as_deref().zip(profile.as_deref()), folder)?;
-                (format!("{url}{}", profile.map(|name| format!(" in the profile {name}")).unwrap_or_default()), launch)
+                let chrome = profile
+                    .as_ref()
+                    .map(|_| call.app.browser().program())
+                    .transpose()?;
+                let launch =
+                    AppCommand::of_page(&url, chrome.as_deref().zip(profile.as_deref()), folder)?;
+                (
+                    format!(
+                        "{url}{}",
+                        profile
+                            .map(|name| format!(" in the profile {name}"))
+                            .unwrap_or_default()
+                    ),
+                    launch,
+                )
             }
-            _ => fail!(InvalidArgument, "give either program, with its args, or url, with its profile."),
+            _ => fail!(
+                InvalidArgument,
+                "give either program, with its args, or url, with its profile."
+            ),
         };
         Ok(Action::new(summary, effects, async move |permit| {
             let environment = call.scope.policy.child_environment();
-            let started = call.app.desktop().launch(&permit, &launch, environment, call.deadline).await?;
+            let started = call
+                .app
+                .desktop()
+                .launch(&permit, &launch, environment, call.deadline)
+                .await?;
             Ok(describe(started, is_page))
         }))
     }
 }
 
-fn describe(Started { pid, has_ended, window }: Started, is_page: bool) -> Reply {
+fn describe(
+    Started {
+        pid,
+        has_ended,
+        window,
+    }: Started,
+    is_page: bool,
+) -> Reply {
     let (status, note) = match (is_page, has_ended) {
-        (true, _) => ("opened", "The browser was given the address. screen_capture shows what it did."),
-        (false, true) => ("done", "It ended well and showed no new window. It may have handed over to a running copy."),
+        (true, _) => (
+            "opened",
+            "The browser was given the address. screen_capture shows what it did.",
+        ),
+        (false, true) => (
+            "done",
+            "It ended well and showed no new window. It may have handed over to a running copy.",
+        ),
         (false, false) => ("running", "It has shown no window so far."),
     };
     let body = window.as_ref().map_or(note.to_owned(), Window::placement);
-    let head = Reply::new(body).with("status", status).with_some("pid", pid.filter(|_| !has_ended && !is_page));
+    let head = Reply::new(body)
+        .with("status", status)
+        .with_some("pid", pid.filter(|_| !has_ended && !is_page));
     head.with_some("window", window.map(|window| window.id))
 }
 
 /// As a shell would take it, so that the policy's command lists and the owner read the same words.
 fn quote(word: String) -> String {
     let is_plain = !word.is_empty()
-        && word.chars().all(|character| character.is_alphanumeric() || "-_./=:,+@".contains(character));
-    if is_plain { word } else { format!("'{}'", word.replace('\'', r"'\''")) }
+        && word
+            .chars()
+            .all(|character| character.is_alphanumeric() || "-_./=:,+@".contains(character));
+    if is_plain {
+        word
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }

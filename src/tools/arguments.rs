@@ -7,7 +7,9 @@ pub fn normalize(value: Value) -> Value {
     match value {
         Value::Object(fields) => {
             let present = fields.into_iter().filter(|(_, field)| !field.is_null());
-            let mut fields: Map<String, Value> = present.map(|(key, field)| (key, normalize(field))).collect();
+            let mut fields: Map<String, Value> = present
+                .map(|(key, field)| (key, normalize(field)))
+                .collect();
             fields.sort_keys();
             fields.into()
         }
@@ -36,6 +38,9 @@ mod tests {
     #[test]
     fn arguments_inside_lists_are_normalized_too() {
         let written = json!({ "steps": [{ "y": 2.0, "x": 1.5, "ref": null }], "tab": null });
-        assert_eq!(normalize(written).to_string(), r#"{"steps":[{"x":1.5,"y":2}]}"#);
+        assert_eq!(
+            normalize(written).to_string(),
+            r#"{"steps":[{"x":1.5,"y":2}]}"#
+        );
     }
 }

@@ -75,11 +75,22 @@ pub enum Checked {
 impl WrittenStep {
     pub fn check(&self, call: &Call) -> Result<Checked> {
         let needs = |field: &str| failure!(InvalidArgument, "it needs `{field}`.");
-        let reference =
-            self.reference.as_deref().filter(|written| !written.is_empty()).map(parse_reference).transpose()?;
-        let url = self.url.as_deref().filter(|written| !written.is_empty()).map(web::parse_url).transpose()?;
-        let (element, text) =
-            (|| reference.ok_or_else(|| needs("ref")), || self.text.clone().ok_or_else(|| needs("text")));
+        let reference = self
+            .reference
+            .as_deref()
+            .filter(|written| !written.is_empty())
+            .map(parse_reference)
+            .transpose()?;
+        let url = self
+            .url
+            .as_deref()
+            .filter(|written| !written.is_empty())
+            .map(web::parse_url)
+            .transpose()?;
+        let (element, text) = (
+            || reference.ok_or_else(|| needs("ref")),
+            || self.text.clone().ok_or_else(|| needs("text")),
+        );
         let optional_text = self.text.clone().filter(|text| !text.is_empty());
         Ok(Checked::Ready(match self.action {
             Verb::Open => Step::Open(url.ok_or_else(|| needs("url"))?),
@@ -93,26 +104,44 @@ impl WrittenStep {
             Verb::Type => Step::Type(reference, text()?),
             Verb::Press => Step::Press(reference, Chord::parse(&text()?)?),
             Verb::Select => Step::Select(element()?, text()?),
-            Verb::Scroll => Step::Scroll(reference, optional_text.as_deref().map(parse_direction).transpose()?),
+            Verb::Scroll => Step::Scroll(
+                reference,
+                optional_text.as_deref().map(parse_direction).transpose()?,
+            ),
             Verb::Upload => return Ok(Checked::Upload(element()?, places(call, &text()?)?)),
             Verb::Wait => {
                 let time = Duration::from_millis(
-                    self.ms.unwrap_or(if optional_text.is_some() { 10_000 } else { 1000 }).min(600_000),
+                    self.ms
+                        .unwrap_or(if optional_text.is_some() {
+                            10_000
+                        } else {
+                            1000
+                        })
+                        .min(600_000),
                 );
                 Step::Wait(optional_text, time)
             }
-            Verb::Dialog => {
-                Step::Dialog { accept: self.accept.ok_or_else(|| needs("accept"))?, text: self.text.clone() }
-            }
+            Verb::Dialog => Step::Dialog {
+                accept: self.accept.ok_or_else(|| needs("accept"))?,
+                text: self.text.clone(),
+            },
             Verb::Evaluate => Step::Evaluate(reference, text()?),
         }))
     }
 
     /// Without what is typed, which may be a password.
     pub fn brief(&self) -> String {
-        let subject = self.url.iter().chain(&self.reference).find(|subject| !subject.is_empty());
+        let subject = self
+            .url
+            .iter()
+            .chain(&self.reference)
+            .find(|subject| !subject.is_empty());
         let subject = subject.map(|subject| format!(" {}", text::clip(subject, 300)));
-        format!("{}{}", serde_json::json!(self.action).as_str().unwrap_or_default(), subject.unwrap_or_default())
+        format!(
+            "{}{}",
+            serde_json::json!(self.action).as_str().unwrap_or_default(),
+            subject.unwrap_or_default()
+        )
     }
 }
 
@@ -127,20 +156,34 @@ impl Checked {
                     text::size(UPLOAD_LIMIT)
                 )
             }
-            opened => Ok(Upload { path: place.path().to_owned(), file: opened.file }),
+            opened => Ok(Upload {
+                path: place.path().to_owned(),
+                file: opened.file,
+            }),
         };
         match self {
             Self::Ready(step) => Ok(step),
-            Self::Upload(reference, places) => {
-                Ok(Step::Upload(reference, places.into_iter().map(open).collect::<Result<_>>()?))
-            }
+            Self::Upload(reference, places) => Ok(Step::Upload(
+                reference,
+                places.into_iter().map(open).collect::<Result<_>>()?,
+            )),
         }
     }
 }
 
 pub fn parse_reference(written: &str) -> Result<u64> {
-    let number = written.trim().trim_matches(['[', ']']).trim_start_matches('e').parse();
-    number.map_err(|_| failure!(InvalidArgument, "`{}` is not a ref, such as e12.", text::clip(written, 80)))
+    let number = written
+        .trim()
+        .trim_matches(['[', ']'])
+        .trim_start_matches('e')
+        .parse();
+    number.map_err(|_| {
+        failure!(
+            InvalidArgument,
+            "`{}` is not a ref, such as e12.",
+            text::clip(written, 80)
+        )
+    })
 }
 
 fn parse_direction(written: &str) -> Result<Direction> {
@@ -155,7 +198,13 @@ fn parse_direction(written: &str) -> Result<Direction> {
 
 fn places(call: &Call, paths: &str) -> Result<Vec<CheckedPath>> {
     if !(1..=MAX_UPLOADS).contains(&paths.lines().count()) {
-        fail!(InvalidArgument, "its text must be 1 to {MAX_UPLOADS} paths, one a line.");
+        fail!(
+            InvalidArgument,
+            "its text must be 1 to {MAX_UPLOADS} paths, one a line."
+        );
     }
-    paths.lines().map(|path| CheckedPath::existing(&call.scope, &call.named_path(path)?)).collect()
+    paths
+        .lines()
+        .map(|path| CheckedPath::existing(&call.scope, &call.named_path(path)?))
+        .collect()
 }

@@ -39,22 +39,46 @@ impl Call {
 
     /// Whether the call could have these effects too, with no further question to the owner.
     pub fn allows_also(&self, effects: &[Effect]) -> Result<bool> {
-        self.app.gate().allows_also(&self.scope, &self.chat.id, &self.chat.folder(), self.tool, effects)
+        self.app.gate().allows_also(
+            &self.scope,
+            &self.chat.id,
+            &self.chat.folder(),
+            self.tool,
+            effects,
+        )
     }
 
     /// A permit for effects that came to light after the call had `passed`, if nobody would be asked about them.
     pub fn permit_also(&self, effects: &[Effect], passed: &Permit) -> Result<Option<Permit>> {
-        self.app.gate().permit_also(&self.scope, &self.chat.id, &self.chat.folder(), self.tool, effects, passed)
+        self.app.gate().permit_also(
+            &self.scope,
+            &self.chat.id,
+            &self.chat.folder(),
+            self.tool,
+            effects,
+            passed,
+        )
     }
 
     /// Where a call that the gate passes for `sites` may be led on to: their like, or anywhere if nobody would be asked.
     pub fn allowlist(&self, sites: Vec<Site>) -> Result<NetworkAllowlist> {
-        let zones =
-            match self.allows_also(&[Effect::Contact(Site { host: String::new(), port: 0, zone: Zone::Private })])? {
-                true => vec![Zone::Local, Zone::Public, Zone::Private],
-                false => sites.iter().map(|site| site.zone).filter(|zone| *zone != Zone::Private).collect(),
-            };
-        Ok(NetworkAllowlist { zones, named: sites, closed: self.scope.ports.clone() })
+        let zones = match self.allows_also(&[Effect::Contact(Site {
+            host: String::new(),
+            port: 0,
+            zone: Zone::Private,
+        })])? {
+            true => vec![Zone::Local, Zone::Public, Zone::Private],
+            false => sites
+                .iter()
+                .map(|site| site.zone)
+                .filter(|zone| *zone != Zone::Private)
+                .collect(),
+        };
+        Ok(NetworkAllowlist {
+            zones,
+            named: sites,
+            closed: self.scope.ports.clone(),
+        })
     }
 
     /// Does `work` when the desktop is free, with what this chat knows of it.
@@ -63,17 +87,24 @@ impl Call {
         permit: &Permit,
         work: impl FnOnce(&mut DesktopSession<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.app.desktop().visit(permit, &self.chat.id, self.work_time(), work).await
+        self.app
+            .desktop()
+            .visit(permit, &self.chat.id, self.work_time(), work)
+            .await
     }
 
     /// When a wait of `milliseconds` from now ends.
     pub fn after(&self, milliseconds: u64) -> Instant {
         let wait = Duration::from_millis(milliseconds);
-        Instant::now().checked_add(wait).map_or(self.deadline, |end| end.min(self.deadline))
+        Instant::now()
+            .checked_add(wait)
+            .map_or(self.deadline, |end| end.min(self.deadline))
     }
 
     /// How long work that is not a wait may take. A short wait limit does not make a search or a download fail.
     pub fn work_time(&self) -> Duration {
-        self.deadline.saturating_duration_since(Instant::now()).max(Duration::from_secs(10))
+        self.deadline
+            .saturating_duration_since(Instant::now())
+            .max(Duration::from_secs(10))
     }
 }

@@ -88,15 +88,25 @@ impl Tool for FileWrite {
 
     async fn prepare(self, call: Call) -> Result<Action> {
         let place = CheckedPath::target(&call.scope, &call.named_path(&self.path)?)?;
-        let how: Writing = if self.append { Plan::append } else { Plan::overwrite };
+        let how: Writing = if self.append {
+            Plan::append
+        } else {
+            Plan::overwrite
+        };
         let content = match (self.content, self.file) {
             (Some(text), None) if self.base64 => Content::Bytes(decode_base64(text)?),
             (Some(text), None) => Content::Text(text),
             (None, Some(_)) if self.append => {
-                fail!(InvalidArgument, "an attachment cannot be appended. Save it to a file of its own.")
+                fail!(
+                    InvalidArgument,
+                    "an attachment cannot be appended. Save it to a file of its own."
+                )
             }
             (None, Some(attachment)) => return save_attachment(call, place, attachment).await,
-            _ => fail!(InvalidArgument, "give either content or file. An empty content makes an empty file."),
+            _ => fail!(
+                InvalidArgument,
+                "give either content or file. An empty content makes an empty file."
+            ),
         };
         write(&call, place, how, content).await
     }
@@ -121,9 +131,17 @@ impl Tool for FileEdit {
     async fn prepare(self, call: Call) -> Result<Action> {
         let place = CheckedPath::target(&call.scope, &call.named_path(&self.path)?)?;
         change(&call, move |plan| {
-            let count =
-                plan.replace(&place, &Replacement { old: &self.old_text, new: &self.new_text, all: self.replace_all })?;
-            Ok(Reply::default().with("replaced", count).at("path", place.path()))
+            let count = plan.replace(
+                &place,
+                &Replacement {
+                    old: &self.old_text,
+                    new: &self.new_text,
+                    all: self.replace_all,
+                },
+            )?;
+            Ok(Reply::default()
+                .with("replaced", count)
+                .at("path", place.path()))
         })
         .await
     }
@@ -170,7 +188,11 @@ impl Tool for FileManage {
             .filter(|to| !to.is_empty())
             .map(|to| CheckedPath::entry(&call.scope, &call.path(Some(&to))?))
             .transpose()?;
-        let overwrite = if self.overwrite { Overwrite::Allowed } else { Overwrite::Refused };
+        let overwrite = if self.overwrite {
+            Overwrite::Allowed
+        } else {
+            Overwrite::Refused
+        };
         change(&call, move |plan| {
             match (self.action, &to) {
                 (Management::Copy, Some(to)) => plan.copy(&place, to, overwrite)?,
@@ -178,7 +200,10 @@ impl Tool for FileManage {
                 (Management::Delete, None) if self.recursive => plan.delete_all(&place)?,
                 (Management::Delete, None) => plan.delete(&place)?,
                 (Management::Mkdir, None) => plan.make_folder(&place)?,
-                _ => fail!(InvalidArgument, "copy and move need `to`, the whole new path; delete and mkdir take none."),
+                _ => fail!(
+                    InvalidArgument,
+                    "copy and move need `to`, the whole new path; delete and mkdir take none."
+                ),
             }
             Ok(Reply::default().at("path", to.as_ref().unwrap_or(&place).path()))
         })
@@ -201,7 +226,9 @@ impl Tool for FileUndo {
     async fn prepare(self, call: Call) -> Result<Action> {
         let chat = call.chat.id.clone();
         change(&call, move |plan| {
-            let id = self.change.map_or_else(|| plan.last_change(Some(&chat)), Ok)?;
+            let id = self
+                .change
+                .map_or_else(|| plan.last_change(Some(&chat)), Ok)?;
             plan.undo(id).map(|()| Reply::default().with("undid", id))
         })
         .await
@@ -209,7 +236,10 @@ impl Tool for FileUndo {
 }
 
 /// Plans a change, and gives the action that commits it. `build` gives the rest of the result's head.
-async fn change(call: &Call, build: impl FnOnce(&mut Plan) -> Result<Reply> + Send + 'static) -> Result<Action> {
+async fn change(
+    call: &Call,
+    build: impl FnOnce(&mut Plan) -> Result<Reply> + Send + 'static,
+) -> Result<Action> {
     let planning = call.app.journal().plan(call.scope.clone());
     let Ok(mut plan) = tokio::time::timeout(call.work_time(), planning).await else {
         fail!(
@@ -217,7 +247,10 @@ async fn change(call: &Call, build: impl FnOnce(&mut Plan) -> Result<Reply> + Se
             "nothing was changed, since another change has not finished; its disk may not be answering. Try again later."
         );
     };
-    let author = Author { chat: call.chat.id.clone(), tool: call.tool.to_owned() };
+    let author = Author {
+        chat: call.chat.id.clone(),
+        tool: call.tool.to_owned(),
+    };
     blocking(move || {
         let head = build(&mut plan)?;
         let diff = plan.diff();
@@ -234,18 +267,33 @@ async fn change(call: &Call, build: impl FnOnce(&mut Plan) -> Result<Reply> + Se
 
 pub type Writing = fn(&mut Plan, &CheckedPath, Content) -> Result<()>;
 
-pub async fn write(call: &Call, place: CheckedPath, how: Writing, content: Content) -> Result<Action> {
-    change(call, move |plan| how(plan, &place, content).map(|()| Reply::default().at("path", place.path()))).await
+pub async fn write(
+    call: &Call,
+    place: CheckedPath,
+    how: Writing,
+    content: Content,
+) -> Result<Action> {
+    change(call, move |plan| {
+        how(plan, &place, content).map(|()| Reply::default().at("path", place.path()))
+    })
+    .await
 }
 
 async fn save_attachment(call: Call, place: CheckedPath, attachment: Attachment) -> Result<Action> {
-    let host = url::Url::parse(&attachment.download_url).ok().and_then(|url| url.host_str().map(str::to_owned));
-    let summary = format!("{} (an attachment from {})", place.path().display(), host.unwrap_or_default());
+    let host = url::Url::parse(&attachment.download_url)
+        .ok()
+        .and_then(|url| url.host_str().map(str::to_owned));
+    let summary = format!(
+        "{} (an attachment from {})",
+        place.path().display(),
+        host.unwrap_or_default()
+    );
     let saving = Saving::plan(&call, place).await?;
     let effects = [saving.effects.clone(), vec![Effect::FetchAttachment]].concat();
     Ok(Action::new(summary, effects, async move |permit| {
         let (address, state) = (&attachment.download_url, &call.app.home().state);
-        let file = web::download_attachment(address, state, &call.scope, call.work_time(), &permit).await?;
+        let file = web::download_attachment(address, state, &call.scope, call.work_time(), &permit)
+            .await?;
         saving.commit(&call, file, permit).await
     }))
 }
@@ -253,6 +301,9 @@ async fn save_attachment(call: Call, place: CheckedPath, attachment: Attachment)
 fn decode_base64(mut text: String) -> Result<Vec<u8>> {
     text.retain(|character| !character.is_ascii_whitespace());
     STANDARD_PAD_INDIFFERENT.decode(text).map_err(|error| {
-        failure!(InvalidArgument, "content is not base64 ({error}). Encode it again, or leave base64 unset.")
+        failure!(
+            InvalidArgument,
+            "content is not base64 ({error}). Encode it again, or leave base64 unset."
+        )
     })
 }

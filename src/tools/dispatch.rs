@@ -29,7 +29,12 @@ pub struct Response {
 }
 
 /// Dropping this stops no change and loses no notice.
-pub async fn call(app: &Arc<App>, caller: &Caller, name: &str, arguments: Map<String, Value>) -> Response {
+pub async fn call(
+    app: &Arc<App>,
+    caller: &Caller,
+    name: &str,
+    arguments: Map<String, Value>,
+) -> Response {
     may_block(dispatch(app, caller, name, normalize(arguments.into()))).await
 }
 
@@ -37,7 +42,12 @@ async fn dispatch(app: &Arc<App>, caller: &Caller, name: &str, arguments: Value)
     app.note_call();
     let chat = match app.enter_chat(caller) {
         Ok(chat) => chat,
-        Err(failure) => return Response { result: Err(app.refuse(caller, name, failure)), notices: Vec::new() },
+        Err(failure) => {
+            return Response {
+                result: Err(app.refuse(caller, name, failure)),
+                notices: Vec::new(),
+            };
+        }
     };
     let usual_deadline = Instant::now() + app.max_wait();
     let invoke = |tool: &'static ToolEntry| Invocation {
@@ -45,7 +55,9 @@ async fn dispatch(app: &Arc<App>, caller: &Caller, name: &str, arguments: Value)
         chat: chat.clone(),
         tool,
         arguments,
-        deadline: caller.answer_by.map_or(usual_deadline, |limit| limit.min(usual_deadline)),
+        deadline: caller
+            .answer_by
+            .map_or(usual_deadline, |limit| limit.min(usual_deadline)),
         cancelled: CancellationToken::new(),
     };
     let result = match registry::find(name) {
@@ -54,19 +66,31 @@ async fn dispatch(app: &Arc<App>, caller: &Caller, name: &str, arguments: Value)
         Err(failure) => Err(app.refuse(caller, name, failure)),
     };
     app.note_call();
-    Response { result: result.map_err(clipped), notices: take_notices(app, &chat) }
+    Response {
+        result: result.map_err(clipped),
+        notices: take_notices(app, &chat),
+    }
 }
 
 async fn perform_once(caller: &Caller, chat: &Chat, mut invocation: Invocation) -> Result<Reply> {
     let app = invocation.app.clone();
-    let joined = chat.dedup.join(invocation.identity(), caller.rpc_id.clone());
-    let Joined { waiter, completer } = joined.map_err(|failure| app.refuse(caller, invocation.tool.name, failure))?;
+    let joined = chat
+        .dedup
+        .join(invocation.identity(), caller.rpc_id.clone());
+    let Joined { waiter, completer } =
+        joined.map_err(|failure| app.refuse(caller, invocation.tool.name, failure))?;
     let Some(completer) = completer else {
         invocation.audit_guard().replayed();
-        return waiter.receive().await.map(|reply| reply.with("replayed", true)).map_err(as_replayed);
+        return waiter
+            .receive()
+            .await
+            .map(|reply| reply.with("replayed", true))
+            .map_err(as_replayed);
     };
     invocation.cancelled = completer.cancellation();
-    app.spawn_change(may_block(async move { completer.complete(invocation.perform().await) }));
+    app.spawn_change(may_block(async move {
+        completer.complete(invocation.perform().await)
+    }));
     waiter.receive().await
 }
 
@@ -75,13 +99,24 @@ fn as_replayed(failure: Failure) -> Failure {
 }
 
 fn clipped(failure: Failure) -> Failure {
-    Failure { message: text::clip(&failure.message, ERROR_LIMIT).into_owned(), ..failure }
+    Failure {
+        message: text::clip(&failure.message, ERROR_LIMIT).into_owned(),
+        ..failure
+    }
 }
 
 fn take_notices(app: &App, chat: &Chat) -> Vec<String> {
     let messages = std::mem::take(&mut *chat.messages.lock());
-    let mut notices: Vec<String> = messages.iter().map(|text| format!("Message from the owner: {text}")).collect();
+    let mut notices: Vec<String> = messages
+        .iter()
+        .map(|text| format!("Message from the owner: {text}"))
+        .collect();
     notices.extend(chat.chat_shells.take_finished().iter().map(jobs::announce));
-    notices.extend(app.subagents().take_finished(&chat.id).iter().map(subagent::announce));
+    notices.extend(
+        app.subagents()
+            .take_finished(&chat.id)
+            .iter()
+            .map(subagent::announce),
+    );
     notices
 }

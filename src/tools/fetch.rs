@@ -45,27 +45,60 @@ impl Tool for WebFetch {
         let site = web::site_of(&url, &call.scope.policy).await;
         let mut allowlist = call.allowlist(vec![site.clone()])?;
         allowlist.zones.retain(|zone| *zone != Zone::Public);
-        allowlist.zones.extend(call.scope.policy.network.then_some(Zone::Public));
-        Ok(Action::new(shown(&url), vec![Effect::Fetch(site)], async move |permit| {
-            let (format, offset) = (self.format.unwrap_or_default(), self.offset.unwrap_or(0));
-            let (key, mut notices) = (cache_key(&call, &url, format), Vec::new());
-            if let Some(document) = call.app.page_cache().find(&key).filter(|_| offset > 0) {
-                return Ok(present(&call, key, document, offset, budget(self.max_bytes), "web_fetch"));
-            }
-            notices.extend((offset > 0).then(|| "The page was no longer kept, and was fetched again.".to_owned()));
-            let mut response =
-                Request::get(url.clone(), call.work_time().min(FETCH_TIME)).send(&allowlist, &permit).await?;
-            let mut document = match read(&call, &url, &mut response, &mut notices).await? {
-                Content::Text(mut document, BodyKind::Html) => {
-                    self.refine(&call, &mut document, &response.url, &allowlist, &permit, &mut notices).await?;
-                    document
+        allowlist
+            .zones
+            .extend(call.scope.policy.network.then_some(Zone::Public));
+        Ok(Action::new(
+            shown(&url),
+            vec![Effect::Fetch(site)],
+            async move |permit| {
+                let (format, offset) = (self.format.unwrap_or_default(), self.offset.unwrap_or(0));
+                let (key, mut notices) = (cache_key(&call, &url, format), Vec::new());
+                if let Some(document) = call.app.page_cache().find(&key).filter(|_| offset > 0) {
+                    return Ok(present(
+                        &call,
+                        key,
+                        document,
+                        offset,
+                        budget(self.max_bytes),
+                        "web_fetch",
+                    ));
                 }
-                Content::Text(document, _) => document,
-                Content::Other(reply) => return Ok(reply),
-            };
-            document.text = text::visible(&document.text.replace("\r\n", "\n"));
-            Ok(present(&call, key, Arc::new(document), offset, budget(self.max_bytes), "web_fetch").noting(notices))
-        }))
+                notices.extend(
+                    (offset > 0)
+                        .then(|| "The page was no longer kept, and was fetched again.".to_owned()),
+                );
+                let mut response = Request::get(url.clone(), call.work_time().min(FETCH_TIME))
+                    .send(&allowlist, &permit)
+                    .await?;
+                let mut document = match read(&call, &url, &mut response, &mut notices).await? {
+                    Content::Text(mut document, BodyKind::Html) => {
+                        self.refine(
+                            &call,
+                            &mut document,
+                            &response.url,
+                            &allowlist,
+                            &permit,
+                            &mut notices,
+                        )
+                        .await?;
+                        document
+                    }
+                    Content::Text(document, _) => document,
+                    Content::Other(reply) => return Ok(reply),
+                };
+                document.text = text::visible(&document.text.replace("\r\n", "\n"));
+                Ok(present(
+                    &call,
+                    key,
+                    Arc::new(document),
+                    offset,
+                    budget(self.max_bytes),
+                    "web_fetch",
+                )
+                .noting(notices))
+            },
+        ))
     }
 }
 
@@ -80,24 +113,39 @@ impl WebFetch {
         permit: &Permit,
         notices: &mut Vec<String>,
     ) -> Result<()> {
-        let (is_html, render) = (self.format == Some(Format::Html), self.render.unwrap_or_default());
-        let convert = async |html: &str| web::to_markdown(html, url, &call.app.home().state, call.work_time()).await;
+        let (is_html, render) = (
+            self.format == Some(Format::Html),
+            self.render.unwrap_or_default(),
+        );
+        let convert = async |html: &str| {
+            web::to_markdown(html, url, &call.app.home().state, call.work_time()).await
+        };
         let mut converted = match render {
             Render::Always => None,
             Render::Never if is_html => None,
             _ if is_html => convert(&page.text).await.ok(),
             _ => Some(convert(&page.text).await?),
         };
-        let needs_scripts = converted.as_ref().is_some_and(|converted| converted.needs_scripts);
+        let needs_scripts = converted
+            .as_ref()
+            .is_some_and(|converted| converted.needs_scripts);
         if render == Render::Always || (render == Render::Auto && needs_scripts) {
-            match call.app.browser().render(url, allowlist, call.work_time().min(FETCH_TIME), permit).await {
+            match call
+                .app
+                .browser()
+                .render(url, allowlist, call.work_time().min(FETCH_TIME), permit)
+                .await
+            {
                 Ok(html) => (page.text, page.is_rendered, converted) = (html, true, None),
-                Err(failure) if render == Render::Always || failure.code == Code::PermissionDenied => {
+                Err(failure)
+                    if render == Render::Always || failure.code == Code::PermissionDenied =>
+                {
                     return Err(failure);
                 }
-                Err(failure) => {
-                    notices.push(format!("This page needs its scripts, which were not run: {}", failure.message))
-                }
+                Err(failure) => notices.push(format!(
+                    "This page needs its scripts, which were not run: {}",
+                    failure.message
+                )),
             }
         }
         match converted {

@@ -38,26 +38,48 @@ impl Tool for FileList {
     async fn prepare(self, call: Call) -> Result<Action> {
         let path = call.path(self.path.as_deref())?;
         // A trailing separator asks for what is inside a link to a folder.
-        let link = CheckedPath::entry(&call.scope, &path).ok().filter(CheckedPath::is_link);
-        let link = link.filter(|_| !self.path.as_deref().is_some_and(|path| path.ends_with(std::path::is_separator)));
+        let link = CheckedPath::entry(&call.scope, &path)
+            .ok()
+            .filter(CheckedPath::is_link);
+        let link = link.filter(|_| {
+            !self
+                .path
+                .as_deref()
+                .is_some_and(|path| path.ends_with(std::path::is_separator))
+        });
         let place = link.map_or_else(|| CheckedPath::existing(&call.scope, &path), Ok)?;
-        Ok(walking(call, place.path().display().to_string(), place, move |place, walk, permit| {
-            let walk =
-                Walk { depth: Some(self.depth.unwrap_or(1).max(1)), include_ignored: self.include_ignored, ..walk };
-            let listing = files::list(place, &walk, self.limit.unwrap_or(200).clamp(1, MAX_LIMIT), permit)?;
-            let (mut body, shown) =
-                fit_lines(listing.lines.iter().map(String::as_str), budget(self.max_bytes).saturating_sub(NOTE_ROOM));
-            let is_cut = listing.is_cut || shown < listing.lines.len();
-            if is_cut {
-                body += &format!(
-                    "[… {shown} of {} entries are shown; raise limit or max_bytes, lower depth or list a subfolder …]",
-                    listing.total
+        Ok(walking(
+            call,
+            place.path().display().to_string(),
+            place,
+            move |place, walk, permit| {
+                let walk = Walk {
+                    depth: Some(self.depth.unwrap_or(1).max(1)),
+                    include_ignored: self.include_ignored,
+                    ..walk
+                };
+                let listing = files::list(
+                    place,
+                    &walk,
+                    self.limit.unwrap_or(200).clamp(1, MAX_LIMIT),
+                    permit,
+                )?;
+                let (mut body, shown) = fit_lines(
+                    listing.lines.iter().map(String::as_str),
+                    budget(self.max_bytes).saturating_sub(NOTE_ROOM),
                 );
-            } else if place.is_link() {
-                body += "[To list a folder through a link, end the path with a slash.]";
-            }
-            Ok(Reply::new(body).with("entries", shown).flag("more", is_cut))
-        }))
+                let is_cut = listing.is_cut || shown < listing.lines.len();
+                if is_cut {
+                    body += &format!(
+                        "[… {shown} of {} entries are shown; raise limit or max_bytes, lower depth or list a subfolder …]",
+                        listing.total
+                    );
+                } else if place.is_link() {
+                    body += "[To list a folder through a link, end the path with a slash.]";
+                }
+                Ok(Reply::new(body).with("entries", shown).flag("more", is_cut))
+            },
+        ))
     }
 }
 
@@ -97,7 +119,11 @@ impl Tool for FileSearch {
     const SUBJECT: Option<&'static str> = Some("query");
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let target = if self.mode == Some(Mode::Names) { SearchTarget::Names } else { SearchTarget::Content };
+        let target = if self.mode == Some(Mode::Names) {
+            SearchTarget::Names
+        } else {
+            SearchTarget::Content
+        };
         if self.query.is_empty() && target == SearchTarget::Content {
             fail!(
                 InvalidArgument,
@@ -115,8 +141,10 @@ impl Tool for FileSearch {
                     include_ignored: self.include_ignored,
                     ..walk
                 };
-                let (context, limit) =
-                    (self.context.unwrap_or(0).min(MAX_CONTEXT), self.limit.unwrap_or(100).clamp(1, MAX_LIMIT));
+                let (context, limit) = (
+                    self.context.unwrap_or(0).min(MAX_CONTEXT),
+                    self.limit.unwrap_or(100).clamp(1, MAX_LIMIT),
+                );
                 let query = Query {
                     text: &self.query,
                     target,
@@ -144,8 +172,13 @@ impl Tool for FileSearch {
                 if findings.unreadable > 0 {
                     body += &format!("[{} files could not be read]", findings.unreadable);
                 }
-                let matches = findings.lines[..shown].iter().filter(|line| line.is_match).count();
-                Ok(Reply::new(body).with("matches", matches).flag("more", is_cut))
+                let matches = findings.lines[..shown]
+                    .iter()
+                    .filter(|line| line.is_match)
+                    .count();
+                Ok(Reply::new(body)
+                    .with("matches", matches)
+                    .flag("more", is_cut))
             },
         ))
     }
@@ -158,27 +191,34 @@ fn walking(
     look: impl FnOnce(&CheckedPath, Walk<'_>, &Permit) -> Result<Reply> + Send + 'static,
 ) -> Action {
     let path = place.path().to_owned();
-    Action::new(summary, vec![Effect::Read(path.clone())], async move |permit| {
-        let time = call.work_time();
-        let work = crate::blocking::blocking(move || {
-            let walk = Walk {
-                scope: &call.scope,
-                depth: None,
-                glob: None,
-                include_ignored: false,
-                deadline: Instant::now() + time.mul_f32(0.9),
+    Action::new(
+        summary,
+        vec![Effect::Read(path.clone())],
+        async move |permit| {
+            let time = call.work_time();
+            let work = crate::blocking::blocking(move || {
+                let walk = Walk {
+                    scope: &call.scope,
+                    depth: None,
+                    glob: None,
+                    include_ignored: false,
+                    deadline: Instant::now() + time.mul_f32(0.9),
+                };
+                look(&place, walk, &permit)
+            });
+            // The walk minds its own deadline, but cannot while a dead network mount holds it.
+            let late = |_| {
+                failure!(
+                    Timeout,
+                    "{} did not answer within {} s. Choose a folder inside it.",
+                    path.display(),
+                    time.as_secs()
+                )
             };
-            look(&place, walk, &permit)
-        });
-        // The walk minds its own deadline, but cannot while a dead network mount holds it.
-        let late = |_| {
-            failure!(
-                Timeout,
-                "{} did not answer within {} s. Choose a folder inside it.",
-                path.display(),
-                time.as_secs()
-            )
-        };
-        Ok(tokio::time::timeout(time, work).await.map_err(late)??.at("path", &path))
-    })
+            Ok(tokio::time::timeout(time, work)
+                .await
+                .map_err(late)??
+                .at("path", &path))
+        },
+    )
 }

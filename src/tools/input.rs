@@ -89,37 +89,69 @@ impl Tool for ComputerInput {
 
     async fn prepare(self, call: Call) -> Result<Action> {
         let batch = self.batch(&call)?;
-        let mut detail = call.app.desktop().plan(&call.chat.id, call.work_time(), batch.clone()).await?;
+        let mut detail = call
+            .app
+            .desktop()
+            .plan(&call.chat.id, call.work_time(), batch.clone())
+            .await?;
         let mut verbs = Vec::new();
         for action in &self.actions {
-            let Value::Object(mut fields) = serde_json::json!(action) else { continue };
+            let Value::Object(mut fields) = serde_json::json!(action) else {
+                continue;
+            };
             fields.retain(|_, field| !field.is_null());
             verbs.extend(fields["type"].as_str().map(str::to_owned));
             detail += &format!("{}\n", Value::Object(fields));
         }
         // What is typed may be a password, so it stays out of the summary and the audit log.
-        let action = Action::new(verbs.join(", "), vec![Effect::Operate], async move |permit| {
-            let (app, may_look) = (call.app.clone(), call.scope.policy.sensitive_reads != RuleAction::Deny);
-            let is_allowed = move || match app.stopping().is_cancelled() {
-                true => fail!(Unavailable, "Longarm is stopping."),
-                false => app.gate().allows_input(),
-            };
-            let count = batch.0.len();
-            let capture = call.at_desktop(&permit, move |session| session.perform(&batch, &is_allowed, may_look));
-            let unseen = || Reply::new("There is no capture, since the policy has sensitive_reads = \"deny\".");
-            Ok(capture.await?.map_or_else(unseen, show).with("actions", count))
-        });
+        let action = Action::new(
+            verbs.join(", "),
+            vec![Effect::Operate],
+            async move |permit| {
+                let (app, may_look) = (
+                    call.app.clone(),
+                    call.scope.policy.sensitive_reads != RuleAction::Deny,
+                );
+                let is_allowed = move || match app.stopping().is_cancelled() {
+                    true => fail!(Unavailable, "Longarm is stopping."),
+                    false => app.gate().allows_input(),
+                };
+                let count = batch.0.len();
+                let capture = call.at_desktop(&permit, move |session| {
+                    session.perform(&batch, &is_allowed, may_look)
+                });
+                let unseen = || {
+                    Reply::new(
+                        "There is no capture, since the policy has sensitive_reads = \"deny\".",
+                    )
+                };
+                Ok(capture
+                    .await?
+                    .map_or_else(unseen, show)
+                    .with("actions", count))
+            },
+        );
         Ok(Action { detail, ..action })
     }
 }
 
 impl ComputerInput {
     fn batch(&self, call: &Call) -> Result<Batch> {
-        let characters: usize =
-            self.actions.iter().flat_map(|action| &action.text).map(|text| text.chars().count()).sum();
+        let characters: usize = self
+            .actions
+            .iter()
+            .flat_map(|action| &action.text)
+            .map(|text| text.chars().count())
+            .sum();
         match self.actions.len() {
-            0 => fail!(InvalidArgument, "actions is empty. screen_capture shows the screen with none."),
-            count if count > MAX_ACTIONS => fail!(LimitExceeded, "give at most {MAX_ACTIONS} actions. No action ran."),
+            0 => fail!(
+                InvalidArgument,
+                "actions is empty. screen_capture shows the screen with none."
+            ),
+            count if count > MAX_ACTIONS => fail!(
+                LimitExceeded,
+                "give at most {MAX_ACTIONS} actions. No action ran."
+            ),
             _ if characters > MAX_CHARACTERS => fail!(
                 LimitExceeded,
                 "a batch types at most {MAX_CHARACTERS} characters. Put more on the clipboard, and paste. No action ran."
@@ -127,14 +159,29 @@ impl ComputerInput {
             _ => {}
         }
         let check = |(index, action): (usize, &Written)| {
-            action.gesture().map_err(|failure| Batch::blame(index, failure, "No action ran."))
+            action
+                .gesture()
+                .map_err(|failure| Batch::blame(index, failure, "No action ran."))
         };
-        let gestures: Vec<Gesture> = self.actions.iter().enumerate().map(check).collect::<Result<_>>()?;
-        let waits =
-            gestures.iter().filter_map(|gesture| if let Gesture::Wait(time) = gesture { Some(time) } else { None });
+        let gestures: Vec<Gesture> = self
+            .actions
+            .iter()
+            .enumerate()
+            .map(check)
+            .collect::<Result<_>>()?;
+        let waits = gestures.iter().filter_map(|gesture| {
+            if let Gesture::Wait(time) = gesture {
+                Some(time)
+            } else {
+                None
+            }
+        });
         if waits.sum::<Duration>() >= call.work_time() {
             let limit = call.work_time().as_secs();
-            fail!(LimitExceeded, "the waits add up to more than a call's {limit} seconds. No action ran.");
+            fail!(
+                LimitExceeded,
+                "the waits add up to more than a call's {limit} seconds. No action ran."
+            );
         }
         Ok(Batch(gestures))
     }
@@ -143,7 +190,13 @@ impl ComputerInput {
 impl Written {
     fn gesture(&self) -> Result<Gesture> {
         let needs = |what: &str| failure!(InvalidArgument, "it needs {what}.");
-        let spot = match (self.reference.as_deref().filter(|written| !written.is_empty()), self.x, self.y) {
+        let spot = match (
+            self.reference
+                .as_deref()
+                .filter(|written| !written.is_empty()),
+            self.x,
+            self.y,
+        ) {
             (Some(reference), None, None) => Some(Target::Element(parse_reference(reference)?)),
             (None, Some(x), Some(y)) => Some(Target::Pixel(Point { x, y })),
             (None, None, None) => None,
@@ -159,11 +212,25 @@ impl Written {
             WrittenButton::Forward => Button::Forward,
         };
         Ok(match self.verb {
-            Verb::Click => Gesture::Click { at: at()?, button, times: 1, keys },
-            Verb::DoubleClick => Gesture::Click { at: at()?, button, times: 2, keys },
+            Verb::Click => Gesture::Click {
+                at: at()?,
+                button,
+                times: 1,
+                keys,
+            },
+            Verb::DoubleClick => Gesture::Click {
+                at: at()?,
+                button,
+                times: 2,
+                keys,
+            },
             Verb::Move => Gesture::Move { to: at()?, keys },
             Verb::Drag => {
-                let path = self.path.iter().flatten().map(|&Pixel { x, y }| Target::Pixel(Point { x, y }));
+                let path = self
+                    .path
+                    .iter()
+                    .flatten()
+                    .map(|&Pixel { x, y }| Target::Pixel(Point { x, y }));
                 let path: Vec<Target> = spot.into_iter().chain(path).collect();
                 if !(2..=MAX_POINTS).contains(&path.len()) {
                     return Err(needs(&format!("a path of 2 to {MAX_POINTS} points")));
@@ -172,15 +239,21 @@ impl Written {
             }
             Verb::Scroll => Gesture::Scroll {
                 at: at()?,
-                by: Point { x: notches(self.scroll_x)?, y: notches(self.scroll_y)? },
+                by: Point {
+                    x: notches(self.scroll_x)?,
+                    y: notches(self.scroll_y)?,
+                },
                 keys,
             },
             Verb::Keypress if keys.is_empty() => return Err(needs("keys")),
             Verb::Keypress => Gesture::Press(keys),
-            Verb::Type => {
-                Gesture::Type { at: spot, text: typable(self.text.as_deref().ok_or_else(|| needs("text"))?)? }
-            }
-            Verb::Wait => Gesture::Wait(Duration::from_millis(self.ms.unwrap_or(1000).min(u32::MAX.into()))),
+            Verb::Type => Gesture::Type {
+                at: spot,
+                text: typable(self.text.as_deref().ok_or_else(|| needs("text"))?)?,
+            },
+            Verb::Wait => Gesture::Wait(Duration::from_millis(
+                self.ms.unwrap_or(1000).min(u32::MAX.into()),
+            )),
             Verb::Screenshot => Gesture::Wait(Duration::ZERO),
         })
     }
@@ -191,12 +264,18 @@ impl Written {
         for written in self.keys.iter().flatten() {
             keys.extend(Key::parse_all(written)?);
             if keys.len() > MAX_KEYS {
-                fail!(InvalidArgument, "keys are held together, {MAX_KEYS} at most. Give each chord its own action.");
+                fail!(
+                    InvalidArgument,
+                    "keys are held together, {MAX_KEYS} at most. Give each chord its own action."
+                );
             }
         }
         keys.sort_by_key(|key| !key.is_modifier());
         if (1..keys.len()).any(|index| keys[..index].contains(&keys[index])) {
-            fail!(InvalidArgument, "keys are held together, so none can come twice. Give each press its own action.");
+            fail!(
+                InvalidArgument,
+                "keys are held together, so none can come twice. Give each press its own action."
+            );
         }
         Ok(keys)
     }
@@ -205,15 +284,24 @@ impl Written {
 fn notches(pixels: Option<i32>) -> Result<i32> {
     let pixels = pixels.unwrap_or(0);
     if pixels.unsigned_abs() > MAX_SCROLL {
-        fail!(LimitExceeded, "a scroll goes at most {MAX_SCROLL} pixels. Use the END or HOME key.");
+        fail!(
+            LimitExceeded,
+            "a scroll goes at most {MAX_SCROLL} pixels. Use the END or HOME key."
+        );
     }
     Ok(pixels.unsigned_abs().div_ceil(PIXELS_PER_NOTCH) as i32 * pixels.signum())
 }
 
 fn typable(text: &str) -> Result<String> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    match text.chars().find(|character| character.is_control() && !matches!(character, '\n' | '\t')) {
-        Some(control) => fail!(InvalidArgument, "{control:?} cannot be typed. Use a keypress action."),
+    match text
+        .chars()
+        .find(|character| character.is_control() && !matches!(character, '\n' | '\t'))
+    {
+        Some(control) => fail!(
+            InvalidArgument,
+            "{control:?} cannot be typed. Use a keypress action."
+        ),
         None => Ok(text),
     }
 }

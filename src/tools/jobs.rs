@@ -10,9 +10,17 @@ use crate::{sandbox, text};
 
 /// A running command, as a line of a list.
 pub fn describe(record: &JobRecord) -> String {
-    let seconds = jiff::Timestamp::now().duration_since(record.started).as_secs();
-    let JobRecord { id, shell, folder, .. } = record;
-    format!("id={id} shell={shell} running for {seconds} s in {}: {}", folder.display(), brief(record))
+    let seconds = jiff::Timestamp::now()
+        .duration_since(record.started)
+        .as_secs();
+    let JobRecord {
+        id, shell, folder, ..
+    } = record;
+    format!(
+        "id={id} shell={shell} running for {seconds} s in {}: {}",
+        folder.display(),
+        brief(record)
+    )
 }
 
 /// The notice that a command has ended.
@@ -40,16 +48,28 @@ pub async fn follow(
     watch: WaitOptions<'_>,
     max_bytes: Option<usize>,
 ) -> Reply {
-    let JobReport { record, waiting, body, is_screen, next_offset, log_fault } =
-        call.chat.chat_shells.follow(job, offset, &watch, budget(max_bytes)).await;
+    let JobReport {
+        record,
+        waiting,
+        body,
+        is_screen,
+        next_offset,
+        log_fault,
+    } = call
+        .chat
+        .chat_shells
+        .follow(job, offset, &watch, budget(max_bytes))
+        .await;
     let end = record.end.as_ref();
     let mut notices: Vec<String> = end.and_then(|end| end.remark.clone()).into_iter().collect();
-    notices.extend(
-        log_fault.map(|fault| {
-            format!("This command's log cannot be written ({fault}), so only its start and end are kept.")
-        }),
-    );
-    if record.sandboxed && end.is_some_and(|end| sandbox::may_have_blocked(&body, end.status, &call.scope.policy)) {
+    notices.extend(log_fault.map(|fault| {
+        format!(
+            "This command's log cannot be written ({fault}), so only its start and end are kept."
+        )
+    }));
+    if record.sandboxed
+        && end.is_some_and(|end| sandbox::may_have_blocked(&body, end.status, &call.scope.policy))
+    {
         notices.push(
             "The sandbox may be the cause: it hides credentials, and allows writes only in the allowed folders, less protected \
              paths such as .git/config. If the command needs more, run it with unsandboxed=true, which asks the owner."

@@ -36,10 +36,20 @@ pub fn page(text: &str, offset: usize, budget: usize, how: &str) -> Reply {
         return Reply::new(rest);
     }
     let has_note = budget > 2 * NOTE_ROOM;
-    let room = rest.floor_char_boundary(budget - if has_note { NOTE_ROOM } else { 0 }).max(rest.ceil_char_boundary(1));
-    let end = rest[..room].rfind('\n').map(|end| end + 1).filter(|end| *end > room / 2).unwrap_or(room);
+    let room = rest
+        .floor_char_boundary(budget - if has_note { NOTE_ROOM } else { 0 })
+        .max(rest.ceil_char_boundary(1));
+    let end = rest[..room]
+        .rfind('\n')
+        .map(|end| end + 1)
+        .filter(|end| *end > room / 2)
+        .unwrap_or(room);
     let (next, left) = (start + end, rest.len() - end);
-    let gap = if rest[..end].ends_with('\n') { "" } else { "\n" };
+    let gap = if rest[..end].ends_with('\n') {
+        ""
+    } else {
+        "\n"
+    };
     let note = if has_note {
         format!("{gap}[… {left} more bytes; {how} goes on with offset={next} …]")
     } else {
@@ -54,8 +64,15 @@ pub fn matching_lines(text: &str, wanted: &str) -> (String, usize) {
     let (lines, wanted): (Vec<&str>, _) = (text.lines().collect(), wanted.to_lowercase());
     let (mut shown, mut next, mut count) = (String::new(), 0, 0);
     for index in (0..lines.len()).filter(|index| lines[*index].to_lowercase().contains(&wanted)) {
-        let (first, end) = (index.saturating_sub(CONTEXT).max(next), lines.len().min(index + CONTEXT + 1));
-        shown += if first > next && count > 0 { "…\n" } else { "" };
+        let (first, end) = (
+            index.saturating_sub(CONTEXT).max(next),
+            lines.len().min(index + CONTEXT + 1),
+        );
+        shown += if first > next && count > 0 {
+            "…\n"
+        } else {
+            ""
+        };
         shown.extend(lines[first..end].iter().flat_map(|line| [line, "\n"]));
         (next, count) = (end, count + 1);
     }

@@ -40,19 +40,31 @@ impl Invocation {
         async move {
             let mut audit_guard = self.audit_guard();
             // At this level the span is kept under any filter, so that a warning or a panic names its call.
-            let span =
-                tracing::error_span!("call", id = audit_guard.call_id(), tool = self.tool.name, chat = &*self.chat.id);
+            let span = tracing::error_span!(
+                "call",
+                id = audit_guard.call_id(),
+                tool = self.tool.name,
+                chat = &*self.chat.id
+            );
             span.in_scope(|| tracing::debug!("began"));
             let work = AssertUnwindSafe(self.pass_and_run(&mut audit_guard)).catch_unwind();
-            let result = work.instrument(span.clone()).await.unwrap_or_else(|_| Err(Failure::own_fault()));
+            let result = work
+                .instrument(span.clone())
+                .await
+                .unwrap_or_else(|_| Err(Failure::own_fault()));
 
-            let found_shell_busy = result.as_ref().is_err_and(|failure| failure.code == Code::ShellBusy);
+            let found_shell_busy = result
+                .as_ref()
+                .is_err_and(|failure| failure.code == Code::ShellBusy);
             let may_have_acted = audit_guard.has_permit() && !found_shell_busy;
             span.in_scope(|| match &result {
                 Ok(reply) => audit_guard.succeeded(&reply.outcome()),
                 Err(failure) => audit_guard.failed(failure),
             });
-            Outcome { result, may_have_acted }
+            Outcome {
+                result,
+                may_have_acted,
+            }
         }
         .boxed()
     }
@@ -63,7 +75,10 @@ impl Invocation {
 
     pub fn audit_guard(&self) -> AuditGuard {
         // Content and typed input stay out of the audit log, so only the tool's subject goes in.
-        let subject = self.tool.subject.and_then(|name| self.arguments[name].as_str());
+        let subject = self
+            .tool
+            .subject
+            .and_then(|name| self.arguments[name].as_str());
         self.app.gate().audit_guard(CallLabel {
             entrance: self.chat.entrance.name(),
             chat: &self.chat.id,
@@ -85,7 +100,10 @@ impl Invocation {
             let intent = Intent {
                 scope: &scope,
                 chat: &self.chat.id,
-                project: &action.elsewhere.clone().unwrap_or_else(|| self.chat.folder()),
+                project: &action
+                    .elsewhere
+                    .clone()
+                    .unwrap_or_else(|| self.chat.folder()),
                 tool: self.tool.name,
                 read_only: self.tool.is_read_only(),
                 fingerprint: &|| self.identity().fingerprint,
@@ -111,21 +129,31 @@ impl Invocation {
             scope: scope.clone(),
             deadline: self.deadline,
         };
-        (self.tool.prepare)(&self.arguments, call)?.await.map_err(|mut failure| {
-            // Past its first line a failure may quote a file, which this policy shows only with approval.
-            if scope.policy.approval == ApprovalMode::Always {
-                failure.message.truncate(failure.message.find('\n').unwrap_or(failure.message.len()));
-            }
-            failure
-        })
+        (self.tool.prepare)(&self.arguments, call)?
+            .await
+            .map_err(|mut failure| {
+                // Past its first line a failure may quote a file, which this policy shows only with approval.
+                if scope.policy.approval == ApprovalMode::Always {
+                    failure
+                        .message
+                        .truncate(failure.message.find('\n').unwrap_or(failure.message.len()));
+                }
+                failure
+            })
     }
 
     fn refuse_if_unwanted(&self) -> Result<()> {
         if self.app.stopping().is_cancelled() {
-            fail!(Unavailable, "Longarm is stopping, so nothing was done. Send the call again once it is back.");
+            fail!(
+                Unavailable,
+                "Longarm is stopping, so nothing was done. Send the call again once it is back."
+            );
         }
         if self.cancelled.is_cancelled() {
-            fail!(Failed, "the call was cancelled before it began, so nothing was done.");
+            fail!(
+                Failed,
+                "the call was cancelled before it began, so nothing was done."
+            );
         }
         Ok(())
     }
@@ -144,7 +172,10 @@ impl Invocation {
         if is_in_time {
             return Ok(());
         }
-        let reasons = approvals.find(request).map(|waiting| waiting.reasons.join("; ")).unwrap_or_default();
+        let reasons = approvals
+            .find(request)
+            .map(|waiting| waiting.reasons.join("; "))
+            .unwrap_or_default();
         Err(failure!(
             ApprovalPending,
             "nothing was done yet: the owner must approve {reasons}. Ask them to run `longarm approve {request}` within \

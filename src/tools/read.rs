@@ -53,33 +53,50 @@ impl Tool for FileRead {
 
     async fn prepare(self, call: Call) -> Result<Action> {
         if self.lines == Some(0) {
-            fail!(InvalidArgument, "lines is 0. Give 1 or more, or leave it out to read on to the end.");
+            fail!(
+                InvalidArgument,
+                "lines is 0. Give 1 or more, or leave it out to read on to the end."
+            );
         }
-        if self.offset.is_some_and(|offset| offset > 0) && self.start_line.is_some_and(|line| !(0..=1).contains(&line))
+        if self.offset.is_some_and(|offset| offset > 0)
+            && self.start_line.is_some_and(|line| !(0..=1).contains(&line))
         {
-            fail!(InvalidArgument, "give either start_line or offset, not both.");
+            fail!(
+                InvalidArgument,
+                "give either start_line or offset, not both."
+            );
         }
         let place = CheckedPath::existing(&call.scope, &call.named_path(&self.path)?)?;
         let path = place.path().to_owned();
-        Ok(Action::new(path.display().to_string(), vec![Effect::Read(path.clone())], async move |permit| {
-            let (opened, arguments) = (Opened::open(&place, &permit)?, self.clone());
-            // Handing a small read to another thread would take longer than the read.
-            let is_small = (1..=SMALL_FILE).contains(&opened.size);
-            let read = move || arguments.read(opened, place.path());
-            let progress = if is_small { read() } else { blocking(read).await }?;
-            let reply = match progress {
-                Progress::Done(reply) => reply,
-                Progress::Image(opened) => picture(opened.file, &path).await?.with("size", opened.size),
-                Progress::Pdf(opened) => {
-                    let text = files::pdf_text(opened.file, &path, call.work_time()).await?;
-                    let page = self
-                        .fitted(|budget| files::page_of_text(&text, self.range(), budget))
-                        .context("read", &path)?;
-                    page_reply(page).with("type", "pdf")
-                }
-            };
-            Ok(reply.at("path", &path))
-        }))
+        Ok(Action::new(
+            path.display().to_string(),
+            vec![Effect::Read(path.clone())],
+            async move |permit| {
+                let (opened, arguments) = (Opened::open(&place, &permit)?, self.clone());
+                // Handing a small read to another thread would take longer than the read.
+                let is_small = (1..=SMALL_FILE).contains(&opened.size);
+                let read = move || arguments.read(opened, place.path());
+                let progress = if is_small {
+                    read()
+                } else {
+                    blocking(read).await
+                }?;
+                let reply = match progress {
+                    Progress::Done(reply) => reply,
+                    Progress::Image(opened) => {
+                        picture(opened.file, &path).await?.with("size", opened.size)
+                    }
+                    Progress::Pdf(opened) => {
+                        let text = files::pdf_text(opened.file, &path, call.work_time()).await?;
+                        let page = self
+                            .fitted(|budget| files::page_of_text(&text, self.range(), budget))
+                            .context("read", &path)?;
+                        page_reply(page).with("type", "pdf")
+                    }
+                };
+                Ok(reply.at("path", &path))
+            },
+        ))
     }
 }
 
@@ -89,20 +106,25 @@ impl FileRead {
         let reply = match opened.kind {
             _ if self.base64 => {
                 let offset = self.offset.unwrap_or(0);
-                let bytes = opened.bytes(offset, (budget(self.max_bytes) / 4).max(1) * 3).context("read", path)?;
-                let next = Some(offset.saturating_add(bytes.len() as u64)).filter(|next| *next < size);
+                let bytes = opened
+                    .bytes(offset, (budget(self.max_bytes) / 4).max(1) * 3)
+                    .context("read", path)?;
+                let next =
+                    Some(offset.saturating_add(bytes.len() as u64)).filter(|next| *next < size);
                 Reply::new(STANDARD.encode(bytes))
                     .with("type", "base64")
                     .flag("more", next.is_some())
                     .with_some("next_offset", next)
             }
-            FileKind::Text(form) => {
-                page_reply(self.fitted(|budget| opened.page(form, self.range(), budget)).context("read", path)?)
-            }
-            FileKind::Binary => {
-                Reply::new(format!("This is a binary file of {}. base64=true reads its bytes.", text::size(size)))
-                    .with("type", "binary")
-            }
+            FileKind::Text(form) => page_reply(
+                self.fitted(|budget| opened.page(form, self.range(), budget))
+                    .context("read", path)?,
+            ),
+            FileKind::Binary => Reply::new(format!(
+                "This is a binary file of {}. base64=true reads its bytes.",
+                text::size(size)
+            ))
+            .with("type", "binary"),
             FileKind::Image => return Ok(Progress::Image(opened)),
             FileKind::Pdf => return Ok(Progress::Pdf(opened)),
         };
@@ -110,25 +132,46 @@ impl FileRead {
     }
 
     fn range(&self) -> Range {
-        Range { start_line: self.start_line, lines: self.lines, offset: self.offset }
+        Range {
+            start_line: self.start_line,
+            lines: self.lines,
+            offset: self.offset,
+        }
     }
 
     /// A page that has to be cut is read again, shorter, so that the note fits in the budget too.
-    fn fitted(&self, mut read: impl FnMut(usize) -> std::io::Result<Page>) -> std::io::Result<Page> {
+    fn fitted(
+        &self,
+        mut read: impl FnMut(usize) -> std::io::Result<Page>,
+    ) -> std::io::Result<Page> {
         let budget = budget(self.max_bytes);
         let page = read(budget)?;
-        if page.is_cut && budget > NOTE_ROOM + 4 { read(budget - NOTE_ROOM) } else { Ok(page) }
+        if page.is_cut && budget > NOTE_ROOM + 4 {
+            read(budget - NOTE_ROOM)
+        } else {
+            Ok(page)
+        }
     }
 }
 
 fn page_reply(page: Page) -> Reply {
     let ended = memchr::memchr_iter(b'\n', page.text.as_bytes()).count() as u64;
     let count = ended + u64::from(!page.text.is_empty() && !page.text.ends_with('\n'));
-    let lines = page.first_line.filter(|_| count > 0).map(|first| format!("{first}-{}", first + count - 1));
-    let note = match (page.past_the_end, page.next_offset.filter(|_| page.is_cut), page.first_line) {
+    let lines = page
+        .first_line
+        .filter(|_| count > 0)
+        .map(|first| format!("{first}-{}", first + count - 1));
+    let note = match (
+        page.past_the_end,
+        page.next_offset.filter(|_| page.is_cut),
+        page.first_line,
+    ) {
         (Some(total), ..) => format!("[The file has only {total} lines.]"),
         (_, Some(_), Some(first)) if page.text.ends_with('\n') => {
-            format!("[… cut here; file_read goes on with start_line={} …]", first + count)
+            format!(
+                "[… cut here; file_read goes on with start_line={} …]",
+                first + count
+            )
         }
         (_, Some(offset), _) => format!(
             "{}[… cut here; file_read goes on with offset={offset} …]",
@@ -152,5 +195,8 @@ pub async fn picture(file: File, path: &Path) -> Result<Reply> {
         .with("type", "image")
         .with("pixels", dimensions(picture.original))
         .with_some("scaled_to", scaled)
-        .showing(Some(Image { base64: STANDARD.encode(picture.bytes), mime_type: picture.mime_type })))
+        .showing(Some(Image {
+            base64: STANDARD.encode(picture.bytes),
+            mime_type: picture.mime_type,
+        })))
 }

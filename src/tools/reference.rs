@@ -19,16 +19,50 @@ pub fn reference() -> String {
 
 fn section(tool: &ToolEntry) -> String {
     let (description, schema) = (tool.describe)();
-    let mark = if tool.is_read_only() { " (read-only)" } else { "" };
-    let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
-    let row = |(name, property): (&String, &Value)| {
-        let choices =
-            property["enum"].as_array().map(|all| all.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", "));
-        let kind = choices.unwrap_or_else(|| property["type"].as_str().unwrap_or_default().to_owned());
-        let need = if required.contains(&name.as_str().into()) { ", required" } else { "" };
-        format!("| `{name}` | {kind}{need} | {} |\n", property["description"].as_str().unwrap_or_default())
+    let mark = if tool.is_read_only() {
+        " (read-only)"
+    } else {
+        ""
     };
-    let rows: String = schema.get("properties").and_then(Value::as_object).into_iter().flatten().map(row).collect();
-    let table = if rows.is_empty() { rows } else { format!("\n| Argument | Type | Meaning |\n|---|---|---|\n{rows}") };
-    format!("\n## {}{mark}\n\n{}\n{table}", tool.name, description.replace('*', "\\*").replace('<', "\\<"))
+    let required = schema
+        .get("required")
+        .and_then(Value::as_array)
+        .cloned()
+        .unwrap_or_default();
+    let row = |(name, property): (&String, &Value)| {
+        let choices = property["enum"].as_array().map(|all| {
+            all.iter()
+                .filter_map(Value::as_str)
+                .collect::<Vec<_>>()
+                .join(", ")
+        });
+        let kind =
+            choices.unwrap_or_else(|| property["type"].as_str().unwrap_or_default().to_owned());
+        let need = if required.contains(&name.as_str().into()) {
+            ", required"
+        } else {
+            ""
+        };
+        format!(
+            "| `{name}` | {kind}{need} | {} |\n",
+            property["description"].as_str().unwrap_or_default()
+        )
+    };
+    let rows: String = schema
+        .get("properties")
+        .and_then(Value::as_object)
+        .into_iter()
+        .flatten()
+        .map(row)
+        .collect();
+    let table = if rows.is_empty() {
+        rows
+    } else {
+        format!("\n| Argument | Type | Meaning |\n|---|---|---|\n{rows}")
+    };
+    format!(
+        "\n## {}{mark}\n\n{}\n{table}",
+        tool.name,
+        description.replace('*', "\\*").replace('<', "\\<")
+    )
 }

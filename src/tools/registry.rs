@@ -1,7 +1,8 @@
 //! Every tool, in the order in which clients list them.
 
 use super::{
-    ToolEntry, apps, browser, change, fetch, find, input, project, read, request, screen, shell, subagent, system,
+    ToolEntry, apps, browser, change, fetch, find, input, project, read, request, screen, shell,
+    subagent, system,
 };
 use crate::failure::{Result, failure};
 use crate::text;
@@ -43,9 +44,16 @@ pub fn names() -> Vec<&'static str> {
 }
 
 pub fn find(name: &str) -> Result<&'static ToolEntry> {
-    REGISTRY.iter().find(|tool| tool.name == name).ok_or_else(|| {
-        let suggestion = text::suggestion(name, names());
-        let all = names().join(", ");
-        failure!(InvalidArgument, "there is no tool `{}`.{suggestion} The tools are {all}.", text::clip(name, 64))
-    })
+    REGISTRY
+        .iter()
+        .find(|tool| tool.name == name)
+        .ok_or_else(|| {
+            let suggestion = text::suggestion(name, names());
+            let all = names().join(", ");
+            failure!(
+                InvalidArgument,
+                "there is no tool `{}`.{suggestion} The tools are {all}.",
+                text::clip(name, 64)
+            )
+        })
 }

@@ -40,16 +40,36 @@ impl Tool for HttpRequest {
     const KIND: ToolKind = ToolKind::Runs;
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let (url, method) = (web::parse_url(&self.url)?, self.method.as_deref().unwrap_or("GET").trim().to_uppercase());
+        let (url, method) = (
+            web::parse_url(&self.url)?,
+            self.method
+                .as_deref()
+                .unwrap_or("GET")
+                .trim()
+                .to_uppercase(),
+        );
         let method = Method::from_bytes(method.as_bytes()).map_err(|_| {
-            failure!(InvalidArgument, "`{}` is not an HTTP method, such as GET or POST.", text::clip(&method, 40))
+            failure!(
+                InvalidArgument,
+                "`{}` is not an HTTP method, such as GET or POST.",
+                text::clip(&method, 40)
+            )
         })?;
         let headers = header_map(self.headers.unwrap_or_default())?;
         let site = web::site_of(&url, &call.scope.policy).await;
-        let (allowlist, mut effects) = (call.allowlist(vec![site.clone()])?, vec![Effect::Contact(site)]);
+        let (allowlist, mut effects) = (
+            call.allowlist(vec![site.clone()])?,
+            vec![Effect::Contact(site)],
+        );
         let mut summary = format!("{method} {}", shown(&url));
         let saving = match &self.save_to {
-            Some(path) => Some(Saving::plan(&call, CheckedPath::target(&call.scope, &call.named_path(path)?)?).await?),
+            Some(path) => Some(
+                Saving::plan(
+                    &call,
+                    CheckedPath::target(&call.scope, &call.named_path(path)?)?,
+                )
+                .await?,
+            ),
             None => None,
         };
         if let Some(saving) = &saving {
@@ -57,10 +77,20 @@ impl Tool for HttpRequest {
             summary += &format!(" > {}", saving.place.path().display());
         }
         // The audit log gets only the summary, since a header or a body may be a credential.
-        let detail = format!("{}{}", header_lines(&headers), self.body.as_deref().unwrap_or_default());
+        let detail = format!(
+            "{}{}",
+            header_lines(&headers),
+            self.body.as_deref().unwrap_or_default()
+        );
         let action = Action::new(summary, effects, async move |permit| {
-            let usual = if saving.is_some() { call.work_time() } else { call.work_time().min(FETCH_TIME) };
-            let time = self.timeout_ms.map_or(usual, |limit| Duration::from_millis(limit).min(call.work_time()));
+            let usual = if saving.is_some() {
+                call.work_time()
+            } else {
+                call.work_time().min(FETCH_TIME)
+            };
+            let time = self.timeout_ms.map_or(usual, |limit| {
+                Duration::from_millis(limit).min(call.work_time())
+            });
             let request = Request {
                 method,
                 headers,
@@ -75,7 +105,9 @@ impl Tool for HttpRequest {
             )];
             let reply = match saving {
                 Some(saving) if response.status.is_success() => {
-                    let Body { file, size, .. } = response.receive(&call.app.home().state, DOWNLOAD_LIMIT).await?;
+                    let Body { file, size, .. } = response
+                        .receive(&call.app.home().state, DOWNLOAD_LIMIT)
+                        .await?;
                     saving
                         .commit(&call, file, permit)
                         .await?
@@ -83,11 +115,15 @@ impl Tool for HttpRequest {
                         .with("size", size)
                 }
                 unsaved => {
-                    notices.extend(unsaved.map(|_| "Nothing was saved, since the status is not a success.".to_owned()));
+                    notices.extend(unsaved.map(|_| {
+                        "Nothing was saved, since the status is not a success.".to_owned()
+                    }));
                     match read(&call, &url, &mut response, &mut notices).await? {
                         Content::Text(document, _) => {
-                            let (key, how) =
-                                (cache_key(&call, &url, Format::Html), "web_fetch of this url with format=html");
+                            let (key, how) = (
+                                cache_key(&call, &url, Format::Html),
+                                "web_fetch of this url with format=html",
+                            );
                             present(&call, key, Arc::new(document), 0, budget(None), how)
                         }
                         Content::Other(reply) => reply,
@@ -103,14 +139,18 @@ impl Tool for HttpRequest {
 fn header_map(headers: BTreeMap<String, String>) -> Result<HeaderMap> {
     let mut map = HeaderMap::new();
     for (name, value) in headers {
-        let (Ok(key), Ok(value)) = (HeaderName::try_from(name.trim()), HeaderValue::try_from(value.trim())) else {
+        let (Ok(key), Ok(value)) = (
+            HeaderName::try_from(name.trim()),
+            HeaderValue::try_from(value.trim()),
+        ) else {
             fail!(
                 InvalidArgument,
                 "the header `{}` has a character that HTTP forbids, such as a line break.",
                 text::one_line(&text::clip(&name, 80))
             );
         };
-        map.try_append(key, value).map_err(|_| failure!(LimitExceeded, "there are too many headers."))?;
+        map.try_append(key, value)
+            .map_err(|_| failure!(LimitExceeded, "there are too many headers."))?;
     }
     Ok(map)
 }
@@ -118,6 +158,11 @@ fn header_map(headers: BTreeMap<String, String>) -> Result<HeaderMap> {
 fn header_lines(headers: &HeaderMap) -> String {
     headers
         .iter()
-        .map(|(name, value)| format!("{name}: {}\n", text::one_line(&String::from_utf8_lossy(value.as_bytes()))))
+        .map(|(name, value)| {
+            format!(
+                "{name}: {}\n",
+                text::one_line(&String::from_utf8_lossy(value.as_bytes()))
+            )
+        })
         .collect()
 }

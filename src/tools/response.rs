@@ -33,13 +33,27 @@ pub enum Content {
     Other(Reply),
 }
 
-pub async fn read(call: &Call, asked: &Url, response: &mut Response, notices: &mut Vec<String>) -> Result<Content> {
+pub async fn read(
+    call: &Call,
+    asked: &Url,
+    response: &mut Response,
+    notices: &mut Vec<String>,
+) -> Result<Content> {
     let is_media = ["application/pdf", "image/", "application/octet-stream"]
         .iter()
         .any(|kind| response.content_type().starts_with(kind));
-    let mut body = response.receive(&call.app.home().state, if is_media { MEDIA_LIMIT } else { TEXT_LIMIT }).await?;
+    let mut body = response
+        .receive(
+            &call.app.home().state,
+            if is_media { MEDIA_LIMIT } else { TEXT_LIMIT },
+        )
+        .await?;
     let (status, name) = (response.status.as_u16(), shown(&response.url));
-    let (name, media_type) = (Path::new(&name), body.media_type().map(|name| text::clip(name, 100).into_owned()));
+    let (name, media_type) = (
+        Path::new(&name),
+        body.media_type()
+            .map(|name| text::clip(name, 100).into_owned()),
+    );
     let kind = body.kind().context("read", name)?;
     let text = match kind {
         BodyKind::Html | BodyKind::Text if body.size <= TEXT_LIMIT => {
@@ -49,24 +63,49 @@ pub async fn read(call: &Call, asked: &Url, response: &mut Response, notices: &m
             text
         }
         BodyKind::Pdf => {
-            String::from_utf8_lossy(&files::pdf_text(body.file, name, call.work_time()).await?).into_owned()
+            String::from_utf8_lossy(&files::pdf_text(body.file, name, call.work_time()).await?)
+                .into_owned()
         }
         BodyKind::Image => {
-            return Ok(Content::Other(super::read::picture(body.file, name).await?.with("status", status)));
+            return Ok(Content::Other(
+                super::read::picture(body.file, name)
+                    .await?
+                    .with("status", status),
+            ));
         }
         _ => {
             let note = format!(
                 "This is {} that cannot be shown as text. http_request with save_to saves it.",
                 text::size(body.size)
             );
-            return Ok(Content::Other(Reply::new(note).with("status", status).with_some("type", media_type)));
+            return Ok(Content::Other(
+                Reply::new(note)
+                    .with("status", status)
+                    .with_some("type", media_type),
+            ));
         }
     };
     let final_url = (response.url != *asked).then(|| shown(&response.url));
-    Ok(Content::Text(CachedPage { status, media_type, final_url, is_rendered: false, text }, kind))
+    Ok(Content::Text(
+        CachedPage {
+            status,
+            media_type,
+            final_url,
+            is_rendered: false,
+            text,
+        },
+        kind,
+    ))
 }
 
-pub fn present(call: &Call, key: String, document: Arc<CachedPage>, offset: usize, budget: usize, how: &str) -> Reply {
+pub fn present(
+    call: &Call,
+    key: String,
+    document: Arc<CachedPage>,
+    offset: usize,
+    budget: usize,
+    how: &str,
+) -> Reply {
     let part = page(&document.text, offset, budget, how);
     let reply = Reply::new(&part.body)
         .with("status", document.status)

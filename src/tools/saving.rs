@@ -16,13 +16,26 @@ pub struct Saving {
 
 impl Saving {
     pub async fn plan(call: &Call, place: CheckedPath) -> Result<Self> {
-        let effects = write(call, place.clone(), Plan::overwrite, Content::Bytes(Vec::new())).await?.effects;
+        let effects = write(
+            call,
+            place.clone(),
+            Plan::overwrite,
+            Content::Bytes(Vec::new()),
+        )
+        .await?
+        .effects;
         Ok(Self { place, effects })
     }
 
     /// `permit` covers [`Self::effects`].
     pub async fn commit(self, call: &Call, file: File, permit: Permit) -> Result<Reply> {
-        let save = write(call, self.place.clone(), Plan::overwrite, Content::Download(file)).await?;
+        let save = write(
+            call,
+            self.place.clone(),
+            Plan::overwrite,
+            Content::Download(file),
+        )
+        .await?;
         if !save.effects.iter().all(|effect| permit.covers(effect)) {
             fail!(
                 Conflict,

@@ -48,12 +48,35 @@ impl Tool for ScreenCapture {
             (Some(display), None) => Some(parse_display(&display)?),
             (None, window) => window.map(Subject::Window),
         };
-        let region = self.region.map(|Region { x, y, width, height }| Rect { x, y, width, height });
+        let region = self.region.map(
+            |Region {
+                 x,
+                 y,
+                 width,
+                 height,
+             }| Rect {
+                x,
+                y,
+                width,
+                height,
+            },
+        );
         call.app.desktop().check().await?;
-        let (kind, which) = name(region.map(Subject::Region).or(subject).unwrap_or(Subject::Display(1)));
-        Ok(Action::new(format!("{kind} {which}"), vec![SCREEN], async move |permit| {
-            call.at_desktop(&permit, move |session| session.capture(subject, region)).await.map(show)
-        }))
+        let (kind, which) = name(
+            region
+                .map(Subject::Region)
+                .or(subject)
+                .unwrap_or(Subject::Display(1)),
+        );
+        Ok(Action::new(
+            format!("{kind} {which}"),
+            vec![SCREEN],
+            async move |permit| {
+                call.at_desktop(&permit, move |session| session.capture(subject, region))
+                    .await
+                    .map(show)
+            },
+        ))
     }
 }
 
@@ -74,13 +97,22 @@ impl Tool for ScreenInspect {
 
     async fn prepare(self, call: Call) -> Result<Action> {
         call.app.desktop().check().await?;
-        let summary = self.window.map_or("the focused window".to_owned(), |id| format!("window {id}"));
+        let summary = self
+            .window
+            .map_or("the focused window".to_owned(), |id| format!("window {id}"));
         Ok(Action::new(summary, vec![SCREEN], async move |permit| {
-            let (window, outline) = call.at_desktop(&permit, move |session| session.outline(self.window)).await?;
-            let found = self.find.filter(|wanted| !wanted.is_empty()).map(|wanted| matching_lines(&outline, &wanted));
+            let (window, outline) = call
+                .at_desktop(&permit, move |session| session.outline(self.window))
+                .await?;
+            let found = self
+                .find
+                .filter(|wanted| !wanted.is_empty())
+                .map(|wanted| matching_lines(&outline, &wanted));
             let lines = found.as_ref().map_or(&outline, |found| &found.0);
             let part = page(lines, self.offset.unwrap_or(0), budget(None), Self::NAME);
-            Ok(part.with("window", window.id).with_some("matches", found.map(|found| found.1)))
+            Ok(part
+                .with("window", window.id)
+                .with_some("matches", found.map(|found| found.1)))
         }))
     }
 }
@@ -100,34 +132,65 @@ impl Tool for Clipboard {
     async fn prepare(self, call: Call) -> Result<Action> {
         call.app.desktop().check().await?;
         let Some(text) = self.text else {
-            return Ok(Action::new("read".to_owned(), vec![Effect::Sensitive("the clipboard")], async move |permit| {
-                let text = call.app.desktop().read_clipboard(&permit).await?;
-                let part = page(&text, self.offset.unwrap_or(0), budget(None), Self::NAME).with("bytes", text.len());
-                Ok(part.flag("cut", text.len() as u64 >= CLIPBOARD_LIMIT))
-            }));
+            return Ok(Action::new(
+                "read".to_owned(),
+                vec![Effect::Sensitive("the clipboard")],
+                async move |permit| {
+                    let text = call.app.desktop().read_clipboard(&permit).await?;
+                    let part = page(&text, self.offset.unwrap_or(0), budget(None), Self::NAME)
+                        .with("bytes", text.len());
+                    Ok(part.flag("cut", text.len() as u64 >= CLIPBOARD_LIMIT))
+                },
+            ));
         };
         if text.len() as u64 > CLIPBOARD_LIMIT {
-            fail!(LimitExceeded, "text is over {}. Write it to a file instead.", text::size(CLIPBOARD_LIMIT));
+            fail!(
+                LimitExceeded,
+                "text is over {}. Write it to a file instead.",
+                text::size(CLIPBOARD_LIMIT)
+            );
         }
         let detail = text.clone();
-        let action = Action::new(format!("write {} bytes", text.len()), vec![Effect::Arrange], async move |permit| {
-            call.app.gate().allows_input()?;
-            call.app.desktop().write_clipboard(&permit, &text).await?;
-            Ok(Reply::default().with("copied", true).with("bytes", text.len()))
-        });
+        let action = Action::new(
+            format!("write {} bytes", text.len()),
+            vec![Effect::Arrange],
+            async move |permit| {
+                call.app.gate().allows_input()?;
+                call.app.desktop().write_clipboard(&permit, &text).await?;
+                Ok(Reply::default()
+                    .with("copied", true)
+                    .with("bytes", text.len()))
+            },
+        );
         Ok(Action { detail, ..action })
     }
 }
 
 pub fn show(capture: Capture) -> Reply {
-    let Capture { jpeg, subject, picture, focused, in_front } = capture;
-    let mut body = focused.map(|window| format!("focused: id={} {}\n", window.id, window.name())).unwrap_or_default();
+    let Capture {
+        jpeg,
+        subject,
+        picture,
+        focused,
+        in_front,
+    } = capture;
+    let mut body = focused
+        .map(|window| format!("focused: id={} {}\n", window.id, window.name()))
+        .unwrap_or_default();
     if !in_front.is_empty() {
-        body += &format!("Other windows cover some of this one: {in_front:?}. window_control can focus it.\n");
+        body += &format!(
+            "Other windows cover some of this one: {in_front:?}. window_control can focus it.\n"
+        );
     }
     let (kind, which) = name(subject);
-    let head = Reply::new(body).with(kind, which).with("width", picture.width).with("height", picture.height);
-    head.showing(Some(Image { base64: STANDARD.encode(jpeg), mime_type: "image/jpeg" }))
+    let head = Reply::new(body)
+        .with(kind, which)
+        .with("width", picture.width)
+        .with("height", picture.height);
+    head.showing(Some(Image {
+        base64: STANDARD.encode(jpeg),
+        mime_type: "image/jpeg",
+    }))
 }
 
 fn name(subject: Subject) -> (&'static str, String) {
@@ -135,14 +198,30 @@ fn name(subject: Subject) -> (&'static str, String) {
         Subject::Display(number) => ("display", number.to_string()),
         Subject::AllDisplays => ("display", "all".to_owned()),
         Subject::Window(id) => ("window", id.to_string()),
-        Subject::Region(Rect { x, y, width, height }) => ("region", format!("{x},{y},{width}x{height}")),
+        Subject::Region(Rect {
+            x,
+            y,
+            width,
+            height,
+        }) => ("region", format!("{x},{y},{width}x{height}")),
     }
 }
 
 fn parse_display(written: &Value) -> Result<Subject> {
-    match written.as_str().map_or_else(|| written.to_string(), |word| word.trim().to_lowercase()).as_str() {
+    match written
+        .as_str()
+        .map_or_else(|| written.to_string(), |word| word.trim().to_lowercase())
+        .as_str()
+    {
         "all" => Ok(Subject::AllDisplays),
-        number => (number.parse().map(|number: usize| Subject::Display(number.max(1))))
-            .map_err(|_| failure!(InvalidArgument, "display must be a number from 1, or \"all\".")),
+        number => (number
+            .parse()
+            .map(|number: usize| Subject::Display(number.max(1))))
+        .map_err(|_| {
+            failure!(
+                InvalidArgument,
+                "display must be a number from 1, or \"all\"."
+            )
+        }),
     }
 }

@@ -17,8 +17,8 @@ use crate::failure::{Result, fail, failure};
 use crate::gate::{Effect, is_within, real_spelling};
 use crate::reply::Reply;
 use crate::shell::{
-    self, AppliedPatch, InputMode, JobId, MAIN, PatchRequest, Patcher, PendingInput, RunRequest, ShellPermissions,
-    WaitOptions,
+    self, AppliedPatch, InputMode, JobId, MAIN, PatchRequest, Patcher, PendingInput, RunRequest,
+    ShellPermissions, WaitOptions,
 };
 
 const WAIT_MS: u64 = 30_000;
@@ -47,7 +47,10 @@ pub struct ShellRun {
     /// Default 16000, up to 200000
     max_bytes: Option<usize>,
     /// A call that repeats this id gets the first one's result and does not run
-    #[expect(dead_code, reason = "`identify` reads it before the arguments are parsed")]
+    #[expect(
+        dead_code,
+        reason = "`identify` reads it before the arguments are parsed"
+    )]
     request_id: Option<String>,
     /// Run once outside the sandbox, with the owner's credentials. Asks the owner
     #[serde(default)]
@@ -60,7 +63,10 @@ impl Tool for ShellRun {
     const SUBJECT: Option<&'static str> = Some("command");
 
     fn identify(arguments: &mut Value) -> Option<String> {
-        let request_id = arguments["request_id"].as_str().filter(|id| !id.trim().is_empty()).map(str::to_owned);
+        let request_id = arguments["request_id"]
+            .as_str()
+            .filter(|id| !id.trim().is_empty())
+            .map(str::to_owned);
         arguments::remove(arguments, &["request_id"]);
         if request_id.is_some() {
             // A retry under one id may wait differently.
@@ -77,52 +83,85 @@ impl Tool for ShellRun {
             );
         }
         let (shell, until) = (shell_name(self.shell_name)?, pattern(self.until)?);
-        let cwd = self.cwd.filter(|cwd| !cwd.is_empty()).map(|cwd| call.path(Some(&cwd))).transpose()?;
+        let cwd = self
+            .cwd
+            .filter(|cwd| !cwd.is_empty())
+            .map(|cwd| call.path(Some(&cwd)))
+            .transpose()?;
         let cwd = cwd.as_deref().map(real_spelling);
         let permissions = if self.unsandboxed {
             ShellPermissions::unsandboxed(call.scope.clone())
         } else {
             ShellPermissions::usual(call.scope.clone())
         };
-        if let Some(missing) =
-            cwd.as_ref().filter(|cwd| !call.app.shells().has_folder(&call.chat.chat_shells, &permissions, cwd))
-        {
+        if let Some(missing) = cwd.as_ref().filter(|cwd| {
+            !call
+                .app
+                .shells()
+                .has_folder(&call.chat.chat_shells, &permissions, cwd)
+        }) {
             fail!(
                 NotFound,
                 "{} is not a folder that exists, so nothing ran. Create it, or pass another cwd.",
                 missing.display()
             );
         }
-        let folder =
-            cwd.clone().or_else(|| call.chat.chat_shells.folder_of(&shell)).unwrap_or_else(|| call.chat.folder());
-        let (summary, effect) = (self.command.clone(), Effect::Command(self.command.clone(), permissions.confinement));
-        let wait_ms =
-            self.wait_ms.unwrap_or(if self.background && until.is_none() { BACKGROUND_WAIT_MS } else { WAIT_MS });
+        let folder = cwd
+            .clone()
+            .or_else(|| call.chat.chat_shells.folder_of(&shell))
+            .unwrap_or_else(|| call.chat.folder());
+        let (summary, effect) = (
+            self.command.clone(),
+            Effect::Command(self.command.clone(), permissions.confinement),
+        );
+        let wait_ms = self
+            .wait_ms
+            .unwrap_or(if self.background && until.is_none() {
+                BACKGROUND_WAIT_MS
+            } else {
+                WAIT_MS
+            });
         let order = RunRequest {
             shell,
             command: self.command,
             // A command that the owner approved runs where they were told it would.
-            cwd: if self.unsandboxed { Some(folder.clone()) } else { cwd },
+            cwd: if self.unsandboxed {
+                Some(folder.clone())
+            } else {
+                cwd
+            },
             default_folder: call.chat.folder(),
             permissions,
             ephemeral: self.background || self.unsandboxed,
             patcher: patcher(&call),
         };
-        let elsewhere = Some(folder.clone()).filter(|folder| !is_within(folder, &call.chat.folder()));
+        let elsewhere =
+            Some(folder.clone()).filter(|folder| !is_within(folder, &call.chat.folder()));
         let action = Action::new(summary, vec![effect], async move |permit| {
-            let (job, notices) = call.app.shells().run(&call.chat.chat_shells, order, &permit).await?;
+            let (job, notices) = call
+                .app
+                .shells()
+                .run(&call.chat.chat_shells, order, &permit)
+                .await?;
             let mut reply = follow(
                 &call,
                 &job,
                 None,
-                WaitOptions { until: until.as_ref(), deadline: call.after(wait_ms) },
+                WaitOptions {
+                    until: until.as_ref(),
+                    deadline: call.after(wait_ms),
+                },
                 self.max_bytes,
             )
             .await;
             reply.notices.splice(..0, notices);
             Ok(reply)
         });
-        Ok(Action { detail: format!("in {}", folder.display()), elsewhere, ..action })
+        Ok(Action {
+            detail: format!("in {}", folder.display()),
+            elsewhere,
+            ..action
+        })
     }
 }
 
@@ -147,18 +186,28 @@ impl Tool for ShellPoll {
     async fn prepare(self, call: Call) -> Result<Action> {
         let (job, until) = (call.app.shells().job(self.id)?, pattern(self.until)?);
         // Whoever pages through a log wants the page now.
-        let is_paging = until.is_none() && self.offset.is_some_and(|offset| offset < job.output_length());
+        let is_paging = until.is_none()
+            && self
+                .offset
+                .is_some_and(|offset| offset < job.output_length());
         let wait_ms = self.wait_ms.unwrap_or(if is_paging { 0 } else { WAIT_MS });
-        Ok(Action::new(label(&job.record()), Vec::new(), async move |_| {
-            Ok(follow(
-                &call,
-                &job,
-                self.offset,
-                WaitOptions { until: until.as_ref(), deadline: call.after(wait_ms) },
-                self.max_bytes,
-            )
-            .await)
-        }))
+        Ok(Action::new(
+            label(&job.record()),
+            Vec::new(),
+            async move |_| {
+                Ok(follow(
+                    &call,
+                    &job,
+                    self.offset,
+                    WaitOptions {
+                        until: until.as_ref(),
+                        deadline: call.after(wait_ms),
+                    },
+                    self.max_bytes,
+                )
+                .await)
+            },
+        ))
     }
 }
 
@@ -183,11 +232,16 @@ impl Tool for ShellInput {
 
     async fn prepare(self, call: Call) -> Result<Action> {
         if self.text.is_empty() && self.keys.is_empty() {
-            fail!(InvalidArgument, "there is nothing to send: give text or keys. shell_poll only waits.");
+            fail!(
+                InvalidArgument,
+                "there is nothing to send: give text or keys. shell_poll only waits."
+            );
         }
         let job = call.app.shells().job(self.id)?;
         let typing = PendingInput::prepare(job.clone(), &self.text, &self.keys)?;
-        let typed = format!("{:?} {}", self.text, self.keys.join(" ")).trim_end().to_owned();
+        let typed = format!("{:?} {}", self.text, self.keys.join(" "))
+            .trim_end()
+            .to_owned();
         // With echo off it may be a password. A REPL does its own echoing, and an owner who is asked must see the code.
         let (logged, shown) = match typing.mode {
             InputMode::Lines => (typed, String::new()),
@@ -196,12 +250,29 @@ impl Tool for ShellInput {
             InputMode::Secret => ("(input with echo off)".to_owned(), String::new()),
         };
         let summary = format!("{logged} to {}", label(&job.record()));
-        let action = Action::new(summary, vec![Effect::Input(typing.confinement())], async move |permit| {
-            let deadline = call.after(self.wait_ms.unwrap_or(INPUT_WAIT_MS));
-            typing.send(deadline, &permit).await?;
-            Ok(follow(&call, &job, None, WaitOptions { until: None, deadline }, None).await)
-        });
-        Ok(Action { detail: shown, ..action })
+        let action = Action::new(
+            summary,
+            vec![Effect::Input(typing.confinement())],
+            async move |permit| {
+                let deadline = call.after(self.wait_ms.unwrap_or(INPUT_WAIT_MS));
+                typing.send(deadline, &permit).await?;
+                Ok(follow(
+                    &call,
+                    &job,
+                    None,
+                    WaitOptions {
+                        until: None,
+                        deadline,
+                    },
+                    None,
+                )
+                .await)
+            },
+        );
+        Ok(Action {
+            detail: shown,
+            ..action
+        })
     }
 }
 
@@ -221,18 +292,43 @@ impl Tool for ShellStop {
         match (self.id, self.shell_name) {
             (Some(id), None) => {
                 let job = call.app.shells().job(id)?;
-                Ok(Action::new(label(&job.record()), vec![Effect::Stop], async move |permit| {
-                    shell::stop(&job, &permit).await?;
-                    Ok(follow(&call, &job, None, WaitOptions { until: None, deadline: call.after(0) }, None).await)
-                }))
+                Ok(Action::new(
+                    label(&job.record()),
+                    vec![Effect::Stop],
+                    async move |permit| {
+                        shell::stop(&job, &permit).await?;
+                        Ok(follow(
+                            &call,
+                            &job,
+                            None,
+                            WaitOptions {
+                                until: None,
+                                deadline: call.after(0),
+                            },
+                            None,
+                        )
+                        .await)
+                    },
+                ))
             }
-            (None, Some(name)) => {
-                Ok(Action::new(format!("the shell {name}"), vec![Effect::Stop], async move |permit| {
-                    call.app.shells().close(&call.chat.chat_shells, &name, &permit).await?;
-                    Ok(Reply::new(format!("The shell `{name}` and its processes have ended.")).with("status", "closed"))
-                }))
-            }
-            _ => fail!(InvalidArgument, "give either id, to end a command, or shell_name, to close a shell."),
+            (None, Some(name)) => Ok(Action::new(
+                format!("the shell {name}"),
+                vec![Effect::Stop],
+                async move |permit| {
+                    call.app
+                        .shells()
+                        .close(&call.chat.chat_shells, &name, &permit)
+                        .await?;
+                    Ok(
+                        Reply::new(format!("The shell `{name}` and its processes have ended."))
+                            .with("status", "closed"),
+                    )
+                },
+            )),
+            _ => fail!(
+                InvalidArgument,
+                "give either id, to end a command, or shell_name, to close a shell."
+            ),
         }
     }
 }
@@ -253,13 +349,18 @@ impl Tool for ShellList {
                 Some(record) => describe(record),
                 None => format!(
                     "shell={name} {} in {}",
-                    if *is_open { "idle" } else { "closed; starts again" },
+                    if *is_open {
+                        "idle"
+                    } else {
+                        "closed; starts again"
+                    },
                     folder.display()
                 ),
             });
             let others = running.iter().filter(|record| record.chat != call.chat.id);
-            let lines: Vec<String> =
-                own.chain(others.map(|record| format!("another chat: {}", describe(record)))).collect();
+            let lines: Vec<String> = own
+                .chain(others.map(|record| format!("another chat: {}", describe(record))))
+                .collect();
             let (body, count) = fit_lines(lines.iter().map(String::as_str), budget(None));
             Ok(Reply::new(body)
                 .with("shells", shells.len())
@@ -273,22 +374,31 @@ impl Tool for ShellList {
 fn patcher(call: &Call) -> Patcher {
     static APPLY_PATCH: ToolEntry = ToolEntry::of::<ApplyPatch>();
     let Call { app, chat, .. } = call.clone();
-    Arc::new(move |PatchRequest { folder, patch, cancelled }| {
-        let invocation = Invocation {
-            app: app.clone(),
-            chat: chat.clone(),
-            tool: &APPLY_PATCH,
-            arguments: json!({ "cwd": folder.to_string_lossy(), "patch": patch }),
-            deadline: tokio::time::Instant::now() + app.max_wait(),
-            cancelled,
-        };
-        async move {
-            let reply = invocation.perform().await.result?;
-            let change = reply.field("change").and_then(|change| change.parse().ok());
-            Ok(AppliedPatch { change, text: reply.text() })
-        }
-        .boxed()
-    })
+    Arc::new(
+        move |PatchRequest {
+                  folder,
+                  patch,
+                  cancelled,
+              }| {
+            let invocation = Invocation {
+                app: app.clone(),
+                chat: chat.clone(),
+                tool: &APPLY_PATCH,
+                arguments: json!({ "cwd": folder.to_string_lossy(), "patch": patch }),
+                deadline: tokio::time::Instant::now() + app.max_wait(),
+                cancelled,
+            };
+            async move {
+                let reply = invocation.perform().await.result?;
+                let change = reply.field("change").and_then(|change| change.parse().ok());
+                Ok(AppliedPatch {
+                    change,
+                    text: reply.text(),
+                })
+            }
+            .boxed()
+        },
+    )
 }
 
 fn shell_name(name: Option<String>) -> Result<String> {
@@ -296,7 +406,10 @@ fn shell_name(name: Option<String>) -> Result<String> {
         None => Ok(MAIN.to_owned()),
         Some(name) if name.len() <= 64 && !name.contains(char::is_control) => Ok(name),
         Some(_) => {
-            fail!(InvalidArgument, "a shell_name is at most 64 bytes, on one line. Choose a short one, such as dev.")
+            fail!(
+                InvalidArgument,
+                "a shell_name is at most 64 bytes, on one line. Choose a short one, such as dev."
+            )
         }
     }
 }

@@ -25,26 +25,50 @@ impl Tool for SystemInfo {
             let wanted = RefreshKind::nothing()
                 .with_cpu(CpuRefreshKind::nothing())
                 .with_memory(MemoryRefreshKind::nothing().with_ram());
-            let system = System::new_with_specifics(wanted)
-                .map_err(|error| failure!(Unavailable, "cannot read the hardware's details: {error}."))?;
-            let user = ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+            let system = System::new_with_specifics(wanted).map_err(|error| {
+                failure!(Unavailable, "cannot read the hardware's details: {error}.")
+            })?;
+            let user = ["USER", "LOGNAME", "USERNAME"]
+                .into_iter()
+                .find_map(|name| std::env::var(name).ok());
             let body = format!(
                 "{}cpu: {} × {}\nmemory: {}, {} available\nuser: {}home {}\ntime: {}\nfiles: {}\n\
                  browser: {}\nsubagents: {}\ndesktop: {desktop}",
                 setting(&call),
                 system.cpus().len(),
-                system.cpus().first().map_or("unknown", |cpu| cpu.brand().trim()),
+                system
+                    .cpus()
+                    .first()
+                    .map_or("unknown", |cpu| cpu.brand().trim()),
                 text::size(system.total_memory()),
                 text::size(system.available_memory()),
                 user.map(|name| format!("{name}, ")).unwrap_or_default(),
                 config::user_home().display(),
                 text::local_time(jiff::Timestamp::now(), "%Y-%m-%d %H:%M %Z"),
-                if call.scope.policy.mode == Mode::ReadOnly { "read only" } else { "read, change and undo" },
-                capability(call.app.browser().program().map(|program| program.display().to_string())),
-                capability(call.app.subagents().check().map(|()| "ready, if the owner has signed in".to_owned())),
+                if call.scope.policy.mode == Mode::ReadOnly {
+                    "read only"
+                } else {
+                    "read, change and undo"
+                },
+                capability(
+                    call.app
+                        .browser()
+                        .program()
+                        .map(|program| program.display().to_string())
+                ),
+                capability(
+                    call.app
+                        .subagents()
+                        .check()
+                        .map(|()| "ready, if the owner has signed in".to_owned())
+                ),
             );
-            let head = Reply::new(body).with("version", env!("CARGO_PKG_VERSION")).with("os", std::env::consts::OS);
-            Ok(head.with("chat", &call.chat.id).at("cwd", &call.chat.folder()))
+            let head = Reply::new(body)
+                .with("version", env!("CARGO_PKG_VERSION"))
+                .with("os", std::env::consts::OS);
+            Ok(head
+                .with("chat", &call.chat.id)
+                .at("cwd", &call.chat.folder()))
         }))
     }
 }
@@ -61,7 +85,12 @@ pub fn setting(call: &Call) -> String {
         Ok(program) => program.path.display().to_string(),
         Err(failure) => format!("unavailable; {}", failure.message),
     };
-    let folders: Vec<String> = call.scope.folders.iter().map(|folder| folder.display().to_string()).collect();
+    let folders: Vec<String> = call
+        .scope
+        .folders
+        .iter()
+        .map(|folder| folder.display().to_string())
+        .collect();
     let outline = policy.outline();
     format!(
         "os: {}, {}\nshell: {shell}\nsandbox: {}\npolicy: {} (mode {}, approval {})\nallowed folders: {}\n",
@@ -71,6 +100,10 @@ pub fn setting(call: &Call) -> String {
         policy.name,
         outline["mode"].as_str().unwrap_or_default(),
         outline["approval"].as_str().unwrap_or_default(),
-        if policy.mode == Mode::Full { "all".to_owned() } else { folders.join(", ") },
+        if policy.mode == Mode::Full {
+            "all".to_owned()
+        } else {
+            folders.join(", ")
+        },
     )
 }

@@ -109,25 +109,47 @@ impl ToolEntry {
 fn prepare<T: Tool>(arguments: &Value, call: Call) -> Result<BoxFuture<'static, Result<Action>>> {
     let tool: T = serde_path_to_error::deserialize(arguments).map_err(|error| {
         let (argument, cause) = (error.path().to_string(), error.inner().to_string());
-        let subject = if argument == "." || cause.starts_with("unknown field") { T::NAME } else { &argument };
-        let cause = text::with_suggestion(&text::clip(&without_value(cause), 600)).replace(" field", " argument");
-        failure!(InvalidArgument, "{subject}: {cause} Correct the call and send it again.")
+        let subject = if argument == "." || cause.starts_with("unknown field") {
+            T::NAME
+        } else {
+            &argument
+        };
+        let cause = text::with_suggestion(&text::clip(&without_value(cause), 600))
+            .replace(" field", " argument");
+        failure!(
+            InvalidArgument,
+            "{subject}: {cause} Correct the call and send it again."
+        )
     })?;
     Ok(tool.prepare(call).boxed())
 }
 
 /// serde quotes a text of the wrong type. It may be a credential, and the failure goes in the audit log.
 fn without_value(cause: String) -> String {
-    let expected = cause.strip_prefix("invalid type: string ").and_then(|rest| rest.rsplit_once(", expected "));
-    expected.map(|(_, expected)| format!("invalid type: string, expected {expected}")).unwrap_or(cause)
+    let expected = cause
+        .strip_prefix("invalid type: string ")
+        .and_then(|rest| rest.rsplit_once(", expected "));
+    expected
+        .map(|(_, expected)| format!("invalid type: string, expected {expected}"))
+        .unwrap_or(cause)
 }
 
 impl Action {
-    pub fn new<F>(summary: String, effects: Vec<Effect>, run: impl FnOnce(Permit) -> F + Send + 'static) -> Self
+    pub fn new<F>(
+        summary: String,
+        effects: Vec<Effect>,
+        run: impl FnOnce(Permit) -> F + Send + 'static,
+    ) -> Self
     where
         F: Future<Output = Result<Reply>> + Send + 'static,
     {
-        Self { summary, detail: String::new(), effects, elsewhere: None, run: Box::new(|permit| run(permit).boxed()) }
+        Self {
+            summary,
+            detail: String::new(),
+            effects,
+            elsewhere: None,
+            run: Box::new(|permit| run(permit).boxed()),
+        }
     }
 
     /// For work that keeps a thread busy.

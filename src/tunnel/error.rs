@@ -11,6 +11,9 @@ pub struct TunnelError {
 
 impl TunnelError {
     pub fn network(cause: impl std::fmt::Display) -> Self {
-        Self { cause: format!("{cause}. Check the network; Longarm keeps trying."), long_pause: None }
+        Self {
+            cause: format!("{cause}. Check the network; Longarm keeps trying."),
+            long_pause: None,
+        }
     }
 }

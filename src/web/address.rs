@@ -14,14 +14,28 @@ const LOOKUP_TIME: Duration = Duration::from_secs(8);
 /// With no scheme, a loopback host means HTTP and any other means HTTPS.
 pub fn parse_url(written: &str) -> Result<Url> {
     let written = written.trim();
-    let after_colon = written.split('/').next().and_then(|start| start.split_once(':')).map(|(_, rest)| rest);
-    let has_scheme = !written.starts_with('[') && after_colon.is_some_and(|rest| rest.parse::<u16>().is_err());
-    let parsed = if has_scheme { Url::parse(written) } else { Url::parse(&format!("http://{written}")) };
+    let after_colon = written
+        .split('/')
+        .next()
+        .and_then(|start| start.split_once(':'))
+        .map(|(_, rest)| rest);
+    let has_scheme =
+        !written.starts_with('[') && after_colon.is_some_and(|rest| rest.parse::<u16>().is_err());
+    let parsed = if has_scheme {
+        Url::parse(written)
+    } else {
+        Url::parse(&format!("http://{written}"))
+    };
     let shown = text::clip(written, 200);
     let mut url = parsed
         .ok()
         .filter(|_| !written.starts_with(['/', '.']))
-        .ok_or_else(|| failure!(InvalidArgument, "`{shown}` is not a URL. Write it as https://example.com/page."))?;
+        .ok_or_else(|| {
+            failure!(
+                InvalidArgument,
+                "`{shown}` is not a URL. Write it as https://example.com/page."
+            )
+        })?;
     if !["http", "https"].contains(&url.scheme()) {
         fail!(
             InvalidArgument,
@@ -29,7 +43,9 @@ pub fn parse_url(written: &str) -> Result<Url> {
              folder with shell_run, as in `python3 -m http.server`."
         );
     }
-    if !has_scheme && !literal(host_and_port(&url).0).is_some_and(|known| zone_of(&known) == Zone::Local) {
+    if !has_scheme
+        && !literal(host_and_port(&url).0).is_some_and(|known| zone_of(&known) == Zone::Local)
+    {
         // Both schemes are special, so the change cannot be refused.
         let _ = url.set_scheme("https");
     }
@@ -40,12 +56,23 @@ pub fn parse_url(written: &str) -> Result<Url> {
 pub async fn site_of(url: &Url, policy: &Policy) -> Site {
     let (host, port) = host_and_port(url);
     // With the network off, a lookup would itself carry data out.
-    let addresses = if policy.network { resolve(host).await.ok() } else { literal(host) };
-    Site { host: host.to_owned(), port, zone: addresses.map_or(Zone::Public, |addresses| zone_of(&addresses)) }
+    let addresses = if policy.network {
+        resolve(host).await.ok()
+    } else {
+        literal(host)
+    };
+    Site {
+        host: host.to_owned(),
+        port,
+        zone: addresses.map_or(Zone::Public, |addresses| zone_of(&addresses)),
+    }
 }
 
 pub(super) fn host_and_port(url: &Url) -> (&str, u16) {
-    (url.host_str().unwrap_or_default().trim_matches(['[', ']']), url.port_or_known_default().unwrap_or_default())
+    (
+        url.host_str().unwrap_or_default().trim_matches(['[', ']']),
+        url.port_or_known_default().unwrap_or_default(),
+    )
 }
 
 /// The addresses of a host that needs no lookup.
@@ -64,20 +91,29 @@ pub(super) async fn resolve(host: &str) -> Result<Vec<IpAddr>> {
     let found = tokio::time::timeout(LOOKUP_TIME, tokio::net::lookup_host((host, 0))).await;
     match found.unwrap_or_else(|late| Err(late.into())) {
         Ok(addresses) => Ok(addresses.map(|address: SocketAddr| address.ip()).collect()),
-        Err(error) => fail!(NotFound, "cannot find the host {host}: {error}. Check its spelling and the network."),
+        Err(error) => fail!(
+            NotFound,
+            "cannot find the host {host}: {error}. Check its spelling and the network."
+        ),
     }
 }
 
 /// A name with addresses in several zones could lead to any of them.
 fn zone_of(addresses: &[IpAddr]) -> Zone {
     let zones = addresses.iter().map(|address| Zone::of(*address));
-    zones.reduce(|one, other| if one == other { one } else { Zone::Private }).unwrap_or(Zone::Private)
+    zones
+        .reduce(|one, other| if one == other { one } else { Zone::Private })
+        .unwrap_or(Zone::Private)
 }
 
 /// `url`'s site, taken to be public without a lookup. An allowlist still judges the addresses that it turns out to have.
 pub fn public_site(url: &Url) -> Site {
     let (host, port) = host_and_port(url);
-    Site { host: host.to_owned(), port, zone: Zone::Public }
+    Site {
+        host: host.to_owned(),
+        port,
+        zone: Zone::Public,
+    }
 }
 
 #[cfg(test)]
@@ -98,7 +134,11 @@ mod tests {
             ("javascript:1+1", None),
             ("", None),
         ] {
-            assert_eq!(parse_url(written).ok().as_ref().map(Url::as_str), meant, "{written}");
+            assert_eq!(
+                parse_url(written).ok().as_ref().map(Url::as_str),
+                meant,
+                "{written}"
+            );
         }
     }
 }

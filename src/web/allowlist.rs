@@ -24,7 +24,11 @@ impl NetworkAllowlist {
 
     /// The addresses to connect to. Looking the name up again could give others.
     pub async fn admit(&self, host: &str, port: u16) -> Result<Vec<SocketAddr>> {
-        let site = |zone: Zone| Site { host: host.to_owned(), port, zone };
+        let site = |zone: Zone| Site {
+            host: host.to_owned(),
+            port,
+            zone,
+        };
         let is_named = self.named.iter().any(|named| named.host == host);
         // A lookup can itself carry data out.
         if !is_named && !self.zones.contains(&Zone::Public) && literal(host).is_none() {
@@ -33,12 +37,17 @@ impl NetworkAllowlist {
         let addresses = resolve(host).await?;
         for site in addresses.iter().map(|address| site(Zone::of(*address))) {
             self.closed.refuse(&site)?;
-            let covers = |named: &Site| *named == site || (named.zone == Zone::Private && named.host == host);
+            let covers = |named: &Site| {
+                *named == site || (named.zone == Zone::Private && named.host == host)
+            };
             if !self.zones.contains(&site.zone) && !self.named.iter().any(covers) {
                 return Err(refusal(&site));
             }
         }
-        Ok(addresses.into_iter().map(|address| (address, port).into()).collect())
+        Ok(addresses
+            .into_iter()
+            .map(|address| (address, port).into())
+            .collect())
     }
 
     pub async fn admit_url(&self, url: &Url) -> Result<Vec<SocketAddr>> {

@@ -21,13 +21,19 @@ pub async fn download_attachment(
     time: Duration,
     permit: &Permit,
 ) -> Result<File> {
-    let url = Url::parse(address).map_err(|error| failure!(InvalidArgument, "download_url is not a URL: {error}."))?;
+    let url = Url::parse(address)
+        .map_err(|error| failure!(InvalidArgument, "download_url is not a URL: {error}."))?;
     let is_local = url.scheme() == "http" && site_of(&url, &scope.policy).await.zone == Zone::Local;
     if url.scheme() != "https" && !is_local {
-        fail!(InvalidArgument, "an attachment's download_url must start with https://. Attach the file again.");
+        fail!(
+            InvalidArgument,
+            "an attachment's download_url must start with https://. Attach the file again."
+        );
     }
     // With the network off, any address but ChatGPT's would be a way to send data out.
-    let is_chatgpts = url.domain().is_some_and(|host| host.ends_with(".oaiusercontent.com"));
+    let is_chatgpts = url
+        .domain()
+        .is_some_and(|host| host.ends_with(".oaiusercontent.com"));
     let zones = [
         is_local.then_some(Zone::Local),
         (scope.policy.network || is_chatgpts).then_some(Zone::Public),
@@ -38,7 +44,12 @@ pub async fn download_attachment(
         named: Vec::new(),
         closed: scope.ports.clone(),
     };
-    let mut response = Request { unpacks: false, ..Request::get(url, time) }.send(&allowlist, permit).await?;
+    let mut response = Request {
+        unpacks: false,
+        ..Request::get(url, time)
+    }
+    .send(&allowlist, permit)
+    .await?;
     if !response.status.is_success() {
         fail!(
             Failed,

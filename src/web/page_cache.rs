@@ -23,13 +23,18 @@ pub struct PageCache(Mutex<VecDeque<(String, Arc<CachedPage>)>>);
 
 impl PageCache {
     pub fn find(&self, key: &str) -> Option<Arc<CachedPage>> {
-        self.0.lock().iter().find(|(own, _)| own == key).map(|(_, document)| document.clone())
+        self.0
+            .lock()
+            .iter()
+            .find(|(own, _)| own == key)
+            .map(|(_, document)| document.clone())
     }
 
     pub fn keep(&self, key: String, document: Arc<CachedPage>) {
         let mut kept = self.0.lock();
         kept.retain(|(own, _)| *own != key);
-        let mut bytes = kept.iter().map(|(_, old)| old.text.len()).sum::<usize>() + document.text.len();
+        let mut bytes =
+            kept.iter().map(|(_, old)| old.text.len()).sum::<usize>() + document.text.len();
         while let Some((_, oldest)) = kept.pop_front_if(|_| bytes > MAX_BYTES) {
             bytes -= oldest.text.len();
         }

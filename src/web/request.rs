@@ -18,7 +18,11 @@ use crate::text::{self, MIB};
 
 pub const DOWNLOAD_LIMIT: u64 = 4096 * MIB;
 const MAX_REDIRECTS: usize = 10;
-const USER_AGENT: &str = concat!("Mozilla/5.0 (compatible; Longarm/", env!("CARGO_PKG_VERSION"), ")");
+const USER_AGENT: &str = concat!(
+    "Mozilla/5.0 (compatible; Longarm/",
+    env!("CARGO_PKG_VERSION"),
+    ")"
+);
 
 pub struct Request {
     pub method: Method,
@@ -44,7 +48,14 @@ pub struct Response {
 impl Request {
     pub fn get(url: Url, time: Duration) -> Self {
         let (method, headers) = (Method::GET, HeaderMap::new());
-        Self { method, url, headers, body: None, time, unpacks: true }
+        Self {
+            method,
+            url,
+            headers,
+            body: None,
+            time,
+            unpacks: true,
+        }
     }
 
     pub async fn send(mut self, allowlist: &NetworkAllowlist, permit: &Permit) -> Result<Response> {
@@ -57,22 +68,45 @@ impl Request {
             });
             let inner = sent.map_err(|failure| match hop {
                 0 => failure,
-                _ => failure.followed_by(&format!("A redirect led to {}", text::clip(self.url.as_str(), 500))),
+                _ => failure.followed_by(&format!(
+                    "A redirect led to {}",
+                    text::clip(self.url.as_str(), 500)
+                )),
             })?;
             let (status, headers) = (inner.status(), inner.headers().clone());
-            let location = headers.get(header::LOCATION).filter(|_| status.is_redirection());
-            match location.and_then(|location| self.url.join(&String::from_utf8_lossy(location.as_bytes())).ok()) {
+            let location = headers
+                .get(header::LOCATION)
+                .filter(|_| status.is_redirection());
+            match location.and_then(|location| {
+                self.url
+                    .join(&String::from_utf8_lossy(location.as_bytes()))
+                    .ok()
+            }) {
                 Some(next) => self.redirect(status, next)?,
-                None => return Ok(Response { url: self.url, status, headers, inner, time: self.time, deadline }),
+                None => {
+                    return Ok(Response {
+                        url: self.url,
+                        status,
+                        headers,
+                        inner,
+                        time: self.time,
+                        deadline,
+                    });
+                }
             }
         }
-        fail!(Failed, "{} redirects more than {MAX_REDIRECTS} times, so it is probably a loop.", self.url.authority())
+        fail!(
+            Failed,
+            "{} redirects more than {MAX_REDIRECTS} times, so it is probably a loop.",
+            self.url.authority()
+        )
     }
 
     /// For the first hop. The allowlist judges where redirects lead.
     fn is_covered_by(&self, effect: &Effect) -> bool {
         let is_to = |site: &Site| host_and_port(&self.url) == (site.host.as_str(), site.port);
-        let sends_only_its_address = self.method == Method::GET && self.headers.is_empty() && self.body.is_none();
+        let sends_only_its_address =
+            self.method == Method::GET && self.headers.is_empty() && self.body.is_none();
         match effect {
             Effect::Contact(site) => is_to(site),
             Effect::Fetch(site) => is_to(site) && sends_only_its_address,
@@ -90,7 +124,10 @@ impl Request {
             .brotli(self.unpacks)
             .deflate(self.unpacks)
             .resolve_to_addrs(host_and_port(&self.url).0, &addresses);
-        if addresses.iter().any(|address| Zone::of(address.ip()) != Zone::Public) {
+        if addresses
+            .iter()
+            .any(|address| Zone::of(address.ip()) != Zone::Public)
+        {
             client = client.no_proxy();
         }
         // Reading the system's certificates takes longer than a request to a dev server.
@@ -98,11 +135,16 @@ impl Request {
             client = client.tls_certs_only([]);
         }
         let client = client.build().map_err(|error| broken(&self.url, error))?;
-        let mut request = client.request(self.method.clone(), self.url.clone()).headers(self.headers.clone());
+        let mut request = client
+            .request(self.method.clone(), self.url.clone())
+            .headers(self.headers.clone());
         if let Some(body) = &self.body {
             request = request.body(body.clone());
         }
-        request.send().await.map_err(|error| broken(&self.url, error))
+        request
+            .send()
+            .await
+            .map_err(|error| broken(&self.url, error))
     }
 
     fn redirect(&mut self, status: StatusCode, next: Url) -> Result<()> {
@@ -125,8 +167,15 @@ impl Request {
         }
         // Any of the caller's headers may be a credential for the first site.
         if next.origin() != self.url.origin() {
-            let kept = [header::ACCEPT, header::CONTENT_TYPE, header::USER_AGENT, header::RANGE];
-            let kept = kept.into_iter().filter_map(|name| Some((name.clone(), self.headers.get(name)?.clone())));
+            let kept = [
+                header::ACCEPT,
+                header::CONTENT_TYPE,
+                header::USER_AGENT,
+                header::RANGE,
+            ];
+            let kept = kept
+                .into_iter()
+                .filter_map(|name| Some((name.clone(), self.headers.get(name)?.clone())));
             self.headers = kept.collect();
         }
         self.url = next;
@@ -136,14 +185,22 @@ impl Request {
 
 impl Response {
     pub fn content_type(&self) -> &str {
-        self.headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default()
+        self.headers
+            .get(header::CONTENT_TYPE)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default()
     }
 
     /// Streams the body into a file with no name, so that nothing is left in `folder` however this ends.
     pub async fn receive(&mut self, folder: &Path, limit: u64) -> Result<Body> {
         let file = tempfile::tempfile_in(folder).context("create a file in", folder)?;
-        let mut file = tokio::io::BufWriter::with_capacity(256 * 1024, tokio::fs::File::from_std(file));
-        let (announced, mut size, host) = (self.inner.content_length().unwrap_or(0), 0, self.url.authority());
+        let mut file =
+            tokio::io::BufWriter::with_capacity(256 * 1024, tokio::fs::File::from_std(file));
+        let (announced, mut size, host) = (
+            self.inner.content_length().unwrap_or(0),
+            0,
+            self.url.authority(),
+        );
         while announced.max(size) <= limit {
             let Ok(chunk) = timeout_at(self.deadline, self.inner.chunk()).await else {
                 fail!(
@@ -154,16 +211,30 @@ impl Response {
                     self.time.as_secs_f32()
                 );
             };
-            let Some(chunk) = chunk.map_err(|error| broken(&self.url, error).followed_by("Nothing was kept."))? else {
+            let Some(chunk) =
+                chunk.map_err(|error| broken(&self.url, error).followed_by("Nothing was kept."))?
+            else {
                 file.flush().await.context("write in", folder)?;
                 let file = file.into_inner().into_std().await;
-                return Ok(Body { file, size, content_type: self.content_type().to_ascii_lowercase() });
+                return Ok(Body {
+                    file,
+                    size,
+                    content_type: self.content_type().to_ascii_lowercase(),
+                });
             };
             size += chunk.len() as u64;
             file.write_all(&chunk).await.context("write in", folder)?;
         }
-        let advice = if limit < DOWNLOAD_LIMIT { "http_request with save_to" } else { "curl in a shell" };
-        fail!(LimitExceeded, "the answer from {host} is over {}, so nothing was kept. Use {advice}.", text::size(limit))
+        let advice = if limit < DOWNLOAD_LIMIT {
+            "http_request with save_to"
+        } else {
+            "curl in a shell"
+        };
+        fail!(
+            LimitExceeded,
+            "the answer from {host} is over {}, so nothing was kept. Use {advice}.",
+            text::size(limit)
+        )
     }
 }
 
@@ -173,9 +244,16 @@ fn broken(url: &Url, error: reqwest::Error) -> Failure {
     let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
     let cause = causes.last().map(ToString::to_string).unwrap_or_default();
     let advice = match is_connect {
-        true if cause.contains("certificate") => "Its certificate is not trusted, so nothing was sent.",
+        true if cause.contains("certificate") => {
+            "Its certificate is not trusted, so nothing was sent."
+        }
         true => "Check the address, and that its server is running.",
         false => "It may have acted on the request.",
     };
-    failure!(Failed, "the connection to {}:{} failed: {cause}. {advice}", host_and_port(url).0, host_and_port(url).1)
+    failure!(
+        Failed,
+        "the connection to {}:{} failed: {cause}. {advice}",
+        host_and_port(url).0,
+        host_and_port(url).1
+    )
 }

@@ -14,7 +14,11 @@ pub struct Painter {
 impl Painter {
     pub fn new(rows: NonZeroU16, columns: NonZeroU16) -> Self {
         let blank = vec![(String::new(), false); rows.get().into()];
-        Self { screen: vt100::Parser::new(rows, columns, 0), rows: blank, early: String::new() }
+        Self {
+            screen: vt100::Parser::new(rows, columns, 0),
+            rows: blank,
+            early: String::new(),
+        }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
@@ -26,7 +30,9 @@ impl Painter {
                 self.rows.push((String::new(), false));
             }
             self.screen.process(piece);
-            for (now, (before, is_dirty)) in self.screen.screen().rows(0, u16::MAX).zip(&mut self.rows) {
+            for (now, (before, is_dirty)) in
+                self.screen.screen().rows(0, u16::MAX).zip(&mut self.rows)
+            {
                 *is_dirty |= now != *before;
                 *before = now;
             }

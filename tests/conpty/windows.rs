@@ -1,6 +1,10 @@
 //! The library's three calls. They use the system's pseudo-console, and put frames between it and its reader.
 
-#![allow(unsafe_code, non_snake_case, reason = "these are the system's own calls")]
+#![allow(
+    unsafe_code,
+    non_snake_case,
+    reason = "these are the system's own calls"
+)]
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -50,7 +54,11 @@ unsafe extern "system" fn ClosePseudoConsole(console: HPCON) {
     unsafe { Console::ClosePseudoConsole(console) }
 }
 
-fn send_frames(mut printed: io::PipeReader, mut output: File, mut painter: Painter) -> io::Result<()> {
+fn send_frames(
+    mut printed: io::PipeReader,
+    mut output: File,
+    mut painter: Painter,
+) -> io::Result<()> {
     let (sender, reads) = mpsc::channel::<Vec<u8>>();
     std::thread::spawn(move || {
         let mut buffer = [0; 4096];

@@ -23,11 +23,19 @@ impl Bridge {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        Self { replies: BufReader::new(child.stdout.take().unwrap()), child }
+        Self {
+            replies: BufReader::new(child.stdout.take().unwrap()),
+            child,
+        }
     }
 
     pub fn send(&mut self, line: impl std::fmt::Display) {
-        self.child.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
+        self.child
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(format!("{line}\n").as_bytes())
+            .unwrap();
     }
 
     pub fn receive_line(&mut self) -> String {

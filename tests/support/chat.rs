@@ -25,11 +25,19 @@ pub struct Answer {
 
 impl Chat {
     pub fn new(url: &str, name: &str) -> Self {
-        Self { url: url.to_owned(), name: name.to_owned(), subject: Some("owner".to_owned()), token: None }
+        Self {
+            url: url.to_owned(),
+            name: name.to_owned(),
+            subject: Some("owner".to_owned()),
+            token: None,
+        }
     }
 
     pub fn by(&self, subject: Option<&str>) -> Self {
-        Self { subject: subject.map(str::to_owned), ..self.clone() }
+        Self {
+            subject: subject.map(str::to_owned),
+            ..self.clone()
+        }
     }
 
     pub fn message(&self, method: &str, mut params: Value) -> Value {
@@ -46,10 +54,26 @@ impl Chat {
     }
 
     pub fn send_on(&self, connection: &mut Connection, method: &str, params: Value) {
-        let mut headers = vec![("Mcp-Protocol-Version".into(), MODERN.into()), ("Mcp-Method".into(), method.into())];
-        headers.extend(params["name"].as_str().map(|name| ("Mcp-Name".into(), name.into())));
-        headers.extend(self.token.as_ref().map(|token| ("Authorization".into(), format!("Bearer {token}"))));
-        connection.send("POST", &self.url, &headers, &self.message(method, params).to_string());
+        let mut headers = vec![
+            ("Mcp-Protocol-Version".into(), MODERN.into()),
+            ("Mcp-Method".into(), method.into()),
+        ];
+        headers.extend(
+            params["name"]
+                .as_str()
+                .map(|name| ("Mcp-Name".into(), name.into())),
+        );
+        headers.extend(
+            self.token
+                .as_ref()
+                .map(|token| ("Authorization".into(), format!("Bearer {token}"))),
+        );
+        connection.send(
+            "POST",
+            &self.url,
+            &headers,
+            &self.message(method, params).to_string(),
+        );
     }
 
     pub fn rpc(&self, method: &str, params: Value) -> Response {
@@ -61,7 +85,11 @@ impl Chat {
     /// Sends a call, and leaves its answer to be collected or not.
     pub fn begin(&self, tool: &str, arguments: Value) -> Connection {
         let mut connection = Connection::open(&self.url);
-        self.send_on(&mut connection, "tools/call", json!({ "name": tool, "arguments": arguments }));
+        self.send_on(
+            &mut connection,
+            "tools/call",
+            json!({ "name": tool, "arguments": arguments }),
+        );
         connection
     }
 
@@ -84,7 +112,12 @@ impl Chat {
     #[track_caller]
     pub fn refused(&self, code: &str, tool: &str, arguments: Value) -> String {
         let answer = self.attempt(tool, arguments.clone());
-        assert_eq!(answer.error.as_deref(), Some(code), "{arguments}: {}", answer.text);
+        assert_eq!(
+            answer.error.as_deref(),
+            Some(code),
+            "{arguments}: {}",
+            answer.text
+        );
         answer.text
     }
 
@@ -101,7 +134,10 @@ impl Chat {
 
     #[track_caller]
     pub fn background(&self, command: &str, until: &str) -> u64 {
-        let answer = self.call("shell_run", json!({ "command": command, "background": true, "until": until }));
+        let answer = self.call(
+            "shell_run",
+            json!({ "command": command, "background": true, "until": until }),
+        );
         assert_eq!(answer.field("status"), "running", "{}", answer.text);
         answer.number("id")
     }
@@ -124,26 +160,44 @@ impl Answer {
             .collect();
         let (head, body) = texts[0].split_once('\n').unwrap_or((texts[0], ""));
         let error = (raw["isError"] == true).then(|| head.split(':').next().unwrap().to_owned());
-        Self { text: texts.join("\n"), head: head.to_owned(), body: body.to_owned(), error, raw }
+        Self {
+            text: texts.join("\n"),
+            head: head.to_owned(),
+            body: body.to_owned(),
+            error,
+            raw,
+        }
     }
 
     /// Empty when the head has no such key.
     pub fn field(&self, key: &str) -> &str {
-        let start =
-            format!(" {}", self.head).find(&format!(" {key}=")).map_or(self.head.len(), |start| start + key.len() + 1);
+        let start = format!(" {}", self.head)
+            .find(&format!(" {key}="))
+            .map_or(self.head.len(), |start| start + key.len() + 1);
         let rest = &self.head[start..];
-        if ["cwd", "path"].contains(&key) { rest } else { rest.split(' ').next().unwrap() }
+        if ["cwd", "path"].contains(&key) {
+            rest
+        } else {
+            rest.split(' ').next().unwrap()
+        }
     }
 
     #[track_caller]
     pub fn number(&self, key: &str) -> u64 {
-        self.field(key).parse().unwrap_or_else(|_| panic!("no {key} in {}", self.text))
+        self.field(key)
+            .parse()
+            .unwrap_or_else(|_| panic!("no {key} in {}", self.text))
     }
 
     /// The output of a command that must have ended with `exit`.
     #[track_caller]
     pub fn done(&self, exit: u64) -> String {
-        assert_eq!((self.field("status"), self.field("exit")), ("done", &*exit.to_string()), "{}", self.text);
+        assert_eq!(
+            (self.field("status"), self.field("exit")),
+            ("done", &*exit.to_string()),
+            "{}",
+            self.text
+        );
         self.body.trim_end_matches('\n').to_owned()
     }
 }

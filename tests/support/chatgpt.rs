@@ -43,7 +43,10 @@ pub struct Submission {
 
 impl ChatGpt {
     pub fn new(quirks: &str) -> Self {
-        let state = Arc::new(Account { quirks: Mutex::new(quirks.to_owned()), ..Account::default() });
+        let state = Arc::new(Account {
+            quirks: Mutex::new(quirks.to_owned()),
+            ..Account::default()
+        });
         let page = async |State(account): State<Arc<Account>>, uri: Uri| {
             let html = include_str!("chatgpt.html").replace("QUIRKS", &account.quirks.lock());
             Html(html.replace("START", &json!(uri.path()).to_string()))
@@ -60,7 +63,10 @@ impl ChatGpt {
                 }),
             )
             .fallback(page);
-        Self { site: Site::serve(router.with_state(state.clone())), state }
+        Self {
+            site: Site::serve(router.with_state(state.clone())),
+            state,
+        }
     }
 
     pub fn set_quirks(&self, quirks: &str) {
@@ -82,12 +88,20 @@ pub fn answer(number: usize) -> String {
 }
 
 fn said(role: &str, id: &str, text: &str, is_final: bool) -> Value {
-    let status = if is_final { "finished_successfully" } else { "in_progress" };
+    let status = if is_final {
+        "finished_successfully"
+    } else {
+        "in_progress"
+    };
     json!({ "id": id, "author": { "role": role }, "content": { "parts": [text] }, "status": status, "end_turn": is_final })
 }
 
 fn event(data: Value) -> String {
-    let name = if data["type"].is_null() { "event: delta\n" } else { "" };
+    let name = if data["type"].is_null() {
+        "event: delta\n"
+    } else {
+        ""
+    };
     format!("{name}data: {data}\n\n")
 }
 
@@ -100,7 +114,10 @@ impl Submission {
     fn events(&self) -> Vec<String> {
         let (text, mut search) = (answer(self.number), said("assistant", "search", "", false));
         search["recipient"] = json!("web.run");
-        let (part, parts) = ("/message/content/parts/0", text.split_inclusive("\n\n").collect::<Vec<_>>());
+        let (part, parts) = (
+            "/message/content/parts/0",
+            text.split_inclusive("\n\n").collect::<Vec<_>>(),
+        );
         let events = [
             json!({ "p": "", "o": "add", "c": 0, "v": { "message": said("system", "context", "", true), "conversation_id": self.conversation } }),
             json!({ "type": "input_message", "input_message": said("user", &self.id, "rewritten", false) }),
@@ -114,7 +131,9 @@ impl Submission {
                           { "p": "/message/end_turn", "o": "replace", "v": self.route() != "unfinished" }] }),
             json!({ "type": "message_stream_complete" }),
         ];
-        std::iter::once("event: delta_encoding\ndata: \"v1\"\n\n".to_owned()).chain(events.map(event)).collect()
+        std::iter::once("event: delta_encoding\ndata: \"v1\"\n\n".to_owned())
+            .chain(events.map(event))
+            .collect()
     }
 }
 
@@ -126,7 +145,8 @@ async fn submit(State(account): State<Arc<Account>>, request: String) -> Respons
         let number = submissions.len() + 1;
         submissions.push(Submission {
             prompt: text(&request["messages"][0]["content"]["parts"][0]).unwrap(),
-            conversation: text(&request["conversation_id"]).unwrap_or(format!("conversation-{number}")),
+            conversation: text(&request["conversation_id"])
+                .unwrap_or(format!("conversation-{number}")),
             page: text(&request["start"]).unwrap(),
             id: text(&request["messages"][0]["id"]).unwrap(),
             number,
@@ -135,19 +155,34 @@ async fn submit(State(account): State<Arc<Account>>, request: String) -> Respons
     };
     let (events, route) = (submission.events(), submission.route());
     let handoff = |option: Value| {
-        event(json!({ "type": "stream_handoff", "conversation_id": submission.conversation, "options": [option] }))
+        event(
+            json!({ "type": "stream_handoff", "conversation_id": submission.conversation, "options": [option] }),
+        )
     };
     let (start, rest) = (stream::iter([events[..4].concat()]), events[4..].concat());
     let chunks = match route {
-        "429" | "500" => return StatusCode::from_bytes(route.as_bytes()).unwrap().into_response(),
-        "conversation-turn-" | "conv-turn-low-ttl-" => {
-            stream::iter([handoff(json!({ "topic_id": format!("{route}{}", submission.number) }))]).boxed()
+        "429" | "500" => {
+            return StatusCode::from_bytes(route.as_bytes())
+                .unwrap()
+                .into_response();
         }
+        "conversation-turn-" | "conv-turn-low-ttl-" => stream::iter([handoff(
+            json!({ "topic_id": format!("{route}{}", submission.number) }),
+        )])
+        .boxed(),
         "resume-all" => stream::iter([handoff(json!({ "type": "resume_sse_endpoint" }))]).boxed(),
-        "resume-rest" | "cut" => stream::iter([events[..6].concat() + "data: {\"v\":\"torn"]).boxed(),
+        "resume-rest" | "cut" => {
+            stream::iter([events[..6].concat() + "data: {\"v\":\"torn"]).boxed()
+        }
         "hold" => start
             .chain(stream::once(async move {
-                account.is_released.subscribe().wait_for(|is| *is).await.map(|_| rest).unwrap()
+                account
+                    .is_released
+                    .subscribe()
+                    .wait_for(|is| *is)
+                    .await
+                    .map(|_| rest)
+                    .unwrap()
             }))
             .boxed(),
         "stall" => start
@@ -166,56 +201,99 @@ async fn submit(State(account): State<Arc<Account>>, request: String) -> Respons
             .into_response();
         }
     };
-    ([("content-type", "text/event-stream")], Body::from_stream(chunks.map(Ok::<_, Infallible>))).into_response()
+    (
+        [("content-type", "text/event-stream")],
+        Body::from_stream(chunks.map(Ok::<_, Infallible>)),
+    )
+        .into_response()
 }
 
 async fn resume(State(account): State<Arc<Account>>, request: String) -> String {
     let request: Value = serde_json::from_str(&request).unwrap();
     let submissions = account.submissions.lock();
-    let submission =
-        submissions.iter().rfind(|submission| request["conversation_id"] == submission.conversation).unwrap();
+    let submission = submissions
+        .iter()
+        .rfind(|submission| request["conversation_id"] == submission.conversation)
+        .unwrap();
     submission.events()[request["offset"].as_u64().unwrap() as usize..].concat()
 }
 
 /// Sends a turn's items partly as catch-ups, each of the rest twice, among another turn's, in text and binary frames.
 async fn publish(account: Arc<Account>, mut socket: WebSocket) {
     while let Some(Ok(Message::Text(topic))) = socket.recv().await {
-        let submission =
-            account.submissions.lock()[topic.rsplit('-').next().unwrap().parse::<usize>().unwrap() - 1].clone();
+        let submission = account.submissions.lock()
+            [topic.rsplit('-').next().unwrap().parse::<usize>().unwrap() - 1]
+            .clone();
         let items = |topic: &str, submission: &Submission| -> Vec<Value> {
             let item = |(index, event)| json!({ "type": "stream-item", "stream_item_id": format!("i-{index}"), "encoded_item": event });
-            let payloads =
-                submission.events().into_iter().take(10).enumerate().map(item).chain([json!({ "type": "done" })]);
+            let payloads = submission
+                .events()
+                .into_iter()
+                .take(10)
+                .enumerate()
+                .map(item)
+                .chain([json!({ "type": "done" })]);
             payloads
                 .map(|payload| json!({ "type": "message", "topic_id": topic, "payload": { "payload": payload } }))
                 .collect()
         };
-        let foreign =
-            items("conversation-turn-other", &Submission { id: "other".into(), number: 999, ..submission.clone() });
+        let foreign = items(
+            "conversation-turn-other",
+            &Submission {
+                id: "other".into(),
+                number: 999,
+                ..submission.clone()
+            },
+        );
         let own = items(&topic, &submission);
-        socket.send(Message::text(json!(foreign).to_string())).await.unwrap();
         socket
-            .send(Message::text(json!([{ "type": "reply", "reply": { "catchups": own[..3] } }]).to_string()))
+            .send(Message::text(json!(foreign).to_string()))
+            .await
+            .unwrap();
+        socket
+            .send(Message::text(
+                json!([{ "type": "reply", "reply": { "catchups": own[..3] } }]).to_string(),
+            ))
             .await
             .unwrap();
         for item in &own[3..] {
-            socket.send(Message::binary(json!([item, item]).to_string())).await.unwrap();
+            socket
+                .send(Message::binary(json!([item, item]).to_string()))
+                .await
+                .unwrap();
         }
     }
 }
 
-async fn history(State(account): State<Arc<Account>>, Path((form, id)): Path<(String, String)>) -> Json<Value> {
+async fn history(
+    State(account): State<Arc<Account>>,
+    Path((form, id)): Path<(String, String)>,
+) -> Json<Value> {
     let mut messages = Vec::new();
-    for turn in account.submissions.lock().iter().filter(|submission| submission.conversation == id) {
-        let is_final = turn.route() != "unfinished" && (turn.route() != "hold" || *account.is_released.borrow());
+    for turn in account
+        .submissions
+        .lock()
+        .iter()
+        .filter(|submission| submission.conversation == id)
+    {
+        let is_final = turn.route() != "unfinished"
+            && (turn.route() != "hold" || *account.is_released.borrow());
         messages.push(said("user", &turn.id, &turn.prompt, false));
-        messages.push(said("assistant", &format!("answer-{}", turn.number), &answer(turn.number), is_final));
+        messages.push(said(
+            "assistant",
+            &format!("answer-{}", turn.number),
+            &answer(turn.number),
+            is_final,
+        ));
     }
     if form == "conversations" {
         return Json(json!({ "messages": messages }));
     }
     let node = |(index, message): (usize, &Value)| {
-        ((index + 1).to_string(), json!({ "parent": index.to_string(), "message": message }))
+        (
+            (index + 1).to_string(),
+            json!({ "parent": index.to_string(), "message": message }),
+        )
     };
     let mapping: serde_json::Map<_, _> = messages.iter().enumerate().rev().map(node).collect();
     Json(json!({ "current_node": messages.len().to_string(), "mapping": mapping }))

@@ -28,16 +28,36 @@ impl Tab {
             "--disable-background-networking",
         ]);
         command.args(["--disable-component-update", "--disable-sync"]);
-        command.arg(format!("--user-data-dir={}", machine.root.join("chromium").display())).args(flags);
-        let mut browser = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        command
+            .arg(format!(
+                "--user-data-dir={}",
+                machine.root.join("chromium").display()
+            ))
+            .args(flags);
+        let mut browser = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let replies = BufReader::new(browser.stdout.take().unwrap());
-        let mut tab = Self { browser, replies, session: Value::Null, complaints: Vec::new() };
-        let target = tab.ask("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].clone();
-        tab.session =
-            tab.ask("Target.attachToTarget", json!({ "targetId": target, "flatten": true }))["sessionId"].clone();
-        for (method, params) in
-            [("Runtime.enable", json!({})), ("Log.enable", json!({})), ("Page.navigate", json!({ "url": url }))]
-        {
+        let mut tab = Self {
+            browser,
+            replies,
+            session: Value::Null,
+            complaints: Vec::new(),
+        };
+        let target =
+            tab.ask("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].clone();
+        tab.session = tab.ask(
+            "Target.attachToTarget",
+            json!({ "targetId": target, "flatten": true }),
+        )["sessionId"]
+            .clone();
+        for (method, params) in [
+            ("Runtime.enable", json!({})),
+            ("Log.enable", json!({})),
+            ("Page.navigate", json!({ "url": url })),
+        ] {
             tab.ask(method, params);
         }
         tab
@@ -51,34 +71,51 @@ impl Tab {
         write!(self.browser.stdin.as_mut().unwrap(), "{message}\0").unwrap();
         loop {
             let mut bytes = Vec::new();
-            assert_ne!(self.replies.read_until(0, &mut bytes).unwrap(), 0, "Chromium is missing, or has ended");
+            assert_ne!(
+                self.replies.read_until(0, &mut bytes).unwrap(),
+                0,
+                "Chromium is missing, or has ended"
+            );
             let reply: Value = serde_json::from_slice(&bytes[..bytes.len() - 1]).unwrap();
             if reply["id"] == 1 {
                 return reply["result"].clone();
             }
-            if reply["method"] == "Runtime.exceptionThrown" || reply["params"]["entry"]["source"] == "security" {
+            if reply["method"] == "Runtime.exceptionThrown"
+                || reply["params"]["entry"]["source"] == "security"
+            {
                 self.complaints.push(reply);
             }
         }
     }
 
     pub fn evaluate(&mut self, script: &str) -> Value {
-        self.ask("Runtime.evaluate", json!({ "expression": script, "returnByValue": true }))["result"]["value"].clone()
+        self.ask(
+            "Runtime.evaluate",
+            json!({ "expression": script, "returnByValue": true }),
+        )["result"]["value"]
+            .clone()
     }
 
     #[track_caller]
     pub fn await_text(&mut self, id: &str, text: &str) {
         let script = format!("document.getElementById({}).innerText", json!(id));
         until(&format!("#{id} shows {text:?}"), || {
-            self.evaluate(&script).as_str().is_some_and(|shown| shown.contains(text))
+            self.evaluate(&script)
+                .as_str()
+                .is_some_and(|shown| shown.contains(text))
         });
     }
 
     /// Moves the focus to a control, once it is enabled, and presses Enter.
     #[track_caller]
     pub fn press(&mut self, id: &str) {
-        let script = format!("document.getElementById({0}).focus(); document.activeElement.id === {0}", json!(id));
-        until(&format!("#{id} takes the focus"), || self.evaluate(&script) == true);
+        let script = format!(
+            "document.getElementById({0}).focus(); document.activeElement.id === {0}",
+            json!(id)
+        );
+        until(&format!("#{id} takes the focus"), || {
+            self.evaluate(&script) == true
+        });
         self.ask(
             "Input.dispatchKeyEvent",
             json!({ "type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13 }),

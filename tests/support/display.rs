@@ -18,7 +18,11 @@ impl Display {
     /// Points the machine at it. `size` is as in `1280x800`.
     pub fn start(machine: &mut Machine, size: &str) -> Self {
         let mut display = Self::bare(machine, size);
-        let bus = display.first_line(machine, "dbus-daemon", &["--session", "--nofork", "--print-address"]);
+        let bus = display.first_line(
+            machine,
+            "dbus-daemon",
+            &["--session", "--nofork", "--print-address"],
+        );
         machine.env.insert("DBUS_SESSION_BUS_ADDRESS".into(), bus);
         drop(std::fs::remove_file(machine.root.join("managed")));
         display.children.push(
@@ -36,7 +40,12 @@ impl Display {
 
     /// With no bus and no window manager. If the machine already names a display, it is that one.
     pub fn bare(machine: &mut Machine, size: &str) -> Self {
-        let (mut display, screen) = (Self { children: Vec::new() }, format!("{size}x24"));
+        let (mut display, screen) = (
+            Self {
+                children: Vec::new(),
+            },
+            format!("{size}x24"),
+        );
         let mut words = vec!["-displayfd", "1", "-noreset", "-screen", "0", &screen];
         words.extend(machine.env.get("DISPLAY").map(String::as_str));
         let number = display.first_line(machine, "Xvfb", &words);
@@ -48,18 +57,32 @@ impl Display {
     pub fn unlock_keyring(&mut self, machine: &Machine) {
         let mut daemon = machine.command("gnome-keyring-daemon");
         daemon.args(["--foreground", "--unlock", "--components=secrets"]);
-        let mut daemon = daemon.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let mut daemon = daemon
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         daemon.stdin.take().unwrap().write_all(b"password").unwrap();
         self.children.push(daemon);
         let names = "dbus-send --session --print-reply --dest=org.freedesktop.DBus / org.freedesktop.DBus.ListNames";
-        until("the keyring is up", || machine.sh(names).contains("org.freedesktop.secrets"));
+        until("the keyring is up", || {
+            machine.sh(names).contains("org.freedesktop.secrets")
+        });
     }
 
     fn first_line(&mut self, machine: &Machine, program: &str, words: &[&str]) -> String {
-        let mut child =
-            machine.command(program).args(words).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut child = machine
+            .command(program)
+            .args(words)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let mut line = String::new();
-        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        BufReader::new(child.stdout.as_mut().unwrap())
+            .read_line(&mut line)
+            .unwrap();
         assert!(!line.is_empty(), "{program} did not start");
         self.children.push(child);
         line.trim().to_owned()
@@ -81,11 +104,18 @@ impl Chat {
     #[track_caller]
     pub fn open_window(&self, script: &str) -> u64 {
         let before = self.call("window_list", json!({})).body;
-        self.call("app_launch", json!({ "program": "sh", "args": ["-c", format!("exec {script}")] }));
+        self.call(
+            "app_launch",
+            json!({ "program": "sh", "args": ["-c", format!("exec {script}")] }),
+        );
         let id = super::eventually("a window opens", || {
             let now = self.call("window_list", json!({})).body;
-            let mut ids = now.lines().filter_map(|line| line.strip_prefix("id=")?.split(' ').next());
-            ids.find(|id| !before.contains(&format!("id={id} ")))?.parse().ok()
+            let mut ids = now
+                .lines()
+                .filter_map(|line| line.strip_prefix("id=")?.split(' ').next());
+            ids.find(|id| !before.contains(&format!("id={id} ")))?
+                .parse()
+                .ok()
         });
         self.call("window_control", json!({ "window": id, "action": "focus" }));
         id
@@ -101,7 +131,15 @@ impl Chat {
     pub fn element(&self, text: &str) -> String {
         super::eventually(text, || {
             let outline = self.attempt("screen_inspect", json!({})).body;
-            Some(outline.lines().find(|line| line.contains(text))?.rsplit_once('[')?.1.trim_end_matches(']').to_owned())
+            Some(
+                outline
+                    .lines()
+                    .find(|line| line.contains(text))?
+                    .rsplit_once('[')?
+                    .1
+                    .trim_end_matches(']')
+                    .to_owned(),
+            )
         })
     }
 }
@@ -109,12 +147,21 @@ impl Chat {
 impl Answer {
     #[track_caller]
     pub fn image_bytes(&self) -> Vec<u8> {
-        let image = self.raw["content"].as_array().unwrap().iter().find(|block| block["type"] == "image").unwrap();
-        base64::engine::general_purpose::STANDARD.decode(image["data"].as_str().unwrap()).unwrap()
+        let image = self.raw["content"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|block| block["type"] == "image")
+            .unwrap();
+        base64::engine::general_purpose::STANDARD
+            .decode(image["data"].as_str().unwrap())
+            .unwrap()
     }
 
     #[track_caller]
     pub fn picture(&self) -> RgbImage {
-        image::load_from_memory(&self.image_bytes()).unwrap().into_rgb8()
+        image::load_from_memory(&self.image_bytes())
+            .unwrap()
+            .into_rgb8()
     }
 }

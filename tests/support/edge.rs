@@ -48,11 +48,19 @@ pub struct Shared {
 
 impl Edge {
     pub fn start() -> Self {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let [agents, public] = [(); 2].map(|()| runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap());
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
+        let [agents, public] =
+            [(); 2].map(|()| runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap());
         let [agent_url, public_url] =
             [&agents, &public].map(|listener| format!("http://{}", listener.local_addr().unwrap()));
-        let shared = Arc::new(Shared { public_url, ..Shared::default() });
+        let shared = Arc::new(Shared {
+            public_url,
+            ..Shared::default()
+        });
         let edge = shared.clone();
         runtime.spawn(async move {
             loop {
@@ -62,7 +70,11 @@ impl Edge {
                 }
             }
         });
-        Self { agent_url, shared, _runtime: runtime }
+        Self {
+            agent_url,
+            shared,
+            _runtime: runtime,
+        }
     }
 
     pub fn refuse_token(&self, error: &str) {
@@ -96,10 +108,16 @@ async fn serve_agent(edge: Arc<Shared>, mut agent: TcpStream) {
         () = edge.mute.notified() => std::future::pending().await,
         () = edge.reset.notified() => return,
     }
-    edge.holder.lock().take_if(|holder| *holder == *cookie.lock());
+    edge.holder
+        .lock()
+        .take_if(|holder| *holder == *cookie.lock());
 }
 
-async fn answer(edge: Arc<Shared>, cookie: Arc<Mutex<String>>, mut stream: Stream) -> std::io::Result<()> {
+async fn answer(
+    edge: Arc<Shared>,
+    cookie: Arc<Mutex<String>>,
+    mut stream: Stream,
+) -> std::io::Result<()> {
     let kind = stream.read_u32().await?;
     if kind == HEARTBEAT {
         loop {
@@ -109,14 +127,21 @@ async fn answer(edge: Arc<Shared>, cookie: Arc<Mutex<String>>, mut stream: Strea
     }
     // A request is one JSON object, with nothing to mark its end.
     let mut bytes = Vec::new();
-    while serde_json::from_slice::<Value>(&bytes).is_err() && stream.read_buf(&mut bytes).await? > 0 {}
+    while serde_json::from_slice::<Value>(&bytes).is_err() && stream.read_buf(&mut bytes).await? > 0
+    {
+    }
     let request: Value = serde_json::from_slice(&bytes)?;
     let reply = match (kind, edge.refusal.lock().clone()) {
         (_, Some((refused, error))) if refused == kind => json!({ "Error": error }),
         (AUTH, _) => {
-            let offered = request["Extra"]["Cookie"].as_str().filter(|offered| !offered.is_empty());
-            let is_resumed = request["ClientId"] == "client" && !edge.forgets_sessions.load(Ordering::SeqCst);
-            let given = offered.filter(|_| is_resumed).map_or(format!("cookie-{}", fastrand::u64(..)), str::to_owned);
+            let offered = request["Extra"]["Cookie"]
+                .as_str()
+                .filter(|offered| !offered.is_empty());
+            let is_resumed =
+                request["ClientId"] == "client" && !edge.forgets_sessions.load(Ordering::SeqCst);
+            let given = offered
+                .filter(|_| is_resumed)
+                .map_or(format!("cookie-{}", fastrand::u64(..)), str::to_owned);
             cookie.lock().clone_from(&given);
             json!({ "Version": "3", "ClientId": "client", "Extra": { "Cookie": given } })
         }
@@ -146,5 +171,7 @@ async fn proxy(mut stream: Stream, mut visitor: TcpStream) -> std::io::Result<()
     stream.write_u32(PROXY).await?;
     stream.write_i64_le(header.len() as i64).await?;
     stream.write_all(header.as_bytes()).await?;
-    tokio::io::copy_bidirectional(&mut stream, &mut visitor).await.map(drop)
+    tokio::io::copy_bidirectional(&mut stream, &mut visitor)
+        .await
+        .map(drop)
 }

@@ -27,22 +27,32 @@ impl Machine {
 
     /// Pads a file with zeros, which cost no time to write. A missing one is made.
     pub fn resize(&self, name: &str, size: u64) {
-        let file = fs::File::options().write(true).create(true).truncate(false).open(self.work.join(name));
+        let file = fs::File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(self.work.join(name));
         file.unwrap().set_len(size).unwrap();
     }
 
     /// The names in a folder, in order, with spaces between.
     pub fn names(&self, folder: &str) -> String {
         let entries = fs::read_dir(self.work.join(folder)).unwrap();
-        let mut names: Vec<String> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<String> = entries
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
         names.sort();
         names.join(" ")
     }
 
     /// The regular files at or below `name` that hold `text`.
     pub fn files_with(&self, name: &str, text: &str) -> Vec<PathBuf> {
-        let holds = |path: &Path| fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text));
-        walk(&self.work.join(name)).filter(|path| path.is_file() && holds(path)).collect()
+        let holds = |path: &Path| {
+            fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text))
+        };
+        walk(&self.work.join(name))
+            .filter(|path| path.is_file() && holds(path))
+            .collect()
     }
 
     /// Every name in the workspace with its kind, mode and content.
@@ -51,11 +61,17 @@ impl Machine {
             let metadata = path.symlink_metadata().unwrap();
             let content = match metadata.file_type() {
                 kind if kind.is_symlink() => format!("link to {:?}", fs::read_link(&path).unwrap()),
-                kind if kind.is_file() => format!("file {}", blake3::hash(&fs::read(&path).unwrap())),
+                kind if kind.is_file() => {
+                    format!("file {}", blake3::hash(&fs::read(&path).unwrap()))
+                }
                 kind if kind.is_dir() => "folder".to_owned(),
                 _ => "special".to_owned(),
             };
-            format!("{:?} {:o} {content}\n", path.strip_prefix(&self.work).unwrap(), system::mode(&metadata))
+            format!(
+                "{:?} {:o} {content}\n",
+                path.strip_prefix(&self.work).unwrap(),
+                system::mode(&metadata)
+            )
         };
         walk(&self.work).skip(1).map(describe).collect()
     }
@@ -63,6 +79,9 @@ impl Machine {
 
 /// `root`, then all below it, in order.
 fn walk(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let walk = ignore::WalkBuilder::new(root).standard_filters(false).sort_by_file_path(Path::cmp).build();
+    let walk = ignore::WalkBuilder::new(root)
+        .standard_filters(false)
+        .sort_by_file_path(Path::cmp)
+        .build();
     walk.flatten().map(ignore::DirEntry::into_path)
 }

@@ -21,7 +21,8 @@ impl Connection {
     }
 
     pub fn try_open(url: &str) -> io::Result<Self> {
-        let stream = TcpStream::connect(("127.0.0.1", url::Url::parse(url).unwrap().port().unwrap()))?;
+        let stream =
+            TcpStream::connect(("127.0.0.1", url::Url::parse(url).unwrap().port().unwrap()))?;
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(std::time::Duration::from_secs(90)))?;
         Ok(Self(BufReader::new(stream)))
@@ -29,17 +30,27 @@ impl Connection {
 
     pub fn send(&mut self, method: &str, url: &str, headers: &[(String, String)], body: &str) {
         let url = url::Url::parse(url).unwrap();
-        let mut head =
-            format!("{method} {} HTTP/1.1\r\nContent-Length: {}\r\n", &url[url::Position::BeforePath..], body.len());
+        let mut head = format!(
+            "{method} {} HTTP/1.1\r\nContent-Length: {}\r\n",
+            &url[url::Position::BeforePath..],
+            body.len()
+        );
         let own = [
             ("Host".to_owned(), url.authority().to_owned()),
             ("Content-Type".to_owned(), "application/json".to_owned()),
         ];
-        for (name, value) in own.iter().filter(|own| headers.iter().all(|given| given.0 != own.0)).chain(headers) {
+        for (name, value) in own
+            .iter()
+            .filter(|own| headers.iter().all(|given| given.0 != own.0))
+            .chain(headers)
+        {
             head += &format!("{name}: {value}\r\n");
         }
         // A connection that has closed shows in the answer.
-        let _ = self.0.get_mut().write_all(format!("{head}\r\n{body}").as_bytes());
+        let _ = self
+            .0
+            .get_mut()
+            .write_all(format!("{head}\r\n{body}").as_bytes());
     }
 
     pub fn receive(&mut self) -> Response {
@@ -48,7 +59,9 @@ impl Connection {
 
     pub fn try_receive(&mut self) -> io::Result<Response> {
         let head = read_head(&mut self.0)?;
-        let location = head.lines().find_map(|line| line.strip_prefix("location: ")?.parse().ok());
+        let location = head
+            .lines()
+            .find_map(|line| line.strip_prefix("location: ")?.parse().ok());
         let headers = head.to_lowercase();
         let length = headers
             .lines()
@@ -66,26 +79,42 @@ impl Connection {
 
     /// Returns once the server has seen the hang-up and closed its own end.
     pub fn hang_up(mut self) {
-        self.0.get_ref().shutdown(std::net::Shutdown::Write).unwrap();
-        assert_eq!(self.0.read(&mut [0]).unwrap_or(0), 0, "the server answered first");
+        self.0
+            .get_ref()
+            .shutdown(std::net::Shutdown::Write)
+            .unwrap();
+        assert_eq!(
+            self.0.read(&mut [0]).unwrap_or(0),
+            0,
+            "the server answered first"
+        );
     }
 }
 
 impl Response {
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.body).unwrap_or_else(|_| panic!("{} is not JSON: {}", self.status, self.body))
+        serde_json::from_str(&self.body)
+            .unwrap_or_else(|_| panic!("{} is not JSON: {}", self.status, self.body))
     }
 }
 
 pub fn request(method: &str, url: &str, headers: &[(&str, &str)], body: &str) -> Response {
-    let headers: Vec<_> = headers.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+    let headers: Vec<_> = headers
+        .iter()
+        .map(|(name, value)| (name.to_string(), value.to_string()))
+        .collect();
     let mut connection = Connection::open(url);
     connection.send(method, url, &headers, body);
     connection.receive()
 }
 
 pub fn free_port() -> String {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string()
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
+        .to_string()
 }
 
 /// Serves `answer(path)` as the whole response, and gives the base URL.

@@ -40,7 +40,11 @@ pub const OFFLINE: &str = "network = false";
 /// The default policy, in a form under which commands go unasked even with no sandbox.
 pub const BALANCED: &str = if cfg!(windows) { UNASKED } else { "balanced" };
 /// The line that does the same for a policy file.
-pub const UNASKED: &str = if cfg!(windows) { "approval = 'never'\n" } else { "" };
+pub const UNASKED: &str = if cfg!(windows) {
+    "approval = 'never'\n"
+} else {
+    ""
+};
 
 pub struct Machine {
     pub root: PathBuf,
@@ -62,10 +66,15 @@ impl Machine {
     }
 
     pub fn under(parent: impl AsRef<Path>) -> Self {
-        let folder = tempfile::Builder::new().prefix("longarm-").tempdir_in(parent).unwrap();
+        let folder = tempfile::Builder::new()
+            .prefix("longarm-")
+            .tempdir_in(parent)
+            .unwrap();
         let root = dunce::canonicalize(folder.path()).unwrap();
         let [work, home, outside] = ["my work", "home", "outside"].map(|name| root.join(name));
-        [&work, &home, &outside].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
+        [&work, &home, &outside]
+            .into_iter()
+            .for_each(|folder| fs::create_dir(folder).unwrap());
         fs::write(
             home.join(".gitconfig"),
             "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n",
@@ -81,13 +90,28 @@ impl Machine {
             ("LONGARM_KEEP_AWAKE", "off"),
             ("POWERSHELL_TELEMETRY_OPTOUT", "1"),
         ];
-        let mut env = BTreeMap::from(common.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        let mut env =
+            BTreeMap::from(common.map(|(name, value)| (name.to_owned(), value.to_owned())));
         env.extend(system::environment(&root, &home));
         if !cfg!(target_os = "linux") {
             // As with no DISPLAY on Linux, no window or notification then reaches the real desktop.
-            env.insert("SSH_CONNECTION".to_owned(), "127.0.0.1 1 127.0.0.1 22".to_owned());
+            env.insert(
+                "SSH_CONNECTION".to_owned(),
+                "127.0.0.1 1 127.0.0.1 22".to_owned(),
+            );
         }
-        Self { root, work, home, state, outside, env, server: None, port: 0, noted: Mutex::default(), _folder: folder }
+        Self {
+            root,
+            work,
+            home,
+            state,
+            outside,
+            env,
+            server: None,
+            port: 0,
+            noted: Mutex::default(),
+            _folder: folder,
+        }
     }
 
     pub fn with(mut self, name: &str, value: &str) -> Self {
@@ -103,22 +127,44 @@ impl Machine {
 
     /// `command` runs Longarm, perhaps through a wrapper that ends in `exec`.
     pub fn start_with(&mut self, mut command: Command, policy: &str) -> Chat {
-        let policy = if policy.contains('=') { self.write("../policy.toml", policy) } else { policy.into() };
-        command.args(["serve", "--proxy-port", "0", "--workspace"]).arg(&self.work).arg("--policy").arg(policy);
+        let policy = if policy.contains('=') {
+            self.write("../policy.toml", policy)
+        } else {
+            policy.into()
+        };
+        command
+            .args(["serve", "--proxy-port", "0", "--workspace"])
+            .arg(&self.work)
+            .arg("--policy")
+            .arg(policy);
         self.launch(command)
     }
 
     pub fn launch(&mut self, mut command: Command) -> Chat {
         self.spare_the_keyring();
         let log = fs::File::create(self.root.join("server.log")).unwrap();
-        self.server = Some(command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
+        self.server = Some(
+            command
+                .stdout(log.try_clone().unwrap())
+                .stderr(log)
+                .spawn()
+                .unwrap(),
+        );
         let record = match cfg!(target_os = "linux") {
             // Seen from the server, so that it is found in a mount namespace too.
-            true => PathBuf::from(format!("/proc/{}/root{}/server.json", self.pid(), self.state.display())),
+            true => PathBuf::from(format!(
+                "/proc/{}/root{}/server.json",
+                self.pid(),
+                self.state.display()
+            )),
             false => self.state.join("server.json"),
         };
         self.port = eventually("the server starts", || {
-            assert!(self.server.as_mut().unwrap().try_wait().unwrap().is_none(), "{}", self.log());
+            assert!(
+                self.server.as_mut().unwrap().try_wait().unwrap().is_none(),
+                "{}",
+                self.log()
+            );
             let record: Value = serde_json::from_slice(&fs::read(&record).ok()?).ok()?;
             (record["pid"] == self.pid()).then(|| record["port"].as_u64().unwrap() as u16)
         });
@@ -138,15 +184,27 @@ impl Machine {
     }
 
     pub fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(if program == BINARY { binary() } else { program.to_owned() });
-        command.env_clear().envs(&self.env).current_dir(&self.work).stdin(Stdio::null());
+        let mut command = Command::new(if program == BINARY {
+            binary()
+        } else {
+            program.to_owned()
+        });
+        command
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(&self.work)
+            .stdin(Stdio::null());
         command
     }
 
     /// The output of a command that must succeed.
     pub fn cli(&self, words: &[&str]) -> String {
         let output = self.command(BINARY).args(words).output().unwrap();
-        assert!(output.status.success(), "{words:?}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{words:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
     }
 
@@ -160,28 +218,49 @@ impl Machine {
     /// The output of a command that is given `input`, and must succeed.
     pub fn cli_with_input(&self, words: &[&str], input: &str) -> String {
         let mut command = self.command(BINARY);
-        command.args(words).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .args(words)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
-        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        child
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(input.as_bytes())
+            .unwrap();
         let output = child.wait_with_output().unwrap();
-        assert!(output.status.success(), "{words:?}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{words:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
     }
 
     /// Runs git as the owner would, outside Longarm.
     pub fn git(&self, words: &[&str]) {
         let output = self.command("git").args(words).output().unwrap();
-        assert!(output.status.success(), "git {words:?}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "git {words:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
     }
 
     pub fn audit(&self) -> Vec<Value> {
-        self.cli(&["audit", "--json"]).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.cli(&["audit", "--json"])
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     /// The id of the one request that waits, once there is one.
     pub fn pending(&self) -> String {
         eventually("a request waits", || {
-            let requests: Vec<Value> = serde_json::from_str(&self.cli(&["approvals", "--json"])).unwrap();
+            let requests: Vec<Value> =
+                serde_json::from_str(&self.cli(&["approvals", "--json"])).unwrap();
             assert!(requests.len() < 2, "{requests:?}");
             requests.first().map(|request| request["id"].to_string())
         })
@@ -199,7 +278,11 @@ impl Machine {
         let mut noted = self.noted.lock();
         noted.retain(|(process, birth)| process.birth() == Some(*birth));
         let server = self.server.as_ref().map(|server| Process(server.id()));
-        let roots: Vec<Process> = noted.iter().map(|(process, _)| *process).chain(server).collect();
+        let roots: Vec<Process> = noted
+            .iter()
+            .map(|(process, _)| *process)
+            .chain(server)
+            .collect();
         for process in roots.into_iter().flat_map(Process::descendants) {
             if noted.iter().all(|(known, _)| *known != process) {
                 noted.extend(process.birth().map(|birth| (process, birth)));
@@ -217,7 +300,11 @@ impl Machine {
 
 impl Drop for Machine {
     fn drop(&mut self) {
-        if self.server.as_mut().is_some_and(|server| server.try_wait().unwrap().is_none()) {
+        if self
+            .server
+            .as_mut()
+            .is_some_and(|server| server.try_wait().unwrap().is_none())
+        {
             self.stop();
         } else if self.state.join("server.json").exists() {
             // A bridge may have started one.

@@ -25,14 +25,26 @@ pub struct Client {
 
 impl Client {
     pub fn register(base: &str, metadata: Value) -> Self {
-        let answer = request("POST", &format!("{base}/oauth/register"), &[], &metadata.to_string());
+        let answer = request(
+            "POST",
+            &format!("{base}/oauth/register"),
+            &[],
+            &metadata.to_string(),
+        );
         assert_eq!(answer.status, 201, "{}", answer.body);
         let field = |name: &str| answer.json()[name].as_str().unwrap_or_default().to_owned();
-        Self { base: base.to_owned(), id: field("client_id"), secret: field("client_secret") }
+        Self {
+            base: base.to_owned(),
+            id: field("client_id"),
+            secret: field("client_secret"),
+        }
     }
 
     pub fn of(machine: &Machine) -> Self {
-        Self::register(&machine.remote_base(), json!({ "client_name": "Tester", "redirect_uris": [BACK] }))
+        Self::register(
+            &machine.remote_base(),
+            json!({ "client_name": "Tester", "redirect_uris": [BACK] }),
+        )
     }
 
     pub fn page_url(&self, changes: Fields<'_>) -> String {
@@ -44,7 +56,10 @@ impl Client {
     }
 
     pub fn submit_to(&self, back: &str, code: &str) -> Response {
-        self.post("authorize", &self.asking(&[("redirect_uri", back), ("code", code)]))
+        self.post(
+            "authorize",
+            &self.asking(&[("redirect_uri", back), ("code", code)]),
+        )
     }
 
     /// The authorization code.
@@ -53,8 +68,12 @@ impl Client {
     }
 
     pub fn exchange(&self, code: &str, changes: Fields<'_>) -> Response {
-        let usual =
-            [("grant_type", "authorization_code"), ("code", code), ("code_verifier", VERIFIER), ("redirect_uri", BACK)];
+        let usual = [
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("code_verifier", VERIFIER),
+            ("redirect_uri", BACK),
+        ];
         self.post("token", &self.encode(&usual, changes))
     }
 
@@ -63,13 +82,24 @@ impl Client {
     }
 
     pub fn refresh(&self, tokens: &Value) -> Value {
-        let usual = [("grant_type", "refresh_token"), ("refresh_token", tokens["refresh_token"].as_str().unwrap())];
+        let usual = [
+            ("grant_type", "refresh_token"),
+            ("refresh_token", tokens["refresh_token"].as_str().unwrap()),
+        ];
         self.post("token", &self.encode(&usual, &[])).json()
     }
 
     pub fn chat(&self, tokens: &Value) -> Chat {
-        let token = Some(tokens["access_token"].as_str().unwrap_or_else(|| panic!("{tokens}")).to_owned());
-        Chat { token, ..Chat::new(&format!("{}/mcp", self.base), "oauth").by(None) }
+        let token = Some(
+            tokens["access_token"]
+                .as_str()
+                .unwrap_or_else(|| panic!("{tokens}"))
+                .to_owned(),
+        );
+        Chat {
+            token,
+            ..Chat::new(&format!("{}/mcp", self.base), "oauth").by(None)
+        }
     }
 
     pub fn post(&self, route: &str, form: &str) -> Response {
@@ -82,9 +112,20 @@ impl Client {
     }
 
     fn asking(&self, changes: Fields<'_>) -> String {
-        let pkce = [("code_challenge", CHALLENGE), ("code_challenge_method", "S256")];
+        let pkce = [
+            ("code_challenge", CHALLENGE),
+            ("code_challenge_method", "S256"),
+        ];
         self.encode(
-            &[&[("response_type", "code"), ("redirect_uri", BACK), ("state", "a&b \"c\"")], &pkce[..]].concat(),
+            &[
+                &[
+                    ("response_type", "code"),
+                    ("redirect_uri", BACK),
+                    ("state", "a&b \"c\""),
+                ],
+                &pkce[..],
+            ]
+            .concat(),
             changes,
         )
     }
@@ -92,7 +133,9 @@ impl Client {
     fn encode(&self, usual: Fields<'_>, changes: Fields<'_>) -> String {
         let own = [("client_id", &*self.id), ("client_secret", &*self.secret)];
         let fields: BTreeMap<_, _> = own.iter().chain(usual).chain(changes).copied().collect();
-        Serializer::new(String::new()).extend_pairs(fields.iter().filter(|(_, value)| !value.is_empty())).finish()
+        Serializer::new(String::new())
+            .extend_pairs(fields.iter().filter(|(_, value)| !value.is_empty()))
+            .finish()
     }
 }
 
@@ -100,7 +143,10 @@ impl Machine {
     /// With a key in the file, the server makes none in the system's own keychain.
     pub fn with_signing_key(self) -> Self {
         let credentials = json!({ "OAUTH_SIGNING_KEY": { "in": "file", "secret": SIGNING_KEY } });
-        self.write("../state/credentials.json", json!({ "version": 1, "credentials": credentials }).to_string());
+        self.write(
+            "../state/credentials.json",
+            json!({ "version": 1, "credentials": credentials }).to_string(),
+        );
         self
     }
 
@@ -113,7 +159,15 @@ impl Response {
     /// A parameter of the redirect.
     #[track_caller]
     pub fn returned(&self, name: &str) -> String {
-        let location = self.location.as_ref().unwrap_or_else(|| panic!("{}: {}", self.status, self.body));
-        location.query_pairs().find(|(key, _)| key == name).unwrap_or_else(|| panic!("{location}")).1.into_owned()
+        let location = self
+            .location
+            .as_ref()
+            .unwrap_or_else(|| panic!("{}: {}", self.status, self.body));
+        location
+            .query_pairs()
+            .find(|(key, _)| key == name)
+            .unwrap_or_else(|| panic!("{location}"))
+            .1
+            .into_owned()
     }
 }

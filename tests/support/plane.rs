@@ -40,7 +40,10 @@ impl Plane {
     /// Points the machine at it.
     pub fn serve(machine: &mut Machine) -> Arc<Self> {
         let plane = Arc::<Self>::default();
-        let routes = Router::new().route("/poll", get(poll)).route("/response", post(take)).with_state(plane.clone());
+        let routes = Router::new()
+            .route("/poll", get(poll))
+            .route("/response", post(take))
+            .with_state(plane.clone());
         let url = Site::serve(Router::new().nest("/v1/tunnels/tunnel_1", routes)).url;
         let settings = [
             ("TUNNEL", "auto"),
@@ -48,7 +51,9 @@ impl Plane {
             ("OPENAI_TUNNEL_KEY", KEY),
             ("OPENAI_BASE_URL", &url),
         ];
-        machine.env.extend(settings.map(|(name, value)| (format!("LONGARM_{name}"), value.to_owned())));
+        machine
+            .env
+            .extend(settings.map(|(name, value)| (format!("LONGARM_{name}"), value.to_owned())));
         plane
     }
 
@@ -61,15 +66,31 @@ impl Plane {
     pub fn answer(&self, shard: &str) -> Value {
         let mut ledger = self.ledger.lock();
         loop {
-            if let Some((_, body, _)) = ledger.posts.iter().rfind(|post| post.0 == shard && post.2 == 200) {
+            if let Some((_, body, _)) = ledger
+                .posts
+                .iter()
+                .rfind(|post| post.0 == shard && post.2 == 200)
+            {
                 return body.clone();
             }
-            assert!(!self.posted.wait_for(&mut ledger, Duration::from_secs(60)).timed_out(), "no answer for {shard}");
+            assert!(
+                !self
+                    .posted
+                    .wait_for(&mut ledger, Duration::from_secs(60))
+                    .timed_out(),
+                "no answer for {shard}"
+            );
         }
     }
 
     pub fn attempts(&self, shard: &str) -> Vec<u16> {
-        self.ledger.lock().posts.iter().filter(|post| post.0 == shard).map(|post| post.2).collect()
+        self.ledger
+            .lock()
+            .posts
+            .iter()
+            .filter(|post| post.0 == shard)
+            .map(|post| post.2)
+            .collect()
     }
 }
 
@@ -86,9 +107,20 @@ pub fn command(name: &str, chat: &Chat, tool: &str, arguments: Value) -> Value {
 async fn poll(State(plane): State<Arc<Plane>>, headers: HeaderMap) -> Response {
     let is_known = headers["authorization"] == format!("Bearer {KEY}");
     plane.ledger.lock().polls.push((Instant::now(), headers));
-    if let Some(status) = plane.ledger.lock().poll_faults.pop_front().or((!is_known).then_some(401)) {
+    if let Some(status) = plane
+        .ledger
+        .lock()
+        .poll_faults
+        .pop_front()
+        .or((!is_known).then_some(401))
+    {
         let error = Json(json!({ "error": { "message": format!("Something about {KEY}") } }));
-        return (StatusCode::from_u16(status).unwrap(), [("retry-after", "2")], error).into_response();
+        return (
+            StatusCode::from_u16(status).unwrap(),
+            [("retry-after", "2")],
+            error,
+        )
+            .into_response();
     }
     drop(tokio::time::timeout(Duration::from_millis(500), plane.queued.notified()).await);
     match std::mem::take(&mut plane.ledger.lock().commands) {
@@ -97,10 +129,18 @@ async fn poll(State(plane): State<Arc<Plane>>, headers: HeaderMap) -> Response {
     }
 }
 
-async fn take(State(plane): State<Arc<Plane>>, headers: HeaderMap, Json(body): Json<Value>) -> StatusCode {
+async fn take(
+    State(plane): State<Arc<Plane>>,
+    headers: HeaderMap,
+    Json(body): Json<Value>,
+) -> StatusCode {
     let mut ledger = plane.ledger.lock();
     let status = ledger.post_faults.pop_front().unwrap_or(200);
-    ledger.posts.push((headers["x-tunnel-shard-token"].to_str().unwrap().to_owned(), body, status));
+    ledger.posts.push((
+        headers["x-tunnel-shard-token"].to_str().unwrap().to_owned(),
+        body,
+        status,
+    ));
     plane.posted.notify_all();
     StatusCode::from_u16(status).unwrap()
 }

@@ -10,8 +10,11 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::Machine;
 
 const IS_MACOS: bool = cfg!(target_os = "macos");
-const OWN_PATH: &str =
-    if IS_MACOS { "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin" } else { "/usr/local/bin:/usr/bin:/bin" };
+const OWN_PATH: &str = if IS_MACOS {
+    "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin"
+} else {
+    "/usr/local/bin:/usr/bin:/bin"
+};
 /// Without a keychain in its home, Chrome on macOS would ask for one.
 const CHROME: &str = match IS_MACOS {
     true => "'/Applications/Google Chrome.app/Contents/MacOS/Google Chrome' --use-mock-keychain",
@@ -34,7 +37,9 @@ pub fn environment(root: &Path, _home: &Path) -> Vec<(String, String)> {
         ("XDG_RUNTIME_DIR", runtime.to_str().unwrap()),
         ("LANG", if IS_MACOS { "en_US.UTF-8" } else { "C.UTF-8" }),
     ];
-    variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
+    variables
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .into()
 }
 
 pub fn mode(metadata: &fs::Metadata) -> u32 {
@@ -44,16 +49,24 @@ pub fn mode(metadata: &fs::Metadata) -> u32 {
 impl Machine {
     /// Chromium is started through a script that keeps it from looking up any name, and notes its process id.
     pub fn with_chromium(self) -> Self {
-        let program = self.script("../chrome", &format!(r#"echo $$ >"$0.pid"; exec {CHROME} "$@" {NO_NAMES}"#));
+        let program = self.script(
+            "../chrome",
+            &format!(r#"echo $$ >"$0.pid"; exec {CHROME} "$@" {NO_NAMES}"#),
+        );
         self.with("LONGARM_CHROME", program.to_str().unwrap())
     }
 
     /// A Chromium whose debugging pipes are its standard input and output.
     pub(super) fn piped_chromium(&self) -> Command {
-        let script = format!(r#"exec {CHROME} "$@" {NO_NAMES} 3<&0 4>&1 </dev/null >/dev/null 2>&1"#);
+        let script =
+            format!(r#"exec {CHROME} "$@" {NO_NAMES} 3<&0 4>&1 </dev/null >/dev/null 2>&1"#);
         let mut command = self.command("sh");
         command.args(["-c", &script, "sh", "--remote-debugging-pipe"]);
-        command.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
+        command.args(
+            rustix::process::geteuid()
+                .is_root()
+                .then_some("--no-sandbox"),
+        );
         command
     }
 
@@ -86,7 +99,11 @@ impl Machine {
     /// Runs a script as the owner would, outside Longarm.
     pub fn sh(&self, script: &str) -> String {
         let output = self.command("sh").args(["-ec", script]).output().unwrap();
-        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{script}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap().trim().to_owned()
     }
 

@@ -21,10 +21,15 @@ pub fn scratch_parent() -> PathBuf {
 pub fn environment(root: &Path, home: &Path) -> Vec<(String, String)> {
     let is_carried = |name: &str| {
         let mut patterns = CARRIED.split(' ');
-        patterns.any(|pattern| pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start)))
+        patterns.any(|pattern| {
+            pattern
+                .strip_suffix('*')
+                .map_or(name == pattern, |start| name.starts_with(start))
+        })
     };
     let inherited = std::env::vars().map(|(name, value)| (name.to_uppercase(), value));
-    let mut variables: Vec<(String, String)> = inherited.filter(|(name, _)| is_carried(name)).collect();
+    let mut variables: Vec<(String, String)> =
+        inherited.filter(|(name, _)| is_carried(name)).collect();
     for (name, folder) in [
         ("USERPROFILE", home.to_owned()),
         ("APPDATA", home.join(r"AppData\Roaming")),
@@ -35,12 +40,20 @@ pub fn environment(root: &Path, home: &Path) -> Vec<(String, String)> {
         fs::create_dir_all(&folder).unwrap();
         variables.push((name.to_owned(), folder.display().to_string()));
     }
-    variables.extend(std::env::var("TEST_POWERSHELL").ok().map(|shell| ("LONGARM_SHELL".to_owned(), shell)));
+    variables.extend(
+        std::env::var("TEST_POWERSHELL")
+            .ok()
+            .map(|shell| ("LONGARM_SHELL".to_owned(), shell)),
+    );
     variables
 }
 
 pub fn mode(metadata: &fs::Metadata) -> u32 {
-    if metadata.permissions().readonly() { 0o444 } else { 0o666 }
+    if metadata.permissions().readonly() {
+        0o444
+    } else {
+        0o666
+    }
 }
 
 /// `chrome_wrapper.rs`, compiled once. No script could stand in Chrome's place here.
@@ -48,7 +61,12 @@ fn chrome_wrapper() -> &'static Path {
     static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/support/chrome_wrapper.rs");
         let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join("chrome_wrapper.exe");
-        let status = Command::new("rustc").arg("--edition=2024").arg(source).arg("-o").arg(&program).status();
+        let status = Command::new("rustc")
+            .arg("--edition=2024")
+            .arg(source)
+            .arg("-o")
+            .arg(&program)
+            .status();
         assert!(status.expect("the browser's tests need rustc").success());
         program
     });
@@ -66,7 +84,11 @@ impl Machine {
     /// A Chrome whose debugging pipes are its standard input and output.
     pub(super) fn piped_chromium(&self) -> Command {
         let mut command = self.command(chrome_wrapper().to_str().unwrap());
-        command.args(["--pipes-on-stdio", "--remote-debugging-pipe", "--do-not-de-elevate"]);
+        command.args([
+            "--pipes-on-stdio",
+            "--remote-debugging-pipe",
+            "--do-not-de-elevate",
+        ]);
         command
     }
 
@@ -78,7 +100,14 @@ impl Machine {
     /// No signal asks politely here, short of a Ctrl-C for the whole console.
     pub fn stop(&mut self) {
         self.note_processes();
-        if self.command(BINARY).arg("stop").output().unwrap().status.success() {
+        if self
+            .command(BINARY)
+            .arg("stop")
+            .output()
+            .unwrap()
+            .status
+            .success()
+        {
             self.server.take().unwrap().wait().unwrap();
         } else {
             self.kill();
@@ -98,7 +127,11 @@ impl Machine {
         if !file.exists() {
             let key = json!({ "in": "file", "secret": format!("lak_{}", "synthetic".repeat(5)) });
             fs::create_dir_all(&self.state).unwrap();
-            fs::write(file, json!({ "version": 1, "credentials": { "OAUTH_SIGNING_KEY": key } }).to_string()).unwrap();
+            fs::write(
+                file,
+                json!({ "version": 1, "credentials": { "OAUTH_SIGNING_KEY": key } }).to_string(),
+            )
+            .unwrap();
         }
     }
 
@@ -115,11 +148,15 @@ impl Machine {
     /// A command that prints `up` and stays. PowerShell sleeps in its own process, so a file that it holds is the sign.
     pub fn lingering(&self) -> String {
         let file = self.root.join("held");
-        format!("$held = [IO.File]::Open('{}', 'CreateNew', 'Write', 'None'); echo up; sleep 300", file.display())
+        format!(
+            "$held = [IO.File]::Open('{}', 'CreateNew', 'Write', 'None'); echo up; sleep 300",
+            file.display()
+        )
     }
 
     /// Whether the shell of the command from [`Self::lingering`] runs.
     pub fn lingers(&self) -> bool {
-        fs::File::open(self.root.join("held")).is_err_and(|error| error.raw_os_error() == Some(SHARING_VIOLATION))
+        fs::File::open(self.root.join("held"))
+            .is_err_and(|error| error.raw_os_error() == Some(SHARING_VIOLATION))
     }
 }

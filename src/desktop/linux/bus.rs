@@ -29,7 +29,8 @@ impl Bus {
     }
 
     async fn connect(builder: Builder<'_>) -> zbus::Result<Self> {
-        let connected = tokio::time::timeout(PATIENCE, builder.method_timeout(PATIENCE).build()).await;
+        let connected =
+            tokio::time::timeout(PATIENCE, builder.method_timeout(PATIENCE).build()).await;
         connected.map_err(std::io::Error::from)?.map(Self)
     }
 
@@ -41,11 +42,23 @@ impl Bus {
         arguments: impl Serialize + DynamicType,
     ) -> zbus::Result<T> {
         let (interface, method) = method.rsplit_once('.').unwrap_or_default();
-        self.0.call_method(Some(peer), path, Some(interface), method, &arguments).await?.body().deserialize()
+        self.0
+            .call_method(Some(peer), path, Some(interface), method, &arguments)
+            .await?
+            .body()
+            .deserialize()
     }
 
-    pub async fn property<T: TryFrom<OwnedValue>>(&self, object: Object<'_>, name: &str) -> Option<T> {
+    pub async fn property<T: TryFrom<OwnedValue>>(
+        &self,
+        object: Object<'_>,
+        name: &str,
+    ) -> Option<T> {
         let arguments = name.rsplit_once('.')?;
-        self.call::<OwnedValue>(object, "org.freedesktop.DBus.Properties.Get", arguments).await.ok()?.try_into().ok()
+        self.call::<OwnedValue>(object, "org.freedesktop.DBus.Properties.Get", arguments)
+            .await
+            .ok()?
+            .try_into()
+            .ok()
     }
 }

@@ -10,7 +10,8 @@ use x11rb::connection::Connection;
 use x11rb::protocol::Event;
 use x11rb::protocol::xkb::{self, ConnectionExt as _, GetStateReply, Group};
 use x11rb::protocol::xproto::{
-    ChangeWindowAttributesAux, ConnectionExt as _, EventMask, KEY_PRESS_EVENT, KEY_RELEASE_EVENT, ModMask,
+    ChangeWindowAttributesAux, ConnectionExt as _, EventMask, KEY_PRESS_EVENT, KEY_RELEASE_EVENT,
+    ModMask,
 };
 use xkeysym::{Keysym, key};
 
@@ -45,7 +46,9 @@ impl<'a> Keyboard<'a> {
         // The server shows the layout of whichever keyboard was used last, and XTEST's may differ from the real one's.
         // The key that switches to it must go on meaning nothing.
         let blank = Self::read(screen)?.unused.pop();
-        blank.map_or(Ok(()), |code| screen.fake(&[(KEY_PRESS_EVENT, code), (KEY_RELEASE_EVENT, code)]))?;
+        blank.map_or(Ok(()), |code| {
+            screen.fake(&[(KEY_PRESS_EVENT, code), (KEY_RELEASE_EVENT, code)])
+        })?;
         let mut keyboard = Self::read(screen)?;
         keyboard.unused.retain(|code| Some(*code) != blank);
         Ok(keyboard)
@@ -64,31 +67,50 @@ impl<'a> Keyboard<'a> {
 
     pub fn write(&mut self, text: &str, may_go_on: &dyn Fn() -> Result<()>) -> Result<()> {
         self.set_locks_aside()?;
-        let symbols: Vec<u32> = text.chars().map(|character| self.symbol(Key::Character(character))).collect();
+        let symbols: Vec<u32> = text
+            .chars()
+            .map(|character| self.symbol(Key::Character(character)))
+            .collect();
         for (index, symbol) in symbols.iter().enumerate() {
             if self.stroke(*symbol).is_none() {
                 self.take_back()?;
                 self.lend(&symbols[index..])?;
             }
             may_go_on()?;
-            self.screen.fake(&[self.events(*symbol, true)?, self.events(*symbol, false)?].concat())?;
+            self.screen
+                .fake(&[self.events(*symbol, true)?, self.events(*symbol, false)?].concat())?;
         }
         self.take_back()
     }
 
     fn read(screen: &'a Screen) -> Result<Self> {
         let codes = screen.server.setup().min_keycode..=screen.server.setup().max_keycode;
-        let mapping = screen.server.get_keyboard_mapping(*codes.start(), codes.len() as u8)?.reply()?;
-        let keys = || codes.clone().zip(mapping.keysyms.chunks(mapping.keysyms_per_keycode.max(1).into()));
+        let mapping = screen
+            .server
+            .get_keyboard_mapping(*codes.start(), codes.len() as u8)?
+            .reply()?;
+        let keys = || {
+            codes.clone().zip(
+                mapping
+                    .keysyms
+                    .chunks(mapping.keysyms_per_keycode.max(1).into()),
+            )
+        };
         let mut layout = HashMap::new();
         for level in [0, 1] {
-            for (code, symbol) in keys().filter_map(|(code, symbols)| Some((code, *symbols.get(level)?))) {
-                layout.entry(symbol).or_insert(Stroke { code, is_shifted: level == 1 });
+            for (code, symbol) in
+                keys().filter_map(|(code, symbols)| Some((code, *symbols.get(level)?)))
+            {
+                layout.entry(symbol).or_insert(Stroke {
+                    code,
+                    is_shifted: level == 1,
+                });
             }
         }
         layout.remove(&0);
         // Toolkits take code 8 to mean no key.
-        let unused = keys().filter(|(code, symbols)| *code > 8 && symbols.iter().all(|symbol| *symbol == 0));
+        let unused =
+            keys().filter(|(code, symbols)| *code > 8 && symbols.iter().all(|symbol| *symbol == 0));
         Ok(Self {
             screen,
             layout,
@@ -111,21 +133,42 @@ impl<'a> Keyboard<'a> {
             )
         };
         let Stroke { code, is_shifted } = self.stroke(symbol).ok_or_else(missing)?;
-        let shift = if is_shifted { Some(self.stroke(key::Shift_L).ok_or_else(missing)?.code) } else { None };
+        let shift = if is_shifted {
+            Some(self.stroke(key::Shift_L).ok_or_else(missing)?.code)
+        } else {
+            None
+        };
         Ok(match is_down {
-            true => shift.into_iter().chain([code]).map(|code| (KEY_PRESS_EVENT, code)).collect(),
-            false => [code].into_iter().chain(shift).map(|code| (KEY_RELEASE_EVENT, code)).collect(),
+            true => shift
+                .into_iter()
+                .chain([code])
+                .map(|code| (KEY_PRESS_EVENT, code))
+                .collect(),
+            false => [code]
+                .into_iter()
+                .chain(shift)
+                .map(|code| (KEY_RELEASE_EVENT, code))
+                .collect(),
         })
     }
 
     /// Gives a code each to as many of `symbols` as lack one and there is room for.
     fn lend(&mut self, symbols: &[u32]) -> Result<()> {
         for &symbol in symbols {
-            let Some(&code) = self.unused.get(self.lent.len()) else { break };
+            let Some(&code) = self.unused.get(self.lent.len()) else {
+                break;
+            };
             if self.stroke(symbol).is_none() {
-                self.lent.insert(symbol, Stroke { code, is_shifted: false });
+                self.lent.insert(
+                    symbol,
+                    Stroke {
+                        code,
+                        is_shifted: false,
+                    },
+                );
                 self.changed = self.changed.max(self.lent.len());
-                let shifted = u8::try_from(symbol).map_or(symbol, |letter| letter.to_ascii_uppercase().into());
+                let shifted = u8::try_from(symbol)
+                    .map_or(symbol, |letter| letter.to_ascii_uppercase().into());
                 self.bind(code, [symbol, shifted])?;
             }
         }
@@ -135,19 +178,39 @@ impl<'a> Keyboard<'a> {
     /// Frees the lent codes for other symbols.
     fn take_back(&mut self) -> Result<()> {
         if !std::mem::take(&mut self.lent).is_empty() && !self.await_reader()? {
-            fail!(Timeout, "the focused program is not reading its keys, so some may be lost.");
+            fail!(
+                Timeout,
+                "the focused program is not reading its keys, so some may be lost."
+            );
         }
         Ok(())
     }
 
     fn bind(&self, code: u8, symbols: [u32; 2]) -> Result<()> {
-        Ok(self.screen.server.change_keyboard_mapping(1, code, 2, &symbols)?.check()?)
+        Ok(self
+            .screen
+            .server
+            .change_keyboard_mapping(1, code, 2, &symbols)?
+            .check()?)
     }
 
     /// A program answers a ping in turn with its keys. One that takes no pings has read them once it rests.
     fn await_reader(&self) -> Result<bool> {
-        let (Screen { server, root, atoms, .. }, window) = (self.screen, self.screen.focused()?);
-        if !self.screen.numbers(window, atoms.WM_PROTOCOLS).unwrap_or_default().contains(&atoms._NET_WM_PING) {
+        let (
+            Screen {
+                server,
+                root,
+                atoms,
+                ..
+            },
+            window,
+        ) = (self.screen, self.screen.focused()?);
+        if !self
+            .screen
+            .numbers(window, atoms.WM_PROTOCOLS)
+            .unwrap_or_default()
+            .contains(&atoms._NET_WM_PING)
+        {
             return self.await_rest(self.screen.pid(window));
         }
         let listen = ChangeWindowAttributesAux::new().event_mask(EventMask::SUBSTRUCTURE_NOTIFY);
@@ -156,7 +219,8 @@ impl<'a> Keyboard<'a> {
         drop(self.screen.tell(window, atoms._NET_WM_PING));
         comes_true(CATCH_UP_PATIENCE, || {
             while let Some(event) = server.poll_for_event()? {
-                if matches!(event, Event::ClientMessage(answer) if answer.data.as_data32()[0] == atoms._NET_WM_PING) {
+                if matches!(event, Event::ClientMessage(answer) if answer.data.as_data32()[0] == atoms._NET_WM_PING)
+                {
                     return Ok(true);
                 }
             }
@@ -169,11 +233,20 @@ impl<'a> Keyboard<'a> {
         let (began, mut last_work, mut rested) = (Instant::now(), None, 0);
         comes_true(CATCH_UP_PATIENCE, || {
             self.screen.server.get_input_focus()?.reply()?;
-            let is_asleep = pid.and_then(process::status).is_none_or(|status| matches!(status.state, 'S' | 'Z'));
+            let is_asleep = pid
+                .and_then(process::status)
+                .is_none_or(|status| matches!(status.state, 'S' | 'Z'));
             let work = pid.and_then(process::work_done);
             // One that animates never rests for long.
             let has_rested = work == last_work || began.elapsed() > CATCH_UP_PATIENCE * 3 / 4;
-            (rested, last_work) = (if is_asleep && has_rested { rested + 1 } else { 0 }, work);
+            (rested, last_work) = (
+                if is_asleep && has_rested {
+                    rested + 1
+                } else {
+                    0
+                },
+                work,
+            );
             Ok(rested > 3)
         })
     }
@@ -181,16 +254,27 @@ impl<'a> Keyboard<'a> {
     fn set_locks_aside(&mut self) -> Result<()> {
         if self.locks.is_none() {
             self.screen.server.xkb_use_extension(1, 0)?.reply()?;
-            self.locks = Some(self.screen.server.xkb_get_state(xkb::ID::USE_CORE_KBD.into())?.reply()?);
+            self.locks = Some(
+                self.screen
+                    .server
+                    .xkb_get_state(xkb::ID::USE_CORE_KBD.into())?
+                    .reply()?,
+            );
             self.lock(ModMask::default(), Group::M1)?;
         }
         Ok(())
     }
 
     fn lock(&self, modifiers: ModMask, group: Group) -> Result<()> {
-        let (server, keyboard, none) = (&self.screen.server, xkb::ID::USE_CORE_KBD.into(), ModMask::default());
+        let (server, keyboard, none) = (
+            &self.screen.server,
+            xkb::ID::USE_CORE_KBD.into(),
+            ModMask::default(),
+        );
         let caps = modifiers & ModMask::LOCK;
-        Ok(server.xkb_latch_lock_state(keyboard, ModMask::LOCK, caps, true, group, none, false, 0)?.check()?)
+        Ok(server
+            .xkb_latch_lock_state(keyboard, ModMask::LOCK, caps, true, group, none, false, 0)?
+            .check()?)
     }
 
     fn symbol(&self, wanted: Key) -> u32 {
@@ -229,7 +313,9 @@ impl<'a> Keyboard<'a> {
 impl Drop for Keyboard<'_> {
     fn drop(&mut self) {
         drop(self.take_back());
-        self.unused[..self.changed].iter().for_each(|code| drop(self.bind(*code, [0; 2])));
+        self.unused[..self.changed]
+            .iter()
+            .for_each(|code| drop(self.bind(*code, [0; 2])));
         if let Some(locks) = self.locks {
             drop(self.lock(locks.locked_mods, locks.locked_group));
         }

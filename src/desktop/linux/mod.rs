@@ -17,7 +17,8 @@ pub use session::variables as session_variables;
 pub use tree::{Handle, Tree};
 
 pub const CHANNEL_ORDER: jpeg_encoder::ColorType = jpeg_encoder::ColorType::Bgra;
-pub const BLANK_ADVICE: &str = "The screen may be locked or asleep, or the window has not been drawn yet.";
+pub const BLANK_ADVICE: &str =
+    "The screen may be locked or asleep, or the window has not been drawn yet.";
 
 /// Here an application is a program on PATH.
 pub fn application(_name: &Path, _is_visible: bool) -> Option<(PathBuf, Vec<String>)> {

@@ -44,57 +44,116 @@ impl Screen {
             ),
         };
         let (server, number) = x11rb::connect(Some(name)).map_err(|error| {
-            failure!(Unavailable, "cannot open the display {name}: {error}. It is picked up as soon as it runs.")
+            failure!(
+                Unavailable,
+                "cannot open the display {name}: {error}. It is picked up as soon as it runs."
+            )
         })?;
         if server.extension_information("XWAYLAND")?.is_some() {
             fail!(Unavailable, "{WAYLAND}");
         }
-        let (root, atoms) = (server.setup().roots[number].root, Atoms::new(&server)?.reply()?);
+        let (root, atoms) = (
+            server.setup().roots[number].root,
+            Atoms::new(&server)?.reply()?,
+        );
         session.remove("WAYLAND_DISPLAY");
-        Ok(Self { server, root, atoms, session })
+        Ok(Self {
+            server,
+            root,
+            atoms,
+            session,
+        })
     }
 
     pub fn lacks(&self) -> Vec<Failure> {
-        [super::Input::new(self).err(), super::Tree::open(self).err()].into_iter().flatten().collect()
+        [super::Input::new(self).err(), super::Tree::open(self).err()]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     /// For a program that is to appear here. Chrome and Qt describe their windows only when asked to.
     pub fn variables(&self) -> BTreeMap<String, String> {
-        let asking =
-            ["ACCESSIBILITY_ENABLED", "QT_LINUX_ACCESSIBILITY_ALWAYS_ON"].map(|name| (name.into(), "1".into()));
+        let asking = ["ACCESSIBILITY_ENABLED", "QT_LINUX_ACCESSIBILITY_ALWAYS_ON"]
+            .map(|name| (name.into(), "1".into()));
         self.session.clone().into_iter().chain(asking).collect()
     }
 
     pub fn displays(&self) -> Result<Vec<Display>> {
         let whole = self.server.get_geometry(self.root)?.reply()?;
-        let whole = Rect { x: 0, y: 0, width: whole.width.into(), height: whole.height.into() };
-        let listed = self.server.randr_get_monitors(self.root, true).ok().and_then(|asked| asked.reply().ok());
+        let whole = Rect {
+            x: 0,
+            y: 0,
+            width: whole.width.into(),
+            height: whole.height.into(),
+        };
+        let listed = self
+            .server
+            .randr_get_monitors(self.root, true)
+            .ok()
+            .and_then(|asked| asked.reply().ok());
         let mut monitors = listed.map(|listed| listed.monitors).unwrap_or_default();
         monitors.sort_by_key(|monitor| !monitor.primary);
         let mut all: Vec<Rect> = (monitors.iter())
-            .map(|one| Rect { x: one.x.into(), y: one.y.into(), width: one.width.into(), height: one.height.into() })
+            .map(|one| Rect {
+                x: one.x.into(),
+                y: one.y.into(),
+                width: one.width.into(),
+                height: one.height.into(),
+            })
             .filter_map(|bounds| bounds.overlap(whole))
             .collect();
         if all.is_empty() {
             all.push(whole);
         }
-        Ok(all.into_iter().map(|bounds| Display { bounds, density: 1.0 }).collect())
+        Ok(all
+            .into_iter()
+            .map(|bounds| Display {
+                bounds,
+                density: 1.0,
+            })
+            .collect())
     }
 
     pub fn grab(&self, _display: &Display, area: Rect) -> Result<RgbaImage> {
-        let (x, y, width, height) = (area.x as i16, area.y as i16, area.width as u16, area.height as u16);
-        let image = self.server.get_image(ImageFormat::Z_PIXMAP, self.root, x, y, width, height, !0)?.reply()?;
-        let pixels = RgbaImage::from_raw(width.into(), height.into(), image.data).filter(|_| image.depth % 8 == 0);
-        pixels.ok_or_else(|| failure!(Unavailable, "the display has {} bits of colour, and needs 24.", image.depth))
+        let (x, y, width, height) = (
+            area.x as i16,
+            area.y as i16,
+            area.width as u16,
+            area.height as u16,
+        );
+        let image = self
+            .server
+            .get_image(ImageFormat::Z_PIXMAP, self.root, x, y, width, height, !0)?
+            .reply()?;
+        let pixels = RgbaImage::from_raw(width.into(), height.into(), image.data)
+            .filter(|_| image.depth % 8 == 0);
+        pixels.ok_or_else(|| {
+            failure!(
+                Unavailable,
+                "the display has {} bits of colour, and needs 24.",
+                image.depth
+            )
+        })
     }
 
     /// Empty if the window has no such property.
     pub(super) fn bytes(&self, window: u32, property: impl Into<u32>) -> Result<Vec<u8>> {
-        Ok(self.server.get_property(false, window, property, AtomEnum::ANY, 0, 16 * 1024)?.reply()?.value)
+        Ok(self
+            .server
+            .get_property(false, window, property, AtomEnum::ANY, 0, 16 * 1024)?
+            .reply()?
+            .value)
     }
 
     pub(super) fn numbers(&self, window: u32, property: u32) -> Result<Vec<u32>> {
-        Ok(self.bytes(window, property)?.as_chunks().0.iter().map(|bytes| u32::from_ne_bytes(*bytes)).collect())
+        Ok(self
+            .bytes(window, property)?
+            .as_chunks()
+            .0
+            .iter()
+            .map(|bytes| u32::from_ne_bytes(*bytes))
+            .collect())
     }
 }
 
@@ -103,7 +162,11 @@ impl From<ReplyError> for Failure {
         match error {
             ReplyError::ConnectionError(error) => error.into(),
             ReplyError::X11Error(error) => {
-                failure!(Failed, "the display refused ({:?} error). A window may have closed.", error.error_kind)
+                failure!(
+                    Failed,
+                    "the display refused ({:?} error). A window may have closed.",
+                    error.error_kind
+                )
             }
         }
     }
@@ -111,6 +174,9 @@ impl From<ReplyError> for Failure {
 
 impl From<ConnectionError> for Failure {
     fn from(error: ConnectionError) -> Self {
-        failure!(Unavailable, "the connection to the display failed: {error}. Try again once it is back.")
+        failure!(
+            Unavailable,
+            "the connection to the display failed: {error}. Try again once it is back."
+        )
     }
 }

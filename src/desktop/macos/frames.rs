@@ -31,13 +31,20 @@ impl Screen {
         rest.retain(|other| {
             !other.title.is_empty()
                 || (other.pid.is_some_and(is_in_dock)
-                    && handles.entry(other.pid).or_insert_with(|| handles_of(other.pid)).contains_key(&other.id))
+                    && handles
+                        .entry(other.pid)
+                        .or_insert_with(|| handles_of(other.pid))
+                        .contains_key(&other.id))
         });
         windows.append(&mut rest);
         for window in &mut windows {
             window.is_focused = Some(window.id) == focused;
-            let described = handles.entry(window.pid).or_insert_with(|| handles_of(window.pid));
-            let Some(handle) = described.get(&window.id) else { continue };
+            let described = handles
+                .entry(window.pid)
+                .or_insert_with(|| handles_of(window.pid));
+            let Some(handle) = described.get(&window.id) else {
+                continue;
+            };
             if window.title.is_empty() {
                 window.title = handle.text("AXTitle").unwrap_or_default();
             }
@@ -64,12 +71,19 @@ impl Screen {
             WindowAction::Maximize => handle.set_flag("AXFullScreen", true),
             WindowAction::Restore => {
                 Handle::application(pid).set_flag("AXHidden", false);
-                ["AXMinimized", "AXFullScreen"].into_iter().for_each(|state| handle.set_flag(state, false));
+                ["AXMinimized", "AXFullScreen"]
+                    .into_iter()
+                    .for_each(|state| handle.set_flag(state, false));
             }
-            WindowAction::Close => handle.one("AXCloseButton").iter().for_each(|button| button.perform("AXPress")),
+            WindowAction::Close => handle
+                .one("AXCloseButton")
+                .iter()
+                .for_each(|button| button.perform("AXPress")),
             WindowAction::Place(bounds) => place(&Handle::application(pid), &handle, bounds),
             WindowAction::Quit => {
-                let running = NSRunningApplication::runningApplicationWithProcessIdentifier(pid.cast_signed());
+                let running = NSRunningApplication::runningApplicationWithProcessIdentifier(
+                    pid.cast_signed(),
+                );
                 running.map(|application| application.terminate());
             }
         }
@@ -85,11 +99,17 @@ impl Screen {
 /// The system often names no focused program while that is Chrome or built on it, and NSWorkspace's answer goes stale
 /// without a run loop. So the programs on screen are asked next.
 fn focused_window(shown: &[Window]) -> Option<WindowId> {
-    let application = Handle::everything().one("AXFocusedApplication").or_else(|| {
-        let mut asked = HashSet::new();
-        let pids = shown.iter().filter_map(|window| window.pid).filter(|pid| asked.insert(*pid));
-        pids.map(Handle::application).find(|application| application.flag("AXFrontmost") == Some(true))
-    });
+    let application = Handle::everything()
+        .one("AXFocusedApplication")
+        .or_else(|| {
+            let mut asked = HashSet::new();
+            let pids = shown
+                .iter()
+                .filter_map(|window| window.pid)
+                .filter(|pid| asked.insert(*pid));
+            pids.map(Handle::application)
+                .find(|application| application.flag("AXFrontmost") == Some(true))
+        });
     application?.one("AXFocusedWindow")?.window_number()
 }
 
@@ -121,9 +141,16 @@ pub fn handle_of(window: &Window) -> Result<Handle> {
 /// A sheet, such as a Save dialog, is a window to the window server, but a child of one to the Accessibility API.
 fn find_sheet(mut parents: Vec<Handle>, id: WindowId) -> Option<Handle> {
     for _ in 0..MAX_NESTED_SHEETS {
-        let children = parents.iter().flat_map(|parent| parent.many("AXChildren", MAX_CHILDREN));
-        let sheets: Vec<Handle> = children.filter(|child| child.text("AXRole").as_deref() == Some("AXSheet")).collect();
-        if let Some(sheet) = sheets.iter().find(|sheet| sheet.window_number() == Some(id)) {
+        let children = parents
+            .iter()
+            .flat_map(|parent| parent.many("AXChildren", MAX_CHILDREN));
+        let sheets: Vec<Handle> = children
+            .filter(|child| child.text("AXRole").as_deref() == Some("AXSheet"))
+            .collect();
+        if let Some(sheet) = sheets
+            .iter()
+            .find(|sheet| sheet.window_number() == Some(id))
+        {
             return Some(sheet.clone());
         }
         parents = sheets;
@@ -132,43 +159,77 @@ fn find_sheet(mut parents: Vec<Handle>, id: WindowId) -> Option<Handle> {
 }
 
 fn handles_of(pid: Option<Pid>) -> HashMap<WindowId, Handle> {
-    let handles = pid.map(|pid| Handle::application(pid).many("AXWindows", 1000)).unwrap_or_default();
-    handles.into_iter().filter_map(|handle| Some((handle.window_number()?, handle))).collect()
+    let handles = pid
+        .map(|pid| Handle::application(pid).many("AXWindows", 1000))
+        .unwrap_or_default();
+    handles
+        .into_iter()
+        .filter_map(|handle| Some((handle.window_number()?, handle)))
+        .collect()
 }
 
 /// Background services own windows too, and may never answer the Accessibility API.
 fn is_in_dock(pid: Pid) -> bool {
     let running = NSRunningApplication::runningApplicationWithProcessIdentifier(pid.cast_signed());
-    running.is_some_and(|application| application.activationPolicy() == NSApplicationActivationPolicy::Regular)
+    running.is_some_and(|application| {
+        application.activationPolicy() == NSApplicationActivationPolicy::Regular
+    })
 }
 
 fn list(which: CGWindowListOption, state: WindowState) -> Vec<Window> {
-    let Some(records) = CGWindowListCopyWindowInfo(which | CGWindowListOption::ExcludeDesktopElements, 0) else {
+    let Some(records) =
+        CGWindowListCopyWindowInfo(which | CGWindowListOption::ExcludeDesktopElements, 0)
+    else {
         return Vec::new();
     };
     // SAFETY: the list holds dictionaries whose keys are strings.
-    unsafe { records.cast_unchecked::<Record>() }.iter().filter_map(|record| describe(&record, state)).collect()
+    unsafe { records.cast_unchecked::<Record>() }
+        .iter()
+        .filter_map(|record| describe(&record, state))
+        .collect()
 }
 
 /// Nothing for the menu bar, the Dock and the like, which lie in other layers.
 fn describe(record: &Record, state: WindowState) -> Option<Window> {
-    let number =
-        |record: &Record, key: &str| record.get(&CFString::from_str(key))?.downcast::<CFNumber>().ok()?.as_f64();
-    let text = |key: &str| Some(record.get(&CFString::from_str(key))?.downcast::<CFString>().ok()?.to_string());
+    let number = |record: &Record, key: &str| {
+        record
+            .get(&CFString::from_str(key))?
+            .downcast::<CFNumber>()
+            .ok()?
+            .as_f64()
+    };
+    let text = |key: &str| {
+        Some(
+            record
+                .get(&CFString::from_str(key))?
+                .downcast::<CFString>()
+                .ok()?
+                .to_string(),
+        )
+    };
     number(record, "kCGWindowLayer").filter(|layer| (0.0..20.0).contains(layer))?;
     // A wholly transparent window is listed as on screen, and would seem to cover those behind it.
     if state == WindowState::Normal && number(record, "kCGWindowAlpha") == Some(0.0) {
         return None;
     }
-    let bounds = record.get(&CFString::from_str("kCGWindowBounds"))?.downcast::<CFDictionary>().ok()?;
+    let bounds = record
+        .get(&CFString::from_str("kCGWindowBounds"))?
+        .downcast::<CFDictionary>()
+        .ok()?;
     // SAFETY: the keys of a rectangle are strings.
-    let side = |key: &str| number(unsafe { bounds.cast_unchecked() }, key).map(|points| points as i32);
+    let side =
+        |key: &str| number(unsafe { bounds.cast_unchecked() }, key).map(|points| points as i32);
     Some(Window {
         id: WindowId(number(record, "kCGWindowNumber")? as u64),
         title: text("kCGWindowName").unwrap_or_default(),
         app: text("kCGWindowOwnerName").unwrap_or_default(),
         pid: number(record, "kCGWindowOwnerPID").map(|pid| pid as Pid),
-        bounds: Rect { x: side("X")?, y: side("Y")?, width: side("Width")?, height: side("Height")? },
+        bounds: Rect {
+            x: side("X")?,
+            y: side("Y")?,
+            width: side("Width")?,
+            height: side("Height")?,
+        },
         state,
         is_focused: false,
     })

@@ -22,8 +22,9 @@ use crate::{process, text};
 pub type Layout = BTreeMap<char, (u16, bool)>;
 
 const PATIENCE: Duration = Duration::from_secs(3);
-const FUNCTION_KEYS: [u16; 20] =
-    [122, 120, 99, 118, 96, 97, 98, 100, 101, 109, 103, 111, 105, 107, 113, 106, 64, 79, 80, 90];
+const FUNCTION_KEYS: [u16; 20] = [
+    122, 120, 99, 118, 96, 97, 98, 100, 101, 109, 103, 111, 105, 107, 113, 106, 64, 79, 80, 90,
+];
 const HELP_KEY: u16 = 114;
 /// The main block, without the number pad.
 const CHARACTER_KEYS: std::ops::Range<u16> = 0..51;
@@ -32,7 +33,8 @@ const CHARACTER_KEYS: std::ops::Range<u16> = 0..51;
 unsafe extern "C" {
     static kTISPropertyUnicodeKeyLayoutData: &'static CFString;
     fn TISCopyCurrentASCIICapableKeyboardLayoutInputSource() -> Option<NonNull<CFType>>;
-    fn TISGetInputSourceProperty<'a>(source: &'a CFType, property: &CFString) -> Option<&'a CFData>;
+    fn TISGetInputSourceProperty<'a>(source: &'a CFType, property: &CFString)
+    -> Option<&'a CFData>;
     fn LMGetKbdType() -> u8;
     fn UCKeyTranslate(
         layout: *const u8,
@@ -53,7 +55,9 @@ impl Screen {
     pub fn key_code(&self, key: Key) -> Result<Option<(u16, bool)>> {
         Ok(match key {
             Key::Insert => Some((HELP_KEY, false)),
-            Key::Function(number) => FUNCTION_KEYS.get(usize::from(number) - 1).map(|code| (*code, false)),
+            Key::Function(number) => FUNCTION_KEYS
+                .get(usize::from(number) - 1)
+                .map(|code| (*code, false)),
             Key::Character(character) => self.layout()?.get(&character).copied(),
             _ => None,
         })
@@ -61,7 +65,9 @@ impl Screen {
 
     /// Read once for a job, so that the key which went down is the one that comes up.
     fn layout(&self) -> Result<&Layout> {
-        let layout = self.layout.get_or_init(|| tokio::runtime::Handle::current().block_on(ask_helper()));
+        let layout = self
+            .layout
+            .get_or_init(|| tokio::runtime::Handle::current().block_on(ask_helper()));
         layout.as_ref().map_err(|error| {
             let cause = text::one_line(&error.to_string());
             failure!(Unavailable, "cannot read the keyboard's layout ({cause}). Try again, or use the program's menus.")
@@ -71,7 +77,10 @@ impl Screen {
 
 async fn ask_helper() -> io::Result<Layout> {
     let mut command = Command::new(process::own_program()?);
-    command.arg("print-layout").env_clear().envs(owner_environment());
+    command
+        .arg("print-layout")
+        .env_clear()
+        .envs(owner_environment());
     let output = process::run_helper(&mut command, Stdio::null(), PATIENCE, text::MIB).await?;
     if !output.success {
         return Err(io::Error::other(output.stderr));
@@ -82,7 +91,8 @@ async fn ask_helper() -> io::Result<Layout> {
 /// `longarm print-layout`: as JSON, the layout that macOS itself uses for shortcuts.
 pub fn print_layout() -> anyhow::Result<()> {
     // SAFETY: takes no arguments, and a hidden command runs on the main thread.
-    let source = unsafe { TISCopyCurrentASCIICapableKeyboardLayoutInputSource() }.context("macOS names no layout")?;
+    let source = unsafe { TISCopyCurrentASCIICapableKeyboardLayoutInputSource() }
+        .context("macOS names no layout")?;
     // SAFETY: the source is this function's to release.
     let source = unsafe { CFRetained::from_raw(source) };
     // SAFETY: this property is data, which lives as long as the source does.
@@ -96,7 +106,11 @@ pub fn print_layout() -> anyhow::Result<()> {
             }
         }
     }
-    Ok(writeln!(io::stdout(), "{}", serde_json::to_string(&layout)?)?)
+    Ok(writeln!(
+        io::stdout(),
+        "{}",
+        serde_json::to_string(&layout)?
+    )?)
 }
 
 fn translate(table: &CFData, code: u16, is_shifted: bool) -> Option<char> {

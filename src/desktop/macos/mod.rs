@@ -44,14 +44,21 @@ pub struct Screen {
 
 impl Screen {
     pub fn open() -> Result<Self> {
-        session().map(|_| Self { layout: OnceCell::new(), has_tried_waking: Cell::new(false), _pool: Pool::open() })
+        session().map(|_| Self {
+            layout: OnceCell::new(),
+            has_tried_waking: Cell::new(false),
+            _pool: Pool::open(),
+        })
     }
 
     pub fn lacks(&self) -> Vec<Failure> {
         let capture = (!CGPreflightScreenCaptureAccess()).then(|| lack("Screen Recording"));
         // SAFETY: takes no arguments.
         let input = (!unsafe { AXIsProcessTrusted() }).then(|| lack("Accessibility"));
-        [self.check_unlocked().err(), capture, input].into_iter().flatten().collect()
+        [self.check_unlocked().err(), capture, input]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     /// Without the permission, macOS would capture only the wallpaper. Asking puts Longarm on the list to be ticked.
@@ -94,8 +101,14 @@ impl Screen {
         let session = session()?;
         // SAFETY: the session's keys are strings.
         let session = unsafe { session.cast_unchecked::<CFString, CFType>() };
-        if session.get(&CFString::from_str("CGSSessionScreenIsLocked")).is_some() {
-            fail!(Unavailable, "the screen is locked. The owner must unlock it.");
+        if session
+            .get(&CFString::from_str("CGSSessionScreenIsLocked"))
+            .is_some()
+        {
+            fail!(
+                Unavailable,
+                "the screen is locked. The owner must unlock it."
+            );
         }
         Ok(())
     }
@@ -121,7 +134,11 @@ fn lack(permission: &str) -> Failure {
 
 /// `open` finds an application by its name, and fails if there is none.
 pub fn application(name: &Path, is_visible: bool) -> Option<(PathBuf, Vec<String>)> {
-    let words = [if is_visible { "-a" } else { "-gja" }, name.to_str()?, "--args"];
+    let words = [
+        if is_visible { "-a" } else { "-gja" },
+        name.to_str()?,
+        "--args",
+    ];
     Some(("/usr/bin/open".into(), words.map(str::to_owned).into()))
 }
 

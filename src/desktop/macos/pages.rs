@@ -36,7 +36,9 @@ pub fn ask_for_pages(pid: Pid, window: &Handle) {
 fn has_page(window: &Handle, deadline: Instant) -> bool {
     let mut queue = VecDeque::from([window.clone()]);
     for _ in 0..MAX_SEARCHED {
-        let Some(handle) = queue.pop_front().filter(|_| Instant::now() < deadline) else { break };
+        let Some(handle) = queue.pop_front().filter(|_| Instant::now() < deadline) else {
+            break;
+        };
         let children = handle.many("AXChildren", MAX_SEARCHED);
         if !children.is_empty() && handle.text("AXRole").as_deref() == Some("AXWebArea") {
             return true;

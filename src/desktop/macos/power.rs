@@ -27,7 +27,9 @@ impl Screen {
         }
         self.check_unlocked()?;
         // SAFETY: writes one number. The assertion lapses by itself, at the owner's time for display sleep.
-        unsafe { IOPMAssertionDeclareUserActivity(&CFString::from_str("Longarm"), LOCAL_USER, &mut 0) };
+        unsafe {
+            IOPMAssertionDeclareUserActivity(&CFString::from_str("Longarm"), LOCAL_USER, &mut 0)
+        };
         comes_true(PATIENCE, || Ok(is_awake()))?;
         self.check_unlocked()
     }

@@ -54,7 +54,9 @@ fn unanswered(handle: &Handle) -> Element {
     Element {
         identity: handle.identity().to_string(),
         role: "unknown".to_owned(),
-        name: "The program did not answer, so the rest of this level is left out. Inspect it again.".to_owned(),
+        name:
+            "The program did not answer, so the rest of this level is left out. Inspect it again."
+                .to_owned(),
         value: String::new(),
         states: Vec::new(),
         children: Vec::new(),
@@ -62,9 +64,13 @@ fn unanswered(handle: &Handle) -> Element {
 }
 
 fn element(handle: &Handle) -> Option<Element> {
-    handle.bounds().filter(|bounds| bounds.width > 0 && bounds.height > 0)?;
+    handle
+        .bounds()
+        .filter(|bounds| bounds.width > 0 && bounds.height > 0)?;
     let role = in_words(&handle.text("AXRole")?);
-    let number = handle.get::<CFNumber>("AXValue").and_then(|number| number.as_f64());
+    let number = handle
+        .get::<CFNumber>("AXValue")
+        .and_then(|number| number.as_f64());
     let is_switch = matches!(role.as_str(), "check box" | "radio button");
     let states = [
         ("checked", is_switch && number == Some(1.0)),
@@ -73,24 +79,36 @@ fn element(handle: &Handle) -> Option<Element> {
         ("selected", handle.flag("AXSelected") == Some(true)),
         ("disabled", handle.flag("AXEnabled") == Some(false)),
     ];
-    let is_password = handle.text("AXSubrole").is_some_and(|subrole| subrole == "AXSecureTextField");
-    let value = handle.text("AXValue").or(number.map(|number| number.to_string()));
+    let is_password = handle
+        .text("AXSubrole")
+        .is_some_and(|subrole| subrole == "AXSecureTextField");
+    let value = handle
+        .text("AXValue")
+        .or(number.map(|number| number.to_string()));
     // A long table lists the rows in view by themselves.
     let rows = Some(handle.many("AXVisibleRows", MAX_CHILDREN)).filter(|rows| !rows.is_empty());
     Some(Element {
         identity: handle.identity().to_string(),
         role,
         name: name(handle).unwrap_or_default(),
-        value: value.filter(|_| !is_password && !is_switch).unwrap_or_default(),
-        states: states.into_iter().filter_map(|(name, holds)| holds.then_some(name)).collect(),
+        value: value
+            .filter(|_| !is_password && !is_switch)
+            .unwrap_or_default(),
+        states: states
+            .into_iter()
+            .filter_map(|(name, holds)| holds.then_some(name))
+            .collect(),
         children: rows.unwrap_or_else(|| handle.many("AXChildren", MAX_CHILDREN)),
     })
 }
 
 /// A field has no title of its own. Its label is another element.
 fn name(handle: &Handle) -> Option<String> {
-    let label =
-        || handle.one("AXTitleUIElement").filter(|label| label.text("AXRole").as_deref() == Some("AXStaticText"));
+    let label = || {
+        handle
+            .one("AXTitleUIElement")
+            .filter(|label| label.text("AXRole").as_deref() == Some("AXStaticText"))
+    };
     (handle.text("AXTitle"))
         .or_else(|| handle.text("AXDescription"))
         .or_else(|| label()?.text("AXValue"))

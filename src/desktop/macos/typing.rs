@@ -13,12 +13,18 @@ const BETWEEN_RUNS: Duration = Duration::from_millis(20);
 pub fn type_run(run: &str) -> Result<()> {
     let units: Vec<u16> = run.encode_utf16().collect();
     let make = |is_down: bool| {
-        CGEvent::new_keyboard_event(None, 0, is_down)
-            .ok_or_else(|| failure!(Failed, "macOS made no key event. system_info names any missing permission."))
+        CGEvent::new_keyboard_event(None, 0, is_down).ok_or_else(|| {
+            failure!(
+                Failed,
+                "macOS made no key event. system_info names any missing permission."
+            )
+        })
     };
     for event in [make(true)?, make(false)?] {
         // SAFETY: the text is as long as the call is told, and is copied.
-        unsafe { CGEvent::keyboard_set_unicode_string(Some(&event), units.len() as _, units.as_ptr()) };
+        unsafe {
+            CGEvent::keyboard_set_unicode_string(Some(&event), units.len() as _, units.as_ptr())
+        };
         CGEvent::set_flags(Some(&event), CGEventFlags::empty());
         CGEvent::post(CGEventTapLocation::HIDEventTap, Some(&event));
     }

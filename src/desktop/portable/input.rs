@@ -21,8 +21,12 @@ pub struct Input<'a> {
 impl<'a> Input<'a> {
     pub fn new(screen: &'a Screen) -> Result<Self> {
         screen.may_send_input()?;
-        let settings = Settings { open_prompt_to_get_permissions: false, ..Settings::default() };
-        let enigo = Enigo::new(&settings).map_err(|error| failure!(Unavailable, "cannot send input: {error}."))?;
+        let settings = Settings {
+            open_prompt_to_get_permissions: false,
+            ..Settings::default()
+        };
+        let enigo = Enigo::new(&settings)
+            .map_err(|error| failure!(Unavailable, "cannot send input: {error}."))?;
         Ok(Self { screen, enigo })
     }
 
@@ -50,7 +54,8 @@ impl<'a> Input<'a> {
     pub fn scroll(&mut self, by: Point) -> Result<()> {
         for (notches, axis) in [(by.y, Axis::Vertical), (by.x, Axis::Horizontal)] {
             if notches != 0 {
-                self.enigo.scroll(notches * platform::SCROLL_UNITS_PER_NOTCH, axis)?;
+                self.enigo
+                    .scroll(notches * platform::SCROLL_UNITS_PER_NOTCH, axis)?;
             }
         }
         Ok(())
@@ -80,8 +85,12 @@ impl<'a> Input<'a> {
             Key::Right => enigo::Key::RightArrow,
             Key::CapsLock => enigo::Key::CapsLock,
             Key::Insert | Key::Menu | Key::PrintScreen | Key::Function(_) | Key::Character(_) => {
-                let missing =
-                    || failure!(InvalidArgument, "this keyboard has no key {key:?}. A type action enters text.");
+                let missing = || {
+                    failure!(
+                        InvalidArgument,
+                        "this keyboard has no key {key:?}. A type action enters text."
+                    )
+                };
                 #[cfg(target_os = "macos")]
                 let found = self.screen.key_code(key)?;
                 #[cfg(windows)]
@@ -104,7 +113,11 @@ impl<'a> Input<'a> {
             windows => platform::typing_pause(),
             _ => None,
         };
-        let at_once = if pause.is_some() { 1 } else { CHARACTERS_AT_ONCE };
+        let at_once = if pause.is_some() {
+            1
+        } else {
+            CHARACTERS_AT_ONCE
+        };
         for run in runs.flat_map(|run| run.chunks(at_once)) {
             may_go_on()?;
             self.screen.may_type()?;
@@ -123,11 +136,18 @@ impl<'a> Input<'a> {
 }
 
 fn direction(is_down: bool) -> Direction {
-    if is_down { Direction::Press } else { Direction::Release }
+    if is_down {
+        Direction::Press
+    } else {
+        Direction::Release
+    }
 }
 
 impl From<InputError> for Failure {
     fn from(error: InputError) -> Self {
-        failure!(Failed, "the system did not take the input: {error}. system_info names any missing permission.")
+        failure!(
+            Failed,
+            "the system did not take the input: {error}. system_info names any missing permission."
+        )
     }
 }

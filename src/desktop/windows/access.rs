@@ -5,11 +5,16 @@ use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use windows_sys::Win32::Foundation::{ERROR_TIMEOUT, GetLastError, HWND};
 use windows_sys::Win32::Security::{GetTokenInformation, TOKEN_QUERY, TokenElevation};
 use windows_sys::Win32::System::RemoteDesktop::{
-    ProcessIdToSessionId, WTS_CURRENT_SERVER_HANDLE, WTS_CURRENT_SESSION, WTS_SESSIONSTATE_LOCK, WTSDisconnected,
-    WTSFreeMemory, WTSINFOEX_LEVEL1_W, WTSINFOEXW, WTSQuerySessionInformationW, WTSSessionInfoEx,
+    ProcessIdToSessionId, WTS_CURRENT_SERVER_HANDLE, WTS_CURRENT_SESSION, WTS_SESSIONSTATE_LOCK,
+    WTSDisconnected, WTSFreeMemory, WTSINFOEX_LEVEL1_W, WTSINFOEXW, WTSQuerySessionInformationW,
+    WTSSessionInfoEx,
 };
-use windows_sys::Win32::System::StationsAndDesktops::{CloseDesktop, DESKTOP_SWITCHDESKTOP, OpenInputDesktop};
-use windows_sys::Win32::System::Threading::{OpenProcess, OpenProcessToken, PROCESS_QUERY_LIMITED_INFORMATION};
+use windows_sys::Win32::System::StationsAndDesktops::{
+    CloseDesktop, DESKTOP_SWITCHDESKTOP, OpenInputDesktop,
+};
+use windows_sys::Win32::System::Threading::{
+    OpenProcess, OpenProcessToken, PROCESS_QUERY_LIMITED_INFORMATION,
+};
 use windows_sys::Win32::UI::WindowsAndMessaging::{SMTO_NORMAL, SendMessageTimeoutW, WM_NULL};
 
 use super::frames;
@@ -72,11 +77,22 @@ pub fn check_responding(window: HWND) -> Result<()> {
     const PATIENCE_MS: u32 = 2000;
     // SAFETY: the message carries nothing, and the only pointer may be null.
     let has_timed_out = unsafe {
-        SendMessageTimeoutW(window, WM_NULL, 0, 0, SMTO_NORMAL, PATIENCE_MS, std::ptr::null_mut()) == 0
+        SendMessageTimeoutW(
+            window,
+            WM_NULL,
+            0,
+            0,
+            SMTO_NORMAL,
+            PATIENCE_MS,
+            std::ptr::null_mut(),
+        ) == 0
             && GetLastError() == ERROR_TIMEOUT
     };
     if has_timed_out {
-        fail!(Timeout, "that window's program is not responding. Wait and try again, or use screen_capture.");
+        fail!(
+            Timeout,
+            "that window's program is not responding. Wait and try again, or use screen_capture."
+        );
     }
     Ok(())
 }
@@ -110,12 +126,15 @@ fn session_state() -> Option<WTSINFOEX_LEVEL1_W> {
     unsafe {
         let answer = is_whole.then(|| buffer.cast::<WTSINFOEXW>().read_unaligned());
         WTSFreeMemory(buffer.cast());
-        answer.filter(|answer| answer.Level == 1).map(|answer| answer.Data.WTSInfoExLevel1)
+        answer
+            .filter(|answer| answer.Level == 1)
+            .map(|answer| answer.Data.WTSInfoExLevel1)
     }
 }
 
 fn is_elevated(pid: Pid) -> bool {
-    let (Some(process), mut token, mut elevation, mut size) = (open_process(pid), std::ptr::null_mut(), 0_u32, 0)
+    let (Some(process), mut token, mut elevation, mut size) =
+        (open_process(pid), std::ptr::null_mut(), 0_u32, 0)
     else {
         return false;
     };
@@ -123,7 +142,13 @@ fn is_elevated(pid: Pid) -> bool {
     unsafe {
         if OpenProcessToken(process.as_raw_handle(), TOKEN_QUERY, &raw mut token) != 0 {
             let token = OwnedHandle::from_raw_handle(token);
-            GetTokenInformation(token.as_raw_handle(), TokenElevation, (&raw mut elevation).cast(), 4, &raw mut size);
+            GetTokenInformation(
+                token.as_raw_handle(),
+                TokenElevation,
+                (&raw mut elevation).cast(),
+                4,
+                &raw mut size,
+            );
         }
     }
     elevation != 0

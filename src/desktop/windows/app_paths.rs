@@ -3,16 +3,23 @@
 use std::path::{Path, PathBuf};
 
 use windows_sys::Win32::Foundation::ERROR_SUCCESS;
-use windows_sys::Win32::System::Registry::{HKEY, HKEY_CURRENT_USER, HKEY_LOCAL_MACHINE, RRF_RT_REG_SZ, RegGetValueW};
+use windows_sys::Win32::System::Registry::{
+    HKEY, HKEY_CURRENT_USER, HKEY_LOCAL_MACHINE, RRF_RT_REG_SZ, RegGetValueW,
+};
 
 const APP_PATHS: &str = r"SOFTWARE\Microsoft\Windows\CurrentVersion\App Paths";
 
 /// `name` is a bare name, with or without `.exe`.
 pub fn find(name: &Path) -> Option<PathBuf> {
-    let name = name.to_str().filter(|name| !name.contains(['\\', '/', '\0']))?.to_ascii_lowercase();
+    let name = name
+        .to_str()
+        .filter(|name| !name.contains(['\\', '/', '\0']))?
+        .to_ascii_lowercase();
     let stem = name.strip_suffix(".exe").unwrap_or(&name);
     let key = format!(r"{APP_PATHS}\{stem}.exe");
-    let mut paths = [HKEY_CURRENT_USER, HKEY_LOCAL_MACHINE].into_iter().filter_map(|root| default_value(root, &key));
+    let mut paths = [HKEY_CURRENT_USER, HKEY_LOCAL_MACHINE]
+        .into_iter()
+        .filter_map(|root| default_value(root, &key));
     paths.find_map(|path| which::which(path.trim_matches('"')).ok())
 }
 

@@ -4,14 +4,19 @@ use std::os::windows::io::AsRawHandle;
 use std::path::Path;
 
 use windows_sys::Win32::Foundation::{HWND, LPARAM, RECT};
-use windows_sys::Win32::Graphics::Dwm::{DWMWA_CLOAKED, DWMWA_EXTENDED_FRAME_BOUNDS, DwmGetWindowAttribute};
+use windows_sys::Win32::Graphics::Dwm::{
+    DWMWA_CLOAKED, DWMWA_EXTENDED_FRAME_BOUNDS, DwmGetWindowAttribute,
+};
 use windows_sys::Win32::System::Threading::QueryFullProcessImageNameW;
-use windows_sys::Win32::UI::Input::KeyboardAndMouse::{IsWindowEnabled, MOUSEEVENTF_MOVE, mouse_event};
+use windows_sys::Win32::UI::Input::KeyboardAndMouse::{
+    IsWindowEnabled, MOUSEEVENTF_MOVE, mouse_event,
+};
 use windows_sys::Win32::UI::WindowsAndMessaging::{
-    EnumWindows, FindWindowExW, GWL_EXSTYLE, GWL_STYLE, GetClassNameW, GetForegroundWindow, GetLastActivePopup,
-    GetWindowLongW, GetWindowRect, GetWindowTextW, GetWindowThreadProcessId, IsIconic, IsWindowVisible, IsZoomed,
-    PostMessageW, SW_MAXIMIZE, SW_MINIMIZE, SW_RESTORE, SW_SHOW, SWP_ASYNCWINDOWPOS, SWP_NOACTIVATE, SWP_NOZORDER,
-    SetForegroundWindow, SetWindowPos, ShowWindowAsync, WM_CLOSE, WS_CAPTION, WS_EX_APPWINDOW, WS_EX_TOOLWINDOW,
+    EnumWindows, FindWindowExW, GWL_EXSTYLE, GWL_STYLE, GetClassNameW, GetForegroundWindow,
+    GetLastActivePopup, GetWindowLongW, GetWindowRect, GetWindowTextW, GetWindowThreadProcessId,
+    IsIconic, IsWindowVisible, IsZoomed, PostMessageW, SW_MAXIMIZE, SW_MINIMIZE, SW_RESTORE,
+    SW_SHOW, SWP_ASYNCWINDOWPOS, SWP_NOACTIVATE, SWP_NOZORDER, SetForegroundWindow, SetWindowPos,
+    ShowWindowAsync, WM_CLOSE, WS_CAPTION, WS_EX_APPWINDOW, WS_EX_TOOLWINDOW,
 };
 use windows_sys::core::{BOOL, w};
 
@@ -55,7 +60,14 @@ impl Screen {
                 }
                 WindowAction::Focus => {
                     access::check_unlocked()?;
-                    ShowWindowAsync(handle, if window.state == WindowState::Minimized { SW_RESTORE } else { SW_SHOW });
+                    ShowWindowAsync(
+                        handle,
+                        if window.state == WindowState::Minimized {
+                            SW_RESTORE
+                        } else {
+                            SW_SHOW
+                        },
+                    );
                     // Only the program that gave the last input may move the focus.
                     mouse_event(MOUSEEVENTF_MOVE, 0, 0, 0, 0);
                     if let Some(dialog) = blocking_dialog(handle) {
@@ -76,8 +88,10 @@ impl Screen {
                 WindowAction::Place(wanted) => {
                     let (outer, seen) = (outer_bounds(handle), window.bounds);
                     let (x, y) = (wanted.x + outer.x - seen.x, wanted.y + outer.y - seen.y);
-                    let (width, height) =
-                        (wanted.width + outer.width - seen.width, wanted.height + outer.height - seen.height);
+                    let (width, height) = (
+                        wanted.width + outer.width - seen.width,
+                        wanted.height + outer.height - seen.height,
+                    );
                     let flags = SWP_ASYNCWINDOWPOS | SWP_NOACTIVATE | SWP_NOZORDER;
                     SetWindowPos(handle, std::ptr::null_mut(), x, y, width, height, flags)
                 }
@@ -116,7 +130,10 @@ fn describe(window: HWND) -> Option<Window> {
     (bounds.width > 1).then(|| Window {
         id: WindowId(window as u64),
         title,
-        app: app_pid(window).or_else(|| pid(window)).and_then(program_name).unwrap_or_default(),
+        app: app_pid(window)
+            .or_else(|| pid(window))
+            .and_then(program_name)
+            .unwrap_or_default(),
         pid: app_pid(window),
         bounds,
         state,
@@ -127,8 +144,10 @@ fn describe(window: HWND) -> Option<Window> {
 /// Most windows with no title are shadows and overlays, which have neither a title bar nor a button on the taskbar.
 fn is_app_window(window: HWND, title: &str, state: WindowState) -> bool {
     // SAFETY: takes numbers only.
-    let has_style = |kind, style: u32| unsafe { GetWindowLongW(window, kind) }.cast_unsigned() & style == style;
-    let has_bar_or_button = has_style(GWL_STYLE, WS_CAPTION) || has_style(GWL_EXSTYLE, WS_EX_APPWINDOW);
+    let has_style =
+        |kind, style: u32| unsafe { GetWindowLongW(window, kind) }.cast_unsigned() & style == style;
+    let has_bar_or_button =
+        has_style(GWL_STYLE, WS_CAPTION) || has_style(GWL_EXSTYLE, WS_EX_APPWINDOW);
     !has_style(GWL_EXSTYLE, WS_EX_TOOLWINDOW)
         && (!title.is_empty() || (has_bar_or_button && state != WindowState::Hidden))
 }
@@ -144,7 +163,12 @@ fn state(window: HWND) -> WindowState {
     let mut is_cloaked = 0_u32;
     // SAFETY: writes one 32-bit number, and the calls fail on a window that has gone.
     unsafe {
-        DwmGetWindowAttribute(window, DWMWA_CLOAKED as u32, (&raw mut is_cloaked).cast(), 4);
+        DwmGetWindowAttribute(
+            window,
+            DWMWA_CLOAKED as u32,
+            (&raw mut is_cloaked).cast(),
+            4,
+        );
         match () {
             () if IsWindowVisible(window) == 0 || is_cloaked != 0 => WindowState::Hidden,
             () if IsIconic(window) != 0 => WindowState::Minimized,
@@ -161,7 +185,14 @@ fn app_pid(window: HWND) -> Option<Pid> {
         return pid(window);
     }
     // SAFETY: the class's name ends with a NUL, and the other pointers may be null.
-    pid(unsafe { FindWindowExW(window, std::ptr::null_mut(), w!("Windows.UI.Core.CoreWindow"), std::ptr::null()) })
+    pid(unsafe {
+        FindWindowExW(
+            window,
+            std::ptr::null_mut(),
+            w!("Windows.UI.Core.CoreWindow"),
+            std::ptr::null(),
+        )
+    })
 }
 
 pub fn class_name(window: HWND) -> String {
@@ -174,9 +205,19 @@ pub fn class_name(window: HWND) -> String {
 fn visible_bounds(window: HWND) -> Rect {
     let mut seen = RECT::default();
     // SAFETY: writes one rectangle, of 16 bytes.
-    let status =
-        unsafe { DwmGetWindowAttribute(window, DWMWA_EXTENDED_FRAME_BOUNDS as u32, (&raw mut seen).cast(), 16) };
-    if status == 0 { rect(seen) } else { outer_bounds(window) }
+    let status = unsafe {
+        DwmGetWindowAttribute(
+            window,
+            DWMWA_EXTENDED_FRAME_BOUNDS as u32,
+            (&raw mut seen).cast(),
+            16,
+        )
+    };
+    if status == 0 {
+        rect(seen)
+    } else {
+        outer_bounds(window)
+    }
 }
 
 /// With the invisible border by which a window is resized.
@@ -187,14 +228,28 @@ fn outer_bounds(window: HWND) -> Rect {
     rect(outer)
 }
 
-fn rect(RECT { left, top, right, bottom }: RECT) -> Rect {
+fn rect(
+    RECT {
+        left,
+        top,
+        right,
+        bottom,
+    }: RECT,
+) -> Rect {
     Rect::between(left, top, right, bottom)
 }
 
 fn program_name(pid: Pid) -> Option<String> {
     let (process, mut path, mut length) = (access::open_process(pid)?, [0; 1024], 1024);
     // SAFETY: the buffer is as large as the call is told.
-    let is_read = unsafe { QueryFullProcessImageNameW(process.as_raw_handle(), 0, path.as_mut_ptr(), &raw mut length) };
+    let is_read = unsafe {
+        QueryFullProcessImageNameW(
+            process.as_raw_handle(),
+            0,
+            path.as_mut_ptr(),
+            &raw mut length,
+        )
+    };
     let path = (is_read != 0).then(|| String::from_utf16_lossy(&path[..length as usize]))?;
     Some(Path::new(&path).file_stem()?.to_string_lossy().into_owned())
 }

@@ -17,13 +17,16 @@ use enigo::Enigo;
 use windows_sys::Win32::Foundation::POINT;
 use windows_sys::Win32::System::Threading::{CREATE_NEW_CONSOLE, CREATE_NO_WINDOW};
 use windows_sys::Win32::UI::HiDpi::{
-    DPI_AWARENESS_CONTEXT_PER_MONITOR_AWARE_V2, SetProcessDpiAwarenessContext, SetThreadDpiAwarenessContext,
+    DPI_AWARENESS_CONTEXT_PER_MONITOR_AWARE_V2, SetProcessDpiAwarenessContext,
+    SetThreadDpiAwarenessContext,
 };
 use windows_sys::Win32::UI::Input::KeyboardAndMouse::{
-    GetKeyboardLayout, MOUSEEVENTF_MOVE, VK_APPS, VK_F1, VK_INSERT, VK_SNAPSHOT, VkKeyScanExW, mouse_event,
+    GetKeyboardLayout, MOUSEEVENTF_MOVE, VK_APPS, VK_F1, VK_INSERT, VK_SNAPSHOT, VkKeyScanExW,
+    mouse_event,
 };
 use windows_sys::Win32::UI::WindowsAndMessaging::{
-    GetForegroundWindow, GetSystemMetrics, GetWindowThreadProcessId, SM_SWAPBUTTON, SetCursorPos, WindowFromPoint,
+    GetForegroundWindow, GetSystemMetrics, GetWindowThreadProcessId, SM_SWAPBUTTON, SetCursorPos,
+    WindowFromPoint,
 };
 
 pub use self::tree::{Handle, Tree};
@@ -33,8 +36,7 @@ use super::keys::Key;
 pub use super::portable::{CHANNEL_ORDER, Input};
 use crate::failure::{Failure, Result};
 
-pub const BLANK_ADVICE: &str =
-    "The display may be off, a Remote Desktop window may be minimised, or the program may forbid captures.";
+pub const BLANK_ADVICE: &str = "The display may be off, a Remote Desktop window may be minimised, or the program may forbid captures.";
 pub const SCROLL_UNITS_PER_NOTCH: i32 = 1;
 
 pub struct Screen(());
@@ -108,7 +110,9 @@ pub fn key_code(key: Key) -> Option<(u16, bool)> {
         Key::Menu => plain(VK_APPS),
         Key::PrintScreen => plain(VK_SNAPSHOT),
         Key::Function(number) => plain(VK_F1 + u16::from(number) - 1),
-        Key::Character(character) if character.is_ascii_alphanumeric() => plain(character.to_ascii_uppercase() as u16),
+        Key::Character(character) if character.is_ascii_alphanumeric() => {
+            plain(character.to_ascii_uppercase() as u16)
+        }
         Key::Character(character) => {
             let unit = u16::try_from(character).ok()?;
             // SAFETY: the only pointer may be null.
@@ -129,7 +133,11 @@ pub fn application(name: &Path, _is_visible: bool) -> Option<(PathBuf, Vec<Strin
 }
 
 pub fn set_apart(command: &mut Command, is_visible: bool) {
-    command.creation_flags(if is_visible { CREATE_NEW_CONSOLE } else { CREATE_NO_WINDOW });
+    command.creation_flags(if is_visible {
+        CREATE_NEW_CONSOLE
+    } else {
+        CREATE_NO_WINDOW
+    });
     if is_visible {
         // A program uses its new console only if it is handed no streams. Given NUL, cmd would end at once.
         // SAFETY: the standard library takes a null handle as no stream, and closing one does nothing.

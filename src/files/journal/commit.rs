@@ -10,13 +10,19 @@ use crate::failure::{IoContext, Result};
 use crate::files::node::Source;
 
 /// All of the change, or none of it.
-pub fn commit(record: &mut ChangeRecord, sources: &HashMap<PathBuf, Source>, checkpoint: Checkpoint<'_>) -> Result<()> {
+pub fn commit(
+    record: &mut ChangeRecord,
+    sources: &HashMap<PathBuf, Source>,
+    checkpoint: Checkpoint<'_>,
+) -> Result<()> {
     if let Err(failure) = advance(record, sources, checkpoint) {
         let state = match roll_back(record, &|| Ok(())) {
             Ok(left) if left.is_empty() => "Nothing was changed.".to_owned(),
             Ok(left) => format!("The change was taken back, but {}.", left.join("; ")),
             Err(error) => {
-                format!("The change could not be taken back ({error}); Longarm tries again before the next one.")
+                format!(
+                    "The change could not be taken back ({error}); Longarm tries again before the next one."
+                )
             }
         };
         return Err(failure.followed_by(&state));
@@ -34,12 +40,19 @@ pub fn recover(record: &mut ChangeRecord, checkpoint: Checkpoint<'_>) -> io::Res
     }
 }
 
-fn advance(record: &mut ChangeRecord, sources: &HashMap<PathBuf, Source>, checkpoint: Checkpoint<'_>) -> Result<()> {
+fn advance(
+    record: &mut ChangeRecord,
+    sources: &HashMap<PathBuf, Source>,
+    checkpoint: Checkpoint<'_>,
+) -> Result<()> {
     let enter = |record: &mut ChangeRecord, phase| {
-        checkpoint().and_then(|()| record.enter(phase)).context("update", &record.file())
+        checkpoint()
+            .and_then(|()| record.enter(phase))
+            .context("update", &record.file())
     };
     for swap in Swap::all_of(record) {
-        swap.stage(sources, checkpoint).context("write", swap.path)?;
+        swap.stage(sources, checkpoint)
+            .context("write", swap.path)?;
     }
     enter(record, Phase::Swapping)?;
     let mut swaps = Swap::all_of(record);
@@ -73,6 +86,9 @@ fn roll_back(record: &mut ChangeRecord, checkpoint: Checkpoint<'_>) -> io::Resul
 }
 
 fn clear(record: &mut ChangeRecord) -> io::Result<()> {
-    Swap::all_of(record).iter().map(Swap::clear).fold(Ok(()), io::Result::and)?;
+    Swap::all_of(record)
+        .iter()
+        .map(Swap::clear)
+        .fold(Ok(()), io::Result::and)?;
     record.enter(Phase::Done)
 }

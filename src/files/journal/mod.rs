@@ -64,9 +64,18 @@ impl Journal {
     pub fn open(state: &Path) -> Result<(Self, Vec<String>)> {
         let folder = state.join("undo");
         store::create_private_folder(&folder).context("create", &folder)?;
-        let mut ledger = JournalIndex { folder: folder.clone(), changes: scan(&folder).context("list", &folder)? };
+        let mut ledger = JournalIndex {
+            folder: folder.clone(),
+            changes: scan(&folder).context("list", &folder)?,
+        };
         let news = ledger.recover(&|| Ok(()));
-        Ok((Self { folder, ledger: Arc::new(Mutex::new(ledger)) }, news))
+        Ok((
+            Self {
+                folder,
+                ledger: Arc::new(Mutex::new(ledger)),
+            },
+            news,
+        ))
     }
 
     /// Waits until no other change is being planned or made.
@@ -79,7 +88,10 @@ impl Journal {
 
     /// The latest changes, newest first. It does not wait for a change that is being made.
     pub fn recent(&self, count: usize) -> Vec<Header> {
-        let ledger = JournalIndex { folder: self.folder.clone(), changes: scan(&self.folder).unwrap_or_default() };
+        let ledger = JournalIndex {
+            folder: self.folder.clone(),
+            changes: scan(&self.folder).unwrap_or_default(),
+        };
         ledger.headers().take(count).collect()
     }
 }
@@ -92,8 +104,20 @@ impl Plan {
         self.commit_with(author, diff, &|| Ok(()))
     }
 
-    fn commit_with(mut self, author: Author, diff: &Diff, checkpoint: Checkpoint<'_>) -> Result<ChangeId> {
-        let id = self.ledger.changes.keys().last().copied().unwrap_or_default().next();
+    fn commit_with(
+        mut self,
+        author: Author,
+        diff: &Diff,
+        checkpoint: Checkpoint<'_>,
+    ) -> Result<ChangeId> {
+        let id = self
+            .ledger
+            .changes
+            .keys()
+            .last()
+            .copied()
+            .unwrap_or_default()
+            .next();
         let header = Header {
             id,
             time: Timestamp::now(),
@@ -105,14 +129,24 @@ impl Plan {
             reversible: self.is_reversible(),
             token: format!(
                 "{:08x}",
-                getrandom::u32().map_err(|error| failure!(Failed, "no random numbers: {error}."))?
+                getrandom::u32()
+                    .map_err(|error| failure!(Failed, "no random numbers: {error}."))?
             ),
         };
-        let steps = self.changes().map(|(path, step)| (path.clone(), step.clone())).collect();
+        let steps = self
+            .changes()
+            .map(|(path, step)| (path.clone(), step.clone()))
+            .collect();
         let mut record = ChangeRecord::create(&self.ledger.folder, header, steps)?;
         let outcome = commit::commit(&mut record, &self.sources, checkpoint);
         if record.file().exists() {
-            self.ledger.changes.insert(id, Kept { phase: record.phase, size: None });
+            self.ledger.changes.insert(
+                id,
+                Kept {
+                    phase: record.phase,
+                    size: None,
+                },
+            );
             self.ledger.trim();
         }
         outcome.map(|()| id)
@@ -122,8 +156,14 @@ impl Plan {
 impl JournalIndex {
     /// Of the changes that were made, newest first.
     fn headers(&self) -> impl Iterator<Item = Header> {
-        let made = self.changes.iter().rev().filter(|(_, kept)| matches!(kept.phase, Phase::Clearing | Phase::Done));
-        made.filter_map(|(id, kept)| ChangeRecord::read_header(&kept.phase.file(&self.folder, *id)).ok())
+        let made = self
+            .changes
+            .iter()
+            .rev()
+            .filter(|(_, kept)| matches!(kept.phase, Phase::Clearing | Phase::Done));
+        made.filter_map(|(id, kept)| {
+            ChangeRecord::read_header(&kept.phase.file(&self.folder, *id)).ok()
+        })
     }
 
     fn recover(&mut self, checkpoint: Checkpoint<'_>) -> Vec<String> {
@@ -136,21 +176,33 @@ impl JournalIndex {
             let mut record = match ChangeRecord::open(&self.folder, *id, kept.phase) {
                 Ok((record, _)) => record,
                 // Nothing is staged until the record is whole.
-                Err(error) if kept.phase == Phase::Staging && error.kind() == io::ErrorKind::UnexpectedEof => {
+                Err(error)
+                    if kept.phase == Phase::Staging
+                        && error.kind() == io::ErrorKind::UnexpectedEof =>
+                {
                     return fs::remove_file(file).is_err();
                 }
                 Err(error) => {
-                    news.push(format!("cannot read the unfinished change {}: {error}", file.display()));
+                    news.push(format!(
+                        "cannot read the unfinished change {}: {error}",
+                        file.display()
+                    ));
                     return true;
                 }
             };
             match commit::recover(&mut record, checkpoint) {
                 Ok(_) if record.phase == Phase::Done => {}
                 Ok(left_alone) => {
-                    news.push(format!("took back an unfinished change: {}", record.header.summary));
+                    news.push(format!(
+                        "took back an unfinished change: {}",
+                        record.header.summary
+                    ));
                     news.extend(left_alone);
                 }
-                Err(error) => news.push(format!("cannot finish or take back {}: {error}", file.display())),
+                Err(error) => news.push(format!(
+                    "cannot finish or take back {}: {error}",
+                    file.display()
+                )),
             }
             kept.phase = record.phase;
             record.file().exists()
@@ -164,10 +216,17 @@ impl JournalIndex {
         let mut dropped = Vec::new();
         for (id, kept) in self.changes.iter_mut().rev() {
             let file = || kept.phase.file(&self.folder, *id);
-            let size = kept.size.unwrap_or_else(|| fs::metadata(file()).map_or(0, |metadata| metadata.len()));
+            let size = kept
+                .size
+                .unwrap_or_else(|| fs::metadata(file()).map_or(0, |metadata| metadata.len()));
             (count, bytes) = (count + 1, bytes + size);
-            if count > 1 && (count > MAX_CHANGES || bytes > MAX_BYTES) && kept.phase == Phase::Done {
-                dropped.extend(store::unless_missing(fs::remove_file(file())).is_ok().then_some(*id));
+            if count > 1 && (count > MAX_CHANGES || bytes > MAX_BYTES) && kept.phase == Phase::Done
+            {
+                dropped.extend(
+                    store::unless_missing(fs::remove_file(file()))
+                        .is_ok()
+                        .then_some(*id),
+                );
             }
             kept.size = Some(size);
         }
@@ -178,8 +237,14 @@ impl JournalIndex {
 fn scan(folder: &Path) -> io::Result<BTreeMap<ChangeId, Kept>> {
     let identify = |path: PathBuf| {
         let id = path.file_stem()?.to_str()?.parse().ok()?;
-        let phase = Phase::ALL.into_iter().rev().find(|phase| phase.file(folder, id) == path)?;
+        let phase = Phase::ALL
+            .into_iter()
+            .rev()
+            .find(|phase| phase.file(folder, id) == path)?;
         Some((id, Kept { phase, size: None }))
     };
-    Ok(fs::read_dir(folder)?.flatten().filter_map(|entry| identify(entry.path())).collect())
+    Ok(fs::read_dir(folder)?
+        .flatten()
+        .filter_map(|entry| identify(entry.path()))
+        .collect())
 }

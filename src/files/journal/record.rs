@@ -57,14 +57,22 @@ impl Phase {
     pub const ALL: [Self; 4] = [Self::Staging, Self::Swapping, Self::Clearing, Self::Done];
 
     pub fn file(self, folder: &Path, id: ChangeId) -> PathBuf {
-        folder.join(format!("{id}.{}", ["staging", "swapping", "clearing", "done"][self as usize]))
+        folder.join(format!(
+            "{id}.{}",
+            ["staging", "swapping", "clearing", "done"][self as usize]
+        ))
     }
 }
 
 impl ChangeRecord {
     /// Saves the old content, and so checks that it is still what was planned on.
     pub fn create(folder: &Path, header: Header, steps: BTreeMap<PathBuf, Step>) -> Result<Self> {
-        let record = Self { header, steps, phase: Phase::Staging, folder: folder.to_owned() };
+        let record = Self {
+            header,
+            steps,
+            phase: Phase::Staging,
+            folder: folder.to_owned(),
+        };
         // The error that matters is the first; a leftover record has staged nothing, and goes at the next start.
         record.write().inspect_err(|_| drop(record.delete()))?;
         Ok(record)
@@ -75,7 +83,11 @@ impl ChangeRecord {
     }
 
     /// The record, and where to find each file's old content.
-    pub fn open(folder: &Path, id: ChangeId, phase: Phase) -> io::Result<(Self, BTreeMap<PathBuf, Source>)> {
+    pub fn open(
+        folder: &Path,
+        id: ChangeId,
+        phase: Phase,
+    ) -> io::Result<(Self, BTreeMap<PathBuf, Source>)> {
         let mut reader = BufReader::new(File::open(phase.file(folder, id))?);
         let header = store::decode(&read_line(&mut reader)?)?;
         let steps: Vec<(StoredPath, Step)> = serde_json::from_slice(&read_line(&mut reader)?)?;
@@ -83,12 +95,30 @@ impl ChangeRecord {
         let (file, mut originals) = (Arc::new(reader.into_inner()), BTreeMap::new());
         for (path, step) in &steps {
             if let Node::File { size, .. } = step.before {
-                originals.insert(path.path().to_owned(), Source::Slice { file: file.clone(), offset, size });
+                originals.insert(
+                    path.path().to_owned(),
+                    Source::Slice {
+                        file: file.clone(),
+                        offset,
+                        size,
+                    },
+                );
                 offset += size;
             }
         }
-        let steps = steps.into_iter().map(|(path, step)| (path.path().to_owned(), step)).collect();
-        Ok((Self { header, steps, phase, folder: folder.to_owned() }, originals))
+        let steps = steps
+            .into_iter()
+            .map(|(path, step)| (path.path().to_owned(), step))
+            .collect();
+        Ok((
+            Self {
+                header,
+                steps,
+                phase,
+                folder: folder.to_owned(),
+            },
+            originals,
+        ))
     }
 
     pub fn file(&self) -> PathBuf {
@@ -99,7 +129,11 @@ impl ChangeRecord {
         fs::rename(self.file(), phase.file(&self.folder, self.header.id))?;
         self.phase = phase;
         // Clearing twice does no harm, so only the last step need not survive a power cut.
-        if phase == Phase::Done { Ok(()) } else { store::sync_folder(&self.folder) }
+        if phase == Phase::Done {
+            Ok(())
+        } else {
+            store::sync_folder(&self.folder)
+        }
     }
 
     pub fn delete(&self) -> io::Result<()> {
@@ -109,18 +143,28 @@ impl ChangeRecord {
     fn write(&self) -> Result<()> {
         let path = self.file();
         let journal = |result: io::Result<()>| result.context("write the undo journal", &path);
-        let file =
-            store::private_file().write(true).create(true).truncate(true).open(&path).context("create", &path)?;
+        let file = store::private_file()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .open(&path)
+            .context("create", &path)?;
         let mut writer = BufWriter::new(&file);
-        let steps: Vec<(StoredPath, &Step)> =
-            self.steps.iter().map(|(path, step)| (path.as_path().into(), step)).collect();
+        let steps: Vec<(StoredPath, &Step)> = self
+            .steps
+            .iter()
+            .map(|(path, step)| (path.as_path().into(), step))
+            .collect();
         journal(store::encode(&self.header).and_then(|line| writer.write_all(&line)))?;
         journal(
-            serde_json::to_writer(&mut writer, &steps).map_err(io::Error::from).and_then(|()| writer.write_all(b"\n")),
+            serde_json::to_writer(&mut writer, &steps)
+                .map_err(io::Error::from)
+                .and_then(|()| writer.write_all(b"\n")),
         )?;
         for (real, step) in self.steps.iter().filter(|(_, step)| step.before.is_file()) {
-            let saved =
-                Source::Path(real.clone()).copy_to(&mut writer, None).context("keep the old content of", real)?;
+            let saved = Source::Path(real.clone())
+                .copy_to(&mut writer, None)
+                .context("keep the old content of", real)?;
             if !saved.holds_the_same(&step.before) {
                 fail!(
                     Conflict,
@@ -131,8 +175,15 @@ impl ChangeRecord {
         }
         journal(writer.flush().and_then(|()| file.sync_all()))?;
         // A move takes its source away while staging, so the record must be findable by then.
-        let has_move = self.steps.values().any(|step| matches!(step.after, Node::Moved { .. }));
-        journal(if has_move { store::sync_folder(&self.folder) } else { Ok(()) })
+        let has_move = self
+            .steps
+            .values()
+            .any(|step| matches!(step.after, Node::Moved { .. }));
+        journal(if has_move {
+            store::sync_folder(&self.folder)
+        } else {
+            Ok(())
+        })
     }
 }
 

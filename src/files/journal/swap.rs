@@ -37,26 +37,46 @@ impl<'a> Swap<'a> {
                 Some(above) if path.starts_with(above.path) => above.tree.push((path, step)),
                 _ => {
                     let beside = |role: &str| {
-                        path.with_file_name(format!(".longarm-{}-{}.{role}", record.header.token, swaps.len()))
+                        path.with_file_name(format!(
+                            ".longarm-{}-{}.{role}",
+                            record.header.token,
+                            swaps.len()
+                        ))
                     };
-                    swaps.push(Self { path, step, tree: vec![(path, step)], new: beside("new"), old: beside("old") });
+                    swaps.push(Self {
+                        path,
+                        step,
+                        tree: vec![(path, step)],
+                        new: beside("new"),
+                        old: beside("old"),
+                    });
                 }
             }
         }
         swaps
     }
 
-    pub fn stage(&self, sources: &HashMap<PathBuf, Source>, checkpoint: Checkpoint<'_>) -> io::Result<()> {
+    pub fn stage(
+        &self,
+        sources: &HashMap<PathBuf, Source>,
+        checkpoint: Checkpoint<'_>,
+    ) -> io::Result<()> {
         for (path, step) in &self.tree {
             checkpoint()?;
             let staged = rebased(path, self.path, &self.new);
             match &step.after {
-                Node::Folder { .. } => handles::parent(&staged).and_then(|(folder, name)| folder.create_dir(name))?,
+                Node::Folder { .. } => {
+                    handles::parent(&staged).and_then(|(folder, name)| folder.create_dir(name))?
+                }
                 Node::Link { target } => handles::parent(&staged)
                     .and_then(|(folder, name)| platform::make_link(&folder, name, target.path()))?,
                 Node::Moved { from } => rename(from.path(), &staged)?,
                 Node::File { .. } => {
-                    let file = create_file(&staged, sources.get(*path).ok_or(io::ErrorKind::NotFound)?, &step.after)?;
+                    let file = create_file(
+                        &staged,
+                        sources.get(*path).ok_or(io::ErrorKind::NotFound)?,
+                        &step.after,
+                    )?;
                     if step.before.is_file() {
                         platform::copy_extended_attributes(&handles::file(path)?, &file);
                     }
@@ -66,18 +86,33 @@ impl<'a> Swap<'a> {
             }
         }
         // A folder's mode comes last, since it may forbid writing.
-        for (path, step) in self.tree.iter().rev().filter(|(_, step)| step.after.is_folder()) {
+        for (path, step) in self
+            .tree
+            .iter()
+            .rev()
+            .filter(|(_, step)| step.after.is_folder())
+        {
             let staged = rebased(path, self.path, &self.new);
             let (folder, name) = handles::parent(&staged)?;
             platform::sync_folder(&folder.open_dir_nofollow(name)?)?;
             if let Some(attributes) = step.after.attributes() {
-                let handle =
-                    folder.open_with(name, OpenOptions::new().read(true).maybe_dir(true).follow(FollowSymlinks::No))?;
+                let handle = folder.open_with(
+                    name,
+                    OpenOptions::new()
+                        .read(true)
+                        .maybe_dir(true)
+                        .follow(FollowSymlinks::No),
+                )?;
                 platform::set_attributes(&handle.into_std(), attributes)?;
             }
         }
         if self.step.in_place {
-            create_file(&self.old, &Source::Path(self.path.to_owned()), &self.step.before)?.sync_all()?;
+            create_file(
+                &self.old,
+                &Source::Path(self.path.to_owned()),
+                &self.step.before,
+            )?
+            .sync_all()?;
         }
         Ok(())
     }
@@ -89,10 +124,12 @@ impl<'a> Swap<'a> {
         }
         // With a second name for the old file, its first is never missing, even for a moment.
         let link_aside = || {
-            let ((folder, name), (_, aside)) = (handles::parent(self.path)?, handles::parent(&self.old)?);
+            let ((folder, name), (_, aside)) =
+                (handles::parent(self.path)?, handles::parent(&self.old)?);
             folder.hard_link(name, &folder, aside)
         };
-        let is_linked = self.step.before.is_file() && self.step.after.is_file() && link_aside().is_ok();
+        let is_linked =
+            self.step.before.is_file() && self.step.after.is_file() && link_aside().is_ok();
         if !is_linked && self.step.before != Node::Absent {
             rename(self.path, &self.old)?;
         }
@@ -123,7 +160,10 @@ impl<'a> Swap<'a> {
             } else {
                 String::new()
             };
-            Ok(Some(format!("{} has changed since, and was left as it is{old}", self.path.display())))
+            Ok(Some(format!(
+                "{} has changed since, and was left as it is{old}",
+                self.path.display()
+            )))
         };
         if self.step.in_place {
             if !exists(&self.old)? {
@@ -145,7 +185,10 @@ impl<'a> Swap<'a> {
         match (exists(&self.old)?, exists(self.path)?) {
             (false, _) => Ok(None),
             (true, false) => rename(&self.old, self.path).map(|()| None),
-            (true, true) if self.step.before.is_file() && Node::inspect(self.path)? == Node::inspect(&self.old)? => {
+            (true, true)
+                if self.step.before.is_file()
+                    && Node::inspect(self.path)? == Node::inspect(&self.old)? =>
+            {
                 remove(&self.old).map(|()| None)
             }
             (true, true) => left_alone(),
@@ -169,13 +212,20 @@ impl<'a> Swap<'a> {
     }
 
     fn is_as_planned(&self) -> io::Result<bool> {
-        let mut planned = self.tree.iter().filter(|(_, step)| step.after != Node::Absent);
+        let mut planned = self
+            .tree
+            .iter()
+            .filter(|(_, step)| step.after != Node::Absent);
         let (mut entries, expected) = (1, planned.clone().count());
         let intact = planned.try_fold(true, |intact, (path, step)| -> io::Result<bool> {
             if step.after.is_folder() {
-                entries += handles::folder(path).and_then(|folder| folder.entries()).map_or(0, Iterator::count);
+                entries += handles::folder(path)
+                    .and_then(|folder| folder.entries())
+                    .map_or(0, Iterator::count);
             }
-            Ok(intact && (matches!(step.after, Node::Moved { .. }) || Node::inspect(path)?.holds_the_same(&step.after)))
+            Ok(intact
+                && (matches!(step.after, Node::Moved { .. })
+                    || Node::inspect(path)?.holds_the_same(&step.after)))
         })?;
         Ok(intact && entries == expected)
     }
@@ -184,7 +234,9 @@ impl<'a> Swap<'a> {
     fn is_part_old_part_new(&self) -> io::Result<bool> {
         let read = |path: &Path| Source::Path(path.to_owned()).bytes();
         let (present, old, new) = (read(self.path)?, read(&self.old)?, read(&self.new)?);
-        let is_known = |(index, byte): (usize, &u8)| old.get(index) == Some(byte) || new.get(index) == Some(byte);
+        let is_known = |(index, byte): (usize, &u8)| {
+            old.get(index) == Some(byte) || new.get(index) == Some(byte)
+        };
         Ok(present.len() >= old.len().min(new.len()) && present.iter().enumerate().all(is_known))
     }
 }
@@ -197,9 +249,13 @@ fn create_file(real: &Path, source: &Source, planned: &Node) -> io::Result<File>
     }
     let mut file = handles::file_in(&folder, name, options.write(true).create_new(true))?;
     if !source.copy_to(&mut file, None)?.holds_the_same(planned) {
-        return Err(io::Error::other("its source changed while it was being copied"));
+        return Err(io::Error::other(
+            "its source changed while it was being copied",
+        ));
     }
-    planned.attributes().map_or(Ok(()), |attributes| platform::set_attributes(&file, attributes))?;
+    planned.attributes().map_or(Ok(()), |attributes| {
+        platform::set_attributes(&file, attributes)
+    })?;
     Ok(file)
 }
 
@@ -220,7 +276,10 @@ fn exists(real: &Path) -> io::Result<bool> {
 
 fn rename(from: &Path, to: &Path) -> io::Result<()> {
     if exists(to)? {
-        return Err(io::Error::new(io::ErrorKind::AlreadyExists, format!("{} has just been created", to.display())));
+        return Err(io::Error::new(
+            io::ErrorKind::AlreadyExists,
+            format!("{} has just been created", to.display()),
+        ));
     }
     rename_over(from, to)
 }
@@ -231,9 +290,15 @@ fn rename_over(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 fn remove(real: &Path) -> io::Result<()> {
-    let Some(metadata) = handles::metadata(real)? else { return Ok(()) };
+    let Some(metadata) = handles::metadata(real)? else {
+        return Ok(());
+    };
     let (folder, name) = handles::parent(real)?;
     platform::despite_locks(|| {
-        if metadata.is_dir() { folder.remove_dir_all(name) } else { folder.remove_file_or_symlink(name) }
+        if metadata.is_dir() {
+            folder.remove_dir_all(name)
+        } else {
+            folder.remove_file_or_symlink(name)
+        }
     })
 }

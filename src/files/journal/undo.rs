@@ -54,7 +54,8 @@ impl Plan {
             }
             let mut before = step.before.clone();
             // A mode that was set after the change stays.
-            if let (Node::File { attributes, .. }, Some(present)) = (&mut before, self.steps[path].before.attributes())
+            if let (Node::File { attributes, .. }, Some(present)) =
+                (&mut before, self.steps[path].before.attributes())
                 && step.after.is_file()
                 && step.after.attributes().map(|after| after.mode) != Some(present.mode)
             {
@@ -70,14 +71,19 @@ impl Plan {
     /// Plans to remove what the change put at `path`, if that is still what is there.
     fn take_away(&mut self, id: ChangeId, path: &Path, step: &Step) -> Result<()> {
         if matches!(step.after, Node::Moved { .. }) {
-            handles::metadata(path).context("open", path)?.ok_or_else(|| changed_since(id, path))?;
+            handles::metadata(path)
+                .context("open", path)?
+                .ok_or_else(|| changed_since(id, path))?;
             // By the time this path is exchanged, what stands there has been moved back.
             self.assume_absent(path);
             return Ok(());
         }
         let present = match handles::metadata(path) {
             // What the change replaced with a file has nothing below it.
-            Err(error) if error.kind() == std::io::ErrorKind::NotADirectory && step.after == Node::Absent => {
+            Err(error)
+                if error.kind() == std::io::ErrorKind::NotADirectory
+                    && step.after == Node::Absent =>
+            {
                 self.assume_absent(path);
                 Node::Absent
             }
@@ -88,7 +94,10 @@ impl Plan {
         if !present.holds_the_same(&step.after) && !is_folder_again {
             return Err(changed_since(id, path));
         }
-        match (present.is_folder() && self.holds_later_work(path)?, &step.before) {
+        match (
+            present.is_folder() && self.holds_later_work(path)?,
+            &step.before,
+        ) {
             (false, _) => self.put(path, Node::Absent, None),
             (true, Node::Absent | Node::Folder { .. }) => Ok(()),
             (true, _) => Err(changed_since(id, path)),
@@ -96,15 +105,26 @@ impl Plan {
     }
 
     fn holds_later_work(&self, folder: &Path) -> Result<bool> {
-        let entries = handles::folder(folder).and_then(|handle| handle.entries()).context("list", folder)?;
-        let stays = |path: PathBuf| self.steps.get(&path).is_none_or(|step| step.after != Node::Absent);
-        Ok(entries.flatten().any(|entry| stays(folder.join(entry.file_name()))))
+        let entries = handles::folder(folder)
+            .and_then(|handle| handle.entries())
+            .context("list", folder)?;
+        let stays = |path: PathBuf| {
+            self.steps
+                .get(&path)
+                .is_none_or(|step| step.after != Node::Absent)
+        };
+        Ok(entries
+            .flatten()
+            .any(|entry| stays(folder.join(entry.file_name()))))
     }
 
     fn move_back(&mut self, id: ChangeId, present: &Path, original: &Path) -> Result<()> {
         if is_same_entry_in_other_case(present, original) {
             self.assume_absent(original);
-        } else if handles::metadata(original).context("open", original)?.is_some() {
+        } else if handles::metadata(original)
+            .context("open", original)?
+            .is_some()
+        {
             return Err(changed_since(id, original));
         }
         self.put_moved(&CheckedPath::entry(&self.scope, present)?, original)

@@ -47,7 +47,12 @@ struct Index {
 }
 
 impl Strictness {
-    const ALL: [Self; 4] = [Self::Exact, Self::TrailingSpace, Self::Indentation, Self::Punctuation];
+    const ALL: [Self; 4] = [
+        Self::Exact,
+        Self::TrailingSpace,
+        Self::Indentation,
+        Self::Punctuation,
+    ];
 
     fn reduce(self, line: &str) -> Cow<'_, str> {
         match self {
@@ -63,13 +68,21 @@ impl Index {
     fn new(hashes: &[u64]) -> Self {
         let mut prefixes = Vec::with_capacity(hashes.len() + 1);
         prefixes.push(0);
-        hashes.iter().enumerate().for_each(|(line, hash)| prefixes.push(roll(prefixes[line], *hash)));
-        let mut index = Self { places: vec![0; hashes.len()], buckets: vec![0; hashes.len() / 4 + 2], prefixes };
+        hashes
+            .iter()
+            .enumerate()
+            .for_each(|(line, hash)| prefixes.push(roll(prefixes[line], *hash)));
+        let mut index = Self {
+            places: vec![0; hashes.len()],
+            buckets: vec![0; hashes.len() / 4 + 2],
+            prefixes,
+        };
         for hash in hashes {
             let bucket = index.bucket_of(*hash);
             index.buckets[bucket] += 1;
         }
-        (1..index.buckets.len()).for_each(|bucket| index.buckets[bucket] += index.buckets[bucket - 1]);
+        (1..index.buckets.len())
+            .for_each(|bucket| index.buckets[bucket] += index.buckets[bucket - 1]);
         for (line, hash) in hashes.iter().enumerate().rev() {
             let bucket = index.bucket_of(*hash);
             index.buckets[bucket] -= 1;
@@ -96,32 +109,60 @@ fn roll(rolled: u64, hash: u64) -> u64 {
 
 impl<'a> Finder<'a> {
     pub fn new(lines: &'a [&'a str]) -> Self {
-        Self { lines, hasher: RandomState::new(), indexes: Default::default(), alphabetical: OnceCell::new() }
+        Self {
+            lines,
+            hasher: RandomState::new(),
+            indexes: Default::default(),
+            alphabetical: OnceCell::new(),
+        }
     }
 
     /// The first match that starts at or after `from`, at the strictest level that has one.
     pub fn find(&self, block: &[&str], from: usize) -> Option<Found> {
         if block.is_empty() {
-            return Some(Found { line: from, strictness: Strictness::Exact, others: 0 });
+            return Some(Found {
+                line: from,
+                strictness: Strictness::Exact,
+                others: 0,
+            });
         }
         Strictness::ALL.into_iter().find_map(|strictness| {
             let mut candidates = self.candidates(block, from, strictness);
             let line = candidates.find(|line| self.matches_at(block, *line, strictness))?;
-            Some(Found { line, strictness, others: candidates.take(COUNTED_MATCHES).count() })
+            Some(Found {
+                line,
+                strictness,
+                others: candidates.take(COUNTED_MATCHES).count(),
+            })
         })
     }
 
     /// The match that ends with the file's last line.
     pub fn find_at_end(&self, block: &[&str], from: usize) -> Option<Found> {
-        let line = self.lines.len().checked_sub(block.len()).filter(|line| *line >= from)?;
-        let strictness = Strictness::ALL.into_iter().find(|strictness| self.matches_at(block, line, *strictness))?;
-        Some(Found { line, strictness, others: 0 })
+        let line = self
+            .lines
+            .len()
+            .checked_sub(block.len())
+            .filter(|line| *line >= from)?;
+        let strictness = Strictness::ALL
+            .into_iter()
+            .find(|strictness| self.matches_at(block, line, *strictness))?;
+        Some(Found {
+            line,
+            strictness,
+            others: 0,
+        })
     }
 
     /// The line at or after `from` that begins with `start`, if there is only one.
     pub fn only_line_beginning_with(&self, start: &str, from: usize) -> Option<usize> {
         let sorted = self.alphabetical.get_or_init(|| {
-            let mut sorted: Vec<_> = self.lines.iter().map(|line| line.trim_start()).zip(0..).collect();
+            let mut sorted: Vec<_> = self
+                .lines
+                .iter()
+                .map(|line| line.trim_start())
+                .zip(0..)
+                .collect();
             sorted.sort_unstable();
             sorted
         });
@@ -129,7 +170,9 @@ impl<'a> Finder<'a> {
         let beginning = sorted[sorted.partition_point(|(line, _)| *line < start)..]
             .iter()
             .take_while(|(line, _)| line.starts_with(start));
-        let mut lines = beginning.map(|(_, number)| *number).filter(|number| *number >= from);
+        let mut lines = beginning
+            .map(|(_, number)| *number)
+            .filter(|number| *number >= from);
         lines.next().filter(|_| lines.next().is_none())
     }
 
@@ -141,20 +184,34 @@ impl<'a> Finder<'a> {
     }
 
     /// The starts, in order, at which the block's rolling hash is found. Only its rarest line's places are tried.
-    fn candidates(&self, block: &[&str], from: usize, strictness: Strictness) -> impl Iterator<Item = usize> {
+    fn candidates(
+        &self,
+        block: &[&str],
+        from: usize,
+        strictness: Strictness,
+    ) -> impl Iterator<Item = usize> {
         let hash = |line: &&str| self.hasher.hash_one(strictness.reduce(line));
         let hashes_of = |lines: &[&str]| -> Vec<u64> { lines.iter().map(hash).collect() };
-        let index = self.indexes[strictness as usize].get_or_init(|| Index::new(&hashes_of(self.lines)));
+        let index =
+            self.indexes[strictness as usize].get_or_init(|| Index::new(&hashes_of(self.lines)));
         let hashes = hashes_of(block);
-        let places = (0..).zip(&hashes).map(|(offset, hash)| (offset, index.lines_like(*hash, from + offset)));
-        let (offset, rarest) = places.min_by_key(|(_, lines)| lines.len()).unwrap_or_default();
+        let places = (0..)
+            .zip(&hashes)
+            .map(|(offset, hash)| (offset, index.lines_like(*hash, from + offset)));
+        let (offset, rarest) = places
+            .min_by_key(|(_, lines)| lines.len())
+            .unwrap_or_default();
         let (wanted, length) = (hashes.iter().copied().fold(0, roll), block.len());
-        let shift = hashes.iter().fold(1, |shift: u64, _| shift.wrapping_mul(BASE));
-        rarest.iter().map(move |line| line - offset).filter(move |start| {
-            index
-                .prefixes
-                .get(start + length)
-                .is_some_and(|end| end.wrapping_sub(index.prefixes[*start].wrapping_mul(shift)) == wanted)
-        })
+        let shift = hashes
+            .iter()
+            .fold(1, |shift: u64, _| shift.wrapping_mul(BASE));
+        rarest
+            .iter()
+            .map(move |line| line - offset)
+            .filter(move |start| {
+                index.prefixes.get(start + length).is_some_and(|end| {
+                    end.wrapping_sub(index.prefixes[*start].wrapping_mul(shift)) == wanted
+                })
+            })
     }
 }

@@ -33,13 +33,20 @@ impl Plan {
             let path = absolute(folder, path)?;
             match operation {
                 Operation::Add(lines) => {
-                    let content = lines.iter().flat_map(|line| [line.as_bytes(), b"\n"]).flatten().copied().collect();
+                    let content = lines
+                        .iter()
+                        .flat_map(|line| [line.as_bytes(), b"\n"])
+                        .flatten()
+                        .copied()
+                        .collect();
                     let place = self.destination(&path)?;
                     self.write(&place, Source::Bytes(Arc::new(content)), None)?;
                 }
                 Operation::Delete => self.delete_file(&path)?,
                 Operation::Update { move_to, chunks } => {
-                    let move_to = move_to.map(|written| absolute(folder, written)).transpose()?;
+                    let move_to = move_to
+                        .map(|written| absolute(folder, written))
+                        .transpose()?;
                     self.update(&path, chunks, move_to.as_deref())?;
                 }
             }
@@ -57,8 +64,9 @@ impl Plan {
             content = Arc::new(document.splice(&edits)?);
         }
         let is_same_file = |to: &&Path| {
-            self.follow(to)
-                .is_ok_and(|to| super::manage::is_same_entry_in_other_case(place.path(), to.path()) || to == place)
+            self.follow(to).is_ok_and(|to| {
+                super::manage::is_same_entry_in_other_case(place.path(), to.path()) || to == place
+            })
         };
         let Some(move_to) = move_to.filter(|to| !is_same_file(to)) else {
             return self.write(&place, Source::Bytes(content), None);
@@ -93,7 +101,12 @@ impl Plan {
     /// What `path` leads to. A link that an earlier section deleted no longer leads anywhere.
     fn follow(&self, path: &Path) -> Result<CheckedPath> {
         match CheckedPath::entry(&self.scope, path) {
-            Ok(entry) if self.steps.get(entry.path()).is_some_and(|step| !matches!(step.after, Node::Link { .. })) => {
+            Ok(entry)
+                if self
+                    .steps
+                    .get(entry.path())
+                    .is_some_and(|step| !matches!(step.after, Node::Link { .. })) =>
+            {
                 Ok(entry)
             }
             _ => CheckedPath::target(&self.scope, path),

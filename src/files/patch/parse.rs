@@ -17,7 +17,10 @@ pub struct Section<'a> {
 pub enum Operation<'a> {
     Add(Vec<&'a str>),
     Delete,
-    Update { move_to: Option<&'a str>, chunks: Vec<Chunk<'a>> },
+    Update {
+        move_to: Option<&'a str>,
+        chunks: Vec<Chunk<'a>>,
+    },
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -37,18 +40,37 @@ pub struct Line<'a> {
 }
 
 pub fn parse(patch: &str) -> Result<Vec<Section<'_>>> {
-    let lines: Vec<(usize, &str)> = (1..).zip(patch.trim_start_matches('\u{feff}').lines()).collect();
+    let lines: Vec<(usize, &str)> = (1..)
+        .zip(patch.trim_start_matches('\u{feff}').lines())
+        .collect();
     let body = match unwrap_envelope(&lines) {
         [(_, first), body @ .., (_, last)] if first.trim() == BEGIN && last.trim() == END => body,
-        [(_, first), ..] if first.trim() == BEGIN => return Err(malformed(&format!("its last line must be `{END}`"))),
+        [(_, first), ..] if first.trim() == BEGIN => {
+            return Err(malformed(&format!("its last line must be `{END}`")));
+        }
         _ => return Err(malformed(&format!("its first line must be `{BEGIN}`"))),
     };
     let mut sections: Vec<Section<'_>> = Vec::new();
     for (index, &(number, line)) in body.iter().enumerate() {
-        let complain = |cause: &str| malformed(&format!("line {number} (`{}`) {cause}", text::clip(line, 80)));
+        let complain = |cause: &str| {
+            malformed(&format!(
+                "line {number} (`{}`) {cause}",
+                text::clip(line, 80)
+            ))
+        };
         // Inside an update, a leading space makes a line context.
-        let in_update = matches!(sections.last(), Some(Section { operation: Operation::Update { .. }, .. }));
-        let marker = if in_update { line.trim_end() } else { line.trim() };
+        let in_update = matches!(
+            sections.last(),
+            Some(Section {
+                operation: Operation::Update { .. },
+                ..
+            })
+        );
+        let marker = if in_update {
+            line.trim_end()
+        } else {
+            line.trim()
+        };
         if let Some(section) = section_header(marker) {
             sections.last().map_or(Ok(()), check_complete)?;
             sections.push(section);
@@ -58,13 +80,19 @@ pub fn parse(patch: &str) -> Result<Vec<Section<'_>>> {
             None if index == 0 && marker.starts_with("*** Environment ID: ") => {}
             Some(Operation::Add(content)) => {
                 content.push(
-                    line.strip_prefix('+').ok_or_else(|| complain("is in an added file, so it must start with `+`"))?,
+                    line.strip_prefix('+').ok_or_else(|| {
+                        complain("is in an added file, so it must start with `+`")
+                    })?,
                 );
             }
-            Some(Operation::Update { move_to, chunks }) => match marker.strip_prefix("*** Move to: ") {
-                Some(path) if move_to.is_none() && chunks.is_empty() => *move_to = Some(path.trim()),
-                _ => add_update_line(chunks, line).map_err(complain)?,
-            },
+            Some(Operation::Update { move_to, chunks }) => {
+                match marker.strip_prefix("*** Move to: ") {
+                    Some(path) if move_to.is_none() && chunks.is_empty() => {
+                        *move_to = Some(path.trim())
+                    }
+                    _ => add_update_line(chunks, line).map_err(complain)?,
+                }
+            }
             _ => {
                 return Err(complain(
                     "should be `*** Add File: `, `*** Update File: ` or `*** Delete File: ` and a path",
@@ -72,7 +100,11 @@ pub fn parse(patch: &str) -> Result<Vec<Section<'_>>> {
             }
         }
     }
-    check_complete(sections.last().ok_or_else(|| malformed("it names no file"))?)?;
+    check_complete(
+        sections
+            .last()
+            .ok_or_else(|| malformed("it names no file"))?,
+    )?;
     Ok(sections)
 }
 
@@ -99,21 +131,36 @@ fn section_header(marker: &str) -> Option<Section<'_>> {
     let operation = match verb {
         "Add" => Operation::Add(Vec::new()),
         "Delete" => Operation::Delete,
-        "Update" => Operation::Update { move_to: None, chunks: Vec::new() },
+        "Update" => Operation::Update {
+            move_to: None,
+            chunks: Vec::new(),
+        },
         _ => return None,
     };
-    Some(Section { path: path.trim(), operation })
+    Some(Section {
+        path: path.trim(),
+        operation,
+    })
 }
 
 fn add_update_line<'a>(chunks: &mut Vec<Chunk<'a>>, line: &'a str) -> Result<(), &'static str> {
     let marker = line.trim_end();
     let is_head = marker == "@@" || marker.starts_with("@@ ");
-    if chunks.last().is_none_or(|last| is_head && !last.lines.is_empty()) {
+    if chunks
+        .last()
+        .is_none_or(|last| is_head && !last.lines.is_empty())
+    {
         chunks.push(Chunk::default());
     }
-    let Some(chunk) = chunks.last_mut() else { return Ok(()) };
+    let Some(chunk) = chunks.last_mut() else {
+        return Ok(());
+    };
     if is_head {
-        chunk.anchors.extend(marker.strip_prefix("@@ ").filter(|anchor| !is_unified_head(anchor)));
+        chunk.anchors.extend(
+            marker
+                .strip_prefix("@@ ")
+                .filter(|anchor| !is_unified_head(anchor)),
+        );
         return Ok(());
     }
     if chunk.at_end_of_file {
@@ -131,10 +178,16 @@ fn add_update_line<'a>(chunks: &mut Vec<Chunk<'a>>, line: &'a str) -> Result<(),
             chunk.at_end_of_file = true;
             return Ok(());
         }
-        _ if marker == END || marker == BEGIN => return Err("starts or ends a second patch; put all files in one"),
+        _ if marker == END || marker == BEGIN => {
+            return Err("starts or ends a second patch; put all files in one");
+        }
         _ => return Err("must start with a space (context), `-`, `+` or `@@`"),
     };
-    chunk.lines.push(Line { text: line.get(1..).unwrap_or_default(), in_old, in_new });
+    chunk.lines.push(Line {
+        text: line.get(1..).unwrap_or_default(),
+        in_old,
+        in_new,
+    });
     Ok(())
 }
 
@@ -151,9 +204,14 @@ fn is_unified_head(anchor: &str) -> bool {
 fn check_complete(section: &Section<'_>) -> Result<()> {
     match &section.operation {
         Operation::Update { move_to, chunks }
-            if chunks.last().map_or(move_to.is_none(), |last| last.lines.is_empty()) =>
+            if chunks
+                .last()
+                .map_or(move_to.is_none(), |last| last.lines.is_empty()) =>
         {
-            Err(malformed(&format!("the update of {} ends with no lines to change", section.path)))
+            Err(malformed(&format!(
+                "the update of {} ends with no lines to change",
+                section.path
+            )))
         }
         _ => Ok(()),
     }

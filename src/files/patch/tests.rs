@@ -11,10 +11,15 @@ use crate::files::document::Document;
 fn apply(file: &str, chunks: &str) -> Result<(String, String)> {
     let patch = format!("*** Begin Patch\n*** Update File: f\n{chunks}\n*** End Patch");
     let sections = parse(&patch)?;
-    let Operation::Update { chunks, .. } = &sections[0].operation else { panic!("not an update") };
+    let Operation::Update { chunks, .. } = &sections[0].operation else {
+        panic!("not an update")
+    };
     let document = Document::decode(Path::new("f"), file.as_bytes())?;
     let (edits, remarks) = update::edits(&document, chunks, Path::new("f"))?;
-    Ok((String::from_utf8(document.splice(&edits)?).unwrap(), remarks.concat()))
+    Ok((
+        String::from_utf8(document.splice(&edits)?).unwrap(),
+        remarks.concat(),
+    ))
 }
 
 #[test]
@@ -40,25 +45,36 @@ fn chunks_apply_where_the_format_says() {
         ("", "+x", "x\n"),
         ("a\n", "+last\n@@\n-a\n+x", "x\nlast\n"),
     ] {
-        assert_eq!(apply(file, chunks).unwrap().0, expected, "{chunks:?} on {file:?}");
+        assert_eq!(
+            apply(file, chunks).unwrap().0,
+            expected,
+            "{chunks:?} on {file:?}"
+        );
     }
 }
 
 #[test]
 fn a_loose_or_repeated_match_is_reported() {
-    assert!(
-        apply("y\n x\n x\n x\n", "-x")
-            .unwrap()
-            .1
-            .ends_with("line 2 loosely, ignoring indentation; 2 other matches further on were left alone.")
-    );
+    assert!(apply("y\n x\n x\n x\n", "-x").unwrap().1.ends_with(
+        "line 2 loosely, ignoring indentation; 2 other matches further on were left alone."
+    ));
 }
 
 #[test]
 fn a_miss_shows_where_to_look() {
     let file = "first line\nsecond line\nthird line\n";
-    assert!(apply(file, " second line\n-3rd").unwrap_err().message.ends_with("2: second line\n3: third line"));
-    assert!(apply(file, "-third line\n@@\n-first line").unwrap_err().message.contains("file order"));
+    assert!(
+        apply(file, " second line\n-3rd")
+            .unwrap_err()
+            .message
+            .ends_with("2: second line\n3: third line")
+    );
+    assert!(
+        apply(file, "-third line\n@@\n-first line")
+            .unwrap_err()
+            .message
+            .contains("file order")
+    );
 }
 
 #[test]

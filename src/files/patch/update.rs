@@ -10,21 +10,41 @@ use crate::files::nearest;
 use crate::text;
 
 /// The edits, and remarks on matches that were loose or not the only one.
-pub fn edits(document: &Document<'_>, chunks: &[Chunk<'_>], path: &Path) -> Result<(Vec<Edit>, Vec<String>)> {
+pub fn edits(
+    document: &Document<'_>,
+    chunks: &[Chunk<'_>],
+    path: &Path,
+) -> Result<(Vec<Edit>, Vec<String>)> {
     let ranges = line_ranges(&document.text);
-    let lines: Vec<&str> = ranges.iter().map(|range| &document.text[range.clone()]).collect();
-    let start_of = |line: usize| ranges.get(line).map_or(document.text.len(), |range| range.start);
+    let lines: Vec<&str> = ranges
+        .iter()
+        .map(|range| &document.text[range.clone()])
+        .collect();
+    let start_of = |line: usize| {
+        ranges
+            .get(line)
+            .map_or(document.text.len(), |range| range.start)
+    };
     let (finder, ending) = (Finder::new(&lines), document.line_ending());
     let (mut edits, mut remarks, mut cursor): (Vec<Edit>, Vec<String>, usize) = Default::default();
     for (number, chunk) in (1..).zip(chunks) {
         let name = format!("chunk {number} of {}", path.display());
-        let (found, body) = Site { finder: &finder, lines: &lines, name: &name }.locate(chunk, &mut cursor)?;
+        let (found, body) = Site {
+            finder: &finder,
+            lines: &lines,
+            name: &name,
+        }
+        .locate(chunk, &mut cursor)?;
         remarks.extend(remark(&name, &found));
         let mut line = found.line;
         let is_context = |line: &Line<'_>| line.in_old && line.in_new;
         for run in body.chunk_by(|one, next| is_context(one) == is_context(next)) {
             let end = line + old_lines(run).len();
-            let added: String = run.iter().filter(|line| line.in_new).flat_map(|line| [line.text, ending]).collect();
+            let added: String = run
+                .iter()
+                .filter(|line| line.in_new)
+                .flat_map(|line| [line.text, ending])
+                .collect();
             if !is_context(&run[0]) && (end > line || !added.is_empty()) {
                 edits.push((start_of(line)..start_of(end), added));
             }
@@ -56,15 +76,32 @@ impl Site<'_, '_> {
     fn locate<'c>(&self, chunk: &Chunk<'c>, cursor: &mut usize) -> Result<(Found, Vec<Line<'c>>)> {
         for anchor in &chunk.anchors {
             let whole = self.finder.find(&[anchor], *cursor).map(|found| found.line);
-            let Some(line) = whole.or_else(|| self.finder.only_line_beginning_with(anchor, *cursor)) else {
-                return self.miss(&format!("the line after `@@` (`{}`)", text::clip(anchor, 100)), &[anchor], *cursor);
+            let Some(line) =
+                whole.or_else(|| self.finder.only_line_beginning_with(anchor, *cursor))
+            else {
+                return self.miss(
+                    &format!("the line after `@@` (`{}`)", text::clip(anchor, 100)),
+                    &[anchor],
+                    *cursor,
+                );
             };
             *cursor = line + 1;
         }
         let old = old_lines(&chunk.lines);
         if old.is_empty() {
-            let line = if chunk.anchors.is_empty() || chunk.at_end_of_file { self.lines.len() } else { *cursor };
-            return Ok((Found { line, strictness: Strictness::Exact, others: 0 }, chunk.lines.clone()));
+            let line = if chunk.anchors.is_empty() || chunk.at_end_of_file {
+                self.lines.len()
+            } else {
+                *cursor
+            };
+            return Ok((
+                Found {
+                    line,
+                    strictness: Strictness::Exact,
+                    others: 0,
+                },
+                chunk.lines.clone(),
+            ));
         }
         let search = |body: Vec<Line<'c>>, from: usize| {
             let old = old_lines(&body);
@@ -75,11 +112,15 @@ impl Site<'_, '_> {
             }?;
             Some((found, body))
         };
-        let attempt =
-            |from: usize| search(chunk.lines.clone(), from).or_else(|| search(without_last_blank(&chunk.lines)?, from));
+        let attempt = |from: usize| {
+            search(chunk.lines.clone(), from)
+                .or_else(|| search(without_last_blank(&chunk.lines)?, from))
+        };
         // Models often repeat the anchor as the first line of context.
         let repeats_anchor = !chunk.anchors.is_empty() && chunk.lines[0].in_old;
-        let Some((found, body)) = attempt(*cursor).or_else(|| repeats_anchor.then(|| attempt(*cursor - 1))?) else {
+        let Some((found, body)) =
+            attempt(*cursor).or_else(|| repeats_anchor.then(|| attempt(*cursor - 1))?)
+        else {
             return self.miss("the context and `-` lines", &old, *cursor);
         };
         *cursor = found.line + old_lines(&body).len();
@@ -93,22 +134,39 @@ impl Site<'_, '_> {
                 line + 1,
                 cursor + 1
             ),
-            Some(line) => format!("They are at line {}, which is not the end of the file.", line + 1),
+            Some(line) => format!(
+                "They are at line {}, which is not the end of the file.",
+                line + 1
+            ),
             None => nearest::describe(self.lines, wanted),
         };
-        fail!(NotFound, "cannot find {what} in {}, so no file was changed. {advice}", self.name)
+        fail!(
+            NotFound,
+            "cannot find {what} in {}, so no file was changed. {advice}",
+            self.name
+        )
     }
 }
 
 fn old_lines<'c>(body: &[Line<'c>]) -> Vec<&'c str> {
-    body.iter().filter(|line| line.in_old).map(|line| line.text).collect()
+    body.iter()
+        .filter(|line| line.in_old)
+        .map(|line| line.text)
+        .collect()
 }
 
 /// A blank line at a chunk's end is often only the gap before what follows it in the patch.
 fn without_last_blank<'c>(body: &[Line<'c>]) -> Option<Vec<Line<'c>>> {
     let mut body = body.to_vec();
-    body.iter_mut().rfind(|line| line.in_old).filter(|line| line.text.is_empty())?.in_old = false;
-    if let Some(line) = body.iter_mut().rfind(|line| line.in_new).filter(|line| line.text.is_empty()) {
+    body.iter_mut()
+        .rfind(|line| line.in_old)
+        .filter(|line| line.text.is_empty())?
+        .in_old = false;
+    if let Some(line) = body
+        .iter_mut()
+        .rfind(|line| line.in_new)
+        .filter(|line| line.text.is_empty())
+    {
         line.in_new = false;
     }
     Some(body)
@@ -125,8 +183,13 @@ fn remark(name: &str, found: &Found) -> Option<String> {
     let others = match found.others {
         0 => String::new(),
         1 => "; 1 other match further on was left alone".to_owned(),
-        COUNTED_MATCHES => format!("; {COUNTED_MATCHES} or more other matches further on were left alone"),
+        COUNTED_MATCHES => {
+            format!("; {COUNTED_MATCHES} or more other matches further on were left alone")
+        }
         count => format!("; {count} other matches further on were left alone"),
     };
-    Some(format!("Note: {name} matched at line {}{how}{others}.", found.line + 1))
+    Some(format!(
+        "Note: {name} matched at line {}{how}{others}.",
+        found.line + 1
+    ))
 }

@@ -9,9 +9,17 @@ pub struct Lexed {
 }
 
 pub fn lex(source: &str) -> Lexed {
-    let mut lexer = Lexer { rest: source, plain: true, ..Lexer::default() };
+    let mut lexer = Lexer {
+        rest: source,
+        plain: true,
+        ..Lexer::default()
+    };
     lexer.run();
-    Lexed { commands: lexer.commands, inner: lexer.inner, plain: lexer.plain }
+    Lexed {
+        commands: lexer.commands,
+        inner: lexer.inner,
+        plain: lexer.plain,
+    }
 }
 
 #[derive(Default)]
@@ -49,7 +57,9 @@ impl Lexer<'_> {
                     self.next_word_is_delimiter =
                         character == '<' && !self.eat("<<") && (self.eat("<-") || self.eat("<"));
                 }
-                '#' if self.word.is_none() => self.rest = &self.rest[self.rest.find('\n').unwrap_or(self.rest.len())..],
+                '#' if self.word.is_none() => {
+                    self.rest = &self.rest[self.rest.find('\n').unwrap_or(self.rest.len())..]
+                }
                 '\\' => {
                     if let Some(escaped) = self.next().filter(|escaped| *escaped != '\n') {
                         self.word.get_or_insert_default().push(escaped);
@@ -80,7 +90,11 @@ impl Lexer<'_> {
         }
         if quote == '"' && text.contains(['$', '`']) {
             self.plain = false;
-            self.inner.extend(text.find("$(").or_else(|| text.find('`')).map(|start| text[start..].to_owned()));
+            self.inner.extend(
+                text.find("$(")
+                    .or_else(|| text.find('`'))
+                    .map(|start| text[start..].to_owned()),
+            );
         }
         self.word.get_or_insert_default().push_str(&text);
     }
@@ -104,18 +118,29 @@ impl Lexer<'_> {
     }
 
     fn eat(&mut self, text: &str) -> bool {
-        self.rest.strip_prefix(text).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(text)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     /// `2>&1` opens no file. With more of a word after it, zsh takes that word for one.
     fn eat_merge(&mut self) -> bool {
-        let ends_there = self.rest.chars().nth(3).is_none_or(|next| " \t\n;|&".contains(next));
+        let ends_there = self
+            .rest
+            .chars()
+            .nth(3)
+            .is_none_or(|next| " \t\n;|&".contains(next));
         ends_there && self.eat(">&1")
     }
 
     fn end_word(&mut self) {
         let Some(word) = self.word.take() else { return };
-        if std::mem::take(&mut self.next_word_is_delimiter) { self.heredocs.push(word) } else { self.words.push(word) }
+        if std::mem::take(&mut self.next_word_is_delimiter) {
+            self.heredocs.push(word)
+        } else {
+            self.words.push(word)
+        }
     }
 
     fn end_command(&mut self) {

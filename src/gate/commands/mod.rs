@@ -17,10 +17,20 @@ pub struct Script {
 
 /// Words after which another command starts.
 const WRAPPERS: [&str; 20] = [
-    "!", "{", "builtin", "command", "do", "doas", "elif", "else", "env", "exec", "if", "nice", "nohup", "sudo", "then",
-    "time", "timeout", "until", "while", "xargs",
+    "!", "{", "builtin", "command", "do", "doas", "elif", "else", "env", "exec", "if", "nice",
+    "nohup", "sudo", "then", "time", "timeout", "until", "while", "xargs",
 ];
-const SHELLS: [&str; 9] = ["bash", "cmd", "dash", "eval", "iex", "powershell", "pwsh", "sh", "zsh"];
+const SHELLS: [&str; 9] = [
+    "bash",
+    "cmd",
+    "dash",
+    "eval",
+    "iex",
+    "powershell",
+    "pwsh",
+    "sh",
+    "zsh",
+];
 /// Approving one of these for good would approve whatever it is given.
 const INTERPRETERS: [&str; 15] = [
     ".",
@@ -45,20 +55,26 @@ impl Script {
     pub fn parse(source: &str) -> Self {
         // PowerShell reads these differently, and could see a second command where bash sees a word.
         let is_ambiguous = source.contains(['\r', '‘', '’', '‚', '‛', '“', '”', '„'])
-            || ["@'", "@\"", "--%"].iter().any(|opening| source.contains(opening))
-            || source
-                .split('\\')
-                .skip(1)
-                .any(|rest| !rest.starts_with(|next: char| next.is_alphanumeric() || " ._".contains(next)));
+            || ["@'", "@\"", "--%"]
+                .iter()
+                .any(|opening| source.contains(opening))
+            || source.split('\\').skip(1).any(|rest| {
+                !rest.starts_with(|next: char| next.is_alphanumeric() || " ._".contains(next))
+            });
         let script = Self::nested(source, 0);
-        Self { plain: script.plain && !is_ambiguous && !source.contains("\\ #"), ..script }
+        Self {
+            plain: script.plain && !is_ambiguous && !source.contains("\\ #"),
+            ..script
+        }
     }
 
     /// The first of `rules` that some command matches, wherever its options stand.
     pub fn find<'a>(&self, rules: &'a [String]) -> Option<&'a str> {
         rules.iter().map(String::as_str).find(|rule| {
             let rule: Vec<&str> = rule.split_whitespace().collect();
-            self.commands.iter().any(|words| starts(words).any(|start| resembles(&words[start..], &rule)))
+            self.commands
+                .iter()
+                .any(|words| starts(words).any(|start| resembles(&words[start..], &rule)))
         })
     }
 
@@ -66,41 +82,65 @@ impl Script {
     pub fn is_covered_by(&self, prefixes: &[String]) -> bool {
         let covers = |prefix: &String, words: &[String]| {
             let prefix: Vec<&str> = prefix.split_whitespace().collect();
-            !prefix.is_empty() && words.get(..prefix.len()).is_some_and(|start| start == prefix)
+            !prefix.is_empty()
+                && words
+                    .get(..prefix.len())
+                    .is_some_and(|start| start == prefix)
         };
         self.plain
             && !self.commands.is_empty()
-            && self.commands.iter().all(|words| prefixes.iter().any(|prefix| covers(prefix, words)))
+            && self
+                .commands
+                .iter()
+                .all(|words| prefixes.iter().any(|prefix| covers(prefix, words)))
     }
 
     /// The one prefix, such as `git push`, that a standing approval of this script would cover.
     pub fn standing_prefix(&self) -> Option<String> {
         let words = self.commands.first()?;
         let program = program_name(words.first()?);
-        let unversioned = program.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+        let unversioned =
+            program.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
         let runs_anything = [&WRAPPERS[..], &SHELLS, &INTERPRETERS].concat();
         // A program named by its path may be one that the model can rewrite.
-        if runs_anything.contains(&program) || runs_anything.contains(&unversioned) || words[0].contains(['=', '/']) {
+        if runs_anything.contains(&program)
+            || runs_anything.contains(&unversioned)
+            || words[0].contains(['=', '/'])
+        {
             return None;
         }
         let prefix = match words.get(1) {
             Some(option) if option.starts_with('-') => words.join(" "),
             _ => words[..words.len().min(2)].join(" "),
         };
-        self.is_covered_by(std::slice::from_ref(&prefix)).then_some(prefix)
+        self.is_covered_by(std::slice::from_ref(&prefix))
+            .then_some(prefix)
     }
 
     fn nested(source: &str, depth: usize) -> Self {
-        let Lexed { mut commands, mut inner, plain } = lex(source);
+        let Lexed {
+            mut commands,
+            mut inner,
+            plain,
+        } = lex(source);
         for words in &commands {
-            if let Some(shell) = starts(words).find(|start| SHELLS.contains(&program_name(&words[*start]))) {
-                let script: Vec<&str> =
-                    words[shell + 1..].iter().map(String::as_str).skip_while(|word| word.starts_with('-')).collect();
+            if let Some(shell) =
+                starts(words).find(|start| SHELLS.contains(&program_name(&words[*start])))
+            {
+                let script: Vec<&str> = words[shell + 1..]
+                    .iter()
+                    .map(String::as_str)
+                    .skip_while(|word| word.starts_with('-'))
+                    .collect();
                 inner.push(script.join(" "));
             }
         }
         if depth < MAX_NESTING {
-            commands.extend(inner.iter().flat_map(|source| Self::nested(source, depth + 1).commands));
+            commands.extend(
+                inner
+                    .iter()
+                    .flat_map(|source| Self::nested(source, depth + 1).commands),
+            );
         }
         Self { commands, plain }
     }
@@ -108,27 +148,40 @@ impl Script {
 
 /// Where in `words` a program's name may stand: first, or soon after an assignment or a wrapper such as `sudo`.
 fn starts(words: &[String]) -> impl Iterator<Item = usize> {
-    let wrapped = words.first().is_some_and(|first| first.contains('=') || WRAPPERS.contains(&program_name(first)));
+    let wrapped = words
+        .first()
+        .is_some_and(|first| first.contains('=') || WRAPPERS.contains(&program_name(first)));
     0..words.len().min(if wrapped { 16 } else { 1 })
 }
 
 fn program_name(word: &str) -> &str {
-    word.rsplit(['/', '\\']).next().unwrap_or(word).trim_end_matches(".exe")
+    word.rsplit(['/', '\\'])
+        .next()
+        .unwrap_or(word)
+        .trim_end_matches(".exe")
 }
 
 fn resembles(words: &[String], rule: &[&str]) -> bool {
-    let (Some((program, arguments)), Some((wanted_program, wanted))) = (words.split_first(), rule.split_first()) else {
+    let (Some((program, arguments)), Some((wanted_program, wanted))) =
+        (words.split_first(), rule.split_first())
+    else {
         return false;
     };
     if !program_name(program).eq_ignore_ascii_case(program_name(wanted_program)) {
         return false;
     }
     let has_option = |option: &str| {
-        let letters = option.strip_prefix('-').filter(|letters| !letters.starts_with('-'));
+        let letters = option
+            .strip_prefix('-')
+            .filter(|letters| !letters.starts_with('-'));
         arguments.iter().any(|word| {
-            let bundle = word.strip_prefix('-').filter(|bundle| !bundle.starts_with('-'));
+            let bundle = word
+                .strip_prefix('-')
+                .filter(|bundle| !bundle.starts_with('-'));
             word.split('=').next() == Some(option)
-                || letters.zip(bundle).is_some_and(|(letters, bundle)| letters.chars().all(|one| bundle.contains(one)))
+                || letters.zip(bundle).is_some_and(|(letters, bundle)| {
+                    letters.chars().all(|one| bundle.contains(one))
+                })
         })
     };
     let mut rest = arguments.iter().map(String::as_str);
@@ -174,7 +227,11 @@ mod tests {
             ("echo 'git clean' # git clean", false),
             ("cat > notes <<'E'\ngit clean\nE", false),
         ] {
-            assert_eq!(Script::parse(source).find(&rules).is_some(), found, "{source}");
+            assert_eq!(
+                Script::parse(source).find(&rules).is_some(),
+                found,
+                "{source}"
+            );
         }
     }
 
@@ -195,7 +252,11 @@ mod tests {
             ("sudo ls", None),
             ("./deploy", None),
         ] {
-            assert_eq!(Script::parse(source).standing_prefix().as_deref(), prefix, "{source}");
+            assert_eq!(
+                Script::parse(source).standing_prefix().as_deref(),
+                prefix,
+                "{source}"
+            );
         }
     }
 }

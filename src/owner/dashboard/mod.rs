@@ -41,8 +41,9 @@ impl Passes {
 
     pub fn redeem(&self, offered: &str) -> Option<String> {
         let mut codes = self.codes.lock();
-        let index =
-            codes.iter().position(|(code, made)| same_secret(offered, code) && made.elapsed() < CODE_LIFETIME)?;
+        let index = codes.iter().position(|(code, made)| {
+            same_secret(offered, code) && made.elapsed() < CODE_LIFETIME
+        })?;
         codes.remove(index);
         issue(&self.sessions).ok()
     }
@@ -58,7 +59,10 @@ impl Passes {
 
     /// Whether a tab is open and in view. A hidden one stops asking.
     pub fn is_in_use(&self) -> bool {
-        self.sessions.lock().iter().any(|(_, used)| used.elapsed() < Duration::from_secs(3))
+        self.sessions
+            .lock()
+            .iter()
+            .any(|(_, used)| used.elapsed() < Duration::from_secs(3))
     }
 }
 
@@ -73,11 +77,22 @@ fn issue(passes: &Mutex<Vec<(String, Instant)>>) -> io::Result<String> {
 /// These hold no data, and need no credential.
 pub fn assets() -> Router {
     let file = |kind: &'static str, text: &'static str| get(([(header::CONTENT_TYPE, kind)], text));
-    let always = |name, value: &'static str| SetResponseHeaderLayer::overriding(name, HeaderValue::from_static(value));
+    let always = |name, value: &'static str| {
+        SetResponseHeaderLayer::overriding(name, HeaderValue::from_static(value))
+    };
     Router::new()
-        .route("/dashboard", file("text/html; charset=utf-8", include_str!("index.html")))
-        .route("/dashboard/style.css", file("text/css; charset=utf-8", include_str!("style.css")))
-        .route("/dashboard/app.js", file("text/javascript; charset=utf-8", include_str!("app.js")))
+        .route(
+            "/dashboard",
+            file("text/html; charset=utf-8", include_str!("index.html")),
+        )
+        .route(
+            "/dashboard/style.css",
+            file("text/css; charset=utf-8", include_str!("style.css")),
+        )
+        .route(
+            "/dashboard/app.js",
+            file("text/javascript; charset=utf-8", include_str!("app.js")),
+        )
         .layer(always(header::CONTENT_SECURITY_POLICY, CONTENT_POLICY))
         .layer(always(header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
         .layer(always(header::REFERRER_POLICY, "no-referrer"))
@@ -101,7 +116,9 @@ pub fn overview(control: &Control, job: Option<JobId>, change: Option<ChangeId>)
     });
     let mut jobs = app.shells().recent_jobs();
     jobs.sort_by_key(|job| (job.has_ended(), std::cmp::Reverse(job.id)));
-    let open_job = job.and_then(|id| app.shells().job(id).ok()).or_else(|| jobs.first().cloned());
+    let open_job = job
+        .and_then(|id| app.shells().job(id).ok())
+        .or_else(|| jobs.first().cloned());
     let jobs = jobs.iter().take(SHOWN_ROWS).map(|job| job.record()).map(|record| {
         json!({ "id": record.id, "command": line(&record.command), "shell": line(&record.shell), "exit": record.end.map(|end| end.status) })
     });

@@ -13,7 +13,8 @@ use super::{Denial, Issuer};
 use crate::auth::{Consent, OAuthClient, is_app_link};
 
 /// No `form-action`: browsers apply it to the redirect back to the client too.
-const CONTENT_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; base-uri 'none'";
+const CONTENT_POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; base-uri 'none'";
 
 #[derive(Deserialize)]
 pub struct Fields {
@@ -36,28 +37,47 @@ struct Asking {
     back: Url,
 }
 
-pub async fn ask(State(issuer): State<Issuer>, sent: Result<Form<Fields>, FormRejection>) -> Response {
+pub async fn ask(
+    State(issuer): State<Issuer>,
+    sent: Result<Form<Fields>, FormRejection>,
+) -> Response {
     match check(&issuer, sent).await {
         Ok((asking, _)) => page(StatusCode::OK, &form(&asking, None)),
         Err(refusal) => *refusal,
     }
 }
 
-pub async fn answer(State(issuer): State<Issuer>, sent: Result<Form<Fields>, FormRejection>) -> Response {
+pub async fn answer(
+    State(issuer): State<Issuer>,
+    sent: Result<Form<Fields>, FormRejection>,
+) -> Response {
     let (asking, offered) = match check(&issuer, sent).await {
         Ok(checked) => checked,
         Err(refusal) => return *refusal,
     };
     let (authority, gate) = (&issuer.authority, &issuer.authority.app.gate());
     let new_id = || {
-        let summary = format!("OAuth for {} at {}", asking.consent.client_name, asking.consent.redirect_uri);
-        gate.owner_acts("pair", summary, &[]).map_err(std::io::Error::other)?.0.succeeded("ok");
+        let summary = format!(
+            "OAuth for {} at {}",
+            asking.consent.client_name, asking.consent.redirect_uri
+        );
+        gate.owner_acts("pair", summary, &[])
+            .map_err(std::io::Error::other)?
+            .0
+            .succeeded("ok");
         gate.grants.lock().reserve_id()
     };
-    match tokio::task::block_in_place(|| authority.grants.consent(&offered, asking.consent.clone(), new_id)) {
-        Ok(Some(code)) => Redirect::to(with(&asking.back, &[("code", &code)]).as_str()).into_response(),
+    match tokio::task::block_in_place(|| {
+        authority
+            .grants
+            .consent(&offered, asking.consent.clone(), new_id)
+    }) {
+        Ok(Some(code)) => {
+            Redirect::to(with(&asking.back, &[("code", &code)]).as_str()).into_response()
+        }
         Ok(None) => {
-            let fault = "That code is wrong, used or expired. After five wrong tries, get a new one.";
+            let fault =
+                "That code is wrong, used or expired. After five wrong tries, get a new one.";
             page(StatusCode::FORBIDDEN, &form(&asking, Some(fault)))
         }
         Err(error) => send_back(&asking.back, error.into()),
@@ -65,37 +85,87 @@ pub async fn answer(State(issuer): State<Issuer>, sent: Result<Form<Fields>, For
 }
 
 /// Until the client and its address are known to belong together, a fault is shown here and not sent there.
-async fn check(issuer: &Issuer, sent: Result<Form<Fields>, FormRejection>) -> Result<(Asking, String), Box<Response>> {
+async fn check(
+    issuer: &Issuer,
+    sent: Result<Form<Fields>, FormRejection>,
+) -> Result<(Asking, String), Box<Response>> {
     let show = |fault: &str| {
-        Box::new(page(StatusCode::BAD_REQUEST, &html! { h1 { "This cannot be connected" } p { (fault) } }))
+        Box::new(page(
+            StatusCode::BAD_REQUEST,
+            &html! { h1 { "This cannot be connected" } p { (fault) } },
+        ))
     };
-    let Form(fields) = sent.map_err(|_| show("The request is malformed. Start again from the client."))?;
+    let Form(fields) =
+        sent.map_err(|_| show("The request is malformed. Start again from the client."))?;
     let (client_id, authority) = (fields.client_id.unwrap_or_default(), &issuer.authority);
     let client = match OAuthClient::registered_as(&client_id) {
         Some(client) => client,
-        None => authority.documents.client(&authority.app, &client_id).await.map_err(|fault| show(&fault))?,
+        None => authority
+            .documents
+            .client(&authority.app, &client_id)
+            .await
+            .map_err(|fault| show(&fault))?,
     };
-    let only = client.redirect_uris.first().filter(|_| client.redirect_uris.len() == 1);
+    let only = client
+        .redirect_uris
+        .first()
+        .filter(|_| client.redirect_uris.len() == 1);
     let redirect_uri = fields.redirect_uri.or(only.cloned()).unwrap_or_default();
-    let back =
-        client.returns_to(&redirect_uri).ok_or_else(|| show("redirect_uri is not one that the client has listed."))?;
-    let (address, state) = ((issuer.address)(), fields.state.filter(|state| !state.is_empty()));
+    let back = client
+        .returns_to(&redirect_uri)
+        .ok_or_else(|| show("redirect_uri is not one that the client has listed."))?;
+    let (address, state) = (
+        (issuer.address)(),
+        fields.state.filter(|state| !state.is_empty()),
+    );
     let back = with(
         &back,
-        &Vec::from_iter(state.as_deref().map(|state| ("state", state)).into_iter().chain([("iss", &*address)])),
+        &Vec::from_iter(
+            state
+                .as_deref()
+                .map(|state| ("state", state))
+                .into_iter()
+                .chain([("iss", &*address)]),
+        ),
     );
     // A stranger's link must not open an app before the owner has seen the page.
-    let deny = |denial: Denial| if is_app_link(&back) { show(denial.1) } else { Box::new(send_back(&back, denial)) };
+    let deny = |denial: Denial| {
+        if is_app_link(&back) {
+            show(denial.1)
+        } else {
+            Box::new(send_back(&back, denial))
+        }
+    };
     if fields.response_type.as_deref() != Some("code") {
-        return Err(deny(Denial("unsupported_response_type", "response_type must be code.")));
+        return Err(deny(Denial(
+            "unsupported_response_type",
+            "response_type must be code.",
+        )));
     }
-    let is_s256 = |challenge: &String| challenge.len() == 43 && fields.code_challenge_method.as_deref() == Some("S256");
+    let is_s256 = |challenge: &String| {
+        challenge.len() == 43 && fields.code_challenge_method.as_deref() == Some("S256")
+    };
     let challenge = fields.code_challenge.filter(is_s256);
-    let challenge = challenge.ok_or_else(|| deny(Denial("invalid_request", "PKCE with S256 is required.")))?;
-    issuer.check_resource(fields.resource.as_deref()).map_err(deny)?;
-    let consent =
-        Consent { client_id, client_name: client.shown_name(), redirect_uri, challenge, resource: issuer.resource() };
-    Ok((Asking { consent, state, back }, fields.code.unwrap_or_default()))
+    let challenge =
+        challenge.ok_or_else(|| deny(Denial("invalid_request", "PKCE with S256 is required.")))?;
+    issuer
+        .check_resource(fields.resource.as_deref())
+        .map_err(deny)?;
+    let consent = Consent {
+        client_id,
+        client_name: client.shown_name(),
+        redirect_uri,
+        challenge,
+        resource: issuer.resource(),
+    };
+    Ok((
+        Asking {
+            consent,
+            state,
+            back,
+        },
+        fields.code.unwrap_or_default(),
+    ))
 }
 
 fn with(url: &Url, pairs: &[(&str, &str)]) -> Url {
@@ -105,15 +175,33 @@ fn with(url: &Url, pairs: &[(&str, &str)]) -> Url {
 }
 
 fn send_back(back: &Url, Denial(error, description): Denial) -> Response {
-    Redirect::to(with(back, &[("error", error), ("error_description", description)]).as_str()).into_response()
+    Redirect::to(
+        with(
+            back,
+            &[("error", error), ("error_description", description)],
+        )
+        .as_str(),
+    )
+    .into_response()
 }
 
 /// An app's link goes wherever its scheme leads, whatever site it seems to name.
 fn destination(back: &Url) -> String {
-    if is_app_link(back) { format!("The app that opens {}: links", back.scheme()) } else { back.authority().to_owned() }
+    if is_app_link(back) {
+        format!("The app that opens {}: links", back.scheme())
+    } else {
+        back.authority().to_owned()
+    }
 }
 
-fn form(Asking { consent, state, back }: &Asking, fault: Option<&str>) -> Markup {
+fn form(
+    Asking {
+        consent,
+        state,
+        back,
+    }: &Asking,
+    fault: Option<&str>,
+) -> Markup {
     let carried = [
         ("response_type", "code"),
         ("client_id", &consent.client_id),

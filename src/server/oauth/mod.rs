@@ -51,11 +51,19 @@ impl Authority {
     pub fn new(app: Arc<App>, takes_client_documents: bool) -> Arc<Self> {
         let grants = OAuth::new(&app.home().state);
         let documents = Documents::new(takes_client_documents);
-        Arc::new(Self { app, grants, signer: OnceCell::new(), documents })
+        Arc::new(Self {
+            app,
+            grants,
+            signer: OnceCell::new(),
+            documents,
+        })
     }
 
     pub fn at(self: &Arc<Self>, address: impl Fn() -> String + Send + Sync + 'static) -> Issuer {
-        Issuer { authority: self.clone(), address: Arc::new(address) }
+        Issuer {
+            authority: self.clone(),
+            address: Arc::new(address),
+        }
     }
 
     /// Nothing while there are no grants, so that a stranger cannot make the keychain ask for its password.
@@ -65,7 +73,9 @@ impl Authority {
         }
         let vault = Vault::new(&self.app.home().state);
         self.signer
-            .get_or_try_init(async || tokio::task::spawn_blocking(move || Signer::load(&vault)).await?)
+            .get_or_try_init(async || {
+                tokio::task::spawn_blocking(move || Signer::load(&vault)).await?
+            })
             .await
             .map(Some)
     }
@@ -74,15 +84,26 @@ impl Authority {
 impl Issuer {
     pub(super) fn router(self, takes_url_key: bool) -> Router {
         let mut for_programs: Router<Self> = Router::new()
-            .route("/.well-known/oauth-protected-resource", get(describe_resource))
-            .route("/.well-known/oauth-protected-resource/mcp", get(describe_resource))
-            .route("/.well-known/oauth-authorization-server", get(describe_server))
+            .route(
+                "/.well-known/oauth-protected-resource",
+                get(describe_resource),
+            )
+            .route(
+                "/.well-known/oauth-protected-resource/mcp",
+                get(describe_resource),
+            )
+            .route(
+                "/.well-known/oauth-authorization-server",
+                get(describe_server),
+            )
             .route("/oauth/register", post(register))
             .route("/oauth/token", post(token::issue))
             .route("/oauth/revoke", post(token::revoke));
         if takes_url_key {
-            for_programs =
-                for_programs.route("/.well-known/oauth-protected-resource/mcp/{key}", get(describe_keyed_resource));
+            for_programs = for_programs.route(
+                "/.well-known/oauth-protected-resource/mcp/{key}",
+                get(describe_keyed_resource),
+            );
         }
         // These routes trust no cookie or network position, so any page may call them.
         let cors = CorsLayer::new()
@@ -94,7 +115,10 @@ impl Issuer {
             // Added after that layer, because no other site may read the consent page.
             .route("/oauth/authorize", get(consent::ask).post(consent::answer))
             .layer(DefaultBodyLimit::max(BODY_LIMIT))
-            .layer(SetResponseHeaderLayer::overriding(header::CACHE_CONTROL, HeaderValue::from_static("no-store")))
+            .layer(SetResponseHeaderLayer::overriding(
+                header::CACHE_CONTROL,
+                HeaderValue::from_static("no-store"),
+            ))
             .with_state(self)
     }
 
@@ -107,15 +131,34 @@ impl Issuer {
         {
             return None;
         }
-        let (address, error) = ((self.address)(), if token.is_some() { ", error=\"invalid_token\"" } else { "" });
-        let challenge =
-            format!("Bearer resource_metadata=\"{address}/.well-known/oauth-protected-resource/mcp\"{error}");
-        let message = "This address needs OAuth. Without it, use the whole URL that `longarm url` prints.";
-        Some(([(header::WWW_AUTHENTICATE, challenge)], refusal(StatusCode::UNAUTHORIZED, message)).into_response())
+        let (address, error) = (
+            (self.address)(),
+            if token.is_some() {
+                ", error=\"invalid_token\""
+            } else {
+                ""
+            },
+        );
+        let challenge = format!(
+            "Bearer resource_metadata=\"{address}/.well-known/oauth-protected-resource/mcp\"{error}"
+        );
+        let message =
+            "This address needs OAuth. Without it, use the whole URL that `longarm url` prints.";
+        Some(
+            (
+                [(header::WWW_AUTHENTICATE, challenge)],
+                refusal(StatusCode::UNAUTHORIZED, message),
+            )
+                .into_response(),
+        )
     }
 
     async fn grant_of(&self, access_token: &str) -> Option<String> {
-        self.authority.signer().await.ok()??.verify(access_token, &self.resource())
+        self.authority
+            .signer()
+            .await
+            .ok()??
+            .verify(access_token, &self.resource())
     }
 
     fn resource(&self) -> String {
@@ -123,9 +166,16 @@ impl Issuer {
     }
 
     fn check_resource(&self, wanted: Option<&str>) -> Result<(), Denial> {
-        match wanted.is_none_or(|wanted| wanted.trim_end_matches('/').eq_ignore_ascii_case(&self.resource())) {
+        match wanted.is_none_or(|wanted| {
+            wanted
+                .trim_end_matches('/')
+                .eq_ignore_ascii_case(&self.resource())
+        }) {
             true => Ok(()),
-            false => Err(Denial("invalid_target", "resource must be this server's /mcp address.")),
+            false => Err(Denial(
+                "invalid_target",
+                "resource must be this server's /mcp address.",
+            )),
         }
     }
 }
@@ -142,7 +192,10 @@ async fn describe_resource(State(issuer): State<Issuer>) -> Json<Value> {
 
 /// Without this, a client falls back on the root's metadata, and starts OAuth for a URL that needs none.
 /// The key is not checked, only repeated, so the answer tells nothing of the real one.
-async fn describe_keyed_resource(State(issuer): State<Issuer>, Path(key): Path<String>) -> Json<Value> {
+async fn describe_keyed_resource(
+    State(issuer): State<Issuer>,
+    Path(key): Path<String>,
+) -> Json<Value> {
     Json(json!({
         "resource": format!("{}/{key}", issuer.resource()),
         "resource_name": "Longarm",
@@ -153,7 +206,10 @@ async fn describe_keyed_resource(State(issuer): State<Issuer>, Path(key): Path<S
 
 async fn describe_server(State(issuer): State<Issuer>) -> Json<Value> {
     let address = (issuer.address)();
-    let takes_documents = issuer.authority.documents.are_offered(&issuer.authority.app);
+    let takes_documents = issuer
+        .authority
+        .documents
+        .are_offered(&issuer.authority.app);
     Json(json!({
         "issuer": address,
         "authorization_endpoint": format!("{address}/oauth/authorize"),
@@ -178,10 +234,20 @@ async fn register(body: Bytes) -> Result<Response, Denial> {
         client: OAuthClient,
         token_endpoint_auth_method: Option<String>,
     }
-    let Wanted { client, token_endpoint_auth_method } = serde_json::from_slice(&body)
-        .map_err(|_| Denial("invalid_client_metadata", "Send a JSON object with a list of redirect_uris."))?;
-    client.check().map_err(|fault| Denial("invalid_redirect_uri", fault))?;
-    let method = token_endpoint_auth_method.filter(|method| AUTHENTICATIONS.contains(&method.as_str()));
+    let Wanted {
+        client,
+        token_endpoint_auth_method,
+    } = serde_json::from_slice(&body).map_err(|_| {
+        Denial(
+            "invalid_client_metadata",
+            "Send a JSON object with a list of redirect_uris.",
+        )
+    })?;
+    client
+        .check()
+        .map_err(|fault| Denial("invalid_redirect_uri", fault))?;
+    let method =
+        token_endpoint_auth_method.filter(|method| AUTHENTICATIONS.contains(&method.as_str()));
     let method = method.unwrap_or("none".to_owned());
     let mut registered = json!({
         "client_name": client.shown_name(),
@@ -194,7 +260,10 @@ async fn register(body: Bytes) -> Result<Response, Denial> {
     let (id, secret) = client.register(method != "none")?;
     registered["client_id"] = id.into();
     if let Some(secret) = secret {
-        (registered["client_secret"], registered["client_secret_expires_at"]) = (secret.into(), 0.into());
+        (
+            registered["client_secret"],
+            registered["client_secret_expires_at"],
+        ) = (secret.into(), 0.into());
     }
     Ok((StatusCode::CREATED, Json(registered)).into_response())
 }
@@ -202,7 +271,10 @@ async fn register(body: Bytes) -> Result<Response, Denial> {
 /// The cause may name the owner's files, so it stays here.
 impl From<io::Error> for Denial {
     fn from(_: io::Error) -> Self {
-        Self("server_error", "Longarm cannot use its stored grants. `longarm grants` tells the owner why.")
+        Self(
+            "server_error",
+            "Longarm cannot use its stored grants. `longarm grants` tells the owner why.",
+        )
     }
 }
 
@@ -210,10 +282,12 @@ impl IntoResponse for Denial {
     fn into_response(self) -> Response {
         let body = Json(json!({ "error": self.0, "error_description": self.1 }));
         match self.0 {
-            "invalid_client" => {
-                (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Basic realm=\"longarm\"")], body)
-                    .into_response()
-            }
+            "invalid_client" => (
+                StatusCode::UNAUTHORIZED,
+                [(header::WWW_AUTHENTICATE, "Basic realm=\"longarm\"")],
+                body,
+            )
+                .into_response(),
             "server_error" => (StatusCode::INTERNAL_SERVER_ERROR, body).into_response(),
             _ => (StatusCode::BAD_REQUEST, body).into_response(),
         }

@@ -35,9 +35,18 @@ pub struct Fields {
 
 type Posted = Result<Form<Fields>, FormRejection>;
 
-pub async fn issue(State(issuer): State<Issuer>, headers: HeaderMap, posted: Posted) -> Result<Json<Value>, Denial> {
+pub async fn issue(
+    State(issuer): State<Issuer>,
+    headers: HeaderMap,
+    posted: Posted,
+) -> Result<Json<Value>, Denial> {
     let fields = read(posted)?;
-    let presented = match (fields.grant_type.as_deref(), &fields.code, &fields.code_verifier, &fields.refresh_token) {
+    let presented = match (
+        fields.grant_type.as_deref(),
+        &fields.code,
+        &fields.code_verifier,
+        &fields.refresh_token,
+    ) {
         (Some("authorization_code"), Some(code), Some(verifier), _) => (code, Some(verifier)),
         (Some("refresh_token"), .., Some(token)) => (token, None),
         (Some("authorization_code" | "refresh_token") | None, ..) => {
@@ -46,14 +55,28 @@ pub async fn issue(State(issuer): State<Issuer>, headers: HeaderMap, posted: Pos
                 "Give grant_type, with code and code_verifier or with refresh_token.",
             ));
         }
-        _ => return Err(Denial("unsupported_grant_type", "Use authorization_code or refresh_token.")),
+        _ => {
+            return Err(Denial(
+                "unsupported_grant_type",
+                "Use authorization_code or refresh_token.",
+            ));
+        }
     };
     let client_id = authenticate(&headers, &fields)?;
     issuer.check_resource(fields.resource.as_deref())?;
-    let (grants, signer) = (&issuer.authority.grants, issuer.authority.signer().await?.ok_or(DEAD)?);
-    let claim = Claim { client_id: &client_id, resource: &issuer.resource(), signer };
+    let (grants, signer) = (
+        &issuer.authority.grants,
+        issuer.authority.signer().await?.ok_or(DEAD)?,
+    );
+    let claim = Claim {
+        client_id: &client_id,
+        resource: &issuer.resource(),
+        signer,
+    };
     let tokens = block_in_place(|| match presented {
-        (code, Some(verifier)) => grants.exchange(&claim, code, verifier, fields.redirect_uri.as_deref()),
+        (code, Some(verifier)) => {
+            grants.exchange(&claim, code, verifier, fields.redirect_uri.as_deref())
+        }
         (token, None) => grants.refresh(&claim, token),
     });
     let Tokens { access, refresh } = tokens?.ok_or(DEAD)?;
@@ -68,13 +91,20 @@ pub async fn issue(State(issuer): State<Issuer>, headers: HeaderMap, posted: Pos
 
 /// Whoever holds a token may end its grant. An unknown token is no error (RFC 7009).
 pub async fn revoke(State(issuer): State<Issuer>, posted: Posted) -> Result<(), Denial> {
-    let token = read(posted)?.refresh_token.ok_or(Denial("invalid_request", "Give the token."))?;
+    let token = read(posted)?
+        .refresh_token
+        .ok_or(Denial("invalid_request", "Give the token."))?;
     let name = issuer.grant_of(&token).await;
-    Ok(block_in_place(|| issuer.authority.grants.surrender(&token, name.as_deref()))?)
+    Ok(block_in_place(|| {
+        issuer.authority.grants.surrender(&token, name.as_deref())
+    })?)
 }
 
 fn read(posted: Posted) -> Result<Fields, Denial> {
-    let malformed = Denial("invalid_request", "Send a form of at most 16 KiB, with each field once.");
+    let malformed = Denial(
+        "invalid_request",
+        "Send a form of at most 16 KiB, with each field once.",
+    );
     posted.map(|Form(fields)| fields).map_err(|_| malformed)
 }
 
@@ -82,9 +112,13 @@ fn authenticate(headers: &HeaderMap, fields: &Fields) -> Result<String, Denial> 
     let basic = credentials(headers, "basic").and_then(|encoded| {
         let pair = String::from_utf8(STANDARD.decode(encoded).ok()?).ok()?;
         let decode = |part: &str| Some(percent_decode_str(part).decode_utf8_lossy().into_owned());
-        pair.split_once(':').map(|(id, secret)| (decode(id), decode(secret)))
+        pair.split_once(':')
+            .map(|(id, secret)| (decode(id), decode(secret)))
     });
     let (id, secret) = basic.unwrap_or((fields.client_id.clone(), fields.client_secret.clone()));
     id.filter(|id| OAuthClient::authenticates(id, secret.as_deref()))
-        .ok_or(Denial("invalid_client", "The client id is missing or unknown, or its secret is wrong."))
+        .ok_or(Denial(
+            "invalid_client",
+            "The client id is missing or unknown, or its secret is wrong.",
+        ))
 }

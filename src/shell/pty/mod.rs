@@ -14,7 +14,10 @@ pub const REPAINTS: bool = cfg!(windows);
 
 /// How the terminal is set to take input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(dead_code, reason = "Windows can tell none of the modes, and the other systems always can")]
+#[allow(
+    dead_code,
+    reason = "Windows can tell none of the modes, and the other systems always can"
+)]
 pub enum InputMode {
     Lines,
     /// Lines with no echo: a password.
@@ -26,7 +29,10 @@ pub enum InputMode {
 
 /// What the foreground job is doing about the terminal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only Linux can tell"))]
+#[cfg_attr(
+    not(target_os = "linux"),
+    allow(dead_code, reason = "only Linux can tell")
+)]
 pub enum TtyWaitState {
     Busy,
     Unknown,

@@ -38,9 +38,19 @@ pub struct Pty {
 impl Pty {
     #[allow(unsafe_code)]
     pub fn open() -> io::Result<Self> {
-        let size = PtySize { rows: ROWS as u16, cols: COLUMNS as u16, ..PtySize::default() };
-        let pair = native_pty_system().openpty(size).map_err(io::Error::other)?;
-        let (fd, path) = pair.master.as_raw_fd().zip(pair.master.tty_name()).ok_or(io::ErrorKind::Unsupported)?;
+        let size = PtySize {
+            rows: ROWS as u16,
+            cols: COLUMNS as u16,
+            ..PtySize::default()
+        };
+        let pair = native_pty_system()
+            .openpty(size)
+            .map_err(io::Error::other)?;
+        let (fd, path) = pair
+            .master
+            .as_raw_fd()
+            .zip(pair.master.tty_name())
+            .ok_or(io::ErrorKind::Unsupported)?;
         // SAFETY: `pair.master` keeps the descriptor open until after it has been duplicated.
         let master = unsafe { BorrowedFd::borrow_raw(fd) }.try_clone_to_owned()?;
         rustix::io::ioctl_fionbio(&master, true)?;
@@ -69,11 +79,21 @@ impl Pty {
         scratch: &Path,
     ) -> io::Result<impl FnOnce() -> i32 + Send + use<>> {
         let mut builder = CommandBuilder::new(process::own_program()?);
-        builder.args(["keep".into(), scratch.into(), "--".into()].into_iter().chain(command));
+        builder.args(
+            ["keep".into(), scratch.into(), "--".into()]
+                .into_iter()
+                .chain(command),
+        );
         builder.env_clear();
-        environment.iter().for_each(|(name, value)| builder.env(name, value));
+        environment
+            .iter()
+            .for_each(|(name, value)| builder.env(name, value));
         builder.cwd(folder);
-        let slave = self.slave.lock().take().ok_or(io::ErrorKind::AlreadyExists)?;
+        let slave = self
+            .slave
+            .lock()
+            .take()
+            .ok_or(io::ErrorKind::AlreadyExists)?;
         let mut child = slave.spawn_command(builder).map_err(io::Error::other)?;
         let pid = child.process_id().ok_or(io::ErrorKind::NotFound)?;
         self.keeper.get_or_init(|| pid);
@@ -96,7 +116,11 @@ impl Pty {
                 _ => return Read::Closed,
             }
             let patience = patience.and_then(|patience| Timespec::try_from(patience).ok());
-            if poll(&mut [PollFd::new(&self.master, PollFlags::IN)], patience.as_ref()) == Ok(0) {
+            if poll(
+                &mut [PollFd::new(&self.master, PollFlags::IN)],
+                patience.as_ref(),
+            ) == Ok(0)
+            {
                 return Read::Quiet;
             }
         }
@@ -122,8 +146,15 @@ impl Pty {
         if self.input_mode() == InputMode::Keys {
             return typed;
         }
-        let in_parts = |line: &[u8]| line.chunks(LINE_BUFFER).collect::<Vec<_>>().join(&END_OF_FILE);
-        typed.split_inclusive(|byte| *byte == b'\r').flat_map(in_parts).collect()
+        let in_parts = |line: &[u8]| {
+            line.chunks(LINE_BUFFER)
+                .collect::<Vec<_>>()
+                .join(&END_OF_FILE)
+        };
+        typed
+            .split_inclusive(|byte| *byte == b'\r')
+            .flat_map(in_parts)
+            .collect()
     }
 
     /// Drops input that the last command left unread, and undoes its changes to the terminal's modes.
@@ -134,12 +165,20 @@ impl Pty {
             Mode::empty(),
         )?;
         termios::tcflush(&slave, QueueSelector::IFlush)?;
-        Ok(termios::tcsetattr(&self.master, OptionalActions::Now, &self.modes)?)
+        Ok(termios::tcsetattr(
+            &self.master,
+            OptionalActions::Now,
+            &self.modes,
+        )?)
     }
 
     pub fn input_mode(&self) -> InputMode {
-        let modes = termios::tcgetattr(&self.master).map_or(LocalModes::ICANON, |modes| modes.local_modes);
-        match (modes.contains(LocalModes::ICANON), modes.contains(LocalModes::ECHO)) {
+        let modes =
+            termios::tcgetattr(&self.master).map_or(LocalModes::ICANON, |modes| modes.local_modes);
+        match (
+            modes.contains(LocalModes::ICANON),
+            modes.contains(LocalModes::ECHO),
+        ) {
             (true, true) => InputMode::Lines,
             (true, false) => InputMode::Secret,
             (false, _) => InputMode::Keys,
@@ -148,8 +187,14 @@ impl Pty {
 
     #[cfg(target_os = "linux")]
     pub fn wait_state(&self) -> TtyWaitState {
-        match (self.keeper.get(), self.foreground(), rustix::fs::stat(&self.path)) {
-            (Some(keeper), Some(group), Ok(terminal)) => super::linux::wait_state(*keeper, group, terminal.st_rdev),
+        match (
+            self.keeper.get(),
+            self.foreground(),
+            rustix::fs::stat(&self.path),
+        ) {
+            (Some(keeper), Some(group), Ok(terminal)) => {
+                super::linux::wait_state(*keeper, group, terminal.st_rdev)
+            }
             _ => TtyWaitState::Unknown,
         }
     }
@@ -169,8 +214,9 @@ impl Pty {
     /// The processes that run beside the shell, less those of `earlier` and their descendants.
     pub fn processes_since(&self, earlier: &[Pid]) -> Vec<Pid> {
         let own = self.lineage.get().map_or(&[][..], Vec::as_slice);
-        let mut found =
-            self.keeper.get().map_or(Vec::new(), |keeper| tree::descendants(*keeper, |pid| !earlier.contains(&pid)));
+        let mut found = self.keeper.get().map_or(Vec::new(), |keeper| {
+            tree::descendants(*keeper, |pid| !earlier.contains(&pid))
+        });
         found.retain(|pid| !own.contains(pid));
         found
     }
@@ -189,7 +235,10 @@ impl Pty {
     }
 
     pub fn interrupt_shell(&self) {
-        self.lineage.get().and_then(|lineage| lineage.first()).inspect(|shell| tree::signal(**shell, Signal::INT));
+        self.lineage
+            .get()
+            .and_then(|lineage| lineage.first())
+            .inspect(|shell| tree::signal(**shell, Signal::INT));
     }
 
     /// Tells the keeper to end everything.
@@ -201,7 +250,9 @@ impl Pty {
     }
 
     fn foreground(&self) -> Option<Pid> {
-        termios::tcgetpgrp(&self.master).ok().map(|group| group.as_raw_pid().unsigned_abs())
+        termios::tcgetpgrp(&self.master)
+            .ok()
+            .map(|group| group.as_raw_pid().unsigned_abs())
     }
 }
 
@@ -213,5 +264,10 @@ pub fn make_pipe(path: &Path) -> io::Result<File> {
     if unsafe { libc::mkfifo(name.as_ptr(), 0o600) } != 0 {
         return Err(io::Error::last_os_error());
     }
-    Ok(rustix::fs::open(path, OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?.into())
+    Ok(rustix::fs::open(
+        path,
+        OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC,
+        Mode::empty(),
+    )?
+    .into())
 }

@@ -16,9 +16,13 @@ use parking_lot::Mutex;
 use portable_pty::{CommandBuilder, PtyPair, PtySize, native_pty_system};
 use win32job::{ExtendedLimitInfo, Job};
 use windows_sys::Win32::Foundation::INVALID_HANDLE_VALUE;
-use windows_sys::Win32::Storage::FileSystem::{FILE_FLAG_FIRST_PIPE_INSTANCE, PIPE_ACCESS_OUTBOUND};
+use windows_sys::Win32::Storage::FileSystem::{
+    FILE_FLAG_FIRST_PIPE_INSTANCE, PIPE_ACCESS_OUTBOUND,
+};
 use windows_sys::Win32::System::JobObjects::TerminateJobObject;
-use windows_sys::Win32::System::Pipes::{CreateNamedPipeW, PIPE_NOWAIT, PIPE_REJECT_REMOTE_CLIENTS};
+use windows_sys::Win32::System::Pipes::{
+    CreateNamedPipeW, PIPE_NOWAIT, PIPE_REJECT_REMOTE_CLIENTS,
+};
 use windows_sys::Win32::System::Threading::{OpenProcess, PROCESS_TERMINATE, TerminateProcess};
 
 use super::{Force, InputMode, Read, TtyWaitState};
@@ -44,9 +48,18 @@ pub struct Pty {
 impl Pty {
     /// The console's pipes can only block, so a thread serves each.
     pub fn open() -> io::Result<Self> {
-        let size = PtySize { rows: ROWS as u16, cols: COLUMNS as u16, ..PtySize::default() };
-        let console = native_pty_system().openpty(size).map_err(io::Error::other)?;
-        let mut reader = console.master.try_clone_reader().map_err(io::Error::other)?;
+        let size = PtySize {
+            rows: ROWS as u16,
+            cols: COLUMNS as u16,
+            ..PtySize::default()
+        };
+        let console = native_pty_system()
+            .openpty(size)
+            .map_err(io::Error::other)?;
+        let mut reader = console
+            .master
+            .try_clone_reader()
+            .map_err(io::Error::other)?;
         let mut writer = console.master.take_writer().map_err(io::Error::other)?;
         let ((printed, output), (input, typed)) = (sync_channel(16), sync_channel::<Vec<u8>>(16));
         std::thread::Builder::new().spawn(move || {
@@ -56,10 +69,20 @@ impl Pty {
                 drop(printed.send(buffer[..count].to_vec()));
             }
         })?;
-        std::thread::Builder::new().spawn(move || typed.iter().try_for_each(|bytes| writer.write_all(&bytes)))?;
-        let job = Arc::new(Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close())?);
+        std::thread::Builder::new()
+            .spawn(move || typed.iter().try_for_each(|bytes| writer.write_all(&bytes)))?;
+        let job = Arc::new(Job::create_with_limit_info(
+            ExtendedLimitInfo::new().limit_kill_on_job_close(),
+        )?);
         let (console, output) = (Mutex::new(Some(console)), Mutex::new(output));
-        Ok(Self { path: PathBuf::new(), console, output, input, job, own: OnceLock::new() })
+        Ok(Self {
+            path: PathBuf::new(),
+            console,
+            output,
+            input,
+            job,
+            own: OnceLock::new(),
+        })
     }
 
     /// The result waits until nothing of `command` is left, and gives its status.
@@ -72,13 +95,29 @@ impl Pty {
     ) -> io::Result<impl FnOnce() -> i32 + Send + use<>> {
         let mut builder = CommandBuilder::from_argv(command);
         builder.env_clear();
-        environment.iter().for_each(|(name, value)| builder.env(name, value));
+        environment
+            .iter()
+            .for_each(|(name, value)| builder.env(name, value));
         // No process can start in a folder with a long path. The first command moves the shell there.
-        builder.cwd(folder.ancestors().find(|folder| folder.as_os_str().len() < 240).unwrap_or(folder));
-        let console = self.console.lock().take().ok_or(io::ErrorKind::AlreadyExists)?;
-        let mut child = console.slave.spawn_command(builder).map_err(io::Error::other)?;
+        builder.cwd(
+            folder
+                .ancestors()
+                .find(|folder| folder.as_os_str().len() < 240)
+                .unwrap_or(folder),
+        );
+        let console = self
+            .console
+            .lock()
+            .take()
+            .ok_or(io::ErrorKind::AlreadyExists)?;
+        let mut child = console
+            .slave
+            .spawn_command(builder)
+            .map_err(io::Error::other)?;
         // PowerShell takes far longer than this to start any process of its own.
-        let joined = self.job.assign_process(child.as_raw_handle().unwrap_or_default() as isize);
+        let joined = self
+            .job
+            .assign_process(child.as_raw_handle().unwrap_or_default() as isize);
         joined.inspect_err(|_| drop(child.kill()))?;
         let job = self.job.clone();
         Ok(move || {
@@ -92,7 +131,11 @@ impl Pty {
 
     /// Waits for output, for at most `patience` if that is given.
     pub fn read(&self, buffer: &mut [u8], patience: Option<Duration>) -> Read {
-        match self.output.lock().recv_timeout(patience.unwrap_or(Duration::MAX)) {
+        match self
+            .output
+            .lock()
+            .recv_timeout(patience.unwrap_or(Duration::MAX))
+        {
             Ok(bytes) => Read::Bytes(bytes.as_slice().read(buffer).unwrap_or(0)),
             Err(RecvTimeoutError::Timeout) => Read::Quiet,
             Err(RecvTimeoutError::Disconnected) => Read::Closed,
@@ -139,20 +182,35 @@ impl Pty {
     pub fn processes_since(&self, earlier: &[Pid]) -> Vec<Pid> {
         let mut found = self.members();
         found.retain(|pid| !self.own.get().is_some_and(|own| own.contains(pid)));
-        let line =
-            |pid: Pid| std::iter::successors(Some(pid), |pid| process::parent(*pid).filter(|up| found.contains(up)));
-        let is_new = |pid: &Pid| earlier.is_empty() || !line(*pid).take(found.len()).any(|pid| earlier.contains(&pid));
+        let line = |pid: Pid| {
+            std::iter::successors(Some(pid), |pid| {
+                process::parent(*pid).filter(|up| found.contains(up))
+            })
+        };
+        let is_new = |pid: &Pid| {
+            earlier.is_empty()
+                || !line(*pid)
+                    .take(found.len())
+                    .any(|pid| earlier.contains(&pid))
+        };
         found.iter().copied().filter(is_new).collect()
     }
 
     /// Ends the processes that are newer than `earlier`. An interrupt has reached them through the console.
     pub fn signal_since(&self, earlier: &[Pid], force: Force) {
-        for pid in self.processes_since(earlier).into_iter().filter(|_| force != Force::Interrupt) {
+        for pid in self
+            .processes_since(earlier)
+            .into_iter()
+            .filter(|_| force != Force::Interrupt)
+        {
             // SAFETY: a handle that is not null is this function's to own. The process may have ended already.
             unsafe {
                 let process = OpenProcess(PROCESS_TERMINATE, 0, pid);
                 if !process.is_null() {
-                    TerminateProcess(OwnedHandle::from_raw_handle(process).as_raw_handle(), KILLED);
+                    TerminateProcess(
+                        OwnedHandle::from_raw_handle(process).as_raw_handle(),
+                        KILLED,
+                    );
                 }
             }
         }
@@ -168,7 +226,12 @@ impl Pty {
     }
 
     fn members(&self) -> Vec<Pid> {
-        self.job.query_process_id_list().unwrap_or_default().into_iter().map(|pid| pid as Pid).collect()
+        self.job
+            .query_process_id_list()
+            .unwrap_or_default()
+            .into_iter()
+            .map(|pid| pid as Pid)
+            .collect()
     }
 }
 
@@ -179,14 +242,28 @@ fn end_all(job: &Job) {
 
 /// Makes a named pipe for one reader, and writes its name at `path`. No write blocks.
 pub fn make_pipe(path: &Path) -> io::Result<File> {
-    let name = format!("longarm-{:016x}", getrandom::u64().map_err(io::Error::other)?);
+    let name = format!(
+        "longarm-{:016x}",
+        getrandom::u64().map_err(io::Error::other)?
+    );
     std::fs::write(path, &name)?;
     let wide: Vec<u16> = format!("\\\\.\\pipe\\{name}\0").encode_utf16().collect();
-    let (access, mode) =
-        (PIPE_ACCESS_OUTBOUND | FILE_FLAG_FIRST_PIPE_INSTANCE, PIPE_NOWAIT | PIPE_REJECT_REMOTE_CLIENTS);
+    let (access, mode) = (
+        PIPE_ACCESS_OUTBOUND | FILE_FLAG_FIRST_PIPE_INSTANCE,
+        PIPE_NOWAIT | PIPE_REJECT_REMOTE_CLIENTS,
+    );
     // SAFETY: the name ends with a NUL, and a handle that is valid is this function's to own.
     unsafe {
-        match CreateNamedPipeW(wide.as_ptr(), access, mode, 1, 128 * 1024, 0, 0, std::ptr::null()) {
+        match CreateNamedPipeW(
+            wide.as_ptr(),
+            access,
+            mode,
+            1,
+            128 * 1024,
+            0,
+            0,
+            std::ptr::null(),
+        ) {
             INVALID_HANDLE_VALUE => Err(io::Error::last_os_error()),
             pipe => Ok(File::from_raw_handle(pipe)),
         }

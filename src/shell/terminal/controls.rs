@@ -43,7 +43,11 @@ impl Controls {
 
     /// `text` has no control characters.
     pub fn write(&mut self, text: &str) {
-        if let Some(last) = text.chars().next_back().filter(|_| self.screen.is_none() && !self.in_status_bar) {
+        if let Some(last) = text
+            .chars()
+            .next_back()
+            .filter(|_| self.screen.is_none() && !self.in_status_bar)
+        {
             self.last_printed = last;
             self.transcript.write(text);
         }
@@ -77,7 +81,8 @@ impl Controls {
 
     fn restore_cursor(&mut self) {
         self.in_status_bar = false;
-        self.transcript.move_to(self.saved_cursor.0, self.saved_cursor.1);
+        self.transcript
+            .move_to(self.saved_cursor.0, self.saved_cursor.1);
     }
 
     fn edit(&mut self, action: char, first: usize, second: usize) {
@@ -93,10 +98,15 @@ impl Controls {
             _ if self.in_status_bar => {}
             ('A' | 'F', _) => {
                 self.addressed = false;
-                transcript.move_to(row.saturating_sub(count), if action == 'A' { column } else { 0 });
+                transcript.move_to(
+                    row.saturating_sub(count),
+                    if action == 'A' { column } else { 0 },
+                );
             }
             ('B' | 'e', _) => transcript.move_to(row + count, column),
-            ('C' | 'a', _) => transcript.move_to(row, (column + count).min(column.max(COLUMNS - 1))),
+            ('C' | 'a', _) => {
+                transcript.move_to(row, (column + count).min(column.max(COLUMNS - 1)))
+            }
             ('D', _) => transcript.move_to(row, column.saturating_sub(count)),
             ('E', _) => transcript.move_to(row + count, 0),
             ('G' | '`', _) => transcript.move_to(row, count.min(COLUMNS) - 1),
@@ -114,7 +124,13 @@ impl Controls {
             ('L', _) => transcript.insert_lines(count),
             ('M', _) => transcript.delete_lines(count),
             ('b', _) => transcript.write(&self.last_printed.to_string().repeat(count.min(COLUMNS))),
-            ('r', _) => self.status_row = if (1..ROWS).contains(&second) { second } else { usize::MAX },
+            ('r', _) => {
+                self.status_row = if (1..ROWS).contains(&second) {
+                    second
+                } else {
+                    usize::MAX
+                }
+            }
             ('s', _) => self.saved_cursor = (row, column),
             _ => {}
         }
@@ -139,9 +155,17 @@ impl vte::Perform for Controls {
         }
     }
 
-    fn csi_dispatch(&mut self, parameters: &vte::Params, intermediates: &[u8], _ignore: bool, action: char) {
+    fn csi_dispatch(
+        &mut self,
+        parameters: &vte::Params,
+        intermediates: &[u8],
+        _ignore: bool,
+        action: char,
+    ) {
         self.sequence_ended = true;
-        let mut numbers = parameters.iter().filter_map(|parameter| parameter.first().copied());
+        let mut numbers = parameters
+            .iter()
+            .filter_map(|parameter| parameter.first().copied());
         if let (b"?", 'h' | 'l') = (intermediates, action) {
             return numbers.for_each(|mode| self.set_mode(mode, action == 'h'));
         }
@@ -151,7 +175,11 @@ impl vte::Perform for Controls {
             (b"", 'n', 5) => self.answer(format_args!("\x1b[0n")),
             (b"", 'n', 6) => {
                 let (row, column) = self.cursor();
-                self.answer(format_args!("\x1b[{};{}R", row + 1, column.min(COLUMNS - 1) + 1));
+                self.answer(format_args!(
+                    "\x1b[{};{}R",
+                    row + 1,
+                    column.min(COLUMNS - 1) + 1
+                ));
             }
             (b"", 'c', 0) => self.answer(format_args!("\x1b[?62;22c")),
             (b">", 'c', 0) => self.answer(format_args!("\x1b[>1;10;0c")),

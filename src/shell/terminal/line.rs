@@ -23,11 +23,17 @@ pub fn seek(line: &mut String, column: usize) -> Position {
                 return Position { byte, beyond: 0 };
             }
             line.replace_range(byte..=byte, &" ".repeat(next - reached));
-            return Position { byte: byte + column - reached, beyond: 0 };
+            return Position {
+                byte: byte + column - reached,
+                beyond: 0,
+            };
         }
         reached = next;
     }
-    Position { byte: line.len(), beyond: column - reached }
+    Position {
+        byte: line.len(),
+        beyond: column - reached,
+    }
 }
 
 /// Writes `character` over what stands at `spot`, and gives the spot after it.
@@ -51,12 +57,19 @@ pub fn overwrite(line: &mut String, spot: Position, character: char) -> Position
     if covered > width(character) {
         line.insert(after, ' ');
     }
-    Position { byte: after, beyond: 0 }
+    Position {
+        byte: after,
+        beyond: 0,
+    }
 }
 
 /// The column after `character`, written at `column`.
 pub fn advance(column: usize, character: char) -> usize {
-    if character == '\t' { (column / 8 + 1) * 8 } else { column + width(character) }
+    if character == '\t' {
+        (column / 8 + 1) * 8
+    } else {
+        column + width(character)
+    }
 }
 
 fn width(character: char) -> usize {

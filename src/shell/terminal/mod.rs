@@ -33,12 +33,21 @@ pub struct Terminal {
 impl Terminal {
     pub fn new() -> Self {
         let decoder = encoding_rs::UTF_8.new_decoder_without_bom_handling();
-        Self { decoder, parser: vte::Parser::new(), controls: Controls::new(), in_sequence: None, grid: None }
+        Self {
+            decoder,
+            parser: vte::Parser::new(),
+            controls: Controls::new(),
+            in_sequence: None,
+            grid: None,
+        }
     }
 
     /// For a stream of screen repaints.
     pub fn with_grid() -> Self {
-        Self { grid: Some(Box::new(Grid::new())), ..Self::new() }
+        Self {
+            grid: Some(Box::new(Grid::new())),
+            ..Self::new()
+        }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
@@ -57,9 +66,15 @@ impl Terminal {
             if let Some(screen) = self.controls.screen.as_mut().filter(|_| on_screen) {
                 screen.process(read.as_bytes());
             }
-            if self.in_sequence.is_some_and(|length| length >= SEQUENCE_LIMIT) {
+            if self
+                .in_sequence
+                .is_some_and(|length| length >= SEQUENCE_LIMIT)
+            {
                 self.parser.advance(&mut self.controls, CANCEL.as_bytes());
-                self.controls.screen.iter_mut().for_each(|screen| screen.process(CANCEL.as_bytes()));
+                self.controls
+                    .screen
+                    .iter_mut()
+                    .for_each(|screen| screen.process(CANCEL.as_bytes()));
                 self.in_sequence = None;
             }
             rest = unread;
@@ -87,7 +102,9 @@ impl Terminal {
 
     /// Text that can no longer change. The caller empties it.
     pub fn settled(&mut self) -> &mut String {
-        self.grid.as_mut().map_or(&mut self.controls.transcript.settled, |grid| grid.settled())
+        self.grid
+            .as_mut()
+            .map_or(&mut self.controls.transcript.settled, |grid| grid.settled())
     }
 
     /// The text after the settled text.
@@ -100,7 +117,10 @@ impl Terminal {
     }
 
     pub fn cursor_line(&self) -> String {
-        self.grid.as_ref().map_or_else(|| self.controls.transcript.cursor_line().to_owned(), |grid| grid.cursor_line())
+        self.grid.as_ref().map_or_else(
+            || self.controls.transcript.cursor_line().to_owned(),
+            |grid| grid.cursor_line(),
+        )
     }
 
     pub fn is_full_screen(&self) -> bool {
@@ -109,7 +129,10 @@ impl Terminal {
 
     pub fn screen(&self) -> Option<String> {
         let screen = self.controls.screen.as_ref()?.screen();
-        let mut rows: Vec<String> = screen.rows(0, u16::MAX).map(|row| row.trim_end().to_owned()).collect();
+        let mut rows: Vec<String> = screen
+            .rows(0, u16::MAX)
+            .map(|row| row.trim_end().to_owned())
+            .collect();
         // Editors fill the space below a short file with one row, over and over.
         rows.dedup_by(|later, earlier| later == earlier && later == "~");
         Some(rows.join("\n").trim_end().to_owned())
@@ -128,7 +151,9 @@ impl Terminal {
     fn read_text(&mut self, text: &str) -> usize {
         let (plain, rest) = text.split_at(plain_length(text.as_bytes()));
         self.controls.write(plain);
-        let Some(next) = rest.chars().next() else { return plain.len() };
+        let Some(next) = rest.chars().next() else {
+            return plain.len();
+        };
         match u8::try_from(next) {
             Ok(0x1b) => {
                 self.in_sequence = Some(0);
@@ -143,7 +168,9 @@ impl Terminal {
     fn read_sequence(&mut self, text: &str, length: usize) -> usize {
         let allowed = &text[..text.ceil_char_boundary(SEQUENCE_LIMIT - length)];
         self.controls.sequence_ended = false;
-        let taken = self.parser.advance_until_terminated(&mut self.controls, allowed.as_bytes());
+        let taken = self
+            .parser
+            .advance_until_terminated(&mut self.controls, allowed.as_bytes());
         self.in_sequence = (!self.controls.sequence_ended).then_some(length + taken);
         text.ceil_char_boundary(taken)
     }
@@ -154,8 +181,15 @@ fn plain_length(bytes: &[u8]) -> usize {
     let special = |byte: &u8| (*byte < 0x20) | (*byte == 0x7f) | (*byte == 0xc2);
     // Whole blocks are tested without branching, which the compiler turns into vector instructions.
     let blocks = bytes.as_chunks::<16>().0.iter();
-    let clean = 16 * blocks.take_while(|block| !block.iter().fold(false, |any, byte| any | special(byte))).count();
-    clean + bytes[clean..].iter().position(special).unwrap_or(bytes.len() - clean)
+    let clean = 16
+        * blocks
+            .take_while(|block| !block.iter().fold(false, |any, byte| any | special(byte)))
+            .count();
+    clean
+        + bytes[clean..]
+            .iter()
+            .position(special)
+            .unwrap_or(bytes.len() - clean)
 }
 
 fn new_screen() -> Box<vt100::Parser> {
@@ -163,7 +197,10 @@ fn new_screen() -> Box<vt100::Parser> {
 }
 
 fn cells(count: usize) -> NonZeroU16 {
-    u16::try_from(count).ok().and_then(NonZeroU16::new).unwrap_or(NonZeroU16::MIN)
+    u16::try_from(count)
+        .ok()
+        .and_then(NonZeroU16::new)
+        .unwrap_or(NonZeroU16::MIN)
 }
 
 #[cfg(test)]
@@ -184,7 +221,10 @@ mod tests {
             ("10%\r55%\r100%\r\n", "100%\n"),
             ("building long name\rdone              \r\n", "done\n"),
             ("long line\r\x1b[Kshort", "short"),
-            ("a 1\r\nb 1\r\n\x1b[2A\x1b[2Ka 2\r\n\x1b[2Kb 2\r\n", "a 2\nb 2\n"),
+            (
+                "a 1\r\nb 1\r\n\x1b[2A\x1b[2Ka 2\r\n\x1b[2Kb 2\r\n",
+                "a 2\nb 2\n",
+            ),
             ("one\r\ntwo\r\n\x1b[2A\x1b[Jthree\r\n", "three\n"),
             ("before\r\n\x1b[H\x1b[2J\x1b[3Jafter", "before\nafter"),
             ("before\r\n\x1b[1;1H\x1b[0Jafter", "before\nafter"),
@@ -194,10 +234,16 @@ mod tests {
             ("a\tb\rxy", "xy      b"),
             ("abc\x1b[2D\x1b[1@X\x1b[P", "aXc"),
             ("a\0b\x07\u{9b}c\u{a0}", "abc\u{a0}"),
-            ("\x1b]8;;https://example.com\x1b\\link\x1b]8;;\x1b\\", "link"),
+            (
+                "\x1b]8;;https://example.com\x1b\\link\x1b]8;;\x1b\\",
+                "link",
+            ),
             ("a\r\n\x1b[?1049hhidden\x1b[?1049lb", "a\nb"),
             ("a\r\n\x1b[?1049h\x1b[2;1Hcrashed", "a\n\ncrashed"),
-            ("\x1b[0;49rone\r\n\x1b7\x1b[50;0fProgress\x1b8two\r\n", "one\ntwo\n"),
+            (
+                "\x1b[0;49rone\r\n\x1b7\x1b[50;0fProgress\x1b8two\r\n",
+                "one\ntwo\n",
+            ),
         ] {
             assert_eq!(render(printed), seen, "{printed:?}");
         }
@@ -214,16 +260,27 @@ mod tests {
     fn repaints_read_as_the_lines_that_were_printed() {
         let (long, mut terminal) = ("界xy".repeat(150), Terminal::with_grid());
         let blank_screen = format!("\x1b[H{}\x1b[K\x1b[H", "\x1b[K\r\n".repeat(ROWS - 1));
-        terminal.feed(format!("{blank_screen}{long}\x1b[6;1Hafter a gap   \r\n{}", "line\r\n".repeat(80)).as_bytes());
+        terminal.feed(
+            format!(
+                "{blank_screen}{long}\x1b[6;1Hafter a gap   \r\n{}",
+                "line\r\n".repeat(80)
+            )
+            .as_bytes(),
+        );
         terminal.finish();
-        assert_eq!(*terminal.settled(), format!("{long}\n\nafter a gap\n{}", "line\n".repeat(80)));
+        assert_eq!(
+            *terminal.settled(),
+            format!("{long}\n\nafter a gap\n{}", "line\n".repeat(80))
+        );
     }
 
     #[test]
     fn a_repaint_that_is_split_inside_a_character_loses_none() {
         let mut terminal = Terminal::with_grid();
         let (first, second) = "été".as_bytes().split_at(1);
-        [first, second].into_iter().for_each(|read| terminal.feed(read));
+        [first, second]
+            .into_iter()
+            .for_each(|read| terminal.feed(read));
         terminal.finish();
         assert_eq!(*terminal.settled(), "été");
     }

@@ -34,21 +34,36 @@ impl Transcript {
 
     /// The text that may still change.
     pub fn open_text(&self) -> String {
-        let last = self.lines.iter().rposition(|line| !line.is_empty()).unwrap_or(0).max(self.row);
-        self.lines.range(..=last).map(String::as_str).collect::<Vec<_>>().join("\n")
+        let last = self
+            .lines
+            .iter()
+            .rposition(|line| !line.is_empty())
+            .unwrap_or(0)
+            .max(self.row);
+        self.lines
+            .range(..=last)
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     /// Makes everything final.
     pub fn settle(&mut self) {
         let settled = std::mem::take(&mut self.settled) + &self.open_text();
-        *self = Self { settled, ..Self::new() };
+        *self = Self {
+            settled,
+            ..Self::new()
+        };
     }
 
     /// As [`Self::settle`], so that what follows starts on a line of its own.
     pub fn turn_page(&mut self) {
         let open = self.open_text();
         if open.trim().is_empty() {
-            *self = Self { settled: std::mem::take(&mut self.settled), ..Self::new() };
+            *self = Self {
+                settled: std::mem::take(&mut self.settled),
+                ..Self::new()
+            };
             return;
         }
         self.settle();
@@ -96,7 +111,8 @@ impl Transcript {
     }
 
     pub fn backspace(&mut self) {
-        if self.spot.beyond == 0 && self.cursor_line()[..self.spot.byte].ends_with(|last: char| last.is_ascii_graphic())
+        if self.spot.beyond == 0
+            && self.cursor_line()[..self.spot.byte].ends_with(|last: char| last.is_ascii_graphic())
         {
             self.spot.byte -= 1;
         } else {
@@ -123,7 +139,8 @@ impl Transcript {
         self.spot = Position::default();
         if self.row + 1 < ROWS {
             self.row += 1;
-            self.lines.resize(self.lines.len().max(self.row + 1), String::new());
+            self.lines
+                .resize(self.lines.len().max(self.row + 1), String::new());
         } else if let Some(mut oldest) = self.lines.pop_front() {
             self.settled.push_str(&oldest);
             self.settled.push('\n');
@@ -134,7 +151,8 @@ impl Transcript {
 
     pub fn move_to(&mut self, row: usize, column: usize) {
         self.row = row.min(ROWS - 1);
-        self.lines.resize(self.lines.len().max(self.row + 1), String::new());
+        self.lines
+            .resize(self.lines.len().max(self.row + 1), String::new());
         let line = &mut self.lines[self.row];
         self.spot = line::seek(line, column);
         self.spot.beyond = self.spot.beyond.min(COLUMNS);
@@ -150,7 +168,11 @@ impl Transcript {
         let line = &mut self.lines[row];
         let start = line::seek(line, column).byte;
         let end = line::seek(line, column.saturating_add(removed)).byte;
-        let blanks = if end == line.len() || line.len() >= LINE_LIMIT { 0 } else { blanks.min(COLUMNS) };
+        let blanks = if end == line.len() || line.len() >= LINE_LIMIT {
+            0
+        } else {
+            blanks.min(COLUMNS)
+        };
         line.replace_range(start..end, &" ".repeat(blanks));
         self.move_to(row, cursor);
     }
@@ -161,7 +183,8 @@ impl Transcript {
     }
 
     pub fn delete_lines(&mut self, count: usize) {
-        self.lines.drain(self.row..self.lines.len().min(self.row + count));
+        self.lines
+            .drain(self.row..self.lines.len().min(self.row + count));
         self.move_to(self.row, 0);
     }
 

@@ -21,19 +21,35 @@ use tower::ServiceExt;
 pub const SILENCE_LIMIT: Duration = Duration::from_secs(8);
 
 /// Without `tls`, for a stand-in on loopback.
-pub async fn dial(host: &str, port: u16, tls: Option<Arc<ClientConfig>>) -> io::Result<Box<dyn IoStream>> {
+pub async fn dial(
+    host: &str,
+    port: u16,
+    tls: Option<Arc<ClientConfig>>,
+) -> io::Result<Box<dyn IoStream>> {
     let connect = async {
-        let Some(tls) = tls else { return Ok(Box::new(TcpStream::connect((host, port)).await?) as Box<dyn IoStream>) };
-        let target: Uri = format!("https://{host}:{port}").parse().map_err(io::Error::other)?;
-        let proxy = Matcher::from_system().intercept(&target).filter(|proxy| proxy.uri().scheme_str() == Some("http"));
+        let Some(tls) = tls else {
+            return Ok(Box::new(TcpStream::connect((host, port)).await?) as Box<dyn IoStream>);
+        };
+        let target: Uri = format!("https://{host}:{port}")
+            .parse()
+            .map_err(io::Error::other)?;
+        let proxy = Matcher::from_system()
+            .intercept(&target)
+            .filter(|proxy| proxy.uri().scheme_str() == Some("http"));
         let stream = match proxy {
             Some(proxy) => through_proxy(&proxy, target).await?,
             None => TcpStream::connect((host, port)).await?,
         };
         let name = host.to_owned().try_into().map_err(io::Error::other)?;
-        Ok(Box::new(tokio_rustls::TlsConnector::from(tls).connect(name, stream).await?) as Box<dyn IoStream>)
+        Ok(Box::new(
+            tokio_rustls::TlsConnector::from(tls)
+                .connect(name, stream)
+                .await?,
+        ) as Box<dyn IoStream>)
     };
-    timeout(SILENCE_LIMIT, connect).await.unwrap_or_else(|_| Err(io::Error::other("it does not answer")))
+    timeout(SILENCE_LIMIT, connect)
+        .await
+        .unwrap_or_else(|_| Err(io::Error::other("it does not answer")))
 }
 
 async fn through_proxy(proxy: &Intercept, target: Uri) -> io::Result<TcpStream> {
@@ -45,7 +61,9 @@ async fn through_proxy(proxy: &Intercept, target: Uri) -> io::Result<TcpStream> 
         Ok(stream) => Ok(stream.into_inner()),
         Err(error) => {
             let proxy = proxy.uri().host().unwrap_or_default();
-            Err(io::Error::other(format!("the proxy {proxy} gave a {error}; NO_PROXY can leave it out")))
+            Err(io::Error::other(format!(
+                "the proxy {proxy} gave a {error}; NO_PROXY can leave it out"
+            )))
         }
     }
 }

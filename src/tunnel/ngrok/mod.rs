@@ -47,7 +47,11 @@ pub async fn run(settings: NgrokSettings, router: Router, state: watch::Sender<T
             let Err(setback) = session.serve(&arrivals).await;
             lost_at = session.progress.lock().lost_at;
             session.report(&setback);
-            pause = if began.elapsed() > STALE_HOLD { FIRST_PAUSE } else { longer(pause) };
+            pause = if began.elapsed() > STALE_HOLD {
+                FIRST_PAUSE
+            } else {
+                longer(pause)
+            };
             sleep(setback.long_pause.unwrap_or(pause)).await;
         }
     };
@@ -81,23 +85,47 @@ struct Progress {
 }
 
 impl NgrokSession {
-    fn new(settings: NgrokSettings, state: watch::Sender<TunnelState>, lost_at: Option<Instant>) -> Arc<Self> {
-        let progress = Mutex::new(Progress { lost_at, ..Progress::default() });
-        Arc::new(Self { settings, state, progress, over: CancellationToken::new() })
+    fn new(
+        settings: NgrokSettings,
+        state: watch::Sender<TunnelState>,
+        lost_at: Option<Instant>,
+    ) -> Arc<Self> {
+        let progress = Mutex::new(Progress {
+            lost_at,
+            ..Progress::default()
+        });
+        Arc::new(Self {
+            settings,
+            state,
+            progress,
+            over: CancellationToken::new(),
+        })
     }
 
-    async fn serve(self: &Arc<Self>, arrivals: &mpsc::Sender<EndpointConn>) -> Result<Infallible, TunnelError> {
+    async fn serve(
+        self: &Arc<Self>,
+        arrivals: &mpsc::Sender<EndpointConn>,
+    ) -> Result<Infallible, TunnelError> {
         let _end_on_exit = self.over.clone().drop_guard();
-        let (_session, mut tunnel) = self.listen().await.map_err(|setback| self.cause_or(setback))?;
+        let (_session, mut tunnel) = self
+            .listen()
+            .await
+            .map_err(|setback| self.cause_or(setback))?;
         self.progress.lock().address = Some(tunnel.url().trim_end_matches('/').to_owned());
         self.report_connected();
         loop {
             match tunnel.next().await {
                 Some(Ok(connection)) => {
                     self.report_connected();
-                    arrivals.send(connection).await.map_err(TunnelError::network)?;
+                    arrivals
+                        .send(connection)
+                        .await
+                        .map_err(TunnelError::network)?;
                 }
-                Some(Err(AcceptError::ListenerClosed { message, error_code })) => {
+                Some(Err(AcceptError::ListenerClosed {
+                    message,
+                    error_code,
+                })) => {
                     return Err(remedy::refused(error_code.as_deref(), &message, false));
                 }
                 _ => return Err(self.cause_or(remedy::dropped())),
@@ -111,13 +139,25 @@ impl NgrokSession {
         builder.authtoken(&self.settings.token);
         // `client_info` would replace the SDK's name and version, which ngrok checks.
         builder.metadata(concat!("longarm ", env!("CARGO_PKG_VERSION")));
-        builder.connector(move |host, port, tls, ended_by| session.clone().link(host, port, tls, ended_by));
-        builder.heartbeat_interval(HEARTBEAT).map_err(TunnelError::network)?;
+        builder.connector(move |host, port, tls, ended_by| {
+            session.clone().link(host, port, tls, ended_by)
+        });
+        builder
+            .heartbeat_interval(HEARTBEAT)
+            .map_err(TunnelError::network)?;
         if let Some(server) = &self.settings.server {
-            let (host, port) = (server.host_str().unwrap_or_default(), server.port_or_known_default().unwrap_or(443));
-            builder.server_addr(format!("{host}:{port}")).map_err(TunnelError::network)?;
+            let (host, port) = (
+                server.host_str().unwrap_or_default(),
+                server.port_or_known_default().unwrap_or(443),
+            );
+            builder
+                .server_addr(format!("{host}:{port}"))
+                .map_err(TunnelError::network)?;
         }
-        let session = builder.connect().await.map_err(|error| self.refused(&error))?;
+        let session = builder
+            .connect()
+            .await
+            .map_err(|error| self.refused(&error))?;
         let mut endpoint = session.http_endpoint();
         // Left unset, this would tell ngrok the host's name and the program's path.
         endpoint.forwards_to("longarm");
@@ -129,7 +169,10 @@ impl NgrokSession {
             TrafficPolicy::Custom(policy) => drop(endpoint.traffic_policy(policy)),
             TrafficPolicy::Off => {}
         }
-        let tunnel = endpoint.listen().await.map_err(|error| self.refused(&error))?;
+        let tunnel = endpoint
+            .listen()
+            .await
+            .map_err(|error| self.refused(&error))?;
         Ok((session, tunnel))
     }
 
@@ -141,16 +184,25 @@ impl NgrokSession {
         tls: Arc<ClientConfig>,
         ended_by: Option<AcceptError>,
     ) -> Result<Box<dyn IoStream>, ConnectError> {
-        let is_plain = self.settings.server.as_ref().is_some_and(|server| server.scheme() == "http");
-        let dial =
-            || async { link::dial(&host, port, (!is_plain).then(|| tls.clone())).await.map_err(remedy::unreachable) };
+        let is_plain = self
+            .settings
+            .server
+            .as_ref()
+            .is_some_and(|server| server.scheme() == "http");
+        let dial = || async {
+            link::dial(&host, port, (!is_plain).then(|| tls.clone()))
+                .await
+                .map_err(remedy::unreachable)
+        };
         let is_bound = self.progress.lock().address.is_some();
         let dialled = match ended_by {
             None => dial().await,
             Some(AcceptError::Reconnect(refusal)) => Err(self.refused(&*refusal)),
-            Some(_) if is_bound => {
-                Ok(self.over.run_until_cancelled(self.redial(dial)).await.ok_or(ConnectError::Canceled)?)
-            }
+            Some(_) if is_bound => Ok(self
+                .over
+                .run_until_cancelled(self.redial(dial))
+                .await
+                .ok_or(ConnectError::Canceled)?),
             Some(_) => Err(remedy::dropped()),
         };
         let link = dialled.map_err(|setback| {
@@ -187,7 +239,11 @@ impl NgrokSession {
     }
 
     fn refused(&self, error: &impl ngrok::Error) -> TunnelError {
-        let follows_own_loss = self.progress.lock().lost_at.is_some_and(|lost| lost.elapsed() < STALE_HOLD);
+        let follows_own_loss = self
+            .progress
+            .lock()
+            .lost_at
+            .is_some_and(|lost| lost.elapsed() < STALE_HOLD);
         remedy::refused(error.error_code(), &error.msg(), follows_own_loss)
     }
 

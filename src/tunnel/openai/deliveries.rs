@@ -23,7 +23,11 @@ pub struct Deliveries(VecDeque<(blake3::Hash, Option<Awaited>)>);
 impl Deliveries {
     pub fn receive(&mut self, request_id: &str) -> Delivery {
         let id = blake3::hash(request_id.as_bytes());
-        if let Some((_, answer)) = self.0.iter().find(|(known, _)| known.as_bytes() == id.as_bytes()) {
+        if let Some((_, answer)) = self
+            .0
+            .iter()
+            .find(|(known, _)| known.as_bytes() == id.as_bytes())
+        {
             return Delivery::Again(answer.clone());
         }
         let (publish, answer) = watch::channel(None);

@@ -36,15 +36,25 @@ pub async fn run(
     let tasks = TaskTracker::new();
     match Plane::new(&settings) {
         Ok(plane) => {
-            stopping.run_until_cancelled(poll(Arc::new(plane), &settings.id, router, state, &tasks)).await;
+            stopping
+                .run_until_cancelled(poll(Arc::new(plane), &settings.id, router, state, &tasks))
+                .await;
         }
-        Err(error) => drop(state.send_replace(TunnelState::Failed { cause: format!("{error:#}") })),
+        Err(error) => drop(state.send_replace(TunnelState::Failed {
+            cause: format!("{error:#}"),
+        })),
     }
     tasks.close();
     tasks.wait().await;
 }
 
-async fn poll(plane: Arc<Plane>, id: &str, router: Router, state: watch::Sender<TunnelState>, tasks: &TaskTracker) {
+async fn poll(
+    plane: Arc<Plane>,
+    id: &str,
+    router: Router,
+    state: watch::Sender<TunnelState>,
+    tasks: &TaskTracker,
+) {
     let (places, mut deliveries) = (Arc::new(Semaphore::new(MAX_AT_ONCE)), Deliveries::default());
     let (mut backoff, mut wait) = (Backoff::default(), FIRST_POLL);
     loop {
@@ -54,22 +64,34 @@ async fn poll(plane: Arc<Plane>, id: &str, router: Router, state: watch::Sender<
         let commands = match plane.poll(places.available_permits(), wait).await {
             Ok(commands) => commands,
             Err(setback) => {
-                state.send_replace(TunnelState::Reconnecting { cause: setback.cause });
+                state.send_replace(TunnelState::Reconnecting {
+                    cause: setback.cause,
+                });
                 wait = FIRST_POLL;
                 sleep(backoff.pause(setback.long_pause)).await;
                 continue;
             }
         };
         if wait == FIRST_POLL {
-            state.send_replace(TunnelState::Connected { address: id.to_owned() });
+            state.send_replace(TunnelState::Connected {
+                address: id.to_owned(),
+            });
         }
         (backoff, wait) = (Backoff::default(), LONG_POLL);
         let mut is_any_new = false;
-        for command in commands.into_iter().filter(|command| command.deadline > Instant::now()) {
+        for command in commands
+            .into_iter()
+            .filter(|command| command.deadline > Instant::now())
+        {
             let delivery = deliveries.receive(&command.request_id);
             is_any_new |= matches!(delivery, Delivery::First(_));
-            let Ok(place) = places.clone().acquire_owned().await else { return };
-            let work = timeout_at(command.deadline, attend(plane.clone(), router.clone(), command, delivery));
+            let Ok(place) = places.clone().acquire_owned().await else {
+                return;
+            };
+            let work = timeout_at(
+                command.deadline,
+                attend(plane.clone(), router.clone(), command, delivery),
+            );
             tasks.spawn(async move { (work.await, place) });
         }
         if !is_any_new {
@@ -78,7 +100,12 @@ async fn poll(plane: Arc<Plane>, id: &str, router: Router, state: watch::Sender<
     }
 }
 
-async fn attend(plane: Arc<Plane>, router: Router, command: Command, delivery: Delivery) -> Option<()> {
+async fn attend(
+    plane: Arc<Plane>,
+    router: Router,
+    command: Command,
+    delivery: Delivery,
+) -> Option<()> {
     let answer = match delivery {
         Delivery::First(_) if command.deadline <= Instant::now() => return None,
         Delivery::First(publish) => {

@@ -44,11 +44,24 @@ struct Batch {
 }
 
 impl Plane {
-    pub fn new(OpenAiSettings { id, key, organization, base_url }: &OpenAiSettings) -> anyhow::Result<Self> {
+    pub fn new(
+        OpenAiSettings {
+            id,
+            key,
+            organization,
+            base_url,
+        }: &OpenAiSettings,
+    ) -> anyhow::Result<Self> {
         let mut headers = HeaderMap::new();
         headers.insert("x-tunnel-client-name", HeaderValue::from_static("longarm"));
-        headers.insert("x-tunnel-client-version", HeaderValue::from_static(env!("CARGO_PKG_VERSION")));
-        headers.insert("x-tunnel-mcp-server-info", HeaderValue::from_static(SERVER_INFO));
+        headers.insert(
+            "x-tunnel-client-version",
+            HeaderValue::from_static(env!("CARGO_PKG_VERSION")),
+        );
+        headers.insert(
+            "x-tunnel-mcp-server-info",
+            HeaderValue::from_static(SERVER_INFO),
+        );
         if let Some(organization) = organization {
             headers.insert("openai-organization", organization.parse()?);
         }
@@ -62,19 +75,41 @@ impl Plane {
         if base_url.scheme() == "http" {
             client = client.no_proxy();
         }
-        let base = base_url.as_str().trim_end_matches('/').trim_end_matches("/v1");
-        Ok(Self { http: client.build()?, url: format!("{base}/v1/tunnels/{id}"), key: key.clone() })
+        let base = base_url
+            .as_str()
+            .trim_end_matches('/')
+            .trim_end_matches("/v1");
+        Ok(Self {
+            http: client.build()?,
+            url: format!("{base}/v1/tunnels/{id}"),
+            key: key.clone(),
+        })
     }
 
     pub async fn poll(&self, room: usize, wait: Duration) -> Result<Vec<Command>, TunnelError> {
-        let url = format!("{}/poll?limit={}&timeout_ms={}", self.url, room.clamp(1, MAX_BATCH), wait.as_millis());
-        let response = self.http.get(url).bearer_auth(&self.key).timeout(wait + PATIENCE).send().await.map_err(lost)?;
+        let url = format!(
+            "{}/poll?limit={}&timeout_ms={}",
+            self.url,
+            room.clamp(1, MAX_BATCH),
+            wait.as_millis()
+        );
+        let response = self
+            .http
+            .get(url)
+            .bearer_auth(&self.key)
+            .timeout(wait + PATIENCE)
+            .send()
+            .await
+            .map_err(lost)?;
         let arrival = Instant::now();
         match response.status().as_u16() {
             204 => Ok(Vec::new()),
             200 => {
                 let Batch { commands } = response.json().await.map_err(lost)?;
-                Ok(commands.iter().filter_map(|polled| Command::parse(polled, arrival)).collect())
+                Ok(commands
+                    .iter()
+                    .filter_map(|polled| Command::parse(polled, arrival))
+                    .collect())
             }
             _ => Err(self.refusal(response).await),
         }
@@ -84,11 +119,18 @@ impl Plane {
     pub async fn answer(&self, shard_token: &str, body: Bytes) {
         let mut backoff = Backoff::default();
         for _ in 0..MAX_ATTEMPTS {
-            let request = self.http.post(format!("{}/response", self.url)).bearer_auth(&self.key).timeout(2 * PATIENCE);
-            let request =
-                request.header("x-tunnel-shard-token", shard_token).header(header::CONTENT_TYPE, "application/json");
+            let request = self
+                .http
+                .post(format!("{}/response", self.url))
+                .bearer_auth(&self.key)
+                .timeout(2 * PATIENCE);
+            let request = request
+                .header("x-tunnel-shard-token", shard_token)
+                .header(header::CONTENT_TYPE, "application/json");
             let asked_pause = match request.body(body.clone()).send().await {
-                Ok(response) if matches!(response.status().as_u16(), 408 | 429 | 502..=504) => retry_after(&response),
+                Ok(response) if matches!(response.status().as_u16(), 408 | 429 | 502..=504) => {
+                    retry_after(&response)
+                }
                 // Reading to the end frees the connection for the next answer.
                 Ok(response) => return drop(response.bytes().await),
                 Err(_) => None,
@@ -101,9 +143,10 @@ impl Plane {
         let (status, asked_pause) = (response.status().as_u16(), retry_after(&response));
         let error = response.json::<Value>().await.unwrap_or_default()["error"].take();
         let (remedy, long_pause) = match (status, error["code"].as_str()) {
-            (_, Some("tunnel_active_organization_required")) => {
-                ("The tunnel belongs to an organization. Set its id in LONGARM_OPENAI_ORGANIZATION", Some(OWNER_PAUSE))
-            }
+            (_, Some("tunnel_active_organization_required")) => (
+                "The tunnel belongs to an organization. Set its id in LONGARM_OPENAI_ORGANIZATION",
+                Some(OWNER_PAUSE),
+            ),
             (401 | 403, _) => (
                 "OpenAI refused the key. Give Longarm one with Tunnels Read and Use for this tunnel, and start it again",
                 Some(OWNER_PAUSE),
@@ -113,12 +156,19 @@ impl Plane {
                 "OpenAI does not know this tunnel. Check LONGARM_OPENAI_TUNNEL_ID, and that the key is of the same organization",
                 Some(OWNER_PAUSE),
             ),
-            _ => ("OpenAI's tunnel service is failing; Longarm keeps trying", asked_pause),
+            _ => (
+                "OpenAI's tunnel service is failing; Longarm keeps trying",
+                asked_pause,
+            ),
         };
         // Its own message may quote part of the key.
-        let code =
-            error["code"].as_str().map(|code| format!(", {}", text::clip(&code.replace(&self.key, "[secret]"), 80)));
-        TunnelError { cause: format!("{remedy} (HTTP {status}{}).", code.unwrap_or_default()), long_pause }
+        let code = error["code"]
+            .as_str()
+            .map(|code| format!(", {}", text::clip(&code.replace(&self.key, "[secret]"), 80)));
+        TunnelError {
+            cause: format!("{remedy} (HTTP {status}{}).", code.unwrap_or_default()),
+            long_pause,
+        }
     }
 }
 
@@ -135,10 +185,23 @@ impl Backoff {
 /// In seconds, or as a date.
 fn retry_after(response: &Response) -> Option<Duration> {
     let written = response.headers().get(header::RETRY_AFTER)?.to_str().ok()?;
-    let until = || httpdate::parse_http_date(written).ok()?.duration_since(std::time::SystemTime::now()).ok();
-    written.parse().ok().map(Duration::from_secs).or_else(until).map(|pause| pause.min(LONGEST_RETRY_AFTER))
+    let until = || {
+        httpdate::parse_http_date(written)
+            .ok()?
+            .duration_since(std::time::SystemTime::now())
+            .ok()
+    };
+    written
+        .parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or_else(until)
+        .map(|pause| pause.min(LONGEST_RETRY_AFTER))
 }
 
 fn lost(error: reqwest::Error) -> TunnelError {
-    TunnelError::network(format!("cannot reach OpenAI ({})", anyhow::Error::from(error.without_url()).root_cause()))
+    TunnelError::network(format!(
+        "cannot reach OpenAI ({})",
+        anyhow::Error::from(error.without_url()).root_cause()
+    ))
 }
