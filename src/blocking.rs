@@ -1,6 +1,7 @@
 //! Keeping disk and CPU work off the async workers, of which there may be only two.
 //!
-//! A read of a dead network mount never returns. On a worker it would stop every chat, and the owner's `pause` too.
+//! A read of a dead network mount never returns. On a worker it would stop every chat, and the
+//! owner's `pause` too.
 
 use std::future::poll_fn;
 use std::pin::pin;
@@ -9,7 +10,8 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::failure::Result;
 
-/// Runs `work` on a thread of its own, so that its caller can stop waiting for it. A panic in it fails one call.
+/// Runs `work` on a thread of its own, so that its caller can stop waiting for it. A panic in it
+/// fails one call.
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
@@ -17,7 +19,8 @@ pub async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(move || span.in_scope(work)).await?
 }
 
-/// Runs a future that touches the disk between its waits. While it is polled, another thread does its worker's job.
+/// Runs a future that touches the disk between its waits. While it is polled, another thread does
+/// its worker's job.
 pub async fn may_block<F: Future>(future: F) -> F::Output {
     // A command that runs on one thread has nothing else to hold up.
     if Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread {

@@ -1,4 +1,5 @@
-//! The server's terminal and log. A thread writes to the terminal, so one that stops reading holds up no call.
+//! The server's terminal and log. A thread writes to the terminal, so one that stops reading holds
+//! up no call.
 
 use std::io::Write;
 use std::sync::mpsc::{SyncSender, sync_channel};
@@ -37,7 +38,8 @@ pub fn log(text: impl AsRef<str>) {
     }
 }
 
-/// For the terminal alone: text that may hold a file's content, or a password. A stalled terminal misses lines.
+/// For the terminal alone: text that may hold a file's content, or a password. A stalled terminal
+/// misses lines.
 pub fn confide(text: impl AsRef<str>) {
     let _ = TERMINAL.try_send(text::visible(text.as_ref()));
 }

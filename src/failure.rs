@@ -7,6 +7,7 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 pub const HOW_TO_REPORT: &str = "`longarm doctor --report` prints what a bug report needs.";
 
+/// Why a call failed, in words for the model that made it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
     pub code: Code,
@@ -15,6 +16,7 @@ pub struct Failure {
     pub rule: Option<String>,
 }
 
+/// The kind of a failure. Its name starts the result, and programs rely on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Code {
     InvalidArgument,
@@ -51,8 +53,8 @@ impl Failure {
     pub fn own_fault() -> Self {
         failure!(
             Failed,
-            "Longarm met an internal error, which is its own fault and not the call's. Check what the call did before \
-             repeating it, and tell the owner: {HOW_TO_REPORT}"
+            "Longarm met an internal error, which is its own fault and not the call's. Check what \
+             the call did before repeating it, and tell the owner: {HOW_TO_REPORT}"
         )
     }
 

@@ -2,7 +2,8 @@
 //!
 //! `wiki/architecture.md` is the map of this source.
 //!
-//! This library exists for Longarm's own program, tests and fuzzers. It promises nothing, and may change in any release.
+//! This library exists for Longarm's own program, tests and fuzzers. It promises nothing, and may
+//! change in any release.
 
 mod app;
 mod auth;

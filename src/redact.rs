@@ -32,7 +32,8 @@ impl Redactor {
     }
 }
 
-/// `secret_length` is given each word that starts with `prefix`, and says how much of it is a secret.
+/// `secret_length` is given each word that starts with `prefix`, and says how much of it is a
+/// secret.
 fn mask(text: &str, prefix: &str, secret_length: impl Fn(&str) -> Option<usize>) -> String {
     let is_in_word =
         |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);

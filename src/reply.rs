@@ -5,16 +5,18 @@ use std::path::Path;
 
 use crate::text;
 
+/// What a tool gives a caller when it succeeds.
 #[derive(Clone, Debug, Default)]
 pub struct Reply {
     fields: Vec<(&'static str, String)>,
     /// A `cwd` or `path`, which comes last because it may hold spaces.
-    place: Option<(&'static str, String)>,
+    path: Option<(&'static str, String)>,
     pub body: String,
     pub image: Option<Image>,
     pub notices: Vec<String>,
 }
 
+/// A picture in a result.
 #[derive(Clone, Debug)]
 pub struct Image {
     pub base64: String,
@@ -49,7 +51,7 @@ impl Reply {
 
     pub fn at(self, key: &'static str, path: &Path) -> Self {
         Self {
-            place: Some((key, text::one_line(&path.to_string_lossy()))),
+            path: Some((key, text::one_line(&path.to_string_lossy()))),
             ..self
         }
     }
@@ -79,7 +81,7 @@ impl Reply {
     }
 
     pub fn text(&self) -> String {
-        let head = pairs(self.fields.iter().chain(&self.place));
+        let head = pairs(self.fields.iter().chain(&self.path));
         if self.body.is_empty() {
             head
         } else {

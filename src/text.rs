@@ -16,7 +16,8 @@ pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     .into()
 }
 
-/// `text` with control and direction characters spelt out, so that it reads as what it is. Lines and tabs stay.
+/// `text` with control and direction characters spelt out, so that it reads as what it is. Lines
+/// and tabs stay.
 pub fn visible(text: &str) -> String {
     spell_out(text, |character| character.escape_default().to_string())
 }

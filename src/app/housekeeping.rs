@@ -1,6 +1,8 @@
-//! What a server does between calls: it takes up a changed policy, expires idle chats and says whether it is wanted.
+//! What a server does between calls: it takes up a changed policy, expires idle chats and says
+//! whether it is wanted.
 //!
-//! An idle server does none of it. The task wakes only after a call, while a command runs, and at a time limit.
+//! An idle server does none of it. The task wakes only after a call, while a command runs, and at a
+//! time limit.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,7 +1,7 @@
 //! The state of a running server: everything that tools work with.
 //!
-//! There is one [`App`], shared by every call. Each part of it has its own locks, and none is held across another's
-//! work. `housekeeping.rs` has what happens between calls.
+//! There is one [`App`], shared by every call. Each part of it has its own locks, and none is held
+//! across another's work. `housekeeping.rs` has what happens between calls.
 
 mod housekeeping;
 
@@ -190,7 +190,8 @@ impl App {
         failure
     }
 
-    /// Runs a changing call to its end, whether or not its caller stays. The server waits for it before stopping.
+    /// Runs a changing call to its end, whether or not its caller stays. The server waits for it
+    /// before stopping.
     pub fn spawn_change(&self, change: impl Future<Output = ()> + Send + 'static) {
         self.changes.spawn(change);
     }
@@ -202,7 +203,8 @@ impl App {
 
     /// Takes up the owner's edits to the policy.
     pub fn refresh_policy(&self) {
-        // The lock is held until the new policy is in force, so that no call slips by on the old one.
+        // The lock is held until the new policy is in force, so that no call slips by on the old
+        // one.
         let mut source = self.policy_source.lock();
         match source.reload() {
             Some(Ok((policy, closed))) => {

@@ -1,8 +1,9 @@
 //! Recognising a changing call that was sent again, so that it does not act twice.
 //!
-//! Clients send a call again when they lose its answer. The first arrival gets a [`Completer`] and does the work. Every
-//! arrival gets a [`Waiter`] for the outcome. An outcome is forgotten once a caller has received it, since the same call
-//! after that is meant as a new one. Only a success under a `request_id` is kept beyond that.
+//! Clients send a call again when they lose its answer. The first arrival gets a [`Completer`] and
+//! does the work. Every arrival gets a [`Waiter`] for the outcome. An outcome is forgotten once a
+//! caller has received it, since the same call after that is meant as a new one. Only a success
+//! under a `request_id` is kept beyond that.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -54,7 +55,8 @@ pub struct Completer<T> {
 #[derive(Clone)]
 pub struct Outcome<T> {
     pub result: Result<T>,
-    /// False for a failure that is known to have changed nothing. Its cause may pass, so it is never replayed.
+    /// False for a failure that is known to have changed nothing. Its cause may pass, so it is
+    /// never replayed.
     pub may_have_acted: bool,
 }
 
@@ -93,7 +95,8 @@ impl<T: Clone> DedupCache<T> {
             if earlier.identity.fingerprint != identity.fingerprint {
                 fail!(
                     Conflict,
-                    "this request_id was used for another call, so nothing ran. Give each call a request_id of its own."
+                    "this request_id was used for another call, so nothing ran. Give each call a \
+                     request_id of its own."
                 );
             }
             earlier.rpc_id = rpc_id;
@@ -132,7 +135,8 @@ impl<T: Clone> DedupCache<T> {
         })
     }
 
-    /// The client's user has given the call up, so the same call after this is a new one, unless it has a `request_id`.
+    /// The client's user has given the call up, so the same call after this is a new one, unless it
+    /// has a `request_id`.
     pub fn cancel(&self, rpc_id: &str) {
         let mut calls = self.calls.lock();
         if let Some(index) = calls
@@ -166,7 +170,8 @@ impl<T> KnownCall<T> {
 }
 
 impl<T: Clone> Waiter<'_, T> {
-    /// Finishing this counts as delivery. A caller who hangs up drops it, and the outcome waits for the next.
+    /// Finishing this counts as delivery. A caller who hangs up drops it, and the outcome waits for
+    /// the next.
     pub async fn receive(self) -> Result<T> {
         let mut slot = self.slot.subscribe();
         let ended = slot

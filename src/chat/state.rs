@@ -1,0 +1,142 @@
+//! One chat's state.
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::Entrance;
+use super::dedup::DedupCache;
+use crate::clock::age;
+use crate::config::store::{self, Stored};
+use crate::failure::{IoContext, Result};
+use crate::reply::Reply;
+use crate::shell::{self, ChatShells};
+
+/// One conversation with one client.
+pub struct Chat {
+    pub id: String,
+    pub entrance: Entrance,
+    pub workspace: PathBuf,
+    pub chat_shells: Arc<ChatShells>,
+    pub dedup: DedupCache<Reply>,
+    /// From the owner, for the chat's next result.
+    pub messages: Mutex<Vec<String>>,
+    pub began: Timestamp,
+    pub last_active: Mutex<Timestamp>,
+    /// Held by the call that is using the chat's tabs.
+    pub browsing: tokio::sync::Mutex<()>,
+    working_folder: WorkingFolder,
+    /// Every [`ChatGuard`] holds a clone, so its count says whether a call is in progress.
+    calls: Arc<()>,
+}
+
+/// Keeps a chat open for as long as a call uses it.
+#[derive(Clone)]
+pub struct ChatGuard {
+    chat: Arc<Chat>,
+    _call: Arc<()>,
+}
+
+/// Where a chat's relative paths start, and the file that keeps that across restarts.
+pub(super) struct WorkingFolder {
+    current: Mutex<PathBuf>,
+    file: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ChatFile {
+    folder: PathBuf,
+}
+
+impl Stored for ChatFile {
+    const VERSION: u32 = 1;
+}
+
+impl WorkingFolder {
+    pub fn load(file: PathBuf, workspace: &Path) -> Self {
+        // A damaged file costs only the working folder, which the next result shows.
+        let stored = store::read::<ChatFile>(&file).ok().flatten();
+        let current = stored.map_or_else(|| workspace.to_owned(), |stored| stored.folder);
+        Self {
+            current: Mutex::new(current),
+            file,
+        }
+    }
+}
+
+impl Chat {
+    pub(super) fn new(
+        id: String,
+        entrance: Entrance,
+        workspace: PathBuf,
+        working_folder: WorkingFolder,
+        chat_shells: Arc<ChatShells>,
+    ) -> Self {
+        Self {
+            id,
+            entrance,
+            workspace,
+            chat_shells,
+            dedup: DedupCache::new(),
+            messages: Mutex::default(),
+            began: Timestamp::now(),
+            last_active: Mutex::new(Timestamp::now()),
+            browsing: tokio::sync::Mutex::default(),
+            working_folder,
+            calls: Arc::default(),
+        }
+    }
+
+    /// Where relative paths start.
+    pub fn folder(&self) -> PathBuf {
+        self.working_folder.current.lock().clone()
+    }
+
+    /// Moves the main shell too.
+    pub fn move_to(&self, folder: &Path) -> Result<()> {
+        if self.folder() != folder {
+            let WorkingFolder { current, file } = &self.working_folder;
+            store::write(
+                file,
+                &ChatFile {
+                    folder: folder.to_owned(),
+                },
+            )
+            .context("write", file)?;
+            *current.lock() = folder.to_owned();
+        }
+        self.chat_shells.move_shell(shell::MAIN, folder);
+        Ok(())
+    }
+
+    /// Since its last call began.
+    pub fn idle_time(&self) -> Duration {
+        age(*self.last_active.lock())
+    }
+
+    pub(super) fn begin_call(self: &Arc<Self>) -> ChatGuard {
+        *self.last_active.lock() = Timestamp::now();
+        ChatGuard {
+            chat: self.clone(),
+            _call: self.calls.clone(),
+        }
+    }
+
+    /// Whether no call or command of this chat runs.
+    pub(super) fn is_idle(&self) -> bool {
+        Arc::strong_count(&self.calls) == 1 && !self.chat_shells.is_at_work()
+    }
+}
+
+impl Deref for ChatGuard {
+    type Target = Chat;
+
+    fn deref(&self) -> &Chat {
+        &self.chat
+    }
+}
