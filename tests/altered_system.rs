@@ -59,7 +59,7 @@ fn a_bubblewrap_that_confines_nothing_gives_way_to_landlock() {
 }
 
 #[test]
-fn where_no_sandbox_is_seen_to_work_commands_ask_and_then_run() {
+fn where_no_sandbox_is_seen_to_work_a_command_runs_once_approved() {
     let machine = Machine::new();
     let mut bridge = start_with_mounts(
         &machine,
@@ -136,10 +136,10 @@ fn a_server_that_starts_with_a_stripped_environment_finds_the_display() {
     };
     let _manager = eventually("the bus is up", || runtime.block_on(serve()).ok());
 
-    let usual_place = format!("/run/user/{}", rustix::process::getuid().as_raw());
+    let usual_folder = format!("/run/user/{}", rustix::process::getuid().as_raw());
     let mut bridge = start_with_mounts(
         &machine,
-        &["--tmpfs", "/run", "--bind", &runtime_folder, &usual_place],
+        &["--tmpfs", "/run", "--bind", &runtime_folder, &usual_folder],
     );
     let answer = bridge.attempt("shell_run", json!({ "command": "echo $DISPLAY$UNRELATED" }));
     daemon.kill().unwrap();

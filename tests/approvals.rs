@@ -1,5 +1,8 @@
 //! Asking the owner, standing approvals, and steering.
 
+#[cfg(unix)]
+mod commands;
+
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
@@ -14,7 +17,7 @@ fn unsandboxed(command: &str) -> Value {
     json!({ "command": command, "unsandboxed": true })
 }
 
-/// Sends a call, and gives it `answer` while it waits.
+/// Sends a call. While it waits, the owner runs `answer`: a verb, and flags to follow the id.
 fn answered(
     machine: &Machine,
     chat: &Chat,
@@ -22,11 +25,27 @@ fn answered(
     arguments: Value,
     answer: &[&str],
 ) -> chat::Answer {
+    let (verb, flags) = answer.split_first().unwrap();
     let mut call = chat.begin(tool, arguments);
-    machine.cli(&[&answer[..1], &[&machine.pending()], &answer[1..]].concat());
+    let request = machine.pending();
+    machine.cli(&[&[*verb, request.as_str()], flags].concat());
     call.answer()
 }
 
+/// Opens the folder outside the workspace, with the owner's approval.
+fn open_outside(machine: &Machine, chat: &Chat) {
+    let outside = json!({ "path": "../outside" });
+    let opened = answered(machine, chat, "project_open", outside, &["approve"]);
+    assert_eq!(opened.error, None);
+}
+
+/// Allows the folder outside the workspace for every chat, and gives the grant's id.
+fn allow_outside(machine: &Machine) -> String {
+    let said = machine.cli(&["allow", "../outside/"]);
+    said.split(' ').nth(1).unwrap().to_owned()
+}
+
+#[track_caller]
 fn assert_asks(machine: &Machine, chat: &Chat, tool: &str, arguments: Value) {
     assert_has(
         &answered(machine, chat, tool, arguments, &["deny"]).text,
@@ -56,94 +75,61 @@ fn an_approval_is_bound_to_the_diff_that_the_owner_saw() {
     assert!(machine.read("file").starts_with("two"));
 }
 
-#[cfg(unix)]
-#[test]
-fn a_standing_approval_covers_one_prefix_in_one_project_until_it_is_revoked() {
-    let mut machine = Machine::new().with("OWN_TOKEN", "mine");
-    machine.sh("git init -q; git commit -q --allow-empty -m first; git init -q --bare ../outside; git remote add origin ../outside");
+fn hook(name: &str) -> Value {
+    json!({ "path": format!(".git/hooks/{name}"), "content": "x" })
+}
+
+/// The owner has approved one dangerous change to a file, and its like for the rest of the chat.
+fn with_a_chats_approval() -> (Machine, Chat) {
+    let mut machine = Machine::new();
+    machine.write(".git/config", "");
     let chat = machine.start("balanced");
-    assert_has(
-        &chat.run("git push -u origin main").text,
-        "unsandboxed=true",
-    );
-    answered(
+    let first = answered(
         &machine,
         &chat,
-        "shell_run",
-        unsandboxed("git push -u origin main"),
-        &["approve", "--always"],
-    )
-    .done(0);
-    assert_eq!(
-        answered(
-            &machine,
-            &chat,
-            "shell_run",
-            unsandboxed("echo $OWN_TOKEN"),
-            &["approve", "--chat"]
-        )
-        .done(0),
-        "mine"
+        "file_write",
+        hook("a"),
+        &["approve", "--chat"],
     );
-    machine.stop();
-    machine.start("balanced");
-    let chat = machine.chat("later");
-    chat.call("shell_run", unsandboxed("git push")).done(0);
-    for command in [
-        "git push; touch ../outside/x",
-        "git push --force",
-        "git fetch",
-        "echo $OWN_TOKEN",
-    ] {
-        assert_asks(&machine, &chat, "shell_run", unsandboxed(command));
-    }
-    assert_asks(
-        &machine,
-        &chat,
-        "shell_run",
-        json!({ "command": "git push", "unsandboxed": true, "cwd": "../outside" }),
-    );
-    let grants = machine.cli(&["grants"]);
-    assert!(
-        grants.lines().count() == 1 && grants.contains("`git push …`"),
-        "{grants}"
-    );
-    machine.cli(&["revoke", grants.split(' ').next().unwrap()]);
-    assert_asks(&machine, &chat, "shell_run", unsandboxed("git push"));
+    assert_eq!(first.error, None);
+    (machine, chat)
 }
 
 #[test]
-fn a_chats_approval_is_for_that_chat_and_that_row() {
+fn moving_gits_folder_asks() {
     let mut machine = Machine::new();
     machine.write(".git/config", "");
-    machine.resize("huge", 300 << 20);
     let chat = machine.start("balanced");
-    let hook = |name: &str| json!({ "path": format!(".git/hooks/{name}"), "content": "x" });
     assert_asks(
         &machine,
         &chat,
         "file_manage",
         json!({ "action": "move", "path": ".git", "to": "moved" }),
     );
-    assert_eq!(
-        answered(
-            &machine,
-            &chat,
-            "file_write",
-            hook("a"),
-            &["approve", "--chat"]
-        )
-        .error,
-        None
-    );
+}
+
+#[test]
+fn a_chats_approval_is_for_that_chat_alone() {
+    let (machine, chat) = with_a_chats_approval();
     chat.call("file_write", hook("b"));
     assert_asks(&machine, &machine.chat("other"), "file_write", hook("c"));
+}
+
+#[test]
+fn a_chats_approval_is_for_one_permission_alone() {
+    let (machine, chat) = with_a_chats_approval();
     assert_asks(
         &machine,
         &chat,
         "shell_run",
         json!({ "command": "git clean -f" }),
     );
+}
+
+#[test]
+fn a_deletion_too_big_to_undo_needs_approval() {
+    let (machine, chat) = with_a_chats_approval();
+    machine.resize("huge", 300 << 20);
     let delete = json!({ "action": "delete", "path": "huge" });
     assert_asks(
         &machine,
@@ -156,60 +142,50 @@ fn a_chats_approval_is_for_that_chat_and_that_row() {
 }
 
 #[test]
-fn a_folder_is_asked_for_or_allowed_until_it_is_revoked() {
-    let mut machine = Machine::new();
-    machine.write("../outside/file", "");
-    let (chat, other) = (machine.start("balanced"), machine.chat("other"));
-    let read = || json!({ "path": machine.outside.join("file") });
-    assert_eq!(
-        answered(
-            &machine,
-            &chat,
-            "project_open",
-            json!({ "path": "../outside" }),
-            &["approve"]
-        )
-        .error,
-        None
-    );
-    chat.call("file_read", read());
-    other.refused("PERMISSION_DENIED", "file_read", read());
-    let grant = machine.cli(&["allow", "../outside/"]);
-    other.call("file_read", read());
-    machine.cli(&["revoke", grant.split(' ').nth(1).unwrap()]);
-    other.refused("PERMISSION_DENIED", "file_read", read());
+fn a_folder_that_a_chat_asked_for_is_for_that_chat_alone() {
+    let (machine, chat) = Machine::started("balanced");
+    let read = json!({ "path": machine.write("../outside/file", "") });
+    open_outside(&machine, &chat);
+    chat.call("file_read", read.clone());
+    machine
+        .chat("other")
+        .refused("PERMISSION_DENIED", "file_read", read);
+}
+
+#[test]
+fn a_folder_is_allowed_until_it_is_revoked() {
+    let (machine, chat) = Machine::started("balanced");
+    let read = json!({ "path": machine.write("../outside/file", "") });
+    let grant = allow_outside(&machine);
+    chat.call("file_read", read.clone());
+    machine.cli(&["revoke", &grant]);
+    chat.refused("PERMISSION_DENIED", "file_read", read);
 }
 
 #[cfg(unix)]
 #[test]
-fn a_new_folder_widens_the_sandbox_and_revoking_it_ends_its_shells() {
-    let mut machine = Machine::new();
-    let (chat, other) = (machine.start("balanced"), machine.chat("other"));
+fn a_new_folder_widens_the_sandbox() {
+    let (machine, chat) = Machine::started("balanced");
     chat.output("true");
-    assert_eq!(
-        answered(
-            &machine,
-            &chat,
-            "project_open",
-            json!({ "path": "../outside" }),
-            &["approve"]
-        )
-        .error,
-        None
-    );
+    open_outside(&machine, &chat);
     assert_has(&chat.run("touch new").text, "started afresh");
     assert!(machine.has("../outside/new"));
-    let grant = machine.cli(&["allow", "../outside/"]);
-    other.background(&machine.lingering(), "up");
+}
+
+#[cfg(unix)]
+#[test]
+fn revoking_a_folder_ends_its_shells() {
+    let (machine, chat) = Machine::started("balanced");
+    let grant = allow_outside(&machine);
+    chat.background(&machine.lingering(), "up");
     until("the wider shell runs", || machine.lingers());
-    machine.cli(&["revoke", grant.split(' ').nth(1).unwrap()]);
+    machine.cli(&["revoke", &grant]);
     until("the wider shell ends", || !machine.lingers());
 }
 
 #[test]
-fn with_no_sandbox_commands_and_their_input_ask() {
-    let mut machine = Machine::new();
-    let chat = machine.start("sandbox = 'off'");
+fn with_no_sandbox_even_a_commands_input_asks() {
+    let (machine, chat) = Machine::started("sandbox = 'off'");
     let command = json!({ "command": "echo up; sleep 300", "until": "up" });
     let id = answered(&machine, &chat, "shell_run", command, &["approve"]).number("id");
     assert_asks(
@@ -222,9 +198,8 @@ fn with_no_sandbox_commands_and_their_input_ask() {
 }
 
 #[test]
-fn a_watcher_shows_requests_and_takes_typed_answers() {
-    let mut machine = Machine::new();
-    let chat = machine.start("balanced");
+fn a_watcher_takes_a_typed_answer_to_the_request_that_it_shows() {
+    let (machine, chat) = Machine::started("balanced");
     let mut watcher = machine
         .command(BINARY)
         .args(["approvals", "--watch"])
@@ -253,13 +228,12 @@ fn a_watcher_shows_requests_and_takes_typed_answers() {
 #[test]
 fn the_servers_own_terminal_takes_answers() {
     // One Longarm's shell is the terminal of another.
-    let (mut host, mut machine) = (Machine::new(), Machine::new());
+    let mut host = Machine::new();
+    let mut machine = Machine::new();
     let terminal = host.start("full");
-    let (work, state, program) = (
-        machine.work.display().to_string(),
-        machine.state.display().to_string(),
-        binary(),
-    );
+    let work = machine.work.display().to_string();
+    let state = machine.state.display().to_string();
+    let program = binary();
     let start = pick(
         &format!("cd '{work}'; LONGARM_HOME='{state}' '{program}' --port 0 --tunnel none"),
         &format!(
@@ -268,7 +242,7 @@ fn the_servers_own_terminal_takes_answers() {
     )
     .to_owned();
     let id = terminal.background(&start, "Local URL.*mcp");
-    let status: Value = serde_json::from_str(&machine.cli(&["status", "--json"])).unwrap();
+    let status = machine.status();
     machine.port = url::Url::parse(status["local_url"].as_str().unwrap())
         .unwrap()
         .port()
@@ -286,10 +260,14 @@ fn the_servers_own_terminal_takes_answers() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn with_a_desktop_and_nobody_watching_a_request_notifies_and_opens_its_page() {
+fn a_request_that_nobody_watches_is_brought_to_the_desktop() {
     let mut machine = Machine::new().with("DISPLAY", ":none");
-    machine.sh(r#"mkdir ../bin; for name in notify-send xdg-open; do
-        printf '#!/bin/sh\necho "$@" > "%s/%s"\n' "$HOME" $name > ../bin/$name; chmod +x ../bin/$name; done"#);
+    for name in ["notify-send", "xdg-open"] {
+        machine.script(
+            &format!("../bin/{name}"),
+            &format!(r#"echo "$@" >"$HOME/{name}""#),
+        );
+    }
     machine.env.insert(
         "PATH".into(),
         format!("{}/bin:/usr/bin:/bin", machine.root.display()),
@@ -307,31 +285,32 @@ fn with_a_desktop_and_nobody_watching_a_request_notifies_and_opens_its_page() {
 }
 
 #[test]
-fn pausing_holds_even_an_approved_call_and_a_message_reaches_one_chat_once() {
-    let mut machine = Machine::new();
-    let (chat, other) = (machine.start("balanced"), machine.chat("other"));
-    let id = other
-        .call("system_info", json!({}))
-        .field("chat")
-        .to_owned();
+fn pausing_holds_even_an_approved_call() {
+    let (machine, chat) = Machine::started("balanced");
     let mut call = chat.begin("shell_run", unsandboxed("mkdir ran"));
     let request = machine.pending();
     machine.cli(&["pause"]);
     machine.cli(&["approve", &request]);
     assert_eq!(call.answer().error.unwrap(), "PAUSED");
-    machine.cli(&["say", "use staging", "--chat", &id]);
+    machine.cli(&["resume"]);
+    chat.call("shell_list", json!({}));
+    assert!(!machine.has("ran"));
+}
+
+#[test]
+fn a_message_reaches_one_chat_once() {
+    let (machine, chat) = Machine::started("balanced");
+    let other = machine.chat("other");
+    let info = other.call("system_info", json!({}));
+    machine.cli(&["pause"]);
+    machine.cli(&["say", "use staging", "--chat", info.field("chat")]);
     assert!(
         !chat
             .refused("PAUSED", "file_list", json!({}))
             .contains("staging")
     );
     machine.cli(&["resume"]);
-    assert_eq!(
-        [0, 1].map(|_| other
-            .call("shell_list", json!({}))
-            .text
-            .contains("owner: use staging")),
-        [true, false]
-    );
-    assert!(!machine.has("ran"));
+    let next_result = || other.call("shell_list", json!({})).text;
+    assert_has(&next_result(), "owner: use staging");
+    assert!(!next_result().contains("use staging"));
 }

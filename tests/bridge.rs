@@ -15,7 +15,20 @@ fn unattended() -> Machine {
 }
 
 #[test]
-fn a_bridge_starts_a_server_and_keeps_its_workspace_to_itself() {
+fn the_first_bridge_starts_a_server_that_outlives_every_chat() {
+    let machine = unattended();
+    let [one, two] = [(); 2].map(|()| {
+        let mut bridge = Bridge::open(&machine, &machine.work);
+        assert_eq!(bridge.attempt("file_list", json!({})).error, None);
+        bridge
+    });
+    assert_eq!(two.close(), "");
+    assert_has(&one.close(), "started a server in the background");
+    assert_has(&machine.cli(&["status"]), "chats: 0");
+}
+
+#[test]
+fn a_bridge_keeps_its_workspace_to_itself() {
     let machine = unattended();
     let file = machine.write("mine", "private");
     let mut one = Bridge::open(&machine, &machine.work);
@@ -35,13 +48,12 @@ fn a_bridge_starts_a_server_and_keeps_its_workspace_to_itself() {
             .done(0),
         machine.outside.to_str().unwrap()
     );
-    assert_eq!(two.close(), "");
-    assert_has(&one.close(), "started a server in the background");
-    assert_has(&machine.cli(&["status"]), "chats: 0");
+    two.close();
+    one.close();
 }
 
 #[test]
-fn serve_takes_a_bridges_place_and_the_bridge_goes_on() {
+fn a_bridge_goes_on_when_serve_replaces_its_server() {
     let mut machine = unattended();
     let mut bridge = Bridge::open(&machine, &machine.work);
     bridge.attempt("shell_run", json!({ "command": "mkdir sub; cd sub" }));
@@ -58,18 +70,38 @@ fn serve_takes_a_bridges_place_and_the_bridge_goes_on() {
     bridge.close();
 }
 
-#[test]
-fn calls_overlap_and_bad_lines_and_cancellations_do_no_harm() {
-    let mut machine = Machine::new();
-    let chat = machine.start("full");
+/// The bridge's call 1 is still waiting for its command.
+fn busy_bridge() -> (Machine, Bridge) {
+    let (machine, _) = Machine::started("full");
     let mut bridge = Bridge::open(&machine, &machine.work);
     bridge.begin(1, "shell_run", json!({ "command": machine.lingering() }));
+    until("the command starts", || machine.lingers());
+    (machine, bridge)
+}
+
+#[test]
+fn a_bad_line_is_answered_while_a_call_runs() {
+    let (_machine, mut bridge) = busy_bridge();
     bridge.send("not json\r");
     assert_eq!(bridge.receive()["error"]["code"], -32700);
-    until("the command starts", || machine.lingers());
-    bridge.send(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 1 } }));
-    bridge.send(chat.message("server/discover", json!({})));
+    bridge.cancel(1);
+    bridge.close();
+}
+
+#[test]
+fn a_cancelled_call_leaves_its_command_running() {
+    let (machine, mut bridge) = busy_bridge();
+    bridge.cancel(1);
+    bridge.send(machine.chat("first").message("server/discover", json!({})));
     assert!(bridge.receive()["result"]["supportedVersions"].is_array());
+    bridge.close();
+    assert!(machine.lingers());
+}
+
+#[test]
+fn an_oversized_call_is_refused_under_its_own_id() {
+    let (machine, _) = Machine::started("full");
+    let mut bridge = Bridge::open(&machine, &machine.work);
     bridge.begin(
         2,
         "file_write",
@@ -79,5 +111,4 @@ fn calls_overlap_and_bad_lines_and_cancellations_do_no_harm() {
     assert_eq!(refused["id"], 2);
     assert_has(&refused["error"].to_string(), "16 MiB");
     bridge.close();
-    assert!(machine.lingers());
 }

@@ -1,5 +1,8 @@
 //! `browser_act` and `browser_read`, with real Chromium.
 
+mod lifetime;
+mod policy;
+
 use axum::routing::get;
 
 use crate::support::chat::Answer;
@@ -45,24 +48,17 @@ fn click(page: &Answer, label: &str) -> Value {
     step("click", &find(page, label), "")
 }
 
-#[cfg(target_os = "linux")]
 #[test]
-fn a_page_loads_on_a_desktop_whose_keyring_would_prompt() {
-    let site = Site::serve(pages(&[("/", "<h1>Loaded</h1>")]));
-    let mut machine = Machine::new().with_chromium();
-    let _display = display::Display::start(&mut machine, "1280x800");
-    assert_has(
-        &act(&machine.start(OFFLINE), &[opening(&site.url)]).body,
-        "Loaded",
-    );
-}
-
-#[test]
-fn a_form_takes_two_calls_and_history_works() {
-    let form = r#"<form action=/sent><label>Name <input name=name value=old></label><input type=date name=day aria-label=Day>
+fn a_form_takes_two_calls() {
+    let form = r#"<form action=/sent><label>Name <input name=name value=old></label>
+        <input type=date name=day aria-label=Day>
         <label><input type=checkbox name=agree style="opacity:0;width:0;height:0"> Agree</label>
-        <select name=colour aria-label=Colour><option>Red<option value=g>Green</select></form><button form=none disabled>Off</button>
-        <script>document.forms[0].append(Object.assign(document.createElement('button'), { textContent: 'Send' }))</script>"#;
+        <select name=colour aria-label=Colour><option>Red<option value=g>Green</select></form>
+        <button form=none disabled>Off</button>
+        <script>
+            const send = Object.assign(document.createElement('button'), { textContent: 'Send' });
+            document.forms[0].append(send)
+        </script>"#;
     let site = Site::serve(pages(&[("/", form), ("/sent", "<h1>Thanks</h1>")]));
     let (_machine, chat) = start();
     let page = act(&chat, &[opening(&site.url)]);
@@ -95,27 +91,36 @@ fn a_form_takes_two_calls_and_history_works() {
         site.at("/sent?name=Zo%C3%AB&day=2030-01-02&agree=on&colour=g")
     );
     assert_has(&sent.body, r#"heading "Thanks""#);
-    assert_has(&act(&chat, &[json!({ "action": "back" })]).body, "Colour");
-    assert_has(
-        &act(
-            &chat,
-            &[
-                json!({ "action": "forward" }),
-                json!({ "action": "reload" }),
-            ],
-        )
-        .body,
-        "Thanks",
-    );
-    assert_eq!(
-        chat.call("browser_read", json!({ "view": "screenshot" }))
-            .raw["content"][1]["mimeType"],
-        "image/jpeg"
-    );
 }
 
 #[test]
-fn references_reach_into_frames_and_shadow_trees() {
+fn history_is_walked_both_ways() {
+    let site = Site::serve(pages(&[
+        ("/", "<a href=/next>Onward</a>"),
+        ("/next", "<h1>Thanks</h1>"),
+    ]));
+    let (_machine, chat) = start();
+    let page = act(&chat, &[opening(&site.url)]);
+    act(&chat, &[click(&page, "Onward")]);
+    assert_has(&act(&chat, &[json!({ "action": "back" })]).body, "Onward");
+    let steps = [
+        json!({ "action": "forward" }),
+        json!({ "action": "reload" }),
+    ];
+    assert_has(&act(&chat, &steps).body, "Thanks");
+}
+
+#[test]
+fn a_screenshot_is_a_jpeg() {
+    let site = Site::serve(pages(&[("/", "<h1>Loaded</h1>")]));
+    let (_machine, chat) = start();
+    act(&chat, &[opening(&site.url)]);
+    let screenshot = chat.call("browser_read", json!({ "view": "screenshot" }));
+    assert_eq!(screenshot.raw["content"][1]["mimeType"], "image/jpeg");
+}
+
+#[test]
+fn references_reach_past_the_top_document() {
     let button =
         |name: &str| format!("<button onclick=\"this.after('pressed {name}')\">{name}</button>");
     let inner = Site::serve(pages(&[(
@@ -126,8 +131,10 @@ fn references_reach_into_frames_and_shadow_trees() {
         ),
     )]));
     let page = format!(
-        "<div id=host></div><script>host.attachShadow({{ mode: 'closed' }}).innerHTML = `{}`</script><iframe src=/near></iframe>
-         <div style='height:1500px'></div><iframe src={} style='margin:40px;border:20px solid'></iframe>",
+        "<div id=host></div>\
+         <script>host.attachShadow({{ mode: 'closed' }}).innerHTML = `{}`</script>\
+         <iframe src=/near></iframe><div style='height:1500px'></div>\
+         <iframe src={} style='margin:40px;border:20px solid'></iframe>",
         button("Shade"),
         inner.url.replace("127.0.0.1", "localhost")
     );
@@ -143,14 +150,15 @@ fn references_reach_into_frames_and_shadow_trees() {
             click(&page, "Near"),
         ],
     );
-    [
-        "pressed Shade",
-        "pressed Near",
-        "pressed Far",
-        r#""Card" value="42""#,
-    ]
-    .iter()
-    .for_each(|part| assert_has(&after.body, part));
+    assert_has_all(
+        &after.body,
+        &[
+            "pressed Shade",
+            "pressed Near",
+            "pressed Far",
+            r#""Card" value="42""#,
+        ],
+    );
     assert_has(
         &chat.call("browser_read", json!({ "view": "text" })).body,
         "pressed Far",
@@ -158,21 +166,21 @@ fn references_reach_into_frames_and_shadow_trees() {
 }
 
 #[test]
-fn a_stale_or_covered_element_is_an_error_and_never_a_wrong_click() {
-    let page = "<body onclick=\"fetch('/clicked')\"><button id=a>Keep a</button><button id=b>Keep b</button><button>Under</button>";
+fn a_stale_or_covered_element_is_never_clicked() {
+    let page = "<body onclick=\"fetch('/clicked')\">\
+        <button id=a>Keep a</button><button id=b>Keep b</button><button>Under</button>";
     let site = Site::serve(pages(&[("/", page), ("/clicked", "")]));
     let (_machine, chat) = start();
     let page = act(&chat, &[opening(&site.url)]);
     let change = "a.textContent = 'Delete a'; b.replaceWith(b.cloneNode(true));
-        document.body.insertAdjacentHTML('beforeend', '<div style=\"position:fixed;inset:0\">Cookies?</div>')";
+        const banner = '<div style=\"position:fixed;inset:0\">Cookies?</div>';
+        document.body.insertAdjacentHTML('beforeend', banner)";
     let failed = chat.refused(
         "NOT_FOUND",
         "browser_act",
         json!({ "steps": [step("evaluate", "", change), click(&page, "Keep a")] }),
     );
-    ["step 2", "stale", "Delete a"]
-        .iter()
-        .for_each(|part| assert_has(&failed, part));
+    assert_has_all(&failed, &["step 2", "stale", "Delete a"]);
     chat.refused(
         "NOT_FOUND",
         "browser_act",
@@ -191,6 +199,13 @@ fn a_stale_or_covered_element_is_an_error_and_never_a_wrong_click() {
         "browser_act",
         json!({ "steps": [opening(&site.url), click(&page, "Under")] }),
     );
+    assert_eq!(site.hits("/clicked"), 0);
+}
+
+#[test]
+fn a_batch_with_a_bad_step_runs_none() {
+    let site = Site::serve(pages(&[("/clicked", "")]));
+    let (_machine, chat) = start();
     let unchecked = chat.refused(
         "INVALID_ARGUMENT",
         "browser_act",
@@ -200,13 +215,21 @@ fn a_stale_or_covered_element_is_an_error_and_never_a_wrong_click() {
     assert_eq!(site.hits("/clicked"), 0);
 }
 
-#[test]
-fn late_content_hovering_scrolling_and_the_logs() {
-    let page = r#"<style>#menu b { display: none } #menu:hover b { display: block }</style><div id=menu>Menu<b>Secret</b></div>
-        <button onclick="fetch('/data').then((reply) => reply.text()).then((text) => this.after(text))">Load</button>
-        <button onclick="console.warn('careful', { n: 1 }); setTimeout(() => this.after('At last'), 700); missing()">Later</button>
+/// A page whose content comes on hovering, from a request, and after a delay and an error.
+fn lively_site() -> Site {
+    let page = r#"<style>#menu b { display: none } #menu:hover b { display: block }</style>
+        <div id=menu>Menu<b>Secret</b></div>
+        <button onclick="fetch('/data').then((reply) => reply.text())
+            .then((text) => this.after(text))">Load</button>
+        <button onclick="console.warn('careful', { n: 1 });
+            setTimeout(() => this.after('At last'), 700); missing()">Later</button>
         <div style="height:5000px"></div>"#;
-    let site = Site::serve(pages(&[("/", page), ("/data", "Fetched")]));
+    Site::serve(pages(&[("/", page), ("/data", "Fetched")]))
+}
+
+#[test]
+fn a_result_shows_what_its_steps_brought_about() {
+    let site = lively_site();
     let (_machine, chat) = start();
     let page = act(&chat, &[opening(&site.url)]);
     assert_has(
@@ -215,17 +238,7 @@ fn late_content_hovering_scrolling_and_the_logs() {
     );
     assert_has(&act(&chat, &[click(&page, "Load")]).body, "Fetched");
     let waited = act(&chat, &[click(&page, "Later"), step("wait", "", "at last")]);
-    assert_eq!(
-        (
-            waited.body.contains("At last"),
-            waited.number("console_errors")
-        ),
-        (true, 1)
-    );
-    assert_has(
-        &waited.body,
-        "console error: uncaught ReferenceError: missing is not defined at ",
-    );
+    assert_has(&waited.body, "At last");
     chat.refused(
         "TIMEOUT",
         "browser_act",
@@ -242,10 +255,25 @@ fn late_content_hovering_scrolling_and_the_logs() {
         .body,
         "evaluate gave true",
     );
+}
+
+#[test]
+fn the_logs_show_what_a_page_did() {
+    let site = lively_site();
+    let (_machine, chat) = start();
+    let page = act(&chat, &[opening(&site.url)]);
+    act(&chat, &[click(&page, "Load")]);
+    let waited = act(&chat, &[click(&page, "Later"), step("wait", "", "at last")]);
+    assert_eq!(waited.number("console_errors"), 1);
+    assert_has(
+        &waited.body,
+        "console error: uncaught ReferenceError: missing is not defined at ",
+    );
     let console = chat.call("browser_read", json!({ "view": "console" })).body;
-    ["warning: careful {n: 1}", "missing is not defined"]
-        .iter()
-        .for_each(|part| assert_has(&console, part));
+    assert_has_all(
+        &console,
+        &["warning: careful {n: 1}", "missing is not defined"],
+    );
     assert_has(
         &chat.call("browser_read", json!({ "view": "network" })).body,
         &format!("200 GET {} fetch", site.at("/data")),
@@ -269,8 +297,9 @@ fn a_module_that_fails_after_a_wait_says_why() {
 }
 
 #[test]
-fn tabs_and_popups_belong_to_their_chat() {
-    let home = "<a href=/popup target=_blank>Link</a><button onclick=\"window.open('/popup')\">Script</button>";
+fn every_tab_belongs_to_the_chat_that_opened_it() {
+    let home = "<a href=/popup target=_blank>Link</a>\
+        <button onclick=\"window.open('/popup')\">Script</button>";
     let site = Site::serve(pages(&[
         ("/", home),
         ("/popup", "<button onclick=\"window.close()\">Done</button>"),
@@ -316,10 +345,11 @@ fn tabs_and_popups_belong_to_their_chat() {
 }
 
 #[test]
-fn dialogs_hangs_and_crashes_cost_one_call() {
-    let page = r#"<button onclick="this.after(prompt('Who?'), confirm('Sure?'))">Ask</button><button onclick="for (;;);">Hang</button>"#;
+fn a_page_that_blocks_costs_one_call() {
+    let page = r#"<button onclick="this.after(prompt('Who?'), confirm('Sure?'))">Ask</button>
+        <button onclick="for (;;);">Hang</button>"#;
     let site = Site::serve(pages(&[("/", page)]));
-    let (machine, chat) = start();
+    let (_machine, chat) = start();
     let page = act(&chat, &[opening(&site.url)]);
     assert_has(&act(&chat, &[click(&page, "Ask")]).body, "Who?");
     chat.refused(
@@ -349,63 +379,10 @@ fn dialogs_hangs_and_crashes_cost_one_call() {
     );
     act(&chat, &[click(&page, "Ask")]);
     assert_has(&act(&chat, &[opening(&site.url)]).body, "Hang");
-    machine.kill_chromium();
-    assert!(chat.attempt("browser_read", json!({})).error.is_some());
-    assert_has(&act(&chat, &[opening(&site.url)]).body, "Hang");
 }
 
 #[test]
-fn uploads_and_downloads_obey_the_file_policy() {
-    let page = r#"<input type=file id=pick hidden multiple onchange="Promise.all([...files].map((file) => file.text())).then((all) => this.after(all.join()))">
-        <button onclick="pick.click()">Choose</button><a href=/report>Report</a>"#;
-    let report = get((
-        [(
-            "content-disposition",
-            "attachment; filename=\"../report.tar.gz\"",
-        )],
-        "figures",
-    ));
-    let site = Site::serve(pages(&[("/", page)]).route("/report", report));
-    let (machine, chat) = start();
-    ["a", "b", "../outside/c"]
-        .iter()
-        .for_each(|name| drop(machine.write(name, format!("from {name}"))));
-    let page = act(&chat, &[opening(&site.url)]);
-    let choose = find(&page, "Choose");
-    chat.refused(
-        "PERMISSION_DENIED",
-        "browser_act",
-        json!({ "steps": [step("upload", &choose, "../outside/c")] }),
-    );
-    act(
-        &chat,
-        &[
-            step("upload", &choose, "a\nb"),
-            step("wait", "", "from a,from b"),
-        ],
-    );
-    act(&chat, &[click(&page, "Report")]);
-    assert_has(
-        &act(&chat, &[opening(&site.at("/report"))]).body,
-        "Downloaded change=2",
-    );
-    let saved = machine.names("downloads");
-    for ending in ["report.tar.gz", "report-2.tar.gz"] {
-        let name = saved
-            .split(' ')
-            .find(|name| name.ends_with(ending))
-            .expect(&saved);
-        assert_eq!(machine.read(&format!("downloads/{name}")), "figures");
-    }
-    assert_eq!(saved.split(' ').count(), 2);
-    std::fs::remove_dir_all(machine.work.join("downloads")).unwrap();
-    machine.link_folder("downloads", "../outside");
-    assert_has(&act(&chat, &[click(&page, "Report")]).body, "was not saved");
-    assert_eq!(machine.names("../outside"), "c");
-}
-
-#[test]
-fn a_big_page_is_bounded_and_shown_where_it_was_used() {
+fn a_big_page_is_shown_in_parts() {
     let rows: String = (0..2000)
         .map(|row| {
             format!(
@@ -432,91 +409,4 @@ fn a_big_page_is_bounded_and_shown_where_it_was_used() {
     let found = chat.call("browser_read", json!({ "find": "edit 1999" }));
     assert_has(&found.body, "row 1999");
     assert_has(&act(&chat, &[click(&found, "Edit 1999")]).body, "edited");
-}
-
-#[test]
-fn no_page_leads_the_browser_past_the_policy() {
-    let mut machine = Machine::new()
-        .with_chromium()
-        .with("LONGARM_MAX_WAIT_MS", "15000");
-    let chat = machine.start(OFFLINE);
-    let own = format!("http://127.0.0.1:{}/healthz", machine.port);
-    let page = format!(
-        "<a href={own}>Own</a><a href={own} target=_blank>Popup</a><a href=http://203.0.113.7/>Away</a><iframe src={own}></iframe>"
-    );
-    let site = Site::serve(pages(&[("/", &page)]));
-    let page = act(&chat, &[opening(&site.url)]);
-    assert_has(&page.body, "A frame was not loaded");
-    let load =
-        format!("fetch('{own}', {{ mode: 'no-cors' }}).then(() => 'loaded', () => 'refused')");
-    assert_has(
-        &act(&chat, &[step("evaluate", "", &load)]).body,
-        "gave \"refused\"",
-    );
-    for steps in [
-        step("press", "", "Control+v"),
-        click(&page, "Own"),
-        click(&page, "Away"),
-        click(&page, "Popup"),
-    ] {
-        chat.refused(
-            "PERMISSION_DENIED",
-            "browser_act",
-            json!({ "steps": [steps] }),
-        );
-    }
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn no_command_can_drive_the_browser() {
-    let site = Site::serve(pages(&[("/", "<h1>Loaded</h1>")]));
-    let (machine, chat) = start();
-    act(&chat, &[opening(&site.url)]);
-    let pid = machine.chromium_pid().as_raw_pid();
-    let listening = format!(
-        "ls -l /proc/{pid}/fd | grep -Ff <(awk '$4 == \"0A\" {{ print \"[\" $10 \"]\" }}' /proc/net/tcp*) || true"
-    );
-    assert_eq!(
-        machine
-            .command("bash")
-            .args(["-c", &listening])
-            .output()
-            .unwrap()
-            .stdout,
-        b""
-    );
-    let reach = format!(
-        "(echo >/proc/{pid}/fd/3 || ls {}/chrome/browser) 2>/dev/null",
-        machine.state.display()
-    );
-    assert_ne!(chat.run(&reach).number("exit"), 0);
-}
-
-#[test]
-fn the_browser_ends_when_idle_and_with_the_server() {
-    let site = Site::serve(pages(&[(
-        "/",
-        "<script>document.write(localStorage.visits = +(localStorage.visits ?? 0) + 1)</script>",
-    )]));
-    let mut machine = Machine::new()
-        .with_chromium()
-        .with("LONGARM_BROWSER_IDLE_MS", "300");
-    let has_ended = |machine: &Machine| until("Chromium ends", || !machine.runs("--user-data-dir"));
-    act(&machine.start(OFFLINE), &[opening(&site.url)]);
-    has_ended(&machine);
-    machine.stop();
-    machine.env.remove("LONGARM_BROWSER_IDLE_MS");
-    for (visits, end) in [
-        ("\"2\"", Machine::stop as fn(&mut Machine)),
-        ("\"3\"", Machine::kill),
-    ] {
-        assert_has(
-            &act(&machine.start(OFFLINE), &[opening(&site.url)]).body,
-            visits,
-        );
-        assert!(machine.runs("--user-data-dir"));
-        end(&mut machine);
-        has_ended(&machine);
-    }
 }

@@ -1,4 +1,5 @@
-//! What a release offered and stored keeps working. The samples in `released/` are added to, and never changed.
+//! What a release offered and stored keeps working. The samples in `released/` are added to, and
+//! never changed.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,7 +17,8 @@ fn sample(name: &str) -> String {
     fs::read_to_string(released(name)).unwrap()
 }
 
-/// Puts the sample of a used `LONGARM_HOME` in place, with the project that its changes were made in.
+/// Puts the sample of a used `LONGARM_HOME` in place, with the project that its changes were made
+/// in.
 fn upgraded_machine() -> (Machine, Chat) {
     let mut machine = Machine::new().with("LONGARM_PROXY_PORT", &http::free_port());
     let chat = blake3::hash(
@@ -65,8 +67,8 @@ fn upgraded_machine() -> (Machine, Chat) {
 }
 
 #[test]
-fn stored_settings_grants_and_history_open_whole() {
-    let (machine, chat) = upgraded_machine();
+fn stored_settings_are_in_force() {
+    let (_machine, chat) = upgraded_machine();
     if cfg!(unix) {
         assert_has(&chat.call("system_info", json!({})).body, "/zsh\n");
     } else {
@@ -80,6 +82,11 @@ fn stored_settings_grants_and_history_open_whole() {
         ),
         "commands.deny",
     );
+}
+
+#[test]
+fn stored_grants_are_in_force() {
+    let (machine, chat) = upgraded_machine();
     assert_eq!(
         chat.call("project_open", json!({ "path": machine.outside }))
             .error,
@@ -89,11 +96,22 @@ fn stored_settings_grants_and_history_open_whole() {
         &machine.cli(&["grants"]),
         "1  `git version …` outside the sandbox",
     );
+}
+
+#[test]
+fn a_stored_audit_log_is_added_to() {
+    let (machine, chat) = upgraded_machine();
+    chat.call("file_list", json!({}));
     let calls = sample("home/audit.jsonl")
         .lines()
         .filter(|line| !line.contains(r#""outcome":null"#))
         .count();
-    assert_eq!(machine.audit().len(), calls + 3);
+    assert_eq!(machine.audit().len(), calls + 1);
+}
+
+#[test]
+fn a_stored_server_log_is_shown() {
+    let (machine, _) = upgraded_machine();
     assert_has(
         &machine.cli(&["logs"]),
         sample("home/server.log").lines().next().unwrap(),
@@ -101,12 +119,17 @@ fn stored_settings_grants_and_history_open_whole() {
 }
 
 #[test]
-fn a_stored_chat_keeps_its_logs_and_subagents() {
+fn a_stored_chat_keeps_its_commands_logs() {
     let (_machine, chat) = upgraded_machine();
     assert_eq!(
         chat.call("shell_poll", json!({ "id": 1 })).done(0),
         "logged"
     );
+}
+
+#[test]
+fn a_stored_chat_keeps_its_subagents() {
+    let (_machine, chat) = upgraded_machine();
     assert_has(
         &chat
             .call("subagent_result", json!({ "turn_ids": [1] }))
@@ -115,13 +138,20 @@ fn a_stored_chat_keeps_its_logs_and_subagents() {
     );
 }
 
-/// The sample's shell is zsh, and its changes have modes and owners.
+/// The sample's shell is zsh.
 #[cfg(unix)]
 #[test]
-fn a_stored_chat_goes_on_with_its_shell_and_changes() {
-    let (machine, chat) = upgraded_machine();
+fn a_stored_chat_goes_on_with_its_shell() {
+    let (_machine, chat) = upgraded_machine();
     let next = chat.run("basename $PWD");
     assert_eq!((next.done(0), next.number("id")), ("sub".to_owned(), 3));
+}
+
+/// The sample's changes have modes and owners.
+#[cfg(unix)]
+#[test]
+fn a_stored_chat_can_undo_its_changes() {
+    let (machine, chat) = upgraded_machine();
     assert_eq!(
         [(); 3].map(|()| chat.call("file_undo", json!({})).number("undid")),
         [3, 2, 1]
@@ -136,23 +166,32 @@ fn a_stored_chat_goes_on_with_its_shell_and_changes() {
     );
 }
 
+fn proxy_base(machine: &Machine) -> String {
+    format!("http://127.0.0.1:{}", machine.env["LONGARM_PROXY_PORT"])
+}
+
 #[test]
-fn the_stored_owner_and_oauth_client_keep_their_access() {
-    let (mut machine, _) = upgraded_machine();
+fn the_stored_owner_keeps_their_access() {
+    let (machine, _) = upgraded_machine();
     let key = serde_json::from_str::<Value>(&sample("home/owner.json")).unwrap()["key"].take();
     assert_eq!(
         machine.cli(&["url"]),
         format!("https://sample.example/mcp/{}", key.as_str().unwrap())
     );
-    let base = format!("http://127.0.0.1:{}", machine.env["LONGARM_PROXY_PORT"]);
+    let base = proxy_base(&machine);
     let remote = Chat::new(&format!("{base}/mcp/{}", key.as_str().unwrap()), "remote");
     assert_eq!(
         [remote.by(Some("stranger")).status(), remote.status()],
         [403, 200]
     );
+}
+
+#[test]
+fn a_stored_oauth_client_keeps_its_access() {
+    let (mut machine, _) = upgraded_machine();
     let held: Value = serde_json::from_str(&sample("oauth-client.json")).unwrap();
     let client = oauth::Client {
-        base,
+        base: proxy_base(&machine),
         id: held["client_id"].as_str().unwrap().to_owned(),
         secret: String::new(),
     };
@@ -171,9 +210,9 @@ fn a_server_of_that_release_is_still_found() {
     machine.start("full");
     let [mut record, own] = [sample("server.json"), machine.read("../state/server.json")]
         .map(|text| serde_json::from_str::<Value>(&text).unwrap());
-    ["port", "token"]
-        .into_iter()
-        .for_each(|field| record[field] = own[field].clone());
+    for field in ["port", "token"] {
+        record[field] = own[field].clone();
+    }
     machine.write("../state/server.json", record.to_string());
     assert_has(&machine.cli(&["status"]), "Local URL");
 }
@@ -192,11 +231,12 @@ fn a_stored_note_of_moved_folders_is_followed() {
 
 #[test]
 fn every_stored_format_has_a_sample() {
-    let versions: Vec<String> = (sources()
+    let sources = sources();
+    let versions: Vec<&str> = sources
         .iter()
-        .flat_map(|(_, code)| code.split("const VERSION: u32 = ").skip(1)))
-    .map(|rest| rest.split(';').next().unwrap().to_owned())
-    .collect();
+        .flat_map(|(_, code)| code.split("const VERSION: u32 = ").skip(1))
+        .map(|rest| rest.split(';').next().unwrap())
+        .collect();
     assert_eq!(
         versions, ["1"; 12],
         "add a sample of the new format to tests/released, and open it here"

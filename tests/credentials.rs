@@ -21,7 +21,7 @@ fn assert_connects(machine: &mut Machine) {
 
 #[cfg(unix)]
 #[test]
-fn with_no_system_store_a_private_file_is_used_and_named() {
+fn with_no_system_store_a_private_file_keeps_them_until_they_are_forgotten() {
     let mut machine = Machine::new();
     Plane::serve(&mut machine);
     assert_has(
@@ -41,7 +41,7 @@ fn with_no_system_store_a_private_file_is_used_and_named() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn the_secret_service_keeps_them_and_losing_it_stops_only_the_tunnel() {
+fn losing_the_secret_service_that_keeps_them_stops_only_the_tunnel() {
     let mut machine = Machine::new();
     Plane::serve(&mut machine);
     let mut display = display::Display::start(&mut machine, "640x480");

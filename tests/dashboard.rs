@@ -6,7 +6,7 @@ use crate::support::http::request;
 use crate::support::*;
 
 #[test]
-fn the_owner_watches_and_steers_by_keyboard() {
+fn the_owner_steers_by_keyboard() {
     let mut machine = Machine::new();
     machine.write("file", "old\n");
     let chat = machine.start("balanced");
@@ -59,7 +59,7 @@ fn the_owner_watches_and_steers_by_keyboard() {
         "use staging",
     );
 
-    tab.ask(
+    tab.send(
         "Emulation.setDeviceMetricsOverride",
         json!({ "width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": false }),
     );
@@ -73,15 +73,21 @@ fn the_owner_watches_and_steers_by_keyboard() {
 }
 
 #[test]
-fn a_link_works_once_and_the_page_alone_shows_nothing() {
-    let mut machine = Machine::new();
-    machine.start("balanced");
+fn the_page_allows_only_its_own_scripts() {
+    let (machine, _) = Machine::started("balanced");
     let link = machine.cli(&["dashboard"]);
-    let (page, code) = link.split_once('#').unwrap();
+    let (page, _) = link.split_once('#').unwrap();
     assert_has(
         &request("GET", page, &[], "").headers,
         "content-security-policy: default-src 'none'; script-src 'self';",
     );
+}
+
+#[test]
+fn a_link_works_once() {
+    let (machine, _) = Machine::started("balanced");
+    let link = machine.cli(&["dashboard"]);
+    let (page, code) = link.split_once('#').unwrap();
     let with_code = |url: &str| {
         request(
             "POST",
@@ -91,10 +97,8 @@ fn a_link_works_once_and_the_page_alone_shows_nothing() {
         )
         .status
     };
-    let (control, session) = (
-        page.replace("/dashboard", "/control"),
-        format!("{page}/session"),
-    );
+    let control = page.replace("/dashboard", "/control");
+    let session = format!("{page}/session");
     assert_eq!(
         [
             with_code(&control),

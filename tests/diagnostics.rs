@@ -5,9 +5,9 @@ use crate::support::*;
 
 const TOKEN: &str = "synthetic_2abcDEFghiJKL";
 
-#[test]
-fn a_report_ties_the_log_to_the_audit_and_holds_no_secret() {
-    let edge = Edge::start();
+/// A server behind ngrok has logged three remote calls at `trace`, with secrets in its settings and
+/// in the calls. Also gives the key in its URL.
+fn after_traced_calls(edge: &Edge) -> (Machine, String) {
     let mut machine = Machine::new()
         .with("LONGARM_TUNNEL", "ngrok")
         .with("NGROK_AUTHTOKEN", TOKEN)
@@ -17,6 +17,7 @@ fn a_report_ties_the_log_to_the_audit_and_holds_no_secret() {
         .with("LONGARM_LOG", "trace");
     machine.start("full");
     let url = machine.cli(&["url"]);
+    let key = url.rsplit('/').next().unwrap().to_owned();
     let chat = Chat::new(&url, "remote");
     chat.call(
         "file_write",
@@ -26,9 +27,15 @@ fn a_report_ties_the_log_to_the_audit_and_holds_no_secret() {
     chat.refused(
         "NOT_FOUND",
         "file_read",
-        json!({ "path": format!("{TOKEN}-{}", url.rsplit('/').next().unwrap()) }),
+        json!({ "path": format!("{TOKEN}-{key}") }),
     );
+    (machine, key)
+}
 
+#[test]
+fn a_report_ties_the_log_to_the_audit() {
+    let edge = Edge::start();
+    let (machine, _) = after_traced_calls(&edge);
     let report = machine.cli_error(&["doctor", "--report"]);
     let call = machine.audit()[0]["call"].clone();
     let span = format!("call{{id={call} tool=\"file_write\"");
@@ -41,14 +48,16 @@ fn a_report_ties_the_log_to_the_audit_and_holds_no_secret() {
     ] {
         assert_has(&report, part);
     }
+}
+
+#[test]
+fn no_secret_reaches_a_report_even_from_a_trace() {
+    let edge = Edge::start();
+    let (machine, key) = after_traced_calls(&edge);
+    let report = machine.cli_error(&["doctor", "--report"]);
     let log = std::fs::read_to_string(machine.state.join("server.log")).unwrap();
     assert_has(&log, " ngrok::");
-    for secret in [
-        TOKEN,
-        url.rsplit('/').next().unwrap(),
-        "private words",
-        "sesame",
-    ] {
+    for secret in [TOKEN, key.as_str(), "private words", "sesame"] {
         assert!(
             !report.contains(secret) && !log.contains(secret),
             "{secret} is in:\n{report}\n{log}"
@@ -57,12 +66,15 @@ fn a_report_ties_the_log_to_the_audit_and_holds_no_secret() {
 }
 
 #[test]
-fn the_log_is_quiet_by_default_and_a_mistyped_level_is_refused() {
+fn the_log_is_quiet_by_default() {
     let mut machine = Machine::new();
     machine.start("balanced").call("file_list", json!({}));
     assert!(!machine.cli(&["logs"]).contains("DEBUG"));
-    machine.stop();
-    let machine = machine.with("LONGARM_LOG", "debgu");
+}
+
+#[test]
+fn a_mistyped_log_level_is_refused() {
+    let machine = Machine::new().with("LONGARM_LOG", "debgu");
     assert_has(&machine.cli_error(&["serve"]), "Did you mean `debug`");
     assert_has(
         &machine.with("LONGARM_LOG", "verbose").cli_error(&["serve"]),

@@ -13,25 +13,33 @@ fn the_tool_reference_is_current() {
     );
 }
 
+fn catalogue() -> Value {
+    let (_machine, chat) = Machine::started("read-only");
+    chat.rpc("tools/list", json!({})).json()["result"]["tools"].take()
+}
+
 #[test]
-fn the_catalogue_is_plain_and_within_its_budget() {
-    let mut machine = Machine::new();
-    let tools = machine
-        .start("read-only")
-        .rpc("tools/list", json!({}))
-        .json()["result"]["tools"]
-        .clone();
+fn the_catalogue_is_within_its_budget() {
+    let tools = catalogue();
     let text = tools.to_string();
     assert!(
         text.len() < 760 * tools.as_array().unwrap().len(),
         "{} bytes",
         text.len()
     );
-    assert!(
-        !["anyOf", "oneOf", "allOf", "$ref", "null", "outputSchema"]
-            .iter()
-            .any(|word| text.contains(word))
-    );
+}
+
+#[test]
+fn the_catalogue_uses_only_plain_schemas() {
+    let text = catalogue().to_string();
+    for word in ["anyOf", "oneOf", "allOf", "$ref", "null", "outputSchema"] {
+        assert!(!text.contains(word), "{word}");
+    }
+}
+
+#[test]
+fn the_catalogue_marks_the_argument_that_takes_an_attachment() {
+    let tools = catalogue();
     let write = tools
         .as_array()
         .unwrap()
@@ -46,7 +54,7 @@ fn the_catalogue_is_plain_and_within_its_budget() {
 }
 
 #[test]
-fn every_link_leads_to_a_page_and_its_heading() {
+fn every_link_has_its_target() {
     let link = regex::Regex::new(r"\]\(([^):#]*)#?([\w-]*)\)").unwrap();
     let pages = ignore::Walk::new(env!("CARGO_MANIFEST_DIR"))
         .flatten()

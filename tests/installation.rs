@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use portable_pty::{CommandBuilder, PtySize, native_pty_system};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::operations::{before_setup, status};
+use crate::operations::before_setup;
 use crate::support::plane::{KEY, command};
 use crate::support::*;
 
@@ -19,19 +19,17 @@ fn converse(machine: &Machine, script: &[(&str, &str)], at_last_prompt: impl FnO
         .unwrap();
     let mut setup = CommandBuilder::from_argv(vec![binary().into(), "setup".into()]);
     setup.env_clear();
-    machine
-        .env
-        .iter()
-        .for_each(|(name, value)| setup.env(name, value));
+    for (name, value) in &machine.env {
+        setup.env(name, value);
+    }
     setup.env("TERM", "xterm");
     setup.cwd(&machine.work);
     let mut child = terminal.slave.spawn_command(setup).unwrap();
     drop(terminal.slave);
-    let (mut reader, mut writer) = (
-        terminal.master.try_clone_reader().unwrap(),
-        terminal.master.take_writer().unwrap(),
-    );
-    let (mut printed, mut buffer) = (String::new(), [0; 4096]);
+    let mut reader = terminal.master.try_clone_reader().unwrap();
+    let mut writer = terminal.master.take_writer().unwrap();
+    let mut printed = String::new();
+    let mut buffer = [0; 4096];
     for (prompt, answer) in script {
         while !printed.contains(prompt) {
             let count = reader
@@ -58,28 +56,37 @@ fn converse(machine: &Machine, script: &[(&str, &str)], at_last_prompt: impl FnO
     printed
 }
 
-#[test]
-fn setup_asks_for_consent_saves_connects_and_sees_the_first_call() {
-    let (machine, plane) = before_setup();
-    let pasted = format!(" '{KEY}' \r");
-    let mut script = vec![
+/// Answers each of setup's questions up to the one for consent.
+fn answers_up_to_consent(pasted_key: &str) -> Vec<(&str, &str)> {
+    vec![
         ("The folder to work in", "\r"),
         ("full: your whole", "\r"),
         ("none: local", "j\r"),
         ("The tunnel's id", "tunnel_1\r"),
-        ("Paste", &*pasted),
-        ("Grant this?", "\x03"),
-    ];
+        ("Paste", pasted_key),
+    ]
+}
+
+#[test]
+fn setup_saves_nothing_without_consent() {
+    let (machine, _plane) = before_setup();
+    let pasted = format!(" '{KEY}' \r");
+    let mut script = answers_up_to_consent(&pasted);
+    script.push(("Grant this?", "\x03"));
     converse(&machine, &script, || ());
     assert_eq!(machine.names("../state"), "");
-    script.splice(
-        5..,
-        [
-            ("Grant this?", "y\r"),
-            ("whenever you sign in", "n"),
-            ("Waiting for that first call", ""),
-        ],
-    );
+}
+
+#[test]
+fn setup_leads_all_the_way_to_the_first_call() {
+    let (machine, plane) = before_setup();
+    let pasted = format!(" '{KEY}' \r");
+    let mut script = answers_up_to_consent(&pasted);
+    script.extend([
+        ("Grant this?", "y\r"),
+        ("whenever you sign in", "n"),
+        ("Waiting for that first call", ""),
+    ]);
     let printed = converse(&machine, &script, || {
         plane.deliver([command("1", &Chat::new("", "a"), "project_open", json!({}))])
     });
@@ -99,11 +106,11 @@ fn setup_asks_for_consent_saves_connects_and_sees_the_first_call() {
         .concat()
         .contains(KEY)
     );
-    assert_eq!(status(&machine)["workspace"], json!(machine.work));
+    assert_eq!(machine.status()["workspace"], json!(machine.work));
 }
 
-/// A stand-in for the service manager. It has the system's own checker read the definition, and runs the supervisor.
-/// Gives the call that removes the service.
+/// A stand-in for the service manager. It has the system's own checker read the definition, and
+/// runs the supervisor. Gives the call that removes the service.
 fn stand_in_for_the_manager(machine: &Machine) -> String {
     let supervise = format!("'{}' supervise </dev/null >/dev/null 2>&1 &", binary());
     let note = r#"echo "$*" >>"$HOME/calls""#;
@@ -130,8 +137,9 @@ fn stand_in_for_the_manager(machine: &Machine) -> String {
     }
 }
 
-#[test]
-fn the_service_is_installed_restarted_after_a_crash_and_removed_with_all_but_the_workspace() {
+/// The service is installed and running, from paths that need quoting. Also gives the call that
+/// would remove it.
+fn with_the_service() -> (Machine, String) {
     let machine = Machine::new();
     let home = machine.root.join("Zoë 李's 100% $HOME");
     let program = machine.root.join("a 界 100% $x/longarm");
@@ -142,16 +150,22 @@ fn the_service_is_installed_restarted_after_a_crash_and_removed_with_all_but_the
     ));
     let removal = stand_in_for_the_manager(&machine);
     let tools = machine.root.join("bin");
-    machine.write("kept", "");
     let mut machine = machine
         .with("HOME", home.to_str().unwrap())
         .with("PATH", &format!("{}:/usr/bin:/bin", tools.display()));
     machine.env.remove("LONGARM_HOME");
+    machine.state = home.join(".local/state/longarm");
     machine.sh(&format!(
         "mkdir \"$HOME\"; '{}' service install",
         program.display()
     ));
-    let first = status(&machine);
+    (machine, removal)
+}
+
+#[test]
+fn the_service_comes_back_after_a_crash() {
+    let (machine, _) = with_the_service();
+    let first = machine.status();
     assert_eq!(first["workspace"], json!(machine.work));
     kill_process(
         Pid::from_raw(first["pid"].as_i64().unwrap() as i32).unwrap(),
@@ -159,15 +173,25 @@ fn the_service_is_installed_restarted_after_a_crash_and_removed_with_all_but_the
     )
     .unwrap();
     until("it is back", || {
-        status(&machine)["pid"]
+        machine.status()["pid"]
             .as_u64()
             .is_some_and(|pid| first["pid"] != pid)
     });
+}
+
+#[test]
+fn a_restart_puts_the_service_in_the_place_of_a_bridges_server() {
+    let (machine, _) = with_the_service();
     machine.cli(&["stop"]);
     machine.cli(&["stdio"]);
     assert_has(&machine.cli(&["restart"]), "Started the service");
-    assert_eq!(status(&machine)["started_by_bridge"], false);
+    assert_eq!(machine.status()["started_by_bridge"], false);
+}
 
+#[test]
+fn uninstalling_removes_the_service_with_all_but_the_owners_files() {
+    let (machine, removal) = with_the_service();
+    machine.write("kept", "");
     machine.cli_with_input(&["credentials", "set", "ngrok"], "token\n");
     machine.sh(r#"touch "$HOME/.config/longarm/my-policy.toml""#);
     assert_has(&machine.cli_error(&["uninstall"]), "--yes");
@@ -180,10 +204,11 @@ fn the_service_is_installed_restarted_after_a_crash_and_removed_with_all_but_the
 }
 
 #[test]
-fn completions_load_and_offer_no_hidden_command() {
+fn completions_offer_only_the_visible_commands() {
     let machine = Machine::new();
     let offered = machine.sh(&format!(
-        "'{}' completions bash >script; bash -c '. ./script; COMP_WORDS=(longarm s) COMP_CWORD=1; _longarm longarm s; echo ${{COMPREPLY[@]}}'",
+        "'{}' completions bash >script; bash -c '. ./script; \
+         COMP_WORDS=(longarm s) COMP_CWORD=1; _longarm longarm s; echo ${{COMPREPLY[@]}}'",
         binary()
     ));
     assert_eq!(offered, "setup serve stdio status stop service say");

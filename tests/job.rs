@@ -49,7 +49,7 @@ fn do_the_job(machine: Machine) {
 }
 
 #[test]
-fn a_project_is_opened_searched_patched_run_and_undone() {
+fn the_main_job_works_from_end_to_end() {
     if cfg!(windows) {
         do_the_job(Machine::new());
     } else {

@@ -1,4 +1,5 @@
-//! The limits that refuse, from `wiki/limits.md`, with too little memory and processor time to do the job anyway.
+//! The limits that refuse, from `wiki/limits.md`, with too little memory and processor time to do
+//! the job anyway.
 
 use crate::support::http::{request, site};
 use crate::support::*;
@@ -26,7 +27,7 @@ fn assert_names_limit(chat: &Chat, limit: &str, tool: &str, arguments: Value) {
 }
 
 #[test]
-fn oversized_files_and_downloads_are_refused_unread() {
+fn oversized_content_is_refused_unread() {
     let mut machine = Machine::new();
     let sparse = |name: &str, start: &[u8], size: u64| {
         machine.write(name, start);
@@ -157,6 +158,13 @@ fn oversized_arguments_are_refused_before_anything_starts() {
         assert_names_limit(&chat, limit, tool, arguments);
     }
     assert!(!machine.has("../chrome.ran"));
+}
+
+#[test]
+fn an_oversized_request_is_refused() {
+    let mut machine = Machine::new();
+    let chat = start_capped(&mut machine, "full");
+    let long = "x".repeat(4 << 20);
     assert_eq!(
         chat.begin(
             "file_write",
@@ -176,7 +184,13 @@ fn oversized_arguments_are_refused_before_anything_starts() {
         .status,
         413
     );
-    assert_has(&machine.cli_error(&["say", &long[..8001]]), "8000");
+}
+
+#[test]
+fn an_oversized_message_from_the_owner_is_refused() {
+    let (machine, chat) = Machine::started("full");
+    chat.call("shell_list", json!({}));
+    assert_has(&machine.cli_error(&["say", &"x".repeat(8001)]), "8000");
 }
 
 #[cfg(target_os = "linux")]
@@ -185,7 +199,8 @@ fn oversized_desktop_input_is_refused() {
     let mut machine = Machine::new();
     let _display = display::Display::bare(&mut machine, "640x480");
     let chat = start_capped(&mut machine, "full");
-    let (long, point) = ("x".repeat(4 << 20), json!({ "x": 1, "y": 1 }));
+    let long = "x".repeat(4 << 20);
+    let point = json!({ "x": 1, "y": 1 });
     let action = |action: Value| json!({ "actions": [action] });
     for (limit, tool, arguments) in [
         (
@@ -220,20 +235,34 @@ fn oversized_desktop_input_is_refused() {
 }
 
 #[test]
-fn queues_that_are_full_refuse_and_chats_make_way() {
+fn a_full_queue_of_requests_refuses_more() {
     let mut machine = Machine::new().with("LONGARM_MAX_WAIT_MS", "0");
     let chat = start_capped(&mut machine, "approval = 'changes'");
     let write = |number: usize| json!({ "path": number.to_string(), "content": "" });
-    (0..64).for_each(|number| drop(chat.refused("APPROVAL_PENDING", "file_write", write(number))));
+    for number in 0..64 {
+        chat.refused("APPROVAL_PENDING", "file_write", write(number));
+    }
     chat.refused("LIMIT_EXCEEDED", "file_write", write(64));
-    (0..32).for_each(|_| drop(machine.cli(&["say", "hello"])));
+}
+
+#[test]
+fn a_full_queue_of_messages_refuses_more() {
+    let mut machine = Machine::new();
+    start_capped(&mut machine, "balanced").call("shell_list", json!({}));
+    for _ in 0..32 {
+        machine.cli(&["say", "hello"]);
+    }
     assert_has(&machine.cli_error(&["say", "hello"]), "32");
-    (0..300).for_each(|number| {
-        drop(
-            machine
-                .chat(&number.to_string())
-                .call("shell_list", json!({})),
-        )
-    });
+}
+
+#[test]
+fn idle_chats_make_way_for_new_ones() {
+    let mut machine = Machine::new();
+    start_capped(&mut machine, "balanced");
+    for number in 0..300 {
+        machine
+            .chat(&number.to_string())
+            .call("shell_list", json!({}));
+    }
     assert_has(&machine.cli(&["status"]), "chats: 256,");
 }

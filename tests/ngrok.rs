@@ -20,7 +20,7 @@ fn await_tunnel(machine: &Machine, text: &str) {
 }
 
 #[test]
-fn a_remote_chat_becomes_the_owner_runs_a_command_and_patches_a_file() {
+fn a_remote_chat_works_as_the_owner() {
     let edge = Edge::start();
     let mut machine = behind(&edge);
     machine.write("notes.txt", "one\ntwö\n");
@@ -41,9 +41,9 @@ fn a_remote_chat_becomes_the_owner_runs_a_command_and_patches_a_file() {
 
 #[cfg(unix)]
 #[test]
-fn a_remote_chat_becomes_the_owner_and_fixes_a_bug() {
+fn a_remote_chat_fixes_a_bug() {
     let edge = Edge::start();
-    let mut machine = behind(&edge).with("NGROK_URL", "https://mine.example/");
+    let mut machine = behind(&edge);
     machine.write("calc.py", "def add(a, b):\n    return a - b\n");
     machine.write(
         "check.py",
@@ -76,7 +76,20 @@ fn a_remote_chat_becomes_the_owner_and_fixes_a_bug() {
     );
     assert_eq!(chat.by(Some("stranger")).status(), 403);
     assert_eq!(machine.audit()[0]["entrance"], "ngrok");
-    let base = url.split("/mcp/").next().unwrap();
+}
+
+/// A server whose tunnel is up, and the tunnel's base URL.
+fn connected(edge: &Edge) -> (Machine, String) {
+    let mut machine = behind(edge).with("NGROK_URL", "https://mine.example/");
+    machine.start("balanced");
+    let base = machine.remote_base();
+    (machine, base)
+}
+
+#[test]
+fn the_owners_routes_are_not_served_through_the_tunnel() {
+    let edge = Edge::start();
+    let (_machine, base) = connected(&edge);
     for route in ["/healthz", "/control", "/dashboard"] {
         assert_eq!(
             http::request("GET", &format!("{base}{route}"), &[], "").status,
@@ -84,7 +97,12 @@ fn a_remote_chat_becomes_the_owner_and_fixes_a_bug() {
             "{route}"
         );
     }
+}
 
+#[test]
+fn oauth_works_at_the_tunnels_address() {
+    let edge = Edge::start();
+    let (machine, base) = connected(&edge);
     let client = oauth::Client::of(&machine);
     assert_eq!(client.chat(&client.connect(&machine)).status(), 200);
     let resource = http::request(
@@ -94,11 +112,15 @@ fn a_remote_chat_becomes_the_owner_and_fixes_a_bug() {
         "",
     );
     assert_eq!(resource.json()["resource"], format!("{base}/mcp"));
+}
 
-    let (auth, bind) = (
-        edge.shared.auths.lock()[0].clone(),
-        edge.shared.binds.lock()[0].clone(),
-    );
+#[test]
+fn the_tunnel_is_opened_with_the_owners_settings() {
+    let edge = Edge::start();
+    let (_machine, _) = connected(&edge);
+    until("the agent binds", || !edge.shared.binds.lock().is_empty());
+    let auth = edge.shared.auths.lock()[0].clone();
+    let bind = edge.shared.binds.lock()[0].clone();
     assert_eq!(
         (
             &auth["Extra"]["AuthToken"],
@@ -114,7 +136,7 @@ fn a_remote_chat_becomes_the_owner_and_fixes_a_bug() {
 }
 
 #[test]
-fn the_tunnel_comes_back_after_a_dropped_a_reset_and_a_silent_connection() {
+fn the_tunnel_comes_back_however_its_connection_is_lost() {
     let edge = Edge::start();
     let mut machine = behind(&edge);
     let local = machine.start("full");
@@ -219,11 +241,9 @@ fn each_refusal_gets_its_remedy() {
 }
 
 #[test]
-fn the_token_is_found_in_ngroks_own_file_and_the_traffic_policy_can_be_off() {
+fn the_token_is_found_in_ngroks_own_file() {
     let edge = Edge::start();
-    let mut machine = behind(&edge)
-        .with("NGROK_AUTHTOKEN", "")
-        .with("LONGARM_NGROK_POLICY", "off");
+    let mut machine = behind(&edge).with("NGROK_AUTHTOKEN", "");
     let file = machine.write(
         "../home/.ngrok2/ngrok.yml",
         "version: \"3\"\r\nagent:\r\n  authtoken: from_file\r\n",
@@ -234,11 +254,19 @@ fn the_token_is_found_in_ngroks_own_file_and_the_traffic_policy_can_be_off() {
         edge.shared.auths.lock()[0]["Extra"]["AuthToken"],
         "from_file"
     );
+    chat.refused("PERMISSION_DENIED", "file_read", json!({ "path": file }));
+}
+
+#[test]
+fn the_traffic_policy_can_be_off() {
+    let edge = Edge::start();
+    let mut machine = behind(&edge).with("LONGARM_NGROK_POLICY", "off");
+    machine.start("full");
+    until("the agent binds", || !edge.shared.binds.lock().is_empty());
     assert_eq!(
         edge.shared.binds.lock()[0]["Opts"]["TrafficPolicy"],
         Value::Null
     );
-    chat.refused("PERMISSION_DENIED", "file_read", json!({ "path": file }));
 }
 
 #[test]

@@ -2,14 +2,11 @@
 
 #[cfg(target_os = "linux")]
 mod documents;
-
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use jsonwebtoken::{Algorithm, EncodingKey, Header};
+mod tokens;
 
 use crate::support::chrome::Tab;
 use crate::support::http::{Response, request};
-use crate::support::oauth::{BACK, Client, SIGNING_KEY, VERIFIER};
+use crate::support::oauth::{Client, VERIFIER};
 use crate::support::site::{Site, pages};
 use crate::support::*;
 
@@ -28,8 +25,13 @@ fn server(machine: Machine) -> (Machine, Client) {
 fn the_owner_consents_in_a_browser_to_a_client_whose_name_stays_text() {
     let (machine, _) = server(Machine::new());
     let site = Site::serve(pages(&[("/back", "<p id=done>Connected")]));
-    let (name, back) = ("<img src=x onerror=alert(1)>", site.at("/back"));
-    let metadata = json!({ "client_name": name, "redirect_uris": [back], "token_endpoint_auth_method": "client_secret_post" });
+    let name = "<img src=x onerror=alert(1)>";
+    let back = site.at("/back");
+    let metadata = json!({
+        "client_name": name,
+        "redirect_uris": [back],
+        "token_endpoint_auth_method": "client_secret_post",
+    });
     let client = Client::register(&machine.remote_base(), metadata);
     let mut tab = Tab::open(&machine, &client.page_url(&[("redirect_uri", &back)]));
     tab.await_text("client", name);
@@ -65,8 +67,8 @@ fn the_owner_consents_in_a_browser_to_a_client_whose_name_stays_text() {
 }
 
 #[test]
-fn a_faulty_request_gets_the_error_of_the_specification_and_no_access() {
-    let (machine, client) = server(Machine::new());
+fn an_unsafe_redirect_address_is_not_registered() {
+    let (_machine, client) = server(Machine::new());
     for uris in [
         json!([]),
         json!(["http://client.example/"]),
@@ -84,6 +86,11 @@ fn a_faulty_request_gets_the_error_of_the_specification_and_no_access() {
             (400, &json!("invalid_redirect_uri"))
         );
     }
+}
+
+#[test]
+fn a_request_from_an_unknown_source_is_not_redirected() {
+    let (_machine, client) = server(Machine::new());
     let ask = |change: (&str, &str)| get(&client.page_url(&[change]));
     for change in [
         ("client_id", "unknown"),
@@ -92,6 +99,12 @@ fn a_faulty_request_gets_the_error_of_the_specification_and_no_access() {
     ] {
         assert_eq!((ask(change).status, ask(change).location), (400, None));
     }
+}
+
+#[test]
+fn a_faulty_request_for_consent_gets_the_error_of_the_specification() {
+    let (_machine, client) = server(Machine::new());
+    let ask = |change: (&str, &str)| get(&client.page_url(&[change]));
     for (change, error) in [
         (("code_challenge", ""), "invalid_request"),
         (("code_challenge_method", "plain"), "invalid_request"),
@@ -103,7 +116,13 @@ fn a_faulty_request_gets_the_error_of_the_specification_and_no_access() {
             [error, &client.base]
         );
     }
-    let (code, other) = (client.consent(&machine), Client::of(&machine));
+}
+
+#[test]
+fn a_faulty_exchange_gets_the_error_of_the_specification() {
+    let (machine, client) = server(Machine::new());
+    let code = client.consent(&machine);
+    let other = Client::of(&machine);
     for (change, error) in [
         (
             ("code_verifier", &*VERIFIER.replace('d', "e")),
@@ -120,188 +139,22 @@ fn a_faulty_request_gets_the_error_of_the_specification_and_no_access() {
     ] {
         assert_eq!(client.exchange(&code, &[change]).json()["error"], error);
     }
+    // None of those has used the code up.
+    assert_eq!(
+        client.chat(&client.exchange(&code, &[]).json()).status(),
+        200
+    );
+}
+
+#[test]
+fn a_code_that_is_used_twice_ends_its_grant() {
+    let (machine, client) = server(Machine::new());
+    let code = client.consent(&machine);
     let chat = client.chat(&client.exchange(&code, &[]).json());
     assert_eq!(chat.status(), 200);
     assert_eq!(
         (&client.exchange(&code, &[]).json()["error"], chat.status()),
         (&json!("invalid_grant"), 401)
-    );
-}
-
-#[test]
-fn only_a_live_token_of_this_server_gets_in() {
-    let (machine, client) = server(Machine::new());
-    let tokens = client.connect(&machine);
-    let payload = tokens["access_token"]
-        .as_str()
-        .unwrap()
-        .split('.')
-        .nth(1)
-        .unwrap();
-    let claims: Value = serde_json::from_slice(&URL_SAFE_NO_PAD.decode(payload).unwrap()).unwrap();
-    let lifetime = claims["exp"].as_i64().unwrap() - claims["iat"].as_i64().unwrap();
-    assert_eq!(
-        (lifetime, &tokens["expires_in"]),
-        (30 * 24 * 60 * 60, &json!(lifetime))
-    );
-    let key = SIGNING_KEY;
-    let sign = |algorithm: Algorithm, key: &str, (name, value): (&str, Value)| {
-        let mut claims = claims.clone();
-        claims[name] = value;
-        jsonwebtoken::encode(
-            &Header::new(algorithm),
-            &claims,
-            &EncodingKey::from_secret(key.as_bytes()).unwrap(),
-        )
-        .unwrap()
-    };
-    let status = |token: &str| client.chat(&json!({ "access_token": token })).status();
-    assert_eq!(
-        status(&sign(Algorithm::HS256, key, ("jti", json!("1")))),
-        200
-    );
-    for token in [
-        sign(
-            Algorithm::HS256,
-            key,
-            ("exp", json!(claims["iat"].as_i64().unwrap() - 1)),
-        ),
-        sign(
-            Algorithm::HS256,
-            key,
-            ("aud", json!("https://other.example/mcp")),
-        ),
-        sign(Algorithm::HS256, &key.to_uppercase(), ("jti", json!("1"))),
-        sign(Algorithm::HS384, key, ("jti", json!("1"))),
-        format!("{}.{payload}.", URL_SAFE_NO_PAD.encode(r#"{"alg":"none"}"#)),
-        tokens["refresh_token"].as_str().unwrap().to_owned(),
-    ] {
-        assert_eq!(status(&token), 401, "{token}");
-    }
-    let stored = [
-        machine.read("../state/oauth.json"),
-        machine.log(),
-        machine.cli(&["audit"]),
-    ]
-    .concat();
-    assert!(
-        !stored.contains(key)
-            && tokens["refresh_token"]
-                .as_str()
-                .unwrap()
-                .split('.')
-                .all(|part| !stored.contains(part))
-    );
-}
-
-#[test]
-fn refresh_tokens_rotate_so_that_a_retry_passes_and_a_replay_ends_the_grant() {
-    let (machine, client) = server(Machine::new());
-    let first = client.connect(&machine);
-    let second = client.refresh(&first);
-    assert_ne!(second["refresh_token"], first["refresh_token"]);
-    assert_eq!(
-        client.refresh(&first)["refresh_token"],
-        second["refresh_token"]
-    );
-    assert_eq!(
-        Client::of(&machine).refresh(&second)["error"],
-        "invalid_grant"
-    );
-    let third = client.refresh(&second);
-    assert_eq!(client.chat(&third).status(), 200);
-    assert_eq!(client.refresh(&first)["error"], "invalid_grant");
-    assert_eq!(
-        (
-            client.chat(&third).status(),
-            &client.refresh(&third)["error"]
-        ),
-        (401, &json!("invalid_grant"))
-    );
-
-    let first = client.connect(&machine);
-    let second = client.refresh(&first);
-    let an_hour_ago = (jiff::Timestamp::now() - std::time::Duration::from_secs(3600)).to_string();
-    let mut stored: Value = serde_json::from_str(&machine.read("../state/oauth.json")).unwrap();
-    stored["grants"][0]["renewed"] = json!(an_hour_ago);
-    machine.write("../state/oauth.json", stored.to_string());
-    assert_eq!(
-        (
-            &client.refresh(&first)["error"],
-            client.chat(&second).status()
-        ),
-        (&json!("invalid_grant"), 401)
-    );
-}
-
-#[test]
-fn a_grant_outlives_a_restart_and_strangers_but_not_a_revoke_or_a_reset() {
-    let mut machine = Machine::new()
-        .with_signing_key()
-        .with("LONGARM_PUBLIC_URL", "https://longarm.example")
-        .with("LONGARM_URL_KEY", "off");
-    let port = http::free_port();
-    let start = |machine: &mut Machine| {
-        let mut command = machine.command(BINARY);
-        command.args(["--proxy-port", &port]);
-        machine.launch(command);
-    };
-    start(&mut machine);
-    assert_eq!(machine.cli(&["url"]), "https://longarm.example/mcp");
-    let client = Client::register(
-        &format!("http://127.0.0.1:{port}"),
-        json!({ "client_name": "Tester", "redirect_uris": [BACK] }),
-    );
-    let [revoked, surrendered, reset] = [(); 3].map(|()| client.connect(&machine));
-    let code = machine.cli(&["pair"]);
-    assert!(
-        ["A", "B", "C", "D", "E", &code]
-            .iter()
-            .all(|guess| client.submit(guess).status == 403)
-    );
-    machine.stop();
-    start(&mut machine);
-    let (revoked, statuses) = (client.refresh(&revoked), |all: [&Value; 3]| {
-        all.map(|tokens| client.chat(tokens).status())
-    });
-    assert_eq!(statuses([&revoked, &surrendered, &reset]), [200; 3]);
-
-    assert_has(
-        &machine.cli(&["grants"]),
-        "1  OAuth access for \"Tester\" at https://client.example/back",
-    );
-    machine.cli(&["revoke", "1"]);
-    assert_eq!(
-        client
-            .post(
-                "revoke",
-                &format!("token={}", surrendered["access_token"].as_str().unwrap())
-            )
-            .status,
-        200
-    );
-    assert_eq!(statuses([&revoked, &surrendered, &reset]), [401, 401, 200]);
-    let unused = client.consent(&machine);
-    machine.cli(&["owner", "reset", "--yes"]);
-    assert_eq!(
-        (
-            client.chat(&reset).status(),
-            &client.refresh(&reset)["error"]
-        ),
-        (401, &json!("invalid_grant"))
-    );
-    assert_eq!(
-        client.exchange(&unused, &[]).json()["error"],
-        "invalid_grant"
-    );
-    let owner: Value = serde_json::from_str(&machine.read("../state/owner.json")).unwrap();
-    assert_eq!(
-        Chat::new(
-            &format!("{}/mcp/{}", client.base, owner["key"].as_str().unwrap()),
-            "key"
-        )
-        .status(),
-        404
     );
 }
 
@@ -334,7 +187,7 @@ fn documents_are_offered_only_when_they_can_be_fetched() {
 }
 
 #[test]
-fn the_url_with_the_key_names_no_authorization_server_and_says_the_same_of_any_key() {
+fn the_url_with_a_key_names_no_authorization_server_whatever_the_key() {
     let (machine, client) = server(Machine::new());
     let url = machine.cli(&["url"]);
     for key in [url.rsplit('/').next().unwrap(), "lak_wrong"] {
@@ -343,7 +196,12 @@ fn the_url_with_the_key_names_no_authorization_server_and_says_the_same_of_any_k
             client.base
         ));
         let resource = format!("{}/mcp/{key}", client.base);
-        let expected = json!({ "resource": resource, "resource_name": "Longarm", "authorization_servers": [], "scopes_supported": [] });
+        let expected = json!({
+            "resource": resource,
+            "resource_name": "Longarm",
+            "authorization_servers": [],
+            "scopes_supported": [],
+        });
         assert_eq!((answer.status, answer.json()), (200, expected));
     }
 }

@@ -4,20 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::support::chat::{Answer, MODERN};
+use crate::support::dialect::{append, await_file};
 use crate::support::plane::{KEY, Plane, command};
 use crate::support::*;
 
 const SHOW_VARIABLES: &str = if cfg!(windows) { "cmd /c set" } else { "env" };
-const COUNT_ONCE: &str = if cfg!(windows) {
-    "Add-Content count once"
-} else {
-    "echo once >>count"
-};
-const AWAIT_GO: &str = if cfg!(windows) {
-    "while (-not (Test-Path go)) { Start-Sleep -Milliseconds 20 }"
-} else {
-    "until [ -e go ]; do sleep 0.02; done"
-};
 
 fn tunnel() -> (Machine, Arc<Plane>) {
     let mut machine = Machine::new();
@@ -44,7 +35,7 @@ fn with(mut command: Value, changes: Value) -> Value {
 }
 
 #[test]
-fn each_kind_of_command_gets_its_kind_of_answer_and_a_malformed_one_is_skipped() {
+fn each_well_formed_command_gets_its_kind_of_answer() {
     let (machine, plane) = tunnel();
     let notification = json!({ "jsonrpc": "2.0", "method": "notifications/initialized" });
     plane.deliver([
@@ -69,11 +60,14 @@ fn each_kind_of_command_gets_its_kind_of_answer_and_a_malformed_one_is_skipped()
             json!({ "command_type": "session_termination" }),
         ),
         with(
-            run("call", SHOW_VARIABLES),
+            run("call", "echo ok"),
             json!({ "response_timeout": 30, "new_field": [] }),
         ),
     ]);
-    let environment = Answer::of(plane.answer("call")["resp_json"].clone()).done(0);
+    assert_eq!(
+        Answer::of(plane.answer("call")["resp_json"].clone()).done(0),
+        "ok"
+    );
     let outline = |name: &str| {
         let answer = plane.answer(name);
         json!([
@@ -93,14 +87,25 @@ fn each_kind_of_command_gets_its_kind_of_answer_and_a_malformed_one_is_skipped()
         json!(["jsonrpc_response", 404, "other", true])
     );
     assert!(plane.answer("nonsense")["resp_json"]["error"].is_object());
-    assert!(!machine.has("ran") && plane.ledger.lock().posts.len() == 5);
+    assert!(!machine.has("ran") && plane.traffic.lock().posts.len() == 5);
+}
+
+#[test]
+fn a_poll_describes_the_server() {
+    let (_machine, plane) = tunnel();
+    until("it polls", || !plane.traffic.lock().polls.is_empty());
+    let headers = plane.traffic.lock().polls[0].headers.clone();
     assert_has(
-        plane.ledger.lock().polls[0].1["x-tunnel-mcp-server-info"]
-            .to_str()
-            .unwrap(),
+        headers["x-tunnel-mcp-server-info"].to_str().unwrap(),
         "proc_affinity",
     );
+}
 
+#[test]
+fn only_the_owner_is_served() {
+    let (machine, plane) = tunnel();
+    plane.deliver([run("owner", "echo ok")]);
+    plane.answer("owner");
     plane.deliver(
         [("stranger", Some("other")), ("nobody", None)].map(|(name, subject)| {
             command(
@@ -111,12 +116,17 @@ fn each_kind_of_command_gets_its_kind_of_answer_and_a_malformed_one_is_skipped()
             )
         }),
     );
-    assert!(
-        ["stranger", "nobody"]
-            .iter()
-            .all(|name| plane.answer(name)["resp_code"] == 403)
-            && !machine.has("ran")
-    );
+    for name in ["stranger", "nobody"] {
+        assert_eq!(plane.answer(name)["resp_code"], 403);
+    }
+    assert!(!machine.has("ran"));
+}
+
+#[test]
+fn the_key_reaches_no_command_or_log() {
+    let (machine, plane) = tunnel();
+    plane.deliver([run("call", SHOW_VARIABLES)]);
+    let environment = Answer::of(plane.answer("call")["resp_json"].clone()).done(0);
     assert_has(&machine.cli(&["status"]), "connected at tunnel_1");
     assert!(
         ![environment, machine.log(), machine.cli(&["audit"])]
@@ -133,12 +143,17 @@ fn oauth_discovery_is_told_that_there_is_none() {
     ]);
     assert_eq!(
         plane.answer("asked"),
-        json!({ "request_id": "1", "channel": "main", "resp_type": "oauth_discovery_response", "resp_code": 404 })
+        json!({
+            "request_id": "1",
+            "channel": "main",
+            "resp_type": "oauth_discovery_response",
+            "resp_code": 404,
+        })
     );
 }
 
 #[test]
-fn missing_headers_are_made_from_the_message_and_given_ones_are_kept() {
+fn only_missing_headers_are_made_from_the_message() {
     let (_machine, plane) = tunnel();
     for (name, headers, status) in [
         ("none", json!({}), 200),
@@ -169,16 +184,27 @@ fn the_owner_is_told_every_step_in_chatgpt() {
 }
 
 #[test]
-fn a_command_delivered_twice_acts_once_and_a_slow_one_delays_no_other() {
+fn a_slow_command_delays_no_other() {
     let (machine, plane) = tunnel();
-    let slow = run("slow", &format!("{COUNT_ONCE}; {AWAIT_GO}"));
+    plane.deliver([run("slow", &await_file("go")), run("quick", "echo ok")]);
+    plane.answer("quick");
+    assert!(plane.attempts("slow").is_empty());
+    machine.write("go", "");
+    plane.answer("slow");
+}
+
+#[test]
+fn a_command_delivered_twice_acts_once() {
+    let (machine, plane) = tunnel();
+    let slow = run(
+        "slow",
+        &format!("{}; {}", append("once", "count"), await_file("go")),
+    );
     plane.deliver([
         slow.clone(),
         with(slow.clone(), json!({ "shard_token": "during" })),
-        run("quick", "echo ok"),
     ]);
-    plane.answer("quick");
-    assert!(plane.attempts("slow").is_empty());
+    until("the command starts", || machine.has("count"));
     machine.write("go", "");
     assert_eq!(plane.answer("slow"), plane.answer("during"));
     plane.deliver([with(slow, json!({ "shard_token": "after" }))]);
@@ -187,11 +213,11 @@ fn a_command_delivered_twice_acts_once_and_a_slow_one_delays_no_other() {
 }
 
 #[test]
-fn a_wait_ends_before_the_deadline_and_nothing_is_posted_after_it() {
+fn an_answer_comes_before_its_deadline_or_not_at_all() {
     let (machine, plane) = tunnel();
     let waits = |name: &str, timeout: &str| {
         with(
-            run(name, &format!("{AWAIT_GO}; mkdir {name}")),
+            run(name, &format!("{}; mkdir {name}", await_file("go"))),
             json!({ "response_timeout": timeout }),
         )
     };
@@ -208,33 +234,37 @@ fn a_wait_ends_before_the_deadline_and_nothing_is_posted_after_it() {
 }
 
 #[test]
-fn faults_are_retried_as_the_contract_says_and_status_names_the_cause() {
-    let (machine, plane) = tunnel();
-    plane.ledger.lock().post_faults.extend([404]);
+fn an_answer_is_posted_again_only_after_a_passing_fault() {
+    let (_machine, plane) = tunnel();
+    plane.traffic.lock().post_faults.extend([404]);
     plane.deliver([run("gone", "echo ok")]);
     until("the answer is refused", || plane.attempts("gone") == [404]);
-    plane.ledger.lock().post_faults.extend([503, 429]);
+    plane.traffic.lock().post_faults.extend([503, 429]);
     plane.deliver([run("retried", "echo ok")]);
     plane.answer("retried");
     assert_eq!(
         (plane.attempts("retried"), plane.attempts("gone")),
         (vec![503, 429, 200], vec![404])
     );
+}
 
+#[test]
+fn a_poll_obeys_retry_after() {
+    let (_machine, plane) = tunnel();
     let before = {
-        let mut ledger = plane.ledger.lock();
-        ledger.poll_faults.extend([429]);
-        ledger.polls.len()
+        let mut traffic = plane.traffic.lock();
+        traffic.poll_faults.extend([429]);
+        traffic.polls.len()
     };
     until("it polls again", || {
-        plane.ledger.lock().polls.len() >= before + 2
+        plane.traffic.lock().polls.len() >= before + 2
     });
     let times: Vec<_> = plane
-        .ledger
+        .traffic
         .lock()
         .polls
         .iter()
-        .map(|poll| poll.0)
+        .map(|poll| poll.at)
         .collect();
     assert!(
         times
@@ -242,7 +272,15 @@ fn faults_are_retried_as_the_contract_says_and_status_names_the_cause() {
             .any(|pair| pair[1] - pair[0] >= Duration::from_secs(2)),
         "Retry-After was ignored"
     );
-    plane.ledger.lock().poll_faults.extend([401]);
+}
+
+#[test]
+fn a_refused_key_is_named_as_the_cause() {
+    let (machine, plane) = tunnel();
+    until("the tunnel connects", || {
+        machine.cli(&["status"]).contains("connected at")
+    });
+    plane.traffic.lock().poll_faults.extend([401]);
     until("the log names the cause", || {
         machine.log().contains("Tunnels Read and Use")
     });

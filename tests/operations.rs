@@ -3,18 +3,6 @@
 use crate::support::plane::{KEY, Plane};
 use crate::support::*;
 
-pub fn status(machine: &Machine) -> Value {
-    serde_json::from_slice(
-        &machine
-            .command(BINARY)
-            .args(["status", "--json"])
-            .output()
-            .unwrap()
-            .stdout,
-    )
-    .unwrap_or_default()
-}
-
 /// A machine whose only tunnel setting is the stand-in's address.
 pub fn before_setup() -> (Machine, std::sync::Arc<Plane>) {
     let mut machine = Machine::new();
@@ -79,7 +67,7 @@ fn setup_takes_a_secret_from_standard_input() {
 }
 
 #[test]
-fn doctor_tries_each_capability_and_its_status_is_true() {
+fn doctor_tries_each_capability() {
     let mut machine = Machine::new().with_chromium();
     Plane::serve(&mut machine);
     let output = machine.command(BINARY).arg("doctor").output().unwrap();
@@ -114,6 +102,13 @@ fn doctor_tries_each_capability_and_its_status_is_true() {
         "{report}"
     );
     assert_eq!(output.status.success(), failures.is_empty(), "{report}");
+    assert_eq!([machine.names("."), machine.names("../state")], ["", ""]);
+}
+
+#[test]
+fn doctor_tries_the_rest_when_a_part_is_broken() {
+    let mut machine = Machine::new();
+    Plane::serve(&mut machine);
     // Longarm itself makes a browser that fails at once.
     let broken = machine
         .with("LONGARM_CHROME", &binary())
@@ -133,36 +128,40 @@ fn doctor_tries_each_capability_and_its_status_is_true() {
 }
 
 #[test]
-fn a_restart_keeps_the_flags_and_is_refused_if_the_server_could_not_start() {
-    let mut machine = Machine::new();
-    machine
-        .start("mode = 'read-only'")
-        .call("shell_list", json!({}));
-    let key = machine.cli(&["url"]).rsplit('/').next().unwrap().to_owned();
-    machine.write("../state/server.log", "old\n".repeat(600_000));
+fn a_restart_keeps_the_flags() {
+    let (machine, _) = Machine::started("mode = 'read-only'");
     let record = machine.read("../state/server.json");
     machine.cli(&["restart"]);
-    assert!(
-        machine.read("../state/server.json") != record
-            && status(&machine)["policy"]
-                .as_str()
-                .unwrap()
-                .ends_with("policy.toml")
-    );
+    assert_ne!(machine.read("../state/server.json"), record);
+    let status = machine.status();
+    assert!(status["policy"].as_str().unwrap().ends_with("policy.toml"));
+    // On Windows no process can take another's place.
+    assert!(cfg!(windows) || status["pid"] == machine.pid());
+}
+
+#[test]
+fn a_restart_begins_a_new_log_without_the_key() {
+    let (machine, chat) = Machine::started("read-only");
+    chat.call("shell_list", json!({}));
+    let key = machine.cli(&["url"]).rsplit('/').next().unwrap().to_owned();
+    machine.write("../state/server.log", "old\n".repeat(600_000));
+    machine.cli(&["restart"]);
     until("the log has the new start", || {
         machine.cli(&["logs"]).contains("/mcp/[secret]")
     });
     assert!(machine.has("../state/server.1.log") && !machine.cli(&["logs"]).contains(&key));
-    let restarted = status(&machine)["pid"].clone();
-    // On Windows no process can take another's place.
-    assert!(cfg!(windows) || restarted == machine.pid());
-    machine.write("../state/config.toml", "prot = 1");
-    assert_has(&machine.cli_error(&["restart"]), "`port`");
-    assert_eq!(status(&machine)["pid"], restarted);
 }
 
 #[test]
-fn uninstalling_stops_the_server_and_leaves_only_the_owners_files() {
+fn a_restart_is_refused_if_the_server_could_not_start() {
+    let (machine, _) = Machine::started("read-only");
+    machine.write("../state/config.toml", "prot = 1");
+    assert_has(&machine.cli_error(&["restart"]), "`port`");
+    assert_eq!(machine.status()["pid"], machine.pid());
+}
+
+#[test]
+fn uninstalling_leaves_only_the_owners_files() {
     let mut machine = Machine::new();
     machine
         .start("full")

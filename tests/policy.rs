@@ -1,4 +1,4 @@
-//! Policy files, changes to them under a running server, and the audit log.
+//! Policy files, and changes to them under a running server.
 
 use std::fs;
 use std::process::Command;
@@ -12,7 +12,8 @@ fn a_policy_file_works_as_people_save_it() {
     machine.write("../home/notes/open", "needle");
     machine.write("../home/notes/private/key", "needle");
     let chat = machine.start(&format!(
-        "\u{feff}{UNASKED}allowed_folders = [ '~/notes/' ]\r\ndenied_paths = ['~/notes/private/']\r\n\
+        "\u{feff}{UNASKED}allowed_folders = [ '~/notes/' ]\r\n\
+         denied_paths = ['~/notes/private/']\r\n\
          pass_env = ['SHARED_*']\r\n[commands]\r\ndeny = ['rm  -rf']\r\n",
     ));
     assert_eq!(
@@ -52,7 +53,7 @@ fn a_policy_file_works_as_people_save_it() {
 }
 
 #[test]
-fn a_mistake_gives_its_line_and_the_nearest_word() {
+fn a_mistake_is_pointed_out_with_the_nearest_word() {
     let machine = Machine::new();
     for (text, line, word) in [
         ("mode = 'full'\naproval = 'never'", "line 2", "`approval`?"),
@@ -69,32 +70,50 @@ fn a_mistake_gives_its_line_and_the_nearest_word() {
     }
 }
 
-#[test]
-fn edits_apply_with_no_restart_and_a_broken_one_is_not_taken_up() {
-    let mut machine = Machine::new();
-    let chat = machine.start(&format!("{UNASKED}network = false"));
+/// A server under a policy file, with one command running and the main shell in `sub`.
+fn at_work() -> (Machine, Chat) {
+    let (machine, chat) = Machine::started(&format!("{UNASKED}network = false"));
     chat.background(&machine.lingering(), "up");
     chat.output(&format!("mkdir sub; cd sub; {KEEP}"));
+    until("the command runs", || machine.lingers());
+    (machine, chat)
+}
+
+#[test]
+fn an_edit_applies_with_no_restart() {
+    let (machine, chat) = at_work();
     machine.write(
         "../policy.toml",
         format!("{UNASKED}network = false\n[tools]\nfile_list = 'deny'"),
     );
     chat.refused("PERMISSION_DENIED", "file_list", json!({}));
     assert_eq!(chat.output("echo $KEPT"), "yes");
+    assert!(machine.lingers());
+}
 
+#[test]
+fn a_broken_edit_is_not_taken_up() {
+    let (machine, chat) = Machine::started("[tools]\nfile_list = 'deny'");
     machine.write("../policy.toml", "network = flase");
     chat.refused("PERMISSION_DENIED", "file_list", json!({}));
     assert_has(&machine.cli(&["status"]), "an edit is not in force");
+}
 
-    // Only a sandboxed shell is bound to its folders.
-    if cfg!(unix) {
-        machine.write("../policy.toml", "allowed_folders = ['outside']");
-        let wider = chat.run("touch ../../outside/new; echo ${PWD##*/} $KEPT");
-        assert_eq!(wider.done(0), "sub");
-        assert_has(&wider.text, "started afresh");
-    }
+/// Only a sandboxed shell is bound to its folders.
+#[cfg(unix)]
+#[test]
+fn a_wider_policy_starts_an_idle_shell_afresh() {
+    let (machine, chat) = at_work();
+    machine.write("../policy.toml", "allowed_folders = ['outside']");
+    let wider = chat.run("touch ../../outside/new; echo ${PWD##*/} $KEPT");
+    assert_eq!(wider.done(0), "sub");
+    assert_has(&wider.text, "started afresh");
     assert!(machine.lingers());
+}
 
+#[test]
+fn a_narrower_policy_ends_the_wider_ones_shells() {
+    let (machine, _) = at_work();
     machine.write("../policy.toml", "mode = 'read-only'");
     until(
         "the wider policy's shells end, with no call to prompt it",
@@ -102,84 +121,38 @@ fn edits_apply_with_no_restart_and_a_broken_one_is_not_taken_up() {
     );
 }
 
-#[test]
-fn with_no_audit_log_nothing_acts_and_a_torn_line_loses_no_other() {
+/// A server that only its `config.toml` makes read-only.
+fn read_only_by_its_settings() -> (Machine, Chat) {
     let mut machine = Machine::new();
-    let chat = machine.start(BALANCED);
-    let write = || json!({ "path": "new", "content": "x" });
-    let log = machine.state.join("audit.jsonl");
-    fs::create_dir(&log).unwrap();
-    assert_has(
-        &chat.refused("UNAVAILABLE", "file_write", write()),
-        "audit log",
-    );
-    chat.refused(
-        "UNAVAILABLE",
-        "shell_run",
-        json!({ "command": "mkdir new" }),
-    );
-    assert!(!machine.has("new"));
-    fs::remove_dir(&log).unwrap();
-    fs::write(&log, r#"{"version":1,"time":"20"#).unwrap();
-    chat.call("file_write", write());
-    chat.refused(
-        "PERMISSION_DENIED",
-        "file_read",
-        json!({ "path": "../outside" }),
-    );
-    machine.stop();
-    let summary = |entry: &Value| {
-        ["tool", "decision", "rule"].map(|key| entry[key].as_str().unwrap().to_owned())
-    };
-    let audit = machine.audit();
-    assert_eq!(
-        audit.iter().map(summary).collect::<Vec<_>>(),
-        [
-            ["file_write", "allow", "policy"],
-            ["file_read", "deny", "allowed_folders"]
-        ]
-    );
-    assert_eq!(
-        (&audit[0]["effects"][0], &audit[0]["outcome"]),
-        (
-            &json!(format!("write {}", machine.work.join("new").display())),
-            &json!("change=1")
-        )
-    );
+    machine.write("../state/config.toml", "policy = \"read-only\"\n");
+    let chat = machine.launch(machine.command(BINARY));
+    (machine, chat)
 }
 
+#[track_caller]
+fn assert_read_only(chat: &Chat) {
+    let write = json!({ "path": "new", "content": "" });
+    chat.refused("PERMISSION_DENIED", "file_write", write);
+}
+
+/// Some editors save a file so.
 #[test]
-fn the_audit_log_is_rotated_and_can_be_followed() {
-    let mut machine = Machine::new();
-    let chat = machine.start("full");
-    chat.output("echo early");
-    let followed = machine.root.join("followed");
-    let mut follower = machine
-        .command(BINARY)
-        .args(["audit", "-f"])
-        .stdout(fs::File::create(&followed).unwrap())
-        .spawn()
-        .unwrap();
-    let shows = |text: &str| {
-        until(text, || {
-            fs::read_to_string(&followed).unwrap().contains(text)
-        })
-    };
-    shows("echo early");
-    machine.resize("../state/audit.jsonl", 8 << 20);
-    chat.output("echo late");
-    shows("echo late");
-    follower.kill().unwrap();
-    follower.wait().unwrap();
-    assert!(machine.has("../state/audit.1.jsonl"));
-    assert_eq!(
-        machine
-            .audit()
-            .iter()
-            .map(|entry| entry["summary"].as_str().unwrap())
-            .collect::<Vec<_>>(),
-        ["echo early", "echo late"]
-    );
+fn a_read_only_policy_stays_while_the_settings_are_renamed_away() {
+    let (machine, chat) = read_only_by_its_settings();
+    let settings = machine.state.join("config.toml");
+    let backup = machine.state.join("config.toml~");
+    fs::rename(&settings, &backup).unwrap();
+    assert_read_only(&chat);
+    fs::rename(&backup, &settings).unwrap();
+    assert_read_only(&chat);
+}
+
+/// Other editors save it so.
+#[test]
+fn a_read_only_policy_stays_while_the_settings_are_empty() {
+    let (machine, chat) = read_only_by_its_settings();
+    machine.write("../state/config.toml", "");
+    assert_read_only(&chat);
 }
 
 /// Longarm, on a system that offers it no sandbox.

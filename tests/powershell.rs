@@ -10,11 +10,9 @@ fn powershell() -> (Machine, Chat) {
     let shell = shell.unwrap_or_else(|_| which::which("pwsh").unwrap().display().to_string());
     let mut machine = Machine::new().with("LONGARM_SHELL", &shell);
     // Some builds of PowerShell find .NET by this.
-    machine.env.extend(
-        std::env::var("DOTNET_ROOT")
-            .ok()
-            .map(|folder| ("DOTNET_ROOT".to_owned(), folder)),
-    );
+    if let Ok(folder) = std::env::var("DOTNET_ROOT") {
+        machine.env.insert("DOTNET_ROOT".to_owned(), folder);
+    }
     machine.work = machine.root.join("Zoë's work 界");
     std::fs::create_dir(&machine.work).unwrap();
     let chat = machine.start(BALANCED);
@@ -23,10 +21,13 @@ fn powershell() -> (Machine, Chat) {
 
 #[test]
 #[cfg_attr(unix, ignore = "needs pwsh")]
-fn state_persists_and_each_end_has_its_status() {
+fn a_shell_goes_on_from_one_command_to_the_next() {
     let (_machine, chat) = powershell();
     assert_eq!(
-        chat.output("$kept = 'é界'; function twice($a) { $a * 2 }; $null = mkdir 'a [b]'; cd -LiteralPath 'a [b]'"),
+        chat.output(
+            "$kept = 'é界'; function twice($a) { $a * 2 }; $null = mkdir 'a [b]'; \
+            cd -LiteralPath 'a [b]'"
+        ),
         ""
     );
     let answer = chat.run("twice $kept\n\nif ($true) {\n  'second'\n}");
@@ -41,6 +42,14 @@ fn state_persists_and_each_end_has_its_status() {
         "Set-StrictMode -Version 3; $ErrorActionPreference = 'Stop'; function prompt { 'mine>' }",
     );
     assert_eq!(chat.output("$kept"), "é界");
+    chat.run("exit 7").done(7);
+    assert_has(&chat.output("$null -eq $kept"), "True");
+}
+
+#[test]
+#[cfg_attr(unix, ignore = "needs pwsh")]
+fn long_text_passes_whole() {
+    let (_machine, chat) = powershell();
     assert_eq!(
         chat.output(&format!("'{}'.Length", "x".repeat(200_000))),
         "200000"
@@ -55,13 +64,11 @@ fn state_persists_and_each_end_has_its_status() {
             .replace('\n', if cfg!(windows) { "" } else { "\n" }),
         "y".repeat(500)
     );
-    chat.run("exit 7").done(7);
-    assert_has(&chat.output("$null -eq $kept"), "True");
 }
 
 #[test]
 #[cfg_attr(unix, ignore = "needs pwsh")]
-fn a_prompt_is_reported_and_unread_input_never_runs() {
+fn a_prompt_takes_only_the_input_that_it_reads() {
     let (_machine, chat) = powershell();
     let asking = chat.run("$name = Read-Host 'Name'; \"Hello, $name\"");
     assert!(
@@ -79,9 +86,11 @@ fn a_prompt_is_reported_and_unread_input_never_runs() {
 #[test]
 #[cfg(unix)]
 #[ignore = "needs pwsh"]
-fn commands_may_follow_each_other_at_once_and_each_finds_a_sane_terminal() {
+fn each_command_finds_a_sane_terminal_however_soon_it_comes() {
     let (_machine, chat) = powershell();
-    (0..100).for_each(|turn| assert_eq!(chat.output(&turn.to_string()), turn.to_string()));
+    for turn in 0..100 {
+        assert_eq!(chat.output(&turn.to_string()), turn.to_string());
+    }
     chat.output("stty raw -echo");
     let modes = chat.output("stty -a");
     assert!(
@@ -92,7 +101,7 @@ fn commands_may_follow_each_other_at_once_and_each_finds_a_sane_terminal() {
 
 #[test]
 #[cfg_attr(unix, ignore = "needs pwsh")]
-fn ctrl_c_and_a_stop_end_the_command_and_keep_the_shell() {
+fn ctrl_c_or_a_stop_ends_only_the_command() {
     let (_machine, chat) = powershell();
     chat.output("$kept = 'yes'");
     let start = |command: &str| {
@@ -116,10 +125,11 @@ fn ctrl_c_and_a_stop_end_the_command_and_keep_the_shell() {
 
 #[test]
 #[cfg_attr(unix, ignore = "needs pwsh")]
-fn a_background_job_has_the_variables_and_ends_with_the_server() {
+fn a_background_job_with_its_shells_variables_ends_with_the_server() {
     let (machine, chat) = powershell();
     chat.output("$env:PASSED = 'é=1'");
-    let listen = "$server = [Net.Sockets.TcpListener]::new([Net.IPAddress]::Loopback, 0); $server.Start(); \
+    let listen = "$server = [Net.Sockets.TcpListener]::new([Net.IPAddress]::Loopback, 0); \
+                  $server.Start(); \
                   Write-Host $env:PASSED $server.LocalEndpoint.Port up; Start-Sleep 300";
     let job =
         json!({ "command": format!("{NATIVE} '{listen}'"), "background": true, "until": " up" });

@@ -15,7 +15,7 @@ fn commit_all(machine: &Machine) {
 }
 
 #[test]
-fn one_call_orients_a_chat_and_its_folder_outlives_a_restart() {
+fn one_call_orients_a_chat() {
     let mut machine = Machine::new();
     machine.write("AGENTS.md", "\u{feff}Outer rule.\r\n");
     machine.write("app/AGENTS.md", "Inner rule.");
@@ -36,6 +36,13 @@ fn one_call_orients_a_chat_and_its_folder_outlives_a_restart() {
     }
     assert!(opened.find("Outer rule.").unwrap() < opened.find("Inner rule.").unwrap());
     assert_eq!(chat.output("cat fresh"), "new");
+}
+
+#[test]
+fn a_chats_folder_outlives_a_restart() {
+    let (mut machine, chat) = Machine::started("balanced");
+    machine.write("app/fresh", "new\n");
+    chat.call("project_open", json!({ "path": "app" }));
     machine.stop();
     assert_eq!(
         machine
@@ -83,31 +90,44 @@ fn reading_gits_state_runs_nothing_that_the_repository_configures() {
 }
 
 #[test]
-fn skills_need_no_restart_and_a_broken_one_hides_no_other() {
-    let mut machine = Machine::new();
-    let chat = machine.start("read-only");
+fn a_new_skill_needs_no_restart() {
+    let (machine, chat) = Machine::started("read-only");
     assert_eq!(chat.call("skill_load", json!({})).number("skills"), 0);
-    machine.write("skills/broken/SKILL.md", "---\nname: [\n---\n");
-    machine.write(
-        "skills/release/SKILL.md",
-        "\u{feff}--- \r\nname: release\r\ndescription: >\r\n  Cut a\r\n  release\r\n---\r\nTag it.",
-    );
     machine.write(
         ".agents/skills/review/SKILL.md",
         "---\ndescription: For reviews\n---\nRead it.",
     );
-    let listed = chat.call("skill_load", json!({})).body;
-    for part in [
-        "- release: Cut a release",
+    assert_has(
+        &chat.call("skill_load", json!({})).body,
         "- review: For reviews",
-        &native("broken/SKILL.md cannot be used"),
-    ] {
-        assert_has(&listed, part);
-    }
+    );
     assert_has(
         &chat.call("skill_load", json!({ "name": "review" })).body,
         "Read it.",
     );
+}
+
+fn write_release_skill(machine: &Machine) {
+    machine.write(
+        "skills/release/SKILL.md",
+        "\u{feff}--- \r\nname: release\r\ndescription: >\r\n  Cut a\r\n  release\r\n---\r\nTag it.",
+    );
+}
+
+#[test]
+fn a_broken_skill_hides_no_other() {
+    let (machine, chat) = Machine::started("read-only");
+    machine.write("skills/broken/SKILL.md", "---\nname: [\n---\n");
+    write_release_skill(&machine);
+    let listed = chat.call("skill_load", json!({})).body;
+    assert_has(&listed, "- release: Cut a release");
+    assert_has(&listed, &native("broken/SKILL.md cannot be used"));
+}
+
+#[test]
+fn an_unknown_skill_is_answered_with_the_known_ones() {
+    let (machine, chat) = Machine::started("read-only");
+    write_release_skill(&machine);
     assert_has(
         &chat.refused("NOT_FOUND", "skill_load", json!({ "name": "../release" })),
         "- release",

@@ -1,6 +1,6 @@
-//! MCP over HTTP: handshakes, bad requests, chats, and calls that are sent twice.
+//! MCP over HTTP: handshakes, bad requests, and chats.
 
-use crate::support::dialect::{FOLDER_NAME, KEEP, append, await_file, pick};
+use crate::support::dialect::{FOLDER_NAME, KEEP, await_file, pick};
 use crate::support::http::request;
 use crate::support::*;
 
@@ -11,42 +11,34 @@ fn legacy_call(chat: &Chat, headers: &[(&str, &str)], meta: Value, command: &str
 }
 
 #[test]
-fn every_revision_can_shake_hands_and_none_gets_a_session() {
-    let mut machine = Machine::new();
-    let chat = machine.start("full");
+fn no_revisions_handshake_makes_a_session() {
+    let (_machine, chat) = Machine::started("full");
     for version in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"] {
-        let params = json!({ "protocolVersion": version, "capabilities": {}, "clientInfo": { "name": "t", "version": "1" } });
-        let response = request(
-            "POST",
-            &chat.url,
-            &[],
-            &json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params })
-                .to_string(),
-        );
+        let response = chat.initialize(version);
         assert_eq!(response.json()["result"]["protocolVersion"], version);
         assert!(!response.headers.contains("mcp-session-id"));
-        let start: String = response.json()["result"]["instructions"]
-            .as_str()
-            .unwrap()
-            .chars()
-            .take(512)
-            .collect();
-        ["project_open", "shell_run", "shell_poll", "apply_patch"]
-            .into_iter()
-            .for_each(|tool| assert_has(&start, tool));
     }
     assert_eq!(request("GET", &chat.url, &[], "").status, 405);
 }
 
+/// Some clients show the model no more than that.
 #[test]
-fn bad_requests_name_their_cause_and_the_server_goes_on() {
-    let mut machine = Machine::new();
-    let chat = machine.start("full");
-    let nested = format!(
-        r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"x","arguments":{{"a":{}{}}}}}}}"#,
-        "[".repeat(50_000),
-        "]".repeat(50_000)
+fn the_first_512_characters_of_the_instructions_name_the_main_tools() {
+    let (_machine, chat) = Machine::started("full");
+    let start: String = chat.instructions().chars().take(512).collect();
+    assert_has_all(
+        &start,
+        &["project_open", "shell_run", "shell_poll", "apply_patch"],
     );
+}
+
+#[test]
+fn a_bad_body_is_refused_with_its_cause() {
+    let (_machine, chat) = Machine::started("full");
+    let deep = "[".repeat(50_000) + &"]".repeat(50_000);
+    let params = json!({ "name": "x", "arguments": { "a": "DEEP" } });
+    let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
+    let nested = call.to_string().replace("\"DEEP\"", &deep);
     for (body, status, cause) in [
         ("", 400, "not JSON"),
         ("{", 400, "not JSON"),
@@ -59,6 +51,12 @@ fn bad_requests_name_their_cause_and_the_server_goes_on() {
         assert_eq!(response.status, status, "{}", response.body);
         assert_has(response.json()["error"]["message"].as_str().unwrap(), cause);
     }
+    assert_eq!(chat.output("echo ok"), "ok");
+}
+
+#[test]
+fn a_bad_call_is_refused_with_its_cause() {
+    let (_machine, chat) = Machine::started("full");
     assert_has(
         &chat.refused("INVALID_ARGUMENT", "shel_run", json!({})),
         "Did you mean `shell_run`?",
@@ -79,14 +77,24 @@ fn bad_requests_name_their_cause_and_the_server_goes_on() {
         &chat.refused("INVALID_ARGUMENT", "file_read", json!({})),
         "missing argument `path`",
     );
-    let lenient = json!({ "command": "echo ok", "cwd": null, "background": null, "wait_ms": 20000.0, "max_bytes": u64::MAX });
+}
+
+#[test]
+fn arguments_are_taken_as_models_write_them() {
+    let (_machine, chat) = Machine::started("full");
+    let lenient = json!({
+        "command": "echo ok",
+        "cwd": null,
+        "background": null,
+        "wait_ms": 20000.0,
+        "max_bytes": u64::MAX,
+    });
     assert_eq!(chat.call("shell_run", lenient).done(0), "ok");
 }
 
 #[test]
 fn each_identifier_names_a_chat_within_its_entrance() {
-    let mut machine = Machine::new();
-    let chat = machine.start("full");
+    let (machine, chat) = Machine::started("full");
     let namings: [(&[(&str, &str)], Value); 4] = [
         (&[], json!({ "openai/session": "a" })),
         (&[], json!({ "com.anthropic/session": "b" })),
@@ -108,12 +116,15 @@ fn each_identifier_names_a_chat_within_its_entrance() {
 }
 
 #[test]
-fn past_the_cap_idle_chats_go_and_a_running_command_stays() {
+fn past_the_cap_only_idle_chats_go() {
     let mut machine = Machine::new();
-    let (busy, idle) = (machine.start("full"), machine.chat("idle"));
+    let busy = machine.start("full");
+    let idle = machine.chat("idle");
     let job = busy.background("echo up; sleep 300", "up");
     idle.output(&format!("mkdir sub; cd sub; {KEEP}"));
-    (0..300).for_each(|number| assert_eq!(machine.chat(&number.to_string()).status(), 200));
+    for number in 0..300 {
+        assert_eq!(machine.chat(&number.to_string()).status(), 200);
+    }
     assert_has(&machine.cli(&["status"]), "chats: 256, running commands: 1");
     assert_eq!(
         busy.call("shell_poll", json!({ "id": job, "wait_ms": 0 }))
@@ -127,45 +138,8 @@ fn past_the_cap_idle_chats_go_and_a_running_command_stays() {
 }
 
 #[test]
-fn a_call_that_is_sent_again_acts_once() {
-    let mut machine = Machine::new();
-    let chat = machine.start("full");
-    let slow = json!({ "command": format!("{}; {}; echo finished", append("once", "count"), await_file("go")) });
-    let first = chat.begin("shell_run", slow.clone());
-    until("the command starts", || machine.has("count"));
-    first.hang_up();
-    machine.write("go", "");
-    until("the call ends", || {
-        machine.audit()[0]["outcome"].is_string()
-    });
-    let again = chat.call("shell_run", slow.clone());
-    assert_eq!(
-        (
-            again.done(0).as_str(),
-            again.field("replayed"),
-            machine.read("count").as_str()
-        ),
-        ("finished", "true", "once\n")
-    );
-    assert_eq!(chat.call("shell_run", slow).field("replayed"), "");
-    assert_eq!(machine.read("count"), "once\nonce\n");
-
-    let keyed = json!({ "command": append("keyed", "log"), "request_id": "r1" });
-    chat.call("shell_run", keyed.clone());
-    chat.output("echo between");
-    assert_eq!(chat.call("shell_run", keyed).field("replayed"), "true");
-    chat.refused(
-        "CONFLICT",
-        "shell_run",
-        json!({ "command": append("other", "log"), "request_id": "r1" }),
-    );
-    assert_eq!(machine.read("log"), "keyed\n");
-}
-
-#[test]
 fn a_poll_that_nobody_collects_loses_no_output() {
-    let mut machine = Machine::new();
-    let chat = machine.start("full");
+    let (machine, chat) = Machine::started("full");
     let id = chat.background(&format!("echo up; {}; echo late", await_file("go")), "up");
     let poll = chat.begin("shell_poll", json!({ "id": id }));
     until("the poll waits", || machine.audit().len() == 2);

@@ -5,12 +5,16 @@ use base64::engine::general_purpose::STANDARD;
 
 use crate::support::*;
 
-#[test]
-fn any_range_can_be_read() {
-    let mut machine = Machine::new();
-    let text: String = (1..=20_000)
+fn numbered_lines() -> String {
+    (1..=20_000)
         .map(|number| format!("ligne {number} \u{a0a}\n"))
-        .collect();
+        .collect()
+}
+
+/// The same lines are in `plain` as UTF-8, and in `wide` as UTF-16.
+fn with_long_files() -> (Machine, Chat) {
+    let mut machine = Machine::new();
+    let text = numbered_lines();
     machine.write("plain", &text);
     machine.write(
         "wide",
@@ -19,8 +23,13 @@ fn any_range_can_be_read() {
             .flat_map(u16::to_le_bytes)
             .collect::<Vec<u8>>(),
     );
-    machine.write("minified", "界é".repeat(9000));
     let chat = machine.start("read-only");
+    (machine, chat)
+}
+
+#[test]
+fn any_range_of_lines_can_be_read() {
+    let (_machine, chat) = with_long_files();
     for path in ["plain", "wide"] {
         let read = |start: i64, lines: Option<u64>| {
             chat.call(
@@ -34,12 +43,20 @@ fn any_range_can_be_read() {
         assert_eq!(read(-99_999, Some(1)), "ligne 1 \u{a0a}\n");
         assert_has(&read(20_001, None), "only 20000 lines");
     }
+}
+
+#[test]
+fn the_pages_of_a_file_add_up_to_the_whole() {
+    let (machine, chat) = with_long_files();
+    let text = numbered_lines();
+    machine.write("minified", "界é".repeat(9000));
     for (path, whole) in [
         ("plain", &text),
         ("wide", &text),
         ("minified", &machine.read("minified")),
     ] {
-        let (mut offset, mut paged) = (Some(0), String::new());
+        let mut offset = Some(0);
+        let mut paged = String::new();
         while let Some(from) = offset {
             let page = chat.call("file_read", json!({ "path": path, "offset": from }));
             assert!(page.body.len() <= 16_000);
@@ -56,22 +73,10 @@ fn any_range_can_be_read() {
 }
 
 #[test]
-fn images_pdfs_and_binaries_are_each_given_as_what_they_are() {
-    let mut machine = Machine::new();
-    image::RgbImage::from_fn(3200, 40, |x, _| image::Rgb([x as u8, 0, 0]))
-        .save(machine.work.join("wide.png"))
-        .unwrap();
-    machine.write(
-        "broken.png",
-        &std::fs::read(machine.work.join("wide.png")).unwrap()[..200],
-    );
-    machine.write("note.pdf", pdf("Hello from a page"));
-    machine.write("broken.pdf", "%PDF-1.4\nnothing more");
-    machine.write("data", b"\0\x01\x02\x03\x04");
-    machine.write("BMW", "BM is how a bitmap starts\n");
-    let chat = machine.start("read-only");
-    let read = |path: &str| chat.call("file_read", json!({ "path": path }));
-    let picture = read("wide.png");
+fn a_wide_image_is_scaled_down() {
+    let (machine, chat) = Machine::started("read-only");
+    write_wide_image(&machine);
+    let picture = chat.call("file_read", json!({ "path": "wide.png" }));
     let sent = image::load_from_memory(
         &STANDARD
             .decode(picture.raw["content"][1]["data"].as_str().unwrap())
@@ -82,11 +87,30 @@ fn images_pdfs_and_binaries_are_each_given_as_what_they_are() {
         (picture.field("pixels"), sent.width(), sent.height()),
         ("3200x40", 1600, 20)
     );
-    assert_has(&read("note.pdf").body, "[page 1]\nHello from a page");
-    assert_eq!(
-        (read("data").field("type"), read("BMW").field("lines")),
-        ("binary", "1-1")
-    );
+}
+
+#[test]
+fn a_pdf_is_given_as_text() {
+    let (machine, chat) = Machine::started("read-only");
+    machine.write("note.pdf", pdf("Hello from a page"));
+    let read = chat.call("file_read", json!({ "path": "note.pdf" }));
+    assert_has(&read.body, "[page 1]\nHello from a page");
+}
+
+#[test]
+fn a_binary_file_is_told_from_text_that_starts_like_one() {
+    let (machine, chat) = Machine::started("read-only");
+    machine.write("data", b"\0\x01\x02\x03\x04");
+    machine.write("BMW", "BM is how a bitmap starts\n");
+    let read = |path: &str| chat.call("file_read", json!({ "path": path }));
+    assert_eq!(read("data").field("type"), "binary");
+    assert_eq!(read("BMW").field("lines"), "1-1");
+}
+
+#[test]
+fn bytes_can_be_read_as_base64() {
+    let (machine, chat) = Machine::started("read-only");
+    machine.write("data", b"\0\x01\x02\x03\x04");
     assert_eq!(
         chat.call(
             "file_read",
@@ -95,9 +119,26 @@ fn images_pdfs_and_binaries_are_each_given_as_what_they_are() {
         .body,
         "AgME"
     );
+}
+
+#[test]
+fn what_cannot_be_decoded_is_refused() {
+    let (machine, chat) = Machine::started("read-only");
+    write_wide_image(&machine);
+    machine.write(
+        "broken.png",
+        &std::fs::read(machine.work.join("wide.png")).unwrap()[..200],
+    );
+    machine.write("broken.pdf", "%PDF-1.4\nnothing more");
     for path in ["broken.png", "broken.pdf", "."] {
         chat.refused("INVALID_ARGUMENT", "file_read", json!({ "path": path }));
     }
+}
+
+fn write_wide_image(machine: &Machine) {
+    image::RgbImage::from_fn(3200, 40, |x, _| image::Rgb([x as u8, 0, 0]))
+        .save(machine.work.join("wide.png"))
+        .unwrap();
 }
 
 fn pdf(text: &str) -> String {
@@ -105,17 +146,16 @@ fn pdf(text: &str) -> String {
     let objects = [
         "<< /Type /Catalog /Pages 2 0 R >>",
         "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
-        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 200 99] /Contents 4 0 R /Resources << /Font << /F 5 0 R >> >> >>",
+        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 200 99] /Contents 4 0 R /Resources << /Font \
+         << /F 5 0 R >> >> >>",
         &format!(
             "<< /Length {} >>\nstream\n{stream}\nendstream",
             stream.len()
         ),
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
     ];
-    let (mut file, mut table) = (
-        "%PDF-1.4\n".to_owned(),
-        "xref\n0 6\n0000000000 65535 f \n".to_owned(),
-    );
+    let mut file = "%PDF-1.4\n".to_owned();
+    let mut table = "xref\n0 6\n0000000000 65535 f \n".to_owned();
     for (number, object) in (1..).zip(objects) {
         table += &format!("{:010} 00000 n \n", file.len());
         file += &format!("{number} 0 obj\n{object}\nendobj\n");
@@ -143,63 +183,101 @@ fn a_name_is_found_as_a_model_would_type_it() {
     );
 }
 
+/// Three hundred files in `many`, each with one match for `a.b(c)`.
+fn with_many_files() -> (Machine, Chat) {
+    let (machine, chat) = Machine::started("read-only");
+    for number in 0..300 {
+        machine.write(&format!("many/{number:03}.txt"), "before\r\na.b(c)\r\n");
+    }
+    (machine, chat)
+}
+
+/// The result's text, with each path relative to the workspace and spelt with `/`.
+fn found(machine: &Machine, result: &chat::Answer) -> String {
+    let prefix = native(&format!("{}/", machine.work.display()));
+    result
+        .body
+        .replace(&prefix, "")
+        .replace(std::path::MAIN_SEPARATOR, "/")
+}
+
 #[test]
-fn search_is_ordered_honours_ignore_files_and_says_when_it_is_cut() {
-    let mut machine = Machine::new();
-    (0..300).for_each(|number| {
-        drop(machine.write(&format!("many/{number:03}.txt"), "before\r\na.b(c)\r\n"))
-    });
+fn a_cut_search_keeps_the_first_matches_in_order() {
+    let (machine, chat) = with_many_files();
+    let expected: String = (0..200)
+        .map(|number| format!("many/{number:03}.txt:2:a.b(c)\n"))
+        .collect();
+    let cut = chat.call("file_search", json!({ "query": "a.b(", "limit": 200 }));
+    assert_eq!(cut.field("more"), "true");
+    assert!(found(&machine, &cut).starts_with(&format!("{expected}[…")));
+}
+
+#[test]
+fn a_search_that_just_fits_is_not_called_cut() {
+    let (_machine, chat) = with_many_files();
+    let all = json!({ "query": r"^a\.b.c.$", "regex": true, "limit": 300, "max_bytes": 50_000 });
+    let result = chat.call("file_search", all);
+    assert_eq!(result.number("matches"), 300);
+    assert_eq!(result.field("more"), "");
+}
+
+#[test]
+fn a_match_can_come_with_its_context() {
+    let (machine, chat) = with_many_files();
+    let search = json!({ "query": "a.b", "path": "many/007.txt", "context": 1 });
+    let result = chat.call("file_search", search);
+    assert_eq!(
+        found(&machine, &result),
+        "1-before\nmany/007.txt:2:a.b(c)\n"
+    );
+}
+
+#[test]
+fn a_file_is_found_by_a_part_of_its_path() {
+    let (machine, chat) = with_many_files();
+    for query in ["299", "many/299"] {
+        let result = chat.call("file_search", json!({ "query": query, "mode": "names" }));
+        assert!(found(&machine, &result).starts_with("many/299.txt  16 B  2"));
+    }
+}
+
+#[test]
+fn a_search_passes_over_ignored_files_unless_it_is_told() {
+    let (machine, chat) = Machine::started("read-only");
     machine.write(".gitignore", "built/\n");
     machine.write("built/out", "needle");
     machine.write(".github/ci.yml", "Needle");
     machine.write("binary", b"\0needle");
+    machine.write("script.js", "needle");
+    let search = |arguments: Value| found(&machine, &chat.call("file_search", arguments));
+    assert_eq!(
+        search(json!({ "query": "needle", "ignore_case": true })),
+        ".github/ci.yml:1:Needle\nscript.js:1:needle\n"
+    );
+    assert_eq!(
+        search(json!({ "query": "needle", "include_ignored": true, "glob": "!*.js" })),
+        "built/out:1:needle\n"
+    );
+}
+
+#[test]
+fn a_long_line_is_cut_round_its_match() {
+    let (machine, chat) = Machine::started("read-only");
     machine.write(
         "long.js",
         format!("{}needle{}", "界".repeat(9000), "x".repeat(9000)),
     );
-    let chat = machine.start("read-only");
-    let prefix = native(&format!("{}/", machine.work.display()));
-    let search = |arguments: Value| {
-        let answer = chat.call("file_search", arguments);
-        (
-            answer
-                .body
-                .replace(&prefix, "")
-                .replace(std::path::MAIN_SEPARATOR, "/"),
-            answer.field("more") == "true",
-        )
-    };
-    let expected: String = (0..200)
-        .map(|number| format!("many/{number:03}.txt:2:a.b(c)\n"))
-        .collect();
-    let (cut, more) = search(json!({ "query": "a.b(", "limit": 200 }));
-    assert!(more && cut.starts_with(&format!("{expected}[…")));
-    assert!(
-        !search(json!({ "query": r"^a\.b.c.$", "regex": true, "limit": 300, "max_bytes": 50_000 }))
-            .1
+    let line = found(
+        &machine,
+        &chat.call("file_search", json!({ "query": "needle" })),
     );
-    assert_eq!(
-        search(json!({ "query": "a.b", "path": "many/007.txt", "context": 1 })).0,
-        "1-before\nmany/007.txt:2:a.b(c)\n"
-    );
-    let (found, _) = search(json!({ "query": "needle", "ignore_case": true }));
-    assert!(
-        found.starts_with(".github/ci.yml:1:Needle\nlong.js:1:…界")
-            && found.contains("界needlex")
-            && found.len() < 400,
-        "{found}"
-    );
-    assert_eq!(
-        search(json!({ "query": "needle", "include_ignored": true, "glob": "!*.js" })).0,
-        "built/out:1:needle\n"
-    );
-    for query in ["299", "many/299"] {
-        assert!(
-            search(json!({ "query": query, "mode": "names" }))
-                .0
-                .starts_with("many/299.txt  16 B  2")
-        );
-    }
+    assert!(line.starts_with("long.js:1:…界"), "{line}");
+    assert!(line.contains("界needlex") && line.len() < 400, "{line}");
+}
+
+#[test]
+fn a_malformed_pattern_is_refused() {
+    let (_machine, chat) = Machine::started("read-only");
     chat.refused(
         "INVALID_ARGUMENT",
         "file_search",
@@ -215,9 +293,9 @@ fn search_is_ordered_honours_ignore_files_and_says_when_it_is_cut() {
 #[test]
 fn a_cut_listing_keeps_the_top() {
     let mut machine = Machine::new();
-    ["a/1", "a/2", "a/3", "m"]
-        .into_iter()
-        .for_each(|name| drop(machine.write(name, "")));
+    for name in ["a/1", "a/2", "a/3", "m"] {
+        machine.write(name, "");
+    }
     machine.make_folder("z");
     let chat = machine.start("balanced");
     let listed = chat.call("file_list", json!({ "depth": 2, "limit": 4 }));
@@ -233,7 +311,7 @@ fn a_cut_listing_keeps_the_top() {
 }
 
 #[test]
-fn a_link_is_described_and_not_followed_out() {
+fn a_link_is_described_without_being_followed_out() {
     let mut machine = Machine::new();
     machine.link_folder("link", "../outside");
     let chat = machine.start("balanced");

@@ -11,7 +11,10 @@ fn each_sandbox(test: impl Fn(Machine, &str)) {
     }
     test(Machine::new(), "bubblewrap");
     let machine = Machine::new();
-    machine.sh("mkdir ../bin; for name in bash sh cat curl git ls mkdir mktemp mv python3 sleep touch; do ln -s $(command -v $name) ../bin; done");
+    machine.sh(
+        "mkdir ../bin; for name in bash sh cat curl git ls mkdir mktemp mv python3 sleep \
+        touch; do ln -s $(command -v $name) ../bin; done",
+    );
     let path = machine.root.join("bin");
     test(machine.with("PATH", path.to_str().unwrap()), "Landlock");
 }
@@ -28,9 +31,10 @@ fn assert_blocked(chat: &Chat, command: &str) {
 
 /// A command that would show the server's variables.
 fn show_environment(machine: &Machine) -> String {
-    match cfg!(target_os = "linux") {
-        true => format!("cat /proc/{}/environ", machine.pid()),
-        false => format!("ps -Eww -p {} | grep LONGARM_HOME", machine.pid()),
+    if cfg!(target_os = "linux") {
+        format!("cat /proc/{}/environ", machine.pid())
+    } else {
+        format!("ps -Eww -p {} | grep LONGARM_HOME", machine.pid())
     }
 }
 
@@ -39,18 +43,28 @@ fn connect(address: &str) -> String {
 }
 
 #[test]
-fn writes_stay_inside_and_credentials_are_hidden() {
-    each_sandbox(|machine, name| {
-        let mut machine = machine.with("MY_TOKEN", "synthetic");
-        machine.write("../home/.ssh/id", "synthetic");
-        machine.write("../home/.npm/seed", "");
-        machine.write("../home/.netrc", "synthetic");
-        machine.write("app/.aws/credentials", "synthetic");
+fn each_sandbox_is_named() {
+    each_sandbox(|mut machine, name| {
         let chat = machine.start("balanced");
         assert_has(
             &chat.call("system_info", json!({})).body,
             &format!("sandbox: {name}"),
         );
+    });
+}
+
+#[test]
+fn caches_are_writable() {
+    each_sandbox(|mut machine, _| {
+        machine.write("../home/.npm/seed", "");
+        machine.start("balanced").output("touch ~/.npm/new");
+    });
+}
+
+#[test]
+fn a_chats_shells_share_a_temporary_folder() {
+    each_sandbox(|mut machine, _| {
+        let chat = machine.start("balanced");
         // macOS's mktemp heeds TMPDIR only when it is told to.
         let template = if cfg!(target_os = "macos") {
             "$TMPDIR/XXXXXX"
@@ -58,7 +72,7 @@ fn writes_stay_inside_and_credentials_are_hidden() {
             ""
         };
         chat.output(&format!(
-            "touch ~/.npm/new && export SHARED=$(mktemp -d {template}) && cd $SHARED && echo shared > file"
+            "export SHARED=$(mktemp -d {template}) && cd $SHARED && echo shared > file"
         ));
         assert_eq!(
             chat.call(
@@ -68,12 +82,30 @@ fn writes_stay_inside_and_credentials_are_hidden() {
             .done(0),
             "shared"
         );
+    });
+}
+
+#[test]
+fn credentials_are_hidden() {
+    each_sandbox(|machine, _| {
+        let mut machine = machine.with("MY_TOKEN", "synthetic");
+        machine.write("../home/.ssh/id", "synthetic");
+        machine.write("../home/.netrc", "synthetic");
+        machine.write("app/.aws/credentials", "synthetic");
+        let chat = machine.start("balanced");
         let read = chat.run(&format!(
             "cat ~/.ssh/id ~/.netrc '{}'/app/.aws/*; {}; echo $MY_TOKEN",
             machine.work.display(),
             show_environment(&machine)
         ));
         assert!(!read.text.contains("synthetic"), "{}", read.text);
+    });
+}
+
+#[test]
+fn writes_stay_inside() {
+    each_sandbox(|mut machine, _| {
+        let chat = machine.start("balanced");
         let outside = chat.run(&format!("touch '{}'/new", machine.outside.display()));
         assert_has(&outside.text, "unsandboxed=true");
         assert_blocked(&chat, "touch ~/.bashrc");
@@ -89,15 +121,14 @@ fn a_command_cannot_approve_itself_or_reach_longarm() {
             "shell_run",
             json!({ "command": "true", "unsandboxed": true }),
         );
-        let (id, state, port) = (
-            machine.pending(),
-            machine.state.display().to_string(),
-            machine.port,
-        );
+        let id = machine.pending();
+        let state = machine.state.display().to_string();
+        let port = machine.port;
         let token: Value = serde_json::from_str(&machine.read("../state/server.json")).unwrap();
         let post = |route: &str, body: Value| {
             format!(
-                "curl -sf http://127.0.0.1:{port}{route} -H 'Authorization: Bearer {}' --json '{body}'",
+                "curl -sf http://127.0.0.1:{port}{route} -H 'Authorization: Bearer {}' \
+                 --json '{body}'",
                 token["token"].as_str().unwrap()
             )
         };
@@ -127,27 +158,39 @@ fn a_command_cannot_approve_itself_or_reach_longarm() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_connection_that_hides_its_holder_is_refused() {
-    let mut machine = Machine::new();
-    let chat = machine.start("balanced");
+    let (machine, chat) = Machine::started("balanced");
     // While a descriptor is in flight between two sockets, no process holds it.
-    machine.write("hide.py", format!(
-        "import socket, time\nclient = socket.create_connection(('127.0.0.1', {}))\nleft, right = socket.socketpair()\n\
-         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)\nclient.send(b'GET /healthz HTTP/1.1\\r\\nHost: localhost\\r\\n\\r\\n')\n\
-         socket.send_fds(left, [b'x'], [client.fileno()])\nclient.close()\ntime.sleep(1)\n\
+    let program = format!(
+        "import socket, time\n\
+         client = socket.create_connection(('127.0.0.1', {}))\n\
+         left, right = socket.socketpair()\n\
+         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)\n\
+         client.send(b'GET /healthz HTTP/1.1\\r\\nHost: localhost\\r\\n\\r\\n')\n\
+         socket.send_fds(left, [b'x'], [client.fileno()])\n\
+         client.close()\n\
+         time.sleep(1)\n\
          print(socket.socket(fileno=socket.recv_fds(right, 1, 1)[1][0]).recv(12).decode())\n",
         machine.port
-    ));
+    );
+    machine.write("hide.py", program);
     assert_eq!(chat.output("python3 hide.py"), "HTTP/1.1 403");
 }
 
 #[test]
-fn the_owners_daemons_and_with_no_network_all_ports_are_out_of_reach() {
+fn the_owners_daemons_are_out_of_reach() {
     each_sandbox(|mut machine, _| {
         let path = machine.outside.join("daemon.sock");
         let _daemon = UnixListener::bind(&path).unwrap();
-        let site = http::site(|_| b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nup".to_vec());
         let chat = machine.start("network = true");
         assert_blocked(&chat, &connect(path.to_str().unwrap()));
+    });
+}
+
+#[test]
+fn with_no_network_all_ports_are_out_of_reach() {
+    each_sandbox(|mut machine, _| {
+        let site = http::site(|_| b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nup".to_vec());
+        let chat = machine.start("network = true");
         assert_eq!(chat.output(&format!("curl -s {site}")), "up");
         machine.write("../policy.toml", "network = false");
         assert_blocked(&chat, &format!("curl -s {site}"));
@@ -197,13 +240,15 @@ fn what_runs_outside_the_sandbox_later_cannot_be_rewritten() {
             json!({ "path": path, "content": "" }),
         );
     }
-    assert!(
-        !chat.rpc("tools/list", json!({})).json()["result"]["tools"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .any(|tool| tool["name"].to_string().contains("approv"))
-    );
+}
+
+#[test]
+fn no_tool_approves() {
+    let (_machine, chat) = Machine::started("balanced");
+    let listed = chat.rpc("tools/list", json!({})).json();
+    for tool in listed["result"]["tools"].as_array().unwrap() {
+        assert!(!tool["name"].to_string().contains("approv"));
+    }
 }
 
 #[test]

@@ -3,12 +3,8 @@
 use crate::support::dialect::pick;
 use crate::support::*;
 
-fn status(machine: &Machine) -> Value {
-    serde_json::from_str(&machine.cli(&["status", "--json"])).unwrap()
-}
-
 #[test]
-fn flags_beat_variables_which_beat_the_files_and_the_workspace_has_no_say() {
+fn flags_beat_variables_which_beat_the_files_outside_the_workspace() {
     let mut machine = Machine::new();
     machine.write(".env", "LONGARM_POLICY=full\n");
     machine.write("../own.toml", "mode = 'full'");
@@ -16,7 +12,7 @@ fn flags_beat_variables_which_beat_the_files_and_the_workspace_has_no_say() {
         let mut command = machine.command(BINARY);
         command.args(flags);
         machine.launch(command);
-        let policy = status(machine)["policy"]
+        let policy = machine.status()["policy"]
             .as_str()
             .unwrap()
             .rsplit(std::path::is_separator)
@@ -46,7 +42,7 @@ fn flags_beat_variables_which_beat_the_files_and_the_workspace_has_no_say() {
 }
 
 #[test]
-fn a_mistake_names_its_place_and_the_next_step() {
+fn a_mistaken_flag_is_told_its_remedy() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port().to_string();
     for (flags, expected) in [
@@ -58,6 +54,10 @@ fn a_mistake_names_its_place_and_the_next_step() {
     ] {
         assert_has(&Machine::new().cli_error(&flags), expected);
     }
+}
+
+#[test]
+fn a_mistake_in_a_file_is_given_its_line() {
     for (file, text, expected) in [
         (
             "config.toml",
@@ -86,6 +86,10 @@ fn a_mistake_names_its_place_and_the_next_step() {
         assert_has(&said, expected);
         assert!(!said.contains("secret"));
     }
+}
+
+#[test]
+fn a_mistyped_variable_is_given_the_nearest_name() {
     assert_has(
         &Machine::new().with("LONGARM_WORKSPCE", "x").cli_error(&[]),
         "Did you mean LONGARM_WORKSPACE?",
@@ -93,7 +97,7 @@ fn a_mistake_names_its_place_and_the_next_step() {
 }
 
 #[test]
-fn home_and_system_folders_are_never_the_workspace_unasked() {
+fn no_broad_folder_is_the_workspace_unasked() {
     let mut machine = Machine::new();
     let system = match machine.env.get("SYSTEMROOT") {
         Some(windows) => [
@@ -109,25 +113,28 @@ fn home_and_system_folders_are_never_the_workspace_unasked() {
         command.current_dir(folder);
         machine.launch(command);
         assert_eq!(
-            status(&machine)["workspace"],
+            machine.status()["workspace"],
             machine.home.join("longarm-workspace").to_str().unwrap()
         );
-        until("the way to a tunnel is printed", || {
-            machine.log().contains("NGROK_AUTHTOKEN")
-        });
-        assert_has(&machine.cli_error(&["url"]), "NGROK_AUTHTOKEN");
         machine.stop();
     }
 }
 
 #[test]
-fn a_second_server_points_to_the_first() {
+fn with_no_tunnel_the_owner_is_told_how_to_get_one() {
     let mut machine = Machine::new();
-    let chat = machine.start("full");
+    machine.launch(machine.command(BINARY));
+    until("the way to a tunnel is printed", || {
+        machine.log().contains("NGROK_AUTHTOKEN")
+    });
+    assert_has(&machine.cli_error(&["url"]), "NGROK_AUTHTOKEN");
+}
+
+#[test]
+fn a_second_server_points_to_the_first() {
+    let (machine, chat) = Machine::started("full");
     let said = machine.cli_error(&[]);
-    [&chat.url, &machine.cli(&["url"]), "longarm stop"]
-        .into_iter()
-        .for_each(|part| assert_has(&said, part));
+    assert_has_all(&said, &[&chat.url, &machine.cli(&["url"]), "longarm stop"]);
 }
 
 #[test]

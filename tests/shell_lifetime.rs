@@ -13,7 +13,8 @@ const APART: &str = if cfg!(target_os = "linux") {
 
 fn daemons() -> String {
     format!(
-        "nohup sleep 301 >/dev/null 2>&1 & ({APART} sleep 302 >/dev/null 2>&1 &); (trap '' HUP TERM; sleep 303) & disown"
+        "nohup sleep 301 >/dev/null 2>&1 & ({APART} sleep 302 >/dev/null 2>&1 &); \
+         (trap '' HUP TERM; sleep 303) & disown"
     )
 }
 
@@ -26,13 +27,20 @@ fn await_daemons(machine: &Machine, running: bool) {
 }
 
 #[test]
-fn no_process_outlives_its_shell_or_a_killed_server() {
+fn no_process_outlives_its_shell() {
     each_shell(|mut machine, policy| {
         let chat = machine.start(policy);
         chat.output(&daemons());
         await_daemons(&machine, true);
         chat.call("shell_stop", json!({ "shell_name": "main" }));
         await_daemons(&machine, false);
+    });
+}
+
+#[test]
+fn no_process_outlives_a_killed_server() {
+    each_shell(|mut machine, policy| {
+        let chat = machine.start(policy);
         chat.output(&daemons());
         await_daemons(&machine, true);
         machine.kill();
@@ -41,7 +49,7 @@ fn no_process_outlives_its_shell_or_a_killed_server() {
 }
 
 #[test]
-fn stopping_a_command_takes_all_that_it_started_and_nothing_older() {
+fn stopping_a_command_takes_exactly_what_it_started() {
     each_shell(|mut machine, policy| {
         let chat = machine.start(policy);
         chat.output("KEPT=yes; sleep 400 &");
@@ -62,8 +70,7 @@ fn stopping_a_command_takes_all_that_it_started_and_nothing_older() {
 
 #[test]
 fn a_command_that_ignores_signals_is_stopped_all_the_same() {
-    let mut machine = Machine::new();
-    let chat = machine.start("full");
+    let (_machine, chat) = Machine::started("full");
     let stop = |command: &str| {
         let id = chat
             .call("shell_run", json!({ "command": command, "until": "up" }))
@@ -83,35 +90,47 @@ fn a_command_that_ignores_signals_is_stopped_all_the_same() {
 }
 
 #[test]
-fn a_background_job_copies_its_shell_and_is_announced_once() {
+fn a_background_job_copies_even_a_busy_shell() {
     each_shell(|mut machine, policy| {
         let chat = machine.start(policy);
         chat.output("mkdir sub; cd sub; export SHARED='a b\nc'; OWN=1");
         let busy = chat
             .call("shell_run", json!({ "command": "sleep 300", "wait_ms": 0 }))
             .number("id");
+        let job = json!({
+            "command": "echo \"${PWD##*/} $SHARED [$OWN]\"",
+            "background": true,
+            "wait_ms": 30_000,
+        });
+        assert_eq!(chat.call("shell_run", job).done(0), "sub a b\nc []");
+        let listed = chat.call("shell_list", json!({})).text;
+        assert_has(&listed, &format!("id={busy} shell=main"));
+    });
+}
+
+#[test]
+fn the_end_of_a_background_job_is_announced_once() {
+    each_shell(|mut machine, policy| {
+        let chat = machine.start(policy);
         let id = chat.background(
-            "echo \"${PWD##*/} $SHARED [$OWN]\"; until [ -e go ]; do sleep 0.02; done; exit 4",
-            r"\[",
+            "echo up; until [ -e go ]; do sleep 0.02; done; exit 4",
+            "up",
         );
-        machine.write("sub/go", "");
+        machine.write("go", "");
         until("the job is announced", || {
             chat.call("shell_list", json!({}))
                 .text
                 .contains(&format!("Finished: id={id} exit=4"))
         });
         let listed = chat.call("shell_list", json!({})).text;
-        assert!(!listed.contains("Finished") && listed.contains(&format!("id={busy} shell=main")));
-        assert_eq!(
-            chat.call("shell_poll", json!({ "id": id, "offset": 0 }))
-                .done(4),
-            "sub a b\nc []"
-        );
+        assert!(!listed.contains("Finished"));
+        let log = chat.call("shell_poll", json!({ "id": id, "offset": 0 }));
+        assert_eq!(log.done(4), "up");
     });
 }
 
 #[test]
-fn a_start_up_file_that_misbehaves_costs_a_notice_and_not_the_shell() {
+fn a_start_up_file_that_misbehaves_costs_only_a_notice() {
     let troubles = [
         ("sleep 300", "did not finish"),
         ("exec sh", "started another"),
@@ -142,12 +161,17 @@ fn a_start_up_file_that_misbehaves_costs_a_notice_and_not_the_shell() {
 }
 
 #[test]
-fn a_deleted_folder_is_named_and_nothing_runs_elsewhere_unasked() {
-    let mut machine = Machine::new();
-    let chat = machine.start("full");
+fn a_shell_follows_its_folder_when_that_is_replaced() {
+    let (machine, chat) = Machine::started("full");
     chat.output("mkdir sub; cd sub");
     machine.sh("rmdir sub; mkdir sub; touch sub/new");
     assert_eq!(chat.output("ls"), "new");
+}
+
+#[test]
+fn nothing_runs_elsewhere_unasked_when_the_folder_is_deleted() {
+    let (machine, chat) = Machine::started("full");
+    chat.output("mkdir sub; cd sub");
     machine.sh("rm -r sub");
     assert_has(&chat.run("ls").text, "no longer exists");
     chat.run("exit");
@@ -160,8 +184,7 @@ fn a_deleted_folder_is_named_and_nothing_runs_elsewhere_unasked() {
 
 #[test]
 fn ended_shells_leave_no_descriptors_behind() {
-    let mut machine = Machine::new();
-    let chat = machine.start("full");
+    let (machine, chat) = Machine::started("full");
     chat.output("true");
     let open = || Process(machine.pid()).open_files();
     let before = open();

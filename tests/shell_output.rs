@@ -32,7 +32,8 @@ fn a_shell_is_the_owners_environment_without_its_noise() {
         startup_file(
             &machine,
             "echo banner; PS1='fancy> '; PROMPT_COMMAND='echo hook'; precmd() { echo hook; }\n\
-            alias hello='echo from rc'; export PAGER=less PATH=/front:/bin:/usr/bin:/back; cd /; read answer; set -u\n",
+            alias hello='echo from rc'; export PAGER=less PATH=/front:/bin:/usr/bin:/back; \
+            cd /; read answer; set -u\n",
         );
         let chat = machine.start(policy);
         assert_eq!(
@@ -50,7 +51,7 @@ fn a_shell_is_the_owners_environment_without_its_noise() {
 }
 
 #[test]
-fn what_models_really_type_works() {
+fn shell_options_last_for_one_command() {
     each_shell(|mut machine, policy| {
         let chat = machine.start(policy);
         chat.output("KEPT=yes");
@@ -64,15 +65,49 @@ fn what_models_really_type_works() {
             chat.output("false | true; echo \"$UNSET$KEPT\" [x]*"),
             "yes [x]*"
         );
+    });
+}
+
+#[test]
+fn a_command_that_redirects_its_shell_does_not_harm_the_next() {
+    each_shell(|mut machine, policy| {
+        let chat = machine.start(policy);
+        chat.output("KEPT=yes");
         assert_eq!(
             chat.output("exec >/dev/null 2>&1 </dev/null; echo hidden"),
             ""
         );
+        assert_eq!(chat.output("echo $KEPT"), "yes");
+    });
+}
+
+#[test]
+fn a_syntax_error_does_not_harm_the_next_command() {
+    each_shell(|mut machine, policy| {
+        let chat = machine.start(policy);
+        chat.output("KEPT=yes");
         assert_ne!(chat.run("echo 'open").field("exit"), "0");
+        assert_eq!(chat.output("echo $KEPT"), "yes");
+    });
+}
+
+#[test]
+fn a_long_here_document_arrives_whole() {
+    each_shell(|mut machine, policy| {
+        let chat = machine.start(policy);
+        chat.output("KEPT=yes");
         let text = "a line with $HOME, `ticks`, a\ttab and é!\n".repeat(30_000);
         chat.output(&format!("cat > big <<'END'\n{text}END"));
         assert_eq!(machine.read("big"), text);
         assert_eq!(chat.output("echo $KEPT"), "yes");
+    });
+}
+
+#[test]
+fn a_shell_that_exits_comes_back_in_its_folder() {
+    each_shell(|mut machine, policy| {
+        let chat = machine.start(policy);
+        chat.output("KEPT=yes");
         assert_has(&chat.run("mkdir sub; cd sub; exit 7").text, "exit=7");
         let afresh = chat.run("exec echo ${PWD##*/} $KEPT");
         assert_eq!(afresh.done(0), "sub");
@@ -81,12 +116,13 @@ fn what_models_really_type_works() {
 }
 
 #[test]
-fn apply_patch_in_a_command_goes_through_the_gate_and_the_journal() {
+fn apply_patch_in_a_command_is_a_change_like_any_other() {
     each_shell(|mut machine, policy| {
         let chat = machine.start(policy);
         let adding = |path: &str| {
             format!(
-                "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {path}\n+$text\n*** End Patch\nEOF"
+                "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {path}\n+$text\n\
+                 *** End Patch\nEOF"
             )
         };
         let applied = chat.run(&format!(
@@ -104,7 +140,7 @@ fn apply_patch_in_a_command_goes_through_the_gate_and_the_journal() {
 }
 
 #[test]
-fn prompts_repls_and_nested_shells_are_reported_and_can_be_answered() {
+fn a_program_that_waits_for_input_can_be_answered() {
     each_shell(|mut machine, policy| {
         let chat = machine.start(policy);
         for (command, typed, expected) in [
@@ -133,15 +169,21 @@ fn prompts_repls_and_nested_shells_are_reported_and_can_be_answered() {
                 expected,
             );
         }
-        if cfg!(target_os = "linux") {
-            let reading_a_pipe = chat.run("printf 'Working: '; sleep 0.7 | cat");
-            assert_eq!(reading_a_pipe.done(0), "Working: ");
-        }
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn reading_a_pipe_is_not_waiting_for_input() {
+    each_shell(|mut machine, policy| {
+        let chat = machine.start(policy);
+        let reading_a_pipe = chat.run("printf 'Working: '; sleep 0.7 | cat");
+        assert_eq!(reading_a_pipe.done(0), "Working: ");
     });
 }
 
 #[test]
-fn a_password_is_never_shown_or_logged_and_unread_input_goes_nowhere() {
+fn what_is_typed_at_a_password_prompt_goes_nowhere_else() {
     each_shell(|mut machine, policy| {
         let chat = machine.start(policy);
         let id = chat.run("read -s word; echo ${#word}").number("id");
@@ -200,13 +242,17 @@ fn git_opens_an_editor_only_for_an_interactive_rebase() {
 }
 
 #[test]
-fn terminal_queries_are_answered_and_odd_bytes_are_harmless() {
-    let mut machine = Machine::new();
-    let chat = machine.start("full");
+fn terminal_queries_are_answered() {
+    let (_machine, chat) = Machine::started("full");
     assert_eq!(
         chat.output(r"stty -echo -icanon; printf 'ab\e[6n'; read -d R at; echo ${at#*[}"),
         "ab1;3"
     );
+}
+
+#[test]
+fn odd_bytes_are_harmless() {
+    let (_machine, chat) = Machine::started("full");
     assert_eq!(
         chat.output(r"printf 'a\0b\xffc\e]0;unfinished'"),
         "ab\u{fffd}c"
@@ -217,8 +263,7 @@ fn terminal_queries_are_answered_and_odd_bytes_are_harmless() {
 
 #[test]
 fn a_flood_with_no_line_ends_leaves_memory_flat() {
-    let mut machine = Machine::new();
-    let chat = machine.start("full");
+    let (machine, chat) = Machine::started("full");
     chat.output("seq 20000");
     let flood = r"printf '\e]0;'; head -c 40000000 /dev/zero | tr '\0' x; echo LAST";
     let growth = Process(machine.pid()).peak_growth_mib(|| {

@@ -5,8 +5,7 @@ use crate::support::*;
 
 #[test]
 fn a_bad_argument_runs_nothing() {
-    let mut machine = Machine::new();
-    let chat = machine.start("full");
+    let (machine, chat) = Machine::started("full");
     chat.refused(
         "INVALID_ARGUMENT",
         "shell_run",
@@ -27,9 +26,8 @@ fn a_bad_argument_runs_nothing() {
 }
 
 #[test]
-fn long_output_keeps_its_ends_and_its_middle_can_be_paged() {
-    let mut machine = Machine::new();
-    let chat = machine.start("full");
+fn the_middle_that_is_cut_from_long_output_can_be_paged() {
+    let (_machine, chat) = Machine::started("full");
     let whole: String = (1..=30_000).map(|number| format!("{number}界\n")).collect();
     let count = pick(
         "seq 30000 | sed 's/$/界/'",
@@ -40,14 +38,16 @@ fn long_output_keeps_its_ends_and_its_middle_can_be_paged() {
     let (start, rest) = answer.body.split_once("[… ").unwrap();
     let (note, end) = rest.split_once(" …]\n").unwrap();
     assert!(whole.starts_with(start) && whole.ends_with(end) && end.len() > start.len());
-    let (mut offset, mut paged) = (
-        note.rsplit('=').next().unwrap().to_owned(),
-        start.to_owned(),
-    );
+    let mut offset = note.rsplit('=').next().unwrap().to_owned();
+    let mut paged = start.to_owned();
     while !offset.is_empty() {
         let page = chat.call(
             "shell_poll",
-            json!({ "id": answer.number("id"), "offset": offset.parse::<u64>().unwrap(), "max_bytes": 50_000 }),
+            json!({
+                "id": answer.number("id"),
+                "offset": offset.parse::<u64>().unwrap(),
+                "max_bytes": 50_000,
+            }),
         );
         paged += page.body.split("[… ").next().unwrap();
         offset = page.field("next_offset").to_owned();
@@ -57,8 +57,7 @@ fn long_output_keeps_its_ends_and_its_middle_can_be_paged() {
 
 #[test]
 fn a_poll_shows_only_what_is_new_or_redrawn() {
-    let mut machine = Machine::new();
-    let chat = machine.start("full");
+    let (machine, chat) = Machine::started("full");
     let start = pick(
         r"printf 'start\n10%%'",
         r#"[Console]::Write("start`r`n10%")"#,
@@ -93,7 +92,7 @@ fn a_poll_shows_only_what_is_new_or_redrawn() {
 }
 
 #[test]
-fn a_running_jobs_log_survives_a_kill_and_ids_go_on() {
+fn a_running_jobs_record_survives_a_kill() {
     let mut machine = Machine::new();
     let half = pick("printf 'half a line'", "[Console]::Write('half a line')");
     let id = machine
@@ -117,7 +116,7 @@ fn a_running_jobs_log_survives_a_kill_and_ids_go_on() {
 }
 
 #[test]
-fn a_shell_that_cannot_start_says_why_and_the_rest_works() {
+fn a_shell_that_cannot_start_says_why() {
     let mut machine = Machine::new().with("LONGARM_SHELL", "/nowhere/bash");
     let chat = machine.start("full");
     assert_has(
@@ -131,9 +130,8 @@ fn a_shell_that_cannot_start_says_why_and_the_rest_works() {
 }
 
 #[test]
-fn at_the_limit_idle_shells_make_way_and_running_commands_do_not() {
-    let mut machine = Machine::new();
-    let chat = machine.start("full");
+fn at_the_limit_only_idle_shells_make_way() {
+    let (machine, chat) = Machine::started("full");
     chat.output(&format!("mkdir sub; cd sub; {KEEP}"));
     let sleep_in = |name: usize| json!({ "command": "sleep 300", "shell_name": name.to_string(), "wait_ms": 0 });
     let ids: Vec<u64> = (0..16)

@@ -4,8 +4,7 @@ use crate::support::*;
 
 #[test]
 fn a_long_path_works() {
-    let mut machine = Machine::new();
-    let chat = machine.start("balanced");
+    let (_machine, chat) = Machine::started("balanced");
     let path = format!("{}file.txt", "a long folder name/".repeat(20));
     chat.call("file_write", json!({ "path": path, "content": "far" }));
     chat.call(
@@ -44,8 +43,7 @@ fn letter_case_neither_hides_a_file_nor_slips_past_a_rule() {
 
 #[cfg(windows)]
 #[test]
-fn windows_spellings_are_taken_or_refused_and_a_brief_lock_is_waited_out() {
-    use std::os::windows::fs::OpenOptionsExt;
+fn the_usual_windows_spellings_are_taken() {
     let mut machine = Machine::new();
     let file = machine.write("a.txt", "content");
     let chat = machine.start("balanced");
@@ -60,6 +58,13 @@ fn windows_spellings_are_taken_or_refused_and_a_brief_lock_is_waited_out() {
             "content"
         );
     }
+}
+
+#[cfg(windows)]
+#[test]
+fn windows_spellings_that_name_no_plain_file_are_refused() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.write("a.txt", "content");
     for path in [
         "a.txt:stream",
         "NUL",
@@ -74,6 +79,15 @@ fn windows_spellings_are_taken_or_refused_and_a_brief_lock_is_waited_out() {
             json!({ "path": path, "content": "" }),
         );
     }
+}
+
+#[cfg(windows)]
+#[test]
+fn a_brief_lock_is_waited_out() {
+    use std::os::windows::fs::OpenOptionsExt;
+    let mut machine = Machine::new();
+    let file = machine.write("a.txt", "content");
+    let chat = machine.start("balanced");
     let lock = std::fs::File::options()
         .read(true)
         .share_mode(0)

@@ -1,20 +1,17 @@
-//! A server that a client or a login started: it finds the owner's things, outlives its starter, and holds off sleep.
+//! A server that a client or a login started: it finds the owner's things, outlives its starter,
+//! and holds off sleep.
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::support::bridge::Bridge;
 use crate::support::*;
 
-fn status(machine: &Machine) -> Value {
-    serde_json::from_str(&machine.cli(&["status", "--json"])).unwrap()
-}
-
 #[test]
 fn a_server_is_no_child_of_the_bridge_that_started_it() {
     let machine = Machine::new();
     let mut bridge = Bridge::open(&machine, &machine.work);
     assert_eq!(bridge.attempt("file_list", json!({})).error, None);
-    let server = Pid::from_u32(status(&machine)["pid"].as_u64().unwrap() as u32);
+    let server = Pid::from_u32(machine.status()["pid"].as_u64().unwrap() as u32);
     let mut system = System::new().unwrap();
     system.refresh_processes_specifics(
         ProcessesToUpdate::Some(&[server]),
@@ -26,14 +23,15 @@ fn a_server_is_no_child_of_the_bridge_that_started_it() {
         Some(Pid::from_u32(bridge.child.id()))
     );
     bridge.close();
-    assert_eq!(status(&machine)["pid"], server.as_u32());
+    assert_eq!(machine.status()["pid"], server.as_u32());
 }
 
 #[cfg(unix)]
 mod without_xdg_variables {
     use super::*;
 
-    /// The owner's folders are moved and hold a read-only policy. The machine is left without the variables.
+    /// The owner's folders are moved and hold a read-only policy. The machine is left without the
+    /// variables.
     fn machine_with_moved_folders() -> Machine {
         let mut machine = Machine::new();
         machine.env.remove("LONGARM_HOME");
@@ -56,11 +54,17 @@ mod without_xdg_variables {
     }
 
     #[test]
-    fn a_bridge_and_a_login_find_the_owners_settings_and_server() {
+    fn a_bridge_finds_the_owners_moved_folders() {
         let machine = machine_with_moved_folders();
         assert!(!may_write(&machine));
         assert!(machine.state.join("server.json").exists());
         assert_has(&machine.cli(&["status"]), "read-only");
+    }
+
+    #[test]
+    fn uninstalling_removes_the_note_of_where_they_are() {
+        let machine = machine_with_moved_folders();
+        assert!(!may_write(&machine));
         machine.cli(&["uninstall", "--yes"]);
         assert!(!machine.home.join(".local/state/longarm").exists());
     }
@@ -84,14 +88,9 @@ mod without_xdg_variables {
         machine.write("../home/.config/longarm/config.toml", "policy = \"full\"\n");
         assert!(!may_write(&machine));
         let mut stop = machine.command(BINARY);
-        assert!(
-            stop.env("XDG_STATE_HOME", machine.root.join("moved"))
-                .arg("stop")
-                .output()
-                .unwrap()
-                .status
-                .success()
-        );
+        stop.env("XDG_STATE_HOME", machine.root.join("moved"))
+            .arg("stop");
+        assert!(stop.output().unwrap().status.success());
 
         machine.state = machine.home.join(".local/state/longarm");
         machine.cli(&["restart"]);
@@ -119,7 +118,7 @@ mod sleep {
     }
 
     #[test]
-    fn is_held_off_after_a_call_and_no_longer_than_the_server_lives() {
+    fn is_held_off_from_a_call_until_the_server_ends() {
         let inhibit = r#"echo "$*" >"$HOME/held"; for last; do :; done; "$last"; rm "$HOME/held""#;
         let mut machine = with_program(Machine::new(), "systemd-inhibit", inhibit)
             .with("LONGARM_KEEP_AWAKE", "on");

@@ -1,10 +1,11 @@
-//! Subagents, in real Chromium against a stand-in for chatgpt.com. Every case counts its submissions.
+//! Subagents, in real Chromium against a stand-in for chatgpt.com. Every case counts its
+//! submissions.
 
 use crate::support::chat::Answer;
 use crate::support::chatgpt::{ChatGpt, answer};
 use crate::support::*;
 
-fn setting(quirks: &str) -> (ChatGpt, Machine) {
+fn with_page(quirks: &str) -> (ChatGpt, Machine) {
     let site = ChatGpt::new(quirks);
     let machine = Machine::new()
         .with_chromium()
@@ -25,8 +26,8 @@ fn begin(chat: &Chat, agent: &str, prompt: &str) -> u64 {
 
 fn result(chat: &Chat, turn: u64) -> Answer {
     eventually("the turn ends", || {
-        Some(chat.call("subagent_result", json!({ "turn_ids": [turn] })))
-            .filter(|result| result.field("status") != "running")
+        let result = chat.call("subagent_result", json!({ "turn_ids": [turn] }));
+        (result.field("status") != "running").then_some(result)
     })
 }
 
@@ -49,7 +50,7 @@ fn await_progress(chat: &Chat, turn: u64) {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_keyring_that_prompts_is_named_as_the_cause() {
-    let (site, mut machine) = setting("C");
+    let (site, mut machine) = with_page("C");
     let _display = display::Display::start(&mut machine, "1280x800");
     assert_has(
         &ask(&machine.start("full"), "a", "inline"),
@@ -59,8 +60,8 @@ fn a_keyring_that_prompts_is_named_as_the_cause() {
 }
 
 #[test]
-fn three_agents_work_at_once_and_are_announced_to_their_own_chat() {
-    let (site, mut machine) = setting("C");
+fn three_agents_work_at_once_for_their_own_chat() {
+    let (site, mut machine) = with_page("C");
     let chat = machine.start("full");
     let agents =
         ["a", "b", "c"].map(|name| json!({ "agent_id": name, "prompt": format!("hold {name}") }));
@@ -69,7 +70,9 @@ fn three_agents_work_at_once_and_are_announced_to_their_own_chat() {
             .field("turn_ids"),
         "1,2,3"
     );
-    (1..=3).for_each(|turn| await_progress(&chat, turn));
+    for turn in 1..=3 {
+        await_progress(&chat, turn);
+    }
     chat.refused("CONFLICT", "subagent_run", assignment("a", "more"));
     chat.refused("LIMIT_EXCEEDED", "subagent_run", assignment("d", "more"));
     machine
@@ -102,8 +105,8 @@ fn three_agents_work_at_once_and_are_announced_to_their_own_chat() {
 }
 
 #[test]
-fn each_layout_and_each_oddity_of_the_page() {
-    let (site, mut machine) = setting("");
+fn a_prompt_is_sent_once_in_every_variant_of_the_page() {
+    let (site, mut machine) = with_page("");
     let chat = machine.start("full");
     for (index, quirks) in ["A late", "B announcement", "B no-button", "C decoy"]
         .into_iter()
@@ -127,7 +130,7 @@ fn each_layout_and_each_oddity_of_the_page() {
 
 #[test]
 fn chat_is_chosen_in_every_form_of_the_switch() {
-    let (site, mut machine) = setting("");
+    let (site, mut machine) = with_page("");
     let chat = machine.start("full");
     let forms = [
         "C work",
@@ -146,7 +149,7 @@ fn chat_is_chosen_in_every_form_of_the_switch() {
 
 #[test]
 fn nothing_is_sent_while_work_stays_chosen() {
-    let (site, mut machine) = setting("");
+    let (site, mut machine) = with_page("");
     let chat = machine.start("full");
     for quirks in [
         "A work-radios covered",
@@ -155,16 +158,17 @@ fn nothing_is_sent_while_work_stays_chosen() {
     ] {
         site.set_quirks(quirks);
         let report = ask(&chat, quirks, "inline");
-        ["status=failed", "Work", "The prompt was not sent"]
-            .iter()
-            .for_each(|part| assert_has(&report, part));
+        assert_has_all(
+            &report,
+            &["status=failed", "Work", "The prompt was not sent"],
+        );
     }
     assert!(site.submissions().is_empty());
 }
 
 #[test]
-fn follow_ups_go_on_in_the_same_conversation_by_every_route_and_after_a_restart() {
-    let (site, machine) = setting("C");
+fn every_follow_up_goes_on_in_the_same_conversation() {
+    let (site, machine) = with_page("C");
     let mut machine = machine
         .with("LONGARM_CHATGPT_URL", &site.site.at("/g/g-p-1/project"))
         .with("LONGARM_CHATGPT_PROFILE", "Work");
@@ -200,8 +204,8 @@ fn follow_ups_go_on_in_the_same_conversation_by_every_route_and_after_a_restart(
 }
 
 #[test]
-fn each_stop_ends_the_turn_and_names_its_cause() {
-    let (site, mut machine) = setting("");
+fn a_turn_that_cannot_go_on_names_its_cause() {
+    let (site, mut machine) = with_page("");
     let chat = machine.start("full");
     for (quirks, prompt, cause, sent) in [
         (
@@ -229,9 +233,7 @@ fn each_stop_ends_the_turn_and_names_its_cause() {
     ] {
         site.set_quirks(quirks);
         let report = ask(&chat, &format!("{quirks}{prompt}"), prompt);
-        ["status=failed", cause]
-            .iter()
-            .for_each(|part| assert_has(&report, part));
+        assert_has_all(&report, &["status=failed", cause]);
         assert_eq!(site.submissions().len(), sent);
     }
     until("the owner is told", || {
@@ -248,7 +250,7 @@ fn each_stop_ends_the_turn_and_names_its_cause() {
 
 #[test]
 fn a_limit_dialog_is_not_clicked_away() {
-    let (site, mut machine) = setting("A limit");
+    let (site, mut machine) = with_page("A limit");
     assert_has(
         &ask(&machine.start("full"), "a", "inline"),
         "Too many requests",
@@ -258,7 +260,7 @@ fn a_limit_dialog_is_not_clicked_away() {
 
 #[test]
 fn a_missed_answer_is_read_from_either_form_of_history() {
-    let (site, mut machine) = setting("C");
+    let (site, mut machine) = with_page("C");
     let chat = machine.start("full");
     assert_has(&ask(&chat, "a", "cut"), &answer(1));
     site.set_quirks("C tree");
@@ -272,7 +274,7 @@ fn a_missed_answer_is_read_from_either_form_of_history() {
 fn a_crash_in_mid_answer_sends_nothing_again() {
     use rustix::process::{Signal, kill_process};
 
-    let (site, mut machine) = setting("C");
+    let (site, mut machine) = with_page("C");
     let chat = machine.start("full");
     let first = begin(&chat, "a", "hold");
     await_progress(&chat, first);
@@ -293,7 +295,7 @@ fn a_crash_in_mid_answer_sends_nothing_again() {
 
 #[test]
 fn subagents_of_subagents_start_no_more() {
-    let (site, mut machine) = setting("C");
+    let (site, mut machine) = with_page("C");
     machine.start("full");
     let remote = |name: &str| Chat::new(&machine.cli(&["url"]), name);
     let owner = remote("owner");
@@ -308,8 +310,8 @@ fn subagents_of_subagents_start_no_more() {
 }
 
 #[test]
-fn an_existing_chrome_is_used_and_left_as_it_was() {
-    let (site, machine) = setting("C");
+fn an_existing_chrome_is_left_as_it_was_after_use() {
+    let (site, machine) = with_page("C");
     let owners = chrome::Tab::open_with(&machine, "about:blank", &["--remote-debugging-port=0"]);
     let port = eventually("it listens", || {
         Some(
@@ -337,10 +339,19 @@ fn an_existing_chrome_is_used_and_left_as_it_was() {
         tabs.contains("about:blank") && !tabs.contains(&site.site.url)
     });
     drop(owners);
-    assert_has(&machine.cli(&["browser", "login"]), &address);
-    // Elsewhere, no variable says whether there is a display.
-    if cfg!(target_os = "linux") {
-        machine.env.remove("LONGARM_CHATGPT_CDP");
-        assert_has(&machine.cli_error(&["browser", "login"]), "ssh -X");
-    }
+}
+
+#[test]
+fn signing_in_points_to_an_existing_chrome() {
+    let address = "http://127.0.0.1:9";
+    let machine = Machine::new().with("LONGARM_CHATGPT_CDP", address);
+    assert_has(&machine.cli(&["browser", "login"]), address);
+}
+
+/// Elsewhere, no variable says whether there is a display.
+#[cfg(target_os = "linux")]
+#[test]
+fn signing_in_without_a_display_says_how_to_get_one() {
+    let machine = Machine::new().with("LONGARM_CHROME", "/no/chrome");
+    assert_has(&machine.cli_error(&["browser", "login"]), "ssh -X");
 }

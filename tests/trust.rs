@@ -11,7 +11,7 @@ fn remote(machine: &Machine) -> Chat {
 }
 
 #[test]
-fn exactly_one_of_many_first_callers_is_bound_and_stays_so() {
+fn exactly_one_of_many_first_callers_is_bound_for_good() {
     let mut machine = Machine::new();
     machine.start("full");
     let chat = remote(&machine);
@@ -47,7 +47,13 @@ fn exactly_one_of_many_first_callers_is_bound_and_stays_so() {
             .count(),
         14
     );
-    #[cfg(unix)]
+}
+
+#[cfg(unix)]
+#[test]
+fn the_owner_file_is_private() {
+    let (machine, _) = Machine::started("full");
+    assert_eq!(remote(&machine).status(), 200);
     assert!(
         machine
             .sh("ls -l ../state/owner.json")
@@ -75,7 +81,7 @@ fn a_reset_acts_at_once() {
 }
 
 #[test]
-fn a_damaged_owner_file_refuses_everyone_and_never_binds_afresh() {
+fn a_damaged_owner_file_lets_no_remote_caller_in() {
     let mut machine = Machine::new();
     let local = machine.start("full");
     let chat = remote(&machine);
@@ -125,13 +131,11 @@ fn without_the_key_nothing_binds() {
 }
 
 #[test]
-fn the_local_port_refuses_pages_and_proxies() {
+fn the_local_port_refuses_requests_from_elsewhere() {
     let mut machine = Machine::new();
     machine.start("full");
-    let (url, own) = (
-        format!("http://127.0.0.1:{}/healthz", machine.port),
-        format!("http://localhost:{}", machine.port),
-    );
+    let url = format!("http://127.0.0.1:{}/healthz", machine.port);
+    let own = format!("http://localhost:{}", machine.port);
     for (header, status) in [
         (("Origin", &*own), 200),
         (("Origin", "http://localhost:5173"), 403),
@@ -146,10 +150,15 @@ fn the_local_port_refuses_pages_and_proxies() {
             "{header:?}"
         );
     }
+}
+
+#[test]
+fn control_needs_the_owners_secret() {
+    let (machine, _) = Machine::started("full");
     assert_eq!(
         request(
             "POST",
-            &url.replace("healthz", "control"),
+            &format!("http://127.0.0.1:{}/control", machine.port),
             &[],
             r#"{"order":"stop"}"#
         )
@@ -161,22 +170,22 @@ fn the_local_port_refuses_pages_and_proxies() {
 /// A command that prints the status with which the local port answers it.
 fn knock(machine: &Machine) -> String {
     let port = machine.port;
-    match cfg!(windows) {
-        true => format!(
+    if cfg!(windows) {
+        format!(
             "$stream = [Net.Sockets.TcpClient]::new('127.0.0.1', {port}).GetStream(); \
-             $request = [Text.Encoding]::ASCII.GetBytes(\"GET /healthz HTTP/1.1`r`nHost: localhost:{port}`r`n`r`n\"); \
-             $stream.Write($request, 0, $request.Length); [IO.StreamReader]::new($stream).ReadLine().Split(' ')[1]"
-        ),
-        false => {
-            format!("curl -s -o /dev/null -w '%{{http_code}}' http://127.0.0.1:{port}/healthz")
-        }
+             $request = [Text.Encoding]::ASCII.GetBytes(\
+             \"GET /healthz HTTP/1.1`r`nHost: localhost:{port}`r`n`r`n\"); \
+             $stream.Write($request, 0, $request.Length); \
+             [IO.StreamReader]::new($stream).ReadLine().Split(' ')[1]"
+        )
+    } else {
+        format!("curl -s -o /dev/null -w '%{{http_code}}' http://127.0.0.1:{port}/healthz")
     }
 }
 
 #[test]
 fn the_local_port_refuses_longarms_own_children() {
-    let mut machine = Machine::new();
-    let chat = machine.start("full");
+    let (machine, chat) = Machine::started("full");
     let knock = knock(&machine);
     assert_eq!(
         request(
@@ -204,9 +213,10 @@ fn the_local_port_refuses_other_accounts() {
     machine.start("full");
     let knock = knock(&machine);
     assert_eq!(machine.sh(&knock), "200");
-    let as_nobody = match cfg!(target_os = "linux") {
-        true => "setpriv --reuid 65534 --regid 65534 --clear-groups",
-        false => "sudo -n -u nobody",
+    let as_nobody = if cfg!(target_os = "linux") {
+        "setpriv --reuid 65534 --regid 65534 --clear-groups"
+    } else {
+        "sudo -n -u nobody"
     };
     if rustix::process::geteuid().is_root() {
         assert_eq!(machine.sh(&format!("{as_nobody} {knock}")), "403");
@@ -227,18 +237,28 @@ fn the_local_port_refuses_other_accounts() {
     }
 }
 
-#[test]
-fn secrets_reach_no_command_no_tool_and_no_log() {
-    let token = "synthetic_2abcDEFghiJKL";
-    let mut machine = Machine::new().with("NGROK_AUTHTOKEN", token);
+const TOKEN: &str = "synthetic_2abcDEFghiJKL";
+
+fn with_a_token() -> (Machine, Chat) {
+    let mut machine = Machine::new().with("NGROK_AUTHTOKEN", TOKEN);
     let chat = machine.start("full");
-    let url = machine.cli(&["url"]);
+    (machine, chat)
+}
+
+#[test]
+fn secrets_reach_no_command() {
+    let (_machine, chat) = with_a_token();
     let count = pick(
         "env | grep -c -e synthetic -e LONGARM; true",
-        r#"@(Get-ChildItem Env: | Where-Object { "$($_.Name)=$($_.Value)" -cmatch 'synthetic|LONGARM' }).Count"#,
+        "@(Get-ChildItem Env: | \
+         Where-Object { \"$($_.Name)=$($_.Value)\" -cmatch 'synthetic|LONGARM' }).Count",
     );
     assert_eq!(chat.output(count), "0");
-    chat.output(&format!("echo {token} {url}"));
+}
+
+#[test]
+fn secrets_reach_no_tool() {
+    let (machine, chat) = with_a_token();
     chat.refused(
         "PERMISSION_DENIED",
         "file_read",
@@ -253,10 +273,15 @@ fn secrets_reach_no_command_no_tool_and_no_log() {
             );
         }
     }
+}
+
+#[test]
+fn secrets_reach_no_audit_line() {
+    let (machine, chat) = with_a_token();
+    let url = machine.cli(&["url"]);
+    chat.output(&format!("echo {TOKEN} {url}"));
     let audit = fs::read_to_string(machine.state.join("audit.jsonl")).unwrap();
-    assert!(
-        audit.contains("[secret]")
-            && !audit.contains(token)
-            && !audit.contains(url.rsplit('/').next().unwrap())
-    );
+    assert_has(&audit, "[secret]");
+    assert!(!audit.contains(TOKEN));
+    assert!(!audit.contains(url.rsplit('/').next().unwrap()));
 }

@@ -1,5 +1,7 @@
 //! `web_fetch` and `http_request`.
 
+mod requests;
+
 use std::convert::Infallible;
 use std::io::Write;
 use std::sync::Arc;
@@ -7,14 +9,12 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::Query;
-use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::Redirect;
 use axum::routing::{any, get};
 use futures_util::{StreamExt, stream};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use crate::support::processes::Process;
 use crate::support::site::{Site, pages};
 use crate::support::*;
 
@@ -35,14 +35,22 @@ fn megabytes(count: usize) -> Body {
     )
 }
 
-#[test]
-fn a_static_page_becomes_markdown_with_no_browser() {
-    let page = r#"<title>Guide</title><nav><a href=/>Home</a></nav><main><h1>Install</h1><p>See <a href="more">more</a>.
-        <pre><code class=language-sh>make
-  install</code></pre><table><tr><td>Name<td>Size<tr><td>a<td>1</table></main><footer>Legal</footer>"#;
-    let site = Site::serve(pages(&[("/docs/guide", page)]));
+const GUIDE: &str = r#"<title>Guide</title><nav><a href=/>Home</a></nav>
+    <main><h1>Install</h1><p>See <a href="more">more</a>.
+    <pre><code class=language-sh>make
+  install</code></pre><table><tr><td>Name<td>Size<tr><td>a<td>1</table></main>
+    <footer>Legal</footer>"#;
+
+fn without_a_browser() -> (Machine, Chat) {
     let mut machine = Machine::new().with("LONGARM_CHROME", "/no/chrome");
     let chat = machine.start(OFFLINE);
+    (machine, chat)
+}
+
+#[test]
+fn a_static_page_becomes_markdown_with_no_browser() {
+    let site = Site::serve(pages(&[("/docs/guide", GUIDE)]));
+    let (_machine, chat) = without_a_browser();
     let text = chat
         .call("web_fetch", json!({ "url": site.at("/docs/guide") }))
         .body;
@@ -55,19 +63,31 @@ fn a_static_page_becomes_markdown_with_no_browser() {
         assert_has(&text, part);
     }
     assert!(!text.contains("Home") && !text.contains("Legal"), "{text}");
-    assert_eq!(
-        chat.call(
-            "web_fetch",
-            json!({ "url": site.at("/docs/guide"), "format": "html" })
-        )
-        .body,
-        page
-    );
+}
+
+#[test]
+fn a_page_can_be_had_as_it_is() {
+    let site = Site::serve(pages(&[("/", GUIDE)]));
+    let (_machine, chat) = without_a_browser();
+    let page = chat.call("web_fetch", json!({ "url": site.url, "format": "html" }));
+    assert_eq!(page.body, GUIDE);
+}
+
+#[test]
+fn a_missing_page_gives_its_status() {
+    let site = Site::serve(pages(&[("/", GUIDE)]));
+    let (_machine, chat) = without_a_browser();
     assert_eq!(
         chat.call("web_fetch", json!({ "url": site.at("/gone") }))
             .field("status"),
         "404"
     );
+}
+
+#[test]
+fn a_missing_browser_is_named_as_the_cause() {
+    let site = Site::serve(pages(&[("/", GUIDE)]));
+    let (_machine, chat) = without_a_browser();
     assert_has(
         &chat.refused(
             "UNAVAILABLE",
@@ -79,8 +99,8 @@ fn a_static_page_becomes_markdown_with_no_browser() {
 }
 
 #[test]
-fn other_kinds_of_content_are_read_and_long_ones_are_paged_from_one_fetch() {
-    let (long, mut picture) = ("Zeile ü 界\n".repeat(3000), Vec::new());
+fn other_kinds_of_content_are_read() {
+    let mut picture = Vec::new();
     image::RgbImage::new(4, 3)
         .write_to(
             &mut std::io::Cursor::new(&mut picture),
@@ -89,7 +109,6 @@ fn other_kinds_of_content_are_read_and_long_ones_are_paged_from_one_fetch() {
         .unwrap();
     let site = Site::serve(
         Router::new()
-            .route("/long", bytes("text/plain", long.clone().into()))
             .route("/json", bytes("application/json", br#"{"a":"<b>"}"#.into()))
             .route(
                 "/latin",
@@ -102,15 +121,22 @@ fn other_kinds_of_content_are_read_and_long_ones_are_paged_from_one_fetch() {
             .route("/picture", bytes("image/png", picture))
             .route("/blob", bytes("application/octet-stream", vec![0; 10])),
     );
-    let mut machine = Machine::new();
-    let chat = machine.start(OFFLINE);
+    let (_machine, chat) = Machine::started(OFFLINE);
     let fetch = |path: &str| chat.call("web_fetch", json!({ "url": site.at(path) }));
     assert_eq!(fetch("/json").body, r#"{"a":"<b>"}"#);
     assert_eq!(fetch("/latin").body, "café");
     assert_has(&fetch("/mislabelled").text, "charset label is wrong");
     assert_eq!(fetch("/picture").raw["content"][1]["type"], "image");
     assert_has(&fetch("/blob").body, "save_to");
-    let (mut whole, mut offset) = (String::new(), Some(0));
+}
+
+#[test]
+fn a_long_page_is_paged_from_one_fetch() {
+    let long = "Zeile ü 界\n".repeat(3000);
+    let site = Site::serve(Router::new().route("/long", bytes("text/plain", long.clone().into())));
+    let (_machine, chat) = Machine::started(OFFLINE);
+    let mut whole = String::new();
+    let mut offset = Some(0);
     while offset.is_some() {
         let part = chat.call(
             "web_fetch",
@@ -124,26 +150,13 @@ fn other_kinds_of_content_are_read_and_long_ones_are_paged_from_one_fetch() {
 }
 
 #[test]
-fn bad_addresses_and_bodies_end_with_a_clear_result_and_leave_no_file() {
-    let mut machine = Machine::new();
+fn a_fetch_that_would_never_end_is_cut_off() {
     let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     packer.write_all(&vec![0; 40_000_000]).unwrap();
     let bomb = packer.finish().unwrap();
-    let start = || stream::iter([Ok::<_, std::io::Error>("start")]);
-    let broken = move || {
-        start().chain(stream::once(async {
-            tokio::task::yield_now().await;
-            Err(std::io::Error::other(""))
-        }))
-    };
     let site = Site::serve(
         hops()
             .route("/endless", get(async || megabytes(usize::MAX)))
-            .route(
-                "/slow",
-                get(async move || Body::from_stream(start().chain(stream::pending()))),
-            )
-            .route("/broken", get(async move || Body::from_stream(broken())))
             .route(
                 "/bomb",
                 get((
@@ -152,51 +165,33 @@ fn bad_addresses_and_bodies_end_with_a_clear_result_and_leave_no_file() {
                 )),
             ),
     );
-    let chat = machine.start(OFFLINE);
+    let (_machine, chat) = Machine::started(OFFLINE);
     for (code, url) in [
         ("FAILED", site.at("/loop")),
         ("LIMIT_EXCEEDED", site.at("/endless")),
         ("LIMIT_EXCEEDED", site.at("/bomb")),
+    ] {
+        chat.refused(code, "web_fetch", json!({ "url": url }));
+    }
+}
+
+#[test]
+fn only_web_addresses_are_fetched() {
+    let site = Site::serve(hops());
+    let (_machine, chat) = Machine::started(OFFLINE);
+    for (code, url) in [
         ("PERMISSION_DENIED", site.at("/hop?to=file:///etc/hostname")),
         ("INVALID_ARGUMENT", "file:///etc/hostname".into()),
         ("INVALID_ARGUMENT", "chrome://version".into()),
     ] {
         chat.refused(code, "web_fetch", json!({ "url": url }));
     }
-    machine.write("kept", "old");
-    chat.refused(
-        "TIMEOUT",
-        "http_request",
-        json!({ "url": site.at("/slow"), "save_to": "new", "timeout_ms": 200 }),
-    );
-    chat.refused(
-        "FAILED",
-        "http_request",
-        json!({ "url": site.at("/broken"), "save_to": "kept" }),
-    );
-    assert_has(
-        &chat
-            .call(
-                "http_request",
-                json!({ "url": site.at("/gone"), "save_to": "kept" }),
-            )
-            .text,
-        "Nothing was saved",
-    );
-    chat.refused(
-        "INVALID_ARGUMENT",
-        "http_request",
-        json!({ "url": site.url, "headers": { "a": "b\r\nc: d" } }),
-    );
-    assert_eq!(
-        (machine.names("."), machine.read("kept")),
-        ("kept".into(), "old".into())
-    );
 }
 
 /// The URL of a site that signed its own certificate.
 fn self_signed_site(machine: &Machine) -> String {
-    let request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=IP:127.0.0.1 \
+    let request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost \
+                   -addext subjectAltName=IP:127.0.0.1 \
                    -keyout key -out certificate";
     let made = machine
         .command("openssl")
@@ -253,73 +248,10 @@ fn a_certificate_that_nobody_vouches_for_is_refused() {
 }
 
 #[test]
-fn a_request_carries_what_it_is_given_and_its_credentials_stay_with_their_site() {
-    let echo = async |method: Method, headers: HeaderMap, body: String| {
-        (
-            StatusCode::IM_A_TEAPOT,
-            format!("{method} {headers:?} {body}"),
-        )
-    };
-    let (site, other) = (
-        Site::serve(hops().route("/echo", any(echo))),
-        Site::serve(Router::new().route("/echo", any(echo))),
-    );
-    let mut machine = Machine::new();
+fn the_policy_judges_every_hop() {
+    let mut machine = Machine::new().with("LONGARM_MAX_WAIT_MS", "100");
     let chat = machine.start(OFFLINE);
-    let send = |url: String| {
-        chat.call(
-            "http_request",
-            json!({ "url": url, "method": "patch", "headers": { "X-Key": "hush" }, "body": "ping" }),
-        )
-    };
-    let same = send(site.at("/hop?to=/echo"));
-    assert_eq!(same.field("status"), "418");
-    ["PATCH", "hush", "ping", "content-type: text/plain"]
-        .iter()
-        .for_each(|part| assert_has(&same.text, part));
-    assert!(
-        !send(site.at(&format!("/hop?to={}", other.at("/echo"))))
-            .body
-            .contains("hush")
-    );
-    assert!(!machine.cli(&["audit", "--json"]).contains("hush"));
-}
-
-#[test]
-fn a_download_keeps_memory_flat_and_can_be_undone() {
-    let site = Site::serve(Router::new().route("/big", get(async || megabytes(200))));
-    let mut machine = Machine::new();
-    let chat = machine.start(OFFLINE);
-    machine.write("big", "old");
-    let download = json!({ "url": site.at("/big"), "save_to": "big" });
-    let growth = Process(machine.pid()).peak_growth_mib(|| {
-        assert_eq!(
-            chat.call("http_request", download).number("size"),
-            200 << 20
-        )
-    });
-    assert!(growth < 30.0, "{growth} MiB");
-    chat.call("file_undo", json!({}));
-    assert_eq!(machine.read("big"), "old");
-    chat.refused(
-        "PERMISSION_DENIED",
-        "http_request",
-        json!({ "url": site.at("/big"), "save_to": "../outside/big" }),
-    );
-}
-
-#[test]
-fn the_policy_judges_every_hop_and_what_a_rendered_page_loads() {
-    let mut machine = Machine::new()
-        .with_chromium()
-        .with("LONGARM_MAX_WAIT_MS", "100");
-    let chat = machine.start(OFFLINE);
-    let own = format!("127.0.0.1:{}/healthz", machine.port);
-    let page = format!(
-        "<body><script>const load = (url) => fetch(url, {{ mode: 'no-cors' }}).then(() => 'loaded', () => 'refused');
-         Promise.all([load('/data'), load('http://{own}')]).then((both) => document.body.append(both.join(' ') + '.'.repeat(200)))</script>"
-    );
-    let site = Site::serve(hops().merge(pages(&[("/app", &page), ("/data", "")])));
+    let site = Site::serve(hops());
     for host in [
         "127.0.0.1",
         "localhost",
@@ -358,6 +290,22 @@ fn the_policy_judges_every_hop_and_what_a_rendered_page_loads() {
         ),
         "other sites",
     );
+}
+
+#[test]
+fn the_policy_judges_every_hop_of_a_rendered_page() {
+    let mut machine = Machine::new()
+        .with_chromium()
+        .with("LONGARM_MAX_WAIT_MS", "100");
+    let chat = machine.start(OFFLINE);
+    let own = format!("127.0.0.1:{}/healthz", machine.port);
+    let page = format!(
+        "<body><script>const load = (url) => fetch(url, {{ mode: 'no-cors' }})\
+         .then(() => 'loaded', () => 'refused');
+         Promise.all([load('/data'), load('http://{own}')])\
+         .then((both) => document.body.append(both.join(' ') + '.'.repeat(200)))</script>"
+    );
+    let site = Site::serve(pages(&[("/app", &page), ("/data", "")]));
     let rendered = chat.call("web_fetch", json!({ "url": site.at("/app") }));
     assert_eq!(
         (rendered.field("rendered"), &rendered.body[..14]),

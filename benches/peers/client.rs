@@ -28,7 +28,8 @@ pub struct Reply {
 
 impl Client {
     pub fn open(mut command: Command) -> Self {
-        // A daemon that a server leaves behind then stays in this process's tree, to be counted and ended.
+        // A daemon that a server leaves behind then stays in this process's tree, to be counted and
+        // ended.
         set_child_subreaper(Some(getpid())).unwrap();
         let mut child = command
             .stdin(Stdio::piped())
@@ -114,14 +115,17 @@ impl Client {
 impl Drop for Client {
     fn drop(&mut self) {
         while let processes @ [_, ..] = &Process::own().descendants()[..] {
-            processes.iter().for_each(|process| process.kill());
+            for process in processes {
+                process.kill();
+            }
             wait(WaitOptions::empty()).unwrap();
         }
     }
 }
 
 impl Reply {
-    /// Looks at the text and at the structured content, since some servers put the answer in only one.
+    /// Looks at the text and at the structured content, since some servers put the answer in only
+    /// one.
     pub fn has(&self, part: &str) -> bool {
         self.result
             .to_string()

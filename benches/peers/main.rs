@@ -1,4 +1,5 @@
-//! `cargo bench --bench peers`: Longarm beside other servers of its kind, over stdio, with every reply checked.
+//! `cargo bench --bench peers`: Longarm beside other servers of its kind, over stdio, with every
+//! reply checked.
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 

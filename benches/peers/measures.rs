@@ -10,19 +10,37 @@ use crate::timing::median;
 
 /// The servers take turns, so that a busy moment of the computer falls on none alone.
 const ROUNDS: usize = 5;
-/// Each measure's name, its decimals, and the most that Longarm may take of what the best peer does.
-const MEASURES: [(&str, usize, &str); 9] = [
-    ("Launch to `tools/list`, ms", 1, "1"),
-    ("A `ping`, which does no work, ms", 2, ""),
-    ("A trivial command, ms", 2, "0.25"),
-    ("Its reply, bytes", 0, "1"),
-    ("Reading 10 KB, ms", 2, "0.5"),
-    ("Memory of the process tree (PSS), MiB", 1, "1"),
-    ("The tool catalogue, bytes", 0, "0.6"),
-    ("A whole task, calls", 0, ""),
-    ("A whole task, bytes both ways", 0, ""),
+/// One row of the table.
+struct Measure {
+    name: &'static str,
+    decimals: usize,
+    /// The most that Longarm may take of what the best peer does.
+    target: &'static str,
+}
+
+const MEASURES: [Measure; 9] = [
+    Measure::new("Launch to `tools/list`, ms", 1, "1"),
+    Measure::new("A `ping`, which does no work, ms", 2, ""),
+    Measure::new("A trivial command, ms", 2, "0.25"),
+    Measure::new("Its reply, bytes", 0, "1"),
+    Measure::new("Reading 10 KB, ms", 2, "0.5"),
+    Measure::new("Memory of the process tree (PSS), MiB", 1, "1"),
+    Measure::new("The tool catalogue, bytes", 0, "0.6"),
+    Measure::new("A whole task, calls", 0, ""),
+    Measure::new("A whole task, bytes both ways", 0, ""),
 ];
 
+impl Measure {
+    const fn new(name: &'static str, decimals: usize, target: &'static str) -> Self {
+        Self {
+            name,
+            decimals,
+            target,
+        }
+    }
+}
+
+/// One server, on a machine of its own, for one round.
 struct Trial<'a> {
     server: Server,
     peers: &'a Path,
@@ -46,7 +64,12 @@ pub fn compare(peers: &Path) {
         Server::ALL.map(Server::name).join(" | ")
     );
     println!("{}|", "|---".repeat(Server::ALL.len() + 3));
-    for (row, (measure, decimals, target)) in MEASURES.into_iter().enumerate() {
+    for (row, measure) in MEASURES.into_iter().enumerate() {
+        let Measure {
+            name,
+            decimals,
+            target,
+        } = measure;
         let figures: Vec<f64> = (0..Server::ALL.len())
             .map(|column| median(rounds.iter().map(|round| round[column][row])))
             .collect();
@@ -55,10 +78,7 @@ pub fn compare(peers: &Path) {
             .iter()
             .map(|figure| format!("{figure:.decimals$}"))
             .collect();
-        println!(
-            "| {measure} | {} | {ratio:.2} | {target} |",
-            cells.join(" | ")
-        );
+        println!("| {name} | {} | {ratio:.2} | {target} |", cells.join(" | "));
     }
 }
 
@@ -67,7 +87,8 @@ impl Trial<'_> {
     fn figures(&self) -> [f64; MEASURES.len()] {
         let (calls, bytes) = self.task();
         let (launch, catalogue) = self.launch();
-        let (server, mut client) = (self.server, self.start());
+        let server = self.server;
+        let mut client = self.start();
         let lines: String = (0..250)
             .map(|number| format!("{:.<39}\n", format!("line {number} ")))
             .collect();
@@ -125,16 +146,19 @@ impl Trial<'_> {
         )
     }
 
-    /// Opens a project, finds a bug, tests, patches, tests and commits. Gives the calls and their bytes.
+    /// Opens a project, finds a bug, tests, patches, tests and commits. Gives the calls and their
+    /// bytes.
     fn task(&self) -> (u64, usize) {
         const BUG: &str = "    return price - price * rate";
         const TEST: &str = "python3 -B -m unittest";
-        let (server, machine) = (self.server, &self.machine);
+        let server = self.server;
+        let machine = &self.machine;
         let source = machine.write("prices.py", format!("def with_tax(price, rate):\n{BUG}\n"));
         machine.write(
             "test_prices.py",
-            "import unittest\n\nfrom prices import with_tax\n\n\nclass Prices(unittest.TestCase):\n    \
-             def test_tax(self):\n        self.assertEqual(with_tax(100, 0.25), 125)\n",
+            "import unittest\n\nfrom prices import with_tax\n\n\n\
+             class Prices(unittest.TestCase):\n    def test_tax(self):\n        \
+             self.assertEqual(with_tax(100, 0.25), 125)\n",
         );
         // One server keeps the user's own git settings from its commands.
         machine
@@ -142,7 +166,8 @@ impl Trial<'_> {
         machine.sh("git add .; git commit -qm Start");
 
         let mut client = self.start();
-        let before = (client.requests, client.bytes);
+        let requests_before = client.requests;
+        let bytes_before = client.bytes;
         server
             .open(&mut client, &machine.work)
             .expect("test_prices.py");
@@ -160,7 +185,10 @@ impl Trial<'_> {
             .run(&mut client, "git commit -am 'Add the tax'")
             .expect("1 file changed");
         machine.sh("git show HEAD:prices.py | grep -F 'price + price * rate'");
-        (client.requests - before.0, client.bytes - before.1)
+        (
+            client.requests - requests_before,
+            client.bytes - bytes_before,
+        )
     }
 }
 

@@ -1,4 +1,5 @@
-//! How each server is started, and how it is asked for the same five things. All have their default settings.
+//! How each server is started, and how it is asked for the same five things. All have their default
+//! settings.
 
 use std::path::{Path, PathBuf};
 
@@ -47,7 +48,10 @@ impl Server {
                     json!({ "type": "first_call", "any_workspace_path": project }),
                 );
                 let data = &reply.result["structuredContent"]["data"];
-                client.session = json!({ "thread_id": data["thread_id"], "workspace_root": data["workspace_root"] });
+                client.session = json!({
+                    "thread_id": data["thread_id"],
+                    "workspace_root": data["workspace_root"],
+                });
                 reply
             }
             CodingTools => client.call("list_dir", json!({})),

@@ -1,7 +1,5 @@
 //! What the server holds, read at intervals, and whether it levels off.
 
-use std::fs;
-
 use crate::support::processes::Process;
 use crate::support::*;
 
@@ -29,9 +27,7 @@ pub fn read(machine: &Machine) -> Reading {
     };
     [
         machine.memory_mib("VmRSS"),
-        fs::read_dir(format!("/proc/{}/fd", server.0))
-            .unwrap()
-            .count() as f64,
+        server.open_files() as f64,
         server.number("status", "Threads").unwrap(),
         server.descendants().len() as f64,
         disk("--exclude=chrome ../state"),
@@ -39,7 +35,8 @@ pub fn read(machine: &Machine) -> Reading {
     ]
 }
 
-/// Prints the peak of each quarter of the run. The last may be a tenth above the third's, besides its swing.
+/// Prints the peak of each quarter of the run. The last may be a tenth above the third's, besides
+/// its swing.
 pub fn judge(readings: &[Reading], at_rest: Reading) {
     println!("| Peak of each quarter | 1 | 2 | 3 | 4 | Afterwards |\n|---|---|---|---|---|---|");
     let mut growing = Vec::new();
@@ -58,7 +55,9 @@ pub fn judge(readings: &[Reading], at_rest: Reading) {
             peaks.map(|peak| format!("{peak:.0}")).join(" | "),
             at_rest[index]
         );
-        growing.extend((peaks[3] > peaks[2] * 1.1 + swing).then_some(name));
+        if peaks[3] > peaks[2] * 1.1 + swing {
+            growing.push(name);
+        }
     }
     assert!(growing.is_empty(), "still growing: {growing:?}");
 }

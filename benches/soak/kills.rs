@@ -11,21 +11,28 @@ const KILLS: usize = 200;
 const FILES: usize = 24;
 
 pub fn kills() {
-    let (mut machine, mut random) = (Machine::new(), fastrand::Rng::with_seed(1));
-    (0..FILES).for_each(|file| drop(machine.write(&name(file), content(0))));
+    let mut machine = Machine::new();
+    let mut random = fastrand::Rng::with_seed(1);
+    for file in 0..FILES {
+        machine.write(&name(file), content(0));
+    }
     machine.write("folder-0/moved", content(0));
     // A file with two names is written in place.
     fs::hard_link(machine.work.join(name(0)), machine.work.join("link")).unwrap();
-    let (mut generation, mut mid_commit, mut changes) = (0, 0, 0);
+    let mut generation = 0;
+    let mut mid_commit = 0;
+    let mut changes = 0;
     let mut owner = restart(&mut machine);
     let key = key_of(&owner);
     for _ in 0..KILLS {
-        // One change is timed, so that the kill can fall anywhere in the next however slow the disk is.
+        // One change is timed, so that on any disk the kill can fall anywhere in the next.
         let began = Instant::now();
         assert!(is_answered(&owner, advance(generation)));
         let delay = began.elapsed().mul_f64(1.5 * random.f64());
-        (changes, generation) = (changes + 1, generation + 1);
-        let (state, granted) = (machine.state.clone(), machine.outside.clone());
+        changes += 1;
+        generation += 1;
+        let state = machine.state.clone();
+        let granted = machine.outside.clone();
         let acknowledged = std::thread::scope(|scope| {
             let changing = scope.spawn(|| {
                 (generation..)
@@ -65,7 +72,8 @@ pub fn kills() {
         );
         let now = usize::from(machine.read(&name(1)) != content(acknowledged)) + acknowledged;
         assert_whole(&machine, now);
-        (changes, generation) = (changes + now - generation, now);
+        changes += now - generation;
+        generation = now;
         if random.u8(..4) == 0 {
             machine.cli(&["undo"]);
             generation -= 1;
@@ -89,7 +97,8 @@ pub fn kills() {
         "{logged} of {changes} changes are in the audit log"
     );
     println!(
-        "{KILLS} kills, {mid_commit} of them in mid-commit, among {changes} changes of {} files: all whole.",
+        "{KILLS} kills, {mid_commit} of them in mid-commit, among {changes} changes of {} files: \
+         all whole.",
         FILES + 1
     );
 }
@@ -121,10 +130,11 @@ fn is_answered(chat: &Chat, patch: Value) -> bool {
         "tools/call",
         json!({ "name": "apply_patch", "arguments": patch }),
     );
-    connection
-        .try_receive()
-        .inspect(|reply| assert_eq!(reply.json()["result"]["isError"], false, "{}", reply.body))
-        .is_ok()
+    let Ok(reply) = connection.try_receive() else {
+        return false;
+    };
+    assert_eq!(reply.json()["result"]["isError"], false, "{}", reply.body);
+    true
 }
 
 fn advance(from: usize) -> Value {
@@ -154,9 +164,9 @@ fn assert_whole(machine: &Machine, generation: usize) {
         machine.sh("find . -type f -printf '%P\\n' | LC_ALL=C sort"),
         expected.join("\n")
     );
-    expected
-        .iter()
-        .for_each(|file| assert!(machine.read(file) == content(generation), "{file} is torn"));
+    for file in &expected {
+        assert!(machine.read(file) == content(generation), "{file} is torn");
+    }
 }
 
 fn name(file: usize) -> String {

@@ -1,5 +1,5 @@
-//! `cargo bench --bench soak [-- mix|kills]`: the release binary under long use, and under kills. It fails at the first
-//! wrong reply. `SOAK_MINUTES` sets how long the mix runs.
+//! `cargo bench --bench soak [-- mix|kills]`: the release binary under long use, and under kills.
+//! It fails at the first wrong reply. `SOAK_MINUTES` sets how long the mix runs.
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 

@@ -1,4 +1,5 @@
-//! Sixteen chats that use every tool, beside a stream of short-lived chats, while the browser and the tunnel are killed.
+//! Sixteen chats that use every tool, beside a stream of short-lived chats, while the browser and
+//! the tunnel are killed.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -22,6 +23,7 @@ const SHORT_CHATS_A_MINUTE: u32 = 250;
 const SUBAGENT_TURNS: u32 = 40;
 const POLICY: &str = "approval = 'never'\nsensitive_reads = 'allow'\nnetwork = false";
 
+/// What every thread of the mix shares.
 pub struct World {
     pub machine: Machine,
     pub site: Site,
@@ -45,35 +47,33 @@ struct Outages {
 
 pub fn mix() {
     let minutes: u32 = std::env::var("SOAK_MINUTES").map_or(20, |minutes| minutes.parse().unwrap());
-    let (edge, chatgpt) = (Edge::start(), ChatGpt::new("C"));
-    let mut machine = (Machine::new()
+    let edge = Edge::start();
+    let chatgpt = ChatGpt::new("C");
+    let mut machine = Machine::new()
         .with_chromium()
-        .with("LONGARM_TUNNEL", "ngrok"))
-    .with("NGROK_AUTHTOKEN", "synthetic_token")
-    .with("LONGARM_NGROK_SERVER", &edge.agent_url)
-    .with("LONGARM_CHATGPT_URL", &chatgpt.site.url)
-    .with("LONGARM_CHATGPT_PACE_MS", "200");
+        .with("LONGARM_TUNNEL", "ngrok")
+        .with("NGROK_AUTHTOKEN", "synthetic_token")
+        .with("LONGARM_NGROK_SERVER", &edge.agent_url)
+        .with("LONGARM_CHATGPT_URL", &chatgpt.site.url)
+        .with("LONGARM_CHATGPT_PACE_MS", "200");
     // Wider than a window of Chrome's, which is one colour at first and would blank the screen.
     let mut display = Display::start(&mut machine, "1600x900");
     display.unlock_keyring(&machine);
     let urls = [machine.start(POLICY).url, machine.cli(&["url"])];
-    let (desktop, calls, tools_used, tunnel, browser, is_over) = Default::default();
     let world = &World {
         machine,
         site: rounds::site(),
         chatgpt,
-        desktop,
-        calls,
-        tools_used,
-        tunnel,
-        browser,
-        is_over,
+        desktop: Mutex::default(),
+        calls: AtomicUsize::default(),
+        tools_used: Mutex::default(),
+        tunnel: Outages::default(),
+        browser: Outages::default(),
+        is_over: AtomicBool::default(),
     };
-    let (length, began, mut readings) = (
-        Duration::from_secs(60) * minutes,
-        Instant::now(),
-        Vec::new(),
-    );
+    let length = Duration::from_secs(60) * minutes;
+    let began = Instant::now();
+    let mut readings = Vec::new();
     // A wrong reply in any thread ends them all.
     let is_on = || !world.is_over.load(SeqCst);
     let at_intervals = |count: u32, act: &mut dyn FnMut(u32)| {
@@ -82,7 +82,9 @@ pub fn mix() {
             while is_on() && began.elapsed() < length * number / count {
                 sleep(Duration::from_millis(10));
             }
-            is_on().then(|| act(number));
+            if is_on() {
+                act(number);
+            }
         }
     };
     std::thread::scope(|scope| {
@@ -96,16 +98,16 @@ pub fn mix() {
                 let _ending = EndOnPanic(world);
                 while is_on() && began.elapsed() < length {
                     let started = Instant::now();
-                    worker
-                        .play()
-                        .unwrap_or_else(|fault| world.excuse(&fault, started));
+                    if let Err(fault) = worker.play() {
+                        world.excuse(&fault, started);
+                    }
                 }
             });
         }
         let local = |name: String| Worker::new(world, Chat::new(&urls[0], &name), CHATS);
         scope.spawn(move || {
             at_intervals(SHORT_CHATS_A_MINUTE * minutes, &mut |number| {
-                local(format!("short-{number}")).visit().unwrap()
+                local(format!("short-{number}")).echo_once().unwrap()
             });
         });
         scope.spawn(move || {

@@ -1,4 +1,5 @@
-//! Short jobs, each of which checks what it is told. A wrong reply panics; one that never came is a [`Fault`].
+//! Short jobs, each of which checks what it is told. A wrong reply panics; one that never came is a
+//! [`Fault`].
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
@@ -13,6 +14,7 @@ use crate::support::processes::Process;
 use crate::support::site::Site;
 use crate::support::*;
 
+/// Why a round was cut short.
 #[derive(Debug)]
 #[expect(dead_code, reason = "the causes are for the failure's message")]
 pub enum Fault {
@@ -23,6 +25,7 @@ pub enum Fault {
 
 type Round = Result<(), Fault>;
 
+/// One chat, which plays rounds.
 pub struct Worker<'a> {
     world: &'a World,
     chat: Chat,
@@ -36,7 +39,8 @@ pub struct Worker<'a> {
 pub fn site() -> Site {
     let page = async |Path(word): Path<String>| {
         Html(format!(
-            "<h1>Page {word}</h1><input aria-label=Name oninput='said.textContent = `Hello ${{value}}`'><p id=said>"
+            "<h1>Page {word}</h1>\
+             <input aria-label=Name oninput='said.textContent = `Hello ${{value}}`'><p id=said>"
         ))
     };
     Site::serve(axum::Router::new().route("/{word}", get(page).post(async |body: String| body)))
@@ -76,12 +80,13 @@ impl<'a> Worker<'a> {
     }
 
     /// All that a short-lived chat does.
-    pub fn visit(&self) -> Round {
+    pub fn echo_once(&self) -> Round {
         self.expect_output(&format!("echo {}", self.word), &self.word)
     }
 
     pub fn delegate(&self) -> Round {
-        let agents = json!({ "agents": [{ "agent_id": format!("a{}", self.world.chatgpt.submissions().len() / 2), "prompt": "inline" }] });
+        let agent = format!("a{}", self.world.chatgpt.submissions().len() / 2);
+        let agents = json!({ "agents": [{ "agent_id": agent, "prompt": "inline" }] });
         let turn = self.call("subagent_run", agents)?.number("turn_ids");
         let result = self.call("subagent_result", json!({ "turn_ids": [turn] }))?;
         assert_has(&result.body, &chatgpt::answer(turn as usize));
@@ -111,19 +116,13 @@ impl<'a> Worker<'a> {
     }
 
     fn expect_output(&self, command: &str, output: &str) -> Round {
-        self.run(command)
-            .map(|answer| assert_eq!(answer.done(0), output))
+        assert_eq!(self.run(command)?.done(0), output);
+        Ok(())
     }
 
     fn tidy(&self) -> Round {
         let listed = self.call("shell_list", json!({}))?.body;
-        for id in listed.lines().filter_map(|line| {
-            line.strip_prefix("id=")?
-                .split(' ')
-                .next()?
-                .parse::<u64>()
-                .ok()
-        }) {
+        for id in listed.lines().filter_map(leading_id) {
             self.call("shell_stop", json!({ "id": id }))?;
         }
         for _ in 0..self
@@ -139,7 +138,8 @@ impl<'a> Worker<'a> {
     }
 
     fn files(&self) -> Round {
-        let (word, folder) = (&self.word, format!("{}/{}", self.chat.name, self.word));
+        let word = &self.word;
+        let folder = format!("{}/{}", self.chat.name, self.word);
         let [first, second] = ["first", "second"].map(|name| format!("{folder}/{name}"));
         self.call(
             "file_write",
@@ -190,8 +190,8 @@ impl<'a> Worker<'a> {
             "",
         )?;
         assert_eq!(self.run("say; (exit 3)")?.done(3), self.word);
-        self.call("shell_list", json!({}))
-            .map(|listed| assert_has(&listed.body, "shell=main idle"))
+        assert_has(&self.call("shell_list", json!({}))?.body, "shell=main idle");
+        Ok(())
     }
 
     fn prompt_and_server(&self) -> Round {
@@ -209,8 +209,9 @@ impl<'a> Worker<'a> {
                 .trim(),
             self.word
         );
-        self.call("shell_stop", json!({ "id": id }))
-            .map(|stopped| assert_eq!(stopped.field("status"), "done"))
+        let stopped = self.call("shell_stop", json!({ "id": id }))?;
+        assert_eq!(stopped.field("status"), "done");
+        Ok(())
     }
 
     fn serve(&self) -> Result<u64, Fault> {
@@ -261,11 +262,12 @@ impl<'a> Worker<'a> {
         until("its processes end", || {
             tree.iter().all(|process| process.command_line().is_empty())
         });
-        self.visit()
+        self.echo_once()
     }
 
     fn project(&self) -> Round {
-        let (machine, own) = (&self.world.machine, &self.chat.name);
+        let machine = &self.world.machine;
+        let own = &self.chat.name;
         machine.write(
             &format!("skills/{own}/SKILL.md"),
             format!("---\ndescription: Of a chat\n---\n{}", self.word),
@@ -278,8 +280,8 @@ impl<'a> Worker<'a> {
             self.call("project_open", json!({}))?.field("cwd"),
             machine.work.to_str().unwrap()
         );
-        self.call("system_info", json!({}))
-            .map(|info| assert_eq!(info.field("os"), "linux"))
+        assert_eq!(self.call("system_info", json!({}))?.field("os"), "linux");
+        Ok(())
     }
 
     fn web(&self) -> Round {
@@ -308,14 +310,8 @@ impl<'a> Worker<'a> {
             json!({ "action": "open", "url": self.world.site.at(&format!("/{}", self.word)) }),
         )?;
         assert_has(&page.body, &format!("heading \"Page {}\"", self.word));
-        let field = page
-            .body
-            .split_once("\"Name\" [")
-            .unwrap()
-            .1
-            .split_once(']')
-            .unwrap()
-            .0;
+        let (_, after_label) = page.body.split_once("\"Name\" [").unwrap();
+        let (field, _) = after_label.split_once(']').unwrap();
         act(json!({ "action": "type", "ref": field, "text": self.word }))?;
         assert_has(
             &self.call("browser_read", json!({ "view": "text" }))?.body,
@@ -347,13 +343,7 @@ impl<'a> Worker<'a> {
         while window.is_none() {
             let listed = self.call("window_list", json!({}))?.body;
             let line = listed.lines().find(|line| line.contains(&self.word));
-            window = line.and_then(|line| {
-                line.strip_prefix("id=")?
-                    .split(' ')
-                    .next()?
-                    .parse::<u64>()
-                    .ok()
-            });
+            window = line.and_then(leading_id);
         }
         assert_has(
             &self
@@ -379,4 +369,9 @@ impl<'a> Worker<'a> {
         assert_eq!(closed.field("state"), "closed");
         Ok(())
     }
+}
+
+/// The number of a line that starts with `id=`.
+fn leading_id(line: &str) -> Option<u64> {
+    line.strip_prefix("id=")?.split(' ').next()?.parse().ok()
 }

@@ -9,9 +9,9 @@ pub fn desktop() {
     let _display = Display::start(&mut machine, "1920x1080");
     let chat = machine.start("full");
     machine.write("text", include_str!("../../src/desktop/input.rs"));
-    for place in ["+0+0", "+1150+0"] {
+    for position in ["+0+0", "+1150+0"] {
         chat.open_window(&format!(
-            "xterm -geometry 120x75{place} -e sh -c 'cat text -'"
+            "xterm -geometry 120x75{position} -e sh -c 'cat text -'"
         ));
     }
     chat.open_window(
@@ -50,7 +50,9 @@ pub fn desktop() {
     );
     chat.element("\"Agreed\" checked");
     let before = machine.memory_mib("VmRSS");
-    (0..1000).for_each(|_| drop(capture()));
+    for _ in 0..1000 {
+        capture();
+    }
     report(
         "Memory that 1,000 more captures add",
         format!("{:.1} MiB", machine.memory_mib("VmRSS") - before),

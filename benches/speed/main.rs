@@ -1,13 +1,18 @@
-//! `cargo bench [-- server|shells|files|web|desktop|remote]`: the release binary's speed and memory, with every reply checked.
+//! `cargo bench [-- server|shells|files|web|desktop|remote]`: the release binary's speed and
+//! memory, with every reply checked.
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 #[cfg(target_os = "linux")]
 mod desktop;
 #[cfg(target_os = "linux")]
-mod measures;
+mod files;
 #[cfg(target_os = "linux")]
 mod remote;
+#[cfg(target_os = "linux")]
+mod server;
+#[cfg(target_os = "linux")]
+mod shells;
 #[cfg(target_os = "linux")]
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/support/mod.rs"]
@@ -25,9 +30,9 @@ fn main() {
         .collect();
     println!("| Measure | Result | Target |\n|---|---|---|");
     for (name, group) in [
-        ("server", measures::server as fn()),
-        ("shells", measures::shells),
-        ("files", measures::files),
+        ("server", server::server as fn()),
+        ("shells", shells::shells),
+        ("files", files::files),
         ("web", web::web),
         ("desktop", desktop::desktop),
         ("remote", remote::remote),

@@ -67,19 +67,16 @@ pub fn remote() {
             ];
             assert_eq!(statuses, [401, 400, 403, 400]);
         }
-        (
-            machine.memory_mib("VmRSS"),
-            machine
-                .sh("du -sb ../state | cut -f1")
-                .parse::<i64>()
-                .unwrap(),
-        )
     };
-    let (before, after) = (knock(100), knock(2500));
+    let disk = || -> i64 { machine.sh("du -sb ../state | cut -f1").parse().unwrap() };
+    knock(100);
+    let memory_before = machine.memory_mib("VmRSS");
+    let disk_before = disk();
+    knock(2500);
     let growth = format!(
         "{:.1} MiB of memory, {} bytes of disk",
-        after.0 - before.0,
-        after.1 - before.1
+        machine.memory_mib("VmRSS") - memory_before,
+        disk() - disk_before
     );
     report(
         "What 10,000 refusals and 2,500 registrations add",

@@ -21,12 +21,8 @@ pub fn web() {
         })
         .collect();
     let gigabyte = async || {
-        Body::from_stream(stream::iter(vec![
-            Ok::<_, String>(Bytes::from(
-                vec![7; 1_000_000]
-            ));
-            1000
-        ]))
+        let megabyte = Ok::<_, String>(Bytes::from(vec![7; 1_000_000]));
+        Body::from_stream(stream::iter(vec![megabyte; 1000]))
     };
     let table = format!("<table>{rows}</table>");
     let site = Site::serve(
@@ -68,14 +64,8 @@ pub fn web() {
 
     let act = |step: Value| chat.call("browser_act", json!({ "steps": [step] }));
     let page = act(json!({ "action": "open", "url": site.at("/counter") }));
-    let button = page
-        .body
-        .split_once("\"Add\" [")
-        .unwrap()
-        .1
-        .split_once(']')
-        .unwrap()
-        .0;
+    let (_, after_label) = page.body.split_once("\"Add\" [").unwrap();
+    let (button, _) = after_label.split_once(']').unwrap();
     let click = repeat(40, |round| {
         assert_has(
             &act(json!({ "action": "click", "ref": button })).body,

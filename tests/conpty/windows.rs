@@ -1,4 +1,5 @@
-//! The library's three calls. They use the system's pseudo-console, and put frames between it and its reader.
+//! The library's three calls. They use the system's pseudo-console, and put frames between it and
+//! its reader.
 
 #![allow(
     unsafe_code,
@@ -38,7 +39,8 @@ unsafe extern "system" fn CreatePseudoConsole(
         return E_FAIL;
     };
     std::thread::spawn(move || send_frames(printed, output.into(), Painter::new(rows, columns)));
-    // SAFETY: the caller's arguments are passed on, and the system makes its own copy of the pipe's handle.
+    // SAFETY: the caller's arguments are passed on, and the system makes its own copy of the pipe's
+    // handle.
     unsafe { Console::CreatePseudoConsole(size, input, inlet.as_raw_handle(), 0, made) }
 }
 

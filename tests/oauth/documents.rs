@@ -1,4 +1,5 @@
-//! Clients that describe themselves at a URL. Only on Linux can a variable make Longarm trust a test's certificate.
+//! Clients that describe themselves at a URL. Only on Linux can a variable make Longarm trust a
+//! test's certificate.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
@@ -9,17 +10,26 @@ use crate::support::http::request;
 use crate::support::oauth::{BACK, Client};
 use crate::support::*;
 
-/// The document's address is one kept for examples, and is reached only through a proxy on loopback.
+/// The document's address is one kept for examples, and is reached only through a proxy on
+/// loopback.
 #[test]
 fn a_client_may_describe_itself_at_a_public_address_only() {
-    let (machine, id) = (Machine::new(), "https://203.0.113.7/client.json");
-    let document = json!({ "client_id": id, "client_name": "Described", "redirect_uris": [BACK, "http://127.0.0.1/back"] });
+    let machine = Machine::new();
+    let id = "https://203.0.113.7/client.json";
+    let document = json!({
+        "client_id": id,
+        "client_name": "Described",
+        "redirect_uris": [BACK, "http://127.0.0.1/back"],
+    });
     for name in ["client.json", "copy.json"] {
         machine.write(name, format!("HTTP/1.0 200 OK\r\n\r\n{document}"));
     }
     machine.write("refused.json", "HTTP/1.0 403 Forbidden\r\n\r\n");
-    machine.sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem -subj /CN=test \
-                -addext subjectAltName=IP:203.0.113.7 -addext basicConstraints=CA:FALSE");
+    machine.sh(
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes \
+         -keyout key.pem -out cert.pem -subj /CN=test \
+         -addext subjectAltName=IP:203.0.113.7 -addext basicConstraints=CA:FALSE",
+    );
     let serve = [
         "s_server",
         "-HTTP",
@@ -41,7 +51,8 @@ fn a_client_may_describe_itself_at_a_public_address_only() {
     let address = said
         .find_map(|line| Some(line.unwrap().strip_prefix("ACCEPT ")?.to_owned()))
         .unwrap();
-    let (proxy, certificate) = (relay_to(address), machine.work.join("cert.pem"));
+    let proxy = relay_to(address);
+    let certificate = machine.work.join("cert.pem");
     let (machine, client) = server(
         machine
             .with("HTTPS_PROXY", &proxy)
@@ -105,10 +116,9 @@ fn relay_to(address: String) -> String {
                 (far, near),
             ] {
                 std::thread::spawn(move || {
-                    (
-                        std::io::copy(&mut from, &mut to),
-                        to.shutdown(std::net::Shutdown::Write),
-                    )
+                    // Either end may have closed by now.
+                    drop(std::io::copy(&mut from, &mut to));
+                    drop(to.shutdown(std::net::Shutdown::Write));
                 });
             }
         }

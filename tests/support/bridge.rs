@@ -7,6 +7,7 @@ use std::process::{Child, ChildStdout, Stdio};
 use super::chat::Answer;
 use super::{BINARY, Machine, Value, json};
 
+/// A running bridge, which is one chat.
 pub struct Bridge {
     pub child: Child,
     replies: BufReader<ChildStdout>,
@@ -49,7 +50,16 @@ impl Bridge {
     }
 
     pub fn begin(&mut self, id: u64, tool: &str, arguments: Value) {
-        self.send(json!({ "jsonrpc": "2.0", "id": id, "method": "tools/call", "params": { "name": tool, "arguments": arguments } }));
+        let params = json!({ "name": tool, "arguments": arguments });
+        self.send(json!({ "jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params }));
+    }
+
+    /// Tells the server that the user gave up the call with this id.
+    pub fn cancel(&mut self, id: u64) {
+        let params = json!({ "requestId": id });
+        self.send(
+            json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": params }),
+        );
     }
 
     pub fn attempt(&mut self, tool: &str, arguments: Value) -> Answer {

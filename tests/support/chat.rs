@@ -1,10 +1,11 @@
 //! A client that calls as ChatGPT does: no handshake, id 0, and its identity on tool calls only.
 
-use super::http::{Connection, Response};
+use super::http::{Connection, Response, request};
 use super::{Value, json};
 
 pub const MODERN: &str = "2026-07-28";
 
+/// One conversation of one user.
 #[derive(Clone)]
 pub struct Chat {
     pub url: String,
@@ -13,13 +14,17 @@ pub struct Chat {
     pub token: Option<String>,
 }
 
+/// A tool's result.
 #[derive(Debug)]
 pub struct Answer {
     pub raw: Value,
     /// Every text block.
     pub text: String,
+    /// The first line, which holds the `key=value` fields.
     pub head: String,
+    /// The rest of the first block.
     pub body: String,
+    /// The code of a call that failed.
     pub error: Option<String>,
 }
 
@@ -54,20 +59,16 @@ impl Chat {
     }
 
     pub fn send_on(&self, connection: &mut Connection, method: &str, params: Value) {
-        let mut headers = vec![
+        let mut headers: Vec<(String, String)> = vec![
             ("Mcp-Protocol-Version".into(), MODERN.into()),
             ("Mcp-Method".into(), method.into()),
         ];
-        headers.extend(
-            params["name"]
-                .as_str()
-                .map(|name| ("Mcp-Name".into(), name.into())),
-        );
-        headers.extend(
-            self.token
-                .as_ref()
-                .map(|token| ("Authorization".into(), format!("Bearer {token}"))),
-        );
+        if let Some(name) = params["name"].as_str() {
+            headers.push(("Mcp-Name".into(), name.into()));
+        }
+        if let Some(token) = &self.token {
+            headers.push(("Authorization".into(), format!("Bearer {token}")));
+        }
         connection.send(
             "POST",
             &self.url,
@@ -82,6 +83,24 @@ impl Chat {
         connection.receive()
     }
 
+    /// The handshake of the revisions that have one.
+    pub fn initialize(&self, version: &str) -> Response {
+        let params = json!({
+            "protocolVersion": version,
+            "capabilities": {},
+            "clientInfo": { "name": "t", "version": "1" },
+        });
+        let message =
+            json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params });
+        request("POST", &self.url, &[], &message.to_string())
+    }
+
+    /// What the server tells a model before any call.
+    pub fn instructions(&self) -> String {
+        let reply = self.initialize("2025-11-25").json();
+        reply["result"]["instructions"].as_str().unwrap().to_owned()
+    }
+
     /// Sends a call, and leaves its answer to be collected or not.
     pub fn begin(&self, tool: &str, arguments: Value) -> Connection {
         let mut connection = Connection::open(&self.url);
@@ -93,14 +112,17 @@ impl Chat {
         connection
     }
 
+    /// The HTTP status that a harmless call gets.
     pub fn status(&self) -> u16 {
         self.begin("shell_list", json!({})).receive().status
     }
 
+    /// A call that may succeed or fail.
     pub fn attempt(&self, tool: &str, arguments: Value) -> Answer {
         self.begin(tool, arguments).answer()
     }
 
+    /// A call that must succeed.
     #[track_caller]
     pub fn call(&self, tool: &str, arguments: Value) -> Answer {
         let answer = self.attempt(tool, arguments);
@@ -132,6 +154,7 @@ impl Chat {
         self.run(command).done(0)
     }
 
+    /// Starts a job, and gives its id once it has printed `until`.
     #[track_caller]
     pub fn background(&self, command: &str, until: &str) -> u64 {
         let answer = self.call(

@@ -1,4 +1,5 @@
-//! A stand-in for chatgpt.com. Its page is set by quirks, and each answer's route by the prompt's first word.
+//! A stand-in for chatgpt.com. Its page is set by quirks, and each answer's route by the prompt's
+//! first word.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -55,7 +56,7 @@ impl ChatGpt {
             .route("/backend-api/f/conversation", post(submit))
             .route("/backend-api/f/conversation/resume", post(resume))
             .route("/backend-api/f/conversation/prepare", post("{}"))
-            .route("/backend-api/{form}/{id}", get(history))
+            .route("/backend-api/{endpoint}/{id}", get(history))
             .route(
                 "/socket",
                 get(async |State(account), upgrade: WebSocketUpgrade| {
@@ -87,13 +88,19 @@ pub fn answer(number: usize) -> String {
     format!("## Answer {number}\n\n- **Grüße** 界\n\n```rust\nfn main() {{}}\n```")
 }
 
-fn said(role: &str, id: &str, text: &str, is_final: bool) -> Value {
+fn message(role: &str, id: &str, text: &str, is_final: bool) -> Value {
     let status = if is_final {
         "finished_successfully"
     } else {
         "in_progress"
     };
-    json!({ "id": id, "author": { "role": role }, "content": { "parts": [text] }, "status": status, "end_turn": is_final })
+    json!({
+        "id": id,
+        "author": { "role": role },
+        "content": { "parts": [text] },
+        "status": status,
+        "end_turn": is_final,
+    })
 }
 
 fn event(data: Value) -> String {
@@ -112,23 +119,29 @@ impl Submission {
 
     /// The first four leave it searching the web.
     fn events(&self) -> Vec<String> {
-        let (text, mut search) = (answer(self.number), said("assistant", "search", "", false));
+        let text = answer(self.number);
+        let mut search = message("assistant", "search", "", false);
         search["recipient"] = json!("web.run");
-        let (part, parts) = (
-            "/message/content/parts/0",
-            text.split_inclusive("\n\n").collect::<Vec<_>>(),
-        );
+        let part = "/message/content/parts/0";
+        let parts: Vec<&str> = text.split_inclusive("\n\n").collect();
+        let context = json!({
+            "message": message("system", "context", "", true),
+            "conversation_id": self.conversation,
+        });
+        let prompt = message("user", &self.id, "rewritten", false);
         let events = [
-            json!({ "p": "", "o": "add", "c": 0, "v": { "message": said("system", "context", "", true), "conversation_id": self.conversation } }),
-            json!({ "type": "input_message", "input_message": said("user", &self.id, "rewritten", false) }),
+            json!({ "p": "", "o": "add", "c": 0, "v": context }),
+            json!({ "type": "input_message", "input_message": prompt }),
             json!({ "c": 1, "v": { "message": search } }),
-            json!({ "c": 2, "v": { "message": said("assistant", "answer", "", false) } }),
+            json!({ "c": 2, "v": { "message": message("assistant", "answer", "", false) } }),
             json!({ "p": part, "o": "append", "v": parts[0] }),
             json!({ "type": "never_seen_before" }),
             json!({ "v": parts[1] }),
             json!({ "p": "", "o": "patch", "v": [{ "p": part, "o": "append", "v": parts[2] }] }),
-            json!({ "v": [{ "p": "/message/status", "o": "replace", "v": "finished_successfully" },
-                          { "p": "/message/end_turn", "o": "replace", "v": self.route() != "unfinished" }] }),
+            json!({ "v": [
+                { "p": "/message/status", "o": "replace", "v": "finished_successfully" },
+                { "p": "/message/end_turn", "o": "replace", "v": self.route() != "unfinished" },
+            ] }),
             json!({ "type": "message_stream_complete" }),
         ];
         std::iter::once("event: delta_encoding\ndata: \"v1\"\n\n".to_owned())
@@ -153,13 +166,17 @@ async fn submit(State(account): State<Arc<Account>>, request: String) -> Respons
         });
         submissions[number - 1].clone()
     };
-    let (events, route) = (submission.events(), submission.route());
+    let events = submission.events();
+    let route = submission.route();
     let handoff = |option: Value| {
-        event(
-            json!({ "type": "stream_handoff", "conversation_id": submission.conversation, "options": [option] }),
-        )
+        event(json!({
+            "type": "stream_handoff",
+            "conversation_id": submission.conversation,
+            "options": [option],
+        }))
     };
-    let (start, rest) = (stream::iter([events[..4].concat()]), events[4..].concat());
+    let start = stream::iter([events[..4].concat()]);
+    let rest = events[4..].concat();
     let chunks = match route {
         "429" | "500" => {
             return StatusCode::from_bytes(route.as_bytes())
@@ -218,14 +235,20 @@ async fn resume(State(account): State<Arc<Account>>, request: String) -> String 
     submission.events()[request["offset"].as_u64().unwrap() as usize..].concat()
 }
 
-/// Sends a turn's items partly as catch-ups, each of the rest twice, among another turn's, in text and binary frames.
+/// Sends a turn's items partly as catch-ups, each of the rest twice, among another turn's, in text
+/// and binary frames.
 async fn publish(account: Arc<Account>, mut socket: WebSocket) {
     while let Some(Ok(Message::Text(topic))) = socket.recv().await {
-        let submission = account.submissions.lock()
-            [topic.rsplit('-').next().unwrap().parse::<usize>().unwrap() - 1]
-            .clone();
+        let number: usize = topic.rsplit('-').next().unwrap().parse().unwrap();
+        let submission = account.submissions.lock()[number - 1].clone();
         let items = |topic: &str, submission: &Submission| -> Vec<Value> {
-            let item = |(index, event)| json!({ "type": "stream-item", "stream_item_id": format!("i-{index}"), "encoded_item": event });
+            let item = |(index, event)| {
+                json!({
+                    "type": "stream-item",
+                    "stream_item_id": format!("i-{index}"),
+                    "encoded_item": event,
+                })
+            };
             let payloads = submission
                 .events()
                 .into_iter()
@@ -234,7 +257,13 @@ async fn publish(account: Arc<Account>, mut socket: WebSocket) {
                 .map(item)
                 .chain([json!({ "type": "done" })]);
             payloads
-                .map(|payload| json!({ "type": "message", "topic_id": topic, "payload": { "payload": payload } }))
+                .map(|payload| {
+                    json!({
+                        "type": "message",
+                        "topic_id": topic,
+                        "payload": { "payload": payload },
+                    })
+                })
                 .collect()
         };
         let foreign = items(
@@ -267,7 +296,7 @@ async fn publish(account: Arc<Account>, mut socket: WebSocket) {
 
 async fn history(
     State(account): State<Arc<Account>>,
-    Path((form, id)): Path<(String, String)>,
+    Path((endpoint, id)): Path<(String, String)>,
 ) -> Json<Value> {
     let mut messages = Vec::new();
     for turn in account
@@ -278,15 +307,15 @@ async fn history(
     {
         let is_final = turn.route() != "unfinished"
             && (turn.route() != "hold" || *account.is_released.borrow());
-        messages.push(said("user", &turn.id, &turn.prompt, false));
-        messages.push(said(
+        messages.push(message("user", &turn.id, &turn.prompt, false));
+        messages.push(message(
             "assistant",
             &format!("answer-{}", turn.number),
             &answer(turn.number),
             is_final,
         ));
     }
-    if form == "conversations" {
+    if endpoint == "conversations" {
         return Json(json!({ "messages": messages }));
     }
     let node = |(index, message): (usize, &Value)| {

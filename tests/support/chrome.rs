@@ -47,8 +47,8 @@ impl Tab {
             complaints: Vec::new(),
         };
         let target =
-            tab.ask("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].clone();
-        tab.session = tab.ask(
+            tab.send("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].clone();
+        tab.session = tab.send(
             "Target.attachToTarget",
             json!({ "targetId": target, "flatten": true }),
         )["sessionId"]
@@ -58,12 +58,12 @@ impl Tab {
             ("Log.enable", json!({})),
             ("Page.navigate", json!({ "url": url })),
         ] {
-            tab.ask(method, params);
+            tab.send(method, params);
         }
         tab
     }
 
-    pub fn ask(&mut self, method: &str, params: Value) -> Value {
+    pub fn send(&mut self, method: &str, params: Value) -> Value {
         let mut message = json!({ "id": 1, "method": method, "params": params });
         if !self.session.is_null() {
             message["sessionId"] = self.session.clone();
@@ -89,7 +89,7 @@ impl Tab {
     }
 
     pub fn evaluate(&mut self, script: &str) -> Value {
-        self.ask(
+        self.send(
             "Runtime.evaluate",
             json!({ "expression": script, "returnByValue": true }),
         )["result"]["value"]
@@ -116,7 +116,7 @@ impl Tab {
         until(&format!("#{id} takes the focus"), || {
             self.evaluate(&script) == true
         });
-        self.ask(
+        self.send(
             "Input.dispatchKeyEvent",
             json!({ "type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13 }),
         );

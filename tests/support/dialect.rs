@@ -10,16 +10,18 @@ pub const fn pick<'a>(bash: &'a str, powershell: &'a str) -> &'a str {
 }
 
 pub fn await_file(name: &str) -> String {
-    match cfg!(windows) {
-        true => format!("while (-not (Test-Path {name})) {{ Start-Sleep -Milliseconds 20 }}"),
-        false => format!("until [ -e {name} ]; do sleep 0.02; done"),
+    if cfg!(windows) {
+        format!("while (-not (Test-Path {name})) {{ Start-Sleep -Milliseconds 20 }}")
+    } else {
+        format!("until [ -e {name} ]; do sleep 0.02; done")
     }
 }
 
 /// Adds `word` and a line feed, and nothing else, to a file.
 pub fn append(word: &str, name: &str) -> String {
-    match cfg!(windows) {
-        true => format!("[IO.File]::AppendAllText(\"$PWD/{name}\", \"{word}`n\")"),
-        false => format!("echo {word} >> {name}"),
+    if cfg!(windows) {
+        format!("[IO.File]::AppendAllText(\"$PWD/{name}\", \"{word}`n\")")
+    } else {
+        format!("echo {word} >> {name}")
     }
 }

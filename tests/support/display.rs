@@ -40,12 +40,10 @@ impl Display {
 
     /// With no bus and no window manager. If the machine already names a display, it is that one.
     pub fn bare(machine: &mut Machine, size: &str) -> Self {
-        let (mut display, screen) = (
-            Self {
-                children: Vec::new(),
-            },
-            format!("{size}x24"),
-        );
+        let mut display = Self {
+            children: Vec::new(),
+        };
+        let screen = format!("{size}x24");
         let mut words = vec!["-displayfd", "1", "-noreset", "-screen", "0", &screen];
         words.extend(machine.env.get("DISPLAY").map(String::as_str));
         let number = display.first_line(machine, "Xvfb", &words);
@@ -65,7 +63,8 @@ impl Display {
             .unwrap();
         daemon.stdin.take().unwrap().write_all(b"password").unwrap();
         self.children.push(daemon);
-        let names = "dbus-send --session --print-reply --dest=org.freedesktop.DBus / org.freedesktop.DBus.ListNames";
+        let names = "dbus-send --session --print-reply --dest=org.freedesktop.DBus / \
+            org.freedesktop.DBus.ListNames";
         until("the keyring is up", || {
             machine.sh(names).contains("org.freedesktop.secrets")
         });

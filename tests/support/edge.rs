@@ -1,7 +1,7 @@
 //! A loopback stand-in for ngrok's edge, speaking enough of its protocol for the real SDK.
 //!
-//! Like the real one, it goes on holding the endpoint of a connection that it did not see close. Only the session's own
-//! id and cookie can claim it then.
+//! Like the real one, it goes on holding the endpoint of a connection that it did not see close.
+//! Only the session's own id and cookie can claim it then.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -40,10 +40,11 @@ pub struct Shared {
     pub reset: Notify,
     /// The cookie of the session that has the endpoint.
     pub holder: Mutex<Option<String>>,
-    /// Whether a session can no longer be resumed, as when the agent reaches another of ngrok's regions.
+    /// Whether a session can no longer be resumed, as when the agent reaches another of ngrok's
+    /// regions.
     pub forgets_sessions: AtomicBool,
     public_url: String,
-    visitors: Mutex<Option<mpsc::UnboundedSender<TcpStream>>>,
+    clients: Mutex<Option<mpsc::UnboundedSender<TcpStream>>>,
 }
 
 impl Edge {
@@ -65,8 +66,12 @@ impl Edge {
         runtime.spawn(async move {
             loop {
                 tokio::select! {
-                    Ok((agent, _)) = agents.accept() => drop(tokio::spawn(serve_agent(edge.clone(), agent))),
-                    Ok((visitor, _)) = public.accept() => drop(edge.visitors.lock().as_ref().unwrap().send(visitor)),
+                    Ok((agent, _)) = agents.accept() => {
+                        tokio::spawn(serve_agent(edge.clone(), agent));
+                    }
+                    Ok((client, _)) = public.accept() => {
+                        drop(edge.clients.lock().as_ref().unwrap().send(client));
+                    }
                 }
             }
         });
@@ -89,14 +94,20 @@ impl Edge {
 async fn serve_agent(edge: Arc<Shared>, mut agent: TcpStream) {
     let (mut wire, inner) = tokio::io::duplex(1 << 16);
     let (mut opener, mut acceptor) = SessionBuilder::new(inner).server().start().split();
-    let (visitors, mut queue) = mpsc::unbounded_channel();
-    *edge.visitors.lock() = Some(visitors);
+    let (clients, mut queue) = mpsc::unbounded_channel();
+    *edge.clients.lock() = Some(clients);
     let cookie = Arc::new(Mutex::new(String::new()));
     let session = async {
         loop {
             tokio::select! {
-                Some(stream) = acceptor.accept() => drop(tokio::spawn(answer(edge.clone(), cookie.clone(), stream))),
-                Some(visitor) = queue.recv() => drop(opener.open().await.map(|stream| tokio::spawn(proxy(stream, visitor)))),
+                Some(stream) = acceptor.accept() => {
+                    tokio::spawn(answer(edge.clone(), cookie.clone(), stream));
+                }
+                Some(client) = queue.recv() => {
+                    if let Ok(stream) = opener.open().await {
+                        tokio::spawn(proxy(stream, client));
+                    }
+                }
                 else => return,
             }
         }
@@ -127,8 +138,10 @@ async fn answer(
     }
     // A request is one JSON object, with nothing to mark its end.
     let mut bytes = Vec::new();
-    while serde_json::from_slice::<Value>(&bytes).is_err() && stream.read_buf(&mut bytes).await? > 0
-    {
+    while serde_json::from_slice::<Value>(&bytes).is_err() {
+        if stream.read_buf(&mut bytes).await? == 0 {
+            break;
+        }
     }
     let request: Value = serde_json::from_slice(&bytes)?;
     let reply = match (kind, edge.refusal.lock().clone()) {
@@ -139,19 +152,25 @@ async fn answer(
                 .filter(|offered| !offered.is_empty());
             let is_resumed =
                 request["ClientId"] == "client" && !edge.forgets_sessions.load(Ordering::SeqCst);
-            let given = offered
-                .filter(|_| is_resumed)
-                .map_or(format!("cookie-{}", fastrand::u64(..)), str::to_owned);
+            let given = match offered {
+                Some(offered) if is_resumed => offered.to_owned(),
+                _ => format!("cookie-{}", fastrand::u64(..)),
+            };
             cookie.lock().clone_from(&given);
             json!({ "Version": "3", "ClientId": "client", "Extra": { "Cookie": given } })
         }
         (BIND, _) => {
             let cookie = cookie.lock().clone();
-            match *edge.holder.lock().get_or_insert(cookie.clone()) == cookie {
-                true => {
-                    json!({ "Id": "tunnel", "URL": edge.public_url, "Proto": "https", "Opts": request["Opts"], "Extra": { "Token": "" } })
-                }
-                false => json!({ "Error": "The endpoint is already online.\n\nERR_NGROK_334" }),
+            if *edge.holder.lock().get_or_insert(cookie.clone()) == cookie {
+                json!({
+                    "Id": "tunnel",
+                    "URL": edge.public_url,
+                    "Proto": "https",
+                    "Opts": request["Opts"],
+                    "Extra": { "Token": "" },
+                })
+            } else {
+                json!({ "Error": "The endpoint is already online.\n\nERR_NGROK_334" })
             }
         }
         _ => json!({}),
@@ -166,12 +185,19 @@ async fn answer(
     Ok(())
 }
 
-async fn proxy(mut stream: Stream, mut visitor: TcpStream) -> std::io::Result<()> {
-    let header = json!({ "Id": "tunnel", "ClientAddr": "192.0.2.1:1", "Proto": "https", "EdgeType": "3", "PassthroughTLS": false }).to_string();
+async fn proxy(mut stream: Stream, mut client: TcpStream) -> std::io::Result<()> {
+    let header = json!({
+        "Id": "tunnel",
+        "ClientAddr": "192.0.2.1:1",
+        "Proto": "https",
+        "EdgeType": "3",
+        "PassthroughTLS": false,
+    });
+    let header = header.to_string();
     stream.write_u32(PROXY).await?;
     stream.write_i64_le(header.len() as i64).await?;
     stream.write_all(header.as_bytes()).await?;
-    tokio::io::copy_bidirectional(&mut stream, &mut visitor)
+    tokio::io::copy_bidirectional(&mut stream, &mut client)
         .await
         .map(drop)
 }

@@ -1,4 +1,12 @@
 //! A computer of a test's own, with a server on it, and the clients that call it.
+//!
+//! A [`Machine`] is a scratch folder with a home, a workspace and an environment. It starts the
+//! real binary, runs the owner's commands, and stops the server when it is dropped. A [`Chat`]
+//! calls tools as ChatGPT does.
+//!
+//! Whatever Longarm would reach on the internet has a stand-in on loopback: `edge` for ngrok,
+//! `plane` for OpenAI's tunnel, `chatgpt` for chatgpt.com and `site` for any other. Tests wait on
+//! conditions, with [`until`] and [`eventually`], and never for a time.
 
 pub mod bridge;
 pub mod chat;
@@ -46,16 +54,22 @@ pub const UNASKED: &str = if cfg!(windows) {
     ""
 };
 
+/// The folders, the environment and the server of one test.
 pub struct Machine {
+    /// Holds the four folders below.
     pub root: PathBuf,
+    /// The workspace.
     pub work: PathBuf,
     pub home: PathBuf,
+    /// `LONGARM_HOME`.
     pub state: PathBuf,
+    /// A folder that the usual policy does not allow.
     pub outside: PathBuf,
     pub env: BTreeMap<String, String>,
     pub server: Option<Child>,
     pub port: u16,
-    /// The servers' descendants, each with its birth. Those that outlive a server can be found no other way.
+    /// The servers' descendants, each with its birth. Those that outlive a server can be found no
+    /// other way.
     noted: Mutex<Vec<(Process, u64)>>,
     _folder: tempfile::TempDir,
 }
@@ -65,6 +79,13 @@ impl Machine {
         Self::under(system::scratch_parent())
     }
 
+    /// A new machine whose server runs under `policy`, and a chat with it.
+    pub fn started(policy: &str) -> (Self, Chat) {
+        let mut machine = Self::new();
+        let chat = machine.start(policy);
+        (machine, chat)
+    }
+
     pub fn under(parent: impl AsRef<Path>) -> Self {
         let folder = tempfile::Builder::new()
             .prefix("longarm-")
@@ -72,9 +93,9 @@ impl Machine {
             .unwrap();
         let root = dunce::canonicalize(folder.path()).unwrap();
         let [work, home, outside] = ["my work", "home", "outside"].map(|name| root.join(name));
-        [&work, &home, &outside]
-            .into_iter()
-            .for_each(|folder| fs::create_dir(folder).unwrap());
+        for folder in [&work, &home, &outside] {
+            fs::create_dir(folder).unwrap();
+        }
         fs::write(
             home.join(".gitconfig"),
             "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n",
@@ -140,6 +161,7 @@ impl Machine {
         self.launch(command)
     }
 
+    /// Runs `command` as the server, and waits until it listens.
     pub fn launch(&mut self, mut command: Command) -> Chat {
         self.spare_the_keyring();
         let log = fs::File::create(self.root.join("server.log")).unwrap();
@@ -150,14 +172,15 @@ impl Machine {
                 .spawn()
                 .unwrap(),
         );
-        let record = match cfg!(target_os = "linux") {
+        let record = if cfg!(target_os = "linux") {
             // Seen from the server, so that it is found in a mount namespace too.
-            true => PathBuf::from(format!(
+            PathBuf::from(format!(
                 "/proc/{}/root{}/server.json",
                 self.pid(),
                 self.state.display()
-            )),
-            false => self.state.join("server.json"),
+            ))
+        } else {
+            self.state.join("server.json")
         };
         self.port = eventually("the server starts", || {
             assert!(
@@ -249,6 +272,16 @@ impl Machine {
         );
     }
 
+    /// What `longarm status` says, or null while no server answers.
+    pub fn status(&self) -> Value {
+        let output = self
+            .command(BINARY)
+            .args(["status", "--json"])
+            .output()
+            .unwrap();
+        serde_json::from_slice(&output.stdout).unwrap_or_default()
+    }
+
     pub fn audit(&self) -> Vec<Value> {
         self.cli(&["audit", "--json"])
             .lines()
@@ -256,11 +289,26 @@ impl Machine {
             .collect()
     }
 
+    /// Waits until the audit log says how the latest call of `tool` ended.
+    pub fn await_outcome(&self, tool: &str) {
+        until("the call ends", || {
+            let latest = self
+                .audit()
+                .into_iter()
+                .rfind(|entry| entry["tool"] == tool);
+            latest.is_some_and(|entry| entry["outcome"].is_string())
+        });
+    }
+
+    /// The requests that wait for the owner's approval.
+    pub fn requests(&self) -> Vec<Value> {
+        serde_json::from_str(&self.cli(&["approvals", "--json"])).unwrap()
+    }
+
     /// The id of the one request that waits, once there is one.
     pub fn pending(&self) -> String {
         eventually("a request waits", || {
-            let requests: Vec<Value> =
-                serde_json::from_str(&self.cli(&["approvals", "--json"])).unwrap();
+            let requests = self.requests();
             assert!(requests.len() < 2, "{requests:?}");
             requests.first().map(|request| request["id"].to_string())
         })
@@ -268,7 +316,8 @@ impl Machine {
 
     /// Whether a server started a process whose command line holds `mark`, and it still runs.
     ///
-    /// It sees into sandboxes. An orphan counts if it was there at an earlier look, or when the test ended its server.
+    /// It sees into sandboxes. An orphan counts if it was there at an earlier look, or when the
+    /// test ended its server.
     pub fn runs(&self, mark: &str) -> bool {
         let mut lines = self.note_processes().into_iter().map(Process::command_line);
         lines.any(|line| !line.is_empty() && line.contains(mark))
@@ -318,6 +367,7 @@ pub fn binary() -> String {
     std::env::var("TEST_LONGARM").unwrap_or_else(|_| BINARY.to_owned())
 }
 
+/// The first value that `check` gives. It fails after a minute.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
     let deadline = Instant::now() + Duration::from_secs(60);
@@ -340,11 +390,19 @@ pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
 }
 
+#[track_caller]
+pub fn assert_has_all(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert_has(text, part);
+    }
+}
+
 /// `path` with the system's separator.
 pub fn native(path: &str) -> String {
     path.replace('/', MAIN_SEPARATOR_STR)
 }
 
+/// The arguments of `apply_patch` for a patch with these lines.
 pub fn patch(lines: &[&str]) -> Value {
     json!({ "patch": format!("*** Begin Patch\n{}\n*** End Patch", lines.join("\n")) })
 }

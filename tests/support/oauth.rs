@@ -112,22 +112,14 @@ impl Client {
     }
 
     fn asking(&self, changes: Fields<'_>) -> String {
-        let pkce = [
+        let usual = [
+            ("response_type", "code"),
+            ("redirect_uri", BACK),
+            ("state", "a&b \"c\""),
             ("code_challenge", CHALLENGE),
             ("code_challenge_method", "S256"),
         ];
-        self.encode(
-            &[
-                &[
-                    ("response_type", "code"),
-                    ("redirect_uri", BACK),
-                    ("state", "a&b \"c\""),
-                ],
-                &pkce[..],
-            ]
-            .concat(),
-            changes,
-        )
+        self.encode(&usual, changes)
     }
 
     fn encode(&self, usual: Fields<'_>, changes: Fields<'_>) -> String {

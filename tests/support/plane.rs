@@ -20,20 +20,34 @@ pub const KEY: &str = "sk-synthetic-key";
 
 #[derive(Default)]
 pub struct Plane {
-    pub ledger: Mutex<Ledger>,
+    pub traffic: Mutex<Traffic>,
     queued: Notify,
     posted: Condvar,
 }
 
+/// What has passed through the plane, and what is to come.
 #[derive(Default)]
-pub struct Ledger {
+pub struct Traffic {
     commands: Vec<Value>,
-    pub polls: Vec<(Instant, HeaderMap)>,
-    /// The shard token, the body, and the status that it was given.
-    pub posts: Vec<(String, Value, u16)>,
+    pub polls: Vec<Poll>,
+    pub posts: Vec<Post>,
     /// Statuses for the next polls and posts.
     pub poll_faults: VecDeque<u16>,
     pub post_faults: VecDeque<u16>,
+}
+
+/// Longarm's request for commands.
+pub struct Poll {
+    pub at: Instant,
+    pub headers: HeaderMap,
+}
+
+/// Longarm's answer to a command.
+pub struct Post {
+    shard: String,
+    body: Value,
+    /// What the plane said to it.
+    status: u16,
 }
 
 impl Plane {
@@ -58,38 +72,30 @@ impl Plane {
     }
 
     pub fn deliver(&self, commands: impl IntoIterator<Item = Value>) {
-        self.ledger.lock().commands.extend(commands);
+        self.traffic.lock().commands.extend(commands);
         self.queued.notify_one();
     }
 
     #[track_caller]
     pub fn answer(&self, shard: &str) -> Value {
-        let mut ledger = self.ledger.lock();
+        let mut traffic = self.traffic.lock();
         loop {
-            if let Some((_, body, _)) = ledger
-                .posts
-                .iter()
-                .rfind(|post| post.0 == shard && post.2 == 200)
-            {
-                return body.clone();
+            let is_accepted = |post: &&Post| post.shard == shard && post.status == 200;
+            if let Some(post) = traffic.posts.iter().rfind(is_accepted) {
+                return post.body.clone();
             }
-            assert!(
-                !self
-                    .posted
-                    .wait_for(&mut ledger, Duration::from_secs(60))
-                    .timed_out(),
-                "no answer for {shard}"
-            );
+            let wait = self.posted.wait_for(&mut traffic, Duration::from_secs(60));
+            assert!(!wait.timed_out(), "no answer for {shard}");
         }
     }
 
     pub fn attempts(&self, shard: &str) -> Vec<u16> {
-        self.ledger
+        self.traffic
             .lock()
             .posts
             .iter()
-            .filter(|post| post.0 == shard)
-            .map(|post| post.2)
+            .filter(|post| post.shard == shard)
+            .map(|post| post.status)
             .collect()
     }
 }
@@ -99,21 +105,19 @@ pub fn command(name: &str, chat: &Chat, tool: &str, arguments: Value) -> Value {
     json!({
         "request_id": name, "shard_token": name, "command_type": "jsonrpc", "channel": "main",
         "created_at": "2026-01-01T00:00:00Z", "response_timeout": "60s",
-        "headers": { "Mcp-Protocol-Version": [MODERN], "Mcp-Method": ["tools/call"], "Mcp-Name": [tool] },
+        "headers": {
+            "Mcp-Protocol-Version": [MODERN], "Mcp-Method": ["tools/call"], "Mcp-Name": [tool],
+        },
         "jsonrpc": chat.message("tools/call", json!({ "name": tool, "arguments": arguments })),
     })
 }
 
 async fn poll(State(plane): State<Arc<Plane>>, headers: HeaderMap) -> Response {
     let is_known = headers["authorization"] == format!("Bearer {KEY}");
-    plane.ledger.lock().polls.push((Instant::now(), headers));
-    if let Some(status) = plane
-        .ledger
-        .lock()
-        .poll_faults
-        .pop_front()
-        .or((!is_known).then_some(401))
-    {
+    let at = Instant::now();
+    plane.traffic.lock().polls.push(Poll { at, headers });
+    let fault = plane.traffic.lock().poll_faults.pop_front();
+    if let Some(status) = fault.or((!is_known).then_some(401)) {
         let error = Json(json!({ "error": { "message": format!("Something about {KEY}") } }));
         return (
             StatusCode::from_u16(status).unwrap(),
@@ -123,7 +127,7 @@ async fn poll(State(plane): State<Arc<Plane>>, headers: HeaderMap) -> Response {
             .into_response();
     }
     drop(tokio::time::timeout(Duration::from_millis(500), plane.queued.notified()).await);
-    match std::mem::take(&mut plane.ledger.lock().commands) {
+    match std::mem::take(&mut plane.traffic.lock().commands) {
         commands if commands.is_empty() => StatusCode::NO_CONTENT.into_response(),
         commands => Json(json!({ "commands": commands })).into_response(),
     }
@@ -134,13 +138,14 @@ async fn take(
     headers: HeaderMap,
     Json(body): Json<Value>,
 ) -> StatusCode {
-    let mut ledger = plane.ledger.lock();
-    let status = ledger.post_faults.pop_front().unwrap_or(200);
-    ledger.posts.push((
-        headers["x-tunnel-shard-token"].to_str().unwrap().to_owned(),
+    let mut traffic = plane.traffic.lock();
+    let status = traffic.post_faults.pop_front().unwrap_or(200);
+    let shard = headers["x-tunnel-shard-token"].to_str().unwrap().to_owned();
+    traffic.posts.push(Post {
+        shard,
         body,
         status,
-    ));
+    });
     plane.posted.notify_all();
     StatusCode::from_u16(status).unwrap()
 }

@@ -17,10 +17,8 @@ impl Site {
     pub fn serve(router: Router) -> Self {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
-        let (url, asked) = (
-            format!("http://{}", listener.local_addr().unwrap()),
-            Arc::<Mutex<Vec<String>>>::default(),
-        );
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let asked = Arc::<Mutex<Vec<String>>>::default();
         let log = asked.clone();
         let router = router.layer(axum::middleware::map_request(
             move |uri: Uri, request: axum::extract::Request| {

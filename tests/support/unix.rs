@@ -16,9 +16,10 @@ const OWN_PATH: &str = if IS_MACOS {
     "/usr/local/bin:/usr/bin:/bin"
 };
 /// Without a keychain in its home, Chrome on macOS would ask for one.
-const CHROME: &str = match IS_MACOS {
-    true => "'/Applications/Google Chrome.app/Contents/MacOS/Google Chrome' --use-mock-keychain",
-    false => "chromium",
+const CHROME: &str = if IS_MACOS {
+    "'/Applications/Google Chrome.app/Contents/MacOS/Google Chrome' --use-mock-keychain"
+} else {
+    "chromium"
 };
 const NO_NAMES: &str = "'--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'";
 
@@ -47,7 +48,8 @@ pub fn mode(metadata: &fs::Metadata) -> u32 {
 }
 
 impl Machine {
-    /// Chromium is started through a script that keeps it from looking up any name, and notes its process id.
+    /// Chromium is started through a script that keeps it from looking up any name, and notes its
+    /// process id.
     pub fn with_chromium(self) -> Self {
         let program = self.script(
             "../chrome",
@@ -62,11 +64,9 @@ impl Machine {
             format!(r#"exec {CHROME} "$@" {NO_NAMES} 3<&0 4>&1 </dev/null >/dev/null 2>&1"#);
         let mut command = self.command("sh");
         command.args(["-c", &script, "sh", "--remote-debugging-pipe"]);
-        command.args(
-            rustix::process::geteuid()
-                .is_root()
-                .then_some("--no-sandbox"),
-        );
+        if rustix::process::geteuid().is_root() {
+            command.arg("--no-sandbox");
+        }
         command
     }
 

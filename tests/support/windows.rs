@@ -8,10 +8,11 @@ use std::sync::LazyLock;
 use super::processes::Process;
 use super::{BINARY, Machine, json, native};
 
-/// The variables that describe the system, and not one person's folders. A trailing `*` stands for any ending.
-const CARRIED: &str = "PATH PATHEXT SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PROGRAMFILES* PROGRAMW6432 PROGRAMDATA \
-    COMMONPROGRAM* ALLUSERSPROFILE PUBLIC USERNAME USERDOMAIN COMPUTERNAME OS PROCESSOR_* NUMBER_OF_PROCESSORS \
-    PSMODULEANALYSISCACHEPATH DOTNET_* LANG WINE*";
+/// The variables that describe the system, and not one person's folders. A trailing `*` stands for
+/// any ending.
+const CARRIED: &str = "PATH PATHEXT SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PROGRAMFILES* \
+    PROGRAMW6432 PROGRAMDATA COMMONPROGRAM* ALLUSERSPROFILE PUBLIC USERNAME USERDOMAIN \
+    COMPUTERNAME OS PROCESSOR_* NUMBER_OF_PROCESSORS PSMODULEANALYSISCACHEPATH DOTNET_* LANG WINE*";
 const SHARING_VIOLATION: i32 = 32;
 
 pub fn scratch_parent() -> PathBuf {
@@ -40,11 +41,9 @@ pub fn environment(root: &Path, home: &Path) -> Vec<(String, String)> {
         fs::create_dir_all(&folder).unwrap();
         variables.push((name.to_owned(), folder.display().to_string()));
     }
-    variables.extend(
-        std::env::var("TEST_POWERSHELL")
-            .ok()
-            .map(|shell| ("LONGARM_SHELL".to_owned(), shell)),
-    );
+    if let Ok(shell) = std::env::var("TEST_POWERSHELL") {
+        variables.push(("LONGARM_SHELL".to_owned(), shell));
+    }
     variables
 }
 
@@ -74,7 +73,8 @@ fn chrome_wrapper() -> &'static Path {
 }
 
 impl Machine {
-    /// Chrome is started through a program that keeps it from looking up any name, and notes its process id.
+    /// Chrome is started through a program that keeps it from looking up any name, and notes its
+    /// process id.
     pub fn with_chromium(self) -> Self {
         let program = self.root.join("chrome.exe");
         fs::copy(chrome_wrapper(), &program).unwrap();
@@ -100,14 +100,8 @@ impl Machine {
     /// No signal asks politely here, short of a Ctrl-C for the whole console.
     pub fn stop(&mut self) {
         self.note_processes();
-        if self
-            .command(BINARY)
-            .arg("stop")
-            .output()
-            .unwrap()
-            .status
-            .success()
-        {
+        let stopped = self.command(BINARY).arg("stop").output().unwrap();
+        if stopped.status.success() {
             self.server.take().unwrap().wait().unwrap();
         } else {
             self.kill();
@@ -121,7 +115,8 @@ impl Machine {
         server.wait().unwrap();
     }
 
-    /// No variable hides Credential Manager. A server that finds its signing key in the file never turns to it.
+    /// No variable hides Credential Manager. A server that finds its signing key in the file never
+    /// turns to it.
     pub(super) fn spare_the_keyring(&self) {
         let file = self.state.join("credentials.json");
         if !file.exists() {
@@ -145,7 +140,8 @@ impl Machine {
         made.expect("making a link needs Developer Mode, or an administrator");
     }
 
-    /// A command that prints `up` and stays. PowerShell sleeps in its own process, so a file that it holds is the sign.
+    /// A command that prints `up` and stays. PowerShell sleeps in its own process, so a file that
+    /// it holds is the sign.
     pub fn lingering(&self) -> String {
         let file = self.root.join("held");
         format!(
