@@ -1,4 +1,5 @@
-//! Tests of the real binary, with real shells and a real browser. They share one link step, and talk only to loopback.
+//! Tests of the real binary, with real shells and a real browser. They share one link step, and
+//! talk only to loopback.
 //!
 //! `TEST_LONGARM` names another binary to try, and `TEST_POWERSHELL` another PowerShell.
 
@@ -8,12 +9,15 @@
 mod altered_system;
 mod approvals;
 mod architecture;
+mod audit;
 mod bridge;
 mod browser;
 mod changes;
 mod compatibility;
 mod credentials;
 mod dashboard;
+#[cfg(target_os = "linux")]
+mod dead_disk;
 #[cfg(target_os = "linux")]
 mod desktop;
 mod diagnostics;
@@ -31,6 +35,7 @@ mod powershell;
 mod project;
 mod protocol;
 mod reading;
+mod resending;
 #[cfg(unix)]
 mod sandbox;
 mod settings;
@@ -39,6 +44,8 @@ mod shell_lifetime;
 #[cfg(unix)]
 mod shell_output;
 mod shells;
+#[cfg(unix)]
+mod snapshots;
 mod spellings;
 mod staying_up;
 mod subagents;
