@@ -1,37 +1,65 @@
-//! A launchd agent.
+//! The service as a launchd agent, on macOS.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use maud::{PreEscaped, html};
 
-use super::{ARGUMENTS, Manager, ServiceProgram, run};
+use super::manager::{Manager, SERVE_ARGUMENTS, ServiceProgram, run};
 use crate::config::user_home;
 
 const LABEL: &str = "local.longarm";
 
+/// macOS's service manager.
 pub struct Launchd;
+
+/// The two launchd domains that the owner's agent can be loaded into.
+struct Domains {
+    /// Has the screen, and exists only while the owner is signed in there.
+    gui: String,
+    background: String,
+}
 
 impl Manager for Launchd {
     fn file(&self) -> PathBuf {
         user_home().join(format!("Library/LaunchAgents/{LABEL}.plist"))
     }
 
-    fn definition(&self, ServiceProgram { program, variables }: &ServiceProgram) -> Vec<u8> {
-        let (yes, no) = (PreEscaped("<true/>"), PreEscaped("<false/>"));
+    fn definition(&self, program: &ServiceProgram) -> Vec<u8> {
         let plist = html! {
             (PreEscaped(r#"<?xml version="1.0" encoding="UTF-8"?>"#))
             plist version="1.0" {
                 dict {
-                    key { "Label" } string { (LABEL) }
-                    key { "ProgramArguments" } array { string { (program) } @for word in ARGUMENTS { string { (word) } } }
-                    key { "EnvironmentVariables" } dict { @for (name, value) in variables { key { (name) } string { (value) } } }
+                    key { "Label" }
+                    string { (LABEL) }
+
+                    key { "ProgramArguments" }
+                    array {
+                        string { (program.path) }
+                        @for argument in SERVE_ARGUMENTS { string { (argument) } }
+                    }
+
+                    key { "EnvironmentVariables" }
+                    dict {
+                        @for (name, value) in &program.variables {
+                            key { (name) }
+                            string { (value) }
+                        }
+                    }
+
                     // With nobody at the screen, there is only the background session.
-                    key { "LimitLoadToSessionType" } array { string { "Aqua" } string { "Background" } }
-                    key { "RunAtLoad" } (yes)
-                    key { "KeepAlive" } dict { key { "SuccessfulExit" } (no) }
+                    key { "LimitLoadToSessionType" }
+                    array { string { "Aqua" } string { "Background" } }
+
+                    key { "RunAtLoad" }
+                    (PreEscaped("<true/>"))
+
+                    key { "KeepAlive" }
+                    dict { key { "SuccessfulExit" } (PreEscaped("<false/>")) }
+
                     // Otherwise macOS throttles the builds that it runs.
-                    key { "ProcessType" } string { "Interactive" }
+                    key { "ProcessType" }
+                    string { "Interactive" }
                 }
             }
         };
@@ -39,46 +67,55 @@ impl Manager for Launchd {
     }
 
     fn enable(&self) -> Result<()> {
-        // It fails if none was loaded.
-        drop(self.disable());
-        let [screen, background] = domains()?;
-        let domain = if exists(&screen) { screen } else { background };
-        run(
-            "launchctl",
-            &["bootstrap", &domain, &self.file().to_string_lossy()],
-        )
-        .map(drop)
+        // It fails if no agent was loaded.
+        let _ = self.disable();
+        let Domains { gui, background } = Domains::of_owner()?;
+        let domain = if exists(&gui) { gui } else { background };
+        launchctl(&["bootstrap", &domain, &self.file().to_string_lossy()])
     }
 
     fn start(&self) -> Result<()> {
-        match domains()?
-            .iter()
-            .find(|domain| exists(&format!("{domain}/{LABEL}")))
-        {
-            Some(domain) => {
-                run("launchctl", &["kickstart", &format!("{domain}/{LABEL}")]).map(drop)
+        let Domains { gui, background } = Domains::of_owner()?;
+        for agent in [agent_in(&gui), agent_in(&background)] {
+            if exists(&agent) {
+                return launchctl(&["kickstart", &agent]);
             }
-            None => self.enable(),
         }
+        self.enable()
     }
 
     fn disable(&self) -> Result<()> {
-        let [screen, background] =
-            domains()?.map(|domain| run("launchctl", &["bootout", &format!("{domain}/{LABEL}")]));
-        screen.or(background).map(drop)
+        let Domains { gui, background } = Domains::of_owner()?;
+        let from_gui = launchctl(&["bootout", &agent_in(&gui)]);
+        let from_background = launchctl(&["bootout", &agent_in(&background)]);
+        from_gui.or(from_background)
     }
 
-    fn unattended(&self) -> &'static str {
+    fn how_to_start_at_boot(&self) -> &'static str {
         "To have it start at boot, turn on automatic login in System Settings > Users & Groups."
     }
 }
 
-/// The first has the screen, and exists only while the owner is signed in there.
-fn domains() -> Result<[String; 2]> {
-    let account = run("id", &["-u"])?;
-    Ok([format!("gui/{account}"), format!("user/{account}")])
+impl Domains {
+    fn of_owner() -> Result<Self> {
+        let user_id = run("id", &["-u"])?;
+        Ok(Self {
+            gui: format!("gui/{user_id}"),
+            background: format!("user/{user_id}"),
+        })
+    }
 }
 
+fn agent_in(domain: &str) -> String {
+    format!("{domain}/{LABEL}")
+}
+
+/// `target` is a domain, or an agent in one.
 fn exists(target: &str) -> bool {
-    run("launchctl", &["print", target]).is_ok()
+    launchctl(&["print", target]).is_ok()
+}
+
+fn launchctl(arguments: &[&str]) -> Result<()> {
+    run("launchctl", arguments)?;
+    Ok(())
 }

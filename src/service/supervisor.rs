@@ -4,26 +4,28 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use super::manager::SERVE_ARGUMENTS;
 use crate::{config, process};
 
-const PAUSE: Duration = Duration::from_secs(3);
+const RESTART_DELAY: Duration = Duration::from_secs(3);
 
+/// `home` becomes the server's `LONGARM_HOME`.
 pub fn supervise(home: Option<&Path>) -> anyhow::Result<()> {
     #[cfg(windows)]
     process::leave_console();
     let mut server = Command::new(process::own_program()?);
     server
-        .args(super::ARGUMENTS)
-        .envs(home.map(|home| ("LONGARM_HOME", home)))
-        .current_dir(config::user_home());
-    process::detach(
-        server
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null()),
-    );
+        .args(SERVE_ARGUMENTS)
+        .current_dir(config::user_home())
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    if let Some(home) = home {
+        server.env("LONGARM_HOME", home);
+    }
+    process::detach(&mut server);
     while !server.status()?.success() {
-        std::thread::sleep(PAUSE);
+        std::thread::sleep(RESTART_DELAY);
     }
     Ok(())
 }

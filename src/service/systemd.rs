@@ -1,69 +1,85 @@
-//! A systemd user unit.
+//! The service as a systemd user unit, on Linux.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{ARGUMENTS, Manager, ServiceProgram, run};
+use super::manager::{Manager, SERVE_ARGUMENTS, ServiceProgram, run};
 use crate::config::user_home;
 
 const UNIT: &str = "longarm.service";
 
+/// The owner's own instance of systemd.
 pub struct Systemd;
 
 impl Manager for Systemd {
     fn file(&self) -> PathBuf {
         let config = std::env::var_os("XDG_CONFIG_HOME")
             .map(PathBuf::from)
-            .filter(|folder| folder.is_absolute());
-        config
-            .unwrap_or_else(|| user_home().join(".config"))
-            .join("systemd/user")
-            .join(UNIT)
+            .filter(|folder| folder.is_absolute())
+            .unwrap_or_else(|| user_home().join(".config"));
+        config.join("systemd/user").join(UNIT)
     }
 
-    /// Each shell's keeper ends its own processes, so only the server is signalled, and launched programs stay.
-    fn definition(&self, ServiceProgram { program, variables }: &ServiceProgram) -> Vec<u8> {
-        let set = |(name, value): &(&str, String)| {
-            format!("Environment={}\n", quote(&format!("{name}={value}")))
-        };
-        let (command, environment) = (
-            quote(program) + " " + &ARGUMENTS.join(" "),
-            String::from_iter(variables.iter().map(set)),
+    /// With `KillMode=process` only the server is signalled, so programs launched for the owner
+    /// stay. Each shell's keeper ends its own processes.
+    fn definition(&self, program: &ServiceProgram) -> Vec<u8> {
+        let path = quote(&program.path);
+        let arguments = SERVE_ARGUMENTS.join(" ");
+        let mut environment = String::new();
+        for (name, value) in &program.variables {
+            let assignment = quote(&format!("{name}={value}"));
+            environment += &format!("Environment={assignment}\n");
+        }
+        let unit = format!(
+            "[Unit]\n\
+             Description=Longarm\n\
+             StartLimitIntervalSec=0\n\
+             \n\
+             [Service]\n\
+             ExecStart={path} {arguments}\n\
+             {environment}\
+             Restart=on-failure\n\
+             RestartSec=3\n\
+             KillMode=process\n\
+             TimeoutStopSec=15\n\
+             \n\
+             [Install]\n\
+             WantedBy=default.target\n"
         );
-        format!(
-            "[Unit]\nDescription=Longarm\nStartLimitIntervalSec=0\n\n[Service]\nExecStart={command}\n{environment}\
-             Restart=on-failure\nRestartSec=3\nKillMode=process\nTimeoutStopSec=15\n\n[Install]\nWantedBy=default.target\n"
-        )
-        .into_bytes()
+        unit.into_bytes()
     }
 
     fn enable(&self) -> Result<()> {
-        run("systemctl", &["--user", "daemon-reload"])?;
-        run("systemctl", &["--user", "enable", UNIT])?;
+        systemctl(&["--user", "daemon-reload"])?;
+        systemctl(&["--user", "enable", UNIT])?;
         self.start()
     }
 
     fn start(&self) -> Result<()> {
-        run("systemctl", &["--user", "restart", UNIT]).map(drop)
+        systemctl(&["--user", "restart", UNIT])
     }
 
     fn disable(&self) -> Result<()> {
-        run("systemctl", &["--user", "disable", "--now", UNIT]).map(drop)
+        systemctl(&["--user", "disable", "--now", UNIT])
     }
 
-    fn unattended(&self) -> &'static str {
+    fn how_to_start_at_boot(&self) -> &'static str {
         "To have it start at boot and stay after you sign out, run `loginctl enable-linger`."
     }
 }
 
-/// systemd expands `$` in neither a program's path nor an Environment line.
+fn systemctl(arguments: &[&str]) -> Result<()> {
+    run("systemctl", arguments)?;
+    Ok(())
+}
+
+/// `$` needs no escape: systemd expands it in neither a program's path nor an Environment line.
 fn quote(text: &str) -> String {
-    format!(
-        "\"{}\"",
-        text.replace('\\', "\\\\")
-            .replace('"', "\\\"")
-            .replace('\n', "\\n")
-            .replace('%', "%%")
-    )
+    let escaped = text
+        .replace('\\', "\\\\")
+        .replace('"', "\\\"")
+        .replace('\n', "\\n")
+        .replace('%', "%%");
+    format!("\"{escaped}\"")
 }

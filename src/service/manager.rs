@@ -1,0 +1,56 @@
+//! What each system's service manager provides, and what they share.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::config::owner_environment;
+
+/// What a service passes to Longarm's program.
+pub const SERVE_ARGUMENTS: [&str; 2] = ["serve", "--for-service"];
+
+/// A system's way of keeping a program of the owner's running.
+pub trait Manager {
+    /// Where the service's definition is kept.
+    fn file(&self) -> PathBuf;
+
+    /// The content of that file.
+    fn definition(&self, program: &ServiceProgram) -> Vec<u8>;
+
+    /// Takes up the file, and starts the service.
+    fn enable(&self) -> Result<()>;
+
+    /// Starts a service that is installed.
+    fn start(&self) -> Result<()>;
+
+    /// Stops the service, and keeps it from starting at sign-in.
+    fn disable(&self) -> Result<()>;
+
+    /// Tells the owner how to have it run with nobody signed in.
+    fn how_to_start_at_boot(&self) -> &'static str;
+}
+
+/// The program that a service runs.
+pub struct ServiceProgram {
+    pub path: String,
+    /// The name and value of each environment variable that it gets.
+    pub variables: Vec<(&'static str, String)>,
+}
+
+/// Runs one of the system's programs to its end, and gives what it printed.
+pub fn run(program: &str, arguments: &[&str]) -> Result<String> {
+    let output = Command::new(program)
+        .args(arguments)
+        .env_clear()
+        .envs(owner_environment())
+        .stdin(Stdio::null())
+        .output()
+        .with_context(|| format!("cannot run {program}"))?;
+    ensure!(
+        output.status.success(),
+        "{program} said: {}",
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
+    Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
