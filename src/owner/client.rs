@@ -5,37 +5,65 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use reqwest::{Method, RequestBuilder};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
-use super::{ControlRequest, Instance};
+use super::instance::Instance;
+use super::requests::{ControlRequest, Request};
 
+/// How long a server that holds the lock is given to say where it listens.
+const PUBLISH_TIMEOUT: Duration = Duration::from_secs(2);
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(120);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
+
+/// Talks to the server of one state folder. It looks the server up afresh for each request.
 #[derive(Clone)]
 pub struct ControlClient {
     state: PathBuf,
     http: reqwest::Client,
 }
 
+/// The body of a refusal.
+#[derive(Deserialize)]
+struct ErrorBody {
+    error: ErrorDetail,
+}
+
+#[derive(Deserialize)]
+struct ErrorDetail {
+    message: String,
+}
+
 impl ControlClient {
     pub fn new(state: &Path) -> Result<Self> {
-        // It speaks plain HTTP to loopback, so it needs neither a proxy nor the system's certificates.
+        // Plain HTTP to loopback needs neither a proxy nor the system's certificates.
+        let http = reqwest::Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .build()?;
         Ok(Self {
             state: state.to_owned(),
-            http: reqwest::Client::builder()
-                .no_proxy()
-                .tls_certs_only([])
-                .build()?,
+            http,
         })
     }
 
-    /// A request to the server that runs now, if one does.
-    pub fn request(&self, method: Method, route: &str) -> Option<RequestBuilder> {
-        let address = Instance::find(&self.state)?;
-        Some(
-            self.http
-                .request(method, format!("http://127.0.0.1:{}{route}", address.port))
-                .bearer_auth(address.token),
-        )
+    pub async fn send<R>(&self, request: R) -> Result<R::Response>
+    where
+        R: Request,
+        R::Response: DeserializeOwned,
+    {
+        let response = self.post(request.into()).await?;
+        response
+            .json()
+            .await
+            .context("the server is another version of Longarm; stop it and start it again")
+    }
+
+    /// An authorised HTTP request to the server that runs now, if one does.
+    pub fn http_request(&self, method: Method, route: &str) -> Option<RequestBuilder> {
+        let server = Instance::find(&self.state)?;
+        let url = format!("http://127.0.0.1:{}{route}", server.port);
+        Some(self.http.request(method, url).bearer_auth(server.token))
     }
 
     pub fn has_server(&self) -> bool {
@@ -44,58 +72,52 @@ impl ControlClient {
 
     /// Differs for each start of a server.
     pub fn run_id(&self) -> Option<String> {
-        Instance::find(&self.state).map(|address| address.token)
+        Instance::find(&self.state).map(|server| server.token)
     }
 
     pub fn server_is_another_version(&self) -> bool {
         Instance::find(&self.state)
-            .is_some_and(|address| address.release != env!("CARGO_PKG_VERSION"))
+            .is_some_and(|server| server.release != env!("CARGO_PKG_VERSION"))
     }
 
-    /// Whether a server runs, or comes up within `patience`.
-    pub async fn await_server(&self, patience: Duration) -> bool {
-        self.await_other_run(None, patience).await
+    /// Whether a server runs, or comes up within `timeout`.
+    pub async fn await_server(&self, timeout: Duration) -> bool {
+        self.await_other_run(None, timeout).await
     }
 
-    pub async fn await_other_run(&self, known: Option<&str>, patience: Duration) -> bool {
+    /// As [`Self::await_server`], for a server whose [`Self::run_id`] is not `known`.
+    pub async fn await_other_run(&self, known: Option<&str>, timeout: Duration) -> bool {
         let appears = async {
             while self.run_id().is_none_or(|run| Some(run.as_str()) == known) {
-                tokio::time::sleep(Duration::from_millis(2)).await;
+                tokio::time::sleep(POLL_INTERVAL).await;
             }
         };
-        tokio::time::timeout(patience, appears).await.is_ok()
+        tokio::time::timeout(timeout, appears).await.is_ok()
     }
 
-    pub async fn order<T: DeserializeOwned>(&self, order: &ControlRequest) -> Result<T> {
+    /// A refusal becomes an error with the server's message.
+    async fn post(&self, request: ControlRequest) -> Result<reqwest::Response> {
         if Instance::is_held(&self.state) {
-            self.await_server(Duration::from_secs(2)).await;
+            self.await_server(PUBLISH_TIMEOUT).await;
         }
-        let request = self
-            .request(Method::POST, "/control")
-            .context("no server is running; start one with `longarm`")?;
-        let response = request
-            .json(order)
-            .timeout(Duration::from_secs(120))
+        let response = self
+            .http_request(Method::POST, "/control")
+            .context("no server is running; start one with `longarm`")?
+            .json(&request)
+            .timeout(RESPONSE_TIMEOUT)
             .send()
             .await
             .context("the server does not answer")?;
-        if response.status().is_success() {
-            return response
-                .json()
-                .await
-                .context("the server is another version of Longarm; stop it and start it again");
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
         }
-        let (status, body) = (
-            response.status(),
-            response.json::<Value>().await.unwrap_or_default(),
-        );
-        match body["error"]["message"].as_str() {
-            Some(message) => bail!("{message}"),
-            None => {
-                bail!(
-                    "the server answered {status}; if it is another version of Longarm, stop it and start it again"
-                )
-            }
+        match response.json::<ErrorBody>().await {
+            Ok(body) => bail!("{}", body.error.message),
+            Err(_) => bail!(
+                "the server answered {status}; if it is another version of Longarm, stop it and \
+                 start it again"
+            ),
         }
     }
 }

@@ -1,18 +1,29 @@
-//! The owner's side: the control channel that the command line uses, the dashboard, and getting their attention.
+//! The owner's side of a server: the control channel, the dashboard and notifications.
 //!
-//! Both are routes on the local port behind a secret that lives in the state folder, which no sandbox can read.
+//! The command line finds the running server through its [`Instance`] record, and posts one of the
+//! [`requests`] with a [`ControlClient`]. The dashboard's page posts the same requests. `routes.rs`
+//! checks the sender's secret, and the request's [`Handler`] acts on the server's [`Control`]. The
+//! command line's secret lives in the state folder, which no sandbox can read.
+//!
+//! A request is handled on its connection's task. The only task of this module's own is
+//! [`announce_approvals`]. Its locks are the instance's lock file, held for the life of the server,
+//! and two short ones around the dashboard's secrets.
 
-mod attention;
 mod client;
 mod control;
 mod dashboard;
+mod handlers;
 mod instance;
-mod messages;
+mod notifications;
+mod overview;
+pub mod requests;
+mod responses;
 mod routes;
 
-pub use attention::{attend, describe_request};
 pub use client::ControlClient;
-pub use control::Control;
+pub use control::{Control, ServerInfo};
+pub use handlers::Handler;
 pub use instance::Instance;
-pub use messages::{ControlRequest, ServerStatus};
+pub use notifications::{announce_approvals, describe_request};
+pub use responses::ServerStatus;
 pub use routes::{WORKSPACE_HEADER, owner_router};

@@ -1,5 +1,7 @@
-//! The owner's routes on the local port: orders, the bridge's MCP endpoint, and the dashboard.
+//! The owner's routes on the local port: control requests, the bridge's MCP endpoint, and the
+//! dashboard.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::extract::{ConnectInfo, Request, State};
@@ -8,17 +10,20 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, post};
 use axum::{Json, Router};
+use percent_encoding::percent_decode;
 
-use super::{Control, ControlRequest, dashboard};
+use super::control::Control;
+use super::dashboard;
+use super::requests::ControlRequest;
 use crate::auth::same_secret;
 use crate::chat::{Caller, Entrance};
 use crate::server::{CHAT_HEADER, Connection, Mcp, Peer, credentials, refusal};
 
-/// Percent-encoded.
+/// Carries a bridge's workspace, percent-encoded.
 pub const WORKSPACE_HEADER: &str = "x-longarm-workspace";
 
 #[derive(Clone)]
-struct Doors {
+struct RouteState {
     control: Arc<Control>,
     mcp: Mcp,
     /// The command line's secret.
@@ -26,20 +31,22 @@ struct Doors {
 }
 
 pub fn owner_router(control: Arc<Control>, mcp: Mcp, token: &str) -> Router {
+    let state = RouteState {
+        control,
+        mcp,
+        token: token.into(),
+    };
     Router::new()
-        .route("/control", post(order))
-        .route("/control/mcp", any(bridge))
+        .route("/control", post(serve_control))
+        .route("/control/mcp", any(serve_bridge))
         .route("/dashboard/session", post(open_session))
-        .with_state(Doors {
-            control,
-            mcp,
-            token: token.into(),
-        })
+        .with_state(state)
         .merge(dashboard::assets())
         .route_layer(middleware::from_fn(refuse_own_children))
 }
 
-/// The secrets do the real work. This also stops a command that has read one, unless it goes out of its way.
+/// The secrets are the real protection. This also stops a command that has read one, unless it
+/// takes care to hide that Longarm started it.
 async fn refuse_own_children(
     ConnectInfo(connection): ConnectInfo<Connection>,
     request: Request,
@@ -54,55 +61,55 @@ async fn refuse_own_children(
     }
 }
 
-async fn order(
-    State(doors): State<Doors>,
+async fn serve_control(
+    State(state): State<RouteState>,
     headers: HeaderMap,
-    Json(order): Json<ControlRequest>,
+    Json(request): Json<ControlRequest>,
 ) -> Response {
-    let secret = bearer(&headers);
-    if !same_secret(secret, &doors.token) && !doors.control.passes.admits(secret) {
+    let is_owner = bearer(&headers).is_some_and(|secret| {
+        same_secret(secret, &state.token) || state.control.dashboard_auth.admits(secret)
+    });
+    if !is_owner {
         return unauthorized();
     }
-    match doors.control.handle(order).await {
-        Ok(answer) => Json(answer).into_response(),
+    match state.control.dispatch(request).await {
+        Ok(response) => Json(response).into_response(),
         Err(failure) => refusal(StatusCode::UNPROCESSABLE_ENTITY, &failure.message),
     }
 }
 
-async fn bridge(State(doors): State<Doors>, request: Request) -> Response {
-    if !same_secret(bearer(request.headers()), &doors.token) {
+/// A dashboard's session does not open this route.
+async fn serve_bridge(State(state): State<RouteState>, request: Request) -> Response {
+    let headers = request.headers();
+    if !bearer(headers).is_some_and(|secret| same_secret(secret, &state.token)) {
         return unauthorized();
     }
-    let headers = request.headers();
-    let header = |name: &str| {
-        headers.get(name).map(|value| {
-            percent_encoding::percent_decode(value.as_bytes())
-                .decode_utf8_lossy()
-                .into_owned()
-        })
-    };
     let caller = Caller {
-        session: header(CHAT_HEADER),
-        workspace: header(WORKSPACE_HEADER).map(Into::into),
+        session: decoded_header(headers, CHAT_HEADER),
+        workspace: decoded_header(headers, WORKSPACE_HEADER).map(PathBuf::from),
         ..Caller::at(Entrance::Stdio)
     };
     if request.method() == Method::DELETE {
-        doors.control.app.leave_chat(&caller);
+        state.control.app.leave_chat(&caller);
         return StatusCode::NO_CONTENT.into_response();
     }
-    doors.mcp.serve(request, caller, None).await
+    state.mcp.serve(request, caller, None).await
 }
 
-async fn open_session(State(doors): State<Doors>, headers: HeaderMap) -> Response {
-    doors
-        .control
-        .passes
-        .redeem(bearer(&headers))
-        .map_or_else(unauthorized, |session| Json(session).into_response())
+async fn open_session(State(state): State<RouteState>, headers: HeaderMap) -> Response {
+    match bearer(&headers).and_then(|code| state.control.dashboard_auth.redeem(code)) {
+        Some(session) => Json(session).into_response(),
+        None => unauthorized(),
+    }
 }
 
-fn bearer(headers: &HeaderMap) -> &str {
-    credentials(headers, "bearer").unwrap_or_default()
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    credentials(headers, "bearer")
+}
+
+fn decoded_header(headers: &HeaderMap, name: &str) -> Option<String> {
+    let encoded = headers.get(name)?.as_bytes();
+    Some(percent_decode(encoded).decode_utf8_lossy().into_owned())
 }
 
 fn unauthorized() -> Response {

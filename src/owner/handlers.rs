@@ -1,0 +1,370 @@
+//! What each control request does.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::control::Control;
+use super::overview::Overview;
+use super::requests::{
+    AllowFolder, AnswerApproval, CloseBrowsers, ControlRequest, GetOverview, GetStatus,
+    ListApprovals, ListGrants, NewDashboardLink, Request, Restart, Revoke, Say, SetPaused, Stop,
+    Undo, WatchApprovals,
+};
+use super::responses::{GrantSummary, ServerStatus};
+use crate::app::App;
+use crate::auth::OAuth;
+use crate::blocking::{blocking, may_block};
+use crate::config::PolicyChoice;
+use crate::failure::{Result, fail, failure};
+use crate::files::Author;
+use crate::gate::{ApprovalRequest, GrantScope, Permission, Policy, Scope};
+
+const MESSAGE_LIMIT: usize = 8000;
+const QUEUED_MESSAGES: usize = 32;
+const LISTED_CHATS: usize = 10;
+const LONG_POLL: Duration = Duration::from_secs(25);
+/// How long the response to a pause or a resume waits for its lines in the audit log.
+const PAUSE_AUDIT_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// The server's side of a [`Request`].
+pub trait Handler: Request {
+    /// Whether the owner's edits to the policy are taken up first. That takes a lock and reads the
+    /// settings, so a request that must work whatever else hangs goes without.
+    const REFRESHES_POLICY: bool = true;
+
+    /// Does what was asked. Callers go through [`Control::handle`].
+    fn run(self, control: &Control) -> impl Future<Output = Result<Self::Response>> + Send;
+}
+
+impl Control {
+    pub async fn handle<R: Handler>(&self, request: R) -> Result<R::Response> {
+        may_block(async move {
+            if R::REFRESHES_POLICY {
+                self.app.refresh_policy();
+            }
+            request.run(self).await
+        })
+        .await
+    }
+
+    /// For a request that came as JSON.
+    pub(super) async fn dispatch(&self, request: ControlRequest) -> Result<Value> {
+        match request {
+            ControlRequest::GetStatus(request) => self.handle_to_json(request).await,
+            ControlRequest::Stop(request) => self.handle_to_json(request).await,
+            ControlRequest::Restart(request) => self.handle_to_json(request).await,
+            ControlRequest::ListApprovals(request) => self.handle_to_json(request).await,
+            ControlRequest::WatchApprovals(request) => self.handle_to_json(request).await,
+            ControlRequest::AnswerApproval(request) => self.handle_to_json(request).await,
+            ControlRequest::ListGrants(request) => self.handle_to_json(request).await,
+            ControlRequest::Revoke(request) => self.handle_to_json(request).await,
+            ControlRequest::AllowFolder(request) => self.handle_to_json(request).await,
+            ControlRequest::SetPaused(request) => self.handle_to_json(request).await,
+            ControlRequest::Say(request) => self.handle_to_json(request).await,
+            ControlRequest::Undo(request) => self.handle_to_json(request).await,
+            ControlRequest::NewDashboardLink(request) => self.handle_to_json(request).await,
+            ControlRequest::CloseBrowsers(request) => self.handle_to_json(request).await,
+            ControlRequest::GetOverview(request) => self.handle_to_json(request).await,
+        }
+    }
+
+    async fn handle_to_json<R: Handler>(&self, request: R) -> Result<Value> {
+        let response = self.handle(request).await?;
+        serde_json::to_value(response)
+            .map_err(|error| failure!(Failed, "cannot put the response into JSON: {error}."))
+    }
+}
+
+impl Handler for GetStatus {
+    async fn run(self, control: &Control) -> Result<ServerStatus> {
+        Ok(control.status())
+    }
+}
+
+impl Handler for Stop {
+    const REFRESHES_POLICY: bool = false;
+
+    async fn run(self, control: &Control) -> Result<String> {
+        control.app.stopping().cancel();
+        Ok("Stopped.".to_owned())
+    }
+}
+
+impl Handler for Restart {
+    async fn run(self, control: &Control) -> Result<String> {
+        if let Err(error) = control.app.check_settings() {
+            fail!(
+                Failed,
+                "the server goes on as it is, since it could not start again: {error:#}"
+            );
+        }
+        control.restart();
+        Ok("Restarting.".to_owned())
+    }
+}
+
+impl Handler for ListApprovals {
+    async fn run(self, control: &Control) -> Result<Vec<ApprovalRequest>> {
+        Ok(control.app.gate().approvals.pending())
+    }
+}
+
+impl Handler for WatchApprovals {
+    async fn run(self, control: &Control) -> Result<Vec<ApprovalRequest>> {
+        let _watcher = control.add_watcher();
+        let approvals = &control.app.gate().approvals;
+        let mut changes = approvals.changes();
+        let is_unchanged = || {
+            let pending = approvals.pending();
+            pending.iter().map(|request| &request.id).eq(&self.known)
+        };
+        let changed = async { while is_unchanged() && changes.changed().await.is_ok() {} };
+        let stopping = control.app.stopping();
+        stopping
+            .run_until_cancelled(timeout(LONG_POLL, changed))
+            .await;
+        Ok(approvals.pending())
+    }
+}
+
+impl Handler for AnswerApproval {
+    async fn run(self, control: &Control) -> Result<String> {
+        let Self { id, answer } = self;
+        let summary = format!("request {id}: {answer:?}");
+        audited(&control.app, "answer", summary, || {
+            control.app.gate().answer(id, answer)
+        })
+    }
+}
+
+impl Handler for ListGrants {
+    async fn run(self, control: &Control) -> Result<Vec<GrantSummary>> {
+        control.grants()
+    }
+}
+
+impl Handler for Revoke {
+    async fn run(self, control: &Control) -> Result<String> {
+        let app = &control.app;
+        let summary = format!("grant {}", self.id);
+        audited(app, "revoke", summary, || revoke(app, self.id))
+    }
+}
+
+impl Handler for AllowFolder {
+    async fn run(self, control: &Control) -> Result<String> {
+        let app = &control.app;
+        let summary = self.folder.display().to_string();
+        let permission = Permission::Folder(self.folder);
+        let grant = audited(app, "allow", summary, || {
+            app.gate().grant(permission, GrantScope::Everywhere)
+        })?;
+        Ok(format!(
+            "Grant {0} allows {1}. `longarm revoke {0}` ends it.",
+            grant.id,
+            grant.describe()
+        ))
+    }
+}
+
+impl Handler for SetPaused {
+    const REFRESHES_POLICY: bool = false;
+
+    async fn run(self, control: &Control) -> Result<String> {
+        let paused = self.paused;
+        control.app.gate().paused.store(paused, Ordering::SeqCst);
+
+        // The audit log's disk may be what hangs, so it is written afterwards, by another thread.
+        // For the same reason, running out of time is not logged.
+        let app = control.app.clone();
+        let action = if paused { "pause" } else { "resume" };
+        let record = blocking(move || audited(&app, action, String::new(), || Ok(())));
+        let _ = timeout(PAUSE_AUDIT_TIMEOUT, record).await;
+
+        let report = if paused {
+            "Paused: every call is refused until `longarm resume`. Running commands go on."
+        } else {
+            "Resumed."
+        };
+        Ok(report.to_owned())
+    }
+}
+
+impl Handler for Say {
+    async fn run(self, control: &Control) -> Result<String> {
+        let app = &control.app;
+        let summary = self.text.clone();
+        audited(app, "say", summary, || queue_message(app, self))
+    }
+}
+
+impl Handler for Undo {
+    async fn run(self, control: &Control) -> Result<String> {
+        let app = control.app.clone();
+        let scope = unrestricted_scope(&app)?;
+        let mut plan = app.journal().plan(scope).await;
+        blocking(move || {
+            let undone = match self.change {
+                Some(id) => id,
+                None => plan.last_change(None)?,
+            };
+            plan.undo(undone)?;
+            let diff = plan.diff();
+            let gate = app.gate();
+            let (audit_guard, permit) = gate.owner_acts("undo", diff.summary(), &plan.effects())?;
+            let author = Author {
+                chat: "owner".to_owned(),
+                tool: "undo".to_owned(),
+            };
+            let made = audit_guard.close(plan.commit(author, &diff, &permit))?;
+            Ok(format!(
+                "Undid change {undone}, as change {made}.\n{}",
+                diff.brief().trim_end()
+            ))
+        })
+        .await
+    }
+}
+
+impl Handler for NewDashboardLink {
+    async fn run(self, control: &Control) -> Result<String> {
+        control.new_dashboard_link()
+    }
+}
+
+impl Handler for CloseBrowsers {
+    async fn run(self, control: &Control) -> Result<()> {
+        control.app.subagents().close_unless_busy().await?;
+        control.app.browser().close().await;
+        Ok(())
+    }
+}
+
+impl Handler for GetOverview {
+    async fn run(self, control: &Control) -> Result<Overview> {
+        Ok(Overview::new(control, self.job, self.change))
+    }
+}
+
+/// Acts even when the audit log cannot be written: an owner must always be able to deny or revoke.
+fn audited<T>(
+    app: &App,
+    action: &str,
+    summary: String,
+    act: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    match app.gate().owner_acts(action, summary, &[]) {
+        Ok((audit_guard, _)) => audit_guard.close(act()),
+        Err(failure) => {
+            tracing::debug!(action, code = failure.code.name(), "acting unaudited");
+            act()
+        }
+    }
+}
+
+fn revoke(app: &App, id: u64) -> Result<String> {
+    let revoked = app.gate().grants.lock().revoke(id);
+    let revoked = revoked.map_err(|error| failure!(Failed, "cannot save the grants: {error}."))?;
+    let description = match revoked {
+        Some(grant) => Some(grant.describe()),
+        None => OAuth::new(&app.home().state)
+            .revoke(id)
+            .map_err(|error| failure!(Failed, "{error}."))?,
+    };
+    let Some(description) = description else {
+        fail!(
+            NotFound,
+            "there is no grant {id}. `longarm grants` lists them."
+        );
+    };
+    app.end_shells_beyond_policy();
+    Ok(format!("Ended grant {id}: {description}."))
+}
+
+fn queue_message(app: &App, Say { text, chat: wanted }: Say) -> Result<String> {
+    let chats = app.chats().all();
+    let found = match &wanted {
+        Some(id) => chats.iter().find(|chat| chat.id.starts_with(id.as_str())),
+        None => chats.first(),
+    };
+    let Some(chat) = found else {
+        let latest = chats.iter().take(LISTED_CHATS);
+        let ids: Vec<&str> = latest.map(|chat| chat.id.as_str()).collect();
+        let listed = if ids.is_empty() {
+            "none".to_owned()
+        } else {
+            ids.join(", ")
+        };
+        fail!(
+            NotFound,
+            "there is no such chat to tell. The latest are: {listed}."
+        );
+    };
+    let mut messages = chat.messages.lock();
+    if text.trim().is_empty() || text.len() > MESSAGE_LIMIT || messages.len() >= QUEUED_MESSAGES {
+        fail!(
+            LimitExceeded,
+            "a message is 1 to {MESSAGE_LIMIT} bytes, and at most {QUEUED_MESSAGES} wait for one \
+             chat."
+        );
+    }
+    messages.push(text);
+    Ok(format!(
+        "The chat {} gets this with its next result.",
+        chat.id
+    ))
+}
+
+/// The owner is not held to what the model may touch.
+fn unrestricted_scope(app: &App) -> Result<Scope> {
+    let policy = Policy::load(&PolicyChoice::Preset("full"), &[])
+        .map_err(|error| failure!(Failed, "{error}."))?;
+    let workspace = &app.chats().workspace;
+    Ok(Scope {
+        policy: Arc::new(policy),
+        ..app.gate().scope("owner", workspace, workspace)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::config::{Flags, Home, Settings};
+    use crate::owner::ServerInfo;
+
+    #[tokio::test]
+    async fn urgent_requests_do_not_read_the_settings() {
+        let folder = tempfile::tempdir().unwrap();
+        let state = dunce::canonicalize(folder.path()).unwrap();
+        let policy_file = state.join("policy.toml");
+        fs::write(&policy_file, "# As the server found it.\n").unwrap();
+        let home = Home {
+            config: state.clone(),
+            state,
+        };
+        let flags = Flags {
+            policy: Some(policy_file.display().to_string()),
+            ..Flags::for_one_command(&home)
+        };
+        let settings = Settings::load(&home, &flags).unwrap();
+        let opened = App::open(&home, &flags, &settings, crate::tools::names()).unwrap();
+        let control = Control::new(opened.app, ServerInfo::offline());
+        let digest = || control.app.gate().policy().digest.clone();
+        let first_digest = digest();
+        fs::write(&policy_file, "# Edited.\n").unwrap();
+
+        control.handle(SetPaused { paused: true }).await.unwrap();
+        control.handle(SetPaused { paused: false }).await.unwrap();
+        control.handle(Stop {}).await.unwrap();
+        assert_eq!(digest(), first_digest);
+
+        control.handle(ListApprovals {}).await.unwrap();
+        assert_ne!(digest(), first_digest);
+    }
+}
