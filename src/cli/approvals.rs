@@ -1,4 +1,4 @@
-//! Listing requests, and taking the owner's typed answers to them.
+//! Listing the calls that wait for approval, and taking the owner's typed answers to them.
 
 use std::time::Duration;
 
@@ -6,13 +6,19 @@ use anyhow::Result;
 use clap::Parser;
 
 use super::context::CliContext;
-use super::{input_lines, print, print_json};
-use crate::gate::{Answer, ApprovalRequest};
-use crate::owner::{ControlRequest, describe_request};
+use super::terminal::{input_lines, print, print_json};
+use crate::gate::{Answer, ApprovalRequest, RequestId};
+use crate::owner::describe_request;
+use crate::owner::requests::{AnswerApproval, ListApprovals, WatchApprovals};
 
+pub const HOW_TO_ANSWER: &str =
+    "Type `approve ID`, `approve ID --chat`, `approve ID --always` or `deny ID`.";
+const RETRY_DELAY: Duration = Duration::from_secs(1);
+
+// The arguments of `approve`. A doc comment here would be help text.
 #[derive(clap::Args)]
 pub struct Approve {
-    id: crate::gate::RequestId,
+    id: RequestId,
     /// Also allow the like for the rest of that chat
     #[arg(long, conflicts_with = "always")]
     chat: bool,
@@ -24,85 +30,120 @@ pub struct Approve {
 /// An answer is a word and an id, never one key: a stray keystroke must approve nothing.
 #[derive(Parser)]
 #[command(no_binary_name = true)]
-enum Typed {
+enum TypedAnswer {
     Approve(Approve),
-    Deny { id: crate::gate::RequestId },
+    Deny { id: RequestId },
 }
 
 impl Approve {
-    pub fn order(&self) -> ControlRequest {
-        let answer = match (self.chat, self.always) {
-            (true, _) => Answer::Chat,
-            (_, true) => Answer::Always,
-            _ => Answer::Once,
+    pub fn request(&self) -> AnswerApproval {
+        let answer = if self.chat {
+            Answer::Chat
+        } else if self.always {
+            Answer::Always
+        } else {
+            Answer::Once
         };
-        ControlRequest::Answer {
+        AnswerApproval {
             id: self.id,
             answer,
         }
     }
 }
 
-/// The order in a typed line, or how to type one.
-pub fn parse_answer(line: &str) -> Result<ControlRequest, &'static str> {
-    match Typed::try_parse_from(
-        line.split_whitespace()
-            .skip_while(|word| *word == "longarm"),
-    ) {
-        Ok(Typed::Approve(approve)) => Ok(approve.order()),
-        Ok(Typed::Deny { id }) => Ok(ControlRequest::Answer {
-            id,
-            answer: Answer::Deny,
-        }),
-        Err(_) => {
-            Err("Type `approve ID`, `approve ID --chat`, `approve ID --always` or `deny ID`.")
-        }
+pub fn denial(id: RequestId) -> AnswerApproval {
+    AnswerApproval {
+        id,
+        answer: Answer::Deny,
+    }
+}
+
+/// Takes the whole command too, since the owner may paste it from the request's text.
+pub fn parse_answer(line: &str) -> Option<AnswerApproval> {
+    let words = line
+        .split_whitespace()
+        .skip_while(|word| *word == "longarm");
+    match TypedAnswer::try_parse_from(words).ok()? {
+        TypedAnswer::Approve(approve) => Some(approve.request()),
+        TypedAnswer::Deny { id } => Some(denial(id)),
     }
 }
 
 pub async fn list(context: &CliContext, json: bool) -> Result<()> {
-    let requests: Vec<ApprovalRequest> = context.client.order(&ControlRequest::Approvals).await?;
-    match (json, requests.is_empty()) {
-        (true, _) => print_json(&requests),
-        (false, true) => print("No call is waiting for approval."),
-        (false, false) => requests
-            .iter()
-            .try_for_each(|request| print(&describe_request(request))),
+    let pending = context.client.send(ListApprovals {}).await?;
+    if pending.is_empty() && !json {
+        return print("No call is waiting for approval.");
     }
+    print_requests(&pending, json)
 }
 
+/// Runs until it is interrupted.
 pub async fn watch(context: &CliContext, json: bool) -> Result<()> {
-    context
-        .client
-        .order::<Vec<ApprovalRequest>>(&ControlRequest::Approvals)
-        .await?;
+    // With no server, fail now. Later failures are taken for a restart.
+    context.client.send(ListApprovals {}).await?;
     eprintln!(
         "Watching for requests. Answer here with `approve ID` or `deny ID`; Ctrl-C ends this."
     );
-    let (mut typed, mut known) = (input_lines(), Vec::new());
+    let mut typed = input_lines();
+    let mut known: Vec<RequestId> = Vec::new();
     loop {
-        let order = ControlRequest::WatchApprovals {
+        let request = WatchApprovals {
             known: known.clone(),
         };
-        tokio::select! {
-            pending = context.client.order::<Vec<ApprovalRequest>>(&order) => {
-                // The server may be restarting.
-                let Ok(pending) = pending else {
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                    continue;
-                };
-                let new: Vec<&ApprovalRequest> = pending.iter().filter(|request| !known.contains(&request.id)).collect();
-                if json && !new.is_empty() {
-                    print_json(&new)?;
-                } else {
-                    new.into_iter().try_for_each(|request| print(&describe_request(request)))?;
-                }
-                known = pending.iter().map(|request| request.id).collect();
+        let response = tokio::select! {
+            response = context.client.send(request) => response,
+            Some(line) = typed.recv() => {
+                print(&send_answer(context, &line).await)?;
+                continue;
             }
-            Some(line) = typed.recv() => match parse_answer(&line) {
-                Ok(order) => print(&context.client.order(&order).await.unwrap_or_else(|error| error.to_string()))?,
-                Err(help) => print(help)?,
-            },
+        };
+        let Ok(mut pending) = response else {
+            tokio::time::sleep(RETRY_DELAY).await;
+            continue;
+        };
+        let pending_ids: Vec<RequestId> = pending.iter().map(|request| request.id).collect();
+        pending.retain(|request| !known.contains(&request.id));
+        if !pending.is_empty() {
+            print_requests(&pending, json)?;
+        }
+        known = pending_ids;
+    }
+}
+
+/// Says what came of a typed line.
+async fn send_answer(context: &CliContext, line: &str) -> String {
+    let Some(answer) = parse_answer(line) else {
+        return HOW_TO_ANSWER.to_owned();
+    };
+    let response = context.client.send(answer).await;
+    response.unwrap_or_else(|error| error.to_string())
+}
+
+fn print_requests(requests: &[ApprovalRequest], json: bool) -> Result<()> {
+    if json {
+        return print_json(&requests);
+    }
+    for request in requests {
+        print(&describe_request(request))?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pasted_command_is_an_answer() {
+        let request = parse_answer("longarm approve 1001 --chat").unwrap();
+        assert_eq!(request.id, RequestId(1001));
+        assert_eq!(request.answer, Answer::Chat);
+    }
+
+    #[test]
+    fn a_stray_line_approves_nothing() {
+        for line in ["y", "1001", "approve", "approve 1001 --chat --always"] {
+            assert!(parse_answer(line).is_none(), "{line}");
         }
     }
 }

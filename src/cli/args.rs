@@ -1,4 +1,6 @@
 //! The commands and their options. The doc comments are the help text.
+//!
+//! Some commands that ask no question take a hidden `--yes`, so that a script may pass it anyway.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -8,8 +10,11 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use super::internal::Internal;
 use super::{approvals, credentials, serve, setup};
+use crate::files::ChangeId;
+use crate::gate::RequestId;
 
-/// Lets your ChatGPT, and local MCP clients, work on this computer. With no command, runs the server.
+/// Lets your ChatGPT, and local MCP clients, work on this computer. With no command, runs the
+/// server.
 #[derive(Parser)]
 #[command(name = "longarm", version, args_conflicts_with_subcommands = true)]
 pub struct Cli {
@@ -19,6 +24,7 @@ pub struct Cli {
     pub serve: serve::Options,
 }
 
+// Every command. Only those of `Command` need Longarm's folders and an async runtime.
 #[derive(Subcommand)]
 pub enum Invocation {
     #[command(flatten)]
@@ -37,14 +43,16 @@ pub enum Command {
     Setup(setup::Options),
     /// Try each capability; exits 1 if one fails
     Doctor {
-        /// Also print the versions, the settings and the log's end, with no secret, for a bug report
+        /// Also print the versions, the settings and the log's end, with no secret, for a bug
+        /// report
         #[arg(long)]
         report: bool,
     },
+    // Starts `serve` in the background, and exits once it is up.
     #[command(hide = true)]
     Launch {
         #[arg(last = true)]
-        purpose: Vec<String>,
+        serve_arguments: Vec<String>,
     },
     /// Run the server in the foreground
     Serve(serve::Options),
@@ -107,7 +115,7 @@ pub enum Command {
     /// Let a waiting call go ahead
     Approve(approvals::Approve),
     /// Refuse a waiting call
-    Deny { id: crate::gate::RequestId },
+    Deny { id: RequestId },
     /// Add an allowed folder
     Allow { dir: PathBuf },
     /// List standing approvals, added folders and OAuth clients
@@ -139,7 +147,7 @@ pub enum Command {
     /// Undo a change made by the file tools
     Undo {
         /// [default: the last that is not yet undone]
-        change: Option<crate::files::ChangeId>,
+        change: Option<ChangeId>,
         #[arg(long, hide = true)]
         yes: bool,
     },
@@ -186,20 +194,19 @@ pub enum OwnerCommand {
     },
 }
 
-/// The generator would offer the hidden commands too.
+/// Works from a copy of the commands without the hidden ones, which the generator would offer too.
 pub fn print_completions(shell: clap_complete::Shell) -> Result<()> {
-    let (all, mut script) = (Cli::command(), Vec::new());
-    let mut shown = (clap::Command::new("longarm").version(env!("CARGO_PKG_VERSION")))
-        .args(
-            all.get_arguments()
-                .filter(|option| !option.is_hide_set())
-                .cloned(),
-        )
-        .subcommands(
-            all.get_subcommands()
-                .filter(|command| !command.is_hide_set())
-                .cloned(),
-        );
-    clap_complete::generate(shell, &mut shown, "longarm", &mut script);
+    let all = Cli::command();
+    let options = all.get_arguments().filter(|option| !option.is_hide_set());
+    let commands = all
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set());
+    let mut visible = clap::Command::new("longarm")
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(options.cloned())
+        .subcommands(commands.cloned());
+    // The generator panics if it cannot write, as to a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut visible, "longarm", &mut script);
     Ok(io::stdout().write_all(&script)?)
 }

@@ -1,7 +1,10 @@
-//! `longarm stdio`: MCP on standard input and output, carried to the server. One bridge is one chat.
+//! `longarm stdio`: MCP on standard input and output, carried to the server over HTTP.
+//!
+//! One bridge is one chat. Each request is forwarded by a task of its own, so answers may overtake
+//! each other. If no server runs, the bridge starts one.
 
 use std::collections::HashMap;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,29 +14,50 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::context::CliContext;
-use super::input_lines;
+use super::lifecycle::{self, StartedBy};
+use super::terminal::input_lines;
 use crate::config;
 use crate::owner::WORKSPACE_HEADER;
 use crate::server::{self, CHAT_HEADER};
 
 const ROUTE: &str = "/control/mcp";
-/// How long a server that has gone is given to come back, before this starts one.
-const RESTART_TIME: Duration = Duration::from_secs(2);
+/// How long a server that has gone is given to come back, before the bridge starts one.
+const RESTART_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long answers are still passed on after the client has closed its end.
-const PARTING_TIME: Duration = Duration::from_secs(3);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
+const NOTIFY_TIMEOUT: Duration = Duration::from_secs(1);
+const SEND_ATTEMPTS: usize = 50;
+const RETRY_DELAY: Duration = Duration::from_millis(200);
+// JSON-RPC's error codes.
+const PARSE_ERROR: i32 = -32700;
+const INTERNAL_ERROR: i32 = -32603;
 
 struct Bridge {
     context: CliContext,
+    /// They name this chat and its workspace, and go with every message.
     headers: HeaderMap,
+    /// Held while a server is started, so that concurrent requests start only one.
     starting: Mutex<()>,
 }
 
-/// What tells a request from a cancellation.
+/// A line from the client, as far as the bridge must understand it.
+enum Message {
+    Request {
+        id: Value,
+    },
+    Cancellation {
+        request_id: Value,
+    },
+    /// A response, or a notification that a stateless server has no use for.
+    Other,
+}
+
+/// The fields that tell one kind of [`Message`] from another.
 #[derive(Deserialize)]
 struct Envelope {
     id: Option<Value>,
@@ -48,97 +72,80 @@ struct Parameters {
 }
 
 pub async fn bridge(context: &CliContext, workspace: Option<&Path>) -> Result<()> {
-    let mut headers = HeaderMap::new();
-    headers.insert(CONTENT_TYPE, "application/json".parse()?);
-    headers.insert(
-        CHAT_HEADER,
-        format!("{:016x}", getrandom::u64().map_err(std::io::Error::other)?).parse()?,
-    );
-    if let Some(folder) = own_workspace(workspace)? {
-        headers.insert(
-            WORKSPACE_HEADER,
-            utf8_percent_encode(&folder.to_string_lossy(), NON_ALPHANUMERIC)
-                .to_string()
-                .parse()?,
-        );
-    }
     let bridge = Arc::new(Bridge {
         context: context.clone(),
-        headers,
+        headers: chat_headers(workspace)?,
         starting: Mutex::default(),
     });
-    bridge.ensure_server(Duration::ZERO).await?;
+    if !context.client.has_server() {
+        start_server(context).await?;
+    }
     if context.client.server_is_another_version() {
         eprintln!(
-            "longarm: the running server is another version, and its tools are the ones served; `longarm restart` updates it"
+            "longarm: the running server is another version, and its tools are the ones served; \
+             `longarm restart` updates it"
         );
     }
-    let (mut lines, mut calls) = (input_lines(), JoinSet::new());
-    let mut in_flight: HashMap<String, AbortHandle> = HashMap::new();
+
+    let mut lines = input_lines();
+    let mut calls = JoinSet::new();
+    let mut calls_by_id: HashMap<String, AbortHandle> = HashMap::new();
     while let Some(line) = lines.recv().await {
         while calls.try_join_next().is_some() {}
-        in_flight.retain(|_, call| !call.is_finished());
+        calls_by_id.retain(|_, call| !call.is_finished());
         let line = line.trim_start_matches('\u{feff}').to_owned();
-        match serde_json::from_str::<Envelope>(&line) {
-            Err(error) => emit(&error_reply(
-                &Value::Null,
-                -32700,
-                &format!("The line is not a JSON-RPC message ({error})."),
-            )),
-            Ok(Envelope {
-                id: Some(id),
-                method: Some(_),
-                ..
-            }) => {
-                let bridge = bridge.clone();
-                in_flight.insert(
-                    id.to_string(),
-                    calls.spawn(async move { emit(&bridge.answer(&id, line).await) }),
-                );
+        match Message::parse(&line) {
+            Ok(Message::Request { id }) => {
+                let key = id.to_string();
+                let call = calls.spawn(bridge.clone().answer(id, line));
+                calls_by_id.insert(key, call);
             }
-            // A stateless server needs no other notification.
-            Ok(Envelope {
-                method: Some(method),
-                params:
-                    Some(Parameters {
-                        request_id: Some(id),
-                    }),
-                ..
-            }) if method == "notifications/cancelled" => {
-                if let Some(call) = in_flight.remove(&id.to_string()) {
+            Ok(Message::Cancellation { request_id }) => {
+                if let Some(call) = calls_by_id.remove(&request_id.to_string()) {
                     call.abort();
                 }
-                // Before the next line, which may be the same call again.
+                // The server must know before the next line, which may be the same call again.
                 bridge.notify(Method::POST, line).await;
             }
-            Ok(_) => {}
+            Ok(Message::Other) => {}
+            Err(error) => {
+                let message = format!("The line is not a JSON-RPC message ({error}).");
+                emit(&error_response(&Value::Null, PARSE_ERROR, &message));
+            }
         }
     }
-    let _ = tokio::time::timeout(PARTING_TIME, async {
-        while calls.join_next().await.is_some() {}
-    })
-    .await;
+
+    let all_answered = async { while calls.join_next().await.is_some() {} };
+    let _ = tokio::time::timeout(DRAIN_TIMEOUT, all_answered).await;
     bridge.notify(Method::DELETE, String::new()).await;
     Ok(())
 }
 
-impl Bridge {
-    /// Tells a running server of a cancellation or of the chat's end. One that misses it lets either expire by itself.
-    async fn notify(&self, method: Method, body: String) {
-        if let Some(request) = self.context.client.request(method, ROUTE) {
-            let _ = request
-                .headers(self.headers.clone())
-                .body(body)
-                .timeout(Duration::from_secs(1))
-                .send()
-                .await;
+impl Message {
+    fn parse(line: &str) -> serde_json::Result<Self> {
+        let envelope: Envelope = serde_json::from_str(line)?;
+        let Some(method) = envelope.method else {
+            return Ok(Self::Other);
+        };
+        if let Some(id) = envelope.id {
+            return Ok(Self::Request { id });
         }
+        if method == "notifications/cancelled"
+            && let Some(request_id) = envelope.params.and_then(|params| params.request_id)
+        {
+            return Ok(Self::Cancellation { request_id });
+        }
+        Ok(Self::Other)
     }
+}
 
-    async fn answer(&self, id: &Value, line: String) -> String {
-        self.forward(id, line)
-            .await
-            .unwrap_or_else(|error| error_reply(id, -32603, &format!("{error:#}")))
+impl Bridge {
+    /// Gives the client the server's response to a request, or an error in its place.
+    async fn answer(self: Arc<Self>, id: Value, line: String) {
+        match self.forward(&id, line).await {
+            Ok(response) => emit(&response),
+            Err(error) => emit(&error_response(&id, INTERNAL_ERROR, &format!("{error:#}"))),
+        }
     }
 
     /// A message is sent again only if it cannot have been acted on.
@@ -146,76 +153,99 @@ impl Bridge {
         let mut headers = server::mcp_headers(&line);
         headers.extend(self.headers.clone());
         let body = bytes::Bytes::from(line);
-        for _ in 0..50 {
-            let Some(request) = self.context.client.request(Method::POST, ROUTE) else {
-                self.ensure_server(RESTART_TIME).await?;
+        for _ in 0..SEND_ATTEMPTS {
+            let Some(request) = self.context.client.http_request(Method::POST, ROUTE) else {
+                self.replace_lost_server().await?;
                 continue;
             };
-            match request
-                .headers(headers.clone())
-                .body(body.clone())
-                .send()
-                .await
-            {
+            let request = request.headers(headers.clone()).body(body.clone());
+            match request.send().await {
                 Ok(response) if response.status().is_success() => {
                     return Ok(String::from_utf8(response.bytes().await?.into())?);
                 }
                 Ok(response) if response.status() != StatusCode::UNAUTHORIZED => {
-                    let text = response.text().await?;
-                    let mut reply = serde_json::from_str::<Value>(&text)
-                        .ok()
-                        .filter(|reply| reply["error"].is_object())
-                        .context(text)?;
-                    reply["id"] = id.clone();
-                    return Ok(reply.to_string());
+                    return refusal_with_id(response.text().await?, id);
                 }
                 Err(error) if !error.is_connect() => {
                     return Err(error.without_url()).context(
                         "Longarm went away during this call; check what it did before repeating it",
                     );
                 }
-                _ => tokio::time::sleep(Duration::from_millis(200)).await,
+                // The server is restarting: its port is closed, or its token is new.
+                _ => tokio::time::sleep(RETRY_DELAY).await,
             }
         }
         bail!("Longarm does not answer; see `longarm status`")
     }
 
-    async fn ensure_server(&self, patience: Duration) -> Result<()> {
-        let _only_one = self.starting.lock().await;
-        if self.context.client.has_server()
-            || (!patience.is_zero() && self.context.client.await_server(patience).await)
-        {
+    /// Tells a running server of a cancellation, or of the chat's end.
+    async fn notify(&self, method: Method, body: String) {
+        let Some(request) = self.context.client.http_request(method, ROUTE) else {
+            return;
+        };
+        let request = request.headers(self.headers.clone()).body(body);
+        // A server that misses it lets the call or the chat expire by itself.
+        let _ = request.timeout(NOTIFY_TIMEOUT).send().await;
+    }
+
+    async fn replace_lost_server(&self) -> Result<()> {
+        let _starting = self.starting.lock().await;
+        if self.context.client.await_server(RESTART_TIMEOUT).await {
             return Ok(());
         }
-        // It starts away from this bridge's workspace, which is for this chat alone.
-        self.context
-            .start_in_background(&["--tunnel", "none", "--for-bridge"], &config::user_home())
-            .await?;
-        eprintln!(
-            "longarm: started a server in the background, with no tunnel; `longarm stop` ends it"
-        );
-        Ok(())
+        start_server(&self.context).await
     }
 }
 
-/// `None` leaves the chat with the server's workspace, as when a desktop client starts this in `/` or at home.
-fn own_workspace(asked: Option<&Path>) -> Result<Option<PathBuf>> {
+async fn start_server(context: &CliContext) -> Result<()> {
+    lifecycle::start_in_background(context, StartedBy::Bridge).await?;
+    eprintln!(
+        "longarm: started a server in the background, with no tunnel; `longarm stop` ends it"
+    );
+    Ok(())
+}
+
+fn chat_headers(workspace: Option<&Path>) -> Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    headers.insert(CONTENT_TYPE, "application/json".parse()?);
+    let chat = getrandom::u64().map_err(io::Error::other)?;
+    headers.insert(CHAT_HEADER, format!("{chat:016x}").parse()?);
+    if let Some(folder) = chat_workspace(workspace)? {
+        let encoded = utf8_percent_encode(&folder.to_string_lossy(), NON_ALPHANUMERIC).to_string();
+        headers.insert(WORKSPACE_HEADER, encoded.parse()?);
+    }
+    Ok(headers)
+}
+
+/// `None` leaves the chat with the server's workspace, as when a desktop client starts the bridge
+/// in `/` or in the home folder.
+fn chat_workspace(from_flag: Option<&Path>) -> Result<Option<PathBuf>> {
     let from_variable = std::env::var_os("LONGARM_WORKSPACE")
         .filter(|folder| !folder.is_empty())
         .map(PathBuf::from);
-    match asked.or(from_variable.as_deref()) {
-        Some(asked) => config::choose_workspace(Some(asked)).map(Some),
-        None => Ok(dunce::canonicalize(".")
-            .ok()
-            .filter(|current| !config::is_too_broad(current))),
+    if let Some(asked) = from_flag.or(from_variable.as_deref()) {
+        return Ok(Some(config::choose_workspace(Some(asked))?));
+    }
+    let current = dunce::canonicalize(".").ok();
+    Ok(current.filter(|folder| !config::is_too_broad(folder)))
+}
+
+/// The server refuses some requests unread, so its error lacks the id that the client waits for.
+fn refusal_with_id(body: String, id: &Value) -> Result<String> {
+    match serde_json::from_str::<Map<String, Value>>(&body) {
+        Ok(mut refusal) if refusal.get("error").is_some_and(Value::is_object) => {
+            refusal.insert("id".to_owned(), id.clone());
+            Ok(Value::Object(refusal).to_string())
+        }
+        _ => bail!("{body}"),
     }
 }
 
-fn error_reply(id: &Value, code: i32, message: &str) -> String {
+fn error_response(id: &Value, code: i32, message: &str) -> String {
     json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }).to_string()
 }
 
 fn emit(message: &str) {
     // A client that has closed this end closes the other too, which ends the bridge.
-    let _ = std::io::stdout().write_all(format!("{message}\n").as_bytes());
+    let _ = io::stdout().write_all(format!("{message}\n").as_bytes());
 }

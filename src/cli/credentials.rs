@@ -1,11 +1,15 @@
-//! `longarm credentials`. A secret is read from the terminal or standard input, and never from an argument.
+//! `longarm credentials`.
+//!
+//! A secret is read from the terminal or standard input, and never from an argument.
 
 use std::io::{self, IsTerminal};
 
 use anyhow::{Result, ensure};
 
-use super::print;
+use super::terminal::print;
 use crate::config::{self, Home, Vault};
+
+const SECRET_LIMIT: usize = 1000;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -15,6 +19,7 @@ pub enum Command {
     Forget { tunnel: Tunnel },
 }
 
+/// A tunnel that needs a secret.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Tunnel {
     Ngrok,
@@ -22,7 +27,7 @@ pub enum Tunnel {
 }
 
 impl Tunnel {
-    pub fn where_to_get_it(self) -> &'static str {
+    pub fn where_to_get_secret(self) -> &'static str {
         match self {
             Self::Ngrok => {
                 "Your token is at https://dashboard.ngrok.com/get-started/your-authtoken."
@@ -41,43 +46,50 @@ impl Tunnel {
     }
 }
 
+/// With no `command`, lists what is kept.
 pub fn run(home: &Home, command: Option<Command>) -> Result<()> {
     let vault = Vault::new(&home.state);
     match command {
         Some(Command::Set { tunnel }) => {
             let name = tunnel.secret_name();
+            let location = vault.set(name, &ask_secret(name)?)?;
             print(&format!(
-                "{name} is kept in {}. It applies from the next start.",
-                vault.set(name, &ask_secret(name)?)?
+                "{name} is kept in {location}. It applies from the next start."
             ))
         }
         Some(Command::Forget { tunnel }) => {
-            vault.forget(tunnel.secret_name())?;
-            print(&format!("{} is no longer kept.", tunnel.secret_name()))
+            let name = tunnel.secret_name();
+            vault.forget(name)?;
+            print(&format!("{name} is no longer kept."))
         }
-        None => match vault.list()? {
-            all if all.is_empty() => print("No credentials are kept."),
-            all => all
-                .iter()
-                .try_for_each(|(name, place)| print(&format!("{name} is kept in {place}."))),
-        },
+        None => list(&vault),
     }
 }
 
 pub fn ask_secret(name: &str) -> Result<String> {
-    let typed = match io::stdin().is_terminal() {
-        true => dialoguer::Password::new()
+    let typed = if io::stdin().is_terminal() {
+        dialoguer::Password::new()
             .with_prompt(format!("Paste {name}"))
-            .interact()?,
-        false => io::read_to_string(io::stdin())?,
+            .interact()?
+    } else {
+        io::read_to_string(io::stdin())?
     };
     let secret = config::unquoted(&typed);
-    let is_whole = !secret.is_empty()
-        && secret.len() <= 1000
-        && secret.bytes().all(|byte| byte.is_ascii_graphic());
+    let is_one_word = !secret.is_empty() && secret.bytes().all(|byte| byte.is_ascii_graphic());
     ensure!(
-        is_whole,
+        is_one_word && secret.len() <= SECRET_LIMIT,
         "that is not a token or key, so nothing was kept; give it alone, with no spaces inside it"
     );
     Ok(secret.to_owned())
+}
+
+fn list(vault: &Vault) -> Result<()> {
+    let kept = vault.list()?;
+    if kept.is_empty() {
+        return print("No credentials are kept.");
+    }
+    for (name, location) in kept {
+        print(&format!("{name} is kept in {location}."))?;
+    }
+    Ok(())
 }

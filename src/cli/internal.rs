@@ -7,8 +7,10 @@ use std::process::{Command, ExitCode};
 
 use anyhow::Result;
 
+// Doc comments here would be help text.
 #[derive(clap::Subcommand)]
 pub enum Internal {
+    // Leads a shell's terminal session, and ends all that is below it when the terminal closes.
     #[cfg(unix)]
     #[command(hide = true)]
     Keep {
@@ -16,20 +18,25 @@ pub enum Internal {
         #[arg(last = true)]
         command: Vec<OsString>,
     },
+    // Restricts itself with Landlock, and becomes the command.
     #[cfg(target_os = "linux")]
     #[command(hide = true)]
     Confine {
         #[arg(long)]
-        walls: Option<PathBuf>,
+        paths: Option<PathBuf>,
         #[arg(last = true)]
         command: Vec<OsString>,
     },
+    // Starts the server again after a crash, for a service manager that does not.
     #[command(hide = true)]
     Supervise { home: Option<PathBuf> },
+    // Extracts a PDF's text.
     #[command(hide = true)]
     PdfText,
+    // Turns a web page into Markdown.
     #[command(hide = true)]
     Markdown,
+    // Starts a browser and exits, so that the browser is no descendant of the server.
     #[command(hide = true)]
     OpenPage {
         url: String,
@@ -54,18 +61,13 @@ impl Internal {
                 return crate::process::keeper::keep(&scratch, &command);
             }
             #[cfg(target_os = "linux")]
-            Self::Confine { walls, command } => {
-                match crate::sandbox::landlock::confine(walls.as_deref(), &command)? {}
+            Self::Confine { paths, command } => {
+                match crate::sandbox::landlock::confine(paths.as_deref(), &command)? {}
             }
             Self::Supervise { home } => crate::service::supervise(home.as_deref())?,
             Self::PdfText => crate::files::print_pdf_text()?,
             Self::Markdown => crate::web::print_markdown()?,
-            Self::OpenPage { url, browser } => match browser.split_first() {
-                Some((program, arguments)) => {
-                    drop(Command::new(program).args(arguments).arg(url).spawn()?)
-                }
-                None => open::that_detached(url)?,
-            },
+            Self::OpenPage { url, browser } => open_page(&url, &browser)?,
             Self::PrintClipboard => crate::desktop::print_clipboard()?,
             Self::HoldClipboard => crate::desktop::hold_clipboard()?,
             #[cfg(target_os = "macos")]
@@ -73,4 +75,12 @@ impl Internal {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn open_page(url: &str, browser: &[String]) -> Result<()> {
+    let Some((program, arguments)) = browser.split_first() else {
+        return Ok(open::that_detached(url)?);
+    };
+    Command::new(program).args(arguments).arg(url).spawn()?;
+    Ok(())
 }

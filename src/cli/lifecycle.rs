@@ -1,163 +1,185 @@
-//! Starting a server away from this terminal, restarting it, and making it a service.
+//! Starting a server away from this terminal, stopping and restarting it, and making it a service.
 
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use tokio::time::{Instant, sleep};
 
 use super::context::CliContext;
-use super::logs::ServerLog;
-use super::print;
-use crate::config::{self, Flags, Settings};
-use crate::gate::Policy;
-use crate::owner::{ControlRequest, Instance, ServerStatus};
+use super::server_log::ServerLog;
+use super::terminal::print;
+use crate::config::{self, Flags, Home};
+use crate::owner::Instance;
+use crate::owner::requests::{Restart, Stop};
 use crate::service::Service;
 use crate::{desktop, process};
 
-const START_PATIENCE: Duration = Duration::from_secs(25);
+const START_TIMEOUT: Duration = Duration::from_secs(25);
+/// How long another server that took the lock first is given to come up.
+const OTHER_START_TIMEOUT: Duration = Duration::from_secs(5);
+const STOP_TIMEOUT: Duration = Duration::from_secs(12);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-impl CliContext {
-    /// `purpose` is the hidden option of `serve` that says who wants it.
-    ///
-    /// The server's parent is a launcher that soon exits, since some clients end all that is below their bridge.
-    pub async fn start_in_background(&self, purpose: &[&str], folder: &Path) -> Result<()> {
-        let mut launcher = tokio::process::Command::new(process::own_program()?);
-        launcher
-            .args(["launch", "--"])
-            .args(purpose)
-            .current_dir(folder);
-        launcher.envs(self.home.variables());
-        if purpose.contains(&"--for-bridge") {
-            launcher.env_remove("LONGARM_WORKSPACE");
+/// Who wants a server in the background.
+#[derive(Clone, Copy)]
+pub enum StartedBy {
+    /// `longarm stdio`. Its server has no tunnel, and gives way to one that the owner starts.
+    Bridge,
+    Owner,
+}
+
+/// The server's parent is a launcher that soon exits, since some clients end every process below
+/// their bridge.
+pub async fn start_in_background(context: &CliContext, started_by: StartedBy) -> Result<()> {
+    let mut launcher = tokio::process::Command::new(process::own_program()?);
+    launcher
+        .args(["launch", "--"])
+        .envs(context.home.variables())
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    match started_by {
+        // A bridge's workspace is for its own chat, and must not become the server's.
+        StartedBy::Bridge => launcher
+            .args(["--tunnel", "none", "--for-bridge"])
+            .current_dir(config::user_home())
+            .env_remove("LONGARM_WORKSPACE"),
+        StartedBy::Owner => launcher.arg("--for-service"),
+    };
+    let status = launcher.status().await.context("cannot start a server")?;
+    ensure_started(&context.home, status.success())
+}
+
+/// The launcher's work: starts a server, and stays until it is up or has failed.
+pub async fn launch(context: &CliContext, serve_arguments: &[String]) -> Result<()> {
+    let mut command = Command::new(process::own_program()?);
+    command
+        .arg("serve")
+        .args(serve_arguments)
+        .envs(desktop::session_variables().await)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let mut server = process::spawn_detached(&mut command)?;
+    let exited = tokio::task::spawn_blocking(move || server.wait());
+    let client = &context.client;
+    let is_up = tokio::select! {
+        is_up = client.await_server(START_TIMEOUT) => is_up,
+        // Another server may have won the race for the lock.
+        _ = exited => {
+            Instance::is_held(&context.home.state) && client.await_server(OTHER_START_TIMEOUT).await
         }
-        launcher
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        let status = launcher.status().await.context("cannot start a server")?;
-        self.report_start(status.success())
-    }
+    };
+    ensure_started(&context.home, is_up)
+}
 
-    /// The launcher's work: starts a server, and stays until it is up or has failed.
-    pub async fn launch(&self, purpose: &[String]) -> Result<()> {
-        let mut command = Command::new(process::own_program()?);
-        command
-            .arg("serve")
-            .args(purpose)
-            .envs(desktop::session_variables().await);
-        command
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        let mut server = process::spawn_detached(&mut command)?;
-        let ended = tokio::task::spawn_blocking(move || server.wait());
-        let is_up = tokio::select! {
-            is_up = self.client.await_server(START_PATIENCE) => is_up,
-            // Another may have won the race.
-            _ = ended => Instance::is_held(&self.home.state) && self.client.await_server(Duration::from_secs(5)).await,
-        };
-        self.report_start(is_up)
+/// Returns once the server has let go of its state folder, and says what was done.
+pub async fn stop(context: &CliContext) -> Result<&'static str> {
+    let state = &context.home.state;
+    if !Instance::is_held(state) {
+        return Ok("No server is running.");
     }
-
-    /// A running server starts afresh where it is, with its own flags, whether or not it is a service.
-    pub async fn restart(&self) -> Result<&'static str> {
-        let service = Service::new(&self.home);
-        let run = self.client.run_id();
-        // A bridge starts a server with no tunnel. The service, or a server with the owner's tunnel, takes its place.
-        let status = self
-            .client
-            .order::<ServerStatus>(&ControlRequest::Status)
-            .await;
-        let wants_remote_callers = || {
-            self.usable_settings(&Flags::default())
-                .is_ok_and(|settings| settings.is_remote())
-        };
-        let is_stand_in = status.is_ok_and(|status| status.started_by_bridge)
-            && (service.is_installed() || wants_remote_callers());
-        if run.is_some() && !is_stand_in {
-            self.client
-                .order::<String>(&ControlRequest::Restart)
-                .await?;
-            self.report_start(
-                self.client
-                    .await_other_run(run.as_deref(), START_PATIENCE)
-                    .await,
-            )?;
-            Ok("Restarted.")
-        } else if service.is_installed() {
-            service.start()?;
-            self.report_start(
-                self.client
-                    .await_other_run(run.as_deref(), START_PATIENCE)
-                    .await,
-            )?;
-            Ok("Started the service.")
-        } else {
-            self.stop().await?;
-            self.start_in_background(&["--for-service"], Path::new("."))
-                .await?;
-            Ok(
-                "Started a server in the background. `longarm logs` shows what it says, and `longarm stop` ends it.",
-            )
-        }
-    }
-
-    pub async fn install_service(&self) -> Result<()> {
-        let settings = self.usable_settings(&Flags::default())?;
-        // A service starts in no folder in particular.
-        if !config::saved_settings(&self.home)?.contains_key("LONGARM_WORKSPACE") {
-            config::save_settings(
-                &self.home,
-                &[(
-                    "LONGARM_WORKSPACE",
-                    settings.workspace.display().to_string(),
-                )],
-            )?;
-            print(&format!(
-                "The workspace is {}. `longarm setup` changes it.",
-                settings.workspace.display()
-            ))?;
-        }
-        let unsaved = config::variables_in_use();
-        if !unsaved.is_empty() {
-            print(&format!(
-                "The service will not see these variables, unless they are saved too: {}.",
-                unsaved.join(", ")
-            ))?;
-        }
-        self.stop().await?;
-        let done = Service::new(&self.home).install()?;
-        self.report_start(self.client.await_server(START_PATIENCE).await)?;
-        print(&done)
-    }
-
-    pub async fn uninstall_service(&self) -> Result<()> {
-        let service = Service::new(&self.home);
-        if service.is_installed() {
-            self.stop().await?;
-        }
-        print(service.uninstall()?)
-    }
-
-    /// Settings that a server could start with.
-    pub fn usable_settings(&self, flags: &Flags) -> Result<Settings> {
-        let settings = Settings::load(&self.home, flags)?;
-        Policy::load(&settings.policy, &crate::tools::names())?;
-        Ok(settings)
-    }
-
-    fn report_start(&self, is_up: bool) -> Result<()> {
-        if !is_up && Instance::is_held(&self.home.state) {
-            bail!(
-                "a server runs that this version of Longarm cannot reach; end it with the `longarm stop` of its own version"
-            );
-        }
+    context.client.send(Stop {}).await?;
+    let deadline = Instant::now() + STOP_TIMEOUT;
+    while Instance::is_held(state) {
         ensure!(
-            is_up,
-            "the server did not start. Its log ends:\n{}",
-            ServerLog::new(&self.home).last_lines(3)
+            Instant::now() < deadline,
+            "a server is still running; `longarm status` shows its process id"
         );
-        Ok(())
+        sleep(POLL_INTERVAL).await;
     }
+    Ok("Stopped.")
+}
+
+/// A running server starts afresh where it is, with its own flags, whether or not it is a service.
+/// Says what was done.
+pub async fn restart(context: &CliContext) -> Result<&'static str> {
+    let service = Service::new(&context.home);
+    let old_run = context.client.run_id();
+    let is_replaced = should_replace_server(context, &service).await;
+    if old_run.is_some() && !is_replaced {
+        context.client.send(Restart {}).await?;
+        await_start(context, old_run.as_deref()).await?;
+        return Ok("Restarted.");
+    }
+    if service.is_installed() {
+        service.start()?;
+        await_start(context, old_run.as_deref()).await?;
+        return Ok("Started the service.");
+    }
+    stop(context).await?;
+    start_in_background(context, StartedBy::Owner).await?;
+    Ok(
+        "Started a server in the background. `longarm logs` shows what it says, and \
+         `longarm stop` ends it.",
+    )
+}
+
+pub async fn install_service(context: &CliContext) -> Result<()> {
+    let home = &context.home;
+    let settings = context.usable_settings(&Flags::default())?;
+    // A service starts in no folder in particular.
+    if !config::saved_settings(home)?.contains_key("LONGARM_WORKSPACE") {
+        let workspace = settings.workspace.display().to_string();
+        config::save_settings(home, &[("LONGARM_WORKSPACE", workspace.clone())])?;
+        print(&format!(
+            "The workspace is {workspace}. `longarm setup` changes it."
+        ))?;
+    }
+    let unsaved = config::variables_in_use();
+    if !unsaved.is_empty() {
+        print(&format!(
+            "The service will not see these variables, unless they are saved too: {}.",
+            unsaved.join(", ")
+        ))?;
+    }
+    stop(context).await?;
+    let report = Service::new(home).install()?;
+    await_start(context, None).await?;
+    print(&report)
+}
+
+pub async fn uninstall_service(context: &CliContext) -> Result<()> {
+    let service = Service::new(&context.home);
+    if service.is_installed() {
+        stop(context).await?;
+    }
+    print(service.uninstall()?)
+}
+
+/// A server that a bridge started has no tunnel. It gives way to the service, or to a server with
+/// the owner's tunnel.
+async fn should_replace_server(context: &CliContext, service: &Service) -> bool {
+    let status = context.server_status().await;
+    if !status.is_ok_and(|status| status.started_by_bridge) {
+        return false;
+    }
+    if service.is_installed() {
+        return true;
+    }
+    let settings = context.usable_settings(&Flags::default());
+    settings.is_ok_and(|settings| settings.is_remote())
+}
+
+/// Waits for a server other than `old_run` to come up.
+async fn await_start(context: &CliContext, old_run: Option<&str>) -> Result<()> {
+    let is_up = context.client.await_other_run(old_run, START_TIMEOUT).await;
+    ensure_started(&context.home, is_up)
+}
+
+fn ensure_started(home: &Home, is_up: bool) -> Result<()> {
+    if is_up {
+        return Ok(());
+    }
+    if Instance::is_held(&home.state) {
+        bail!(
+            "a server runs that this version of Longarm cannot reach; end it with the \
+             `longarm stop` of its own version"
+        );
+    }
+    bail!(
+        "the server did not start. Its log ends:\n{}",
+        ServerLog::new(home).last_lines(3)
+    )
 }

@@ -1,140 +1,142 @@
 //! The command line.
+//!
+//! `args.rs` declares the commands, and [`run`] hands each to the file that does its work. Most
+//! send one control request to the running server through a [`CliContext`], and print the response.
+//! `serve/` is the server itself, `bridge.rs` carries a local client's messages to it, and
+//! `internal.rs` has the helpers that Longarm runs as processes of their own.
+//!
+//! This module owns the process's async runtime. `serve`, `doctor` and `setup` get worker threads;
+//! the other commands run on one thread. Standard input is read by a thread of its own.
 
+mod access;
 mod approvals;
 mod args;
-mod banner;
 mod bridge;
 mod context;
 mod credentials;
-mod diagnostics;
 mod doctor;
+mod instructions;
 mod internal;
 mod lifecycle;
 mod login;
 mod logs;
-mod report;
 mod serve;
+mod server_log;
 mod setup;
+mod status;
 mod terminal;
 mod uninstall;
 
+use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use tokio::runtime::{Builder, Runtime};
 
-use self::args::{
-    BrowserCommand, Cli, Command, Invocation, OwnerCommand, ServiceCommand, print_completions,
-};
+use self::args::{BrowserCommand, Cli, Command, Invocation, OwnerCommand, ServiceCommand};
 use self::context::CliContext;
-use self::terminal::{confirm, input_lines, print, print_json};
+use self::terminal::print;
 use crate::config::Home;
-use crate::gate::Answer;
-use crate::owner::{ControlRequest, Instance};
+use crate::owner::Instance;
+use crate::owner::requests::{Say, SetPaused, Undo};
 
+/// Runs the command that this process was started with.
 pub fn run() -> Result<ExitCode> {
     let cli = Cli::parse();
-    let command = match cli.invocation {
+    match cli.invocation {
+        None => return run_in_runtime(Command::Serve(cli.serve)),
+        Some(Invocation::Command(command)) => return run_in_runtime(command),
         // These run for every shell or in a sandbox, and need neither threads nor a home.
         Some(Invocation::Internal(internal)) => return internal.run(),
-        Some(Invocation::Tools) => {
-            return print(crate::tools::reference().trim_end()).map(|()| ExitCode::SUCCESS);
-        }
-        Some(Invocation::Completions { shell }) => {
-            return print_completions(shell).map(|()| ExitCode::SUCCESS);
-        }
-        Some(Invocation::Command(command)) => command,
-        None => Command::Serve(cli.serve),
-    };
+        Some(Invocation::Tools) => print(crate::tools::reference().trim_end())?,
+        Some(Invocation::Completions { shell }) => args::print_completions(shell)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn run_in_runtime(command: Command) -> Result<ExitCode> {
     // Another provider cannot have been installed: this is the program's first use of TLS.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let mut builder = match command {
-        Command::Serve(_) | Command::Doctor { .. } | Command::Setup(_) => {
-            tokio::runtime::Builder::new_multi_thread()
-        }
-        _ => tokio::runtime::Builder::new_current_thread(),
-    };
-    let runtime = builder
-        .worker_threads(
-            std::thread::available_parallelism()
-                .map_or(2, usize::from)
-                .clamp(2, 4),
-        )
-        .enable_all()
-        .build()?;
+    let runtime = runtime_for(&command)?;
     let outcome = runtime.block_on(dispatch(command));
     // A thread that waits on a dead network mount must not keep the process alive.
     runtime.shutdown_background();
     outcome
 }
 
-async fn dispatch(command: Command) -> Result<ExitCode> {
+fn runtime_for(command: &Command) -> io::Result<Runtime> {
+    let mut builder = match command {
+        Command::Serve(_) | Command::Doctor { .. } | Command::Setup(_) => {
+            Builder::new_multi_thread()
+        }
+        _ => Builder::new_current_thread(),
+    };
+    let cores = std::thread::available_parallelism().map_or(2, usize::from);
+    builder
+        .worker_threads(cores.clamp(2, 4))
+        .enable_all()
+        .build()
+}
+
+/// A bridge's client may have stripped the variables that lead to Longarm's folders. So a bridge
+/// goes where the owner last worked, unless a server runs in the usual place.
+fn home_for(command: &Command) -> Result<Home> {
     let home = Home::open()?;
-    // A bridge's client may have stripped the variables, so it goes where the owner last worked unless a server is here.
-    let may_have_moved =
-        matches!(command, Command::Stdio { .. }) && !Instance::is_held(&home.state);
-    let context = CliContext::new(Home::moved().filter(|_| may_have_moved).unwrap_or(home))?;
-    match command {
-        Command::Serve(options) => return serve::serve(&context, options).await,
-        Command::Status { json } => return context.status(json).await,
-        Command::Doctor { report } => return doctor::doctor(&context, report).await,
-        Command::Launch { purpose } => context.launch(&purpose).await,
-        Command::Setup(options) => setup::setup(&context, options).await,
-        Command::Restart { .. } => print(context.restart().await?),
-        Command::Logs { follow } => logs::show_log(&context.home, follow).await,
-        Command::Service(ServiceCommand::Install { .. }) => context.install_service().await,
-        Command::Service(ServiceCommand::Uninstall { .. }) => context.uninstall_service().await,
-        Command::Uninstall { yes } => uninstall::uninstall(&context, yes).await,
-        Command::Stdio { workspace } => bridge::bridge(&context, workspace.as_deref()).await,
-        Command::Url => print(&context.url().await?),
-        Command::Pair => print(&context.pair()?),
-        Command::Credentials { command } => credentials::run(&context.home, command),
-        Command::Stop { .. } => print(context.stop().await?),
-        Command::Owner(OwnerCommand::Show) => {
-            print(&format!("Owner: {}", context.owner().describe()?))
-        }
-        Command::Owner(OwnerCommand::Reset { keep_url, yes }) => {
-            confirm(
-                "Forget the owner? ChatGPT loses access until it is bound again.",
-                yes,
-            )?;
-            print(if keep_url {
-                context.forget_owner()
-            } else {
-                context.reset_owner()
-            }?)
-        }
-        Command::Approvals { json, watch: false } => approvals::list(&context, json).await,
-        Command::Approvals { json, watch: true } => approvals::watch(&context, json).await,
-        Command::Approve(approve) => context.tell(approve.order()).await,
-        Command::Deny { id } => {
-            context
-                .tell(ControlRequest::Answer {
-                    id,
-                    answer: Answer::Deny,
-                })
-                .await
-        }
-        Command::Allow { dir } => context.allow(&dir).await,
-        Command::Grants => context.grants().await,
-        Command::Revoke { id } => print(
-            &context
-                .order_even_offline::<String>(ControlRequest::Revoke { id })
-                .await?,
-        ),
-        Command::Pause => context.tell(ControlRequest::Pause { paused: true }).await,
-        Command::Resume => context.tell(ControlRequest::Pause { paused: false }).await,
-        Command::Say { text, chat } => context.tell(ControlRequest::Say { text, chat }).await,
-        Command::Browser(BrowserCommand::Login { url }) => {
-            login::login(&context, url.as_deref()).await
-        }
-        Command::Dashboard => context.dashboard().await,
-        Command::Audit { json, follow } => logs::show_audit(&context.home, json, follow).await,
-        Command::Undo { change, .. } => print(
-            &context
-                .order_even_offline::<String>(ControlRequest::Undo { change })
-                .await?,
-        ),
+    if matches!(command, Command::Stdio { .. }) && !Instance::is_held(&home.state) {
+        return Ok(Home::moved().unwrap_or(home));
     }
-    .map(|()| ExitCode::SUCCESS)
+    Ok(home)
+}
+
+async fn dispatch(command: Command) -> Result<ExitCode> {
+    let context = &CliContext::new(home_for(&command)?)?;
+    match command {
+        // These choose their own exit code.
+        Command::Serve(options) => return serve::serve(context, &options).await,
+        Command::Status { json } => return status::show(context, json).await,
+        Command::Doctor { report } => return doctor::doctor(context, report).await,
+
+        Command::Setup(options) => setup::setup(context, options).await?,
+        Command::Credentials { command } => credentials::run(&context.home, command)?,
+        Command::Browser(BrowserCommand::Login { url }) => {
+            login::login(context, url.as_deref()).await?;
+        }
+        Command::Uninstall { yes } => uninstall::uninstall(context, yes).await?,
+
+        Command::Stdio { workspace } => bridge::bridge(context, workspace.as_deref()).await?,
+        Command::Launch { serve_arguments } => lifecycle::launch(context, &serve_arguments).await?,
+        Command::Stop { .. } => print(lifecycle::stop(context).await?)?,
+        Command::Restart { .. } => print(lifecycle::restart(context).await?)?,
+        Command::Service(ServiceCommand::Install { .. }) => {
+            lifecycle::install_service(context).await?;
+        }
+        Command::Service(ServiceCommand::Uninstall { .. }) => {
+            lifecycle::uninstall_service(context).await?;
+        }
+
+        Command::Url => print(&status::wait_for_url(context).await?)?,
+        Command::Dashboard => status::open_dashboard(context).await?,
+        Command::Logs { follow } => logs::show_log(&context.home, follow).await?,
+        Command::Audit { json, follow } => logs::show_audit(&context.home, json, follow).await?,
+
+        Command::Owner(OwnerCommand::Show) => access::show_owner(context)?,
+        Command::Owner(OwnerCommand::Reset { keep_url, yes }) => {
+            access::reset_owner(context, keep_url, yes)?;
+        }
+        Command::Pair => access::pair(context)?,
+        Command::Allow { dir } => access::allow(context, &dir).await?,
+        Command::Grants => access::list_grants(context).await?,
+        Command::Revoke { id } => access::revoke(context, id).await?,
+
+        Command::Approvals { json, watch: false } => approvals::list(context, json).await?,
+        Command::Approvals { json, watch: true } => approvals::watch(context, json).await?,
+        Command::Approve(approve) => context.send_and_print(approve.request()).await?,
+        Command::Deny { id } => context.send_and_print(approvals::denial(id)).await?,
+        Command::Pause => context.send_and_print(SetPaused { paused: true }).await?,
+        Command::Resume => context.send_and_print(SetPaused { paused: false }).await?,
+        Command::Say { text, chat } => context.send_and_print(Say { text, chat }).await?,
+        Command::Undo { change, .. } => print(&context.send_even_offline(Undo { change }).await?)?,
+    }
+    Ok(ExitCode::SUCCESS)
 }

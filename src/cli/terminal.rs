@@ -7,19 +7,20 @@ use tokio::sync::mpsc;
 
 use crate::text;
 
-/// Whatever a model wrote into `text` cannot steer the terminal.
+/// Prints a line. Whatever a model wrote into `text` cannot steer the terminal.
 pub fn print(text: &str) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", text::visible(text))?)
+    writeln!(io::stdout(), "{}", text::visible(text))?;
+    Ok(())
 }
 
+/// As [`print()`], for one line of JSON.
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
-    Ok(writeln!(
-        io::stdout(),
-        "{}",
-        text::visible_json(&serde_json::to_string(value)?)
-    )?)
+    let json = serde_json::to_string(value)?;
+    writeln!(io::stdout(), "{}", text::visible_json(&json))?;
+    Ok(())
 }
 
+/// Fails unless the owner agrees. `yes` is their `--yes`, which agrees in advance.
 pub fn confirm(question: &str, yes: bool) -> Result<()> {
     if yes {
         return Ok(());
@@ -29,22 +30,27 @@ pub fn confirm(question: &str, yes: bool) -> Result<()> {
         "{question} There is no terminal to ask on; add --yes to go ahead."
     );
     eprint!("{question} [y/N] ");
-    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
-    ensure!(
-        ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()),
-        "nothing was changed"
-    );
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    let agrees = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
+    ensure!(agrees, "nothing was changed");
     Ok(())
 }
 
-/// The lines of standard input, read by a thread so that waiting for one holds nothing up.
+/// The lines of standard input that are not blank. A thread reads them, so that waiting for one
+/// holds nothing up.
 pub fn input_lines() -> mpsc::Receiver<String> {
-    let (lines, queue) = mpsc::channel(16);
+    let (sender, receiver) = mpsc::channel(16);
     std::thread::spawn(move || {
-        let all = io::stdin().lock().split(b'\n').map_while(Result::ok);
-        let text = all.map(|line| String::from_utf8_lossy(&line).into_owned());
-        text.filter(|line| !line.trim().is_empty())
-            .try_for_each(|line| lines.blocking_send(line))
+        for bytes in io::stdin().lock().split(b'\n').map_while(Result::ok) {
+            let line = String::from_utf8_lossy(&bytes).into_owned();
+            if line.trim().is_empty() {
+                continue;
+            }
+            if sender.blocking_send(line).is_err() {
+                return;
+            }
+        }
     });
-    queue
+    receiver
 }

@@ -1,4 +1,6 @@
-//! `longarm doctor --report`: what a bug report needs, round the checks. Every line goes through the redaction.
+//! `longarm doctor --report`: what a bug report needs besides the checks.
+//!
+//! The caller takes the secrets out of this text before printing it.
 
 use std::sync::LazyLock;
 
@@ -6,10 +8,10 @@ use anyhow::Result;
 use regex::Regex;
 use sysinfo::System;
 
-use super::context::{CliContext, describe};
-use super::logs::ServerLog;
+use crate::cli::context::CliContext;
+use crate::cli::server_log::ServerLog;
+use crate::cli::status;
 use crate::config::{self, Home};
-use crate::owner::{ControlRequest, ServerStatus};
 
 const LOG_LINES: usize = 150;
 
@@ -17,18 +19,16 @@ const LOG_LINES: usize = 150;
 pub async fn opening(context: &CliContext) -> String {
     let system = System::long_os_version().unwrap_or_else(|_| std::env::consts::OS.to_owned());
     let kernel = System::kernel_long_version().unwrap_or_default();
-    let (version, architecture) = (env!("CARGO_PKG_VERSION"), std::env::consts::ARCH);
-    let server = match context
-        .client
-        .order::<ServerStatus>(&ControlRequest::Status)
-        .await
-    {
-        Ok(status) => describe(&status),
+    let architecture = std::env::consts::ARCH;
+    let version = env!("CARGO_PKG_VERSION");
+    let server = match context.server_status().await {
+        Ok(server) => status::describe(&server),
         Err(error) => format!("{error:#}"),
     };
-    let settings = settings(&context.home).unwrap_or_else(|error| format!("{error:#}"));
+    let settings = describe_settings(&context.home).unwrap_or_else(|error| format!("{error:#}"));
     format!(
-        "Longarm's secrets and the calls' arguments are left out. Paths are not, so read this before you post it.\n\n\
+        "Longarm's secrets and the calls' arguments are left out. Paths are not, so read this \
+         before you post it.\n\n\
          ## Versions\nlongarm {version} on {system} ({kernel}, {architecture})\n\n\
          ## Server\n{server}\n\n\
          ## Settings\n{settings}\n\n\
@@ -46,23 +46,24 @@ pub fn closing(home: &Home) -> String {
     )
 }
 
-/// A call's line keeps its tool and its outcome's first word. Commands, addresses and typed text may hold secrets.
+/// A call's line keeps its tool and its outcome's first word. Commands, addresses and typed text
+/// may hold secrets.
 fn without_arguments(line: &str) -> String {
     static CALL: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
         Regex::new(r"^(\S+ \S+  )\d\d:\d\d:\d\d  (\S+ +\S+) .*→ ([A-Z_]+|\w+=\w+|ok)?.*$")
     });
-    CALL.as_ref().map_or(String::new(), |call| {
-        call.replace(line, "$1$2  → $3").into_owned()
-    })
+    match CALL.as_ref() {
+        Ok(call) => call.replace(line, "$1$2  → $3").into_owned(),
+        Err(_) => String::new(),
+    }
 }
 
-fn settings(home: &Home) -> Result<String> {
-    let folders = format!(
+fn describe_settings(home: &Home) -> Result<String> {
+    let mut lines = vec![format!(
         "config in {}, state in {}",
         home.config.display(),
         home.state.display()
-    );
-    Ok([vec![folders], config::describe_settings(home)?]
-        .concat()
-        .join("\n"))
+    )];
+    lines.extend(config::describe_settings(home)?);
+    Ok(lines.join("\n"))
 }

@@ -1,6 +1,6 @@
-//! What a server records of its own workings: `tracing` events, panics, and background tasks that died.
+//! What a server records of its own workings: `tracing` events, panics, and tasks that died.
 //!
-//! All of it reaches the server's log through [`console::log`], and so through the redaction of secrets.
+//! All of it reaches the server's log through [`console::log`], which leaves secrets out.
 
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::io;
@@ -14,33 +14,34 @@ use tracing_subscriber::filter::{FilterExt, Targets, filter_fn};
 use tracing_subscriber::layer::{Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
-use super::logs::ServerLog;
+use crate::cli::server_log::ServerLog;
 use crate::failure::HOW_TO_REPORT;
 use crate::redact::Redactor;
 use crate::{console, text};
 
-const FIRST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const FIRST_DELAY: Duration = Duration::from_secs(1);
+const LONGEST_DELAY: Duration = Duration::from_secs(60);
 const EVENT_LIMIT: usize = 8000;
 
+/// Sends this process's messages, events and panics to `log`. `filter` chooses the events.
 pub fn start(log: ServerLog, redactor: Redactor, filter: Targets) {
-    // The lock keeps two threads from rotating the log at once. A panic under it must still be logged.
+    // The lock keeps two threads from rotating the log at once. It is reentrant because a panic
+    // under it must still be logged.
     let log = ReentrantMutex::new(log);
-    // A log that cannot be written stops nothing; the audit log is the record.
-    console::keep_log(move |said| {
-        drop(
-            log.lock()
-                .append(&text::clip(&redactor.redact(said), EVENT_LIMIT)),
-        )
+    console::keep_log(move |message| {
+        let redacted = redactor.redact(message);
+        // A log that cannot be written stops nothing; the audit log is the record.
+        let _ = log.lock().append(&text::clip(&redacted, EVENT_LIMIT));
     });
 
+    // Without the hint, events of every level would be made, only to be filtered out.
     let most_verbose = Layer::<tracing_subscriber::Registry>::max_level_hint(&filter);
+    let fit_to_log =
+        filter_fn(is_fit_to_log).with_max_level_hint(most_verbose.unwrap_or(Level::TRACE.into()));
     let events = tracing_subscriber::fmt::layer()
         .without_time()
         .with_writer(|| LogWriter);
-    let events = events.with_filter(filter.and(
-        filter_fn(is_fit_to_log).with_max_level_hint(most_verbose.unwrap_or(Level::TRACE.into())),
-    ));
+    let events = events.with_filter(filter.and(fit_to_log));
     // It fails only if a subscriber is in place already.
     let _ = tracing_subscriber::registry().with(events).try_init();
     std::panic::set_hook(Box::new(report_panic));
@@ -66,32 +67,32 @@ impl io::Write for LogWriter {
 }
 
 fn report_panic(panic: &PanicHookInfo<'_>) {
-    let place = panic
+    let location = panic
         .location()
         .map_or("an unknown place".to_owned(), ToString::to_string);
     let message = panic.payload_as_str().unwrap_or("no message");
     // As an event too, it carries the id of the call that it ended.
-    tracing::error!("panic at {place}");
-    console::log(format!("panic at {place}: {message}"));
+    tracing::error!("panic at {location}");
+    console::log(format!("panic at {location}: {message}"));
     let backtrace = Backtrace::capture();
     if backtrace.status() == BacktraceStatus::Captured {
         console::log(backtrace.to_string());
     }
     console::say(format!(
-        "Longarm met a fault of its own, at {place}. {HOW_TO_REPORT}"
+        "Longarm met a fault of its own, at {location}. {HOW_TO_REPORT}"
     ));
 }
 
 /// Runs a task to its end, starting it afresh whenever it panics.
-pub async fn supervise<F: Future<Output = ()>>(name: &str, start: impl Fn() -> F) {
-    let mut pause = FIRST_PAUSE;
+pub async fn restart_on_panic<F: Future<Output = ()>>(name: &str, start: impl Fn() -> F) {
+    let mut delay = FIRST_DELAY;
     while AssertUnwindSafe(start()).catch_unwind().await.is_err() {
         console::say(format!(
             "The task for {name} died, and starts again in {} s.",
-            pause.as_secs()
+            delay.as_secs()
         ));
-        tokio::time::sleep(pause).await;
-        pause = (pause * 2).min(LONGEST_PAUSE);
+        tokio::time::sleep(delay).await;
+        delay = (delay * 2).min(LONGEST_DELAY);
     }
 }
 
@@ -106,7 +107,7 @@ mod tests {
 
     /// One test, since a process has one log.
     #[tokio::test(start_paused = true)]
-    async fn a_task_that_panics_is_logged_without_secrets_and_started_again() {
+    async fn a_restarted_task_leaves_its_panics_in_the_log_without_secrets() {
         let folder = tempfile::tempdir().unwrap();
         let home = Home {
             config: folder.path().into(),
@@ -125,7 +126,7 @@ mod tests {
                 "broken by hunter2"
             )
         };
-        supervise("the trial", task)
+        restart_on_panic("the trial", task)
             .instrument(tracing::error_span!("call", id = "0abc"))
             .await;
         std::panic::set_hook(usual_hook);
