@@ -120,7 +120,13 @@ fn bad_input_changes_nothing() {
     machine.write("latin", b"old caf\xe9\n");
     let before = machine.tree();
     let chat = machine.start("full");
-    let manage = |action: &str, path: &str, to: Option<&str>| json!({ "action": action, "path": path, "to": to });
+    let manage = |action: &str, path: &str, to: Option<&str>| {
+        json!({
+            "action": action,
+            "path": path,
+            "to": to,
+        })
+    };
     for (code, tool, arguments, expected) in [
         (
             "NOT_FOUND",

@@ -133,7 +133,13 @@ fn a_shell_that_cannot_start_says_why() {
 fn at_the_limit_only_idle_shells_make_way() {
     let (machine, chat) = Machine::started("full");
     chat.output(&format!("mkdir sub; cd sub; {KEEP}"));
-    let sleep_in = |name: usize| json!({ "command": "sleep 300", "shell_name": name.to_string(), "wait_ms": 0 });
+    let sleep_in = |name: usize| {
+        json!({
+            "command": "sleep 300",
+            "shell_name": name.to_string(),
+            "wait_ms": 0,
+        })
+    };
     let ids: Vec<u64> = (0..16)
         .map(|name| chat.call("shell_run", sleep_in(name)).number("id"))
         .collect();

@@ -97,7 +97,12 @@ fn an_attachment_is_saved_whole_or_not_at_all() {
         format!("HTTP/1.1 {response}").into()
     });
     let (machine, chat) = Machine::started("balanced");
-    let save = |url: String| json!({ "path": "in/file", "file": { "download_url": url, "file_id": "f1", "extra": 1 } });
+    let save = |url: String| {
+        json!({
+            "path": "in/file",
+            "file": { "download_url": url, "file_id": "f1", "extra": 1 },
+        })
+    };
     let own_port = format!("http://127.0.0.1:{}/healthz", machine.port);
     for (code, url) in [
         ("FAILED", format!("{site}/torn")),
