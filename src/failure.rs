@@ -35,7 +35,11 @@ pub enum Code {
 /// Builds a [`Failure`] from a [`Code`] and a format string.
 macro_rules! failure {
     ($code:ident, $($message:tt)+) => {
-        $crate::failure::Failure { code: $crate::failure::Code::$code, message: format!($($message)+), rule: None }
+        $crate::failure::Failure {
+            code: $crate::failure::Code::$code,
+            message: format!($($message)+),
+            rule: None,
+        }
     };
 }
 

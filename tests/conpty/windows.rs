@@ -7,6 +7,7 @@
     reason = "these are the system's own calls"
 )]
 
+use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::num::NonZeroU16;
@@ -14,8 +15,9 @@ use std::os::windows::io::{AsRawHandle, BorrowedHandle};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use windows_sys::Win32::Foundation::{E_FAIL, HANDLE, S_OK};
-use windows_sys::Win32::System::Console::{self, COORD, HPCON};
+use windows_sys::Win32::Foundation::{E_FAIL, FARPROC, HANDLE, S_OK};
+use windows_sys::Win32::System::Console::{COORD, HPCON};
+use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleA, GetProcAddress};
 
 use crate::frames::Painter;
 
@@ -39,9 +41,14 @@ unsafe extern "system" fn CreatePseudoConsole(
         return E_FAIL;
     };
     std::thread::spawn(move || send_frames(printed, output.into(), Painter::new(rows, columns)));
-    // SAFETY: the caller's arguments are passed on, and the system makes its own copy of the pipe's
-    // handle.
-    unsafe { Console::CreatePseudoConsole(size, input, inlet.as_raw_handle(), 0, made) }
+    type Create = unsafe extern "system" fn(COORD, HANDLE, HANDLE, u32, *mut HPCON) -> i32;
+    // SAFETY: that is the call's signature. The system makes its own copy of the pipe's handle.
+    unsafe {
+        let create: Option<Create> = std::mem::transmute(of_the_system(c"CreatePseudoConsole"));
+        create.map_or(E_FAIL, |create| {
+            create(size, input, inlet.as_raw_handle(), 0, made)
+        })
+    }
 }
 
 /// Wine cannot resize.
@@ -52,8 +59,25 @@ extern "system" fn ResizePseudoConsole(_: HPCON, _: COORD) -> i32 {
 
 #[unsafe(no_mangle)]
 unsafe extern "system" fn ClosePseudoConsole(console: HPCON) {
-    // SAFETY: the caller's argument is passed on.
-    unsafe { Console::ClosePseudoConsole(console) }
+    type Close = unsafe extern "system" fn(HPCON);
+    // SAFETY: that is the call's signature.
+    unsafe {
+        let close: Option<Close> = std::mem::transmute(of_the_system(c"ClosePseudoConsole"));
+        if let Some(close) = close {
+            close(console);
+        }
+    }
+}
+
+/// The linker would bind these names to this library's own functions.
+fn of_the_system(name: &CStr) -> FARPROC {
+    // SAFETY: both names end with a NUL.
+    unsafe {
+        GetProcAddress(
+            GetModuleHandleA(c"kernel32.dll".as_ptr().cast()),
+            name.as_ptr().cast(),
+        )
+    }
 }
 
 fn send_frames(
