@@ -5,133 +5,101 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 
-use super::excerpt::{OutputView, Seen};
-use super::session::ShellSession;
+use super::bookmarks::Bookmarks;
+use super::excerpt::{OutputView, Page, Seen};
+use super::job::Job;
+use super::record::{JobId, JobRecord};
+use super::session::{FolderListener, ShellSession};
+use super::slot::{ShellKey, ShellSlot};
 use super::wait::{WaitOptions, wait};
-use super::{Job, JobId, JobRecord};
-use crate::config::store::{self, Stored};
 use crate::text;
 
-const REMEMBERED_SHELLS: usize = 64;
+/// From this many slots on, the empty ones are dropped.
+const REMEMBERED_SLOTS: usize = 64;
 const REMEMBERED_JOBS: usize = 256;
 /// However small the budget, there is room for some output beside the note on what was left out.
 const SMALLEST_BUDGET: usize = 100;
 
+/// The shells of one chat, and how much of each job's output it has read.
 pub struct ChatShells {
     pub chat: String,
-    pub(super) shells: Mutex<BTreeMap<String, Arc<ShellSlot>>>,
-    pub(super) bookmarks: Arc<Bookmarks>,
+    slots: Mutex<BTreeMap<ShellKey, Arc<ShellSlot>>>,
+    bookmarks: Arc<Bookmarks>,
     seen: Mutex<BTreeMap<JobId, Seen>>,
     /// Jobs that this chat started and has not yet seen end.
-    pub(super) unannounced: Mutex<Vec<Arc<Job>>>,
+    unannounced: Mutex<Vec<Arc<Job>>>,
 }
 
-/// A name that a session can come and go under.
-pub(super) struct ShellSlot {
-    /// Held from the check that the shell is free until its command has started.
-    pub turn: tokio::sync::Mutex<()>,
-    pub session: Mutex<Option<Arc<ShellSession>>>,
-    /// Why the last session ended.
-    pub last_end: Mutex<Option<String>>,
-    pub last_used: Mutex<Instant>,
+/// One shell, as `shell_list` shows it.
+pub struct ShellSummary {
+    pub name: String,
+    pub folder: PathBuf,
+    /// A shell that is not open starts again with its next command.
+    pub is_open: bool,
+    /// The command that it is running.
+    pub running: Option<JobRecord>,
 }
 
-/// Each named shell's last folder, kept across restarts.
-pub(super) struct Bookmarks {
-    file: PathBuf,
-    held: Mutex<Folders>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Folders {
-    shells: BTreeMap<String, PathBuf>,
-}
-
-impl Stored for Folders {
-    const VERSION: u32 = 1;
-}
-
+/// A job's state after a wait, and the part of its output to show.
 pub struct JobReport {
     pub record: JobRecord,
+    /// Whether the command seems to wait for input.
     pub waiting: bool,
     pub body: String,
+    /// Whether `body` ends with the screen of a full-screen program.
     pub is_screen: bool,
+    /// Where the next page starts, if `body` is a page and not the last.
     pub next_offset: Option<u64>,
+    /// Why the log cannot be written.
     pub log_fault: Option<String>,
 }
 
 impl ChatShells {
-    pub(super) fn open(chat: &str, file: PathBuf) -> Self {
-        // A damaged file costs only the folders that the shells start in.
-        let held = Mutex::new(store::read(&file).ok().flatten().unwrap_or_default());
-        let bookmarks = Arc::new(Bookmarks { file, held });
+    /// Does not touch the disk.
+    pub(super) fn new(chat: &str, bookmarks_file: PathBuf) -> Self {
         Self {
             chat: chat.to_owned(),
-            shells: Mutex::default(),
-            bookmarks,
+            slots: Mutex::default(),
+            bookmarks: Arc::new(Bookmarks::new(bookmarks_file)),
             seen: Mutex::default(),
             unannounced: Mutex::default(),
         }
     }
 
-    /// Waits as `watch` says, then reports what is new to this chat, or the log from `offset` on.
+    /// Waits as `options` say, then reports what is new to this chat, or the log from `offset` on.
     pub async fn follow(
         &self,
         job: &Arc<Job>,
         offset: Option<u64>,
-        watch: &WaitOptions<'_>,
+        options: &WaitOptions<'_>,
         budget: usize,
     ) -> JobReport {
-        let seen = || self.seen.lock().get(&job.id).cloned().unwrap_or_default();
-        let waiting = wait(job, &offset.map_or_else(seen, Seen::up_to), watch).await;
-        let view = OutputView::of(job);
-        let screen = view
-            .screen
-            .as_deref()
-            .filter(|_| offset.is_none())
-            .map(|screen| {
-                text::clip(
-                    screen,
-                    budget
-                        .saturating_sub(SMALLEST_BUDGET + 1)
-                        .max(SMALLEST_BUDGET),
-                )
-            });
-        let budget = budget
-            .saturating_sub(screen.as_ref().map_or(0, |screen| screen.len() + 1))
-            .max(SMALLEST_BUDGET);
-        let (mut body, next_offset) = match offset {
-            Some(offset) => view.page(offset, budget),
-            None => (view.start_and_end(view.first_unseen(&seen()), budget), None),
+        let seen = offset.map_or_else(|| self.seen_of(job.id), Seen::up_to);
+        let waiting = wait(job, &seen, options).await;
+
+        let view = OutputView::of(&job.output);
+        let page = match offset {
+            Some(offset) => view.page(offset, budget.max(SMALLEST_BUDGET)),
+            // Another call may have shown more during the wait, so `seen` is looked up again.
+            None => Page {
+                text: unseen_text(&view, &self.seen_of(job.id), budget),
+                next_offset: None,
+            },
         };
-        if let Some(screen) = &screen {
-            body = if body.trim().is_empty() {
-                screen.to_string()
-            } else {
-                format!("{}\n{screen}", body.trim_end())
-            };
-        }
-        if next_offset.is_none() {
-            let mut all_seen = self.seen.lock();
-            all_seen.insert(job.id, view.seen());
-            if all_seen.len() > REMEMBERED_JOBS {
-                all_seen.pop_first();
-            }
+        if page.next_offset.is_none() {
+            self.mark_seen(job.id, view.seen());
         }
         if view.record.end.is_some() {
             self.unannounced.lock().retain(|other| other.id != job.id);
         }
-        let is_screen = screen.is_some();
         JobReport {
             waiting,
-            body,
-            is_screen,
-            next_offset,
-            record: view.record.clone(),
-            log_fault: view.log_fault.clone(),
+            body: page.text,
+            is_screen: offset.is_none() && view.screen.is_some(),
+            next_offset: page.next_offset,
+            record: view.record,
+            log_fault: view.log_fault,
         }
     }
 
@@ -146,130 +114,142 @@ impl ChatShells {
             .collect()
     }
 
-    /// Makes `folder` the one in which the shell `name` runs its next command.
+    /// Makes `folder` the one in which the named shell runs its next command.
     pub fn move_shell(&self, name: &str, folder: &Path) {
-        if self.bookmarks.get(name).is_some() {
+        if self.has_bookmark(name) {
             self.bookmarks.set(name, folder);
         }
     }
 
-    /// The folder of the shell `name`, if it has ever run.
+    /// The folder of the named shell, if it has ever run.
     pub fn folder_of(&self, name: &str) -> Option<PathBuf> {
         self.bookmarks
             .get(name)
-            .or_else(|| Some(self.session(name)?.folder()))
+            .or_else(|| Some(self.named_session(name)?.folder()))
     }
 
-    /// Every shell's name and folder, whether it lives, and the command that it runs.
-    pub fn list(&self) -> Vec<(String, PathBuf, bool, Option<JobRecord>)> {
-        let mut folders = self.bookmarks.held.lock().shells.clone();
-        for (name, session) in self.sessions() {
-            folders.entry(name).or_insert_with(|| session.folder());
+    /// The open shells, and the named ones that can start again, in the order of their names.
+    pub fn list(&self) -> Vec<ShellSummary> {
+        let mut bookmarks = self.bookmarks.all();
+        let mut shells = Vec::new();
+        for slot in self.slots() {
+            let Some(session) = slot.open_session() else {
+                continue;
+            };
+            let bookmark = match &slot.key {
+                ShellKey::Named(name) => bookmarks.remove(name),
+                ShellKey::Ephemeral(_) => None,
+            };
+            shells.push(ShellSummary {
+                name: slot.key.to_string(),
+                folder: bookmark.unwrap_or_else(|| session.folder()),
+                is_open: true,
+                running: session.running().map(|output| output.record()),
+            });
         }
-        let describe = |(name, folder): (String, PathBuf)| {
-            let session = self.session(&name);
-            (
-                name,
-                folder,
-                session.is_some(),
-                session
-                    .and_then(|session| session.running())
-                    .map(|job| job.record()),
-            )
-        };
-        folders.into_iter().map(describe).collect()
+        shells.extend(bookmarks.into_iter().map(|(name, folder)| ShellSummary {
+            name,
+            folder,
+            is_open: false,
+            running: None,
+        }));
+        shells.sort_by(|one, other| one.name.cmp(&other.name));
+        shells
     }
 
     /// Whether a command, or something that one left behind, is running.
     pub fn is_at_work(&self) -> bool {
-        self.sessions()
+        self.open_sessions()
             .iter()
-            .any(|(_, session)| session.running().is_some() || session.has_background_processes())
+            .any(|session| session.running().is_some() || session.has_background_processes())
     }
 
-    pub(super) fn shell(&self, name: &str) -> Arc<ShellSlot> {
-        let mut shells = self.shells.lock();
-        if shells.len() >= REMEMBERED_SHELLS {
-            shells.retain(|_, shell| Arc::strong_count(shell) > 1 || shell.living().is_some());
+    /// The slot for `key`, which is made if there is none.
+    pub(super) fn slot(&self, key: ShellKey) -> Arc<ShellSlot> {
+        let mut slots = self.slots.lock();
+        if slots.len() >= REMEMBERED_SLOTS {
+            slots.retain(|_, slot| Arc::strong_count(slot) > 1 || slot.open_session().is_some());
         }
-        let new = || ShellSlot {
-            turn: tokio::sync::Mutex::default(),
-            session: Mutex::default(),
-            last_end: Mutex::default(),
-            last_used: Mutex::new(Instant::now()),
-        };
-        shells
-            .entry(name.to_owned())
-            .or_insert_with(|| Arc::new(new()))
+        slots
+            .entry(key)
+            .or_insert_with_key(|key| Arc::new(ShellSlot::new(key.clone())))
             .clone()
     }
 
-    pub(super) fn session(&self, name: &str) -> Option<Arc<ShellSession>> {
-        self.shells.lock().get(name)?.living()
+    pub(super) fn slots(&self) -> Vec<Arc<ShellSlot>> {
+        self.slots.lock().values().cloned().collect()
     }
 
-    pub(super) fn sessions(&self) -> Vec<(String, Arc<ShellSession>)> {
-        self.shells
-            .lock()
+    pub(super) fn open_sessions(&self) -> Vec<Arc<ShellSession>> {
+        let slots = self.slots();
+        slots
             .iter()
-            .filter_map(|(name, shell)| Some((name.clone(), shell.living()?)))
+            .filter_map(|slot| slot.open_session())
             .collect()
     }
+
+    pub(super) fn named_session(&self, name: &str) -> Option<Arc<ShellSession>> {
+        let key = ShellKey::Named(name.to_owned());
+        self.slots.lock().get(&key)?.open_session()
+    }
+
+    /// Whether a shell of this name has run, perhaps before a restart.
+    pub(super) fn has_bookmark(&self, name: &str) -> bool {
+        self.bookmarks.get(name).is_some()
+    }
+
+    /// What keeps a shell's bookmark up to date. An ephemeral shell has none.
+    pub(super) fn folder_listener(&self, key: &ShellKey) -> FolderListener {
+        let ShellKey::Named(name) = key.clone() else {
+            return Arc::new(|_: &Path| {});
+        };
+        let bookmarks = self.bookmarks.clone();
+        Arc::new(move |folder: &Path| bookmarks.set(&name, folder))
+    }
+
+    /// Has [`Self::take_finished`] report the end of `job`, unless a result shows it first.
+    pub(super) fn announce_when_ended(&self, job: Arc<Job>) {
+        self.unannounced.lock().push(job);
+    }
+
+    fn seen_of(&self, job: JobId) -> Seen {
+        self.seen.lock().get(&job).cloned().unwrap_or_default()
+    }
+
+    fn mark_seen(&self, job: JobId, seen: Seen) {
+        let mut by_job = self.seen.lock();
+        by_job.insert(job, seen);
+        if by_job.len() > REMEMBERED_JOBS {
+            by_job.pop_first();
+        }
+    }
 }
 
-impl ShellSlot {
-    /// Takes `session` on until it ends, and gives why the one before it ended.
-    pub fn host(self: &Arc<Self>, session: Arc<ShellSession>) -> Option<String> {
-        let last = self.session.lock().replace(session.clone());
-        let shell = self.clone();
-        // An ended session still holds its terminal and pipes.
-        tokio::spawn(async move {
-            session.ended().await;
-            *shell.last_end.lock() = session.why_ended();
-            shell
-                .session
-                .lock()
-                .take_if(|current| Arc::ptr_eq(current, &session));
-        });
-        last.and_then(|last| last.why_ended())
-            .or_else(|| self.last_end.lock().take())
-    }
-
-    pub fn living(&self) -> Option<Arc<ShellSession>> {
-        self.session
-            .lock()
-            .clone()
-            .filter(|session| session.why_ended().is_none())
+/// The output after `seen`, then the screen of a full-screen program, which gets the budget first.
+fn unseen_text(view: &OutputView<'_>, seen: &Seen, budget: usize) -> String {
+    let from = view.first_unseen(seen);
+    let budget_less = |used: usize| budget.saturating_sub(used).max(SMALLEST_BUDGET);
+    let Some(screen) = &view.screen else {
+        return view.start_and_end(from, budget_less(0));
+    };
+    let screen = text::clip(screen, budget_less(SMALLEST_BUDGET + 1));
+    let printed = view.start_and_end(from, budget_less(screen.len() + 1));
+    if printed.trim().is_empty() {
+        screen.into_owned()
+    } else {
+        format!("{}\n{screen}", printed.trim_end())
     }
 }
 
-impl Bookmarks {
-    pub fn get(&self, name: &str) -> Option<PathBuf> {
-        self.held.lock().shells.get(name).cloned()
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    pub fn set(&self, name: &str, folder: &Path) {
-        let mut held = self.held.lock();
-        if held
-            .shells
-            .insert(name.to_owned(), folder.to_owned())
-            .as_deref()
-            == Some(folder)
-        {
-            return;
-        }
-        let mut others = held
-            .shells
-            .keys()
-            .filter(|other| *other != name && *other != super::MAIN);
-        if let Some(forgotten) = others
-            .next()
-            .cloned()
-            .filter(|_| held.shells.len() > REMEMBERED_SHELLS)
-        {
-            held.shells.remove(&forgotten);
-        }
-        // On a full disk the shell goes on, and only a restart would forget its folder.
-        let _ = store::write(&self.file, &*held);
+    #[test]
+    fn no_name_reaches_the_slot_of_an_ephemeral_shell() {
+        let chat_shells = ChatShells::new("chat", PathBuf::new());
+        let ephemeral = chat_shells.slot(ShellKey::Ephemeral(JobId(7)));
+        let named = chat_shells.slot(ShellKey::Named(ephemeral.key.to_string()));
+        assert!(!Arc::ptr_eq(&ephemeral, &named));
     }
 }

@@ -1,6 +1,7 @@
 //! How each shell is started, and the lines that make it run a command.
 
-use std::ffi::OsString;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -8,13 +9,45 @@ use std::time::Duration;
 use etcetera::BaseStrategy;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 
-use super::JobId;
-use crate::failure::{Result, fail, failure};
+use super::record::JobId;
+use crate::failure::{Result, fail};
 
+/// The shells that can be used on this system, in words.
+const SUPPORTED: &str = if cfg!(windows) {
+    "PowerShell"
+} else {
+    "bash, zsh or PowerShell"
+};
+/// PowerShell has no job control. Under bash's it leads the terminal, and Ctrl-C spares the sandbox
+/// above it.
+const JOB_CONTROL_WRAPPER: [&str; 6] = [
+    "bash",
+    "--norc",
+    "--noediting",
+    "-ic",
+    "\"$@\"; exit $? 2>/dev/null",
+    "bash",
+];
+const POWERSHELL_ARGUMENTS: [&str; 5] = [
+    "-NoLogo",
+    "-NoProfile",
+    "-NoExit",
+    "-Command",
+    ". ([scriptblock]::Create([IO.File]::ReadAllText($env:LONGARM_SCRATCH + '/init.ps1')))",
+];
+
+/// A shell program that is installed, and that Longarm knows how to drive.
 #[derive(Clone, Debug)]
 pub struct Program {
     pub path: PathBuf,
     dialect: Dialect,
+}
+
+/// Longarm's own start-up script for a shell, which in turn reads the owner's start-up files.
+pub struct InitScript {
+    /// Its name in the scratch folder.
+    pub file_name: &'static str,
+    pub text: &'static str,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,141 +58,122 @@ enum Dialect {
 }
 
 impl Program {
-    /// The shell that the owner chose. Else PowerShell on Windows; elsewhere their own, if it is bash or zsh; else bash.
+    /// The shell that the owner chose, or else the default one.
     pub fn find(chosen: Option<&Path>) -> Result<Self> {
-        let is_usual = |own: &PathBuf| {
-            matches!(dialect_of(own), Some(Dialect::Bash | Dialect::Zsh)) && own.is_file()
-        };
-        let (own, usual, kinds) = match cfg!(windows) {
-            true => (which::which("pwsh").ok(), "powershell", "PowerShell"),
-            false => (
-                std::env::var_os("SHELL")
-                    .map(PathBuf::from)
-                    .filter(is_usual),
-                "bash",
-                "bash, zsh or PowerShell",
-            ),
-        };
-        let wanted = chosen
-            .map(Path::to_owned)
-            .or(own)
-            .unwrap_or_else(|| usual.into());
-        let remedy = format!("The owner can name {kinds} with --shell.");
-        let path = which::which(&wanted).map_err(|_| {
-            failure!(
+        let wanted = chosen.map_or_else(default_shell, Path::to_owned);
+        let remedy = format!("The owner can name {SUPPORTED} with --shell.");
+        let Ok(path) = which::which(&wanted) else {
+            fail!(
                 Unavailable,
                 "the shell {} is missing or cannot be run. {remedy}",
                 wanted.display()
-            )
-        })?;
-        match dialect_of(&path).filter(|dialect| cfg!(unix) || *dialect == Dialect::PowerShell) {
-            Some(dialect) => Ok(Self { path, dialect }),
-            None => fail!(Unavailable, "{} is not {kinds}. {remedy}", path.display()),
+            );
+        };
+        match dialect_of(&path) {
+            Some(dialect) if cfg!(unix) || dialect == Dialect::PowerShell => {
+                Ok(Self { path, dialect })
+            }
+            _ => fail!(
+                Unavailable,
+                "{} is not {SUPPORTED}. {remedy}",
+                path.display()
+            ),
         }
     }
 
-    /// For its start-up files and all.
+    /// How long the shell may take to start, with its start-up files.
     pub fn startup_limit(&self) -> Duration {
-        Duration::from_secs(if self.dialect == Dialect::PowerShell {
-            20
-        } else {
-            6
-        })
+        match self.dialect {
+            Dialect::Bash | Dialect::Zsh => Duration::from_secs(6),
+            Dialect::PowerShell => Duration::from_secs(20),
+        }
     }
 
-    /// Whether the shell itself asks where the cursor is, even between commands, and waits for the answer.
-    pub fn asks_the_terminal(&self) -> bool {
+    /// Whether the shell itself asks where the cursor is, even between commands, and waits for the
+    /// answer.
+    pub fn queries_terminal(&self) -> bool {
         self.dialect == Dialect::PowerShell
     }
 
     /// What the shell makes on its first run, and could not make from inside a sandbox.
     pub fn own_folders(&self) -> Vec<PathBuf> {
+        if self.dialect != Dialect::PowerShell {
+            return Vec::new();
+        }
         let Ok(base) = etcetera::base_strategy::Xdg::new() else {
             return Vec::new();
         };
-        let folders = [
+        vec![
             base.cache_dir().join("powershell"),
             base.config_dir().join("powershell"),
             base.data_dir().join("powershell/Modules"),
-        ];
-        if self.dialect == Dialect::PowerShell {
-            folders.into()
-        } else {
-            Vec::new()
-        }
+        ]
     }
 
-    /// The start-up file's name in the scratch folder, and its text.
-    pub fn startup_file(&self) -> (&'static str, &'static str) {
+    pub fn init_script(&self) -> InitScript {
         match self.dialect {
-            Dialect::Bash => (
-                "bashrc",
-                concat!(include_str!("init/common.sh"), include_str!("init/bash.sh")),
-            ),
-            Dialect::Zsh => (
-                ".zshenv",
-                concat!(include_str!("init/common.sh"), include_str!("init/zsh.zsh")),
-            ),
-            Dialect::PowerShell => ("init.ps1", include_str!("init/powershell.ps1")),
+            Dialect::Bash => InitScript {
+                file_name: "bashrc",
+                text: concat!(include_str!("init/common.sh"), include_str!("init/bash.sh")),
+            },
+            Dialect::Zsh => InitScript {
+                file_name: ".zshenv",
+                text: concat!(include_str!("init/common.sh"), include_str!("init/zsh.zsh")),
+            },
+            Dialect::PowerShell => InitScript {
+                file_name: "init.ps1",
+                text: include_str!("init/powershell.ps1"),
+            },
         }
     }
 
+    /// `scratch` is the scratch folder as the shell sees it.
     pub fn command_line(&self, scratch: &Path) -> Vec<OsString> {
-        let program = self.path.clone().into();
+        let program = OsString::from(&self.path);
         match self.dialect {
-            Dialect::Bash => {
-                vec![
-                    program,
-                    "--noediting".into(),
-                    "--rcfile".into(),
-                    scratch.join("bashrc").into(),
-                    "-i".into(),
-                ]
-            }
+            Dialect::Bash => vec![
+                program,
+                "--noediting".into(),
+                "--rcfile".into(),
+                scratch.join(self.init_script().file_name).into(),
+                "-i".into(),
+            ],
             Dialect::Zsh => vec![program, "-i".into()],
             Dialect::PowerShell => {
-                // PowerShell has no job control. Under bash's it leads the terminal, and Ctrl-C spares the sandbox above.
-                let leader = [
-                    "bash",
-                    "--norc",
-                    "--noediting",
-                    "-ic",
-                    "\"$@\"; exit $? 2>/dev/null",
-                    "bash",
-                ];
-                let read = ". ([scriptblock]::Create([IO.File]::ReadAllText($env:LONGARM_SCRATCH + '/init.ps1')))";
-                let arguments =
-                    ["-NoLogo", "-NoProfile", "-NoExit", "-Command", read].map(OsString::from);
-                leader
-                    .map(OsString::from)
-                    .into_iter()
-                    .filter(|_| cfg!(unix))
-                    .chain([program])
-                    .chain(arguments)
-                    .collect()
+                let mut command_line = Vec::new();
+                if cfg!(unix) {
+                    command_line.extend(JOB_CONTROL_WRAPPER.map(OsString::from));
+                }
+                command_line.push(program);
+                command_line.extend(POWERSHELL_ARGUMENTS.map(OsString::from));
+                command_line
             }
         }
     }
 
-    /// The variables that lead the shell to its start-up file. `owners` is the owner's `ZDOTDIR`.
-    pub fn variables(
-        &self,
-        scratch: &Path,
-        owners: Option<&OsString>,
-    ) -> Vec<(&'static str, OsString)> {
+    /// Adds the variables that lead the shell to its init script, or keep it quiet.
+    pub fn add_variables(&self, environment: &mut BTreeMap<OsString, OsString>, scratch: &Path) {
         match self.dialect {
-            Dialect::Bash => vec![("BASH_SILENCE_DEPRECATION_WARNING", "1".into())],
-            Dialect::Zsh => vec![
-                ("ZDOTDIR", scratch.into()),
-                ("LONGARM_ZDOTDIR", owners.cloned().unwrap_or_default()),
-            ],
-            Dialect::PowerShell => vec![("POWERSHELL_UPDATECHECK", "Off".into())],
+            Dialect::Bash => {
+                environment.insert("BASH_SILENCE_DEPRECATION_WARNING".into(), "1".into());
+            }
+            Dialect::Zsh => {
+                // The init script puts the owner's value back.
+                let owners = environment.insert("ZDOTDIR".into(), scratch.into());
+                environment.insert("LONGARM_ZDOTDIR".into(), owners.unwrap_or_default());
+            }
+            Dialect::PowerShell => {
+                environment.insert("POWERSHELL_UPDATECHECK".into(), "Off".into());
+            }
         }
     }
 
-    /// Runs the command file at top level, on the terminal, after moving to `folder`.
-    pub fn run_order(&self, job: JobId, folder: Option<&Path>) -> String {
-        let folder = folder.map_or(&[][..], |folder| folder.as_os_str().as_encoded_bytes());
+    /// The input that moves to `folder` and runs the command file at top level, on the terminal.
+    pub fn run_instruction(&self, job: JobId, folder: Option<&Path>) -> String {
+        // To the shell, an empty folder means to stay where it is.
+        let folder = folder
+            .map_or(OsStr::new(""), Path::as_os_str)
+            .as_encoded_bytes();
         let run = match self.dialect {
             Dialect::Bash => r#"\builtin . "$__longarm_dir/command""#,
             // Sourcing would let a killed job take zsh with it.
@@ -168,26 +182,40 @@ impl Program {
                 return format!("{job} {}\n", percent_encode(folder, NON_ALPHANUMERIC));
             }
         };
-        let (folder, terminal) = (quote(folder), r#"0<>"$__longarm_tty" 1>&0 2>&0"#);
+        let folder = quote(folder);
+        let on_terminal = r#"0<>"$__longarm_tty" 1>&0 2>&0"#;
         format!(
-            " __longarm_begin {job} {folder} && {run} {terminal}; __longarm_end $? {job}\n{}",
-            self.end_order(job)
+            " __longarm_begin {job} {folder} && {run} {on_terminal}; __longarm_end $? {job}\n{}",
+            self.end_instruction(job)
         )
     }
 
-    /// Reports the end of a job. On a line of its own it survives an interrupt, whatever became of the prompt hooks.
-    pub fn end_order(&self, job: JobId) -> String {
+    /// The input that reports the end of `job`. On a line of its own it survives an interrupt,
+    /// whatever became of the prompt hooks.
+    pub fn end_instruction(&self, job: JobId) -> String {
         match self.dialect {
             // zsh restores its options when a function returns, so they are reset out here.
-            Dialect::Bash | Dialect::Zsh => {
-                format!(
-                    " __longarm_end $? {job}; \\builtin set +euvx +o pipefail; __longarm_mark idle\n"
-                )
-            }
+            Dialect::Bash | Dialect::Zsh => format!(
+                " __longarm_end $? {job}; \\builtin set +euvx +o pipefail; __longarm_mark idle\n"
+            ),
             // Its host always comes back for the next command.
             Dialect::PowerShell => String::new(),
         }
     }
+}
+
+/// PowerShell on Windows. Elsewhere the owner's own shell if it is bash or zsh, and otherwise bash.
+fn default_shell() -> PathBuf {
+    if cfg!(windows) {
+        return which::which("pwsh").unwrap_or_else(|_| "powershell".into());
+    }
+    if let Some(own) = std::env::var_os("SHELL").map(PathBuf::from)
+        && matches!(dialect_of(&own), Some(Dialect::Bash | Dialect::Zsh))
+        && own.is_file()
+    {
+        return own;
+    }
+    "bash".into()
 }
 
 fn dialect_of(path: &Path) -> Option<Dialect> {
@@ -201,10 +229,10 @@ fn dialect_of(path: &Path) -> Option<Dialect> {
 
 /// Any bytes as one word, in a form that no locale or option reads differently.
 fn quote(bytes: &[u8]) -> String {
-    let escaped = bytes.iter().fold(String::new(), |mut word, byte| {
+    let mut escaped = String::new();
+    for byte in bytes {
         // Writing to a string cannot fail.
-        let _ = write!(word, "\\x{byte:02x}");
-        word
-    });
+        let _ = write!(escaped, "\\x{byte:02x}");
+    }
     format!("$'{escaped}'")
 }

@@ -1,9 +1,14 @@
-//! Choosing what to show of a job's output: what is new, within a budget, with the call that gets the rest.
+//! Choosing what to show of a job's output: what is new, within a budget, with the call that gets
+//! the rest.
 
-use super::job::{Job, JobRecord};
+use super::log::Chunk;
+use super::output::JobOutput;
+use super::record::JobRecord;
 
 /// Room for one note about what was left out.
 const NOTE_ROOM: usize = 80;
+/// The most bytes that one character takes.
+const LONGEST_CHARACTER: usize = 4;
 
 /// How far a chat has read.
 #[derive(Clone, Default)]
@@ -13,19 +18,24 @@ pub struct Seen {
     open: String,
 }
 
-impl Job {
-    pub fn output_length(&self) -> u64 {
-        OutputView::of(self).len()
-    }
+/// A job's output and record at one moment.
+pub struct OutputView<'a> {
+    output: &'a JobOutput,
+    /// How many bytes are final.
+    pub settled: u64,
+    /// The text after those, which may still be redrawn.
+    open: String,
+    /// The screen of a full-screen program.
+    pub screen: Option<String>,
+    pub record: JobRecord,
+    pub log_fault: Option<String>,
+}
 
-    /// The screen of a full-screen program, or else the end of the output. It counts as shown to no chat.
-    pub fn latest_output(&self, budget: usize) -> String {
-        let view = OutputView::of(self);
-        view.screen.clone().unwrap_or_else(|| {
-            view.page(view.len().saturating_sub(budget as u64), budget)
-                .0
-        })
-    }
+/// A part of the output, with notes on what it leaves out.
+pub struct Page {
+    pub text: String,
+    /// Where the next page starts, unless this is the last.
+    pub next_offset: Option<u64>,
 }
 
 impl Seen {
@@ -37,30 +47,16 @@ impl Seen {
     }
 }
 
-/// A job at one moment.
-pub struct OutputView<'a> {
-    job: &'a Job,
-    settled: u64,
-    open: String,
-    pub screen: Option<String>,
-    pub record: JobRecord,
-    pub log_fault: Option<String>,
-}
-
 impl<'a> OutputView<'a> {
-    pub fn of(job: &'a Job) -> Self {
-        let state = job.state.lock();
-        let (settled, open, screen) = (
-            state.log.len(),
-            state.terminal.open_text(),
-            state.terminal.screen(),
-        );
+    pub fn of(output: &'a JobOutput) -> Self {
+        // The record's end is set under this lock too, so a view with an end has all the output.
+        let state = output.state.lock();
         Self {
-            job,
-            settled,
-            open,
-            screen,
-            record: state.record.clone(),
+            output,
+            settled: state.log.len(),
+            open: state.terminal.open_text(),
+            screen: state.terminal.screen(),
+            record: output.record(),
             log_fault: state.log.fault.clone(),
         }
     }
@@ -69,10 +65,7 @@ impl<'a> OutputView<'a> {
         self.settled + self.open.len() as u64
     }
 
-    pub fn settled(&self) -> u64 {
-        self.settled
-    }
-
+    /// What a chat has seen once it is shown this view to its end.
     pub fn seen(&self) -> Seen {
         Seen {
             settled: self.settled,
@@ -80,129 +73,118 @@ impl<'a> OutputView<'a> {
         }
     }
 
-    /// Where the news starts: after what was shown, or at the first line that has been redrawn since.
+    /// The offset after what was shown, or that of the first line that has been redrawn since.
     pub fn first_unseen(&self, seen: &Seen) -> u64 {
-        let (start, now) = self.read(seen.settled, seen.open.len());
-        if start > seen.settled {
+        let now = self.read(seen.settled, seen.open.len());
+        if now.start > seen.settled {
             return seen.settled;
         }
-        let same = now
-            .iter()
-            .zip(seen.open.as_bytes())
-            .take_while(|(new, old)| new == old)
-            .count();
-        let line_start = || memchr::memrchr(b'\n', &now[..same]).map_or(0, |end| end + 1);
-        start
-            + if same == seen.open.len() {
-                same
-            } else {
-                line_start()
-            } as u64
+        let pairs = now.bytes.iter().zip(seen.open.as_bytes());
+        let unchanged = pairs.take_while(|(new, old)| new == old).count();
+        if unchanged == seen.open.len() {
+            return now.start + unchanged as u64;
+        }
+        let line_end = memchr::memrchr(b'\n', &now.bytes[..unchanged]);
+        now.start + line_end.map_or(0, |end| end as u64 + 1)
     }
 
     /// As [`super::log::Log::read`], going on into the text that may still change.
-    pub fn read(&self, from: u64, limit: usize) -> (u64, Vec<u8>) {
-        let (start, mut bytes) = if from < self.settled {
-            self.job.state.lock().log.read(from, limit)
+    pub fn read(&self, from: u64, limit: usize) -> Chunk {
+        let mut chunk = if from < self.settled {
+            self.output.state.lock().log.read(from, limit)
         } else {
-            (from, Vec::new())
+            Chunk::empty_at(from)
         };
-        bytes.truncate(usize::try_from(self.settled.saturating_sub(start)).unwrap_or(usize::MAX));
-        let in_open = (start + bytes.len() as u64).checked_sub(self.settled);
-        if let Some(rest) =
-            in_open.and_then(|offset| self.open.as_bytes().get(usize::try_from(offset).ok()?..))
-        {
-            bytes.extend_from_slice(&rest[..rest.len().min(limit - bytes.len())]);
-        }
-        (start, bytes)
+        // The log may have grown since this view was taken.
+        let in_view = self.settled.saturating_sub(chunk.start);
+        chunk
+            .bytes
+            .truncate(usize::try_from(in_view).unwrap_or(usize::MAX));
+        chunk.continue_with(self.open.as_bytes(), self.settled, limit);
+        chunk
     }
 
-    /// The output from `from` on. If that is over `budget`: its start, and more of its end, where failures are.
+    /// The output from `from` on. If that is over `budget`: its start, and more of its end, where
+    /// failures are.
     pub fn start_and_end(&self, from: u64, budget: usize) -> String {
-        let (start, mut head) = self.read(from, budget);
-        if start == from && start + head.len() as u64 >= self.len() {
-            return String::from_utf8_lossy(&head).into_owned();
+        let mut first = self.read(from, budget);
+        let has_start = first.start == from;
+        if has_start && first.end() >= self.len() {
+            return String::from_utf8_lossy(&first.bytes).into_owned();
         }
         let room = budget.saturating_sub(NOTE_ROOM);
-        head.truncate(if start == from { room / 4 } else { 0 });
-        let head = whole_start(&head);
-        let gap = from + head.len() as u64;
-        let (tail_start, tail) = self.read(
-            self.len()
-                .saturating_sub((room - head.len()) as u64)
-                .max(gap),
-            room,
-        );
-        let skipped = cut_start(&tail);
-        let note = format!(
-            "[… {} bytes left out; shell_poll id={} offset={gap} …]",
-            tail_start + skipped as u64 - gap,
-            self.job.id
-        );
+        first.bytes.truncate(if has_start { room / 4 } else { 0 });
+        let head = trim_ragged_end(&first.bytes);
+        let gap_start = from + head.len() as u64;
+
+        let tail_start = self.len().saturating_sub((room - head.len()) as u64);
+        let last = self.read(tail_start.max(gap_start), room);
+        let skipped = ragged_start_length(&last.bytes);
+        let gap_length = last.start + skipped as u64 - gap_start;
+        let tail = String::from_utf8_lossy(&last.bytes[skipped..]);
         format!(
-            "{}{note}\n{}",
+            "{}[… {gap_length} bytes left out; shell_poll id={} offset={gap_start} …]\n{tail}",
             on_its_own_lines(head),
-            String::from_utf8_lossy(&tail[skipped..])
+            self.output.id
         )
     }
 
-    /// Up to `budget` of the output from `offset` on, and the offset of the next page, if there is one.
-    pub fn page(&self, offset: u64, budget: usize) -> (String, Option<u64>) {
-        let (start, mut bytes) = self.read(offset, budget);
-        let mut page = String::new();
-        if start > offset {
-            page = format!(
-                "[… {} bytes from here on were not kept …]\n",
-                start - offset
-            );
+    /// Up to `budget` of the output from `offset` on.
+    pub fn page(&self, offset: u64, budget: usize) -> Page {
+        let mut chunk = self.read(offset, budget);
+        let mut text = match chunk.start.saturating_sub(offset) {
+            0 => String::new(),
+            lost => format!("[… {lost} bytes from here on were not kept …]\n"),
+        };
+        let skipped = split_character_length(&chunk.bytes);
+        if chunk.end() >= self.len() && text.len() + chunk.bytes.len() <= budget {
+            text += &String::from_utf8_lossy(&chunk.bytes[skipped..]);
+            return Page {
+                text,
+                next_offset: None,
+            };
         }
-        let skipped = bytes
-            .iter()
-            .take_while(|byte| is_continuation(**byte))
-            .count();
-        if start + bytes.len() as u64 >= self.len() && page.len() + bytes.len() <= budget {
-            return (page + &String::from_utf8_lossy(&bytes[skipped..]), None);
-        }
-        bytes.truncate(
-            budget
-                .saturating_sub(NOTE_ROOM + page.len())
-                .max(skipped + 4),
-        );
-        let shown = whole_start(&bytes[skipped..]);
-        let next = start + (skipped + shown.len()) as u64;
-        let note = format!(
+        // A page has at least one character, so that paging ends.
+        let room = budget.saturating_sub(NOTE_ROOM + text.len());
+        chunk.bytes.truncate(room.max(skipped + LONGEST_CHARACTER));
+        let shown = trim_ragged_end(&chunk.bytes[skipped..]);
+        let next = chunk.start + (skipped + shown.len()) as u64;
+        text += &on_its_own_lines(shown);
+        text += &format!(
             "[… {} more bytes; shell_poll id={} offset={next} …]",
             self.len() - next,
-            self.job.id
+            self.output.id
         );
-        (
-            format!("{page}{}{note}", on_its_own_lines(shown)),
-            Some(next),
-        )
+        Page {
+            text,
+            next_offset: Some(next),
+        }
     }
 }
 
 /// `bytes` up to its last line end if that is near, else up to its last whole character.
-fn whole_start(bytes: &[u8]) -> &str {
+fn trim_ragged_end(bytes: &[u8]) -> &str {
     let text = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-    text.rfind('\n')
-        .filter(|end| *end >= text.len() / 2)
-        .map_or(text, |end| &text[..=end])
+    match text.rfind('\n') {
+        Some(end) if end >= text.len() / 2 => &text[..=end],
+        _ => text,
+    }
 }
 
 /// How much of `bytes` to skip to reach a line start if that is near, else a whole character.
-fn cut_start(bytes: &[u8]) -> usize {
-    let line_start = memchr::memchr(b'\n', &bytes[..bytes.len() / 2]).map(|end| end + 1);
-    line_start.unwrap_or_else(|| {
-        bytes
-            .iter()
-            .take_while(|byte| is_continuation(**byte))
-            .count()
-    })
+fn ragged_start_length(bytes: &[u8]) -> usize {
+    match memchr::memchr(b'\n', &bytes[..bytes.len() / 2]) {
+        Some(end) => end + 1,
+        None => split_character_length(bytes),
+    }
 }
 
-fn is_continuation(byte: u8) -> bool {
-    byte & 0xc0 == 0x80
+/// How many of the first `bytes` are the rest of a character that began before them.
+fn split_character_length(bytes: &[u8]) -> usize {
+    bytes
+        .iter()
+        .take_while(|byte| **byte & 0xc0 == 0x80)
+        .count()
 }
 
 fn on_its_own_lines(text: &str) -> String {

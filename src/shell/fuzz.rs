@@ -1,13 +1,36 @@
-//! A terminal's output. Its markers, text and screen do not depend on how it is split, which the first byte says.
+//! Fuzzes the reading of a terminal's output, which must not depend on how the output is split.
 
 use super::markers::{Marker, Piece, Scanner};
 use super::terminal::Terminal;
 
-fn play<'a>(
-    mut terminal: Terminal,
-    reads: impl Iterator<Item = &'a [u8]>,
-) -> (Vec<Marker>, Option<String>, String) {
-    let (mut scanner, mut markers) = (Scanner::new("nonce"), Vec::new());
+#[derive(Debug, PartialEq)]
+struct Played {
+    markers: Vec<Marker>,
+    screen: Option<String>,
+    text: String,
+}
+
+/// The first byte chooses the kind of terminal and the size of the reads. The rest is the output.
+pub fn fuzz_markers(input: &[u8]) {
+    let Some((&first, stream)) = input.split_first() else {
+        return;
+    };
+    let new_terminal = if first < 0xf0 {
+        Terminal::new
+    } else {
+        Terminal::with_grid
+    };
+    let read_size = usize::from(first % 16) + 1;
+    let whole = play(new_terminal(), [stream].into_iter());
+    assert_eq!(play(new_terminal(), stream.chunks(read_size)), whole);
+
+    let is_stray_control = |character: char| character.is_control() && !"\n\t".contains(character);
+    assert!(!whole.text.contains(is_stray_control));
+}
+
+fn play<'a>(mut terminal: Terminal, reads: impl Iterator<Item = &'a [u8]>) -> Played {
+    let mut scanner = Scanner::new("nonce");
+    let mut markers = Vec::new();
     for read in reads {
         scanner.scan(read, |piece| match piece {
             Piece::Output(bytes) => terminal.feed(bytes),
@@ -16,26 +39,9 @@ fn play<'a>(
     }
     let screen = terminal.screen();
     terminal.finish();
-    (markers, screen, std::mem::take(terminal.settled()))
-}
-
-pub fn fuzz_markers(input: &[u8]) {
-    let Some((&first, stream)) = input.split_first() else {
-        return;
-    };
-    let new = if first < 0xf0 {
-        Terminal::new
-    } else {
-        Terminal::with_grid
-    };
-    let whole = play(new(), [stream].into_iter());
-    assert_eq!(
-        play(new(), stream.chunks(usize::from(first % 16) + 1)),
-        whole
-    );
-    assert!(
-        !whole
-            .2
-            .contains(|character: char| character.is_control() && !"\n\t".contains(character))
-    );
+    Played {
+        markers,
+        screen,
+        text: std::mem::take(terminal.settled()),
+    }
 }

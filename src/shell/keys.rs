@@ -1,6 +1,7 @@
 //! The bytes that a terminal sends for text and named keys.
 
-use crate::failure::{Result, fail};
+use super::terminal::CursorKeys;
+use crate::failure::{Failure, Result, failure};
 use crate::text;
 
 /// Cursor keys are given by their last letter, since their start depends on the terminal's mode.
@@ -39,54 +40,61 @@ const KEYS: [(&str, &str); 24] = [
     ("f12", "\x1b[24~"),
 ];
 
-pub fn encode(text: &str, keys: &[String], application_cursor: bool) -> Result<Vec<u8>> {
+/// `text`, with Enter for each line end, and then `keys`.
+pub fn encode(text: &str, keys: &[String], cursor_keys: CursorKeys) -> Result<Vec<u8>> {
     let mut typed = text.replace("\r\n", "\r").replace('\n', "\r");
     for key in keys {
-        typed += &encode_key(key, application_cursor)?;
+        typed += &encode_key(key, cursor_keys)?;
     }
     Ok(typed.into_bytes())
 }
 
-fn encode_key(key: &str, application_cursor: bool) -> Result<String> {
+fn encode_key(key: &str, cursor_keys: CursorKeys) -> Result<String> {
     if key.chars().count() == 1 {
         return Ok(key.to_owned());
     }
-    let name = key
-        .to_lowercase()
-        .replace(['+', '_', ' '], "-")
-        .replace("page-", "page")
-        .replace("arrow", "");
+    let name = normalize(key);
     if let Some((_, letter)) = CURSOR_KEYS.iter().find(|(known, _)| *known == name) {
-        return Ok(format!(
-            "\x1b{}{letter}",
-            if application_cursor { 'O' } else { '[' }
-        ));
+        return Ok(match cursor_keys {
+            CursorKeys::Normal => format!("\x1b[{letter}"),
+            CursorKeys::Application => format!("\x1bO{letter}"),
+        });
     }
     if let Some((_, sequence)) = KEYS.iter().find(|(known, _)| *known == name) {
         return Ok((*sequence).to_owned());
     }
-    match name
-        .split_once('-')
-        .map(|(modifier, rest)| (modifier, rest.as_bytes()))
-    {
-        Some(("ctrl", &[letter @ (b'a'..=b'z' | b'['..=b'^')])) => {
-            Ok(char::from(letter & 0x1f).to_string())
-        }
-        Some(("alt", &[letter])) => Ok(format!("\x1b{}", char::from(letter))),
-        _ => {
-            let names = || {
-                CURSOR_KEYS
-                    .iter()
-                    .map(|key| key.0)
-                    .chain(KEYS.iter().map(|key| key.0))
-            };
-            fail!(
-                InvalidArgument,
-                "unknown key `{}`, so nothing was sent.{} The keys are ctrl-<letter>, alt-<letter>, any one character, {}.",
-                text::clip(key, 40),
-                text::suggestion(&name, names()),
-                names().collect::<Vec<_>>().join(", ")
-            )
-        }
+    encode_with_modifier(&name).ok_or_else(|| unknown_key(key, &name))
+}
+
+/// Spells names such as `Ctrl+C`, `page_up` and `ArrowLeft` as the tables do.
+fn normalize(key: &str) -> String {
+    key.to_lowercase()
+        .replace(['+', '_', ' '], "-")
+        .replace("page-", "page")
+        .replace("arrow", "")
+}
+
+fn encode_with_modifier(name: &str) -> Option<String> {
+    let (modifier, rest) = name.split_once('-')?;
+    let &[letter] = rest.as_bytes() else {
+        return None;
+    };
+    match (modifier, letter) {
+        ("ctrl", b'a'..=b'z' | b'['..=b'^') => Some(char::from(letter & 0x1f).to_string()),
+        ("alt", _) => Some(format!("\x1b{}", char::from(letter))),
+        _ => None,
     }
+}
+
+fn unknown_key(key: &str, normalized: &str) -> Failure {
+    let mut names: Vec<&str> = CURSOR_KEYS.iter().map(|(name, _)| *name).collect();
+    names.extend(KEYS.iter().map(|(name, _)| *name));
+    failure!(
+        InvalidArgument,
+        "unknown key `{}`, so nothing was sent.{} The keys are ctrl-<letter>, alt-<letter>, any \
+         one character, {}.",
+        text::clip(key, 40),
+        text::suggestion(normalized, names.iter().copied()),
+        names.join(", ")
+    )
 }

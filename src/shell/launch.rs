@@ -1,20 +1,42 @@
-//! Starting a shell: its command line, its environment, and a second try without start-up files that misbehave.
+//! Starting a shell: its sandbox, its environment, and a second try without start-up files that
+//! misbehave.
 
-use std::ffi::OsString;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::{fs, io};
+
+use tokio::runtime::Handle;
 
 use super::dialect::Program;
 use super::permissions::ShellPermissions;
-use super::pty::Pty;
+use super::pty::{PseudoTerminal, Pty};
+use super::reader;
 use super::scratch::{MAILBOXES, Scratch};
-use super::session::{FolderListener, ShellSession, Startup};
+use super::session::{FolderListener, SessionParts, ShellSession, Startup};
 use crate::blocking::blocking;
 use crate::config::store;
-use crate::failure::{Result, fail, failure};
+use crate::failure::{Failure, Result, fail, failure};
 use crate::sandbox::{self, SandboxMounts, Wrapped};
 use crate::text;
 
+/// These describe the terminal that Longarm itself was started in.
+const OUTER_TERMINAL_VARIABLES: [&str; 6] = [
+    "COLUMNS",
+    "LINES",
+    "TMUX",
+    "TMUX_PANE",
+    "STY",
+    "TERM_PROGRAM",
+];
+const DEFAULT_LANG: &str = if cfg!(target_os = "macos") {
+    "en_US.UTF-8"
+} else {
+    "C.UTF-8"
+};
+
+/// All that is needed to start a shell.
 #[derive(Clone)]
 pub struct ShellLaunch {
     pub program: Program,
@@ -29,171 +51,182 @@ pub struct ShellLaunch {
     pub on_move: FolderListener,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// A shell that is ready for a command.
+pub struct StartedShell {
+    pub session: Arc<ShellSession>,
+    /// What the caller should be told about it.
+    pub notices: Vec<String>,
+}
+
+/// Whether a shell reads the owner's start-up files.
+#[derive(Clone, Copy)]
 enum StartupFiles {
     Read,
     Skip,
 }
 
 impl ShellLaunch {
-    /// The shell, and a notice if its start-up files gave trouble.
-    pub async fn start(self) -> Result<(Arc<ShellSession>, Option<String>)> {
-        let (session, startup) = self.clone().attempt(StartupFiles::Read).await?;
-        let trouble = match startup {
-            Startup::Ready { status, said } if status == 0 || said.is_empty() => {
-                return Ok((session, None));
+    pub async fn start(self) -> Result<StartedShell> {
+        let session = self.spawn(StartupFiles::Read).await?;
+        let trouble = match session.started().await {
+            Startup::Ready { status, printed } => {
+                let mut notices = Vec::new();
+                if status != 0 && !printed.is_empty() {
+                    let error = last_line(&printed);
+                    notices.push(format!(
+                        "The shell's start-up files reported an error: {error}"
+                    ));
+                }
+                return Ok(StartedShell { session, notices });
             }
-            Startup::Ready { said, .. } => {
-                return Ok((
-                    session,
-                    Some(format!(
-                        "The shell's start-up files reported an error: {}",
-                        last_words(&said)
-                    )),
-                ));
+            Startup::Ended { printed } => {
+                format!(
+                    "ended the shell, or started another ({})",
+                    last_line(&printed)
+                )
             }
-            Startup::Ended { said } => format!(
-                "ended the shell, or started another ({})",
-                last_words(&said)
-            ),
-            Startup::Hung => format!(
-                "did not finish within {} s",
-                self.program.startup_limit().as_secs()
-            ),
+            Startup::Hung => {
+                let limit = self.program.startup_limit();
+                format!("did not finish within {} s", limit.as_secs())
+            }
         };
         session.close("its start-up files misbehaved");
-        let path = self.program.path.clone();
-        let (session, startup) = self.attempt(StartupFiles::Skip).await?;
-        let cause = match startup {
+        self.start_without_startup_files(&trouble).await
+    }
+
+    /// `trouble` is what those files did on the first try.
+    async fn start_without_startup_files(&self, trouble: &str) -> Result<StartedShell> {
+        tracing::debug!("a shell did not become ready, and is tried without its start-up files");
+        let session = self.spawn(StartupFiles::Skip).await?;
+        let cause = match session.started().await {
             Startup::Ready { .. } => {
-                return Ok((
-                    session,
-                    Some(format!(
-                        "The owner's start-up files {trouble}, so this shell runs without them."
-                    )),
-                ));
+                let notices = vec![format!(
+                    "The owner's start-up files {trouble}, so this shell runs without them."
+                )];
+                return Ok(StartedShell { session, notices });
             }
-            Startup::Ended { said } => last_words(&said),
+            Startup::Ended { printed } => last_line(&printed),
             Startup::Hung => "it does not answer".to_owned(),
         };
         session.close("it could not start");
         fail!(
             Unavailable,
             "the shell {} cannot start: {cause}. The owner can name another with --shell.",
-            path.display()
+            self.program.path.display()
         )
     }
 
-    async fn attempt(self, files: StartupFiles) -> Result<(Arc<ShellSession>, Startup)> {
-        let (runtime, limit) = (
-            tokio::runtime::Handle::current(),
-            self.program.startup_limit(),
-        );
-        let session = blocking(move || self.spawn(files, runtime)).await?;
-        let startup = session.started(limit).await;
-        tracing::debug!(confinement = ?session.permissions.confinement, is_ready = matches!(startup, Startup::Ready { .. }), "started a shell");
-        Ok((session, startup))
+    async fn spawn(&self, files: StartupFiles) -> Result<Arc<ShellSession>> {
+        let launch = self.clone();
+        let runtime = Handle::current();
+        let session = blocking(move || launch.spawn_on_this_thread(files, runtime)).await?;
+        tracing::debug!(confinement = ?self.permissions.confinement, "started a shell");
+        Ok(session)
     }
 
-    fn spawn(
+    fn spawn_on_this_thread(
         self,
         files: StartupFiles,
-        runtime: tokio::runtime::Handle,
+        runtime: Handle,
     ) -> Result<Arc<ShellSession>> {
-        let cannot =
-            |error: std::io::Error| failure!(Unavailable, "cannot start a shell: {error}.");
-        let pty = Pty::open().map_err(cannot)?;
+        let pty = Pty::open().map_err(cannot_start)?;
         let scratch = Scratch::create(&self.scratch_parent, &self.program, &self.inherited)
-            .map_err(cannot)?;
-        let mounts = SandboxMounts {
+            .map_err(cannot_start)?;
+        let wrapped = self.wrap(&SandboxMounts {
             scratch: scratch.path(),
             mailboxes: &MAILBOXES,
             temp: &self.temp,
-            terminal: Some(&pty.path),
-        };
-        let mut environment = self.permissions.environment();
-        let inside = match self.permissions.sandbox() {
-            None => Wrapped::in_place(Vec::new(), &mounts),
-            Some(sandbox) => {
-                store::create_private_folder(&self.temp).map_err(cannot)?;
-                self.program
-                    .own_folders()
-                    .iter()
-                    .try_for_each(std::fs::create_dir_all)
-                    .map_err(cannot)?;
-                let inside = sandbox::wrap(sandbox, &self.permissions.scope, &mounts)?;
-                environment.insert("TMPDIR".into(), inside.temp.clone().into());
-                environment.insert("TMPPREFIX".into(), inside.temp.join("zsh").into());
-                inside
-            }
-        };
+            terminal: pty.path(),
+        })?;
         let nonce = format!("{:016x}", getrandom::u64().unwrap_or_default());
-        let mut variables = self
-            .program
-            .variables(&inside.scratch, environment.get(&OsString::from("ZDOTDIR")));
-        variables.extend([
-            ("TERM", "xterm-256color".into()),
-            ("LONGARM_SCRATCH", inside.scratch.clone().into()),
-            ("LONGARM_TTY", inside.terminal.unwrap_or_default().into()),
-            ("LONGARM_NONCE", nonce.clone().into()),
-            (
-                "LONGARM_BARE",
-                if files == StartupFiles::Skip { "1" } else { "" }.into(),
-            ),
-        ]);
-        if cfg!(unix) {
-            variables.extend([
-                ("SHELL", self.program.path.clone().into()),
-                ("PWD", self.folder.clone().into()),
-            ]);
-        }
-        environment.extend(
-            variables
-                .into_iter()
-                .map(|(name, value)| (name.into(), value)),
-        );
-        environment.entry("LANG".into()).or_insert(
-            if cfg!(target_os = "macos") {
-                "en_US.UTF-8"
-            } else {
-                "C.UTF-8"
-            }
-            .into(),
-        );
-        // These describe the terminal that Longarm itself was started in.
-        environment.retain(|name, _| {
-            ![
-                "COLUMNS",
-                "LINES",
-                "TMUX",
-                "TMUX_PANE",
-                "STY",
-                "TERM_PROGRAM",
-            ]
-            .iter()
-            .any(|own| name == own)
-        });
+        let environment = self.environment(&wrapped, &nonce, files);
+        let mut command_line = wrapped.prefix;
+        command_line.extend(self.program.command_line(&wrapped.scratch));
 
-        let command = inside
-            .prefix
-            .into_iter()
-            .chain(self.program.command_line(&inside.scratch))
-            .collect();
         // The first command moves the shell to its folder, which may exist only inside the sandbox.
-        let start = self
-            .folder
-            .ancestors()
-            .find(|folder| folder.is_dir())
-            .unwrap_or(&self.folder);
-        let wait = pty
-            .spawn(command, &environment, start, scratch.path())
-            .map_err(cannot)?;
-        ShellSession::new(pty, scratch, inside.guards, self, runtime)
-            .serve(&nonce, wait)
-            .map_err(cannot)
+        let existing = self.folder.ancestors().find(|folder| folder.is_dir());
+        let start_folder = existing.unwrap_or(&self.folder);
+        let wait_for_exit = pty
+            .spawn(command_line, &environment, start_folder, scratch.path())
+            .map_err(cannot_start)?;
+
+        let session = Arc::new(ShellSession::new(SessionParts {
+            pty,
+            scratch,
+            permissions: self.permissions,
+            guards: wrapped.guards,
+            program: self.program,
+            folder: self.folder,
+            on_move: self.on_move,
+            runtime,
+        }));
+        if let Err(error) = reader::start_threads(&session, &nonce, wait_for_exit) {
+            session.close("it could not start");
+            return Err(cannot_start(error));
+        }
+        Ok(session)
+    }
+
+    /// The sandbox's wrapper, which is empty for a shell that has no sandbox.
+    fn wrap(&self, mounts: &SandboxMounts<'_>) -> Result<Wrapped> {
+        let Some(sandbox) = self.permissions.sandbox() else {
+            return Ok(Wrapped::in_place(Vec::new(), mounts));
+        };
+        store::create_private_folder(&self.temp).map_err(cannot_start)?;
+        for folder in self.program.own_folders() {
+            fs::create_dir_all(folder).map_err(cannot_start)?;
+        }
+        sandbox::wrap(sandbox, &self.permissions.scope, mounts)
+    }
+
+    fn environment(
+        &self,
+        wrapped: &Wrapped,
+        nonce: &str,
+        files: StartupFiles,
+    ) -> BTreeMap<OsString, OsString> {
+        let mut environment = self.permissions.environment();
+        for name in OUTER_TERMINAL_VARIABLES {
+            environment.remove(OsStr::new(name));
+        }
+        environment
+            .entry("LANG".into())
+            .or_insert_with(|| DEFAULT_LANG.into());
+        self.program
+            .add_variables(&mut environment, &wrapped.scratch);
+
+        let mut set = |name: &str, value: &OsStr| {
+            environment.insert(name.into(), value.to_owned());
+        };
+        set("TERM", OsStr::new("xterm-256color"));
+        if cfg!(unix) {
+            set("SHELL", self.program.path.as_os_str());
+            set("PWD", self.folder.as_os_str());
+        }
+        if self.permissions.sandbox().is_some() {
+            set("TMPDIR", wrapped.temp.as_os_str());
+            set("TMPPREFIX", wrapped.temp.join("zsh").as_os_str());
+        }
+
+        // The scripts in `init/` read these, and remove them.
+        let terminal = wrapped.terminal.clone().unwrap_or_default();
+        let skips_startup_files = match files {
+            StartupFiles::Read => "",
+            StartupFiles::Skip => "1",
+        };
+        set("LONGARM_SCRATCH", wrapped.scratch.as_os_str());
+        set("LONGARM_TTY", terminal.as_os_str());
+        set("LONGARM_NONCE", OsStr::new(nonce));
+        set("LONGARM_BARE", OsStr::new(skips_startup_files));
+        environment
     }
 }
 
-fn last_words(said: &str) -> String {
-    text::clip(said.lines().last().unwrap_or("it printed nothing"), 300).into_owned()
+fn cannot_start(error: io::Error) -> Failure {
+    failure!(Unavailable, "cannot start a shell: {error}.")
+}
+
+fn last_line(printed: &str) -> String {
+    let line = printed.lines().last().unwrap_or("it printed nothing");
+    text::clip(line, 300).into_owned()
 }

@@ -1,25 +1,32 @@
-//! The private escape sequences by which a shell reports on itself, picked out of its output in order.
+//! The private escape sequences by which a shell reports on itself, picked out of its output in
+//! order.
 //!
-//! Their nonce keeps a nested shell or a printed log from ending a command. It is no defence against the model.
+//! Their nonce keeps a nested shell or a printed log from ending a command. It is no defence
+//! against the model.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Lines};
 use std::path::PathBuf;
 
 use memchr::memmem::Finder;
 
-use super::JobId;
+use super::record::JobId;
 
+/// An opening that is not closed within this many bytes was no marker.
 const MARKER_LIMIT: usize = 16 * 1024;
+const BELL: u8 = 0x07;
 
+/// One of a shell's reports on itself.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Marker {
     /// With the status of the start-up files.
     Ready(i32),
     Begin(JobId),
+    /// With the command's status.
     End(JobId, i32),
-    /// The shell has done its own talking, and what follows comes from background jobs.
+    /// The shell has printed all its own messages, and what follows comes from background jobs.
     Idle,
+    /// The shell is in this folder.
     Folder(PathBuf),
     /// The shell's folder has been deleted.
     CwdMissing,
@@ -27,43 +34,53 @@ pub enum Marker {
     Patch(PathBuf),
 }
 
+/// A part of what a terminal sent.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Piece<'a> {
     Output(&'a [u8]),
     Marker(Marker),
 }
 
+/// Splits a terminal's stream into output and markers, however the stream is cut into reads.
 pub struct Scanner {
     opening: Finder<'static>,
     closing: u8,
-    /// Where the markers come in a file: its lines, and how many have been read.
-    file: Option<(BufReader<File>, u64)>,
+    file: Option<MarkerFile>,
     /// The end of the last read, which may be the start of a marker.
     held: Vec<u8>,
 }
 
+/// Markers that come in a file, one a line.
+struct MarkerFile {
+    lines: Lines<BufReader<File>>,
+    lines_read: u64,
+}
+
 impl Scanner {
     pub fn new(nonce: &str) -> Self {
-        let opening = Finder::new(&format!("\x1b]7717;{nonce};")).into_owned();
         Self {
-            opening,
-            closing: 0x07,
+            opening: Finder::new(&format!("\x1b]7717;{nonce};")).into_owned(),
+            closing: BELL,
             file: None,
             held: Vec::new(),
         }
     }
 
-    /// For a console that passes only text. That text counts the lines of `file` that are due, so a repaint repeats none.
-    pub fn printed(nonce: &str, file: File) -> Self {
-        let opening = Finder::new(&format!("#{nonce}:")).into_owned();
+    /// For a console that passes only text. The markers come in `file`, and a short text counts the
+    /// lines that are due, so a repaint repeats none.
+    pub fn with_file(nonce: &str, file: File) -> Self {
         Self {
-            opening,
+            opening: Finder::new(&format!("#{nonce}:")).into_owned(),
             closing: b'#',
-            file: Some((BufReader::new(file), 0)),
+            file: Some(MarkerFile {
+                lines: BufReader::new(file).lines(),
+                lines_read: 0,
+            }),
             held: Vec::new(),
         }
     }
 
+    /// Gives each piece of `bytes` to `take`, in order.
     pub fn scan(&mut self, bytes: &[u8], mut take: impl FnMut(Piece<'_>)) {
         let mut joined = std::mem::take(&mut self.held);
         let mut rest = if joined.is_empty() {
@@ -72,46 +89,56 @@ impl Scanner {
             joined.extend_from_slice(bytes);
             &joined
         };
-        let opening = self.opening.needle();
         while let Some(start) = self.opening.find(rest) {
             take(Piece::Output(&rest[..start]));
-            let body = &rest[start + opening.len()..];
+            let body = &rest[start + self.opening.needle().len()..];
             match memchr::memchr(self.closing, &body[..body.len().min(MARKER_LIMIT)]) {
                 Some(end) => {
-                    let text = String::from_utf8_lossy(&body[..end]);
-                    match &mut self.file {
-                        None => parse(&text)
-                            .map(Piece::Marker)
-                            .into_iter()
-                            .for_each(&mut take),
-                        Some((file, read)) => {
-                            let due =
-                                text.parse::<u64>().unwrap_or(0).saturating_sub(*read) as usize;
-                            let lines = file
-                                .lines()
-                                .take(due)
-                                .map_while(Result::ok)
-                                .inspect(|_| *read += 1);
-                            lines
-                                .filter_map(|line| parse(&line))
-                                .map(Piece::Marker)
-                                .for_each(&mut take);
-                        }
+                    for marker in self.markers_of(&String::from_utf8_lossy(&body[..end])) {
+                        take(Piece::Marker(marker));
                     }
                     rest = &body[end + 1..];
                 }
                 None if body.len() < MARKER_LIMIT => {
-                    return self.held.extend_from_slice(&rest[start..]);
+                    self.held.extend_from_slice(&rest[start..]);
+                    return;
                 }
                 None => rest = body,
             }
         }
-        let partial = (1..opening.len())
-            .rfind(|length| rest.ends_with(&opening[..*length]))
-            .unwrap_or(0);
-        let (output, held) = rest.split_at(rest.len() - partial);
+        let (output, held) = rest.split_at(rest.len() - self.partial_opening_length(rest));
         take(Piece::Output(output));
         self.held.extend_from_slice(held);
+    }
+
+    /// The markers that the text between an opening and its closing stands for.
+    fn markers_of(&mut self, body: &str) -> Vec<Marker> {
+        match &mut self.file {
+            Some(file) => file.read_up_to(body.parse().unwrap_or(0)),
+            None => Vec::from_iter(parse(body)),
+        }
+    }
+
+    /// How many bytes at the end of `bytes` could be the start of an opening.
+    fn partial_opening_length(&self, bytes: &[u8]) -> usize {
+        let opening = self.opening.needle();
+        (1..opening.len())
+            .rfind(|length| bytes.ends_with(&opening[..*length]))
+            .unwrap_or(0)
+    }
+}
+
+impl MarkerFile {
+    /// The markers among the first `line_count` lines that have not been given yet.
+    fn read_up_to(&mut self, line_count: u64) -> Vec<Marker> {
+        let mut markers = Vec::new();
+        while self.lines_read < line_count
+            && let Some(Ok(line)) = self.lines.next()
+        {
+            self.lines_read += 1;
+            markers.extend(parse(&line));
+        }
+        markers
     }
 }
 
@@ -140,12 +167,18 @@ mod tests {
     use super::super::terminal::Terminal;
     use super::*;
 
-    /// The markers, each with the text before it; then the text, and the screen, at the end.
-    fn play<'a>(
-        reads: impl Iterator<Item = &'a [u8]>,
-    ) -> (Vec<(Marker, String)>, String, Option<String>) {
-        let (mut scanner, mut terminal, mut markers) =
-            (Scanner::new("n0nce"), Terminal::new(), Vec::new());
+    #[derive(Debug, PartialEq)]
+    struct Played {
+        /// Each with the text before it.
+        markers: Vec<(Marker, String)>,
+        text: String,
+        screen: Option<String>,
+    }
+
+    fn play<'a>(reads: impl Iterator<Item = &'a [u8]>) -> Played {
+        let mut scanner = Scanner::new("n0nce");
+        let mut terminal = Terminal::new();
+        let mut markers = Vec::new();
         let text = |terminal: &mut Terminal| terminal.settled().clone() + &terminal.open_text();
         for read in reads {
             scanner.scan(read, |piece| match piece {
@@ -153,15 +186,19 @@ mod tests {
                 Piece::Marker(marker) => markers.push((marker, text(&mut terminal))),
             });
         }
-        (markers, text(&mut terminal), terminal.screen())
+        Played {
+            markers,
+            text: text(&mut terminal),
+            screen: terminal.screen(),
+        }
     }
 
     #[test]
     fn only_this_shells_markers_count() {
-        let stream = b"a\x1b]7717;other;end;1;0\x07b\x1b]7717;n0nce;folder;/a%0Ab;c\x07\x1b]7717;n0nce;end;1;2\x07";
-        let markers = play([&stream[..]].into_iter()).0;
+        let stream = b"a\x1b]7717;other;end;1;0\x07b\x1b]7717;n0nce;folder;/a%0Ab;c\x07\
+                       \x1b]7717;n0nce;end;1;2\x07";
         assert_eq!(
-            markers,
+            play([&stream[..]].into_iter()).markers,
             [
                 (Marker::Folder("/a\nb;c".into()), "ab".into()),
                 (Marker::End(JobId(1), 2), "ab".into())
@@ -173,31 +210,26 @@ mod tests {
     fn a_printed_marker_counts_once_however_often_it_is_repainted() {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, "homeless\nend;1;2\nend;2;0\n").unwrap();
-        let (mut scanner, mut output, mut markers) = (
-            Scanner::printed("n0nce", file.reopen().unwrap()),
-            vec![],
-            vec![],
-        );
+        let mut scanner = Scanner::with_file("n0nce", file.reopen().unwrap());
+        let mut output: Vec<u8> = Vec::new();
+        let mut markers = Vec::new();
         for byte in b"a#b#n0nce:2#c#n0nce:2#d" {
             scanner.scan(&[*byte], |piece| match piece {
                 Piece::Output(bytes) => output.extend_from_slice(bytes),
                 Piece::Marker(marker) => markers.push(marker),
             });
         }
-        assert_eq!(
-            (output, markers),
-            (
-                b"a#bcd".to_vec(),
-                vec![Marker::CwdMissing, Marker::End(JobId(1), 2)]
-            )
-        );
+        assert_eq!(output, b"a#bcd");
+        assert_eq!(markers, [Marker::CwdMissing, Marker::End(JobId(1), 2)]);
     }
 
     fn fragment() -> impl Strategy<Value = Vec<u8>> {
-        let known = "\r\n|\n|\r|\t|\x08|界|é|e\u{301}|🙂|\u{9b}|\x1b|\x1b[|\x1b[31m|\x1b7|\x1b8|\x1bM|\x1b[?1049h|\x1b[?1049l|\
-                     \x1b]0;title\x07|\x1b]0;title\x1b\\|\x1bPq|\x1b]7717;n0nce;end;7;0\x07|\x1b]7717;n0n";
+        let known = "\r\n|\n|\r|\t|\x08|界|é|e\u{301}|🙂|\u{9b}|\x1b|\x1b[|\x1b[31m|\x1b7|\x1b8|\
+                     \x1bM|\x1b[?1049h|\x1b[?1049l|\x1b]0;title\x07|\x1b]0;title\x1b\\|\x1bPq|\
+                     \x1b]7717;n0nce;end;7;0\x07|\x1b]7717;n0n";
+        let known: Vec<&str> = known.split('|').collect();
         prop_oneof![
-            6 => prop::sample::select(known.split('|').collect::<Vec<_>>()).prop_map(Vec::from),
+            6 => prop::sample::select(known).prop_map(Vec::from),
             4 => "[ -~]{1,40}".prop_map(Vec::from),
             3 => "\x1b\\[[0-9]{0,2}(;[0-9]{1,3})?[A-HJ-MPX@bdrsu]".prop_map(Vec::from),
             1 => prop::collection::vec(any::<u8>(), 1..6),
@@ -215,7 +247,10 @@ mod tests {
         ) {
             let stream = fragments.concat();
             let mut rest = &stream[..];
-            let reads = sizes.iter().cycle().map_while(|size| rest.split_off(..rest.len().min(*size).max(1)));
+            let reads = sizes
+                .iter()
+                .cycle()
+                .map_while(|size| rest.split_off(..rest.len().min(*size).max(1)));
             prop_assert_eq!(play(reads), play([&stream[..]].into_iter()));
         }
     }

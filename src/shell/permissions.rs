@@ -1,108 +1,177 @@
-//! What a shell is allowed. It is fixed when the shell starts, so other terms need another shell.
+//! What a shell is allowed. It is fixed when the shell starts, so a change needs another shell.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::path::Path;
 use std::sync::Arc;
 
 use crate::config::owner_environment;
 use crate::gate::{Confinement, Mode, PathRules, RuleAction, SandboxUse, Scope, is_within};
 use crate::sandbox::{self, Sandbox};
 
+/// The policy, folders, sandbox and environment that a shell starts with.
 #[derive(Clone)]
 pub struct ShellPermissions {
     pub scope: Scope,
     pub confinement: Confinement,
     /// The owner's whole environment, whatever the policy lets other shells inherit.
-    as_owner: bool,
+    has_owner_environment: bool,
 }
 
 impl ShellPermissions {
+    /// In the sandbox if there is one, with the variables that the policy passes.
     pub fn usual(scope: Scope) -> Self {
-        let confinement = if sandbox::in_use(&scope.policy).is_some() {
-            Confinement::Sandboxed
-        } else {
-            Confinement::Bare
+        let confinement = match sandbox::in_use(&scope.policy) {
+            Some(_) => Confinement::Sandboxed,
+            None => Confinement::Bare,
         };
         Self {
             scope,
             confinement,
-            as_owner: false,
+            has_owner_environment: false,
         }
     }
 
+    /// Outside any sandbox, with all the owner's variables.
     pub fn unsandboxed(scope: Scope) -> Self {
-        let confinement = if sandbox::in_use(&scope.policy).is_some() {
-            Confinement::Escaping
-        } else {
-            Confinement::Bare
+        let confinement = match sandbox::in_use(&scope.policy) {
+            Some(_) => Confinement::Escaping,
+            None => Confinement::Bare,
         };
         Self {
             scope,
             confinement,
-            as_owner: true,
+            has_owner_environment: true,
         }
     }
 
     pub(super) fn sandbox(&self) -> Option<&'static Sandbox> {
-        sandbox::in_use(&self.scope.policy).filter(|_| self.confinement == Confinement::Sandboxed)
+        match self.confinement {
+            Confinement::Sandboxed => sandbox::in_use(&self.scope.policy),
+            Confinement::Escaping | Confinement::Bare => None,
+        }
     }
 
     pub(super) fn environment(&self) -> BTreeMap<OsString, OsString> {
-        if self.as_owner {
+        if self.has_owner_environment {
             owner_environment()
         } else {
             self.scope.policy.child_environment()
         }
     }
 
-    pub(super) fn is_as_owner(&self) -> bool {
-        self.as_owner
+    pub(super) fn has_owner_environment(&self) -> bool {
+        self.has_owner_environment
     }
 
-    /// Whether a shell on these terms can do nothing that one on `other` could not.
-    pub(super) fn is_subset_of(&self, other: &Self) -> bool {
-        let (own, theirs) = (&self.scope.policy, &other.scope.policy);
-        if Arc::ptr_eq(own, theirs) && self.scope.folders == other.scope.folders {
+    /// Whether both have the same confinement and source of variables. With no sandbox, only the
+    /// second tells an unsandboxed shell from a usual one.
+    pub(super) fn is_same_kind_as(&self, other: &Self) -> bool {
+        self.confinement == other.confinement
+            && self.has_owner_environment == other.has_owner_environment
+    }
+
+    /// Whether a shell with either can run a command that was meant for the other.
+    pub(super) fn is_equivalent_to(&self, other: &Self) -> bool {
+        self.is_same_kind_as(other) && self.is_allowed_by(other) && other.is_allowed_by(self)
+    }
+
+    /// Whether a shell with these permissions may go on, now that new shells get `current`.
+    ///
+    /// An unsandboxed shell mostly may, since the owner approved its one command. So this does not
+    /// say that the shell may run another: [`Self::is_equivalent_to`] does.
+    pub(super) fn is_allowed_by(&self, current: &Self) -> bool {
+        let policy = &current.scope.policy;
+        if Arc::ptr_eq(&self.scope.policy, policy) && self.scope.folders == current.scope.folders {
             return true;
         }
-        if theirs.mode == Mode::ReadOnly || theirs.tools.get("shell_run") == Some(&RuleAction::Deny)
-        {
+        let is_denied = policy.tools.get("shell_run") == Some(&RuleAction::Deny);
+        if is_denied || policy.mode == Mode::ReadOnly {
             return false;
         }
-        if self.confinement != Confinement::Sandboxed && theirs.sandbox == SandboxUse::Required {
+        if self.confinement != Confinement::Sandboxed && policy.sandbox == SandboxUse::Required {
             return false;
         }
         if self.confinement == Confinement::Escaping {
             return true;
         }
-        let variables = other.environment();
-        let fewer_variables = self
-            .environment()
+        if current.confinement == Confinement::Sandboxed
+            && !self.is_sandboxed_within(&current.scope)
+        {
+            return false;
+        }
+        let allowed_variables = current.environment();
+        self.environment()
             .keys()
-            .all(|name| variables.contains_key(name));
-        let includes = |own: &PathRules, theirs: &PathRules| {
-            theirs
-                .written()
-                .iter()
-                .all(|rule| own.written().contains(rule))
+            .all(|name| allowed_variables.contains_key(name))
+    }
+
+    /// Whether this shell's sandbox allows nothing that one for `scope` would not.
+    fn is_sandboxed_within(&self, scope: &Scope) -> bool {
+        let own = &self.scope.policy;
+        let other = &scope.policy;
+        let mut writable_folders = self.scope.folders.iter().chain(&own.writable_caches);
+        self.confinement == Confinement::Sandboxed
+            && (other.network || !own.network)
+            && (other.mode == Mode::Full || own.mode != Mode::Full)
+            && includes(&own.denied, &other.denied)
+            && includes(&own.protected, &other.protected)
+            && writable_folders.all(|folder| is_writable(scope, folder))
+    }
+}
+
+fn includes(rules: &PathRules, wanted: &PathRules) -> bool {
+    wanted
+        .written()
+        .iter()
+        .all(|rule| rules.written().contains(rule))
+}
+
+fn is_writable(scope: &Scope, folder: &Path) -> bool {
+    let caches = &scope.policy.writable_caches;
+    scope.contains(folder) || caches.iter().any(|cache| is_within(folder, cache))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gate::Policy;
+
+    fn scope_without_sandbox() -> Scope {
+        let policy = Policy::parse("sandbox = 'off'", Path::new("test"), &[]).unwrap();
+        Scope {
+            policy: Arc::new(policy),
+            folders: vec!["/project".into()],
+            closed: Arc::new(["/state".into()]),
+            ports: Default::default(),
+        }
+    }
+
+    #[test]
+    fn a_shell_is_not_reused_under_another_confinement() {
+        let sandboxed = ShellPermissions {
+            confinement: Confinement::Sandboxed,
+            ..ShellPermissions::usual(scope_without_sandbox())
         };
-        let inside_their_walls = self.confinement == Confinement::Sandboxed
-            && (theirs.network || !own.network)
-            && (theirs.mode == Mode::Full || own.mode != Mode::Full)
-            && includes(&own.denied, &theirs.denied)
-            && includes(&own.protected, &theirs.protected)
-            && self
-                .scope
-                .folders
-                .iter()
-                .chain(&own.writable_caches)
-                .all(|folder| {
-                    other.scope.contains(folder)
-                        || theirs
-                            .writable_caches
-                            .iter()
-                            .any(|cache| is_within(folder, cache))
-                });
-        fewer_variables && (other.confinement != Confinement::Sandboxed || inside_their_walls)
+        let escaping = ShellPermissions {
+            confinement: Confinement::Escaping,
+            ..sandboxed.clone()
+        };
+        assert!(sandboxed.is_equivalent_to(&sandboxed));
+        assert!(!escaping.is_equivalent_to(&sandboxed));
+    }
+
+    #[test]
+    fn the_owners_environment_is_not_reused_even_with_no_sandbox() {
+        let usual = ShellPermissions::usual(scope_without_sandbox());
+        let unsandboxed = ShellPermissions::unsandboxed(usual.scope.clone());
+        assert!(!unsandboxed.is_equivalent_to(&usual));
+    }
+
+    #[test]
+    fn an_unsandboxed_command_goes_on_while_the_policy_stays() {
+        let usual = ShellPermissions::usual(scope_without_sandbox());
+        let unsandboxed = ShellPermissions::unsandboxed(usual.scope.clone());
+        assert!(unsandboxed.is_allowed_by(&usual));
     }
 }

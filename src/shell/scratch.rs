@@ -1,6 +1,7 @@
 //! A shell's private folder, through which commands, patches and variables pass.
 //!
-//! A sandboxed shell can write only the mailboxes, and the server reads those through handles opened beforehand.
+//! A sandboxed shell can write only the mailboxes, and the server reads those through handles
+//! opened beforehand. The scripts in `init/` know the files by their names.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
@@ -9,20 +10,23 @@ use std::path::Path;
 use tempfile::TempDir;
 
 use super::dialect::Program;
-use super::pty::make_pipe;
+use super::patch::PatchChannel;
+use super::pty::{PseudoTerminal, Pty};
 use crate::config::store;
-use crate::text::{self, MIB};
+use crate::text::MIB;
 
-pub const MAILBOXES: [&str; 2] = ["exports", "patch"];
-const MAILBOX_LIMIT: u64 = 16 * MIB;
-/// What fits in any system's pipe, so that an answer is written in one go.
-const ANSWER_LIMIT: usize = 8000;
+const EXPORTS_MAILBOX: &str = "exports";
+const PATCH_MAILBOX: &str = "patch";
+/// The files that the shell writes for the server.
+pub const MAILBOXES: [&str; 2] = [EXPORTS_MAILBOX, PATCH_MAILBOX];
+const EXPORTS_LIMIT: u64 = 16 * MIB;
 
+/// The folder, with the server's ends of its pipes and mailboxes. It is deleted when dropped.
 pub struct Scratch {
-    orders: File,
-    answer: File,
+    pub patches: PatchChannel,
+    /// The pipe from which the shell reads its own input.
+    instructions: File,
     exports: File,
-    patch: File,
     /// Last, since Windows deletes no folder with open files in it.
     folder: TempDir,
 }
@@ -33,23 +37,18 @@ impl Scratch {
         store::create_private_folder(parent)?;
         let folder = tempfile::tempdir_in(parent)?;
         let path = |name: &str| folder.path().join(name);
-        let mailbox = |name: &str| {
-            store::private_file()
-                .read(true)
-                .write(true)
-                .create_new(true)
-                .open(path(name))
-        };
-        let (startup_name, startup) = program.startup_file();
-        fs::write(path(startup_name), startup)?;
+        let init_script = program.init_script();
+        fs::write(path(init_script.file_name), init_script.text)?;
         fs::write(path("git-editor"), include_str!("init/git-editor.sh"))?;
         fs::write(path("inherited"), inherited)?;
-        let (orders, answer) = (make_pipe(&path("orders"))?, make_pipe(&path("answer"))?);
+        let instructions = Pty::make_pipe(&path("orders"))?;
+        let answers = Pty::make_pipe(&path("answer"))?;
+        let exports = create_mailbox(&path(EXPORTS_MAILBOX))?;
+        let patch = create_mailbox(&path(PATCH_MAILBOX))?;
         Ok(Self {
-            orders,
-            answer,
-            exports: mailbox(MAILBOXES[0])?,
-            patch: mailbox(MAILBOXES[1])?,
+            patches: PatchChannel::new(patch, answers),
+            instructions,
+            exports,
             folder,
         })
     }
@@ -58,6 +57,7 @@ impl Scratch {
         self.folder.path()
     }
 
+    /// Writes the file that the next instruction has the shell run.
     pub fn write_command(&self, command: &str) -> io::Result<()> {
         // Emptying the file first would make ext4 write it out.
         let mut file = store::private_file()
@@ -69,33 +69,31 @@ impl Scratch {
         file.set_len(command.len() as u64)
     }
 
-    /// Where the shell posts its markers, if the terminal cannot carry them.
-    pub fn markers(&self) -> io::Result<File> {
-        store::open_lock_file(&self.path().join("markers"))
+    /// Sends `lines` to the shell as its own input.
+    pub fn instruct(&self, lines: &str) -> io::Result<()> {
+        (&self.instructions).write_all(lines.as_bytes())
     }
 
-    pub fn order(&self, lines: &str) -> io::Result<()> {
-        (&self.orders).write_all(lines.as_bytes())
+    /// The file to which the shell writes its markers, if the terminal cannot carry them.
+    pub fn open_markers(&self) -> io::Result<File> {
+        store::open_lock_file(&self.path().join("markers"))
     }
 
     /// The shell's exported variables after its last command, as a script.
     pub fn exports(&self) -> io::Result<Vec<u8>> {
         let mut script = Vec::new();
         (&self.exports).rewind()?;
-        BufReader::new((&self.exports).take(MAILBOX_LIMIT)).read_until(0, &mut script)?;
+        // The shell writes over the last script, and ends the new one with a NUL.
+        BufReader::new((&self.exports).take(EXPORTS_LIMIT)).read_until(0, &mut script)?;
         script.pop();
         Ok(script)
     }
+}
 
-    pub fn take_patch(&self) -> io::Result<String> {
-        // An answer that an interrupted call never collected is dropped; the read ends when the pipe is empty.
-        let _ = (&self.answer).read_to_end(&mut Vec::new());
-        (&self.patch).rewind()?;
-        io::read_to_string((&self.patch).take(MAILBOX_LIMIT))
-    }
-
-    pub fn answer_patch(&self, status: u8, answer: &str) -> io::Result<()> {
-        let answer = text::clip(answer.trim_end(), ANSWER_LIMIT).replace('\0', "");
-        (&self.answer).write_all(format!("{status}{answer}\0").as_bytes())
-    }
+fn create_mailbox(path: &Path) -> io::Result<File> {
+    store::private_file()
+        .read(true)
+        .write(true)
+        .create_new(true)
+        .open(path)
 }

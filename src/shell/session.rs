@@ -1,57 +1,48 @@
-//! One living shell. A thread drains its terminal at all times, and routes the output by the shell's markers.
+//! One running shell: handing it commands, following its markers, and ending it.
 
 use std::io;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, OnceLock};
 
-use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 use tokio::sync::watch;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::command::LatestCommand;
 use super::dialect::Program;
-use super::job::{End, Job};
-use super::launch::ShellLaunch;
-use super::markers::{Marker, Piece, Scanner};
+use super::markers::Marker;
+use super::output::JobOutput;
+use super::patch::{PatchAccess, Patcher};
 use super::permissions::ShellPermissions;
-use super::pty::{Pty, REPAINTS, Read};
+use super::pty::{Force, PseudoTerminal, Pty, REPAINTS};
+use super::record::JobId;
 use super::scratch::Scratch;
 use super::terminal::Terminal;
-use crate::blocking::may_block;
-use crate::failure::{Result, failure};
-use crate::files::ChangeId;
+use crate::failure::{Result, fail};
 use crate::process::Pid;
 use crate::sandbox::Guards;
 
-/// How far the log on disk may lag behind the terminal.
-const CHECKPOINT: Duration = Duration::from_millis(100);
-/// A shell that has printed this much counts as one that floods.
-const FLOOD: u64 = crate::text::MIB;
-const INTERRUPTED: i32 = 130;
+/// The status that shells give to a command that they cannot run.
+const CANNOT_RUN: i32 = 126;
 
 /// Told when a command has moved the shell to another folder.
 pub type FolderListener = Arc<dyn Fn(&Path) + Send + Sync>;
-/// Applies patches for the shell's `apply_patch`.
-pub type Patcher =
-    Arc<dyn Fn(PatchRequest) -> BoxFuture<'static, Result<AppliedPatch>> + Send + Sync>;
 
-/// A patch that a command has handed to the shell's `apply_patch`.
-pub struct PatchRequest {
+/// What a session is made from, once its shell has been spawned.
+pub struct SessionParts {
+    pub pty: Pty,
+    pub scratch: Scratch,
+    pub permissions: ShellPermissions,
+    pub guards: Guards,
+    pub program: Program,
     pub folder: PathBuf,
-    pub patch: String,
-    /// Set once the command is stopped or has ended. After that the patch must not apply.
-    pub cancelled: CancellationToken,
+    pub on_move: FolderListener,
+    pub runtime: Handle,
 }
 
-/// What came of a [`PatchRequest`].
-pub struct AppliedPatch {
-    pub change: Option<ChangeId>,
-    /// For the command to print.
-    pub text: String,
-}
-
+/// One shell process on its terminal, from its start to its end.
 pub struct ShellSession {
     pub pty: Pty,
     pub scratch: Scratch,
@@ -59,9 +50,23 @@ pub struct ShellSession {
     pub guards: Guards,
     program: Program,
     on_move: FolderListener,
-    runtime: tokio::runtime::Handle,
+    runtime: Handle,
+    /// Held while the log is written. Other chats use the fields below, so those are outside it.
     state: Mutex<SessionState>,
     phase: watch::Sender<Phase>,
+    /// The output of `state.command`.
+    latest_output: Mutex<Option<Arc<JobOutput>>>,
+    /// What the start-up files left running.
+    startup_processes: OnceLock<Vec<Pid>>,
+    why_ended: OnceLock<String>,
+    closing: CancellationToken,
+}
+
+/// How a shell's start went. `printed` is what its start-up files printed.
+pub enum Startup {
+    Ready { status: i32, printed: String },
+    Ended { printed: String },
+    Hung,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,187 +77,131 @@ enum Phase {
     Ended,
 }
 
-pub enum Startup {
-    Ready { status: i32, said: String },
-    Ended { said: String },
-    Hung,
-}
-
 struct SessionState {
     folder: PathBuf,
     route: Route,
-    /// The running command, or else the last one.
-    turn: Option<Turn>,
-    /// What the start-up files left running.
-    residents: Vec<Pid>,
-    why_ended: Option<String>,
+    command: Option<LatestCommand>,
 }
 
+/// Where the terminal's output goes.
 enum Route {
     Startup(Box<Terminal>),
-    ToJob,
-    /// The shell's own remarks between commands.
+    ToCommand,
+    /// For the shell's own remarks between commands.
     Nowhere,
 }
 
-struct Turn {
-    job: Arc<Job>,
-    patcher: Option<Patcher>,
-    /// Set when the command is stopped or ends.
-    over: CancellationToken,
-    change: Option<ChangeId>,
-    remark: Option<String>,
-    interrupted: bool,
-    /// What was running before the command, and so is not part of it.
-    earlier: Vec<Pid>,
-}
-
 impl ShellSession {
-    pub fn new(
-        pty: Pty,
-        scratch: Scratch,
-        guards: Guards,
-        launch: ShellLaunch,
-        runtime: tokio::runtime::Handle,
-    ) -> Self {
-        let ShellLaunch {
-            program,
-            permissions,
-            folder,
-            on_move,
-            ..
-        } = launch;
-        let route = Route::Startup(Box::new(Terminal::new()));
-        let state = Mutex::new(SessionState {
-            folder,
-            route,
-            turn: None,
-            residents: Vec::new(),
-            why_ended: None,
-        });
+    pub fn new(parts: SessionParts) -> Self {
         Self {
-            pty,
-            scratch,
-            permissions,
-            guards,
-            program,
-            on_move,
-            runtime,
-            state,
+            pty: parts.pty,
+            scratch: parts.scratch,
+            permissions: parts.permissions,
+            guards: parts.guards,
+            program: parts.program,
+            on_move: parts.on_move,
+            runtime: parts.runtime,
+            state: Mutex::new(SessionState {
+                folder: parts.folder,
+                route: Route::Startup(Box::new(Terminal::new())),
+                command: None,
+            }),
             phase: watch::Sender::new(Phase::Starting),
+            latest_output: Mutex::default(),
+            startup_processes: OnceLock::new(),
+            why_ended: OnceLock::new(),
+            closing: CancellationToken::new(),
         }
     }
 
-    /// Starts the threads that drain the terminal and `wait` for the shell's end.
-    pub fn serve(
-        self,
-        nonce: &str,
-        wait: impl FnOnce() -> i32 + Send + 'static,
-    ) -> io::Result<Arc<Self>> {
-        let session = Arc::new(self);
-        let scanner = if REPAINTS {
-            Scanner::printed(nonce, session.scratch.markers()?)
-        } else {
-            Scanner::new(nonce)
-        };
-        let (reader, waiter) = (session.clone(), session.clone());
-        let (draining, drained) = mpsc::channel::<()>();
-        let thread = || std::thread::Builder::new().name("shell".to_owned());
-        let threads = thread().spawn(move || {
-            let status = wait();
-            // The last output comes first, unless a process that escaped holds the terminal open.
-            let _ = drained.recv_timeout(Duration::from_millis(500));
-            waiter.on_exit(status);
-        });
-        let threads = threads.and_then(|_| {
-            thread().spawn(move || {
-                // With nobody reading its terminal, a command would seem to run for ever.
-                if catch_unwind(AssertUnwindSafe(|| reader.drain(scanner))).is_err() {
-                    reader.close("Longarm met an internal error while reading its output");
-                }
-                drop(draining);
-            })
-        });
-        threads.inspect_err(|_| session.pty.hang_up())?;
-        Ok(session)
-    }
-
-    pub async fn started(&self, limit: Duration) -> Startup {
+    /// Waits until the shell has read its start-up files, or has had long enough.
+    pub async fn started(&self) -> Startup {
         let mut phase = self.phase.subscribe();
+        let has_started = phase.wait_for(|phase| *phase != Phase::Starting);
+        let limit = self.program.startup_limit();
         // Running out of time is one of the outcomes below.
-        let _ =
-            tokio::time::timeout(limit, phase.wait_for(|phase| *phase != Phase::Starting)).await;
-        let said = match std::mem::replace(&mut self.state.lock().route, Route::Nowhere) {
+        let _ = timeout(limit, has_started).await;
+        let route = std::mem::replace(&mut self.state.lock().route, Route::Nowhere);
+        let printed = match route {
             Route::Startup(terminal) => terminal.open_text().trim().to_owned(),
-            _ => String::new(),
+            Route::ToCommand | Route::Nowhere => String::new(),
         };
-        match *self.phase.borrow() {
-            Phase::Ready(status) => Startup::Ready { status, said },
-            Phase::Ended => Startup::Ended { said },
+        match self.phase() {
+            Phase::Ready(status) => Startup::Ready { status, printed },
+            Phase::Ended => Startup::Ended { printed },
             Phase::Starting => Startup::Hung,
         }
     }
 
+    /// To be awaited before [`Self::run`], so that no answer reaches the wrong `apply_patch`.
+    pub async fn finish_patches(&self) {
+        let may_be_read = || self.has_background_processes();
+        self.scratch.patches.finish_calls(may_be_read).await;
+    }
+
+    /// Starts the command `text` in `folder`. If that fails, `output` is ended.
     pub fn run(
         &self,
-        job: Arc<Job>,
-        command: &str,
-        move_to: Option<&Path>,
+        output: Arc<JobOutput>,
+        text: &str,
+        folder: &Path,
         patcher: Patcher,
     ) -> Result<()> {
-        let order = self.program.run_order(job.id, move_to);
-        let turn = Turn {
-            job,
-            patcher: Some(patcher),
-            over: CancellationToken::new(),
-            change: None,
-            remark: None,
-            interrupted: false,
-            earlier: self.pty.processes_since(&[]),
-        };
+        let earlier_processes = self.pty.processes_since(&[]);
+        let command = LatestCommand::new(output.clone(), earlier_processes, patcher, &self.closing);
+
         let mut state = self.state.lock();
+        // A start-up file may have moved a new shell.
+        let must_move = state.command.is_none() || state.folder != folder;
+        let instruction = self
+            .program
+            .run_instruction(output.id, must_move.then_some(folder));
         // A marker that is only text could be wiped by the command before the console had sent it.
         state.route = if REPAINTS {
-            Route::ToJob
+            Route::ToCommand
         } else {
             Route::Nowhere
         };
-        state.turn.replace(turn).inspect(|last| last.job.retire());
-        // A shell that asks drops unread input itself, and would wait for ever for an answer that was dropped here.
-        let reset = |()| {
-            if self.program.asks_the_terminal() {
-                Ok(())
-            } else {
-                self.pty.reset()
-            }
-        };
-        let sent = (self.scratch.write_command(command).and_then(reset)).and_then(|()| {
-            if self.has_ended() {
-                Err(io::Error::other("it has just ended"))
-            } else {
-                self.scratch.order(&order)
-            }
-        });
-        sent.map_err(|error| {
-            state.finish(126, Some("The command could not be handed to the shell, and did not run.".to_owned()));
-            failure!(Failed, "cannot hand the command to the shell, so nothing ran: {error}. Check the free disk space, then try again.")
-        })
+        *self.latest_output.lock() = Some(output);
+        if let Some(previous) = state.command.replace(command) {
+            previous.output.settle();
+        }
+        if let Err(error) = self.send_command(text, &instruction) {
+            let remark = "The command could not be handed to the shell, and did not run.";
+            state.finish_command(CANNOT_RUN, Some(remark.to_owned()));
+            fail!(
+                Failed,
+                "cannot hand the command to the shell, so nothing ran: {error}. Check the free \
+                 disk space, then try again."
+            );
+        }
+        Ok(())
     }
 
-    /// Makes the shell drop the rest of `job`, once its current program has ended.
-    pub fn interrupt(&self, job: &Job) {
-        if let Some(turn) = self
-            .state
-            .lock()
-            .turn
-            .as_mut()
-            .filter(|turn| turn.job.id == job.id && !job.has_ended())
-        {
-            turn.interrupted = true;
-            turn.over.cancel();
+    /// Cancels the patches of `job`, makes the shell drop its rest, and signals its processes.
+    /// Does nothing once the shell has gone on to another command.
+    pub fn signal_command(&self, job: JobId, force: Force) {
+        // Held to the end, so that a cancelled `apply_patch` returns only after the signals.
+        let mut state = self.state.lock();
+        let Some(command) = state.command_for(job) else {
+            return;
+        };
+        if command.is_running() {
+            command.mark_stopped();
             self.pty.interrupt_shell();
-            // The interrupt may cut the report of the job's end short. If this fails too, the shell is closed.
-            let _ = self.scratch.order(&self.program.end_order(job.id));
+            // The interrupt may cut the shell's own report of the end short.
+            if let Err(error) = self.scratch.instruct(&self.program.end_instruction(job)) {
+                tracing::debug!("cannot ask the shell to report the end of command {job}: {error}");
+            }
+        }
+        self.pty.signal_since(&command.earlier_processes, force);
+    }
+
+    /// Starts to end the shell and all its processes. `why` is a clause, for the caller to read.
+    pub fn close(&self, why: &str) {
+        self.closing.cancel();
+        if self.why_ended.set(why.to_owned()).is_ok() {
+            self.pty.hang_up();
         }
     }
 
@@ -260,106 +209,56 @@ impl ShellSession {
         self.state.lock().folder.clone()
     }
 
-    pub fn last_job(&self) -> Option<Arc<Job>> {
-        self.state.lock().turn.as_ref().map(|turn| turn.job.clone())
+    /// The output of the running command, or else of the last one.
+    pub fn latest_output(&self) -> Option<Arc<JobOutput>> {
+        self.latest_output.lock().clone()
     }
 
-    pub fn running(&self) -> Option<Arc<Job>> {
-        self.last_job().filter(|job| !job.has_ended())
+    /// The output of the running command.
+    pub fn running(&self) -> Option<Arc<JobOutput>> {
+        self.latest_output().filter(|output| !output.has_ended())
     }
 
     /// What was running before `job`, if that is still this shell's latest.
-    pub fn processes_before(&self, job: &Job) -> Option<Vec<Pid>> {
-        self.state
-            .lock()
-            .turn
-            .as_ref()
-            .filter(|turn| turn.job.id == job.id)
-            .map(|turn| turn.earlier.clone())
+    pub fn processes_before(&self, job: JobId) -> Option<Vec<Pid>> {
+        let mut state = self.state.lock();
+        Some(state.command_for(job)?.earlier_processes.clone())
     }
 
     /// Whether a command left something running, such as a server started with `&`.
     pub fn has_background_processes(&self) -> bool {
-        let residents = self.state.lock().residents.clone();
-        !self.pty.processes_since(&residents).is_empty()
-    }
-
-    pub fn has_ended(&self) -> bool {
-        *self.phase.borrow() == Phase::Ended
+        let from_startup = self.startup_processes.get().map_or(&[][..], Vec::as_slice);
+        !self.pty.processes_since(from_startup).is_empty()
     }
 
     /// Why the shell has ended or is ending, as a clause.
     pub fn why_ended(&self) -> Option<String> {
-        self.state.lock().why_ended.clone()
+        self.why_ended.get().cloned()
     }
 
-    /// Starts to end the shell and all its processes.
-    pub fn close(&self, why: &str) {
-        let mut state = self.state.lock();
-        if state.why_ended.is_none() {
-            state.why_ended = Some(why.to_owned());
-            self.pty.hang_up();
-        }
+    pub fn has_ended(&self) -> bool {
+        self.phase() == Phase::Ended
     }
 
     pub async fn ended(&self) {
-        // The sender is this session's own, so it outlives the wait.
-        let _ = self
-            .phase
-            .subscribe()
-            .wait_for(|phase| *phase == Phase::Ended)
-            .await;
+        let mut phase = self.phase.subscribe();
+        // The sender is a field of `self`, so it outlives the wait.
+        let _ = phase.wait_for(|phase| *phase == Phase::Ended).await;
     }
 
-    fn drain(self: &Arc<Self>, mut scanner: Scanner) {
-        let mut buffer = vec![0; 16 * 1024];
-        let mut unsaved_since: Option<Instant> = None;
-        let mut total: u64 = 0;
-        loop {
-            let count = match self
-                .pty
-                .read(&mut buffer, unsaved_since.map(|_| CHECKPOINT))
-            {
-                Read::Bytes(count) => count,
-                Read::Quiet => 0,
-                Read::Closed => return,
-            };
-            scanner.scan(&buffer[..count], |piece| match piece {
-                Piece::Output([]) => {}
-                Piece::Output(bytes) => {
-                    unsaved_since.get_or_insert_with(Instant::now);
-                    self.on_output(bytes);
-                }
-                Piece::Marker(marker) => self.on_marker(marker),
-            });
-            if (total + 1..=total + count as u64).contains(&FLOOD) {
-                self.pty.give_way();
-            }
-            total += count as u64;
-            if unsaved_since
-                .take_if(|since| since.elapsed() >= CHECKPOINT)
-                .is_some()
-            {
-                self.last_job().inspect(|job| job.checkpoint());
-            }
-        }
+    /// As [`Self::ended`], for a thread outside the runtime.
+    pub fn block_until_ended(&self) {
+        self.runtime.block_on(self.ended());
     }
 
-    fn on_output(&self, bytes: &[u8]) {
+    /// Takes what the terminal printed between markers.
+    pub fn on_output(&self, bytes: &[u8]) {
         let mut state = self.state.lock();
-        let SessionState { route, turn, .. } = &mut *state;
-        let answers = match (route, turn) {
-            (Route::ToJob, Some(turn)) => turn.job.feed(bytes),
-            (Route::Startup(terminal), _) => {
-                terminal.feed(bytes);
-                terminal.settled().clear();
-                terminal.take_answers()
-            }
-            _ if self.program.asks_the_terminal() => {
-                let mut terminal = Terminal::new();
-                terminal.feed(bytes);
-                terminal.take_answers()
-            }
+        let SessionState { route, command, .. } = &mut *state;
+        let answers = match (route, command) {
+            (Route::ToCommand, Some(command)) => command.output.feed(bytes),
+            (Route::Startup(terminal), _) => answer_queries(terminal, bytes),
+            _ if self.program.queries_terminal() => answer_queries(&mut Terminal::new(), bytes),
             _ => return,
         };
         if !answers.is_empty() {
@@ -368,135 +267,123 @@ impl ShellSession {
         }
     }
 
-    fn on_marker(self: &Arc<Self>, marker: Marker) {
+    /// Takes one of the shell's reports on itself. One that comes out of turn is ignored.
+    pub fn on_marker(self: &Arc<Self>, marker: Marker) {
         let mut state = self.state.lock();
-        let running = state
-            .turn
-            .as_ref()
-            .map(|turn| &turn.job)
-            .filter(|job| !job.has_ended())
-            .map(|job| job.id);
+        let running = self.running().map(|output| output.id);
         match marker {
-            Marker::Ready(status) if *self.phase.borrow() == Phase::Starting => {
-                self.pty.note_shell();
-                state.residents = self.pty.processes_since(&[]);
+            Marker::Ready(status) if self.phase() == Phase::Starting => {
+                self.pty.record_shell_processes();
+                self.startup_processes
+                    .get_or_init(|| self.pty.processes_since(&[]));
                 self.phase.send_replace(Phase::Ready(status));
             }
-            Marker::Begin(job) if running == Some(job) => state.route = Route::ToJob,
+            Marker::Begin(job) if running == Some(job) => state.route = Route::ToCommand,
             Marker::End(job, status) if running == Some(job) => {
                 state.route = Route::Nowhere;
-                state.finish(status, None);
+                state.finish_command(status, None);
             }
-            Marker::Idle if running.is_none() && state.turn.is_some() => state.route = Route::ToJob,
+            Marker::Idle if running.is_none() && state.command.is_some() => {
+                state.route = Route::ToCommand;
+            }
             Marker::Folder(folder)
-                if folder != state.folder && folder.is_absolute() && running.is_some() =>
+                if running.is_some() && folder.is_absolute() && folder != state.folder =>
             {
                 (self.on_move)(&folder);
                 state.folder = folder;
             }
-            Marker::CwdMissing => {
-                let remark = format!(
-                    "The shell's folder {} no longer exists. Use cd, or pass cwd.",
-                    state.folder.display()
-                );
-                state
-                    .turn
-                    .iter_mut()
-                    .for_each(|turn| turn.remark = Some(remark.clone()));
-            }
+            Marker::CwdMissing => state.remark_on_missing_folder(),
             Marker::Patch(folder) => {
-                let patcher = state.turn.as_ref().and_then(|turn| turn.patcher.clone());
-                let running = state.turn.as_ref().filter(|turn| !turn.job.has_ended());
-                let cancelled = running.map(|turn| turn.over.clone()).unwrap_or_default();
-                self.runtime.spawn(may_block(
-                    self.clone().apply_patch(patcher, folder, cancelled),
-                ));
+                let access = state.command.as_ref().and_then(LatestCommand::patch_access);
+                let call = self.clone().serve_patch(access, folder);
+                self.scratch.patches.spawn(&self.runtime, call);
             }
             _ => {}
         }
     }
 
-    async fn apply_patch(
-        self: Arc<Self>,
-        patcher: Option<Patcher>,
-        folder: PathBuf,
-        cancelled: CancellationToken,
-    ) {
-        let outcome = match (self.scratch.take_patch(), patcher) {
-            (Ok(patch), Some(patcher)) => {
-                patcher(PatchRequest {
-                    folder,
-                    patch,
-                    cancelled: cancelled.clone(),
-                })
-                .await
-            }
-            (Ok(_), None) => Err(failure!(
-                InvalidArgument,
-                "apply_patch works only while its command is in the foreground."
-            )),
-            (Err(error), _) => Err(failure!(InvalidArgument, "cannot read the patch: {error}.")),
-        };
-        // The shell may be at its next command, which must not get this answer.
-        if cancelled.is_cancelled()
-            && self.running().is_none_or(|_| {
-                self.state
-                    .lock()
-                    .turn
-                    .as_ref()
-                    .is_some_and(|turn| !turn.over.is_cancelled())
-            })
-        {
-            return;
+    /// Takes the shell's exit status, once nothing of it is left.
+    pub fn on_exit(&self, status: i32) {
+        let mut state = self.state.lock();
+        let why = self
+            .why_ended
+            .get_or_init(|| format!("it exited with status {status}"));
+        self.phase.send_replace(Phase::Ended);
+        let remark = format!("The shell ended, and its processes with it: {why}.");
+        state.finish_command(status, Some(remark));
+        *self.latest_output.lock() = None;
+        if let Some(command) = state.command.take() {
+            command.output.settle();
         }
-        if let (Ok(AppliedPatch { change, .. }), Some(turn)) =
-            (&outcome, &mut self.state.lock().turn)
-        {
-            turn.change = change.or(turn.change);
-        }
-        // The pipe was emptied for this answer, so only a shell that has gone can fail to take it.
-        let _ = match outcome {
-            Ok(AppliedPatch { text, .. }) => self.scratch.answer_patch(0, &text),
-            Err(failure) => self.scratch.answer_patch(1, &failure.to_string()),
-        };
     }
 
-    fn on_exit(&self, status: i32) {
+    fn phase(&self) -> Phase {
+        *self.phase.borrow()
+    }
+
+    fn send_command(&self, text: &str, instruction: &str) -> io::Result<()> {
+        self.scratch.write_command(text)?;
+        // A shell that queries its terminal drops unread input itself. It would wait for ever for
+        // an answer that was dropped here.
+        if !self.program.queries_terminal() {
+            self.pty.reset()?;
+        }
+        if self.has_ended() {
+            return Err(io::Error::other("it has just ended"));
+        }
+        self.scratch.instruct(instruction)
+    }
+
+    async fn serve_patch(self: Arc<Self>, access: Option<PatchAccess>, folder: PathBuf) {
+        let patches = &self.scratch.patches;
+        let outcome = patches.apply(access, folder).await;
+
         let mut state = self.state.lock();
-        let why = state
-            .why_ended
-            .get_or_insert_with(|| format!("it exited with status {status}"))
-            .clone();
-        self.phase.send_replace(Phase::Ended);
-        state.finish(
-            status,
-            Some(format!(
-                "The shell ended, and its processes with it: {why}."
-            )),
-        );
-        state.turn.take().inspect(|last| last.job.retire());
+        if let (Ok(applied), Some(command)) = (&outcome, &mut state.command) {
+            command.change = applied.change.or(command.change);
+        }
+        // The caller is about to be ended, and an answer would let its command go on until then.
+        if self.closing.is_cancelled() {
+            return;
+        }
+        if state
+            .command
+            .as_ref()
+            .is_some_and(LatestCommand::is_stopped)
+        {
+            patches.answer_with_nothing();
+        } else {
+            patches.answer(&outcome);
+        }
     }
 }
 
 impl SessionState {
-    fn finish(&mut self, status: i32, remark: Option<String>) {
-        if let Some(turn) = self.turn.as_mut().filter(|turn| !turn.job.has_ended()) {
-            turn.patcher = None;
-            turn.over.cancel();
-            // zsh gives an interrupted loop of builtins the status of whatever ran last.
-            let status = if turn.interrupted && status < 128 {
-                INTERRUPTED
-            } else {
-                status
-            };
-            turn.job.finish(
-                End {
-                    status,
-                    remark: remark.or(turn.remark.take()),
-                    change: turn.change,
-                },
-                &self.folder,
-            );
+    fn command_for(&mut self, job: JobId) -> Option<&mut LatestCommand> {
+        self.command
+            .as_mut()
+            .filter(|command| command.output.id == job)
+    }
+
+    fn finish_command(&mut self, status: i32, remark: Option<String>) {
+        if let Some(command) = &mut self.command {
+            command.finish(status, remark, &self.folder);
         }
     }
+
+    fn remark_on_missing_folder(&mut self) {
+        if let Some(command) = &mut self.command {
+            command.remark = Some(format!(
+                "The shell's folder {} no longer exists. Use cd, or pass cwd.",
+                self.folder.display()
+            ));
+        }
+    }
+}
+
+/// Feeds output that no log keeps to `terminal`, and gives the answers to any queries in it.
+fn answer_queries(terminal: &mut Terminal, bytes: &[u8]) -> String {
+    terminal.feed(bytes);
+    terminal.settled().clear();
+    terminal.take_answers()
 }

@@ -1,169 +1,210 @@
 //! Waiting on a job until it ends, prints a match, or waits for input. A wait never stops the job.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use regex::bytes::Regex;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
-use super::Job;
 use super::excerpt::{OutputView, Seen};
-use super::pty::{InputMode, TtyWaitState};
+use super::job::Job;
+use super::output::JobOutput;
+use super::pty::{InputMode, PseudoTerminal, TtyWaitState};
 
-const FIRST_LOOK: Duration = Duration::from_millis(15);
+/// The shortest time between two checks, and how long a command is quiet before the first.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(15);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 /// How far back a match may begin from the text that completes it.
 const MATCH_WINDOW: u64 = 16 * 1024;
 const SCAN_SIZE: usize = 256 * 1024;
 
+/// When a wait ends, if the command has not ended or asked for input before.
+pub struct WaitOptions<'a> {
+    /// A pattern to look for in the new output.
+    pub until: Option<&'a Regex>,
+    pub deadline: Instant,
+}
+
 /// How sure it is that a command waits for input. This can only ever be a hint.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Asking {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum WantsInput {
     No,
     /// It would take a key, as watchers and remote sessions do while they work.
     Perhaps,
     Yes,
 }
 
-pub struct WaitOptions<'a> {
-    pub until: Option<&'a Regex>,
-    pub deadline: Instant,
+/// The result of one check on a running command.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Check {
+    last_activity: Instant,
+    wants_input: WantsInput,
+}
+
+/// What there is to go by in judging whether a command waits for input.
+struct Signs {
+    wait_state: TtyWaitState,
+    mode: InputMode,
+    is_full_screen: bool,
+    cursor_line: String,
+    /// How long the command has printed nothing, and been sent nothing.
+    quiet: Duration,
+}
+
+/// Looks for a pattern in output that grows, without going over all of it each time.
+struct Search<'a> {
+    pattern: &'a Regex,
+    /// The output up to here is final, and has no match.
+    scanned: u64,
 }
 
 /// Gives whether the job waits for input. Output before `seen` does not count for `until`.
-pub async fn wait(job: &Arc<Job>, seen: &Seen, watch: &WaitOptions<'_>) -> bool {
-    let (mut scanned, mut previous) = (0, None);
+pub async fn wait(job: &Job, seen: &Seen, options: &WaitOptions<'_>) -> bool {
     let began = Instant::now();
+    let mut search = options.until.map(|pattern| Search {
+        pattern,
+        scanned: 0,
+    });
+    let mut previous = None;
     while !job.has_ended() {
-        let printed = job.printed.notified();
-        if let Some(pattern) = watch.until
-            && finds(job, seen, pattern, &mut scanned)
+        let printed = job.output.printed.notified();
+        if let Some(search) = &mut search
+            && search.finds_match(&job.output, seen)
         {
             return false;
         }
-        let activity = job.state.lock().last_activity;
-        let asking = if activity.elapsed() < FIRST_LOOK {
-            Asking::No
-        } else {
-            look(job, activity.elapsed()).await
+
+        let check = check_on(job).await;
+        // Two checks must agree, since output or input may have been on its way during the first.
+        let is_confirmed = previous == Some(check);
+        previous = Some(check);
+        let is_worth_reporting = || match check.wants_input {
+            WantsInput::Yes => true,
+            WantsInput::Perhaps if options.until.is_none() => {
+                check.last_activity + SHORTEST_PAUSE >= began || has_unseen(&job.output, seen)
+            }
+            WantsInput::Perhaps | WantsInput::No => false,
         };
-        let has_news = || {
-            let view = OutputView::of(job);
-            activity + FIRST_LOOK >= began || view.first_unseen(seen) < view.len()
-        };
-        // Two looks must agree, since output or input may have been on its way during the first.
-        let confirmed = previous.replace((activity, asking)) == Some((activity, asking));
-        if confirmed
-            && (asking == Asking::Yes
-                || (asking == Asking::Perhaps && watch.until.is_none() && has_news()))
-        {
+        if is_confirmed && is_worth_reporting() {
             return true;
         }
-        if Instant::now() >= watch.deadline {
-            return asking == Asking::Yes;
+        if Instant::now() >= options.deadline {
+            return check.wants_input == WantsInput::Yes;
         }
-        let pause = if asking > Asking::No && !confirmed {
-            FIRST_LOOK
+
+        let pause = if check.wants_input != WantsInput::No && !is_confirmed {
+            SHORTEST_PAUSE
         } else {
-            activity.elapsed() / 2
+            (check.last_activity.elapsed() / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+        };
+        let more_output = async {
+            printed.await;
+            // This lets a flood be scanned in large pieces.
+            sleep(Duration::from_millis(1)).await;
         };
         tokio::select! {
             () = job.ended() => {}
-            () = sleep_until(watch.deadline.min(Instant::now() + pause.clamp(FIRST_LOOK, LONGEST_PAUSE))) => {}
-            // The short sleep lets a flood be scanned in large pieces.
-            () = async { printed.await; tokio::time::sleep(Duration::from_millis(1)).await }, if watch.until.is_some() => {}
+            () = sleep_until(options.deadline.min(Instant::now() + pause)) => {}
+            () = more_output, if options.until.is_some() => {}
         }
     }
     false
 }
 
-fn finds(job: &Job, seen: &Seen, pattern: &Regex, scanned: &mut u64) -> bool {
-    let view = OutputView::of(job);
-    let first = view.first_unseen(seen);
-    let mut from = scanned.saturating_sub(MATCH_WINDOW).max(first);
-    *scanned = view.settled();
-    loop {
-        let (start, bytes) = view.read(from, SCAN_SIZE);
-        // A piece that starts in mid-line must not satisfy `^` there.
-        if !bytes.is_empty()
-            && pattern
-                .find_at(&bytes, usize::from(start > first))
-                .is_some()
-        {
-            return true;
-        }
-        let end = start + bytes.len() as u64;
-        if bytes.is_empty() || end >= view.len() {
-            return view
-                .screen
-                .is_some_and(|screen| pattern.is_match(screen.as_bytes()));
-        }
-        from = if bytes.len() == SCAN_SIZE {
-            end - MATCH_WINDOW
-        } else {
-            end
-        };
+fn has_unseen(output: &JobOutput, seen: &Seen) -> bool {
+    let view = OutputView::of(output);
+    view.first_unseen(seen) < view.len()
+}
+
+async fn check_on(job: &Job) -> Check {
+    let last_activity = job.output.state.lock().last_activity;
+    let signs = Signs::gather(job, last_activity.elapsed()).await;
+    Check {
+        last_activity,
+        wants_input: signs.map_or(WantsInput::No, |signs| signs.judge()),
     }
 }
 
-async fn look(job: &Arc<Job>, quiet: Duration) -> Asking {
-    let Some(session) = job.session.upgrade() else {
-        return Asking::No;
-    };
-    let looked =
-        tokio::task::spawn_blocking(move || (session.pty.wait_state(), session.pty.input_mode()))
-            .await;
-    let Ok((wait_state, mode)) = looked else {
-        return Asking::No;
-    };
-    let state = job.state.lock();
-    judge(
-        wait_state,
-        mode,
-        state.terminal.is_full_screen(),
-        &state.terminal.cursor_line(),
-        quiet,
-    )
+impl Search<'_> {
+    fn finds_match(&mut self, output: &JobOutput, seen: &Seen) -> bool {
+        let view = OutputView::of(output);
+        let first_unseen = view.first_unseen(seen);
+        let mut from = self.scanned.saturating_sub(MATCH_WINDOW).max(first_unseen);
+        self.scanned = view.settled;
+        loop {
+            let chunk = view.read(from, SCAN_SIZE);
+            if chunk.bytes.is_empty() {
+                break;
+            }
+            // A chunk that starts in mid-line must not satisfy `^` there.
+            let skipped = usize::from(chunk.start > first_unseen);
+            if self.pattern.find_at(&chunk.bytes, skipped).is_some() {
+                return true;
+            }
+            if chunk.end() >= view.len() {
+                break;
+            }
+            from = if chunk.bytes.len() == SCAN_SIZE {
+                chunk.end() - MATCH_WINDOW
+            } else {
+                chunk.end()
+            };
+        }
+        view.screen
+            .is_some_and(|screen| self.pattern.is_match(screen.as_bytes()))
+    }
 }
 
-fn judge(
-    wait_state: TtyWaitState,
-    mode: InputMode,
-    full_screen: bool,
-    cursor_line: &str,
-    quiet: Duration,
-) -> Asking {
-    let line = cursor_line.trim_end();
-    let question = line.ends_with([':', '?', '>', '$', '#', ')'])
-        || (line.ends_with(']') && line.contains('/'));
-    let prompted = full_screen
-        || if mode == InputMode::Keys {
-            !line.is_empty()
-        } else {
-            question
-        };
-    let quiet_for = |milliseconds: u64| quiet >= Duration::from_millis(milliseconds);
-    match wait_state {
-        TtyWaitState::Reading => Asking::Yes,
+impl Signs {
+    /// `None` if the command has only just been active, or its shell is gone.
+    async fn gather(job: &Job, quiet: Duration) -> Option<Self> {
+        if quiet < SHORTEST_PAUSE {
+            return None;
+        }
+        let session = job.session()?;
+        let ask_system = move || (session.pty.wait_state(), session.pty.input_mode());
+        let (wait_state, mode) = tokio::task::spawn_blocking(ask_system).await.ok()?;
+        let state = job.output.state.lock();
+        Some(Self {
+            wait_state,
+            mode,
+            is_full_screen: state.terminal.is_full_screen(),
+            cursor_line: state.terminal.cursor_line(),
+            quiet,
+        })
+    }
+
+    fn judge(&self) -> WantsInput {
+        use TtyWaitState::{Polling, Reading, Unknown};
+
+        let has_prompt = self.has_prompt();
+        let takes_keys = self.mode == InputMode::Keys;
+        let takes_secret = self.mode == InputMode::Secret;
+        let is_quiet_for = |milliseconds: u64| self.quiet >= Duration::from_millis(milliseconds);
         // On its way out, vim waits a tenth of a second for the terminal's last answers.
-        TtyWaitState::Polling if prompted && quiet_for(if full_screen { 200 } else { 40 }) => {
-            Asking::Yes
+        let after_prompt = if self.is_full_screen { 200 } else { 40 };
+        match self.wait_state {
+            Reading => WantsInput::Yes,
+            Polling if has_prompt && is_quiet_for(after_prompt) => WantsInput::Yes,
+            Polling | Unknown if takes_secret && is_quiet_for(100) => WantsInput::Yes,
+            Unknown if has_prompt && takes_keys && is_quiet_for(300) => WantsInput::Yes,
+            Polling | Unknown if (has_prompt || takes_keys) && is_quiet_for(500) => {
+                WantsInput::Perhaps
+            }
+            _ if self.is_full_screen && is_quiet_for(500) => WantsInput::Perhaps,
+            _ => WantsInput::No,
         }
-        TtyWaitState::Polling | TtyWaitState::Unknown
-            if mode == InputMode::Secret && quiet_for(100) =>
-        {
-            Asking::Yes
+    }
+
+    fn has_prompt(&self) -> bool {
+        if self.is_full_screen {
+            return true;
         }
-        TtyWaitState::Unknown if prompted && mode == InputMode::Keys && quiet_for(300) => {
-            Asking::Yes
+        let line = self.cursor_line.trim_end();
+        if self.mode == InputMode::Keys {
+            return !line.is_empty();
         }
-        TtyWaitState::Polling | TtyWaitState::Unknown
-            if (prompted || mode == InputMode::Keys) && quiet_for(500) =>
-        {
-            Asking::Perhaps
-        }
-        _ if full_screen && quiet_for(500) => Asking::Perhaps,
-        _ => Asking::No,
+        let offers_choices = line.ends_with(']') && line.contains('/');
+        offers_choices || line.ends_with([':', '?', '>', '$', '#', ')'])
     }
 }
 
@@ -173,36 +214,27 @@ mod tests {
 
     #[test]
     fn signs_of_waiting_are_weighed_together() {
+        use InputMode::{Keys, Lines, Secret};
+        use TtyWaitState::{Busy, Polling, Reading, Unknown};
+
         for (wait_state, mode, line, expected) in [
-            (TtyWaitState::Reading, InputMode::Lines, "", Asking::Yes),
-            (
-                TtyWaitState::Busy,
-                InputMode::Lines,
-                "Downloading:",
-                Asking::No,
-            ),
-            (TtyWaitState::Polling, InputMode::Keys, ">>> ", Asking::Yes),
-            (TtyWaitState::Polling, InputMode::Keys, "", Asking::Perhaps),
-            (TtyWaitState::Polling, InputMode::Lines, "", Asking::No),
-            (TtyWaitState::Unknown, InputMode::Secret, "", Asking::Yes),
-            (
-                TtyWaitState::Unknown,
-                InputMode::Lines,
-                "Continue? [Y/n] ",
-                Asking::Perhaps,
-            ),
-            (
-                TtyWaitState::Unknown,
-                InputMode::Lines,
-                "Compiling",
-                Asking::No,
-            ),
+            (Reading, Lines, "", WantsInput::Yes),
+            (Busy, Lines, "Downloading:", WantsInput::No),
+            (Polling, Keys, ">>> ", WantsInput::Yes),
+            (Polling, Keys, "", WantsInput::Perhaps),
+            (Polling, Lines, "", WantsInput::No),
+            (Unknown, Secret, "", WantsInput::Yes),
+            (Unknown, Lines, "Continue? [Y/n] ", WantsInput::Perhaps),
+            (Unknown, Lines, "Compiling", WantsInput::No),
         ] {
-            assert_eq!(
-                judge(wait_state, mode, false, line, Duration::from_secs(1)),
-                expected,
-                "{wait_state:?} {mode:?} {line:?}"
-            );
+            let signs = Signs {
+                wait_state,
+                mode,
+                is_full_screen: false,
+                cursor_line: line.to_owned(),
+                quiet: Duration::from_secs(1),
+            };
+            assert_eq!(signs.judge(), expected, "{wait_state:?} {mode:?} {line:?}");
         }
     }
 }

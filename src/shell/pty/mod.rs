@@ -1,5 +1,12 @@
-//! The pseudo-terminal that a shell runs on, and what can be learnt from it about the shell's foreground job.
+//! The pseudo-terminal that a shell runs on, and the processes that run on it.
+//!
+//! [`PseudoTerminal`] is the contract, and [`Pty`] is this system's implementation of it. On Unix a
+//! keeper process holds the shell's tree together, and on Windows a Job Object does.
+//!
+//! A session owns its `Pty`. Its reader thread alone reads, and any thread may do the rest. On
+//! Windows each `Pty` has two threads of its own, one for each of the console's pipes.
 
+mod contract;
 #[cfg(target_os = "linux")]
 mod linux;
 
@@ -7,50 +14,7 @@ mod linux;
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
-pub use platform::{Pty, make_pipe};
-
-/// ConPTY sends its own picture of the screen, and not the bytes that programs print.
-pub const REPAINTS: bool = cfg!(windows);
-
-/// How the terminal is set to take input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(
-    dead_code,
-    reason = "Windows can tell none of the modes, and the other systems always can"
-)]
-pub enum InputMode {
-    Lines,
-    /// Lines with no echo: a password.
-    Secret,
-    /// Key by key: a REPL or a full-screen program, which does its own echoing.
-    Keys,
-    Unknown,
-}
-
-/// What the foreground job is doing about the terminal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[cfg_attr(
-    not(target_os = "linux"),
-    allow(dead_code, reason = "only Linux can tell")
-)]
-pub enum TtyWaitState {
-    Busy,
-    Unknown,
-    /// Waiting for the terminal among other things.
-    Polling,
-    Reading,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Force {
-    Interrupt,
-    Terminate,
-    Kill,
-}
-
-pub enum Read {
-    Bytes(usize),
-    /// Nothing came within the time allowed.
-    Quiet,
-    Closed,
-}
+pub use self::contract::{
+    Force, InputMode, PseudoTerminal, REPAINTS, ReadOutcome, TtyWaitState, WaitForExit,
+};
+pub use self::platform::Pty;

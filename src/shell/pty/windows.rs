@@ -1,13 +1,14 @@
-//! A Windows pseudo-console, with a Job Object holding all that runs on it. The job ends them when Longarm ends.
+//! A Windows pseudo-console, with a Job Object that holds all that runs on it, and ends them when
+//! Longarm ends.
 
 #![allow(unsafe_code)]
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read as _, Write};
+use std::io::{self, Read, Write};
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, TrySendError, sync_channel};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -25,29 +26,33 @@ use windows_sys::Win32::System::Pipes::{
 };
 use windows_sys::Win32::System::Threading::{OpenProcess, PROCESS_TERMINATE, TerminateProcess};
 
-use super::{Force, InputMode, Read, TtyWaitState};
+use super::contract::{Force, InputMode, PseudoTerminal, ReadOutcome, TtyWaitState, WaitForExit};
 use crate::process::{self, Pid};
 use crate::shell::terminal::{COLUMNS, ROWS};
 
-const CHUNK: usize = 4096;
+const CHUNK_SIZE: usize = 4096;
+const QUEUED_CHUNKS: usize = 16;
+const PIPE_BUFFER_SIZE: u32 = 128 * 1024;
+/// No process can start in a folder with a path as long as this.
+const LONG_PATH: usize = 240;
 /// The statuses that a hangup and a kill have elsewhere.
 const HUNG_UP: u32 = 129;
 const KILLED: u32 = 137;
 
+/// A pseudo-console, and the Job Object of the shell that runs on it.
 pub struct Pty {
-    /// A pseudo-console has none.
-    pub path: PathBuf,
+    /// Until the shell is spawned.
     console: Mutex<Option<PtyPair>>,
     output: Mutex<Receiver<Vec<u8>>>,
     input: SyncSender<Vec<u8>>,
     job: Arc<Job>,
     /// The shell, and whatever its start-up left running.
-    own: OnceLock<Vec<Pid>>,
+    shell_processes: OnceLock<Vec<Pid>>,
 }
 
-impl Pty {
+impl PseudoTerminal for Pty {
     /// The console's pipes can only block, so a thread serves each.
-    pub fn open() -> io::Result<Self> {
+    fn open() -> io::Result<Self> {
         let size = PtySize {
             rows: ROWS as u16,
             cols: COLUMNS as u16,
@@ -56,55 +61,70 @@ impl Pty {
         let console = native_pty_system()
             .openpty(size)
             .map_err(io::Error::other)?;
-        let mut reader = console
+        let reader = console
             .master
             .try_clone_reader()
             .map_err(io::Error::other)?;
-        let mut writer = console.master.take_writer().map_err(io::Error::other)?;
-        let ((printed, output), (input, typed)) = (sync_channel(16), sync_channel::<Vec<u8>>(16));
-        std::thread::Builder::new().spawn(move || {
-            let mut buffer = [0; CHUNK];
-            // Closing the console waits until its output has been read, whether or not anyone wants it.
-            while let Ok(count @ 1..) = reader.read(&mut buffer) {
-                drop(printed.send(buffer[..count].to_vec()));
-            }
-        })?;
-        std::thread::Builder::new()
-            .spawn(move || typed.iter().try_for_each(|bytes| writer.write_all(&bytes)))?;
-        let job = Arc::new(Job::create_with_limit_info(
-            ExtendedLimitInfo::new().limit_kill_on_job_close(),
-        )?);
-        let (console, output) = (Mutex::new(Some(console)), Mutex::new(output));
+        let writer = console.master.take_writer().map_err(io::Error::other)?;
+        let output = read_on_thread(reader)?;
+        let input = write_on_thread(writer)?;
+        let job = Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close())?;
         Ok(Self {
-            path: PathBuf::new(),
-            console,
-            output,
+            console: Mutex::new(Some(console)),
+            output: Mutex::new(output),
             input,
-            job,
-            own: OnceLock::new(),
+            job: Arc::new(job),
+            shell_processes: OnceLock::new(),
         })
     }
 
-    /// The result waits until nothing of `command` is left, and gives its status.
-    pub fn spawn(
+    /// Makes a named pipe for one reader, and writes its name at `path`.
+    fn make_pipe(path: &Path) -> io::Result<File> {
+        let random = getrandom::u64().map_err(io::Error::other)?;
+        let name = format!("longarm-{random:016x}");
+        std::fs::write(path, &name)?;
+        let wide_name: Vec<u16> = format!("\\\\.\\pipe\\{name}\0").encode_utf16().collect();
+        // SAFETY: the name ends with a NUL, and outlives the call.
+        let pipe = unsafe {
+            CreateNamedPipeW(
+                wide_name.as_ptr(),
+                PIPE_ACCESS_OUTBOUND | FILE_FLAG_FIRST_PIPE_INSTANCE,
+                PIPE_NOWAIT | PIPE_REJECT_REMOTE_CLIENTS,
+                1,
+                PIPE_BUFFER_SIZE,
+                0,
+                0,
+                std::ptr::null(),
+            )
+        };
+        if pipe == INVALID_HANDLE_VALUE {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the handle is valid, and nothing else owns it.
+        Ok(unsafe { File::from_raw_handle(pipe) })
+    }
+
+    fn path(&self) -> Option<&Path> {
+        None
+    }
+
+    fn spawn(
         &self,
-        command: Vec<OsString>,
+        command_line: Vec<OsString>,
         environment: &BTreeMap<OsString, OsString>,
         folder: &Path,
         _scratch: &Path,
-    ) -> io::Result<impl FnOnce() -> i32 + Send + use<>> {
-        let mut builder = CommandBuilder::from_argv(command);
+    ) -> io::Result<WaitForExit> {
+        let mut builder = CommandBuilder::from_argv(command_line);
         builder.env_clear();
-        environment
-            .iter()
-            .for_each(|(name, value)| builder.env(name, value));
-        // No process can start in a folder with a long path. The first command moves the shell there.
-        builder.cwd(
-            folder
-                .ancestors()
-                .find(|folder| folder.as_os_str().len() < 240)
-                .unwrap_or(folder),
-        );
+        for (name, value) in environment {
+            builder.env(name, value);
+        }
+        // The first command moves the shell the rest of the way.
+        let short_enough = folder
+            .ancestors()
+            .find(|folder| folder.as_os_str().len() < LONG_PATH);
+        builder.cwd(short_enough.unwrap_or(folder));
         let console = self
             .console
             .lock()
@@ -115,39 +135,36 @@ impl Pty {
             .spawn_command(builder)
             .map_err(io::Error::other)?;
         // PowerShell takes far longer than this to start any process of its own.
-        let joined = self
-            .job
-            .assign_process(child.as_raw_handle().unwrap_or_default() as isize);
-        joined.inspect_err(|_| drop(child.kill()))?;
+        let handle = child.as_raw_handle().unwrap_or_default();
+        if let Err(error) = self.job.assign_process(handle as isize) {
+            // The error that matters is the first.
+            drop(child.kill());
+            return Err(error.into());
+        }
         let job = self.job.clone();
-        Ok(move || {
+        Ok(Box::new(move || {
             let status = child.wait().map_or(KILLED, |status| status.exit_code());
-            end_all(&job);
+            terminate_all(&job);
             // Output ends only once the console is closed.
             drop(console);
             status.cast_signed()
-        })
+        }))
     }
 
-    /// Waits for output, for at most `patience` if that is given.
-    pub fn read(&self, buffer: &mut [u8], patience: Option<Duration>) -> Read {
-        match self
-            .output
-            .lock()
-            .recv_timeout(patience.unwrap_or(Duration::MAX))
-        {
-            Ok(bytes) => Read::Bytes(bytes.as_slice().read(buffer).unwrap_or(0)),
-            Err(RecvTimeoutError::Timeout) => Read::Quiet,
-            Err(RecvTimeoutError::Disconnected) => Read::Closed,
+    fn read(&self, buffer: &mut [u8], timeout: Option<Duration>) -> ReadOutcome {
+        let timeout = timeout.unwrap_or(Duration::MAX);
+        match self.output.lock().recv_timeout(timeout) {
+            Ok(bytes) => ReadOutcome::Bytes(bytes.as_slice().read(buffer).unwrap_or(0)),
+            Err(RecvTimeoutError::Timeout) => ReadOutcome::TimedOut,
+            Err(RecvTimeoutError::Disconnected) => ReadOutcome::Closed,
         }
     }
 
     /// The console paces a flood by itself.
-    pub fn give_way(&self) {}
+    fn lower_reader_priority(&self) {}
 
-    /// Never blocks: gives how much the console took, which is nothing when its buffer is full.
-    pub fn write(&self, bytes: &[u8]) -> io::Result<usize> {
-        let taken = &bytes[..bytes.len().min(CHUNK)];
+    fn write(&self, bytes: &[u8]) -> io::Result<usize> {
+        let taken = &bytes[..bytes.len().min(CHUNK_SIZE)];
         match self.input.try_send(taken.to_vec()) {
             Ok(()) => Ok(taken.len()),
             Err(TrySendError::Full(_)) => Ok(0),
@@ -156,116 +173,114 @@ impl Pty {
     }
 
     /// The console queues keys, not lines.
-    pub fn fit_to_line_buffer(&self, typed: Vec<u8>) -> Vec<u8> {
+    fn fit_to_line_buffer(&self, typed: Vec<u8>) -> Vec<u8> {
         typed
     }
 
     /// Only the shell can drop unread input, and it does.
-    pub fn reset(&self) -> io::Result<()> {
+    fn reset(&self) -> io::Result<()> {
         Ok(())
     }
 
-    pub fn input_mode(&self) -> InputMode {
+    fn input_mode(&self) -> InputMode {
         InputMode::Unknown
     }
 
-    pub fn wait_state(&self) -> TtyWaitState {
+    fn wait_state(&self) -> TtyWaitState {
         TtyWaitState::Unknown
     }
 
-    /// To be called once the shell is ready.
-    pub fn note_shell(&self) {
-        self.own.get_or_init(|| self.members());
+    fn record_shell_processes(&self) {
+        self.shell_processes.get_or_init(|| self.members());
     }
 
-    /// The processes that run beside the shell, less those of `earlier` and their descendants.
-    pub fn processes_since(&self, earlier: &[Pid]) -> Vec<Pid> {
-        let mut found = self.members();
-        found.retain(|pid| !self.own.get().is_some_and(|own| own.contains(pid)));
-        let line = |pid: Pid| {
-            std::iter::successors(Some(pid), |pid| {
-                process::parent(*pid).filter(|up| found.contains(up))
-            })
-        };
-        let is_new = |pid: &Pid| {
-            earlier.is_empty()
-                || !line(*pid)
-                    .take(found.len())
-                    .any(|pid| earlier.contains(&pid))
-        };
-        found.iter().copied().filter(is_new).collect()
+    fn processes_since(&self, earlier: &[Pid]) -> Vec<Pid> {
+        let mut members = self.members();
+        if let Some(own) = self.shell_processes.get() {
+            members.retain(|pid| !own.contains(pid));
+        }
+        if earlier.is_empty() {
+            return members;
+        }
+        let is_new = |pid: &Pid| !descends_from(*pid, earlier, &members);
+        members.iter().copied().filter(is_new).collect()
     }
 
-    /// Ends the processes that are newer than `earlier`. An interrupt has reached them through the console.
-    pub fn signal_since(&self, earlier: &[Pid], force: Force) {
-        for pid in self
-            .processes_since(earlier)
-            .into_iter()
-            .filter(|_| force != Force::Interrupt)
-        {
-            // SAFETY: a handle that is not null is this function's to own. The process may have ended already.
-            unsafe {
-                let process = OpenProcess(PROCESS_TERMINATE, 0, pid);
-                if !process.is_null() {
-                    TerminateProcess(
-                        OwnedHandle::from_raw_handle(process).as_raw_handle(),
-                        KILLED,
-                    );
-                }
-            }
+    fn signal_since(&self, earlier: &[Pid], force: Force) {
+        // An interrupt has reached them through the console.
+        if force == Force::Interrupt {
+            return;
+        }
+        for pid in self.processes_since(earlier) {
+            terminate(pid);
         }
     }
 
-    pub fn interrupt_shell(&self) {
+    fn interrupt_shell(&self) {
         // A console that takes no input is closed soon after.
-        drop(self.write(b"\x03"));
+        if let Err(error) = self.write(b"\x03") {
+            tracing::debug!("cannot send Ctrl-C to a shell: {error}");
+        }
     }
 
-    pub fn hang_up(&self) {
-        end_all(&self.job);
-    }
-
-    fn members(&self) -> Vec<Pid> {
-        self.job
-            .query_process_id_list()
-            .unwrap_or_default()
-            .into_iter()
-            .map(|pid| pid as Pid)
-            .collect()
+    fn hang_up(&self) {
+        terminate_all(&self.job);
     }
 }
 
-fn end_all(job: &Job) {
+impl Pty {
+    /// Every process in the Job Object.
+    fn members(&self) -> Vec<Pid> {
+        let pids = self.job.query_process_id_list().unwrap_or_default();
+        pids.into_iter().map(|pid| pid as Pid).collect()
+    }
+}
+
+fn read_on_thread(mut reader: Box<dyn Read + Send>) -> io::Result<Receiver<Vec<u8>>> {
+    let (sender, receiver) = sync_channel(QUEUED_CHUNKS);
+    std::thread::Builder::new().spawn(move || {
+        let mut buffer = [0; CHUNK_SIZE];
+        // Closing the console waits until its output has been read, whether or not it is wanted.
+        while let Ok(count @ 1..) = reader.read(&mut buffer) {
+            drop(sender.send(buffer[..count].to_vec()));
+        }
+    })?;
+    Ok(receiver)
+}
+
+fn write_on_thread(mut writer: Box<dyn Write + Send>) -> io::Result<SyncSender<Vec<u8>>> {
+    let (sender, receiver) = sync_channel::<Vec<u8>>(QUEUED_CHUNKS);
+    std::thread::Builder::new().spawn(move || {
+        receiver
+            .iter()
+            .try_for_each(|bytes| writer.write_all(&bytes))
+    })?;
+    Ok(sender)
+}
+
+/// Whether `pid` is one of `ancestors`, or below one by a line of parents that are all `members`.
+fn descends_from(pid: Pid, ancestors: &[Pid], members: &[Pid]) -> bool {
+    let parent_of = |pid: &Pid| process::parent(*pid).filter(|parent| members.contains(parent));
+    // Ids are reused, so a line of parents can loop.
+    std::iter::successors(Some(pid), parent_of)
+        .take(members.len())
+        .any(|pid| ancestors.contains(&pid))
+}
+
+fn terminate(pid: Pid) {
+    // SAFETY: the call takes no pointers.
+    let handle = unsafe { OpenProcess(PROCESS_TERMINATE, 0, pid) };
+    // The process may have ended already.
+    if handle.is_null() {
+        return;
+    }
+    // SAFETY: the handle is valid, and nothing else owns it.
+    let owned = unsafe { OwnedHandle::from_raw_handle(handle) };
+    // SAFETY: `owned` keeps the handle open.
+    unsafe { TerminateProcess(owned.as_raw_handle(), KILLED) };
+}
+
+fn terminate_all(job: &Job) {
     // SAFETY: the job's handle is open for as long as `job` lives.
     unsafe { TerminateJobObject(job.handle() as _, HUNG_UP) };
-}
-
-/// Makes a named pipe for one reader, and writes its name at `path`. No write blocks.
-pub fn make_pipe(path: &Path) -> io::Result<File> {
-    let name = format!(
-        "longarm-{:016x}",
-        getrandom::u64().map_err(io::Error::other)?
-    );
-    std::fs::write(path, &name)?;
-    let wide: Vec<u16> = format!("\\\\.\\pipe\\{name}\0").encode_utf16().collect();
-    let (access, mode) = (
-        PIPE_ACCESS_OUTBOUND | FILE_FLAG_FIRST_PIPE_INSTANCE,
-        PIPE_NOWAIT | PIPE_REJECT_REMOTE_CLIENTS,
-    );
-    // SAFETY: the name ends with a NUL, and a handle that is valid is this function's to own.
-    unsafe {
-        match CreateNamedPipeW(
-            wide.as_ptr(),
-            access,
-            mode,
-            1,
-            128 * 1024,
-            0,
-            0,
-            std::ptr::null(),
-        ) {
-            INVALID_HANDLE_VALUE => Err(io::Error::last_os_error()),
-            pipe => Ok(File::from_raw_handle(pipe)),
-        }
-    }
 }

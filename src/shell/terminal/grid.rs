@@ -1,81 +1,90 @@
-//! The transcript of a console that sends pictures of its screen, as ConPTY does, and not its programs' own bytes.
+//! The transcript of a console that sends pictures of its screen, as ConPTY does, and not its
+//! programs' own bytes.
 //!
-//! Such a stream addresses real rows, which the lines of a [`super::transcript::Transcript`] are not.
+//! Such a stream addresses real rows, which the lines of an ordinary transcript are not.
 
 use vt100::capture::{BasicFormattedCaptureState, RowContents, basic_formatted_to_plain};
 
-use super::{COLUMNS, ROWS};
+use super::screen::{COLUMNS, ROWS, cells};
 
-pub struct Grid(vt100::Parser<ScrolledOut>);
+/// A screen of cells, and the text that has scrolled off it.
+pub struct Grid {
+    parser: vt100::Parser<ScrolledOut>,
+}
 
-/// The text of the rows that have left the screen.
 #[derive(Default)]
-struct ScrolledOut(String);
+struct ScrolledOut {
+    text: String,
+}
 
 impl vt100::Callbacks for ScrolledOut {
     fn on_scroll(&mut self, row: RowContents<'_>, alternate_screen: bool) {
-        // A row's line end is written before the next, so it is written twice to learn whether it wraps.
-        let (mut twice, mut state) = (String::new(), BasicFormattedCaptureState::new());
-        if !alternate_screen
-            && (0..2).all(|_| row.write_formatted_basic(&mut twice, &mut state).is_ok())
-        {
-            let plain: String = basic_formatted_to_plain(&twice).collect();
-            match plain.split_once('\n') {
-                Some((text, _)) => add_row(&mut self.0, text, false),
-                None => add_row(&mut self.0, &plain[..plain.len() / 2], true),
+        if alternate_screen {
+            return;
+        }
+        // A row's line end is only written before the next row. So the row is written twice, to
+        // learn whether it wraps.
+        let mut twice = String::new();
+        let mut state = BasicFormattedCaptureState::new();
+        for _ in 0..2 {
+            if row.write_formatted_basic(&mut twice, &mut state).is_err() {
+                return;
             }
+        }
+        let plain: String = basic_formatted_to_plain(&twice).collect();
+        match plain.split_once('\n') {
+            Some((once, _)) => end_line(&mut self.text, once),
+            None => self.text.push_str(&plain[..plain.len() / 2]),
         }
     }
 }
 
 impl Grid {
     pub fn new() -> Self {
-        Self(vt100::Parser::new_with_callbacks(
-            super::cells(ROWS),
-            super::cells(COLUMNS),
-            0,
-            ScrolledOut::default(),
-        ))
+        let callbacks = ScrolledOut::default();
+        Self {
+            parser: vt100::Parser::new_with_callbacks(cells(ROWS), cells(COLUMNS), 0, callbacks),
+        }
     }
 
     pub fn feed(&mut self, text: &str) {
-        self.0.process(text.as_bytes());
+        self.parser.process(text.as_bytes());
     }
 
     pub fn settled(&mut self) -> &mut String {
-        &mut self.0.callbacks_mut().0
+        &mut self.parser.callbacks_mut().text
     }
 
     /// Down to the cursor, or to the last row with anything on it.
     pub fn open_text(&self) -> String {
-        let screen = self.0.screen();
+        let screen = self.parser.screen();
         let rows: Vec<String> = screen.rows(0, u16::MAX).collect();
-        let last = rows
-            .iter()
-            .rposition(|row| !row.trim().is_empty())
-            .unwrap_or(0)
-            .max(screen.cursor_position().0.into());
+        let last_used = rows.iter().rposition(|row| !row.trim().is_empty());
+        let last = last_used.unwrap_or(0).max(self.cursor_row());
         let mut text = String::new();
-        (0..)
-            .zip(&rows[..last])
-            .for_each(|(number, row)| add_row(&mut text, row, screen.row_wrapped(number)));
+        for (number, row) in (0..).zip(&rows[..last]) {
+            if screen.row_wrapped(number) {
+                text.push_str(row);
+            } else {
+                end_line(&mut text, row);
+            }
+        }
         text + rows[last].trim_end()
     }
 
     pub fn cursor_line(&self) -> String {
-        let screen = self.0.screen();
-        screen
-            .rows(0, u16::MAX)
-            .nth(screen.cursor_position().0.into())
-            .unwrap_or_default()
+        let mut rows = self.parser.screen().rows(0, u16::MAX);
+        rows.nth(self.cursor_row()).unwrap_or_default()
+    }
+
+    fn cursor_row(&self) -> usize {
+        let (row, _) = self.parser.screen().cursor_position();
+        row.into()
     }
 }
 
-/// A repaint pads rows with spaces.
-fn add_row(text: &mut String, row: &str, is_wrapped: bool) {
-    if is_wrapped {
-        text.push_str(row)
-    } else {
-        text.extend([row.trim_end(), "\n"])
-    }
+/// Adds the last row of a line to `text`, without the spaces that a repaint pads it with.
+fn end_line(text: &mut String, row: &str) {
+    text.push_str(row.trim_end());
+    text.push('\n');
 }

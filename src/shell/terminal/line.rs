@@ -1,32 +1,39 @@
-//! One line of a transcript. It holds text, not cells, so tabs and long lines come out as they went in.
+//! One line of a transcript. It holds text, not cells, so tabs and long lines come out as they went
+//! in.
 
 use unicode_width::UnicodeWidthChar;
 
-/// A position in a line: a byte index, and how many columns past the end when the index is at the end.
+const TAB_WIDTH: usize = 8;
+
+/// A place in a line, or past its end.
 #[derive(Clone, Copy, Default)]
 pub struct Position {
     pub byte: usize,
+    /// How many columns further on, when `byte` is at the end of the line.
     pub beyond: usize,
 }
 
-pub fn column_of(line: &str, spot: Position) -> usize {
-    line[..spot.byte].chars().fold(0, advance) + spot.beyond
+impl Position {
+    fn at(byte: usize) -> Self {
+        Self { byte, beyond: 0 }
+    }
 }
 
-/// The spot at `column`. A tab that spans the column is first turned into spaces.
+pub fn column_of(line: &str, position: Position) -> usize {
+    line[..position.byte].chars().fold(0, advance) + position.beyond
+}
+
+/// The position at `column`. A tab that spans the column is first turned into spaces.
 pub fn seek(line: &mut String, column: usize) -> Position {
     let mut reached = 0;
     for (byte, character) in line.char_indices() {
         let next = advance(reached, character);
         if next > column {
             if character != '\t' || reached == column {
-                return Position { byte, beyond: 0 };
+                return Position::at(byte);
             }
             line.replace_range(byte..=byte, &" ".repeat(next - reached));
-            return Position {
-                byte: byte + column - reached,
-                beyond: 0,
-            };
+            return Position::at(byte + column - reached);
         }
         reached = next;
     }
@@ -36,15 +43,17 @@ pub fn seek(line: &mut String, column: usize) -> Position {
     }
 }
 
-/// Writes `character` over what stands at `spot`, and gives the spot after it.
-pub fn overwrite(line: &mut String, spot: Position, character: char) -> Position {
-    line.extend(std::iter::repeat_n(' ', spot.beyond));
-    let byte = spot.byte + spot.beyond;
+/// Writes `character` over what stands at `position`, and gives the position after it.
+pub fn overwrite(line: &mut String, position: Position, character: char) -> Position {
+    line.extend(std::iter::repeat_n(' ', position.beyond));
+    let byte = position.byte + position.beyond;
     if line[byte..].starts_with('\t') {
-        let column = column_of(line, Position { byte, beyond: 0 });
+        let column = column_of(line, Position::at(byte));
         line.replace_range(byte..=byte, &" ".repeat(advance(column, '\t') - column));
     }
-    let (mut covered, mut end) = (0, byte);
+    // The new character replaces as many old ones as its width covers, with their accents.
+    let mut covered = 0;
+    let mut end = byte;
     for old in line[byte..].chars() {
         if old == '\t' || (covered >= width(character) && width(old) > 0) {
             break;
@@ -57,16 +66,13 @@ pub fn overwrite(line: &mut String, spot: Position, character: char) -> Position
     if covered > width(character) {
         line.insert(after, ' ');
     }
-    Position {
-        byte: after,
-        beyond: 0,
-    }
+    Position::at(after)
 }
 
 /// The column after `character`, written at `column`.
 pub fn advance(column: usize, character: char) -> usize {
     if character == '\t' {
-        (column / 8 + 1) * 8
+        (column / TAB_WIDTH + 1) * TAB_WIDTH
     } else {
         column + width(character)
     }
