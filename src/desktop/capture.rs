@@ -1,270 +1,174 @@
-//! Capturing what the displays show, and remembering where each pixel came from.
+//! Capturing what the displays show, once it has been drawn.
 
+use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use super::geometry::{Display, Frame, Point, Rect};
-use super::picture::{self, Part};
+use super::backend::ScreenBackend;
+use super::geometry::Rect;
+use super::job::Job;
+use super::picture::{self, Tile};
+use super::platform::Screen;
+use super::view::{CaptureView, Subject};
 use super::window::{self, Window, WindowId};
-use super::{DesktopSession, platform};
 use crate::failure::{Result, fail, failure};
 
-const EVERYWHERE: Rect = Rect {
-    x: i32::MIN / 2,
-    y: i32::MIN / 2,
-    width: i32::MAX,
-    height: i32::MAX,
-};
 /// After input, the screen counts as settled once it is unchanged for this long.
-const STILLNESS: Duration = Duration::from_millis(50);
-const SETTLING_LIMIT: Duration = Duration::from_secs(1);
+const SETTLE_INTERVAL: Duration = Duration::from_millis(50);
+const SETTLE_TIMEOUT: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Subject {
-    /// From 1, which is the main one.
-    Display(usize),
-    AllDisplays,
-    Window(WindowId),
-    Region(Rect),
-}
-
-/// A chat's latest capture, without its pixels.
-#[derive(Clone)]
-pub struct CaptureView {
-    pub subject: Subject,
-    pub frame: Frame,
-    displays: Vec<Display>,
-    focused: Option<WindowId>,
-}
-
+/// An image of the screen, and what a model needs to know about it.
 pub struct Capture {
     pub jpeg: Vec<u8>,
     pub subject: Subject,
+    /// The image's size. Its origin is zero.
     pub picture: Rect,
     pub focused: Option<Window>,
     /// The windows that hide some of the captured one.
     pub in_front: Vec<WindowId>,
 }
 
-impl CaptureView {
-    fn among<'a>(&self, windows: &'a [Window]) -> impl Iterator<Item = &'a Window> {
-        windows
-            .iter()
-            .filter(|window| window.is_shown() && window.bounds.overlap(self.frame.area).is_some())
-    }
-
-    /// A new window is listed before it is drawn. An empty desktop or a small region may well be one colour.
-    fn is_undrawn(&self, windows: &[Window], parts: &[Part]) -> bool {
-        !matches!(self.subject, Subject::Region(_))
-            && self.among(windows).next().is_some()
-            && picture::is_blank(parts)
+/// Captures a subject, or a region that is given in pixels.
+pub fn capture(
+    job: &mut Job<'_>,
+    subject: Option<Subject>,
+    region: Option<Rect>,
+) -> Result<Capture> {
+    let subject = resolve_subject(job, subject, region)?;
+    let began = Instant::now();
+    loop {
+        let windows = job.screen.windows()?;
+        let view = CaptureView::new(subject, &windows, job.screen.displays()?)?;
+        let raw = RawCapture::grab(job.screen, view, windows)?;
+        if !raw.is_undrawn() || began.elapsed() > SETTLE_TIMEOUT {
+            return raw.finish(job);
+        }
+        sleep(SETTLE_INTERVAL);
     }
 }
 
-impl DesktopSession<'_> {
-    /// `region` is in pixels of the capture that `subject` would give or, with none, of the latest one.
-    pub fn capture(&mut self, subject: Option<Subject>, region: Option<Rect>) -> Result<Capture> {
-        let whole = subject.unwrap_or(Subject::Display(1));
-        let subject = match region {
-            None => whole,
-            Some(region) => {
-                let latest = self.state.view.clone().filter(|_| subject.is_none());
-                let frame = latest
-                    .map_or_else(|| self.aim(whole, &self.screen.windows()?), Ok)?
-                    .frame;
-                Subject::Region(
-                    frame
-                        .rect_on_desktop(region)
-                        .ok_or_else(|| outside("the region", frame))?,
-                )
-            }
-        };
-        let began = Instant::now();
-        loop {
-            let windows = self.screen.windows()?;
-            let view = self.aim(subject, &windows)?;
-            let parts = self.grab(&view)?;
-            if !view.is_undrawn(&windows, &parts) || began.elapsed() > SETTLING_LIMIT {
-                return self.develop(view, &windows, &parts);
-            }
-            std::thread::sleep(STILLNESS);
+/// Captures the result of input, once the screen has stopped changing. A screen that is still as it
+/// was `before` is given longer to change.
+pub fn capture_when_settled(job: &mut Job<'_>, before: &[Tile]) -> Result<Capture> {
+    let began = Instant::now();
+    let mut previous: Vec<Tile> = Vec::new();
+    loop {
+        sleep(SETTLE_INTERVAL);
+        let raw = RawCapture::after_input(job)?;
+        let has_settled = raw.tiles == previous && raw.tiles != before && !raw.is_undrawn();
+        if has_settled || began.elapsed() > SETTLE_TIMEOUT {
+            return raw.finish(job);
+        }
+        previous = raw.tiles;
+    }
+}
+
+/// The screen as it is now, for [`capture_when_settled`]. Empty if it cannot be captured.
+pub fn pixels_to_compare(job: &Job<'_>) -> Vec<Tile> {
+    match RawCapture::after_input(job) {
+        Ok(raw) => raw.tiles,
+        Err(failure) => {
+            tracing::debug!("cannot capture the screen before a shortcut: {failure}");
+            Vec::new()
         }
     }
+}
 
-    /// The latest capture again once the screen is still, or a whole display if another window has taken the focus.
-    /// A screen that is as it was `before` is given longer to change.
-    pub(super) fn capture_when_settled(&mut self, before: &[Part]) -> Result<Capture> {
-        let (began, mut last) = (Instant::now(), Vec::new());
-        loop {
-            std::thread::sleep(STILLNESS);
-            let (view, windows, parts) = self.glance()?;
-            if (parts == last && parts != before && !view.is_undrawn(&windows, &parts))
-                || began.elapsed() > SETTLING_LIMIT
-            {
-                return self.develop(view, &windows, &parts);
-            }
-            last = parts;
-        }
-    }
+fn resolve_subject(
+    job: &Job<'_>,
+    subject: Option<Subject>,
+    region: Option<Rect>,
+) -> Result<Subject> {
+    let whole = subject.unwrap_or(Subject::Display(1));
+    let Some(region) = region else {
+        return Ok(whole);
+    };
+    let view = match &job.chat.latest_view {
+        Some(latest) if subject.is_none() => latest.clone(),
+        _ => CaptureView::new(whole, &job.screen.windows()?, job.screen.displays()?)?,
+    };
+    view.locate_region(region).map(Subject::Region)
+}
 
-    pub(super) fn glance(&self) -> Result<(CaptureView, Vec<Window>, Vec<Part>)> {
-        let windows = self.screen.windows()?;
-        let view = self.follow(&windows)?;
-        self.grab(&view).map(|parts| (view, windows, parts))
-    }
+/// A view's pixels before they are scaled and encoded, and the windows at that moment.
+struct RawCapture {
+    view: CaptureView,
+    windows: Vec<Window>,
+    tiles: Vec<Tile>,
+}
 
-    /// The latest capture, if its coordinates still mean what they did.
-    pub(super) fn current_view(&self) -> Result<CaptureView> {
-        let Some(view) = self.state.view.clone() else {
-            fail!(
-                InvalidArgument,
-                "coordinates are pixels of a capture, and this chat has none. Call screen_capture."
-            );
-        };
-        let now = self.aim(view.subject, &self.screen.windows()?)?;
-        if (now.frame, &now.displays) != (view.frame, &view.displays) {
-            fail!(
-                Conflict,
-                "what the latest capture shows has since moved or changed size. Call screen_capture."
-            );
-        }
-        Ok(view)
-    }
-
-    fn follow(&self, windows: &[Window]) -> Result<CaptureView> {
-        let focused = window::focused(windows);
-        let still_fits = |view: &&CaptureView| match view.subject {
-            Subject::AllDisplays => true,
-            Subject::Window(id) if focused.is_some_and(|window| window.id == id) => true,
-            _ => view.focused == focused.map(|window| window.id),
-        };
-        let again = self
-            .state
-            .view
-            .as_ref()
-            .filter(still_fits)
-            .and_then(|view| self.aim(view.subject, windows).ok());
-        let shows_focus = |display: &Display| {
-            focused.is_some_and(|window| display.bounds.contains(window.bounds.centre()))
-        };
-        let index = self
-            .screen
-            .displays()?
-            .iter()
-            .position(shows_focus)
-            .unwrap_or(0);
-        again.map_or_else(|| self.aim(Subject::Display(index + 1), windows), Ok)
-    }
-
-    fn aim(&self, subject: Subject, windows: &[Window]) -> Result<CaptureView> {
-        let displays = self.screen.displays()?;
-        let wanted = match subject {
-            Subject::AllDisplays => EVERYWHERE,
-            Subject::Region(region) => region,
-            Subject::Window(id) => window::find_shown(windows, id)?.bounds,
-            Subject::Display(number) => match displays.get(number.saturating_sub(1)) {
-                Some(display) => display.bounds,
-                None => fail!(
-                    NotFound,
-                    "there is no display {number}. They are numbered 1 to {}.",
-                    displays.len()
-                ),
-            },
-        };
-        let frame = Frame::of(wanted, &displays).ok_or_else(|| {
-            failure!(
-                Conflict,
-                "no display shows {wanted}. window_list gives the displays; window_control moves a window."
-            )
-        })?;
-        Ok(CaptureView {
-            subject,
-            frame,
-            displays,
-            focused: window::focused(windows).map(|window| window.id),
-        })
-    }
-
-    fn grab(&self, view: &CaptureView) -> Result<Vec<Part>> {
-        let mut parts = Vec::new();
+impl RawCapture {
+    fn grab(screen: &Screen, view: CaptureView, windows: Vec<Window>) -> Result<Self> {
+        let mut tiles = Vec::new();
         for display in &view.displays {
-            if let Some((area, place)) = display
-                .bounds
-                .overlap(view.frame.area)
-                .zip(view.frame.rect_in_picture(display.bounds))
+            if let Some(area) = display.bounds.overlap(view.projection.area)
+                && let Some(destination) = view.projection.rect_in_picture(display.bounds)
             {
-                parts.push(Part {
-                    pixels: self.screen.grab(display, area)?,
-                    place,
+                let pixels = screen.grab(display, area)?;
+                tiles.push(Tile {
+                    pixels,
+                    destination,
                 });
             }
         }
-        Ok(parts)
+        Ok(Self {
+            view,
+            windows,
+            tiles,
+        })
     }
 
-    fn develop(
-        &mut self,
-        view: CaptureView,
-        windows: &[Window],
-        parts: &[Part],
-    ) -> Result<Capture> {
-        let (subject, picture) = (view.subject, view.frame.picture);
-        if view.is_undrawn(windows, parts) {
+    fn after_input(job: &Job<'_>) -> Result<Self> {
+        let windows = job.screen.windows()?;
+        let latest = job.chat.latest_view.as_ref();
+        let view = CaptureView::after_input(latest, &windows, job.screen.displays()?)?;
+        Self::grab(job.screen, view, windows)
+    }
+
+    /// A new window is listed before it is drawn. An empty desktop or a small region, though, may
+    /// well be one colour.
+    fn is_undrawn(&self) -> bool {
+        !matches!(self.view.subject, Subject::Region(_))
+            && self.windows.iter().any(|window| self.view.includes(window))
+            && picture::is_blank(&self.tiles)
+    }
+
+    fn windows_in_front(&self) -> Vec<WindowId> {
+        let Subject::Window(id) = self.view.subject else {
+            return Vec::new();
+        };
+        self.windows
+            .iter()
+            .filter(|window| self.view.includes(window))
+            .map(|window| window.id)
+            .take_while(|other| *other != id)
+            .collect()
+    }
+
+    /// Encodes the image, and makes this the chat's latest capture.
+    fn finish(self, job: &mut Job<'_>) -> Result<Capture> {
+        if self.is_undrawn() {
             fail!(
                 Unavailable,
                 "the capture is blank, though a window is there. {}",
-                platform::BLANK_ADVICE
+                Screen::BLANK_ADVICE
             );
         }
-        let in_front = match subject {
-            Subject::Window(id) => view
-                .among(windows)
-                .map(|window| window.id)
-                .take_while(|other| *other != id)
-                .collect(),
-            _ => Vec::new(),
-        };
-        let jpeg = picture::encode(picture, parts).map_err(|error| {
-            failure!(
-                Failed,
-                "cannot encode the capture: {error}. Try a smaller region."
-            )
-        })?;
-        self.state.view = Some(view);
-        Ok(Capture {
+        let picture = self.view.projection.picture;
+        let jpeg =
+            picture::encode(picture, &self.tiles, Screen::CHANNEL_ORDER).map_err(|error| {
+                failure!(
+                    Failed,
+                    "cannot encode the capture: {error}. Try a smaller region."
+                )
+            })?;
+        let capture = Capture {
             jpeg,
-            subject,
+            subject: self.view.subject,
             picture,
-            focused: window::focused(windows).cloned(),
-            in_front,
-        })
+            focused: window::focused(&self.windows).cloned(),
+            in_front: self.windows_in_front(),
+        };
+        job.chat.latest_view = Some(self.view);
+        Ok(capture)
     }
-}
-
-impl CaptureView {
-    pub fn locate(&self, pixel: Point) -> Result<Point> {
-        let name = format!("({}, {})", pixel.x, pixel.y);
-        let point = self
-            .frame
-            .point_on_desktop(pixel)
-            .ok_or_else(|| outside(&name, self.frame))?;
-        if !self
-            .displays
-            .iter()
-            .any(|display| display.bounds.contains(point))
-        {
-            fail!(
-                InvalidArgument,
-                "{name} is in a gap between displays. Aim at what the capture shows."
-            );
-        }
-        Ok(point)
-    }
-}
-
-fn outside(what: &str, frame: Frame) -> crate::failure::Failure {
-    let Rect { width, height, .. } = frame.picture;
-    failure!(
-        InvalidArgument,
-        "{what} is not inside the capture, which is {width}×{height}. Use its pixels, from 0."
-    )
 }

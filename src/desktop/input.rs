@@ -1,224 +1,157 @@
-//! Running a batch: one event at a time, each only if input is still allowed, and nothing left held down.
+//! Running a batch, gesture by gesture, for as long as input is allowed and time remains.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use super::batch::{Batch, Gesture, Target};
-use super::capture::Capture;
+use super::arrange::arrange;
+use super::backend::ScreenBackend;
+use super::batch::{Batch, Button, Gesture, Target};
+use super::capture::{self, Capture};
 use super::geometry::Point;
-use super::keys::Key;
-use super::platform::{Input, Tree};
-use super::window::WindowAction;
-use super::{DesktopSession, comes_true};
-use crate::failure::{Code, Result, fail, failure};
+use super::input_guard::{BETWEEN_ACTIONS, BETWEEN_EVENTS, InputGuard};
+use super::job::Job;
+use super::locate;
+use super::plan::{self, NO_ACTION_RAN};
+use super::platform::{Screen, Tree};
+use super::wait::wait_until;
+use super::window::{self, WindowAction, WindowId};
+use crate::failure::{Code, Failure, Result, fail};
 
-/// Lets a program move its focus or open a menu before the next action.
-const BETWEEN_ACTIONS: Duration = Duration::from_millis(50);
-/// A window manager may lose a click that comes in the same instant as the last.
-const BETWEEN_EVENTS: Duration = Duration::from_millis(12);
-/// How long an element has to become enabled, or come into view, as an effect of earlier actions.
-const ELEMENT_PATIENCE: Duration = Duration::from_secs(3);
-/// Programs tell a drag from a click by the moves on the way.
-const DRAG_MOVES: usize = 8;
+/// How long an element has to become enabled, or come into view, after earlier actions.
+const ELEMENT_TIMEOUT: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Button {
-    Left,
-    Right,
-    Wheel,
-    Back,
-    Forward,
-}
+/// Every failure says how much of the batch ran, so that a model does not repeat that part.
+pub fn perform(
+    job: &mut Job<'_>,
+    batch: &Batch,
+    is_allowed: &dyn Fn() -> Result<()>,
+    may_capture: bool,
+) -> Result<Option<Capture>> {
+    let before_any_action = |failure: Failure| failure.followed_by(NO_ACTION_RAN);
+    let planned = job.chat.planned.take();
+    is_allowed().map_err(before_any_action)?;
+    if let Some(planned) = planned
+        && planned.batch == *batch
+        && let Some(window) = planned.focused
+    {
+        restore_focus(job.screen, window.id).map_err(before_any_action)?;
+    }
+    let tree = plan::check(job, batch)?;
 
-/// The hands for one action. Dropping it lets go of everything.
-struct InputGuard<'a> {
-    hands: Input<'a>,
-    may_go_on: &'a dyn Fn() -> Result<()>,
-    keys: Vec<Key>,
-    button: Option<Button>,
-}
-
-impl DesktopSession<'_> {
-    /// `is_allowed` is asked before every event. If it `may_look`, it gives the capture that follows.
-    pub fn perform(
-        &mut self,
-        batch: &Batch,
-        is_allowed: &dyn Fn() -> Result<()>,
-        may_look: bool,
-    ) -> Result<Option<Capture>> {
-        let planned = self
-            .state
-            .planned
-            .take()
-            .filter(|(planned, _)| planned == batch);
-        is_allowed().map_err(|failure| failure.followed_by("No action ran."))?;
-        if let Some((_, Some(meant))) = planned {
-            self.give_focus_back(meant.id)
-                .map_err(|failure| failure.followed_by("No action ran."))?;
+    let deadline = job.deadline;
+    let may_continue = || -> Result<()> {
+        if Instant::now() >= deadline {
+            fail!(Timeout, "the call's time ran out. Send smaller batches.");
         }
-        let tree = self.check(batch)?;
-        let may_go_on = || match Instant::now() < self.deadline {
-            true => is_allowed(),
-            false => fail!(Timeout, "the call's time ran out. Send smaller batches."),
-        };
-        let (count, mut before) = (batch.0.len(), Vec::new());
-        for (index, gesture) in batch.0.iter().enumerate() {
-            sleep(if index > 0 {
-                BETWEEN_ACTIONS
-            } else {
-                Duration::ZERO
-            });
-            // A shortcut shows nothing until its dialog opens, so a still screen may not yet be the result.
-            if may_look && index + 1 == count && matches!(gesture, Gesture::Press(_)) {
-                before = self.glance().map(|(.., parts)| parts).unwrap_or_default();
-            }
-            self.make(gesture, tree.as_ref(), &may_go_on)
-                .map_err(|failure| {
-                    let progress =
-                        format!("{index} of {count} actions ran, and this one may have begun.");
-                    Batch::blame(index, failure, &progress)
-                })?;
+        is_allowed()
+    };
+    let count = batch.0.len();
+    let mut before_shortcut = Vec::new();
+    for (index, gesture) in batch.0.iter().enumerate() {
+        if index > 0 {
+            sleep(BETWEEN_ACTIONS);
         }
-        let capture = may_look
-            .then(|| self.capture_when_settled(&before))
-            .transpose();
-        capture.map_err(|failure| {
-            failure.followed_by(&format!("All {count} actions ran; do not repeat them."))
-        })
+        // A shortcut shows nothing until its dialog opens, so a still screen may not be its result.
+        if may_capture && index + 1 == count && matches!(gesture, Gesture::Press(_)) {
+            before_shortcut = capture::pixels_to_compare(job);
+        }
+        perform_gesture(job, tree.as_ref(), gesture, &may_continue).map_err(|failure| {
+            let progress = format!("{index} of {count} actions ran, and this one may have begun.");
+            Batch::blame(index, failure, &progress)
+        })?;
     }
 
-    fn give_focus_back(&self, id: super::WindowId) -> Result<()> {
-        match self.window(id)? {
-            window if window.is_focused => Ok(()),
-            window => self.order(&window, WindowAction::Focus).map(drop),
-        }
+    if !may_capture {
+        return Ok(None);
     }
-
-    fn make(
-        &self,
-        gesture: &Gesture,
-        tree: Option<&Tree>,
-        may_go_on: &dyn Fn() -> Result<()>,
-    ) -> Result<()> {
-        may_go_on()?;
-        let locate = |spot: &Target| match (*spot, &self.state.view, tree) {
-            (Target::Pixel(pixel), Some(view), _) => view.locate(pixel),
-            (Target::Element(reference), _, Some(tree)) => {
-                let is_pending = || {
-                    self.find_element(tree, reference)
-                        .is_err_and(|why| why.code == Code::Conflict)
-                };
-                comes_true(ELEMENT_PATIENCE, || may_go_on().map(|()| !is_pending()))?;
-                self.reach_element(tree, reference)
-            }
-            _ => Err(failure!(Failed, "the batch was not checked.")),
-        };
-        let mut grip = InputGuard {
-            hands: Input::new(&self.screen)?,
-            may_go_on,
-            keys: Vec::new(),
-            button: None,
-        };
-        match gesture {
-            Gesture::Click {
-                at,
-                button,
-                times,
-                keys,
-            } => {
-                grip.go_to(locate(at)?)?.hold(keys)?;
-                (0..*times).try_for_each(|_| {
-                    grip.press(*button)?
-                        .release()
-                        .map(|()| sleep(BETWEEN_EVENTS))
-                })
-            }
-            Gesture::Move { to, keys } => grip.hold(keys)?.go_to(locate(to)?).map(drop),
-            Gesture::Drag { path, keys } => {
-                grip.drag(&path.iter().map(locate).collect::<Result<Vec<_>>>()?, keys)
-            }
-            Gesture::Scroll { at, by, keys } => {
-                grip.go_to(locate(at)?)?.hold(keys)?.hands.scroll(*by)
-            }
-            Gesture::Press(keys) => grip.hold(keys).map(drop),
-            Gesture::Type { at, text } => {
-                if let Some(at) = at {
-                    grip.go_to(locate(at)?)?.press(Button::Left)?.release()?;
-                    sleep(BETWEEN_ACTIONS);
-                }
-                grip.hands.write(text, may_go_on)
-            }
-            Gesture::Wait(time) => comes_true(*time, || may_go_on().map(|()| false)).map(drop),
+    match capture::capture_when_settled(job, &before_shortcut) {
+        Ok(capture) => Ok(Some(capture)),
+        Err(failure) => {
+            Err(failure.followed_by(&format!("All {count} actions ran; do not repeat them.")))
         }
     }
 }
 
-impl InputGuard<'_> {
-    fn go_to(&mut self, point: Point) -> Result<&mut Self> {
-        (self.may_go_on)()?;
-        self.hands.move_to(point)?;
-        let has_arrived = || {
-            self.hands
-                .pointer()
-                .map(|at| (at.x - point.x).abs().max((at.y - point.y).abs()) <= 2)
-        };
-        if !comes_true(Duration::from_millis(300), has_arrived)? {
-            fail!(
-                Failed,
-                "the pointer did not go where it was sent. Someone is using the mouse, or a program holds it."
-            );
-        }
-        Ok(self)
+fn restore_focus(screen: &Screen, id: WindowId) -> Result<()> {
+    let windows = screen.windows()?;
+    let window = window::find(&windows, id)?;
+    if !window.is_focused {
+        arrange(screen, window, WindowAction::Focus)?;
     }
+    Ok(())
+}
 
-    fn hold(&mut self, keys: &[Key]) -> Result<&mut Self> {
-        for key in keys {
-            (self.may_go_on)()?;
-            self.keys.push(*key);
-            self.hands.key(*key, true)?;
-        }
-        Ok(self)
-    }
-
-    fn press(&mut self, button: Button) -> Result<&mut Self> {
-        (self.may_go_on)()?;
-        self.button = Some(button);
-        self.hands.button(button, true)?;
-        sleep(BETWEEN_EVENTS);
-        Ok(self)
-    }
-
-    fn release(&mut self) -> Result<()> {
-        self.button
-            .take()
-            .map_or(Ok(()), |button| self.hands.button(button, false))
-    }
-
-    fn drag(&mut self, path: &[Point], keys: &[Key]) -> Result<()> {
-        let moves = DRAG_MOVES.div_ceil(path.len() - 1) as i32;
-        self.go_to(path[0])?.hold(keys)?.press(Button::Left)?;
-        for [from, to] in path.array_windows() {
-            for step in 1..=moves {
+fn perform_gesture(
+    job: &Job<'_>,
+    tree: Option<&Tree>,
+    gesture: &Gesture,
+    may_continue: &dyn Fn() -> Result<()>,
+) -> Result<()> {
+    may_continue()?;
+    let point_of = |target: &Target| resolve_target(job, tree, *target, may_continue);
+    // Whatever is still held at the end of the gesture is released as this is dropped.
+    let mut input = InputGuard::new(job.screen.open_input()?, may_continue);
+    match gesture {
+        Gesture::Click {
+            at,
+            button,
+            times,
+            keys,
+        } => {
+            input.move_to(point_of(at)?)?;
+            input.hold(keys)?;
+            for _ in 0..*times {
+                input.click(*button)?;
                 sleep(BETWEEN_EVENTS);
-                (self.may_go_on)()?;
-                let along = |from: i32, to: i32| from + (to - from) * step / moves;
-                self.hands.move_to(Point {
-                    x: along(from.x, to.x),
-                    y: along(from.y, to.y),
-                })?;
             }
         }
-        sleep(BETWEEN_ACTIONS);
-        self.release()
+        Gesture::Move { to, keys } => {
+            input.hold(keys)?;
+            input.move_to(point_of(to)?)?;
+        }
+        Gesture::Drag { path, keys } => {
+            let path = path.iter().map(point_of).collect::<Result<Vec<Point>>>()?;
+            input.drag(&path, keys)?;
+        }
+        Gesture::Scroll { at, by, keys } => {
+            input.move_to(point_of(at)?)?;
+            input.hold(keys)?;
+            input.scroll(*by)?;
+        }
+        Gesture::Press(keys) => input.hold(keys)?,
+        Gesture::Type { at, text } => {
+            if let Some(at) = at {
+                input.move_to(point_of(at)?)?;
+                input.click(Button::Left)?;
+                sleep(BETWEEN_ACTIONS);
+            }
+            input.type_text(text)?;
+        }
+        Gesture::Wait(time) => {
+            // It waits for nothing, but ends early if input is no longer allowed.
+            wait_until(*time, || may_continue().map(|()| false))?;
+        }
     }
+    Ok(())
 }
 
-impl Drop for InputGuard<'_> {
-    fn drop(&mut self) {
-        // These fail only if the display has gone, and its keys with it.
-        drop(self.release());
-        while let Some(key) = self.keys.pop() {
-            drop(self.hands.key(key, false));
+fn resolve_target(
+    job: &Job<'_>,
+    tree: Option<&Tree>,
+    target: Target,
+    may_continue: &dyn Fn() -> Result<()>,
+) -> Result<Point> {
+    match (target, &job.chat.latest_view, tree) {
+        (Target::Pixel(pixel), Some(view), _) => view.locate(pixel),
+        (Target::Element(number), _, Some(tree)) => {
+            wait_until(ELEMENT_TIMEOUT, || {
+                may_continue()?;
+                let found = locate::find_element(job, tree, number);
+                let is_pending = found.is_err_and(|failure| failure.code == Code::Conflict);
+                Ok(!is_pending)
+            })?;
+            locate::uncover_element(job, tree, number)
         }
+        _ => fail!(Failed, "the batch was not checked."),
     }
 }

@@ -1,8 +1,9 @@
 //! The names of keys, in OpenAI's spelling and the other usual ones.
 
-use crate::failure::{Result, failure};
+use crate::failure::{Result, fail};
 use crate::text;
 
+/// A key of the keyboard, by what it means and not by where it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Key {
     Control,
@@ -32,6 +33,7 @@ pub enum Key {
     Character(char),
 }
 
+/// Each key's names, separated by spaces.
 const NAMES: [(&str, Key); 24] = [
     ("ctrl control", Key::Control),
     ("shift", Key::Shift),
@@ -75,32 +77,43 @@ impl Key {
     }
 
     fn parse(written: &str) -> Result<Self> {
-        let lower = written.to_lowercase();
-        let (character, name) = (
-            lower.parse::<char>().ok(),
-            lower.replace(['_', '-', ' '], ""),
+        let lowercase = written.to_lowercase();
+        if let Ok(character) = lowercase.parse::<char>()
+            && !character.is_control()
+        {
+            return Ok(Self::Character(character));
+        }
+        let name = lowercase.replace(['_', '-', ' '], "");
+        if let Some(digits) = name.strip_prefix('f')
+            && let Ok(number @ 1..=20) = digits.parse::<u8>()
+        {
+            return Ok(Self::Function(number));
+        }
+        for (names, key) in NAMES {
+            if names.split(' ').any(|known| known == name) {
+                return Ok(key);
+            }
+        }
+        let all_names = NAMES.iter().flat_map(|(names, _)| names.split(' '));
+        let suggestion = text::suggestion(&name, all_names);
+        let shown = text::quoted(written, 40);
+        fail!(
+            InvalidArgument,
+            "{shown} is not a key, such as CTRL, ENTER, F5 or a.{suggestion}"
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plus_joins_keys_unless_it_stands_alone() {
+        assert_eq!(
+            Key::parse_all("CTRL+f5"),
+            Ok(vec![Key::Control, Key::Function(5)])
         );
-        let function = name
-            .strip_prefix('f')
-            .and_then(|number| number.parse().ok());
-        (character
-            .filter(|character| !character.is_control())
-            .map(Self::Character))
-        .or(function
-            .filter(|number| (1..=20).contains(number))
-            .map(Self::Function))
-        .or(NAMES
-            .iter()
-            .find(|(names, _)| names.split(' ').any(|known| known == name))
-            .map(|(_, key)| *key))
-        .ok_or_else(|| {
-            let suggestion =
-                text::suggestion(&name, NAMES.iter().flat_map(|(names, _)| names.split(' ')));
-            let shown = text::quoted(written, 40);
-            failure!(
-                InvalidArgument,
-                "{shown} is not a key, such as CTRL, ENTER, F5 or a.{suggestion}"
-            )
-        })
+        assert_eq!(Key::parse_all("+"), Ok(vec![Key::Character('+')]));
     }
 }

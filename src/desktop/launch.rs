@@ -3,54 +3,77 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 use tokio::time::Instant;
 use url::Url;
 
+use super::arrange::arrange;
+use super::backend::{LaunchBackend, ScreenBackend, Variables};
+use super::platform::Launcher;
 use super::window::{Window, WindowAction};
-use super::{Desktop, GRACE, platform};
-use crate::failure::{IoContext, Result, fail, failure};
-use crate::gate::Permit;
+use super::worker::{SHORT_TIMEOUT, Worker};
+use crate::failure::{Failure, IoContext, Result, fail, failure};
+use crate::gate::{Effect, Permit, Site};
 use crate::process::{self, Pid};
 use crate::{chrome, text};
 
-const WINDOW_PATIENCE: Duration = Duration::from_secs(5);
+const WINDOW_TIMEOUT: Duration = Duration::from_secs(5);
 /// For a program that should show nothing, or that has handed its work to another.
-const BRIEF_PATIENCE: Duration = Duration::from_secs(1);
+const BRIEF_TIMEOUT: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
+/// A program to start on the desktop, with its arguments and its working folder.
 pub struct AppCommand {
     pub program: PathBuf,
     pub arguments: Vec<String>,
     pub folder: PathBuf,
     pub is_visible: bool,
-    /// Whether `program` only asks macOS to open an application, and ends before that shows a window.
-    is_application: bool,
+    kind: LaunchKind,
 }
 
+#[derive(PartialEq)]
+enum LaunchKind {
+    /// Found by its path, or on PATH.
+    Program,
+    /// Found by the system. The process that is started may end long before a window appears.
+    Application,
+    /// The helper that opens this page in a browser.
+    Page(Url),
+}
+
+/// What came of a launch.
 pub struct Started {
     pub pid: Option<Pid>,
+    /// Whether the process has already ended, with success.
     pub has_ended: bool,
+    /// The window that appeared, if one did.
     pub window: Option<Window>,
 }
 
 impl AppCommand {
-    /// `name` is a path, a program on PATH or, on macOS, an application.
+    /// `name` is a path, a program on PATH, or an application that the system knows by name.
     pub fn of_program(
         name: &Path,
         arguments: Vec<String>,
         folder: PathBuf,
         is_visible: bool,
     ) -> Result<Self> {
-        let found = which::which_in(name, std::env::var_os("PATH"), &folder).ok();
-        let found = found
-            .filter(|program| !is_mistaken(name, program))
-            .map(|program| (program, Vec::new()));
-        let is_application = found.is_none();
-        let Some((program, leading)) = found.or_else(|| platform::application(name, is_visible))
-        else {
+        let on_path = which::which_in(name, std::env::var_os("PATH"), &folder).ok();
+        if let Some(program) = on_path
+            && Launcher::is_meant(name, &program)
+        {
+            return Ok(Self {
+                program,
+                arguments,
+                folder,
+                is_visible,
+                kind: LaunchKind::Program,
+            });
+        }
+        let Some(application) = Launcher::find_application(name, is_visible) else {
             let name = text::quoted(&name.to_string_lossy(), 200);
             fail!(
                 NotFound,
@@ -58,15 +81,16 @@ impl AppCommand {
             );
         };
         Ok(Self {
-            program,
-            arguments: [leading, arguments].concat(),
+            program: application.program,
+            arguments: [application.arguments, arguments].concat(),
             folder,
             is_visible,
-            is_application,
+            kind: LaunchKind::Application,
         })
     }
 
-    /// Through a helper that exits, since a browser that descends from Longarm could not show the dashboard.
+    /// Opens a page through a helper that exits, since a browser that descends from Longarm could
+    /// not show the dashboard.
     pub fn of_page(
         url: &Url,
         chrome_and_profile: Option<(&Path, &str)>,
@@ -81,119 +105,212 @@ impl AppCommand {
                 format!("--profile-directory={profile}"),
             ]);
         }
-        let program = process::own_program()
-            .context("find", Path::new("longarm"))?
-            .to_owned();
+        let program = process::own_program().context("find", Path::new("longarm"))?;
         Ok(Self {
-            program,
+            program: program.to_owned(),
             arguments,
             folder,
             is_visible: true,
-            is_application: false,
+            kind: LaunchKind::Page(url.clone()),
         })
     }
-}
 
-/// A Mac's disk ignores letter case, so a search of PATH for the application Mail finds the command `mail`.
-fn is_mistaken(name: &Path, program: &Path) -> bool {
-    if !cfg!(target_os = "macos") || name.components().count() > 1 {
-        return false;
+    /// The text of this command's `Effect::Launch`. It is quoted as a shell would take it, so that
+    /// the policy's command lists and the owner read the same words.
+    pub fn command_line(&self) -> String {
+        let mut words = vec![quote(&self.program.to_string_lossy())];
+        words.extend(self.arguments.iter().map(|argument| quote(argument)));
+        words.join(" ")
     }
-    let entries = program.parent().and_then(|folder| folder.read_dir().ok());
-    entries.is_some_and(|entries| {
-        entries
-            .flatten()
-            .all(|entry| entry.file_name() != name.as_os_str())
-    })
-}
 
-impl Desktop {
-    /// Returns once the program shows a window or fails, or it seems that it will do neither.
-    pub async fn launch(
-        &self,
-        _permit: &Permit,
-        launch: &AppCommand,
-        environment: BTreeMap<OsString, OsString>,
-        deadline: Instant,
-    ) -> Result<Started> {
-        let look = || {
-            self.run("", GRACE, |session| {
-                Ok((session.windows()?, session.screen.variables()))
-            })
-        };
-        let (before, display) = look().await.or_else(|lack| {
-            if launch.is_visible {
-                Err(lack)
-            } else {
-                Ok(Default::default())
+    fn check_permit(&self, permit: &Permit) -> Result<()> {
+        match &self.kind {
+            LaunchKind::Page(url) => permit.require_any(
+                "opening a page",
+                |effect| matches!(effect, Effect::Show(site) if is_at_site(url, site)),
+            ),
+            LaunchKind::Program | LaunchKind::Application => {
+                permit.require(&Effect::Launch(self.command_line()))
             }
-        })?;
-        let mut command = Command::new(&launch.program);
+        }
+    }
+
+    fn spawn(
+        &self,
+        environment: BTreeMap<OsString, OsString>,
+        desktop_variables: Variables,
+    ) -> Result<Child> {
+        let mut command = Command::new(&self.program);
         command
-            .args(&launch.arguments)
-            .current_dir(&launch.folder)
+            .args(&self.arguments)
+            .current_dir(&self.folder)
             .env_clear()
             .envs(environment)
-            .envs(display);
-        command
+            .envs(desktop_variables)
             .stdin(Stdio::null())
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        platform::set_apart(command.as_std_mut(), launch.is_visible);
-        let mut child = command.spawn().context("start", &launch.program)?;
-        let mut started = Started {
-            pid: child.id(),
-            has_ended: false,
-            window: None,
-        };
-        let mut deadline = deadline.min(
-            Instant::now()
-                + if launch.is_visible {
-                    WINDOW_PATIENCE
-                } else {
-                    BRIEF_PATIENCE
-                },
-        );
-        while started.window.is_none() && Instant::now() < deadline {
-            tokio::time::sleep(Duration::from_millis(25)).await;
-            if let Some(status) = child.try_wait().context("watch", &launch.program)? {
-                if !status.success() && launch.is_application {
-                    fail!(
-                        NotFound,
-                        "there is no such program, and macOS opened no application of that name. Give its path, or \
-                         its name as in /Applications."
-                    );
-                }
-                if !status.success() {
-                    return Err(failure!(
-                        Failed,
-                        "the program ended at once, with {status}. Run it in a shell to see why."
-                    ));
-                }
-                started.has_ended = true;
-                if !launch.is_application {
-                    deadline = deadline.min(Instant::now() + BRIEF_PATIENCE);
-                }
+        Launcher::detach(command.as_std_mut(), self.is_visible);
+        command.spawn().context("start", &self.program)
+    }
+
+    fn explain_failure(&self, status: ExitStatus) -> Failure {
+        if self.kind == LaunchKind::Application
+            && let Some(failure) = Launcher::application_failure()
+        {
+            return failure;
+        }
+        failure!(
+            Failed,
+            "the program ended at once, with {status}. Run it in a shell to see why."
+        )
+    }
+}
+
+/// What a server that starts outside the desktop's session needs in its environment to join it.
+pub async fn session_variables() -> BTreeMap<String, String> {
+    Launcher::session_variables().await
+}
+
+/// The desktop just before a launch.
+#[derive(Default)]
+struct DesktopSnapshot {
+    windows: Vec<Window>,
+    variables: Variables,
+}
+
+/// Starts a command, and waits for its window. One that should not be visible is minimized.
+pub async fn launch(
+    worker: &Worker,
+    permit: &Permit,
+    command: &AppCommand,
+    environment: BTreeMap<OsString, OsString>,
+    deadline: Instant,
+) -> Result<Started> {
+    command.check_permit(permit)?;
+    let snapshot = worker.query(SHORT_TIMEOUT, |screen| {
+        Ok(DesktopSnapshot {
+            windows: screen.windows()?,
+            variables: screen.child_variables(),
+        })
+    });
+    let before = match snapshot.await {
+        Ok(before) => before,
+        Err(failure) if command.is_visible => return Err(failure),
+        // A program that shows nothing needs no desktop.
+        Err(_) => DesktopSnapshot::default(),
+    };
+    let child = command.spawn(environment, before.variables)?;
+    let mut started = wait_for_window(worker, command, child, &before.windows, deadline).await?;
+    if !command.is_visible
+        && let Some(window) = started.window.clone()
+    {
+        let minimized = worker.query(SHORT_TIMEOUT, move |screen| {
+            arrange(screen, &window, WindowAction::Minimize)
+        });
+        match minimized.await {
+            Ok(window) => started.window = window,
+            Err(failure) => tracing::debug!("cannot minimize a launched program: {failure}"),
+        }
+    }
+    Ok(started)
+}
+
+async fn wait_for_window(
+    worker: &Worker,
+    command: &AppCommand,
+    mut child: Child,
+    old_windows: &[Window],
+    deadline: Instant,
+) -> Result<Started> {
+    let timeout = if command.is_visible {
+        WINDOW_TIMEOUT
+    } else {
+        BRIEF_TIMEOUT
+    };
+    let mut deadline = deadline.min(Instant::now() + timeout);
+    let pid = child.id();
+    let mut has_ended = false;
+    let mut window = None;
+    while window.is_none() && Instant::now() < deadline {
+        tokio::time::sleep(POLL_INTERVAL).await;
+        if let Some(status) = child.try_wait().context("watch", &command.program)? {
+            if !status.success() {
+                return Err(command.explain_failure(status));
             }
-            let is_new =
-                |window: &Window| window.is_shown() && before.iter().all(|old| old.id != window.id);
-            let is_its = |window: &Window| launch.is_visible || window.pid == started.pid;
-            started.window = look()
-                .await
-                .unwrap_or_default()
-                .0
-                .into_iter()
-                .filter(is_new)
-                .find(is_its);
+            has_ended = true;
+            if command.kind != LaunchKind::Application {
+                deadline = deadline.min(Instant::now() + BRIEF_TIMEOUT);
+            }
         }
-        if let Some(window) = started.window.clone().filter(|_| !launch.is_visible) {
-            let minimized = self
-                .run("", GRACE, move |session| {
-                    session.order(&window, WindowAction::Minimize)
-                })
-                .await;
-            started.window = minimized.unwrap_or(started.window);
-        }
-        Ok(started)
+        // A desktop that is busy or absent only means that no window is seen.
+        let windows = worker.query(SHORT_TIMEOUT, |screen| screen.windows()).await;
+        window = windows.unwrap_or_default().into_iter().find(|window| {
+            let is_new = window.is_shown() && old_windows.iter().all(|old| old.id != window.id);
+            // A visible program may hand over to another process. The window of one that is not
+            // visible will be minimized, so it must surely be its own.
+            is_new && (command.is_visible || window.pid == pid)
+        });
+    }
+    Ok(Started {
+        pid,
+        has_ended,
+        window,
+    })
+}
+
+fn is_at_site(url: &Url, site: &Site) -> bool {
+    // A site's IPv6 address has no brackets.
+    let host = url.host_str().map(|host| host.trim_matches(['[', ']']));
+    host == Some(site.host.as_str()) && url.port_or_known_default() == Some(site.port)
+}
+
+fn quote(word: &str) -> String {
+    let is_plain = |character: char| character.is_alphanumeric() || "-_./=:,+@".contains(character);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        return word.to_owned();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gate::Zone;
+
+    #[test]
+    fn a_permit_to_launch_one_command_starts_no_other() {
+        let editing = |file: &str| AppCommand {
+            program: "editor".into(),
+            arguments: vec![file.to_owned()],
+            folder: PathBuf::new(),
+            is_visible: true,
+            kind: LaunchKind::Program,
+        };
+        let permit = Permit::for_tests(&[Effect::Launch("editor 'my notes'".to_owned())]);
+        assert!(editing("my notes").check_permit(&permit).is_ok());
+        assert!(editing("other").check_permit(&permit).is_err());
+    }
+
+    #[test]
+    fn a_permit_to_show_one_site_opens_no_other() {
+        let page = |url: &str| AppCommand::of_page(&Url::parse(url).unwrap(), None, PathBuf::new());
+        let permit = Permit::for_tests(&[Effect::Show(Site {
+            host: "::1".to_owned(),
+            port: 80,
+            zone: Zone::Local,
+        })]);
+        assert!(
+            page("http://[::1]/a")
+                .unwrap()
+                .check_permit(&permit)
+                .is_ok()
+        );
+        assert!(
+            page("http://[::1]:81/a")
+                .unwrap()
+                .check_permit(&permit)
+                .is_err()
+        );
     }
 }

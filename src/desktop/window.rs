@@ -1,34 +1,33 @@
-//! Windows: finding them, giving them orders, and seeing what came of those.
+//! A window as every system describes it, and finding one in a list.
 
 use std::fmt;
-use std::time::Duration;
 
-use super::geometry::{Display, Rect};
-use super::{DesktopSession, comes_true};
-use crate::failure::{Result, fail, failure};
+use super::geometry::Rect;
+use crate::failure::{Result, fail};
 use crate::id::numeric_id;
 use crate::process::Pid;
 use crate::text;
-
-const PATIENCE: Duration = Duration::from_secs(2);
-const RESIZE_PATIENCE: Duration = Duration::from_millis(700);
 
 numeric_id! {
     /// The window system's own number for a window.
     WindowId
 }
 
+/// A top-level window, as it was when it was listed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Window {
     pub id: WindowId,
     pub title: String,
+    /// The name of its program.
     pub app: String,
     pub pid: Option<Pid>,
+    /// With its frame, and without its shadow.
     pub bounds: Rect,
     pub state: WindowState,
     pub is_focused: bool,
 }
 
+/// Whether a window is on screen, and how.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum WindowState {
     Normal,
@@ -38,6 +37,7 @@ pub enum WindowState {
     Hidden,
 }
 
+/// What a window can be asked to do.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum WindowAction {
     Focus,
@@ -45,8 +45,8 @@ pub enum WindowAction {
     Maximize,
     Restore,
     Close,
-    Place(Rect),
-    /// Asks, as Close does, so that the program can offer to save.
+    SetBounds(Rect),
+    /// Ends the window's program. It only asks, as `Close` does, so the program can offer to save.
     Quit,
 }
 
@@ -59,130 +59,76 @@ impl Window {
         self.state == WindowState::Hidden
     }
 
-    /// The title and the program, which are private.
+    /// The title and the program, as text. Showing them to a model is a sensitive read.
     pub fn name(&self) -> String {
-        format!(
-            "title={} app={}",
-            text::quoted(&self.title, 200),
-            text::quoted(&self.app, 80)
-        )
+        let title = text::quoted(&self.title, 200);
+        let app = text::quoted(&self.app, 80);
+        format!("title={title} app={app}")
     }
 
+    /// The bounds, the state and the focus, as text.
     pub fn placement(&self) -> String {
-        format!(
-            "{} state={}{}",
-            self.bounds,
-            self.state,
-            if self.is_focused { " focused" } else { "" }
-        )
+        let focus = if self.is_focused { " focused" } else { "" };
+        format!("{} state={}{focus}", self.bounds, self.state)
     }
 
-    /// This window, and the others that its process shows.
-    pub(super) fn kin<'a>(&self, windows: &'a [Self]) -> impl Iterator<Item = &'a Self> {
-        windows
-            .iter()
-            .filter(|other| other.id == self.id || (self.pid.is_some() && other.pid == self.pid))
-    }
-}
-
-impl DesktopSession<'_> {
-    /// The frontmost first.
-    pub fn windows(&self) -> Result<Vec<Window>> {
-        self.screen.windows()
+    /// Whether `other` is this window, or another of its process.
+    pub(super) fn shares_process_with(&self, other: &Self) -> bool {
+        other.id == self.id || (self.pid.is_some() && other.pid == self.pid)
     }
 
-    pub fn window(&self, id: WindowId) -> Result<Window> {
-        find(&self.windows()?, id).cloned()
-    }
-
-    /// The main one first.
-    pub fn displays(&self) -> Result<Vec<Display>> {
-        self.screen.displays()
-    }
-
-    /// The window as it is afterwards, or nothing if it has gone. An order that was not followed is an error.
-    pub fn order(&self, window: &Window, order: WindowAction) -> Result<Option<Window>> {
-        if matches!(order, WindowAction::Place(_)) && window.state != WindowState::Normal {
-            let restored = self.order(window, WindowAction::Restore)?;
-            return self.order(restored.as_ref().unwrap_or(window), order);
-        }
-        self.screen.order(window, order)?;
-        let (mut now, patience) = (
-            None,
-            if matches!(order, WindowAction::Place(_)) {
-                RESIZE_PATIENCE
-            } else {
-                PATIENCE
-            },
-        );
-        let was_followed = comes_true(patience, || {
-            let windows = self.windows()?;
-            now = find(&windows, window.id).ok().cloned();
-            Ok(match (order, &now) {
-                (WindowAction::Quit, _) => window.kin(&windows).all(Window::is_hidden),
-                (_, None) => true,
-                (WindowAction::Close, Some(now)) => now.is_hidden() && !window.is_hidden(),
-                (WindowAction::Focus, Some(now)) => now.is_focused && now.is_shown(),
-                (WindowAction::Minimize, Some(now)) => now.state == WindowState::Minimized,
-                (WindowAction::Maximize, Some(now)) => now.state == WindowState::Maximized,
-                (WindowAction::Restore, Some(now)) => {
-                    now.state == WindowState::Normal || (now.is_shown() && !window.is_shown())
-                }
-                (WindowAction::Place(wanted), Some(now)) => now.bounds == wanted,
-            })
-        })?;
-        let (id, placement) = (
-            window.id,
-            now.as_ref().map(Window::placement).unwrap_or_default(),
-        );
-        match order {
-            _ if was_followed => Ok(now),
-            // A program may round its size, or keep to a smallest one.
-            WindowAction::Place(_)
-                if now.as_ref().is_some_and(|now| now.bounds != window.bounds) =>
-            {
-                Ok(now)
-            }
-            WindowAction::Close | WindowAction::Quit => fail!(
-                Failed,
-                "window {id} was asked to close, and its program is still showing. It may be asking about unsaved work; \
-                 take a screen_capture."
-            ),
-            _ => fail!(
-                Failed,
-                "window {id} did not follow, and is at {placement}. Its program or the window manager may not allow it."
-            ),
+    /// A shown window without the focus.
+    #[cfg(test)]
+    pub(super) fn for_tests(id: u64, bounds: Rect) -> Self {
+        Self {
+            id: WindowId(id),
+            title: String::new(),
+            app: String::new(),
+            pid: None,
+            bounds,
+            state: WindowState::Normal,
+            is_focused: false,
         }
     }
 }
 
 pub fn find(windows: &[Window], id: WindowId) -> Result<&Window> {
-    let found = windows.iter().find(|window| window.id == id);
-    found.ok_or_else(|| {
-        failure!(
+    match windows.iter().find(|window| window.id == id) {
+        Some(window) => Ok(window),
+        None => fail!(
             NotFound,
             "there is no window {id}; it may have closed. window_list gives the ids."
-        )
-    })
+        ),
+    }
 }
 
 pub fn find_shown(windows: &[Window], id: WindowId) -> Result<&Window> {
-    match find(windows, id)? {
-        window if window.is_shown() => Ok(window),
-        window => fail!(
+    let window = find(windows, id)?;
+    if !window.is_shown() {
+        fail!(
             Conflict,
             "window {id} is {}. Focus it with window_control first.",
             window.state
-        ),
+        );
     }
+    Ok(window)
 }
 
 pub fn focused(windows: &[Window]) -> Option<&Window> {
     windows.iter().find(|window| window.is_focused)
 }
 
+pub fn focused_id(windows: &[Window]) -> Option<WindowId> {
+    focused(windows).map(|window| window.id)
+}
+
 impl fmt::Display for WindowState {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&format!("{self:?}").to_lowercase())
+        formatter.write_str(match self {
+            Self::Normal => "normal",
+            Self::Maximized => "maximized",
+            Self::Minimized => "minimized",
+            Self::Hidden => "hidden",
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! Calls over D-Bus, from the desktop's thread.
+//! Calls over D-Bus, each with a timeout.
 
 use std::time::Duration;
 
@@ -8,14 +8,21 @@ use zbus::Connection;
 use zbus::connection::Builder;
 use zbus::zvariant::{DynamicType, OwnedValue, Type};
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
-/// A peer's name on the bus, and a path there.
-pub type Object<'a> = (&'a str, &'a str);
-
+/// A connection to one bus.
 pub struct Bus(Connection);
 
-pub fn wait<T>(work: impl Future<Output = T>) -> T {
+/// An object on a bus.
+#[derive(Clone, Copy)]
+pub struct Object<'a> {
+    /// The name of the program that has it.
+    pub peer: &'a str,
+    pub path: &'a str,
+}
+
+/// Waits for async work. It is for the desktop's thread, and would panic on an async worker.
+pub fn block_on<T>(work: impl Future<Output = T>) -> T {
     tokio::runtime::Handle::current().block_on(work)
 }
 
@@ -28,37 +35,36 @@ impl Bus {
         Self::connect(Builder::address(address)?).await
     }
 
-    async fn connect(builder: Builder<'_>) -> zbus::Result<Self> {
-        let connected =
-            tokio::time::timeout(PATIENCE, builder.method_timeout(PATIENCE).build()).await;
-        connected.map_err(std::io::Error::from)?.map(Self)
-    }
-
-    /// `method` is written with its interface.
+    /// `method` is written after its interface, as in `org.a11y.Bus.GetAddress`.
     pub async fn call<T: DeserializeOwned + Type>(
         &self,
-        (peer, path): Object<'_>,
+        object: Object<'_>,
         method: &str,
         arguments: impl Serialize + DynamicType,
     ) -> zbus::Result<T> {
+        let Object { peer, path } = object;
         let (interface, method) = method.rsplit_once('.').unwrap_or_default();
-        self.0
-            .call_method(Some(peer), path, Some(interface), method, &arguments)
-            .await?
-            .body()
-            .deserialize()
+        let call = self
+            .0
+            .call_method(Some(peer), path, Some(interface), method, &arguments);
+        call.await?.body().deserialize()
     }
 
+    /// `name` is written after its interface. `None` if the property cannot be read as a `T`.
     pub async fn property<T: TryFrom<OwnedValue>>(
         &self,
         object: Object<'_>,
         name: &str,
     ) -> Option<T> {
-        let arguments = name.rsplit_once('.')?;
-        self.call::<OwnedValue>(object, "org.freedesktop.DBus.Properties.Get", arguments)
-            .await
-            .ok()?
-            .try_into()
-            .ok()
+        let interface_and_name = name.rsplit_once('.')?;
+        let method = "org.freedesktop.DBus.Properties.Get";
+        let value: OwnedValue = self.call(object, method, interface_and_name).await.ok()?;
+        value.try_into().ok()
+    }
+
+    async fn connect(builder: Builder<'_>) -> zbus::Result<Self> {
+        let connecting = builder.method_timeout(TIMEOUT).build();
+        let connected = tokio::time::timeout(TIMEOUT, connecting).await;
+        connected.map_err(std::io::Error::from)?.map(Self)
     }
 }

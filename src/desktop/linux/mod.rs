@@ -1,30 +1,22 @@
-//! X11 and AT-SPI, spoken directly. xcap and enigo would make the binary need desktop libraries to build or start.
+//! The desktop on Linux: X11 for the screen, its windows and input, and AT-SPI over D-Bus for
+//! accessibility trees. Wayland is refused.
+//!
+//! Both are spoken directly, since xcap and enigo would make the binary need desktop libraries to
+//! build or start. `screen.rs` is the way in. It owns the job's X connection (`connection.rs`),
+//! which the other files borrow. Nothing here starts a thread.
 
 mod bus;
+mod connection;
 mod input;
+mod key_delivery;
 mod keyboard;
+mod launcher;
+mod layout;
 mod screen;
 mod session;
 mod tree;
 mod windows;
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
-
-pub use input::Input;
-pub use screen::Screen;
-pub use session::variables as session_variables;
-pub use tree::{Handle, Tree};
-
-pub const CHANNEL_ORDER: jpeg_encoder::ColorType = jpeg_encoder::ColorType::Bgra;
-pub const BLANK_ADVICE: &str =
-    "The screen may be locked or asleep, or the window has not been drawn yet.";
-
-/// Here an application is a program on PATH.
-pub fn application(_name: &Path, _is_visible: bool) -> Option<(PathBuf, Vec<String>)> {
-    None
-}
-
-pub fn set_apart(command: &mut Command, _is_visible: bool) {
-    crate::process::detach(command);
-}
+pub use self::launcher::Launcher;
+pub use self::screen::Screen;
+pub use self::tree::{ElementHandle, Tree};

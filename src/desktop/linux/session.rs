@@ -1,9 +1,10 @@
-//! Finding the owner's desktop session from a process that was not started in it: by a service, a client or ssh.
+//! Finding the owner's desktop session from a process that was started outside it: by a service, a
+//! client or ssh.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::bus::Bus;
+use super::bus::{Bus, Object};
+use crate::desktop::backend::Variables;
 
 /// What a program needs to join the session.
 const NAMES: [&str; 9] = [
@@ -17,15 +18,19 @@ const NAMES: [&str; 9] = [
     "XDG_CONFIG_DIRS",
     "XMODIFIERS",
 ];
+const SYSTEMD: Object<'_> = Object {
+    peer: "org.freedesktop.systemd1",
+    path: "/org/freedesktop/systemd1",
+};
 
-type Variables = BTreeMap<String, String>;
-
-/// This process's own, or else what the desktop has told the owner's systemd.
+/// This process's own if they name a display, or else what the desktop told the owner's systemd.
 pub async fn variables() -> Variables {
-    let mut variables: Variables = NAMES
-        .iter()
-        .filter_map(|name| pair(name, &std::env::var(name).ok()?))
-        .collect();
+    let mut variables = Variables::new();
+    for name in NAMES {
+        if let Ok(value) = std::env::var(name) {
+            add(&mut variables, name, &value);
+        }
+    }
     if variables.contains_key("DISPLAY") {
         return variables;
     }
@@ -35,31 +40,27 @@ pub async fn variables() -> Variables {
             .entry("XDG_RUNTIME_DIR".to_owned())
             .or_insert(runtime_folder);
     }
-    let published = published(&variables).await.unwrap_or_default();
-    variables.extend(published);
+    let lines = systemd_environment(&variables).await.unwrap_or_default();
+    for (name, value) in lines.iter().filter_map(|line| line.split_once('=')) {
+        add(&mut variables, name, value);
+    }
     variables
 }
 
-async fn published(known: &Variables) -> Option<Variables> {
-    let in_runtime_folder = || Some(format!("unix:path={}/bus", known.get("XDG_RUNTIME_DIR")?));
-    let address = known
-        .get("DBUS_SESSION_BUS_ADDRESS")
-        .cloned()
-        .or_else(in_runtime_folder)?;
-    let manager = ("org.freedesktop.systemd1", "/org/freedesktop/systemd1");
+/// Lines of the form `NAME=value`, or `None` if the owner's systemd cannot be reached.
+async fn systemd_environment(known: &Variables) -> Option<Vec<String>> {
+    let address = match known.get("DBUS_SESSION_BUS_ADDRESS") {
+        Some(address) => address.clone(),
+        None => format!("unix:path={}/bus", known.get("XDG_RUNTIME_DIR")?),
+    };
     let bus = Bus::at(&address).await.ok()?;
-    let lines: Vec<String> = bus
-        .property(manager, "org.freedesktop.systemd1.Manager.Environment")
-        .await?;
-    Some(
-        lines
-            .iter()
-            .filter_map(|line| line.split_once('='))
-            .filter_map(|(name, value)| pair(name, value))
-            .collect(),
-    )
+    bus.property(SYSTEMD, "org.freedesktop.systemd1.Manager.Environment")
+        .await
 }
 
-fn pair(name: &str, value: &str) -> Option<(String, String)> {
-    (NAMES.contains(&name) && !value.is_empty()).then(|| (name.to_owned(), value.to_owned()))
+/// Adds a variable, if it is one of the session's and has a value.
+fn add(variables: &mut Variables, name: &str, value: &str) {
+    if NAMES.contains(&name) && !value.is_empty() {
+        variables.insert(name.to_owned(), value.to_owned());
+    }
 }

@@ -1,7 +1,9 @@
-//! Which key gives a character. enigo would press A for any that the layout in use lacks, as in Command-C under Russian.
+//! Which key gives a character. enigo would press A for any that the layout in use lacks, as in
+//! Command-C under Russian.
 //!
 //! macOS ends a process that reads the layout off its main thread, so a child process reads it.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::process::Stdio;
@@ -12,20 +14,15 @@ use anyhow::Context;
 use objc2_core_foundation::{CFData, CFRetained, CFString, CFType};
 use tokio::process::Command;
 
-use super::Screen;
 use crate::config::owner_environment;
-use crate::desktop::keys::Key;
-use crate::failure::{Result, failure};
+use crate::desktop::portable::KeyCode;
+use crate::failure::{Result, fail};
 use crate::{process, text};
 
-/// For each character, its key's code and whether it needs Shift.
-pub type Layout = BTreeMap<char, (u16, bool)>;
+/// What the child process prints: for each character, its key's code and whether it needs Shift.
+type KeyTable = BTreeMap<char, (u16, bool)>;
 
-const PATIENCE: Duration = Duration::from_secs(3);
-const FUNCTION_KEYS: [u16; 20] = [
-    122, 120, 99, 118, 96, 97, 98, 100, 101, 109, 103, 111, 105, 107, 113, 106, 64, 79, 80, 90,
-];
-const HELP_KEY: u16 = 114;
+const TIMEOUT: Duration = Duration::from_secs(3);
 /// The main block, without the number pad.
 const CHARACTER_KEYS: std::ops::Range<u16> = 0..51;
 
@@ -44,44 +41,41 @@ unsafe extern "C" {
         keyboard: u32,
         options: u32,
         dead_keys: &mut u32,
-        room: usize,
+        capacity: usize,
         length: &mut usize,
         text: *mut u16,
     ) -> i32;
 }
 
-impl Screen {
-    /// The key's code, and whether it needs Shift.
-    pub fn key_code(&self, key: Key) -> Result<Option<(u16, bool)>> {
-        Ok(match key {
-            Key::Insert => Some((HELP_KEY, false)),
-            Key::Function(number) => FUNCTION_KEYS
-                .get(usize::from(number) - 1)
-                .map(|code| (*code, false)),
-            Key::Character(character) => self.layout()?.get(&character).copied(),
-            _ => None,
-        })
-    }
+/// The keyboard's layout. It is read when first needed and kept for the job, so that the key which
+/// went down is the one that comes up.
+#[derive(Default)]
+pub struct Layout(OnceCell<io::Result<KeyTable>>);
 
-    /// Read once for a job, so that the key which went down is the one that comes up.
-    fn layout(&self) -> Result<&Layout> {
-        let layout = self
-            .layout
-            .get_or_init(|| tokio::runtime::Handle::current().block_on(ask_helper()));
-        layout.as_ref().map_err(|error| {
-            let cause = text::one_line(&error.to_string());
-            failure!(Unavailable, "cannot read the keyboard's layout ({cause}). Try again, or use the program's menus.")
-        })
+impl Layout {
+    pub fn key_for(&self, character: char) -> Result<Option<KeyCode>> {
+        let read = || tokio::runtime::Handle::current().block_on(read_in_child());
+        match self.0.get_or_init(read) {
+            Ok(keys) => {
+                let key = keys.get(&character);
+                Ok(key.map(|&(code, is_shifted)| KeyCode { code, is_shifted }))
+            }
+            Err(error) => fail!(
+                Unavailable,
+                "cannot read the keyboard's layout ({}). Try again, or use the program's menus.",
+                text::one_line(&error.to_string())
+            ),
+        }
     }
 }
 
-async fn ask_helper() -> io::Result<Layout> {
+async fn read_in_child() -> io::Result<KeyTable> {
     let mut command = Command::new(process::own_program()?);
     command
         .arg("print-layout")
         .env_clear()
         .envs(owner_environment());
-    let output = process::run_helper(&mut command, Stdio::null(), PATIENCE, text::MIB).await?;
+    let output = process::run_helper(&mut command, Stdio::null(), TIMEOUT, text::MIB).await?;
     if !output.success {
         return Err(io::Error::other(output.stderr));
     }
@@ -98,21 +92,19 @@ pub fn print_layout() -> anyhow::Result<()> {
     // SAFETY: this property is data, which lives as long as the source does.
     let table = unsafe { TISGetInputSourceProperty(&source, kTISPropertyUnicodeKeyLayoutData) };
     let table = table.context("the layout has no table of keys")?;
-    let mut layout = Layout::new();
+    let mut keys = KeyTable::new();
     for is_shifted in [false, true] {
         for code in CHARACTER_KEYS {
             if let Some(character) = translate(table, code, is_shifted) {
-                layout.entry(character).or_insert((code, is_shifted));
+                keys.entry(character).or_insert((code, is_shifted));
             }
         }
     }
-    Ok(writeln!(
-        io::stdout(),
-        "{}",
-        serde_json::to_string(&layout)?
-    )?)
+    writeln!(io::stdout(), "{}", serde_json::to_string(&keys)?)?;
+    Ok(())
 }
 
+/// The character that a key gives, if it gives exactly one.
 fn translate(table: &CFData, code: u16, is_shifted: bool) -> Option<char> {
     const KEY_DOWN: u16 = 0;
     const SHIFT: u32 = 2;
@@ -136,5 +128,8 @@ fn translate(table: &CFData, code: u16, is_shifted: bool) -> Option<char> {
             units.as_mut_ptr(),
         )
     };
-    char::from_u32(units[0].into()).filter(|_| length == 1)
+    if length != 1 {
+        return None;
+    }
+    char::from_u32(units[0].into())
 }

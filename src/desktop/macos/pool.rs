@@ -1,4 +1,5 @@
-//! An autorelease pool. Without one, the temporary objects of Apple's frameworks stay until their thread ends.
+//! An autorelease pool. Without one, the temporary objects of Apple's frameworks stay until their
+//! thread ends.
 
 use std::ffi::c_void;
 
@@ -9,18 +10,19 @@ unsafe extern "C" {
 }
 
 /// Dropping it frees what was autoreleased on this thread since it was opened.
-pub struct Pool(*mut c_void);
+pub struct AutoreleasePool(*mut c_void);
 
-impl Pool {
+impl AutoreleasePool {
     pub fn open() -> Self {
         // SAFETY: takes no arguments.
         Self(unsafe { objc_autoreleasePoolPush() })
     }
 }
 
-impl Drop for Pool {
+impl Drop for AutoreleasePool {
     fn drop(&mut self) {
-        // SAFETY: a pool cannot leave its thread, which has one at a time. What outlives a job is retained.
+        // SAFETY: a pool cannot leave its thread, which has one at a time. What outlives a job is
+        // retained.
         unsafe { objc_autoreleasePoolPop(self.0) };
     }
 }

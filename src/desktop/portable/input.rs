@@ -2,70 +2,128 @@
 
 use std::time::Duration;
 
-use enigo::{Axis, Direction, Enigo, InputError, Keyboard, Mouse, Settings};
+use enigo::{Axis, Enigo, InputError, Keyboard, Mouse, Settings};
 
+use crate::desktop::backend::{Direction, InputBackend};
+use crate::desktop::batch::Button;
 use crate::desktop::geometry::Point;
-use crate::desktop::input::Button;
 use crate::desktop::keys::Key;
-use crate::desktop::platform::{self, Screen};
-use crate::failure::{Failure, Result, failure};
+use crate::failure::{Failure, Result, fail, failure};
 
-/// macOS takes 20 UTF-16 units in one event.
+/// macOS takes 20 UTF-16 units in one event, and a character may be two.
 const CHARACTERS_AT_ONCE: usize = 10;
 
-pub struct Input<'a> {
-    screen: &'a Screen,
-    enigo: Enigo,
+/// The parts of input that enigo does not do, or does wrongly, on one system.
+pub trait InputQuirks {
+    /// How many of enigo's units of scrolling make one notch of the wheel.
+    const SCROLL_UNITS_PER_NOTCH: i32;
+
+    /// Fails if keys that were sent now would be dropped, or reach something that they must not.
+    fn check_can_type(&self) -> Result<()>;
+
+    /// Sends the pointer to a point on any display.
+    fn move_pointer(&self, enigo: &mut Enigo, point: Point) -> Result<()>;
+
+    /// The button to press for the effect that `button` usually has.
+    fn physical_button(&self, button: Button) -> Button {
+        button
+    }
+
+    /// The code of a key that enigo has no name for on both systems, if the keyboard has that key.
+    fn key_code(&self, key: Key) -> Result<Option<KeyCode>>;
+
+    /// The pause that the focused program needs after each character, if it needs one.
+    fn typing_pause(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Types a few printable characters as themselves, whatever the layout.
+    fn type_characters(&self, enigo: &mut Enigo, characters: &str) -> Result<()>;
 }
 
-impl<'a> Input<'a> {
-    pub fn new(screen: &'a Screen) -> Result<Self> {
-        screen.may_send_input()?;
+/// A key by the system's own number for it, and whether Shift goes with it.
+pub struct KeyCode {
+    pub code: u16,
+    pub is_shifted: bool,
+}
+
+impl KeyCode {
+    pub fn unshifted(code: u16) -> Self {
+        Self {
+            code,
+            is_shifted: false,
+        }
+    }
+}
+
+/// The mouse and keyboard of a system with the quirks `Q`.
+pub struct EnigoInput<'a, Q> {
+    enigo: Enigo,
+    quirks: &'a Q,
+}
+
+impl<'a, Q: InputQuirks> EnigoInput<'a, Q> {
+    pub fn open(quirks: &'a Q) -> Result<Self> {
         let settings = Settings {
             open_prompt_to_get_permissions: false,
             ..Settings::default()
         };
         let enigo = Enigo::new(&settings)
             .map_err(|error| failure!(Unavailable, "cannot send input: {error}."))?;
-        Ok(Self { screen, enigo })
+        Ok(Self { enigo, quirks })
     }
 
-    pub fn pointer(&self) -> Result<Point> {
-        Ok(self.enigo.location().map(|(x, y)| Point { x, y })?)
+    fn key_by_code(&mut self, key: Key, direction: enigo::Direction) -> Result<()> {
+        let Some(KeyCode { code, is_shifted }) = self.quirks.key_code(key)? else {
+            fail!(
+                InvalidArgument,
+                "this keyboard has no key {key:?}. A type action enters text."
+            );
+        };
+        if is_shifted {
+            self.enigo.key(enigo::Key::Shift, direction)?;
+        }
+        Ok(self.enigo.key(enigo::Key::Other(code.into()), direction)?)
+    }
+}
+
+impl<Q: InputQuirks> InputBackend for EnigoInput<'_, Q> {
+    fn pointer(&self) -> Result<Point> {
+        let (x, y) = self.enigo.location()?;
+        Ok(Point { x, y })
     }
 
-    pub fn move_to(&mut self, point: Point) -> Result<()> {
-        self.screen.move_pointer(&mut self.enigo, point)
+    fn move_to(&mut self, point: Point) -> Result<()> {
+        self.quirks.move_pointer(&mut self.enigo, point)
     }
 
-    pub fn button(&mut self, button: Button, is_down: bool) -> Result<()> {
-        #[cfg(windows)]
-        let button = platform::physical_button(button);
-        let button = match button {
+    fn button(&mut self, button: Button, direction: Direction) -> Result<()> {
+        let button = match self.quirks.physical_button(button) {
             Button::Left => enigo::Button::Left,
             Button::Right => enigo::Button::Right,
             Button::Wheel => enigo::Button::Middle,
             Button::Back => enigo::Button::Back,
             Button::Forward => enigo::Button::Forward,
         };
-        Ok(self.enigo.button(button, direction(is_down))?)
+        Ok(self.enigo.button(button, enigo_direction(direction))?)
     }
 
-    pub fn scroll(&mut self, by: Point) -> Result<()> {
-        for (notches, axis) in [(by.y, Axis::Vertical), (by.x, Axis::Horizontal)] {
-            if notches != 0 {
-                self.enigo
-                    .scroll(notches * platform::SCROLL_UNITS_PER_NOTCH, axis)?;
+    fn scroll(&mut self, notches: Point) -> Result<()> {
+        for (count, axis) in [(notches.y, Axis::Vertical), (notches.x, Axis::Horizontal)] {
+            if count != 0 {
+                self.enigo.scroll(count * Q::SCROLL_UNITS_PER_NOTCH, axis)?;
             }
         }
         Ok(())
     }
 
-    pub fn key(&mut self, key: Key, is_down: bool) -> Result<()> {
-        if is_down {
-            self.screen.may_type()?;
+    fn key(&mut self, key: Key, direction: Direction) -> Result<()> {
+        // A release is never refused, or the key would stay down.
+        if direction == Direction::Down {
+            self.quirks.check_can_type()?;
         }
-        let key = match key {
+        let direction = enigo_direction(direction);
+        let named = match key {
             Key::Control => enigo::Key::Control,
             Key::Shift => enigo::Key::Shift,
             Key::Alt => enigo::Key::Alt,
@@ -85,61 +143,46 @@ impl<'a> Input<'a> {
             Key::Right => enigo::Key::RightArrow,
             Key::CapsLock => enigo::Key::CapsLock,
             Key::Insert | Key::Menu | Key::PrintScreen | Key::Function(_) | Key::Character(_) => {
-                let missing = || {
-                    failure!(
-                        InvalidArgument,
-                        "this keyboard has no key {key:?}. A type action enters text."
-                    )
-                };
-                #[cfg(target_os = "macos")]
-                let found = self.screen.key_code(key)?;
-                #[cfg(windows)]
-                let found = platform::key_code(key);
-                let (code, is_shifted) = found.ok_or_else(missing)?;
-                if is_shifted {
-                    self.enigo.key(enigo::Key::Shift, direction(is_down))?;
-                }
-                enigo::Key::Other(code.into())
+                return self.key_by_code(key, direction);
             }
         };
-        Ok(self.enigo.key(key, direction(is_down))?)
+        Ok(self.enigo.key(named, direction)?)
     }
 
-    /// Characters are sent as themselves, whatever the layout. enigo mishandles line ends and tabs, so those are keys.
-    pub fn write(&mut self, text: &str, may_go_on: &dyn Fn() -> Result<()>) -> Result<()> {
-        let characters: Vec<char> = text.chars().collect();
-        let runs = characters.chunk_by(|first, next| !first.is_control() && !next.is_control());
-        let pause: Option<Duration> = cfg_select! {
-            windows => platform::typing_pause(),
-            _ => None,
-        };
+    fn type_text(&mut self, text: &str, may_continue: &dyn Fn() -> Result<()>) -> Result<()> {
+        let pause = self.quirks.typing_pause();
         let at_once = if pause.is_some() {
             1
         } else {
             CHARACTERS_AT_ONCE
         };
+        let characters: Vec<char> = text.chars().collect();
+        // enigo mishandles line ends and tabs, so each stands alone and is sent as a key.
+        let runs = characters.chunk_by(|first, next| !first.is_control() && !next.is_control());
         for run in runs.flat_map(|run| run.chunks(at_once)) {
-            may_go_on()?;
-            self.screen.may_type()?;
+            may_continue()?;
+            self.quirks.check_can_type()?;
             match run {
-                ['\n'] => self.enigo.key(enigo::Key::Return, Direction::Click)?,
-                ['\t'] => self.enigo.key(enigo::Key::Tab, Direction::Click)?,
-                #[cfg(target_os = "macos")]
-                _ => platform::type_run(&String::from_iter(run))?,
-                #[cfg(windows)]
-                _ => self.enigo.text(&String::from_iter(run))?,
+                ['\n'] => self
+                    .enigo
+                    .key(enigo::Key::Return, enigo::Direction::Click)?,
+                ['\t'] => self.enigo.key(enigo::Key::Tab, enigo::Direction::Click)?,
+                _ => self
+                    .quirks
+                    .type_characters(&mut self.enigo, &String::from_iter(run))?,
             }
-            std::thread::sleep(pause.unwrap_or_default());
+            if let Some(pause) = pause {
+                std::thread::sleep(pause);
+            }
         }
         Ok(())
     }
 }
 
-fn direction(is_down: bool) -> Direction {
-    if is_down {
-        Direction::Press
-    } else {
-        Direction::Release
+fn enigo_direction(direction: Direction) -> enigo::Direction {
+    match direction {
+        Direction::Down => enigo::Direction::Press,
+        Direction::Up => enigo::Direction::Release,
     }
 }
 
@@ -147,7 +190,8 @@ impl From<InputError> for Failure {
     fn from(error: InputError) -> Self {
         failure!(
             Failed,
-            "the system did not take the input: {error}. system_info names any missing permission."
+            "the system did not take the input: {error}. system_info names any missing \
+             permission."
         )
     }
 }

@@ -1,4 +1,5 @@
-//! The cases in which Windows gives a black capture or drops input or keeps a caller waiting, and reports nothing.
+//! Checks for the cases in which Windows reports no error, but gives a black capture, drops input
+//! or keeps a caller waiting.
 
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 
@@ -12,35 +13,36 @@ use windows_sys::Win32::System::RemoteDesktop::{
 use windows_sys::Win32::System::StationsAndDesktops::{
     CloseDesktop, DESKTOP_SWITCHDESKTOP, OpenInputDesktop,
 };
-use windows_sys::Win32::System::Threading::{
-    OpenProcess, OpenProcessToken, PROCESS_QUERY_LIMITED_INFORMATION,
-};
+use windows_sys::Win32::System::Threading::OpenProcessToken;
 use windows_sys::Win32::UI::WindowsAndMessaging::{SMTO_NORMAL, SendMessageTimeoutW, WM_NULL};
 
-use super::frames;
+use super::windows;
 use crate::failure::{Result, fail};
 use crate::process::Pid;
 
+/// Fails in session 0, where services run and there is no desktop.
 pub fn check_session() -> Result<()> {
     let mut session = 0;
     // SAFETY: writes one number.
-    if unsafe { ProcessIdToSessionId(std::process::id(), &raw mut session) } != 0 && session == 0 {
+    let is_known = unsafe { ProcessIdToSessionId(std::process::id(), &raw mut session) } != 0;
+    if is_known && session == 0 {
         fail!(
             Unavailable,
-            "Longarm runs outside any desktop, as it does over ssh. The owner can sign in to Windows and start it \
-             there, or run `longarm service install`."
+            "Longarm runs outside any desktop, as it does over ssh. The owner can sign in to \
+             Windows and start it there, or run `longarm service install`."
         );
     }
     Ok(())
 }
 
+/// Fails unless the owner's ordinary desktop is on a display, and takes input.
 pub fn check_unlocked() -> Result<()> {
     if let Some(session) = session_state() {
         if session.SessionState == WTSDisconnected {
             fail!(
                 Unavailable,
-                "this Windows session is disconnected, as it is once Remote Desktop closes, so it has no display. The \
-                 owner must connect again, or sign in at the computer."
+                "this Windows session is disconnected, as it is once Remote Desktop closes, so it \
+                 has no display. The owner must connect again, or sign in at the computer."
             );
         }
         // The lock screen's picture is on the ordinary desktop, so the next check would miss it.
@@ -56,25 +58,28 @@ pub fn check_unlocked() -> Result<()> {
     if !is_open {
         fail!(
             Unavailable,
-            "Windows is locked, or shows an administrator's prompt. The owner must unlock it or answer the prompt."
+            "Windows is locked, or shows an administrator's prompt. The owner must unlock it or \
+             answer the prompt."
         );
     }
     Ok(())
 }
 
+/// Fails if the window's program runs as administrator, and Longarm does not.
 pub fn check_not_elevated(window: HWND) -> Result<()> {
-    if frames::pid(window).is_some_and(is_elevated) && !is_elevated(std::process::id()) {
+    if windows::pid(window).is_some_and(is_elevated) && !is_elevated(std::process::id()) {
         fail!(
             PermissionDenied,
-            "that window's program runs as administrator, and Windows drops input to it. The owner can start that \
-             program without elevation."
+            "that window's program runs as administrator, and Windows drops input to it. The owner \
+             can start that program without elevation."
         );
     }
     Ok(())
 }
 
+/// Fails if the window's program hangs.
 pub fn check_responding(window: HWND) -> Result<()> {
-    const PATIENCE_MS: u32 = 2000;
+    const TIMEOUT_MS: u32 = 2000;
     // SAFETY: the message carries nothing, and the only pointer may be null.
     let has_timed_out = unsafe {
         SendMessageTimeoutW(
@@ -83,7 +88,7 @@ pub fn check_responding(window: HWND) -> Result<()> {
             0,
             0,
             SMTO_NORMAL,
-            PATIENCE_MS,
+            TIMEOUT_MS,
             std::ptr::null_mut(),
         ) == 0
             && GetLastError() == ERROR_TIMEOUT
@@ -95,14 +100,6 @@ pub fn check_responding(window: HWND) -> Result<()> {
         );
     }
     Ok(())
-}
-
-pub fn open_process(pid: Pid) -> Option<OwnedHandle> {
-    // SAFETY: a handle that is not null is this function's to own.
-    unsafe {
-        let process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid);
-        (!process.is_null()).then(|| OwnedHandle::from_raw_handle(process))
-    }
 }
 
 fn session_state() -> Option<WTSINFOEX_LEVEL1_W> {
@@ -122,7 +119,8 @@ fn session_state() -> Option<WTSINFOEX_LEVEL1_W> {
         return None;
     }
     let is_whole = size as usize >= size_of::<WTSINFOEXW>();
-    // SAFETY: the buffer is read only if it is large enough, and is then freed once. The union has one member.
+    // SAFETY: the buffer is read only if it is large enough, and is then freed once. The union has
+    // one member.
     unsafe {
         let answer = is_whole.then(|| buffer.cast::<WTSINFOEXW>().read_unaligned());
         WTSFreeMemory(buffer.cast());
@@ -133,11 +131,12 @@ fn session_state() -> Option<WTSINFOEX_LEVEL1_W> {
 }
 
 fn is_elevated(pid: Pid) -> bool {
-    let (Some(process), mut token, mut elevation, mut size) =
-        (open_process(pid), std::ptr::null_mut(), 0_u32, 0)
-    else {
+    let Some(process) = windows::open_process(pid) else {
         return false;
     };
+    let mut token = std::ptr::null_mut();
+    let mut elevation = 0_u32;
+    let mut size = 0;
     // SAFETY: the token is used only if it was opened, and TOKEN_ELEVATION is one 32-bit number.
     unsafe {
         if OpenProcessToken(process.as_raw_handle(), TOKEN_QUERY, &raw mut token) != 0 {

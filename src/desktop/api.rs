@@ -1,0 +1,124 @@
+//! [`Desktop`], through which the rest of Longarm uses this folder.
+//!
+//! The methods without a permit change nothing on the desktop. They serve a tool's `prepare`, and
+//! the owner's own commands.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::backend::ScreenBackend;
+use super::batch::Batch;
+use super::clipboard::Clipboard;
+use super::launch::{self, AppCommand, Started};
+use super::platform::Screen;
+use super::session::DesktopSession;
+use super::window::{self, WindowId};
+use super::worker::{LONG_TIMEOUT, SHORT_TIMEOUT, Worker};
+use super::{permits, plan};
+use crate::failure::{Failure, Result};
+use crate::gate::{Effect, Permit};
+
+/// The owner's desktop, shared by all chats. It connects to nothing until it is used.
+#[derive(Default)]
+pub struct Desktop {
+    worker: Worker,
+    clipboard: Clipboard,
+}
+
+impl Desktop {
+    /// Runs `work` once the desktop is free. The session does only what `permit` covers.
+    pub async fn with_session<T: Send + 'static>(
+        &self,
+        permit: &Permit,
+        chat: &str,
+        timeout: Duration,
+        work: impl FnOnce(&mut DesktopSession<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let permit = permit.clone();
+        self.worker
+            .run(chat, timeout, move |job| {
+                work(&mut DesktopSession::new(job, permit))
+            })
+            .await
+    }
+
+    /// Starts a program, and waits until it shows a window, fails, or seems set to do neither.
+    pub async fn launch(
+        &self,
+        permit: &Permit,
+        command: &AppCommand,
+        environment: BTreeMap<OsString, OsString>,
+        deadline: Instant,
+    ) -> Result<Started> {
+        launch::launch(&self.worker, permit, command, environment, deadline).await
+    }
+
+    /// The clipboard's text, cut at `CLIPBOARD_LIMIT`.
+    pub async fn read_clipboard(&self, permit: &Permit) -> Result<String> {
+        permits::require_sensitive_read(permit)?;
+        self.clipboard.read(&self.worker).await
+    }
+
+    pub async fn write_clipboard(&self, permit: &Permit, text: &str) -> Result<()> {
+        permit.require(&Effect::Arrange)?;
+        self.clipboard.write(&self.worker, text).await
+    }
+
+    /// Fails if there is no desktop to work on.
+    pub async fn check(&self) -> Result<()> {
+        self.worker.query(LONG_TIMEOUT, |_| Ok(())).await
+    }
+
+    /// Checks a batch without acting, and says for the owner what it is aimed at.
+    pub async fn plan(&self, chat: &str, timeout: Duration, batch: Batch) -> Result<String> {
+        self.worker
+            .run(chat, timeout, move |mut job| plan::plan(&mut job, batch))
+            .await
+    }
+
+    /// The name of the program that shows a window.
+    pub async fn program_of(&self, id: WindowId) -> Result<String> {
+        self.worker
+            .query(LONG_TIMEOUT, move |screen| {
+                let windows = screen.windows()?;
+                Ok(window::find(&windows, id)?.app.clone())
+            })
+            .await
+    }
+
+    /// The displays' sizes, and any permission that is missing.
+    pub async fn describe(&self) -> Result<String> {
+        self.worker.query(SHORT_TIMEOUT, describe).await
+    }
+
+    /// What the desktop tools lack. macOS shows the owner its own prompts for that.
+    pub async fn ask_for_permissions(&self) -> Result<Vec<Failure>> {
+        self.worker
+            .query(LONG_TIMEOUT, |screen| {
+                screen.request_access();
+                Ok(screen.missing_access())
+            })
+            .await
+    }
+
+    /// Drops the chat's latest capture, its refs and any batch that it planned.
+    pub fn forget_chat(&self, chat: &str) {
+        self.worker.forget_chat(chat);
+    }
+}
+
+fn describe(screen: &Screen) -> Result<String> {
+    let sizes: Vec<String> = screen
+        .displays()?
+        .iter()
+        .map(|display| format!("{}×{}", display.bounds.width, display.bounds.height))
+        .collect();
+    let mut description = sizes.join(", ");
+    for missing in screen.missing_access() {
+        description += &format!("; {}", missing.message);
+    }
+    Ok(description)
+}
