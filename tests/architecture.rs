@@ -87,16 +87,16 @@ fn each_concern_stays_in_its_own_files() {
         (r"\brmcp::", &["server/mcp.rs"][..]),
         (
             r"\baxum::(extract|http|routing|Router)",
-            &["server/", "owner/", "tunnel/", "cli/doctor.rs"],
+            &["server/", "owner/", "tunnel/", "cli/doctor/"],
         ),
         (
             r"\bReply\b",
             &[
                 "reply.rs",
                 "tools/",
-                "chat/mod.rs",
+                "chat/state.rs",
                 "server/mcp.rs",
-                "cli/doctor.rs",
+                "cli/doctor/",
             ],
         ),
         (
