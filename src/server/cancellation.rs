@@ -1,4 +1,4 @@
-//! A client's word that its user has given up a call.
+//! Recognising the notification by which a client cancels a call.
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -24,31 +24,36 @@ struct Notification {
 }
 
 impl Cancellation {
-    /// Clients also cancel when they tire of waiting. That counts as hanging up: the call may be sent again for its answer.
+    /// The cancellation in `body`, if that is one and the client's user meant it.
     pub fn parse(body: &[u8]) -> Option<Self> {
-        let notification: Notification =
-            (body.len() <= SIZE_LIMIT).then(|| serde_json::from_slice(body).ok())??;
-        let reason = notification
-            .params
-            .reason
-            .as_deref()
-            .unwrap_or_default()
-            .to_lowercase();
-        let is_timeout = ["timeout", "timed out"]
-            .iter()
-            .any(|words| reason.contains(words));
-        (notification.method == METHOD && !is_timeout).then_some(notification.params)
+        if body.len() > SIZE_LIMIT {
+            return None;
+        }
+        let Notification { method, params } = serde_json::from_slice(body).ok()?;
+        (method == METHOD && !params.is_timeout()).then_some(params)
     }
 
-    /// As the call's own id prints.
+    /// The id of the call to cancel, spelled as `Caller::rpc_id` spells it.
     pub fn rpc_id(&self) -> String {
-        self.request_id
-            .as_str()
-            .map_or_else(|| self.request_id.to_string(), str::to_owned)
+        match &self.request_id {
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        }
     }
 
+    /// A text in the notification's `_meta`.
     pub fn meta(&self, key: &str) -> Option<String> {
         self.meta.get(key)?.as_str().map(str::to_owned)
+    }
+
+    /// Clients also cancel when they tire of waiting. That counts as hanging up: the call goes on,
+    /// and may be sent again for its answer.
+    fn is_timeout(&self) -> bool {
+        let Some(reason) = &self.reason else {
+            return false;
+        };
+        let reason = reason.to_lowercase();
+        reason.contains("timeout") || reason.contains("timed out")
     }
 }
 

@@ -1,8 +1,9 @@
-//! The headers in which HTTP repeats parts of an MCP message, for carriers that have only the message.
+//! Reading credentials from a request's headers, and making the headers that MCP requires.
 
-use axum::http::{HeaderMap, HeaderValue};
+use axum::http::{HeaderMap, HeaderValue, header};
 use serde::Deserialize;
 
+/// The parts of an MCP message that HTTP repeats in headers.
 #[derive(Default, Deserialize)]
 struct Message {
     method: Option<String>,
@@ -23,21 +24,33 @@ struct Meta {
     version: Option<String>,
 }
 
-/// What the message lacks, or a header cannot hold, is left out. The server then says what is wrong.
+/// What the `Authorization` header holds, if it uses `scheme`.
+pub fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
+    let authorization = headers.get(header::AUTHORIZATION)?.to_str().ok()?;
+    let (given_scheme, credentials) = authorization.split_once(' ')?;
+    given_scheme
+        .eq_ignore_ascii_case(scheme)
+        .then_some(credentials.trim())
+}
+
+/// The headers for a message that arrived without them, as over stdio or OpenAI's tunnel.
+///
+/// What the message lacks, or a header cannot hold, is left out. The server then says what is
+/// wrong.
 pub fn mcp_headers(message: &str) -> HeaderMap {
     let message: Message = serde_json::from_str(message).unwrap_or_default();
     let parameters = message.params.unwrap_or_default();
-    let parts = [
-        (
-            "mcp-protocol-version",
-            parameters.meta.and_then(|meta| meta.version),
-        ),
+    let version = parameters.meta.and_then(|meta| meta.version);
+    let repeated = [
+        ("mcp-protocol-version", version),
         ("mcp-method", message.method),
         ("mcp-name", parameters.name.or(parameters.uri)),
     ];
     let mut headers = HeaderMap::new();
-    for (name, text) in parts {
-        if let Some(value) = text.and_then(|text| HeaderValue::from_str(&text).ok()) {
+    for (name, text) in repeated {
+        if let Some(text) = text
+            && let Ok(value) = HeaderValue::from_str(&text)
+        {
             headers.insert(name, value);
         }
     }

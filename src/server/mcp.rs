@@ -1,15 +1,16 @@
 //! MCP over stateless Streamable HTTP. This is the only file that knows `rmcp`.
+//!
+//! [`Mcp::serve`] checks a request and passes it to `rmcp`, which calls [`Handler`] back. What the
+//! entrance knows of the caller travels between the two in the request's extensions.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
 
-use axum::body::{Body, Bytes};
+use axum::body::Body;
 use axum::extract::Request;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use futures_util::StreamExt;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, CompleteRequestParams, CompleteResult,
     ContentBlock, Implementation, ListPromptsResult, ListResourceTemplatesResult,
@@ -21,26 +22,28 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
+use super::body::{self, BODY_LIMIT};
 use super::cancellation::Cancellation;
-use super::refusal;
+use super::identity::Identity;
+use super::refusal::refusal;
 use crate::app::App;
-use crate::chat::{Caller, Entrance};
+use crate::blocking::may_block;
+use crate::chat::Caller;
 use crate::failure::Result;
 use crate::reply::Reply;
 use crate::tools::{self, ToolEntry};
 
-pub const CHAT_HEADER: &str = "x-longarm-chat";
-const BODY_LIMIT: usize = 16 * 1024 * 1024;
-
 type Context = RequestContext<RoleServer>;
 
-/// Decides on a tool call's caller. A refusal becomes HTTP 403.
+/// Decides whether a caller may call the named tool. It may use the disk. A refusal becomes
+/// HTTP 403.
 pub type Admit = Box<dyn Fn(&Caller, &str) -> Result<()> + Send + Sync>;
 
-/// On a request whose caller listens only until then.
+/// A request extension: the time at which the caller stops listening for the answer.
 #[derive(Clone, Copy)]
 pub struct AnswerBy(pub tokio::time::Instant);
 
+/// The MCP endpoint, which all entrances share.
 #[derive(Clone)]
 pub struct Mcp {
     app: Arc<App>,
@@ -52,11 +55,15 @@ struct EntranceContext {
     caller: Caller,
     /// Present at remote entrances.
     admit: Option<Admit>,
-    refused: AtomicBool,
+    /// Set by the handler, which `rmcp` gives no say in the HTTP status.
+    is_refused: AtomicBool,
 }
 
+/// Answers the MCP methods.
 #[derive(Clone)]
-struct Handler(Arc<App>);
+struct Handler {
+    app: Arc<App>,
+}
 
 impl Mcp {
     pub fn new(app: Arc<App>) -> Self {
@@ -66,103 +73,68 @@ impl Mcp {
             .with_json_response(true)
             .with_max_request_body_bytes(BODY_LIMIT)
             .disable_allowed_hosts();
-        let handler = Handler(app.clone());
+        let handler = Handler { app: app.clone() };
+        let service =
+            StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config);
         Self {
             app,
-            service: Arc::new(StreamableHttpService::new(
-                move || Ok(handler.clone()),
-                Arc::default(),
-                config,
-            )),
+            service: Arc::new(service),
         }
     }
 
+    /// Answers one request from `caller`. A tool call must first pass `admit`, if there is one.
     pub async fn serve(&self, request: Request, caller: Caller, admit: Option<Admit>) -> Response {
         let (mut parts, body) = request.into_parts();
         if parts.method != Method::POST {
-            let message =
-                "Longarm is stateless and has no event stream; send each message with POST.";
-            return (
-                [(header::ALLOW, "POST")],
-                refusal(StatusCode::METHOD_NOT_ALLOWED, message),
-            )
-                .into_response();
+            return method_not_allowed();
         }
-        let body = match read_body(&parts, body).await {
-            Ok(body) => body,
-            Err((status, message)) => return refusal(status, &message),
+        let message = match body::read_json(&parts.headers, body).await {
+            Ok(message) => message,
+            Err(error) => return error.into_response(),
         };
         // A stateless `rmcp` passes no notification on.
-        if let Some(cancellation) = Cancellation::parse(&body) {
-            let meta = |key: &str| cancellation.meta(key);
-            self.app.cancel_call(
-                &identify(caller, admit.is_some(), &parts.headers, meta),
-                &cancellation.rpc_id(),
-            );
+        if let Some(cancellation) = Cancellation::parse(&message) {
+            let identity = Identity::read(&parts.headers, |key| cancellation.meta(key));
+            let caller = identity.apply_to(caller);
+            self.app.cancel_call(&caller, &cancellation.rpc_id());
             return StatusCode::ACCEPTED.into_response();
         }
-        // Replies are always JSON, so a client need not also accept an event stream.
-        parts.headers.insert(
-            header::ACCEPT,
-            HeaderValue::from_static("application/json, text/event-stream"),
-        );
-        let visit = Arc::new(EntranceContext {
+        // Answers are always JSON, so a client need not also accept an event stream.
+        let accepted = HeaderValue::from_static("application/json, text/event-stream");
+        parts.headers.insert(header::ACCEPT, accepted);
+        let entrance = Arc::new(EntranceContext {
             caller,
             admit,
-            refused: AtomicBool::new(false),
+            is_refused: AtomicBool::new(false),
         });
-        parts.extensions.insert(visit.clone());
-        let mut response = self
-            .service
-            .handle(Request::from_parts(parts, Body::from(body)))
-            .await
-            .into_response();
-        if visit.refused.load(Ordering::SeqCst) {
+        parts.extensions.insert(entrance.clone());
+
+        let request = Request::from_parts(parts, Body::from(message));
+        let mut response = self.service.handle(request).await.into_response();
+        if entrance.is_refused.load(Ordering::SeqCst) {
             *response.status_mut() = StatusCode::FORBIDDEN;
         }
         response
     }
 }
 
-async fn read_body(parts: &Parts, body: Body) -> Result<Bytes, (StatusCode, String)> {
-    let announced = parts
-        .headers
-        .get(header::CONTENT_LENGTH)
-        .and_then(|length| length.to_str().ok()?.parse().ok());
-    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
-    while announced.unwrap_or(0).max(bytes.len()) <= BODY_LIMIT {
-        match chunks.next().await {
-            Some(Ok(chunk)) => bytes.extend_from_slice(&chunk),
-            Some(Err(error)) => {
-                return Err((
-                    StatusCode::BAD_REQUEST,
-                    format!("The body broke off ({error}); send it again."),
-                ));
-            }
-            None => {
-                let not_json = |error| {
-                    (
-                        StatusCode::BAD_REQUEST,
-                        format!("The body is not JSON ({error}); send one JSON-RPC message."),
-                    )
-                };
-                return serde_json::from_slice::<serde::de::IgnoredAny>(&bytes)
-                    .map_err(not_json)
-                    .map(|_| bytes.into());
-            }
+fn method_not_allowed() -> Response {
+    let message = "Longarm is stateless and has no event stream; send each message with POST.";
+    let response = refusal(StatusCode::METHOD_NOT_ALLOWED, message);
+    ([(header::ALLOW, "POST")], response).into_response()
+}
+
+impl EntranceContext {
+    async fn check_admission(&self, caller: &Caller, tool: &str) -> Result<(), ErrorData> {
+        let Some(admit) = &self.admit else {
+            return Ok(());
+        };
+        if let Err(failure) = may_block(async { admit(caller, tool) }).await {
+            self.is_refused.store(true, Ordering::SeqCst);
+            return Err(ErrorData::invalid_request(failure.to_string(), None));
         }
+        Ok(())
     }
-    // A client that is still sending would otherwise see a reset connection in place of the answer.
-    tokio::spawn(tokio::time::timeout(
-        Duration::from_secs(2),
-        chunks
-            .take_while(|chunk| std::future::ready(chunk.is_ok()))
-            .count(),
-    ));
-    Err((
-        StatusCode::PAYLOAD_TOO_LARGE,
-        "The body is over 16 MiB; write a large file in parts with append=true.".to_owned(),
-    ))
 }
 
 impl ServerHandler for Handler {
@@ -182,7 +154,7 @@ impl ServerHandler for Handler {
         Ok(ListToolsResult::with_all_items(TOOLS.clone()))
     }
 
-    // Some clients ask for the next five whatever a server offers, and show a refusal as a fault.
+    // Some clients call the next five whatever a server offers, and show a refusal as a fault.
 
     async fn list_resources(
         &self,
@@ -230,74 +202,27 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        let parts = context.extensions.get::<Parts>();
-        let Some((parts, visit)) =
-            parts.and_then(|parts| Some((parts, parts.extensions.get::<Arc<EntranceContext>>()?)))
-        else {
-            return Err(ErrorData::internal_error(
-                "the request came by no entrance",
-                None,
-            ));
-        };
+        let no_entrance = || ErrorData::internal_error("the request came by no entrance", None);
+        let parts = context.extensions.get::<Parts>().ok_or_else(no_entrance)?;
+        let entrance = parts.extensions.get::<Arc<EntranceContext>>();
+        let entrance = entrance.ok_or_else(no_entrance)?;
+
         let meta = |key: &str| context.meta.get(key)?.as_str().map(str::to_owned);
-        let mut caller = identify(
-            visit.caller.clone(),
-            visit.admit.is_some(),
-            &parts.headers,
-            meta,
-        );
+        let mut caller = Identity::read(&parts.headers, meta).apply_to(entrance.caller.clone());
         caller.rpc_id = Some(context.id.to_string());
         caller.answer_by = parts.extensions.get::<AnswerBy>().map(|limit| limit.0);
-        if let Some(admit) = &visit.admit {
-            admit(&caller, &request.name).map_err(|failure| {
-                visit.refused.store(true, Ordering::SeqCst);
-                ErrorData::invalid_request(failure.to_string(), None)
-            })?;
-        }
-        let call = tools::call(
-            &self.0,
-            &caller,
-            &request.name,
-            request.arguments.unwrap_or_default(),
-        );
-        let tools::Response { result, notices } = context
-            .ct
-            .run_until_cancelled(call)
-            .await
-            .ok_or_else(|| ErrorData::internal_error("the caller hung up", None))?;
-        Ok(render(result, notices).into())
-    }
-}
+        entrance.check_admission(&caller, &request.name).await?;
 
-/// Adds the conversation, and at a remote entrance the user, that a message's `meta` or its headers name.
-fn identify(
-    mut caller: Caller,
-    is_remote: bool,
-    headers: &HeaderMap,
-    meta: impl Fn(&str) -> Option<String>,
-) -> Caller {
-    let meta = |key: &str| meta(key).filter(|text| !text.is_empty());
-    let header = |name: &str| {
-        headers
-            .get(name)
-            .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
-    };
-    if caller.entrance != Entrance::Stdio {
-        let in_meta = meta("openai/session").or_else(|| meta("com.anthropic/session"));
-        caller.session = in_meta
-            .or_else(|| header("x-openai-session"))
-            .or_else(|| header(CHAT_HEADER));
-    }
-    if is_remote {
-        caller.subject = match (meta("openai/subject"), header("x-openai-subject")) {
-            // Blank, which no entrance admits.
-            (Some(one), Some(other)) if one != other => Some(String::new()),
-            (one, other) => one.or(other),
+        let arguments = request.arguments.unwrap_or_default();
+        let call = tools::call(&self.app, &caller, &request.name, arguments);
+        let Some(response) = context.ct.run_until_cancelled(call).await else {
+            return Err(ErrorData::internal_error("the caller hung up", None));
         };
+        Ok(render(response).into())
     }
-    caller
 }
 
+/// A tool as `tools/list` shows it.
 fn advertise(entry: &ToolEntry) -> Tool {
     let (description, schema) = (entry.describe)();
     let hints = ToolAnnotations::new()
@@ -313,29 +238,28 @@ fn advertise(entry: &ToolEntry) -> Tool {
     tool
 }
 
-fn render(result: Result<Reply>, notices: Vec<String>) -> CallToolResult {
-    let notices = notices.into_iter().map(ContentBlock::text);
-    match result {
+/// The call's own outcome comes first, and then the notices that were waiting for its chat.
+fn render(response: tools::Response) -> CallToolResult {
+    let notices = response.notices.into_iter().map(ContentBlock::text);
+    match response.result {
         Ok(reply) => {
-            let first = ContentBlock::text(reply.text());
-            let image = reply
-                .image
-                .map(|image| ContentBlock::image(image.base64, image.mime_type));
-            let own_notices = reply.notices.into_iter().map(ContentBlock::text);
-            CallToolResult::success(
-                [first]
-                    .into_iter()
-                    .chain(image)
-                    .chain(own_notices)
-                    .chain(notices)
-                    .collect(),
-            )
+            let mut content = content_of(reply);
+            content.extend(notices);
+            CallToolResult::success(content)
         }
-        Err(failure) => CallToolResult::error(
-            [ContentBlock::text(failure.to_string())]
-                .into_iter()
-                .chain(notices)
-                .collect(),
-        ),
+        Err(failure) => {
+            let mut content = vec![ContentBlock::text(failure.to_string())];
+            content.extend(notices);
+            CallToolResult::error(content)
+        }
     }
+}
+
+fn content_of(reply: Reply) -> Vec<ContentBlock> {
+    let mut content = vec![ContentBlock::text(reply.text())];
+    if let Some(image) = reply.image {
+        content.push(ContentBlock::image(image.base64, image.mime_type));
+    }
+    content.extend(reply.notices.into_iter().map(ContentBlock::text));
+    content
 }

@@ -1,44 +1,35 @@
-//! HTTP in, a caller and a call out. The entrance that a request came by decides its trust, never a header.
+//! HTTP, MCP and OAuth: turns a request into a caller and a tool call.
+//!
+//! The entrance that a request came by decides how far it is trusted; a header never does.
+//!
+//! 1. `http.rs` accepts connections, and closes those that never finish a request.
+//! 2. The entrance's router admits the request. `local.rs` asks `peer/` which program is calling.
+//!    `remote.rs` wants the owner's key, or a token from `oauth/`.
+//! 3. `mcp.rs` reads the message, works out its chat and user, and hands the call to `tools/`.
+//!
+//! Each listener is one future, which its caller spawns, and each connection is a task. Whatever
+//! touches the disk here runs inside `may_block`, or on a blocking thread.
 
+mod body;
 mod cancellation;
+mod connection;
 mod headers;
+mod http;
+mod identity;
 mod local;
 mod mcp;
 mod oauth;
 mod peer;
+mod refusal;
 mod remote;
 
-use axum::http::{HeaderMap, StatusCode, header};
-use axum::response::{IntoResponse, Response};
-pub use headers::mcp_headers;
-pub use local::{Connection, guard_local_port, local_router};
-pub use mcp::{AnswerBy, CHAT_HEADER, Mcp};
-pub use oauth::{Authority, Issuer};
-pub use peer::Peer;
-pub use remote::Remote;
-
-/// A refusal in the shape of a JSON-RPC error, which MCP clients show to their users.
-pub fn refusal(status: StatusCode, message: &str) -> Response {
-    let code = if status == StatusCode::BAD_REQUEST {
-        -32700
-    } else {
-        -32600
-    };
-    (
-        status,
-        axum::Json(serde_json::json!({ "jsonrpc": "2.0", "id": null, "error": { "code": code, "message": message } })),
-    )
-        .into_response()
-}
-
-/// From the `Authorization` header.
-pub fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
-    let (given, credentials) = headers
-        .get(header::AUTHORIZATION)?
-        .to_str()
-        .ok()?
-        .split_once(' ')?;
-    given
-        .eq_ignore_ascii_case(scheme)
-        .then_some(credentials.trim())
-}
+pub use self::connection::Connection;
+pub use self::headers::{credentials, mcp_headers};
+pub use self::http::{HttpServer, serve};
+pub use self::identity::CHAT_HEADER;
+pub use self::local::{guard_local_port, local_router};
+pub use self::mcp::{AnswerBy, Mcp};
+pub use self::oauth::{Authority, Issuer};
+pub use self::peer::Peer;
+pub use self::refusal::refusal;
+pub use self::remote::Remote;

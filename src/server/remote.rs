@@ -1,5 +1,7 @@
-//! The remote entrances. They serve the MCP endpoint to the owner, who proves it by the key, by an OAuth grant or by
-//! coming through OpenAI's tunnel. Besides the OAuth routes, they serve nothing else.
+//! The remote entrances, which serve the MCP endpoint, the OAuth routes and nothing else.
+//!
+//! A request needs the key in its URL, needs an OAuth token, or must have come through OpenAI's
+//! tunnel. A tool call must also come from the ChatGPT user who is bound as the owner.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,120 +14,173 @@ use axum::routing::any;
 use parking_lot::Mutex;
 use tower_http::catch_panic::CatchPanicLayer;
 
-use super::{Issuer, Mcp, refusal};
+use super::mcp::Mcp;
+use super::oauth::{self, Issuer};
+use super::refusal::refusal;
 use crate::app::App;
 use crate::auth::{Owner, Refusal};
+use crate::blocking::may_block;
 use crate::chat::{Caller, Entrance};
-use crate::failure::{Failure, failure};
+use crate::failure::{Failure, Result, failure};
 
 /// A stranger's refusals must not rotate the owner's history out of the audit log.
-const AUDITED_A_MINUTE: u32 = 60;
+const AUDITED_REFUSALS_PER_MINUTE: u32 = 60;
 
+/// One remote entrance: ngrok, OpenAI's tunnel, or the port for the owner's own proxy.
 pub struct Remote {
     app: Arc<App>,
     mcp: Mcp,
     owner: Owner,
     entrance: Entrance,
-    /// When the current minute began, and the refusals in it.
-    refusals: Mutex<(Instant, u32)>,
+    refusals: Mutex<RefusalCount>,
 }
 
-enum Proof {
-    Key(String),
-    Grant,
-    Tunnel,
+/// What got a request as far as the MCP endpoint.
+enum Credential {
+    UrlKey(String),
+    AccessToken,
+    OpenAiTunnel,
+}
+
+/// The refusals in the current minute.
+struct RefusalCount {
+    since: Instant,
+    count: u32,
 }
 
 impl Remote {
     pub fn new(app: Arc<App>, mcp: Mcp, entrance: Entrance) -> Arc<Self> {
-        let (owner, refusals) = (
-            Owner::new(&app.home().state),
-            Mutex::new((Instant::now(), 0)),
-        );
+        let owner = Owner::new(&app.home().state);
         Arc::new(Self {
             app,
             mcp,
             owner,
             entrance,
-            refusals,
+            refusals: Mutex::new(RefusalCount::new(Instant::now())),
         })
     }
 
-    /// For an address that anyone can reach.
+    /// The routes for an address that anyone can reach.
     pub fn public_router(self: Arc<Self>, issuer: Issuer, takes_url_key: bool) -> Router {
-        let (remote, oauth_routes) = (self.clone(), issuer.clone().router(takes_url_key));
-        let with_token =
-            async move |request: Request| match issuer.challenge(request.headers()).await {
-                Some(challenge) => challenge,
-                None => remote.serve(Proof::Grant, request).await,
-            };
-        let with_key =
-            async move |Path(key): Path<String>, request: Request| match self.owner.check_key(&key)
-            {
-                Ok(_) => self.serve(Proof::Key(key), request).await,
-                Err(Refusal::WrongKey) => StatusCode::NOT_FOUND.into_response(),
-                Err(other) => refusal(
-                    StatusCode::FORBIDDEN,
-                    &self
-                        .refuse(&Caller::at(self.entrance), "", &other)
-                        .to_string(),
-                ),
-            };
-        let router = oauth_routes.route("/mcp", any(with_token));
+        let oauth_routes = oauth::router(issuer.clone(), takes_url_key);
+        let remote = self.clone();
+        let with_token = move |request: Request| remote.serve_with_token(issuer, request);
+        let mut router = oauth_routes.route("/mcp", any(with_token));
         if takes_url_key {
-            router.route("/mcp/{key}", any(with_key))
-        } else {
-            router
+            let with_key =
+                move |Path(key): Path<String>, request: Request| self.serve_with_key(key, request);
+            router = router.route("/mcp/{key}", any(with_key));
         }
-        .layer(CatchPanicLayer::new())
+        router.layer(CatchPanicLayer::new())
     }
 
-    /// For requests that OpenAI has admitted.
+    /// The route for requests that OpenAI has admitted.
     pub fn tunnel_router(self: Arc<Self>) -> Router {
-        let serve = async move |request: Request| self.serve(Proof::Tunnel, request).await;
+        let serve = move |request: Request| self.serve(Credential::OpenAiTunnel, request);
         Router::new()
             .route("/mcp", any(serve))
             .layer(CatchPanicLayer::new())
     }
 
-    async fn serve(self: Arc<Self>, proof: Proof, request: Request) -> Response {
-        let (mcp, caller) = (self.mcp.clone(), Caller::at(self.entrance));
-        let admit = move |caller: &Caller, tool: &str| {
-            let admitted = match (&proof, caller.subject.as_deref()) {
-                (Proof::Grant, None) => Ok(()),
-                (Proof::Key(key), subject) => self.owner.admit(Some(key), subject),
-                (_, subject) => self.owner.admit(None, subject),
-            };
-            admitted.map_err(|refusal| self.refuse(caller, tool, &refusal))
-        };
+    async fn serve_with_token(self: Arc<Self>, issuer: Issuer, request: Request) -> Response {
+        if let Some(challenge) = may_block(issuer.challenge(request.headers())).await {
+            return challenge;
+        }
+        self.serve(Credential::AccessToken, request).await
+    }
+
+    async fn serve_with_key(self: Arc<Self>, key: String, request: Request) -> Response {
+        if let Some(refusal) = may_block(async { self.refusal_of_key(&key) }).await {
+            return refusal;
+        }
+        self.serve(Credential::UrlKey(key), request).await
+    }
+
+    async fn serve(self: Arc<Self>, credential: Credential, request: Request) -> Response {
+        let mcp = self.mcp.clone();
+        let caller = Caller::at(self.entrance);
+        let admit = move |caller: &Caller, tool: &str| self.admit(&credential, caller, tool);
         mcp.serve(request, caller, Some(Box::new(admit))).await
     }
 
-    fn refuse(&self, caller: &Caller, tool: &str, refusal: &Refusal) -> Failure {
-        let cause = match refusal {
-            Refusal::WrongKey => {
-                "this URL's key has been changed. `longarm url` prints the new one."
+    /// The answer to a request whose `key` cannot be accepted. Reads the owner file.
+    fn refusal_of_key(&self, key: &str) -> Option<Response> {
+        match self.owner.check_key(key) {
+            Ok(_) => None,
+            // A wrong key looks like any other unknown path.
+            Err(Refusal::WrongKey) => Some(StatusCode::NOT_FOUND.into_response()),
+            Err(reason) => {
+                let failure = self.refuse(&Caller::at(self.entrance), "", &reason);
+                Some(refusal(StatusCode::FORBIDDEN, &failure.to_string()))
             }
-            Refusal::NoSubject => {
-                "the call names no ChatGPT user, and this entrance serves only its owner's ChatGPT."
-            }
-            Refusal::OtherSubject => {
-                "this Longarm belongs to another ChatGPT user. If it is yours, run `longarm owner reset` on that computer."
-            }
-            Refusal::Damaged => {
-                "the owner file cannot be used, so remote calls are refused. See `longarm owner show`."
-            }
+        }
+    }
+
+    /// Admits a tool call of the owner's. Reads the owner file, and binds the first caller in it.
+    fn admit(&self, credential: &Credential, caller: &Caller, tool: &str) -> Result<()> {
+        let subject = caller.subject.as_deref();
+        let key = match credential {
+            // The owner consented to this client, and only ChatGPT names its user.
+            Credential::AccessToken if subject.is_none() => return Ok(()),
+            Credential::AccessToken | Credential::OpenAiTunnel => None,
+            Credential::UrlKey(key) => Some(key.as_str()),
         };
-        let failure = failure!(PermissionDenied, "{cause}").by_rule("owner");
-        let (began, count) = &mut *self.refusals.lock();
-        if began.elapsed() > Duration::from_secs(60) {
-            (*began, *count) = (Instant::now(), 0);
+        self.owner
+            .admit(key, subject)
+            .map_err(|reason| self.refuse(caller, tool, &reason))
+    }
+
+    /// Words a refusal, and writes it to the audit log unless there have been too many.
+    fn refuse(&self, caller: &Caller, tool: &str, reason: &Refusal) -> Failure {
+        let failure = failure!(PermissionDenied, "{}", explain(reason)).by_rule("owner");
+        let count = self.refusals.lock().add(Instant::now());
+        if count > AUDITED_REFUSALS_PER_MINUTE {
+            return failure;
         }
-        *count = count.saturating_add(1);
-        if *count <= AUDITED_A_MINUTE {
-            self.app.refuse(caller, tool, failure)
-        } else {
-            failure
+        self.app.refuse(caller, tool, failure)
+    }
+}
+
+impl RefusalCount {
+    fn new(since: Instant) -> Self {
+        Self { since, count: 0 }
+    }
+
+    /// Counts a refusal, and says how many this minute has had.
+    fn add(&mut self, now: Instant) -> u32 {
+        if now.duration_since(self.since) > Duration::from_secs(60) {
+            *self = Self::new(now);
         }
+        self.count = self.count.saturating_add(1);
+        self.count
+    }
+}
+
+fn explain(reason: &Refusal) -> &'static str {
+    match reason {
+        Refusal::WrongKey => "this URL's key has been changed. `longarm url` prints the new one.",
+        Refusal::NoSubject => {
+            "the call names no ChatGPT user, and this entrance serves only its owner's ChatGPT."
+        }
+        Refusal::OtherSubject => {
+            "this Longarm belongs to another ChatGPT user. If it is yours, run \
+             `longarm owner reset` on that computer."
+        }
+        Refusal::Damaged => {
+            "the owner file cannot be used, so remote calls are refused. See `longarm owner show`."
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn refusals_are_counted_afresh_each_minute() {
+        let start = Instant::now();
+        let mut refusals = RefusalCount::new(start);
+        let counts = [0, 59, 61, 120].map(|at| refusals.add(start + Duration::from_secs(at)));
+        assert_eq!(counts, [1, 2, 1, 2]);
     }
 }

@@ -1,232 +1,121 @@
-//! The consent page. The request travels in its form and is checked again on return, so nothing is held for a stranger.
+//! The consent page, on which the owner lets a client in by entering a code from `longarm pair`.
 
-use axum::Form;
+use std::io;
+
 use axum::extract::State;
-use axum::extract::rejection::FormRejection;
 use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use serde::Deserialize;
 use url::Url;
 
-use super::{Denial, Issuer};
-use crate::auth::{Consent, OAuthClient, is_app_link};
+use super::authority::Issuer;
+use super::authorization::{AuthorizationRequest, Rejection, SentFields};
+use super::error::OAuthError;
+use crate::app::App;
+use crate::auth::Consent;
+use crate::text;
 
 /// No `form-action`: browsers apply it to the redirect back to the client too.
 const CONTENT_POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; base-uri 'none'";
+const WRONG_CODE: &str =
+    "That code is wrong, used or expired. After five wrong tries, get a new one.";
 
-#[derive(Deserialize)]
-pub struct Fields {
-    response_type: Option<String>,
-    client_id: Option<String>,
-    redirect_uri: Option<String>,
-    code_challenge: Option<String>,
-    code_challenge_method: Option<String>,
-    state: Option<String>,
-    resource: Option<String>,
-    /// From `longarm pair`.
-    code: Option<String>,
+/// Shows the page.
+pub async fn ask(State(issuer): State<Issuer>, sent: SentFields) -> Result<Response, Rejection> {
+    let request = AuthorizationRequest::check(&issuer, sent).await?;
+    Ok(page(StatusCode::OK, &form(&request, None)))
 }
 
-/// A request that is in order.
-struct Asking {
-    consent: Consent,
-    state: Option<String>,
-    /// With `state` and `iss`.
-    back: Url,
+/// Takes the page's form. With the right code, it sends the browser back to the client.
+pub async fn answer(State(issuer): State<Issuer>, sent: SentFields) -> Result<Response, Rejection> {
+    let request = AuthorizationRequest::check(&issuer, sent).await?;
+    let authority = &issuer.authority;
+    // A form with no code counts as a wrong try, like one with an empty code.
+    let offered = request.pairing_code.as_deref().unwrap_or_default();
+    let consent = request.consent.clone();
+    let new_id = || record_new_grant(&authority.app, &request.consent);
+    let response = match authority.grants.consent(offered, consent, new_id) {
+        Ok(Some(code)) => redirect(&request.return_url.with("code", &code)),
+        Ok(None) => page(StatusCode::FORBIDDEN, &form(&request, Some(WRONG_CODE))),
+        Err(error) => redirect(&request.return_url.with_error(&OAuthError::from(error))),
+    };
+    Ok(response)
 }
 
-pub async fn ask(
-    State(issuer): State<Issuer>,
-    sent: Result<Form<Fields>, FormRejection>,
-) -> Response {
-    match check(&issuer, sent).await {
-        Ok((asking, _)) => page(StatusCode::OK, &form(&asking, None)),
-        Err(refusal) => *refusal,
-    }
-}
-
-pub async fn answer(
-    State(issuer): State<Issuer>,
-    sent: Result<Form<Fields>, FormRejection>,
-) -> Response {
-    let (asking, offered) = match check(&issuer, sent).await {
-        Ok(checked) => checked,
-        Err(refusal) => return *refusal,
-    };
-    let (authority, gate) = (&issuer.authority, &issuer.authority.app.gate());
-    let new_id = || {
-        let summary = format!(
-            "OAuth for {} at {}",
-            asking.consent.client_name, asking.consent.redirect_uri
-        );
-        gate.owner_acts("pair", summary, &[])
-            .map_err(std::io::Error::other)?
-            .0
-            .succeeded("ok");
-        gate.grants.lock().reserve_id()
-    };
-    match tokio::task::block_in_place(|| {
-        authority
-            .grants
-            .consent(&offered, asking.consent.clone(), new_id)
-    }) {
-        Ok(Some(code)) => {
-            Redirect::to(with(&asking.back, &[("code", &code)]).as_str()).into_response()
-        }
-        Ok(None) => {
-            let fault =
-                "That code is wrong, used or expired. After five wrong tries, get a new one.";
-            page(StatusCode::FORBIDDEN, &form(&asking, Some(fault)))
-        }
-        Err(error) => send_back(&asking.back, error.into()),
-    }
-}
-
-/// Until the client and its address are known to belong together, a fault is shown here and not sent there.
-async fn check(
-    issuer: &Issuer,
-    sent: Result<Form<Fields>, FormRejection>,
-) -> Result<(Asking, String), Box<Response>> {
-    let show = |fault: &str| {
-        Box::new(page(
-            StatusCode::BAD_REQUEST,
-            &html! { h1 { "This cannot be connected" } p { (fault) } },
-        ))
-    };
-    let Form(fields) =
-        sent.map_err(|_| show("The request is malformed. Start again from the client."))?;
-    let (client_id, authority) = (fields.client_id.unwrap_or_default(), &issuer.authority);
-    let client = match OAuthClient::registered_as(&client_id) {
-        Some(client) => client,
-        None => authority
-            .documents
-            .client(&authority.app, &client_id)
-            .await
-            .map_err(|fault| show(&fault))?,
-    };
-    let only = client
-        .redirect_uris
-        .first()
-        .filter(|_| client.redirect_uris.len() == 1);
-    let redirect_uri = fields.redirect_uri.or(only.cloned()).unwrap_or_default();
-    let back = client
-        .returns_to(&redirect_uri)
-        .ok_or_else(|| show("redirect_uri is not one that the client has listed."))?;
-    let (address, state) = (
-        (issuer.address)(),
-        fields.state.filter(|state| !state.is_empty()),
+/// Writes the owner's consent to the audit log, and gives the grant its id.
+fn record_new_grant(app: &App, consent: &Consent) -> io::Result<u64> {
+    let gate = app.gate();
+    let summary = format!(
+        "OAuth for {} at {}",
+        consent.client_name, consent.redirect_uri
     );
-    let back = with(
-        &back,
-        &Vec::from_iter(
-            state
-                .as_deref()
-                .map(|state| ("state", state))
-                .into_iter()
-                .chain([("iss", &*address)]),
-        ),
-    );
-    // A stranger's link must not open an app before the owner has seen the page.
-    let deny = |denial: Denial| {
-        if is_app_link(&back) {
-            show(denial.1)
-        } else {
-            Box::new(send_back(&back, denial))
+    let (audit_guard, _permit) = gate
+        .owner_acts("pair", summary, &[])
+        .map_err(io::Error::other)?;
+    audit_guard.succeeded("ok");
+    gate.grants.lock().reserve_id()
+}
+
+impl IntoResponse for Rejection {
+    fn into_response(self) -> Response {
+        match self {
+            Self::Show(fault) => {
+                let content = html! { h1 { "This cannot be connected" } p { (fault) } };
+                page(StatusCode::BAD_REQUEST, &content)
+            }
+            Self::Redirect(url) => redirect(&url),
         }
-    };
-    if fields.response_type.as_deref() != Some("code") {
-        return Err(deny(Denial(
-            "unsupported_response_type",
-            "response_type must be code.",
-        )));
-    }
-    let is_s256 = |challenge: &String| {
-        challenge.len() == 43 && fields.code_challenge_method.as_deref() == Some("S256")
-    };
-    let challenge = fields.code_challenge.filter(is_s256);
-    let challenge =
-        challenge.ok_or_else(|| deny(Denial("invalid_request", "PKCE with S256 is required.")))?;
-    issuer
-        .check_resource(fields.resource.as_deref())
-        .map_err(deny)?;
-    let consent = Consent {
-        client_id,
-        client_name: client.shown_name(),
-        redirect_uri,
-        challenge,
-        resource: issuer.resource(),
-    };
-    Ok((
-        Asking {
-            consent,
-            state,
-            back,
-        },
-        fields.code.unwrap_or_default(),
-    ))
-}
-
-fn with(url: &Url, pairs: &[(&str, &str)]) -> Url {
-    let mut url = url.clone();
-    url.query_pairs_mut().extend_pairs(pairs);
-    url
-}
-
-fn send_back(back: &Url, Denial(error, description): Denial) -> Response {
-    Redirect::to(
-        with(
-            back,
-            &[("error", error), ("error_description", description)],
-        )
-        .as_str(),
-    )
-    .into_response()
-}
-
-/// An app's link goes wherever its scheme leads, whatever site it seems to name.
-fn destination(back: &Url) -> String {
-    if is_app_link(back) {
-        format!("The app that opens {}: links", back.scheme())
-    } else {
-        back.authority().to_owned()
     }
 }
 
-fn form(
-    Asking {
-        consent,
-        state,
-        back,
-    }: &Asking,
-    fault: Option<&str>,
-) -> Markup {
-    let carried = [
+fn redirect(url: &Url) -> Response {
+    Redirect::to(url.as_str()).into_response()
+}
+
+fn form(request: &AuthorizationRequest, fault: Option<&str>) -> Markup {
+    let consent = &request.consent;
+    let hidden_fields = [
         ("response_type", "code"),
         ("client_id", &consent.client_id),
         ("redirect_uri", &consent.redirect_uri),
         ("code_challenge", &consent.challenge),
         ("code_challenge_method", "S256"),
-        ("state", state.as_deref().unwrap_or_default()),
+        ("state", request.state.as_deref().unwrap_or_default()),
     ];
+    let cancel_url = request.return_url.with("error", "access_denied");
     html! {
         h1 { "Let this client work on your computer?" }
         dl #client {
-            dt { "It calls itself" } dd { bdi { (consent.client_name) } }
+            dt { "It calls itself" }
+            dd { bdi { (consent.client_name) } }
             dt { "You return to" }
-            dd { strong { (destination(back)) } br; small { (crate::text::one_line(&consent.redirect_uri)) } }
+            dd {
+                strong { (request.return_url.destination()) }
+                br;
+                small { (text::one_line(&consent.redirect_uri)) }
+            }
         }
         p {
-            "It will be able to read and change files and run commands, as far as your policy allows. Go on only if you "
-            "have just added Longarm to that site or program yourself."
+            "It will be able to read and change files and run commands, as far as your policy "
+            "allows. Go on only if you have just added Longarm to that site or program yourself."
         }
         form method="post" action="authorize" {
-            @for (name, value) in carried { input type="hidden" name=(name) value=(value); }
-            label for="code" { "Run " code { "longarm pair" } " on your computer, and enter its code" }
-            input #code type="text" name="code" required autofocus autocomplete="off" spellcheck="false";
-            @if let Some(fault) = fault { p #fault role="alert" { (fault) } }
-            p { button #allow { "Allow" } a #deny href=(with(back, &[("error", "access_denied")])) { "Cancel" } }
+            @for (name, value) in hidden_fields {
+                input type="hidden" name=(name) value=(value);
+            }
+            label for="code" {
+                "Run " code { "longarm pair" } " on your computer, and enter its code"
+            }
+            input #code type="text" name="code" required autofocus autocomplete="off"
+                spellcheck="false";
+            @if let Some(fault) = fault {
+                p #fault role="alert" { (fault) }
+            }
+            p {
+                button #allow { "Allow" }
+                a #deny href=(cancel_url) { "Cancel" }
+            }
         }
     }
 }

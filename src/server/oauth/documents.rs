@@ -1,6 +1,8 @@
-//! Clients whose id is the URL of their own description. A stranger chooses that URL, so it is fetched as a public site.
+//! Clients whose id is the URL of their own description (a client ID metadata document).
+//!
+//! A stranger chooses that URL, so it is fetched as a public site, and only so often. Errors here
+//! are sentences for the consent page, which anyone can open.
 
-use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -11,22 +13,32 @@ use crate::app::App;
 use crate::auth::OAuthClient;
 use crate::failure::{Code, Failure};
 use crate::gate::Zone;
-use crate::web::{NetworkAllowlist, Request};
+use crate::web::{self, NetworkAllowlist, Request};
 use crate::{console, text};
 
-const SIZE_LIMIT: u64 = 16 * 1024;
-const PATIENCE: Duration = Duration::from_secs(5);
-const KEPT_FOR: Duration = Duration::from_secs(60);
-/// In that time.
-const MAX_FETCHES: usize = 20;
-/// A client that is offered documents does not fall back on registering.
-const WAY_OUT: &str = "To have the client register instead, set LONGARM_OAUTH_DOCUMENTS=off, restart Longarm, and add \
-    it to the client again.";
+pub const UNKNOWN_CLIENT: &str = "The client is unknown. Remove Longarm from it, and add it again.";
 
-pub struct Documents {
+const ID_LIMIT: usize = 1000;
+const SIZE_LIMIT: u64 = 16 * 1024;
+const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a fetch is remembered: its result is used again, and it counts towards `MAX_FETCHES`.
+const REMEMBERED_FOR: Duration = Duration::from_secs(60);
+const MAX_FETCHES: usize = 20;
+/// A client that is offered documents does not fall back on registering by itself.
+const HOW_TO_REGISTER: &str = "To have the client register instead, set \
+    LONGARM_OAUTH_DOCUMENTS=off, restart Longarm, and add it to the client again.";
+
+/// Fetches clients' descriptions, and remembers the recent ones.
+pub struct ClientDocuments {
     is_on: bool,
-    /// The latest, oldest first. One that failed or is under way has no client.
-    fetches: Mutex<VecDeque<(Instant, String, Option<OAuthClient>)>>,
+    recent: Mutex<Vec<Fetch>>,
+}
+
+struct Fetch {
+    began: Instant,
+    client_id: String,
+    /// Missing if the fetch failed, or is under way.
+    client: Option<OAuthClient>,
 }
 
 #[derive(Deserialize)]
@@ -36,70 +48,116 @@ struct Document {
     client: OAuthClient,
 }
 
-impl Documents {
+impl ClientDocuments {
     pub fn new(is_on: bool) -> Self {
         Self {
             is_on,
-            fetches: Mutex::default(),
+            recent: Mutex::default(),
         }
     }
 
+    /// Whether clients are told that they may use a URL as their id.
     pub fn are_offered(&self, app: &App) -> bool {
         self.is_on && app.gate().policy().network
     }
 
+    /// The client that describes itself at `id`.
     pub async fn client(&self, app: &App, id: &str) -> Result<OAuthClient, String> {
-        let url = Url::parse(id).ok().filter(|url| {
-            let is_plain =
-                url.as_str() == id && url.fragment().is_none() && !url.authority().contains('@');
-            is_plain && url.scheme() == "https" && url.path() != "/" && id.len() < 1000
-        });
-        let url = url.ok_or("The client is unknown. Remove Longarm from it, and add it again.")?;
+        let url = document_url(id).ok_or(UNKNOWN_CLIENT)?;
         if !self.are_offered(app) {
-            let cause = if self.is_on {
-                "the policy has network = false"
-            } else {
-                "LONGARM_OAUTH_DOCUMENTS is off"
-            };
-            return Err(format!(
-                "The client describes itself at another site, and {cause}. Remove Longarm from the client and add it \
-                 again, so that it registers instead."
-            ));
+            return Err(self.why_not_offered());
         }
-        {
-            let mut fetches = self.fetches.lock();
-            fetches.retain(|(time, ..)| time.elapsed() < KEPT_FOR);
-            if let Some(client) = fetches
-                .iter()
-                .filter(|fetch| fetch.1 == id)
-                .find_map(|fetch| fetch.2.clone())
-            {
-                return Ok(client);
-            }
-            if fetches.len() >= MAX_FETCHES {
-                return Err(
-                    "Too many clients have been looked up. Try again in a minute.".to_owned(),
-                );
-            }
-            fetches.push_back((Instant::now(), id.to_owned(), None));
+        if let Some(client) = self.cached(id) {
+            return Ok(client);
         }
-        let explain = |cause: String| {
-            format!("Longarm could not get the client's description. {cause} {WAY_OUT}")
-        };
-        let client = fetch(app, &url).await.map_err(explain)?;
-        for fetch in self.fetches.lock().iter_mut().filter(|fetch| fetch.1 == id) {
-            fetch.2 = Some(client.clone());
-        }
+        self.count_fetch(id)?;
+        let client = fetch(app, &url).await.map_err(|cause| {
+            format!("Longarm could not get the client's description. {cause} {HOW_TO_REGISTER}")
+        })?;
+        self.cache(id, &client);
         Ok(client)
+    }
+
+    fn why_not_offered(&self) -> String {
+        let cause = if self.is_on {
+            "the policy has network = false"
+        } else {
+            "LONGARM_OAUTH_DOCUMENTS is off"
+        };
+        format!(
+            "The client describes itself at another site, and {cause}. Remove Longarm from the \
+             client and add it again, so that it registers instead."
+        )
+    }
+
+    fn cached(&self, id: &str) -> Option<OAuthClient> {
+        let recent = self.recent.lock();
+        recent
+            .iter()
+            .filter(|fetch| fetch.is_recent() && fetch.client_id == id)
+            .find_map(|fetch| fetch.client.clone())
+    }
+
+    /// Notes that a fetch begins, unless there have been too many.
+    fn count_fetch(&self, id: &str) -> Result<(), &'static str> {
+        let mut recent = self.recent.lock();
+        recent.retain(Fetch::is_recent);
+        if recent.len() >= MAX_FETCHES {
+            return Err("Too many clients have been looked up. Try again in a minute.");
+        }
+        recent.push(Fetch {
+            began: Instant::now(),
+            client_id: id.to_owned(),
+            client: None,
+        });
+        Ok(())
+    }
+
+    fn cache(&self, id: &str, client: &OAuthClient) {
+        let mut recent = self.recent.lock();
+        for fetch in recent.iter_mut().filter(|fetch| fetch.client_id == id) {
+            fetch.client = Some(client.clone());
+        }
     }
 }
 
-/// The error is for the consent page, which anyone can open.
+impl Fetch {
+    fn is_recent(&self) -> bool {
+        self.began.elapsed() < REMEMBERED_FOR
+    }
+}
+
+/// `id` as a URL, if a description may have that address.
+fn document_url(id: &str) -> Option<Url> {
+    let url = Url::parse(id).ok()?;
+    let is_canonical = url.as_str() == id && id.len() < ID_LIMIT;
+    let has_extras = url.fragment().is_some() || url.authority().contains('@');
+    let is_secure_page = url.scheme() == "https" && url.path() != "/";
+    (is_canonical && is_secure_page && !has_extras).then_some(url)
+}
+
 async fn fetch(app: &App, url: &Url) -> Result<OAuthClient, String> {
     let host = url.authority();
+    let json = download(app, url).await?;
+    let Ok(Document { client_id, client }) = serde_json::from_str(&json) else {
+        return Err(format!(
+            "The answer from {host} is not JSON with a client_id and redirect_uris."
+        ));
+    };
+    if client_id != url.as_str() {
+        return Err(format!(
+            "The answer from {host} describes a client with another id."
+        ));
+    }
+    client.check()?;
+    Ok(client)
+}
+
+async fn download(app: &App, url: &Url) -> Result<String, String> {
+    let host = url.authority();
     let allowlist = NetworkAllowlist::default().with(Zone::Public);
-    let permit = app.gate().permit_own_fetch(crate::web::public_site(url));
-    let sent = Request::get(url.clone(), PATIENCE)
+    let permit = app.gate().permit_own_fetch(web::public_site(url));
+    let sent = Request::get(url.clone(), FETCH_TIMEOUT)
         .send(&allowlist, &permit)
         .await;
     let mut response = sent.map_err(|failure| report_unreachable(host, &failure))?;
@@ -114,22 +172,12 @@ async fn fetch(app: &App, url: &Url) -> Result<OAuthClient, String> {
             "{host} answered HTTP {status}. Some sites refuse servers in data centres."
         ));
     }
-    let unread = || format!("The answer from {host} broke off, or is not text of at most 16 KiB.");
+    let unreadable =
+        || format!("The answer from {host} broke off, or is not text of at most 16 KiB.");
     let received = response.receive(&app.home().state, SIZE_LIMIT).await;
-    let (json, _) = received
-        .ok()
-        .and_then(|mut body| body.text().ok())
-        .ok_or_else(unread)?;
-    let Document { client_id, client } = serde_json::from_str(&json).map_err(|_| {
-        format!("The answer from {host} is not JSON with a client_id and redirect_uris.")
-    })?;
-    if client_id != url.as_str() {
-        return Err(format!(
-            "The answer from {host} describes a client with another id."
-        ));
-    }
-    client.check()?;
-    Ok(client)
+    let mut body = received.map_err(|_| unreadable())?;
+    let (json, _) = body.text().map_err(|_| unreadable())?;
+    Ok(json)
 }
 
 /// Only the owner is told the cause, so that a stranger learns nothing of the owner's network.
@@ -139,8 +187,21 @@ fn report_unreachable(host: &str, failure: &Failure) -> String {
     } else {
         failure.message.as_str()
     };
-    console::say(text::one_line(&format!(
-        "An OAuth client's description at {host} could not be fetched: {cause}"
-    )));
+    let line = format!("An OAuth client's description at {host} could not be fetched: {cause}");
+    console::say(text::one_line(&line));
     format!("Longarm's computer could not reach {host} as a public site; `longarm logs` says why.")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fetches_that_gave_no_client_count_towards_the_limit() {
+        let documents = ClientDocuments::new(true);
+        for _ in 0..MAX_FETCHES {
+            documents.count_fetch("https://a.test/client").unwrap();
+        }
+        assert!(documents.count_fetch("https://b.test/client").is_err());
+    }
 }
