@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
+/// A failure to open a tunnel, or to keep it open.
 pub struct TunnelError {
-    /// With its remedy.
+    /// For the owner, with its remedy.
     pub cause: String,
-    /// Present when trying again soon cannot help.
+    /// How long to wait, when trying again soon cannot help.
     pub long_pause: Option<Duration>,
 }
 
 impl TunnelError {
+    /// A failure that may pass by itself.
     pub fn network(cause: impl std::fmt::Display) -> Self {
         Self {
             cause: format!("{cause}. Check the network; Longarm keeps trying."),

@@ -1,4 +1,7 @@
-//! One connection to ngrok. The SDK never notices a silent one and ignores proxies, so its bytes pass through here.
+//! One TCP connection to ngrok.
+//!
+//! The SDK ignores proxies and never notices a silent connection, so Longarm dials for it and
+//! relays its bytes.
 
 use std::io;
 use std::sync::Arc;
@@ -14,45 +17,58 @@ use tokio::io::DuplexStream;
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
 use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
 use tokio_util::io::InspectReader;
 use tower::ServiceExt;
 
-/// With the longest pause between tries, this brings the tunnel back within 15 seconds of the network.
-pub const SILENCE_LIMIT: Duration = Duration::from_secs(8);
+/// With the longest pause between tries, this brings the tunnel back within 15 seconds of the
+/// network's return.
+const SILENCE_LIMIT: Duration = Duration::from_secs(8);
 
-/// Without `tls`, for a stand-in on loopback.
-pub async fn dial(
-    host: &str,
-    port: u16,
-    tls: Option<Arc<ClientConfig>>,
-) -> io::Result<Box<dyn IoStream>> {
-    let connect = async {
-        let Some(tls) = tls else {
-            return Ok(Box::new(TcpStream::connect((host, port)).await?) as Box<dyn IoStream>);
-        };
-        let target: Uri = format!("https://{host}:{port}")
-            .parse()
-            .map_err(io::Error::other)?;
-        let proxy = Matcher::from_system()
-            .intercept(&target)
-            .filter(|proxy| proxy.uri().scheme_str() == Some("http"));
-        let stream = match proxy {
-            Some(proxy) => through_proxy(&proxy, target).await?,
-            None => TcpStream::connect((host, port)).await?,
-        };
-        let name = host.to_owned().try_into().map_err(io::Error::other)?;
-        Ok(Box::new(
-            tokio_rustls::TlsConnector::from(tls)
-                .connect(name, stream)
-                .await?,
-        ) as Box<dyn IoStream>)
-    };
-    timeout(SILENCE_LIMIT, connect)
-        .await
-        .unwrap_or_else(|_| Err(io::Error::other("it does not answer")))
+/// The ngrok server to connect to.
+pub struct Destination {
+    pub host: String,
+    pub port: u16,
+    /// Missing for a stand-in on loopback.
+    pub tls: Option<Arc<ClientConfig>>,
 }
 
-async fn through_proxy(proxy: &Intercept, target: Uri) -> io::Result<TcpStream> {
+impl Destination {
+    pub async fn dial(&self) -> io::Result<Box<dyn IoStream>> {
+        match timeout(SILENCE_LIMIT, self.connect()).await {
+            Ok(connected) => connected,
+            Err(_) => Err(io::Error::other("it does not answer")),
+        }
+    }
+
+    async fn connect(&self) -> io::Result<Box<dyn IoStream>> {
+        let Some(tls) = self.tls.clone() else {
+            let stream = self.connect_directly().await?;
+            return Ok(Box::new(stream));
+        };
+        let target = format!("https://{}:{}", self.host, self.port);
+        let target: Uri = target.parse().map_err(io::Error::other)?;
+        let stream = match http_proxy_for(&target) {
+            Some(proxy) => connect_through(&proxy, target).await?,
+            None => self.connect_directly().await?,
+        };
+        let name = self.host.clone().try_into().map_err(io::Error::other)?;
+        let stream = TlsConnector::from(tls).connect(name, stream).await?;
+        Ok(Box::new(stream))
+    }
+
+    async fn connect_directly(&self) -> io::Result<TcpStream> {
+        TcpStream::connect((self.host.as_str(), self.port)).await
+    }
+}
+
+fn http_proxy_for(target: &Uri) -> Option<Intercept> {
+    Matcher::from_system()
+        .intercept(target)
+        .filter(|proxy| proxy.uri().scheme_str() == Some("http"))
+}
+
+async fn connect_through(proxy: &Intercept, target: Uri) -> io::Result<TcpStream> {
     let mut tunnel = Tunnel::new(proxy.uri().clone(), HttpConnector::new());
     if let Some(credentials) = proxy.basic_auth() {
         tunnel = tunnel.with_auth(credentials.clone());
@@ -61,29 +77,32 @@ async fn through_proxy(proxy: &Intercept, target: Uri) -> io::Result<TcpStream> 
         Ok(stream) => Ok(stream.into_inner()),
         Err(error) => {
             let proxy = proxy.uri().host().unwrap_or_default();
-            Err(io::Error::other(format!(
-                "the proxy {proxy} gave a {error}; NO_PROXY can leave it out"
-            )))
+            let message = format!("the proxy {proxy} gave a {error}; NO_PROXY can leave it out");
+            Err(io::Error::other(message))
         }
     }
 }
 
-/// Carries bytes until either side closes or ngrok falls silent. `on_bytes` hears of each read from ngrok.
+/// Carries bytes both ways, until either side closes or ngrok falls silent. `on_bytes` is called
+/// for each read from ngrok.
 pub async fn relay(link: Box<dyn IoStream>, sdk: DuplexStream, on_bytes: impl Fn()) {
-    let (incoming, mut outgoing) = tokio::io::split(link);
+    let (from_ngrok, mut to_ngrok) = tokio::io::split(link);
     let (mut from_sdk, mut to_sdk) = tokio::io::split(sdk);
-    // Any byte shows that the link lives, also while a heartbeat's answer queues behind a large body.
+    // Any byte shows that the link lives, also while a heartbeat queues behind a large body.
     let heard = Notify::new();
-    let mut incoming = InspectReader::new(incoming, |bytes| {
+    let mut from_ngrok = InspectReader::new(from_ngrok, |bytes| {
         if !bytes.is_empty() {
             heard.notify_one();
             on_bytes();
         }
     });
     let silence = async { while timeout(SILENCE_LIMIT, heard.notified()).await.is_ok() {} };
-    tokio::select! {
-        _ = tokio::io::copy(&mut incoming, &mut to_sdk) => {}
-        _ = tokio::io::copy(&mut from_sdk, &mut outgoing) => {}
-        () = silence => {}
+    let outcome = tokio::select! {
+        copied = tokio::io::copy(&mut from_ngrok, &mut to_sdk) => copied,
+        copied = tokio::io::copy(&mut from_sdk, &mut to_ngrok) => copied,
+        () = silence => Err(io::Error::from(io::ErrorKind::TimedOut)),
+    };
+    if let Err(error) = outcome {
+        tracing::debug!("the link to ngrok was lost: {error}");
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::Request;
-use axum::http::{HeaderName, HeaderValue, Method, StatusCode, Uri, header};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri, header};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -16,38 +16,45 @@ use tower::ServiceExt;
 
 use crate::server::{AnswerBy, mcp_headers};
 
-/// For a command with no deadline, and one beyond any use.
-const LONGEST: Duration = Duration::from_secs(60 * 60);
-/// Time to post an answer.
-const MARGIN: Duration = Duration::from_secs(3);
+/// For a command with no timeout, and for one whose timeout is beyond any use.
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+/// The part of a command's time that is kept for posting its answer.
+const POSTING_TIME: Duration = Duration::from_secs(3);
+const MAIN_CHANNEL: &str = "main";
 
+/// Something that OpenAI wants answered: usually one MCP message.
 pub struct Command {
     pub request_id: String,
+    /// Routes the answer inside OpenAI. It is known to fit in a header.
     pub shard_token: String,
+    /// When OpenAI stops waiting for the answer.
     pub deadline: Instant,
-    channel: Option<String>,
+    channel: String,
     headers: BTreeMap<String, Vec<String>>,
-    kind: Kind,
+    kind: CommandKind,
 }
 
-enum Kind {
+enum CommandKind {
     Message(Box<RawValue>),
     SessionEnd,
     OAuthDiscovery,
 }
 
+/// A command as a poll delivers it.
 #[derive(Deserialize)]
-struct Polled {
+struct RawCommand {
     request_id: String,
     shard_token: String,
     command_type: Option<String>,
     channel: Option<String>,
+    /// Of any type, since one that is malformed must not cost the command.
     #[serde(default)]
     response_timeout: Value,
     headers: Option<BTreeMap<String, Vec<String>>>,
     jsonrpc: Option<Box<RawValue>>,
 }
 
+/// An answer as it is posted.
 #[derive(Serialize)]
 struct Answer<'a> {
     request_id: &'a str,
@@ -68,133 +75,143 @@ struct Envelope {
 
 impl Command {
     /// Nothing for a command that is malformed, or of a type that is not known.
-    pub fn parse(polled: &RawValue, arrival: Instant) -> Option<Self> {
-        let Polled {
-            request_id,
-            shard_token,
-            command_type,
-            channel,
-            response_timeout,
-            headers,
-            jsonrpc,
-        } = serde_json::from_str(polled.get()).ok()?;
-        let kind = match command_type.as_deref().unwrap_or("jsonrpc") {
-            "jsonrpc" => Kind::Message(jsonrpc.filter(|message| message.get().starts_with('{'))?),
-            "session_termination" => Kind::SessionEnd,
-            "oauth_discovery" => Kind::OAuthDiscovery,
+    pub fn parse(json: &RawValue, arrival: Instant) -> Option<Self> {
+        let raw: RawCommand = serde_json::from_str(json.get()).ok()?;
+        let kind = match raw.command_type.as_deref().unwrap_or("jsonrpc") {
+            "jsonrpc" => CommandKind::Message(raw.jsonrpc.filter(|json| is_object(json))?),
+            "session_termination" => CommandKind::SessionEnd,
+            "oauth_discovery" => CommandKind::OAuthDiscovery,
             _ => return None,
         };
-        HeaderValue::from_str(&shard_token).ok()?;
-        let deadline = arrival
-            + response_timeout
-                .as_str()
-                .and_then(parse_timeout)
-                .unwrap_or(LONGEST)
-                .min(LONGEST);
+        HeaderValue::from_str(&raw.shard_token).ok()?;
+        let timeout = raw.response_timeout.as_str().and_then(parse_timeout);
+        let timeout = timeout.unwrap_or(LONGEST_TIMEOUT).min(LONGEST_TIMEOUT);
         Some(Self {
-            request_id,
-            shard_token,
-            deadline,
-            channel,
-            headers: headers.unwrap_or_default(),
+            request_id: raw.request_id,
+            shard_token: raw.shard_token,
+            deadline: arrival + timeout,
+            channel: raw.channel.unwrap_or_else(|| MAIN_CHANNEL.to_owned()),
+            headers: raw.headers.unwrap_or_default(),
             kind,
         })
     }
 
-    /// The body to post.
-    pub async fn serve(&self, router: Router) -> Bytes {
-        let channel = self.channel.as_deref().unwrap_or("main");
-        let (resp_type, status, resp_json) = match &self.kind {
-            // No session was ever opened.
-            Kind::SessionEnd => ("session_termination_response", StatusCode::NO_CONTENT, None),
-            // This entrance has no OAuth, and silence would leave ChatGPT waiting to learn that.
-            Kind::OAuthDiscovery => ("oauth_discovery_response", StatusCode::NOT_FOUND, None),
-            Kind::Message(message) => {
-                let (status, body) = match channel {
-                    "main" => self.call(router, message).await,
-                    _ => (
-                        StatusCode::NOT_FOUND,
-                        Bytes::from_static(b"Longarm serves the main channel only."),
-                    ),
-                };
-                match serde_json::from_str::<Envelope>(message.get())
-                    .unwrap_or_default()
-                    .id
-                {
-                    Some(id) => ("jsonrpc_response", status, as_reply(id, &body)),
-                    None => ("notify_ack", status, None),
-                }
-            }
-        };
-        let resp_headers = resp_json
-            .as_ref()
-            .map(|_| json!({ "Content-Type": ["application/json"] }));
-        let answer = Answer {
-            request_id: &self.request_id,
-            channel,
-            resp_type,
-            resp_code: status.as_u16(),
-            resp_json,
-            resp_headers,
-        };
-        serde_json::to_vec(&answer).unwrap_or_default().into()
+    pub fn has_expired(&self) -> bool {
+        self.deadline <= Instant::now()
     }
 
+    /// Carries the command out, and gives the body to post as its answer.
+    pub async fn serve(&self, router: Router) -> Bytes {
+        let answer = match &self.kind {
+            CommandKind::Message(message) => self.answer_message(router, message).await,
+            // The server is stateless, so there is no session to end.
+            CommandKind::SessionEnd => {
+                self.empty_answer("session_termination_response", StatusCode::NO_CONTENT)
+            }
+            // This entrance has no OAuth, and silence would leave ChatGPT waiting to learn that.
+            CommandKind::OAuthDiscovery => {
+                self.empty_answer("oauth_discovery_response", StatusCode::NOT_FOUND)
+            }
+        };
+        Bytes::from(serde_json::to_vec(&answer).unwrap_or_default())
+    }
+
+    async fn answer_message(&self, router: Router, message: &RawValue) -> Answer<'_> {
+        let (status, body) = self.call(router, message).await;
+        let envelope: Envelope = serde_json::from_str(message.get()).unwrap_or_default();
+        let Some(id) = envelope.id else {
+            return self.empty_answer("notify_ack", status);
+        };
+        Answer {
+            resp_json: as_json_rpc(&id, &body),
+            resp_headers: Some(json!({ "Content-Type": ["application/json"] })),
+            ..self.empty_answer("jsonrpc_response", status)
+        }
+    }
+
+    fn empty_answer(&self, resp_type: &'static str, status: StatusCode) -> Answer<'_> {
+        Answer {
+            request_id: &self.request_id,
+            channel: &self.channel,
+            resp_type,
+            resp_code: status.as_u16(),
+            resp_json: None,
+            resp_headers: None,
+        }
+    }
+
+    /// The status and body with which the router answers `message`.
     async fn call(&self, router: Router, message: &RawValue) -> (StatusCode, Bytes) {
-        let mut request = Request::new(Body::from(message.get().to_owned()));
-        (*request.method_mut(), *request.uri_mut()) = (Method::POST, Uri::from_static("/mcp"));
-        let pairs = self
-            .headers
-            .iter()
-            .flat_map(|(name, values)| values.iter().map(move |value| (name, value)));
-        let headers = request.headers_mut();
-        headers.extend(pairs.filter_map(|(name, value)| {
-            name.parse::<HeaderName>()
-                .ok()
-                .zip(value.parse::<HeaderValue>().ok())
-        }));
+        if self.channel != MAIN_CHANNEL {
+            let body = Bytes::from_static(b"Longarm serves the main channel only.");
+            return (StatusCode::NOT_FOUND, body);
+        }
+        let request = self.request_for(message.get());
+        let Ok(response) = router.oneshot(request).await;
+        let status = response.status();
+        let body = axum::body::to_bytes(response.into_body(), usize::MAX).await;
+        (status, body.unwrap_or_default())
+    }
+
+    fn request_for(&self, message: &str) -> Request {
+        let mut request = Request::new(Body::from(message.to_owned()));
+        *request.method_mut() = Method::POST;
+        *request.uri_mut() = Uri::from_static("/mcp");
+        *request.headers_mut() = self.headers_for(message);
+        // A wait ends in time to say that its work goes on. With only moments left, it is not
+        // worth cutting short.
+        if self.deadline > Instant::now() + 3 * POSTING_TIME {
+            let answer_by = AnswerBy(self.deadline - POSTING_TIME);
+            request.extensions_mut().insert(answer_by);
+        }
+        request
+    }
+
+    fn headers_for(&self, message: &str) -> HeaderMap {
+        let mut headers = HeaderMap::new();
+        for (name, values) in &self.headers {
+            let Ok(name) = name.parse::<HeaderName>() else {
+                continue;
+            };
+            for value in values {
+                if let Ok(value) = value.parse::<HeaderValue>() {
+                    headers.append(name.clone(), value);
+                }
+            }
+        }
         // The tunnel does not pass on every header that the protocol requires.
-        for (name, value) in &mcp_headers(message.get()) {
+        for (name, value) in &mcp_headers(message) {
             headers.entry(name).or_insert_with(|| value.clone());
         }
         headers.remove(header::CONTENT_LENGTH);
-        headers.insert(
-            header::CONTENT_TYPE,
-            HeaderValue::from_static("application/json"),
-        );
+        let json = HeaderValue::from_static("application/json");
+        headers.insert(header::CONTENT_TYPE, json);
         headers.insert(header::HOST, HeaderValue::from_static("localhost"));
-        // A wait ends in time to say that the command is still running. With only moments left, it is not worth cutting.
-        if self.deadline > Instant::now() + 3 * MARGIN {
-            request
-                .extensions_mut()
-                .insert(AnswerBy(self.deadline - MARGIN));
-        }
-        let Ok(response) = router.oneshot(request).await;
-        (
-            response.status(),
-            axum::body::to_bytes(response.into_body(), usize::MAX)
-                .await
-                .unwrap_or_default(),
-        )
+        headers
     }
 }
 
-/// The router refuses some messages in plain text, and the tunnel carries only JSON-RPC.
-fn as_reply(id: Value, body: &[u8]) -> Option<Box<RawValue>> {
-    let reply = serde_json::from_slice::<Box<RawValue>>(body)
-        .ok()
-        .filter(|reply| reply.get().starts_with('{'));
-    reply.or_else(|| {
-        let error = json!({ "code": -32603, "message": String::from_utf8_lossy(body) });
-        serde_json::value::to_raw_value(&json!({ "jsonrpc": "2.0", "id": id, "error": error })).ok()
-    })
+fn is_object(json: &RawValue) -> bool {
+    json.get().starts_with('{')
 }
 
-/// Digits and one unit. The contract counts anything else as no timeout.
+/// The router refuses some messages in plain text, and the tunnel carries only JSON-RPC.
+fn as_json_rpc(id: &Value, body: &[u8]) -> Option<Box<RawValue>> {
+    if let Ok(json) = serde_json::from_slice::<Box<RawValue>>(body)
+        && is_object(&json)
+    {
+        return Some(json);
+    }
+    let error = json!({ "code": -32603, "message": String::from_utf8_lossy(body) });
+    serde_json::value::to_raw_value(&json!({ "jsonrpc": "2.0", "id": id, "error": error })).ok()
+}
+
+/// Digits and one unit. OpenAI's contract counts anything else as no timeout.
 fn parse_timeout(written: &str) -> Option<Duration> {
-    let (count, unit) =
-        written.split_at(written.find(|character: char| !character.is_ascii_digit())?);
-    let nanoseconds: u64 = match unit {
+    let unit_start = written.find(|character: char| !character.is_ascii_digit())?;
+    let (count, unit) = written.split_at(unit_start);
+    let count: u64 = count.parse().ok()?;
+    let nanoseconds_each: u64 = match unit {
         "ns" => 1,
         "us" => 1000,
         "ms" => 1_000_000,
@@ -203,9 +220,8 @@ fn parse_timeout(written: &str) -> Option<Duration> {
         "h" => 3_600_000_000_000,
         _ => return None,
     };
-    nanoseconds
-        .checked_mul(count.parse().ok()?)
-        .map(Duration::from_nanos)
+    let nanoseconds = count.checked_mul(nanoseconds_each)?;
+    Some(Duration::from_nanos(nanoseconds))
 }
 
 #[cfg(test)]
@@ -213,7 +229,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_timeout_is_digits_and_one_unit() {
+    fn a_timeout_is_digits_with_one_unit() {
         assert_eq!(
             ["4500ms", "0s", "2m"].map(parse_timeout),
             [4500, 0, 120_000].map(|ms| Some(Duration::from_millis(ms)))
