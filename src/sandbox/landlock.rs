@@ -5,9 +5,10 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::ffi::OsString;
-use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 use landlock::{
@@ -21,11 +22,12 @@ use seccompiler::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{SandboxMounts, SandboxPaths};
+use super::paths::{SandboxPaths, is_in_any};
+use super::wrapped::SandboxMounts;
 use crate::gate::is_within;
 
 /// The first version that covers renaming and truncating. Newer rights are not relied on.
-const NEEDED: ABI = ABI::V3;
+const NEEDED_ABI: ABI = ABI::V3;
 const DEVICES: [&str; 7] = [
     "/dev/null",
     "/dev/zero",
@@ -36,148 +38,168 @@ const DEVICES: [&str; 7] = [
     "/dev/shm",
 ];
 
+/// What the server tells `longarm confine` to allow.
 #[derive(Serialize, Deserialize)]
-struct Grants {
+struct Rules {
     readable: Vec<PathBuf>,
     writable: Vec<PathBuf>,
     network: bool,
 }
 
-pub fn is_supported() -> bool {
-    file_rules().and_then(Ruleset::create).is_ok()
+/// Whether the kernel's Landlock is new enough to be the whole sandbox.
+pub(super) fn is_supported() -> bool {
+    file_ruleset().and_then(Ruleset::create).is_ok()
 }
 
-/// Writes what is to be granted to a file in the scratch folder, and names it.
-pub fn describe(paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> io::Result<PathBuf> {
-    // The rest of /dev holds the owner's other terminals.
-    let left_out: Vec<PathBuf> = paths
-        .hidden
-        .iter()
-        .cloned()
-        .chain(["/dev".into()])
-        .collect();
-    let mut grants = Grants {
-        readable: vec![mounts.scratch.into()],
-        writable: Vec::new(),
+/// Writes the rules for [`confine`] to a file in the scratch folder, and gives its path.
+pub(super) fn write_rules(paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> io::Result<PathBuf> {
+    let mut left_out = paths.hidden.clone();
+    // Besides `DEVICES`, it holds the owner's other terminals.
+    left_out.push(PathBuf::from("/dev"));
+
+    let mut readable = vec![mounts.scratch.to_owned()];
+    grant_except(Path::new("/"), &left_out, &mut readable);
+
+    let mut writable = Vec::new();
+    for folder in &paths.writable {
+        grant_except(folder, &left_out, &mut writable);
+    }
+    writable.extend(DEVICES.map(PathBuf::from));
+    writable.push(mounts.temp.to_owned());
+    writable.extend(mounts.terminal.map(Path::to_owned));
+    for name in mounts.writable_files {
+        writable.push(mounts.scratch.join(name));
+    }
+
+    let rules = Rules {
+        readable,
+        writable,
         network: paths.network,
     };
-    all_but(Path::new("/"), &left_out, &mut grants.readable);
-    for folder in &paths.writable {
-        all_but(folder, &left_out, &mut grants.writable);
-    }
-    grants.writable.extend(
-        DEVICES
-            .map(Path::new)
-            .into_iter()
-            .chain([mounts.temp])
-            .chain(mounts.terminal)
-            .map(Into::into),
-    );
-    grants.writable.extend(
-        mounts
-            .mailboxes
-            .iter()
-            .map(|mailbox| mounts.scratch.join(mailbox)),
-    );
-    let file = mounts.scratch.join("walls.json");
-    std::fs::write(&file, serde_json::to_vec(&grants)?)?;
+    let file = mounts.scratch.join("paths.json");
+    fs::write(&file, serde_json::to_vec(&rules)?)?;
     Ok(file)
 }
 
-/// With no `walls`, only cuts off abstract sockets (X11, D-Bus), which bubblewrap cannot do while the network is on.
-pub fn confine(paths: Option<&Path>, command: &[OsString]) -> Result<Infallible> {
-    match paths {
-        None => {
-            Ruleset::default()
-                .scope(Scope::AbstractUnixSocket)?
-                .create()?
-                .restrict_self()?;
-        }
+/// Restricts this process by the rules in `rules_file`, and then runs `command` in its place.
+///
+/// With no file, `command` is bubblewrap. Then only abstract sockets (X11, D-Bus) are cut off,
+/// which bubblewrap cannot do while the network is on.
+pub fn confine(rules_file: Option<&Path>, command: &[OsString]) -> Result<Infallible> {
+    match rules_file {
         Some(file) => {
-            let grants: Grants = serde_json::from_slice(&std::fs::read(file)?)?;
-            file_rules()?
-                .set_compatibility(CompatLevel::BestEffort)
-                .scope(Scope::AbstractUnixSocket | Scope::Signal)?
-                .create()?
-                .add_rules(path_beneath_rules(
-                    &grants.readable,
-                    AccessFs::from_read(NEEDED),
-                ))?
-                .add_rules(path_beneath_rules(
-                    &grants.writable,
-                    AccessFs::from_all(NEEDED) & !devices(),
-                ))?
-                .restrict_self()?;
-            // Root's capabilities would reach past Landlock, into other processes' environments for one.
-            let none = CapabilitySet::empty();
-            set_capabilities(
-                None,
-                CapabilitySets {
-                    effective: none,
-                    permitted: none,
-                    inheritable: none,
-                },
-            )?;
-            seccompiler::apply_filter(&socket_filter(grants.network)?)?;
+            let rules: Rules = serde_json::from_slice(&fs::read(file)?)?;
+            restrict_files(&rules)?;
+            drop_capabilities()?;
+            seccompiler::apply_filter(&socket_filter(&rules)?)?;
         }
+        None => restrict_abstract_sockets()?,
     }
     let (program, arguments) = command.split_first().context("no program was named")?;
-    Err(std::process::Command::new(program).args(arguments).exec())
-        .with_context(|| format!("cannot run {}", program.display()))
+    let error = Command::new(program).args(arguments).exec();
+    Err(error).with_context(|| format!("cannot run {}", program.display()))
 }
 
-fn file_rules() -> Result<Ruleset, landlock::RulesetError> {
-    Ruleset::default()
-        .set_compatibility(CompatLevel::HardRequirement)
-        .handle_access(AccessFs::from_all(NEEDED))
-}
-
-fn devices() -> landlock::BitFlags<AccessFs> {
-    AccessFs::MakeBlock | AccessFs::MakeChar
-}
-
-fn all_but(path: &Path, left_out: &[PathBuf], granted: &mut Vec<PathBuf>) {
-    if left_out.iter().any(|hidden| is_within(path, hidden)) || path.to_str().is_none() {
+/// Adds to `granted` the fewest paths that cover `path` without covering anything `left_out`.
+fn grant_except(path: &Path, left_out: &[PathBuf], granted: &mut Vec<PathBuf>) {
+    // The rules travel as JSON, which cannot hold a path that is not UTF-8.
+    if is_in_any(path, left_out) || path.to_str().is_none() {
         return;
     }
     if !left_out.iter().any(|hidden| is_within(hidden, path)) {
-        return granted.push(path.to_owned());
+        granted.push(path.to_owned());
+        return;
     }
-    // Granting a link would grant its target, which may be hidden.
-    let entries = std::fs::read_dir(path).into_iter().flatten().flatten();
-    for entry in entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink())) {
-        all_but(&entry.path(), left_out, granted);
+    let Ok(entries) = fs::read_dir(path) else {
+        return;
+    };
+    for entry in entries.flatten() {
+        // Granting a link would grant its target, which may be hidden.
+        if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
+            grant_except(&entry.path(), left_out, granted);
+        }
     }
 }
 
-/// Unix sockets lead to D-Bus, Docker and tmux, which would act outside the sandbox. io_uring would bypass the filter.
-fn socket_filter(network: bool) -> Result<BpfProgram> {
-    let family = |test, family: i32| {
-        SeccompCondition::new(
-            0,
-            SeccompCmpArgLen::Dword,
-            test,
-            family.unsigned_abs().into(),
-        )
+fn file_ruleset() -> Result<Ruleset, landlock::RulesetError> {
+    Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(AccessFs::from_all(NEEDED_ABI))
+}
+
+/// Also cuts off abstract sockets and signals, where the kernel can.
+fn restrict_files(rules: &Rules) -> Result<()> {
+    let read = AccessFs::from_read(NEEDED_ABI);
+    let make_devices = AccessFs::MakeBlock | AccessFs::MakeChar;
+    let write = AccessFs::from_all(NEEDED_ABI) & !make_devices;
+    file_ruleset()?
+        .set_compatibility(CompatLevel::BestEffort)
+        .scope(Scope::AbstractUnixSocket | Scope::Signal)?
+        .create()?
+        .add_rules(path_beneath_rules(&rules.readable, read))?
+        .add_rules(path_beneath_rules(&rules.writable, write))?
+        .restrict_self()?;
+    Ok(())
+}
+
+fn restrict_abstract_sockets() -> Result<()> {
+    Ruleset::default()
+        .scope(Scope::AbstractUnixSocket)?
+        .create()?
+        .restrict_self()?;
+    Ok(())
+}
+
+/// Root's capabilities would reach past Landlock, into other processes' environments for one.
+fn drop_capabilities() -> Result<()> {
+    let none = CapabilitySets {
+        effective: CapabilitySet::empty(),
+        permitted: CapabilitySet::empty(),
+        inheritable: CapabilitySet::empty(),
     };
-    let refused_sockets = if network {
-        vec![SeccompRule::new(vec![family(
-            SeccompCmpOp::Eq,
-            libc::AF_UNIX,
-        )?])?]
-    } else {
-        Vec::new()
-    };
-    let rules = BTreeMap::from([
-        (libc::SYS_socket, refused_sockets),
+    set_capabilities(None, none)?;
+    Ok(())
+}
+
+/// Refuses Unix sockets, or all sockets if the network is off.
+///
+/// Unix sockets lead to D-Bus, Docker and tmux, which would act outside the sandbox. io_uring is
+/// refused too, since it would bypass the filter.
+fn socket_filter(rules: &Rules) -> Result<BpfProgram> {
+    // A system call with no rules matches whatever its arguments are.
+    let mut socket_rules = Vec::new();
+    if rules.network {
+        let unix_family = libc::AF_UNIX.unsigned_abs().into();
+        let is_unix =
+            SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, unix_family)?;
+        socket_rules.push(SeccompRule::new(vec![is_unix])?);
+    }
+    let refused = BTreeMap::from([
+        (libc::SYS_socket, socket_rules),
         (libc::SYS_io_uring_setup, Vec::new()),
     ]);
     let refuse = SeccompAction::Errno(libc::EPERM.unsigned_abs());
-    Ok(SeccompFilter::new(
-        rules,
-        SeccompAction::Allow,
-        refuse,
-        std::env::consts::ARCH.try_into()?,
-    )?
-    .try_into()?)
+    let architecture = std::env::consts::ARCH.try_into()?;
+    let filter = SeccompFilter::new(refused, SeccompAction::Allow, refuse, architecture)?;
+    Ok(filter.try_into()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_left_out_by_granting_its_neighbours() {
+        let folder = tempfile::tempdir().unwrap();
+        let at = |name: &str| folder.path().join(name);
+        for name in ["home/hidden", "home/code", "opt/tool"] {
+            fs::create_dir_all(at(name)).unwrap();
+        }
+        std::os::unix::fs::symlink(at("home/hidden"), at("home/link")).unwrap();
+
+        let mut granted = Vec::new();
+        grant_except(folder.path(), &[at("home/hidden")], &mut granted);
+        granted.sort();
+        assert_eq!(granted, [at("home/code"), at("opt")]);
+    }
 }

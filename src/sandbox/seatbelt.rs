@@ -1,12 +1,15 @@
-//! The arguments of macOS's `sandbox-exec`. Paths travel as parameters, so none can alter the profile.
+//! The arguments of macOS's `sandbox-exec`. Paths travel as parameters, so none can alter the
+//! profile.
 //!
-//! Of the rules that match, the last decides, but only among those that name the same operation: a denial of
-//! `file-read-data` beats any allowance of `file-read*`. So every rule here spells its operations the same way.
+//! Of the rules that match, the last decides, but only among those that name the same operation: a
+//! denial of `file-read-data` beats any allowance of `file-read*`. So every rule here spells its
+//! operations the same way.
 
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::{SandboxMounts, SandboxPaths};
+use super::paths::SandboxPaths;
+use super::wrapped::SandboxMounts;
 
 const BASE: &str = include_str!("base.sbpl");
 const NETWORK: &str = include_str!("network.sbpl");
@@ -14,7 +17,8 @@ const NETWORK: &str = include_str!("network.sbpl");
 const READ: &str = "file-read-data file-read-xattr";
 const WRITE: &str = "file-write* file-write-unlink";
 const SOCKETS: &str = "network-bind network-outbound";
-/// A socket that was moved into the workspace could be connected to, and these folders hold the owner's.
+/// The folders of the owner's own sockets. One that was moved into the workspace could be
+/// connected to.
 const OWNERS_SOCKETS: &str = r##"(regex #"^/private/tmp/(com\.apple\.launchd\.|tmux-|ssh-)")"##;
 
 pub fn arguments(paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> Vec<OsString> {
@@ -26,11 +30,7 @@ pub fn arguments(paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> Vec<OsStri
         profile.text.push_str(NETWORK);
     }
     for folder in &paths.shared_temp {
-        let folder = profile.parameter(folder);
-        profile.rule(format!("allow {WRITE} (subpath {folder})"));
-        profile.rule(format!(
-            "deny {WRITE} (require-all (subpath {folder}) (vnode-type SOCKET))"
-        ));
+        profile.allow_shared_temp(folder);
     }
     profile.rule(format!("deny {WRITE} {OWNERS_SOCKETS}"));
     for folder in &paths.writable {
@@ -38,32 +38,13 @@ pub fn arguments(paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> Vec<OsStri
         profile.rule(format!("allow {WRITE} {SOCKETS} (subpath {folder})"));
     }
     for path in &paths.read_only {
-        let guarded = profile.parameter(path);
-        profile.rule(format!("deny {WRITE} (subpath {guarded})"));
-        if let Some(parent) = path.parent() {
-            let parent = profile.parameter(parent);
-            profile.rule(format!("deny file-write-unlink (literal {parent})"));
-        }
+        profile.protect(path);
     }
     for path in &paths.hidden {
         let path = profile.parameter(path);
         profile.rule(format!("deny {READ} {WRITE} {SOCKETS} (subpath {path})"));
     }
-    let scratch = profile.parameter(mounts.scratch);
-    profile.rule(format!("allow {READ} (subpath {scratch})"));
-    let mailboxes = mounts
-        .mailboxes
-        .iter()
-        .map(|mailbox| mounts.scratch.join(mailbox));
-    for path in mailboxes
-        .chain([mounts.temp.to_owned()])
-        .chain(mounts.terminal.map(Path::to_owned))
-    {
-        let path = profile.parameter(&path);
-        profile.rule(format!(
-            "allow {READ} {WRITE} file-ioctl {SOCKETS} (subpath {path})"
-        ));
-    }
+    profile.allow_mounts(mounts);
     for port in &paths.closed_ports {
         // "localhost" would miss the IPv6 spelling of 127.0.0.1.
         profile.rule(format!("deny network-outbound (remote ip \"*:{port}\")"));
@@ -73,12 +54,51 @@ pub fn arguments(paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> Vec<OsStri
     arguments
 }
 
+/// A profile that is being written, and the `-D` arguments that define its parameters.
 struct Profile {
     text: String,
     parameters: Vec<OsString>,
 }
 
 impl Profile {
+    /// Other programs keep sockets there, which must be neither moved nor replaced.
+    fn allow_shared_temp(&mut self, folder: &Path) {
+        let folder = self.parameter(folder);
+        self.rule(format!("allow {WRITE} (subpath {folder})"));
+        self.rule(format!(
+            "deny {WRITE} (require-all (subpath {folder}) (vnode-type SOCKET))"
+        ));
+    }
+
+    fn protect(&mut self, path: &Path) {
+        let protected = self.parameter(path);
+        self.rule(format!("deny {WRITE} (subpath {protected})"));
+        // Renaming the parent would take the path out from under its rule.
+        if let Some(parent) = path.parent() {
+            let parent = self.parameter(parent);
+            self.rule(format!("deny file-write-unlink (literal {parent})"));
+        }
+    }
+
+    fn allow_mounts(&mut self, mounts: &SandboxMounts<'_>) {
+        let scratch = self.parameter(mounts.scratch);
+        self.rule(format!("allow {READ} (subpath {scratch})"));
+        for name in mounts.writable_files {
+            self.allow_everything(&mounts.scratch.join(name));
+        }
+        self.allow_everything(mounts.temp);
+        if let Some(terminal) = mounts.terminal {
+            self.allow_everything(terminal);
+        }
+    }
+
+    fn allow_everything(&mut self, path: &Path) {
+        let path = self.parameter(path);
+        self.rule(format!(
+            "allow {READ} {WRITE} file-ioctl {SOCKETS} (subpath {path})"
+        ));
+    }
+
     /// The expression that stands for `path` in a rule.
     fn parameter(&mut self, path: &Path) -> String {
         let name = format!("PATH_{}", self.parameters.len());
@@ -108,16 +128,11 @@ mod tests {
             network: true,
             closed_ports: vec![3333],
         };
-        let (scratch, temp, terminal) = (
-            Path::new("/state/s"),
-            Path::new("/state/t"),
-            Path::new("/dev/ttys001"),
-        );
         let mounts = SandboxMounts {
-            scratch,
-            mailboxes: &["patch"],
-            temp,
-            terminal: Some(terminal),
+            scratch: Path::new("/state/s"),
+            writable_files: &["patch"],
+            temp: Path::new("/state/t"),
+            terminal: Some(Path::new("/dev/ttys001")),
         };
         arguments(&paths, &mounts)
             .into_iter()
@@ -132,49 +147,44 @@ mod tests {
             .unwrap()
     }
 
-    /// Each rule's verdict and operations, in order.
-    fn rules(profile: &str) -> Vec<(&str, Vec<&str>)> {
-        let starts = profile
-            .lines()
-            .filter_map(|line| line.strip_prefix('(')?.split_once(' '));
-        let rules = starts.filter(|(verdict, _)| ["allow", "deny"].contains(verdict));
-        rules
-            .map(|(verdict, rest)| {
-                (
-                    verdict,
-                    rest.split(['(', ')'])
-                        .next()
-                        .unwrap()
-                        .split_whitespace()
-                        .collect(),
-                )
-            })
-            .collect()
+    struct Rule<'a> {
+        verdict: &'a str,
+        operations: Vec<&'a str>,
+    }
+
+    fn parse_rule(line: &str) -> Option<Rule<'_>> {
+        let (verdict, rest) = line.strip_prefix('(')?.split_once(' ')?;
+        if !["allow", "deny"].contains(&verdict) {
+            return None;
+        }
+        let operations = rest.split(['(', ')']).next()?.split_whitespace().collect();
+        Some(Rule {
+            verdict,
+            operations,
+        })
+    }
+
+    /// Whether `rule` covers `operation` with a wildcard, but does not name it.
+    fn only_implies(rule: &Rule<'_>, operation: &str) -> bool {
+        let mut wildcards = rule.operations.iter().filter_map(|it| it.strip_suffix('*'));
+        let is_covered = wildcards.any(|start| operation.starts_with(start));
+        is_covered && !rule.operations.contains(&operation)
     }
 
     #[test]
     fn an_exception_names_each_operation_of_the_rule_that_it_overrides() {
         let profile = profile();
-        let rules = rules(&profile);
-        assert!(
-            rules
-                .iter()
-                .filter(|(verdict, _)| *verdict == "deny")
-                .count()
-                > 5,
-            "{profile}"
-        );
-        for (index, (verdict, operations)) in rules.iter().enumerate() {
-            for (_, later) in rules[index..].iter().filter(|(other, _)| other != verdict) {
-                for operation in operations {
-                    let covers = |named: &&str| {
-                        named
-                            .strip_suffix('*')
-                            .is_some_and(|start| operation.starts_with(start))
-                    };
+        let rules: Vec<Rule<'_>> = profile.lines().filter_map(parse_rule).collect();
+        let denials = rules.iter().filter(|rule| rule.verdict == "deny");
+        assert!(denials.count() > 5, "{profile}");
+        for (index, rule) in rules.iter().enumerate() {
+            let later = rules[index..].iter();
+            for exception in later.filter(|other| other.verdict != rule.verdict) {
+                for operation in &rule.operations {
                     assert!(
-                        !later.iter().any(covers) || later.contains(operation),
-                        "{later:?} loses to {operation}"
+                        !only_implies(exception, operation),
+                        "{:?} loses to {operation}",
+                        exception.operations
                     );
                 }
             }
@@ -188,19 +198,21 @@ mod tests {
     }
 
     #[test]
-    fn longarms_ports_stay_closed_and_the_shared_temporary_folder_opens_no_socket() {
-        let profile = profile();
+    fn no_rule_overrides_the_closing_of_longarms_ports() {
         assert_eq!(
-            profile.lines().last().unwrap(),
+            profile().lines().last().unwrap(),
             "(deny network-outbound (remote ip \"*:3333\"))"
         );
+    }
+
+    #[test]
+    fn the_shared_temporary_folder_opens_no_socket() {
+        let profile = profile();
         let on_shared: Vec<&str> = profile
             .lines()
             .filter(|line| line.contains("\"PATH_0\""))
             .collect();
-        assert!(
-            on_shared[0].starts_with("(allow file-write*")
-                && !on_shared.concat().contains("network")
-        );
+        assert!(on_shared[0].starts_with("(allow file-write*"));
+        assert!(!on_shared.concat().contains("network"));
     }
 }

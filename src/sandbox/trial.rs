@@ -1,9 +1,11 @@
-//! Seeing that a sandbox works before it is trusted: a real shell, on a real terminal, inside real walls.
+//! Seeing that a sandbox works before it is trusted, with a real shell on a real terminal.
 //!
-//! The shell must be able to do all that a command needs of its lodging, and nothing that the walls forbid.
+//! The shell runs `trial.sh`. It must be able to use all of its mounts, and must neither read a
+//! hidden file nor write outside its folders.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{Read, Seek};
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -13,95 +15,133 @@ use rustix::fd::OwnedFd;
 use rustix::fs::{Mode, OFlags};
 use rustix::pty::{self, OpenptFlags};
 
-use super::{Sandbox, SandboxMounts, SandboxPaths, Wrapped, platform};
+use super::backend::Backend;
+use super::paths::SandboxPaths;
+use super::wrapped::{SandboxMounts, Wrapped};
 use crate::config::{Home, store};
-use crate::gate::is_within;
+use crate::gate::{is_within, real_spelling};
 
-const PATIENCE: Duration = Duration::from_secs(15);
-const STARTUP_FILE: &str = include_str!("trial.sh");
-const MAILBOX: &str = "mailbox";
+const TIMEOUT: Duration = Duration::from_secs(15);
+const STARTUP_SCRIPT: &str = include_str!("trial.sh");
+/// The file in the scratch folder in which the script reports that it reached its end.
+const REPORT_FILE: &str = "mailbox";
 
-pub fn run(sandbox: &Sandbox) -> Result<()> {
-    // Beside real shells' lodgings, where a server's next start clears what a kill has left.
+/// Fails, with the cause, unless a shell works in `sandbox` and is confined by it.
+pub fn run<B: Backend>(sandbox: &B) -> Result<()> {
+    // Beside real shells' scratch folders, where a server's next start clears what a kill has left.
     let parent = Home::open()?.state.join("run");
     let is_new = !parent.exists();
     store::create_private_folder(&parent)?;
-    let outcome = try_wrapper(tempfile::tempdir_in(&parent)?.path(), |paths, mounts| {
+    let folder = tempfile::tempdir_in(&parent)?;
+    let outcome = try_wrapper(folder.path(), B::shared_temp(), |paths, mounts| {
         sandbox.wrap(paths, mounts)
     });
+    drop(folder);
     if is_new {
-        // `setup` and `doctor` leave nothing behind. It stays if a shell has moved in.
+        // `setup` and `doctor` leave nothing behind. This fails, rightly, if a shell has moved in.
         let _ = fs::remove_dir(parent);
     }
     outcome
 }
 
 fn try_wrapper(
-    stage: &Path,
-    wrap: impl Fn(&SandboxPaths, &SandboxMounts<'_>) -> std::io::Result<Wrapped>,
+    root: &Path,
+    shared_temp: Vec<PathBuf>,
+    wrap: impl Fn(&SandboxPaths, &SandboxMounts<'_>) -> io::Result<Wrapped>,
 ) -> Result<()> {
-    let [work, hidden, scratch, temp] =
-        ["work", "hidden", "hidden/scratch", "hidden/temp"].map(|name| stage.join(name));
-    for folder in [&work, &scratch, &temp] {
-        store::create_private_folder(folder)?;
-    }
-    fs::write(scratch.join("startup"), STARTUP_FILE)?;
-    fs::write(scratch.join(MAILBOX), "")?;
-    fs::write(hidden.join("secret"), "secret\n")?;
+    let folders = TrialFolders::create(root)?;
     let terminal = Terminal::open().context("no terminal can be opened")?;
-
-    let mut shared_temp = platform::shared_temp();
-    shared_temp.retain(|folder| !is_within(stage, &crate::gate::real_spelling(folder)));
-    let paths = SandboxPaths {
-        writable: vec![work.clone()],
-        shared_temp,
-        read_only: vec![scratch.join("startup")],
-        hidden: vec![hidden],
-        network: true,
-        closed_ports: vec![1],
-    };
     let mounts = SandboxMounts {
-        scratch: &scratch,
-        mailboxes: &[MAILBOX],
-        temp: &temp,
+        scratch: &folders.scratch,
+        writable_files: &[REPORT_FILE],
+        temp: &folders.temp,
         terminal: Some(&terminal.path),
     };
-    let inside = wrap(&paths, &mounts)?;
+    let wrapped = wrap(&folders.sandbox_paths(shared_temp), &mounts)?;
 
-    let mut words = inside
-        .prefix
-        .into_iter()
-        .chain(["/bin/sh", "-c", ". \"$scratch/startup\""].map(Into::into));
-    let mut complaints = tempfile::tempfile_in(stage)?;
-    let mut shell = Command::new(words.next().unwrap_or_default());
-    shell.args(words).current_dir(&work).env_clear();
-    shell
-        .env("stage", stage)
-        .env("scratch", inside.scratch)
-        .env("temp", inside.temp);
-    shell.env("terminal", inside.terminal.unwrap_or_default());
+    let mut stderr = tempfile::tempfile_in(root)?;
+    let mut shell = folders.shell_command(wrapped);
     shell
         .stdin(Stdio::null())
         .stdout(terminal.device)
-        .stderr(complaints.try_clone()?);
+        .stderr(stderr.try_clone()?);
     let status = wait(shell.spawn()?)?;
 
     ensure!(
-        !stage.join("escaped").exists(),
+        !root.join("escaped").exists(),
         "a shell in it wrote outside its folders"
     );
+    if !status.success() {
+        match last_line(&mut stderr) {
+            Some(complaint) => bail!("{complaint}"),
+            None => bail!("a shell in it ended with {status}"),
+        }
+    }
     ensure!(
-        status.success(),
-        "{}",
-        last_line(&mut complaints).unwrap_or(format!("a shell in it ended with {status}"))
-    );
-    ensure!(
-        fs::read(scratch.join(MAILBOX))? == b"done\n",
+        fs::read(folders.scratch.join(REPORT_FILE))? == b"done\n",
         "a shell in it did not run its start-up file"
     );
     Ok(())
 }
 
+/// A small copy of what a real shell has: a workspace, and its mounts inside a hidden folder.
+struct TrialFolders {
+    root: PathBuf,
+    workspace: PathBuf,
+    hidden: PathBuf,
+    scratch: PathBuf,
+    temp: PathBuf,
+}
+
+impl TrialFolders {
+    fn create(root: &Path) -> Result<Self> {
+        let folders = Self {
+            root: root.to_owned(),
+            workspace: root.join("work"),
+            hidden: root.join("hidden"),
+            scratch: root.join("hidden/scratch"),
+            temp: root.join("hidden/temp"),
+        };
+        for folder in [&folders.workspace, &folders.scratch, &folders.temp] {
+            store::create_private_folder(folder)?;
+        }
+        fs::write(folders.scratch.join("startup"), STARTUP_SCRIPT)?;
+        fs::write(folders.scratch.join(REPORT_FILE), "")?;
+        fs::write(folders.hidden.join("secret"), "secret\n")?;
+        Ok(folders)
+    }
+
+    /// Every list has an entry, so that every kind of rule is seen to be accepted.
+    fn sandbox_paths(&self, mut shared_temp: Vec<PathBuf>) -> SandboxPaths {
+        // The trial's own folder must not be writable, or the shell would seem to escape.
+        shared_temp.retain(|folder| !is_within(&self.root, &real_spelling(folder)));
+        SandboxPaths {
+            writable: vec![self.workspace.clone()],
+            shared_temp,
+            read_only: vec![self.scratch.join("startup")],
+            hidden: vec![self.hidden.clone()],
+            network: true,
+            closed_ports: vec![1],
+        }
+    }
+
+    fn shell_command(&self, wrapped: Wrapped) -> Command {
+        let mut words = wrapped.prefix;
+        words.extend(["/bin/sh", "-c", ". \"$scratch/startup\""].map(OsString::from));
+        let mut shell = Command::new(&words[0]);
+        shell
+            .args(&words[1..])
+            .current_dir(&self.workspace)
+            .env_clear()
+            .env("stage", &self.root)
+            .env("scratch", wrapped.scratch)
+            .env("temp", wrapped.temp)
+            .env("terminal", wrapped.terminal.unwrap_or_default());
+        shell
+    }
+}
+
+/// A pseudo-terminal.
 struct Terminal {
     path: PathBuf,
     device: OwnedFd,
@@ -115,12 +155,10 @@ impl Terminal {
         rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC)?;
         pty::grantpt(&master)?;
         pty::unlockpt(&master)?;
-        let path = PathBuf::from(&*pty::ptsname(&master, Vec::new())?.to_string_lossy());
-        let device = rustix::fs::open(
-            &path,
-            OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC,
-            Mode::empty(),
-        )?;
+        let name = pty::ptsname(&master, Vec::new())?;
+        let path = PathBuf::from(name.to_string_lossy().into_owned());
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let device = rustix::fs::open(&path, flags, Mode::empty())?;
         Ok(Self {
             path,
             device,
@@ -131,7 +169,7 @@ impl Terminal {
 
 fn wait(mut shell: Child) -> Result<ExitStatus> {
     let began = Instant::now();
-    while began.elapsed() < PATIENCE {
+    while began.elapsed() < TIMEOUT {
         if let Some(status) = shell.try_wait()? {
             return Ok(status);
         }
@@ -140,7 +178,7 @@ fn wait(mut shell: Child) -> Result<ExitStatus> {
     shell.kill()?;
     bail!(
         "a shell in it did not finish within {} s",
-        PATIENCE.as_secs()
+        TIMEOUT.as_secs()
     )
 }
 
@@ -148,11 +186,8 @@ fn last_line(file: &mut File) -> Option<String> {
     let mut bytes = Vec::new();
     file.rewind().ok()?;
     file.read_to_end(&mut bytes).ok()?;
-    String::from_utf8_lossy(&bytes)
-        .trim()
-        .lines()
-        .last()
-        .map(str::to_owned)
+    let text = String::from_utf8_lossy(&bytes);
+    text.trim().lines().last().map(str::to_owned)
 }
 
 #[cfg(test)]
@@ -160,28 +195,29 @@ mod tests {
     use super::*;
 
     fn complaint_about(wrapper: &[&str]) -> String {
-        let stage = tempfile::tempdir().unwrap();
-        let prefix = || wrapper.iter().map(Into::into).collect();
-        try_wrapper(stage.path(), |_, mounts| {
-            Ok(Wrapped::in_place(prefix(), mounts))
-        })
-        .unwrap_err()
-        .to_string()
+        let folder = tempfile::tempdir().unwrap();
+        let outcome = try_wrapper(folder.path(), Vec::new(), |_, mounts| {
+            let prefix = wrapper.iter().map(OsString::from).collect();
+            Ok(Wrapped::in_place(prefix, mounts))
+        });
+        outcome.unwrap_err().to_string()
     }
 
     #[test]
-    fn a_wrapper_that_confines_nothing_or_runs_no_shell_is_not_trusted() {
-        assert_eq!(
-            complaint_about(&["/usr/bin/env"]),
-            "a shell in it wrote outside its folders"
-        );
-        assert_eq!(
-            complaint_about(&["/usr/bin/true"]),
-            "a shell in it did not run its start-up file"
-        );
-        assert!(
-            complaint_about(&["/usr/bin/env", "scratch=/unreadable"])
-                .contains("/unreadable/startup")
-        );
+    fn a_wrapper_that_confines_nothing_fails() {
+        let complaint = complaint_about(&["/usr/bin/env"]);
+        assert_eq!(complaint, "a shell in it wrote outside its folders");
+    }
+
+    #[test]
+    fn a_wrapper_that_runs_no_shell_fails() {
+        let complaint = complaint_about(&["/usr/bin/true"]);
+        assert_eq!(complaint, "a shell in it did not run its start-up file");
+    }
+
+    #[test]
+    fn a_failed_shell_is_quoted() {
+        let complaint = complaint_about(&["/usr/bin/env", "scratch=/unreadable"]);
+        assert!(complaint.contains("/unreadable/startup"), "{complaint}");
     }
 }

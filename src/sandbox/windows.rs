@@ -1,25 +1,21 @@
 //! Windows has no sandbox that Longarm can use.
 
-use std::path::PathBuf;
 use std::{fmt, io};
 
-use super::{SandboxMounts, SandboxPaths, Wrapped};
+use super::backend::Backend;
+use super::paths::SandboxPaths;
+use super::wrapped::{SandboxMounts, Wrapped};
 
-pub const LIMITS: &str = "";
-
-pub fn shared_temp() -> Vec<PathBuf> {
-    Vec::new()
-}
-
+/// A type with no values, since there is never a sandbox.
 #[derive(Debug)]
 pub enum Sandbox {}
 
-impl Sandbox {
-    pub(super) fn probe() -> Result<Self, String> {
+impl Backend for Sandbox {
+    fn probe() -> Result<Self, String> {
         Err("Longarm has no sandbox on Windows; WSL2 has one".to_owned())
     }
 
-    pub(super) fn wrap(&self, _: &SandboxPaths, _: &SandboxMounts<'_>) -> io::Result<Wrapped> {
+    fn wrap(&self, _: &SandboxPaths, _: &SandboxMounts<'_>) -> io::Result<Wrapped> {
         match *self {}
     }
 }

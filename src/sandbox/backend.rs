@@ -1,0 +1,26 @@
+//! What each system's sandbox must provide.
+
+use std::path::PathBuf;
+use std::{fmt, io};
+
+use super::paths::SandboxPaths;
+use super::wrapped::{SandboxMounts, Wrapped};
+
+/// A system's sandbox. It displays as its name, for people and models.
+pub trait Backend: fmt::Display + Sized {
+    /// Limits that a model would otherwise learn by failing, each a clause of the description.
+    const LIMITS: &'static [&'static str] = &[];
+
+    /// Finds a sandbox that passes the trial on this machine, or says why there is none.
+    fn probe() -> Result<Self, String>;
+
+    /// The system's temporary folders that must stay writable, because programs use them whatever
+    /// `TMPDIR` says.
+    fn shared_temp() -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// The wrapper that confines a program to `paths` and gives it `mounts`. This may write files
+    /// in the scratch folder.
+    fn wrap(&self, paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> io::Result<Wrapped>;
+}
