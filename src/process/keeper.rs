@@ -1,6 +1,7 @@
-//! The keeper: a small process that leads a shell's session and takes the shell's whole tree with it.
+//! The keeper: a small process that leads a shell's session, and ends the shell's whole tree.
 //!
-//! When the server dies, however it dies, the kernel closes the terminal and sends the keeper SIGHUP.
+//! When the server dies, however it dies, the kernel closes the terminal and sends the keeper
+//! SIGHUP. The keeper has no log, and its standard error is the shell's terminal.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -11,12 +12,14 @@ use rustix::process::{WaitOptions, wait};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 
-use super::{Pid, table, tree};
+use super::system::{Pid, ProcessTable};
+use super::table::Table;
+use super::tree;
 
 /// Runs `command`, and ends with its status once nothing of it is left, `scratch` included.
 pub fn keep(scratch: &Path, command: &[OsString]) -> Result<ExitCode> {
     // Where orphans cannot be adopted, the sweep still finds those that stay in the session.
-    let _ = table::adopt_orphans();
+    let _ = Table::adopt_orphans();
     // The keyboard's signals are caught, not ignored: the shell would inherit an ignored one.
     let mut signals = Signals::new([SIGCHLD, SIGHUP, SIGTERM, SIGINT, SIGQUIT, SIGTSTP])?;
     let (program, arguments) = command.split_first().context("no program was named")?;
@@ -24,31 +27,38 @@ pub fn keep(scratch: &Path, command: &[OsString]) -> Result<ExitCode> {
         .args(arguments)
         .spawn()
         .with_context(|| format!("cannot run {}", program.display()))?;
-    let status = signals.forever().find_map(|signal| match signal {
-        SIGCHLD => reap(shell.id()),
-        SIGHUP | SIGTERM => Some(128 + signal),
-        _ => None,
-    });
+    let status = wait_for_end(&mut signals, shell.id());
+
     tree::sweep(std::process::id());
-    reap(shell.id());
+    reap_children(shell.id());
     // The server clears what is left at its next start.
     let _ = std::fs::remove_dir_all(scratch);
-    Ok(ExitCode::from(
-        status
-            .and_then(|status| u8::try_from(status).ok())
-            .unwrap_or(u8::MAX),
-    ))
+    let code = status.and_then(|status| u8::try_from(status).ok());
+    Ok(ExitCode::from(code.unwrap_or(u8::MAX)))
+}
+
+/// Waits until the shell ends or the keeper is told to, and gives the status to exit with.
+fn wait_for_end(signals: &mut Signals, shell: Pid) -> Option<i32> {
+    signals.forever().find_map(|signal| match signal {
+        SIGCHLD => reap_children(shell),
+        SIGHUP | SIGTERM => Some(status_for_signal(signal)),
+        _ => None,
+    })
 }
 
 /// Collects every child that has ended, and gives the shell's status if it is among them.
-fn reap(shell: Pid) -> Option<i32> {
+fn reap_children(shell: Pid) -> Option<i32> {
     let mut shell_status = None;
     while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
         if pid.as_raw_pid().unsigned_abs() == shell {
-            shell_status = status
-                .exit_status()
-                .or(status.terminating_signal().map(|signal| 128 + signal));
+            let by_signal = status.terminating_signal().map(status_for_signal);
+            shell_status = status.exit_status().or(by_signal);
         }
     }
     shell_status
+}
+
+/// As shells report a process that a signal ended.
+fn status_for_signal(signal: i32) -> i32 {
+    128 + signal
 }

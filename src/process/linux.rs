@@ -1,21 +1,54 @@
-//! The process table, from `/proc`.
+//! The process table from `/proc`, and what else only Linux can tell or do.
 
-use std::fs;
+use std::{fs, io};
 
-use super::Pid;
+use super::system::{NO_PARENT, Pid, ProcessEntry, ProcessTable};
 
+const LOW_PRIORITY: i32 = 10;
+
+/// The process table as `/proc` shows it.
+pub struct Table;
+
+/// The first fields of `/proc/PID/stat`.
 pub struct ProcessStatus {
+    /// `R` for running, `S` for asleep, `D` for waiting on a device, `Z` for ended, and others.
     pub state: char,
     pub parent: Pid,
     pub group: Pid,
     pub session: Pid,
 }
 
+impl ProcessTable for Table {
+    fn parent(pid: Pid) -> Option<Pid> {
+        // The first process has no parent, and `hidepid` may hide it.
+        if pid == 1 {
+            return Some(NO_PARENT);
+        }
+        Some(status(pid)?.parent)
+    }
+
+    fn snapshot() -> Vec<ProcessEntry> {
+        all_pids().into_iter().filter_map(living_entry).collect()
+    }
+
+    /// Each process has a list of its own, so no snapshot is needed.
+    fn children_lookup() -> impl Fn(Pid) -> Vec<Pid> {
+        children
+    }
+
+    fn adopt_orphans() -> io::Result<()> {
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        Ok(())
+    }
+}
+
+/// Nothing for a process that is gone, or hidden.
 pub fn status(pid: Pid) -> Option<ProcessStatus> {
-    // The name, in brackets, may hold any bytes, brackets included.
     let bytes = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let text = String::from_utf8_lossy(&bytes);
-    let mut fields = text.rsplit_once(") ")?.1.split(' ');
+    // The name, in brackets, may hold any bytes, brackets included.
+    let (_, after_name) = text.rsplit_once(") ")?;
+    let mut fields = after_name.split(' ');
     let state = fields.next()?.chars().next()?;
     let mut number = || fields.next()?.parse().ok();
     Some(ProcessStatus {
@@ -29,72 +62,51 @@ pub fn status(pid: Pid) -> Option<ProcessStatus> {
 /// How often a process has gone to sleep, which grows whenever it does anything.
 pub fn work_done(pid: Pid) -> Option<u64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    status
+    let switches = status
         .lines()
-        .find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"))?
-        .trim()
-        .parse()
-        .ok()
+        .find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"))?;
+    switches.trim().parse().ok()
 }
 
+/// Every process that can be seen, in ascending order.
 pub fn all_pids() -> Vec<Pid> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let Ok(entries) = fs::read_dir("/proc") else {
+        return Vec::new();
+    };
     entries
+        .flatten()
         .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
         .collect()
 }
 
-pub fn parent(pid: Pid) -> Option<Pid> {
-    // The first process has no parent, and `hidepid` may hide it.
-    if pid == 1 {
-        Some(0)
-    } else {
-        Some(status(pid)?.parent)
-    }
+/// Lowers the priority of the calling thread alone: on Linux, each has a niceness of its own.
+pub fn lower_thread_priority() -> io::Result<()> {
+    rustix::process::setpriority_process(Some(rustix::thread::gettid()), LOW_PRIORITY)?;
+    Ok(())
 }
 
-/// Every living process, with its parent and session.
-pub fn snapshot() -> Vec<(Pid, Pid, Pid)> {
-    let living = |pid| {
-        status(pid)
-            .filter(|status| status.state != 'Z')
-            .map(|status| (pid, status.parent, status.session))
-    };
-    all_pids().into_iter().filter_map(living).collect()
+fn living_entry(pid: Pid) -> Option<ProcessEntry> {
+    let status = status(pid).filter(|status| status.state != 'Z')?;
+    Some(ProcessEntry {
+        pid,
+        parent: status.parent,
+        session: status.session,
+    })
 }
 
-/// Gives any process's children. Here each has a list of its own.
-pub fn children_lookup() -> impl Fn(Pid) -> Vec<Pid> {
-    children
-}
-
+/// A child is listed under the thread that started it.
 fn children(pid: Pid) -> Vec<Pid> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task"))
-        .into_iter()
-        .flatten()
-        .flatten();
+    let Ok(threads) = fs::read_dir(format!("/proc/{pid}/task")) else {
+        return Vec::new();
+    };
     let lists: String = threads
+        .flatten()
         .filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok())
         .collect();
     lists
         .split_whitespace()
         .filter_map(|child| child.parse().ok())
         .collect()
-}
-
-/// Makes this process the parent of its descendants' orphans, so that a daemon cannot leave its tree.
-pub fn adopt_orphans() -> std::io::Result<()> {
-    Ok(rustix::process::set_child_subreaper(Some(
-        rustix::process::getpid(),
-    ))?)
-}
-
-/// On Linux, each thread has a niceness of its own.
-pub fn lower_thread_priority() -> std::io::Result<()> {
-    Ok(rustix::process::setpriority_process(
-        Some(rustix::thread::gettid()),
-        10,
-    )?)
 }
 
 // With the unwinder linked in, the binary needs no library but libc.

@@ -1,62 +1,73 @@
 //! The process table where there is no `/proc`.
 
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
-use super::Pid;
-
-/// A parent that has ended counts as none.
-pub fn parent(pid: Pid) -> Option<Pid> {
-    let pid = sysinfo::Pid::from_u32(pid);
-    let system = read(ProcessesToUpdate::Some(&[pid]))?;
-    let Some(child) = system.process(pid) else {
-        return Some(0);
-    };
-    let Some(parent) = child.parent() else {
-        return Some(0);
-    };
-    // Windows keeps a dead parent's id, and may have given it to a younger process since.
-    let is_younger = |system: System| {
-        system
-            .process(parent)
-            .is_some_and(|holder| holder.start_time() > child.start_time())
-    };
-    let is_reused =
-        cfg!(windows) && read(ProcessesToUpdate::Some(&[parent])).is_some_and(is_younger);
-    Some(if is_reused { 0 } else { parent.as_u32() })
-}
-
-/// Every living process, with its parent and session.
 #[cfg(unix)]
-pub fn snapshot() -> Vec<(Pid, Pid, Pid)> {
-    let number = |pid: Option<sysinfo::Pid>| pid.map_or(0, sysinfo::Pid::as_u32);
-    (read(ProcessesToUpdate::All)
-        .iter()
-        .flat_map(System::processes))
-    .filter(|(_, process)| process.status() != sysinfo::ProcessStatus::Zombie)
-    .map(|(pid, process)| {
-        (
-            pid.as_u32(),
-            number(process.parent()),
-            number(process.session_id()),
-        )
-    })
-    .collect()
-}
+use super::system::ProcessEntry;
+use super::system::{NO_PARENT, Pid, ProcessTable};
 
-/// Gives any process's children, from one listing of the table.
-#[cfg(unix)]
-pub fn children_lookup() -> impl Fn(Pid) -> Vec<Pid> {
-    let mut children: std::collections::HashMap<Pid, Vec<Pid>> = Default::default();
-    for (pid, parent, _) in snapshot() {
-        children.entry(parent).or_default().push(pid);
+/// The process table as `sysinfo` reads it.
+pub struct Table;
+
+impl ProcessTable for Table {
+    /// A process that has ended counts as having no parent.
+    fn parent(pid: Pid) -> Option<Pid> {
+        let pid = sysinfo::Pid::from_u32(pid);
+        let system = read(ProcessesToUpdate::Some(&[pid]))?;
+        let Some(child) = system.process(pid) else {
+            return Some(NO_PARENT);
+        };
+        let Some(parent) = child.parent() else {
+            return Some(NO_PARENT);
+        };
+        // Windows keeps a dead parent's id, and may have given it to another process since.
+        if cfg!(windows) && is_younger(parent, child) {
+            return Some(NO_PARENT);
+        }
+        Some(parent.as_u32())
     }
-    move |pid| children.get(&pid).cloned().unwrap_or_default()
+
+    #[cfg(unix)]
+    fn snapshot() -> Vec<ProcessEntry> {
+        let Some(system) = read(ProcessesToUpdate::All) else {
+            return Vec::new();
+        };
+        system
+            .processes()
+            .iter()
+            .filter(|(_, process)| process.status() != sysinfo::ProcessStatus::Zombie)
+            .map(|(pid, process)| ProcessEntry {
+                pid: pid.as_u32(),
+                parent: process.parent().map_or(NO_PARENT, sysinfo::Pid::as_u32),
+                session: process.session_id().map_or(0, sysinfo::Pid::as_u32),
+            })
+            .collect()
+    }
+
+    /// All answers come from one snapshot.
+    #[cfg(unix)]
+    fn children_lookup() -> impl Fn(Pid) -> Vec<Pid> {
+        let mut children = std::collections::HashMap::<Pid, Vec<Pid>>::new();
+        for entry in Self::snapshot() {
+            children.entry(entry.parent).or_default().push(entry.pid);
+        }
+        move |pid| children.get(&pid).cloned().unwrap_or_default()
+    }
+
+    /// Only Linux lets a process adopt orphans. Here they are found by their session.
+    #[cfg(unix)]
+    fn adopt_orphans() -> std::io::Result<()> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
 }
 
-/// Only Linux lets a process adopt orphans. Here they are found by their session.
-#[cfg(unix)]
-pub fn adopt_orphans() -> std::io::Result<()> {
-    Err(std::io::ErrorKind::Unsupported.into())
+fn is_younger(pid: sysinfo::Pid, than: &Process) -> bool {
+    let Some(system) = read(ProcessesToUpdate::Some(&[pid])) else {
+        return false;
+    };
+    system
+        .process(pid)
+        .is_some_and(|process| process.start_time() > than.start_time())
 }
 
 fn read(which: ProcessesToUpdate<'_>) -> Option<System> {

@@ -13,50 +13,81 @@ use windows_sys::Win32::System::LibraryLoader::{
 };
 use windows_sys::Win32::System::Threading::{CREATE_BREAKAWAY_FROM_JOB, CREATE_NO_WINDOW};
 
-pub fn told_to_stop() -> io::Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut close) = (windows::ctrl_c()?, windows::ctrl_close()?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = close.recv() => {}
-        }
-    })
-}
+use super::system::ProcessControl;
 
-/// Undoes what Windows would otherwise hand on to children, or load from the current folder.
-#[allow(unsafe_code)]
-pub fn prepare_self() {
-    // SAFETY: these take constants and this process's own handles. Where one fails, things stay as they were.
-    unsafe {
-        // portable-pty loads conpty.dll by its bare name, and the current folder may be the model's workspace.
-        SetDefaultDllDirectories(LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
-        // A parent's wish to ignore Ctrl-C would reach every shell.
-        SetConsoleCtrlHandler(None, 0);
-        // A server that held a client's pipes open would keep it waiting for their end.
-        for handle in [
+/// Process control on Windows.
+pub struct Control;
+
+impl ProcessControl for Control {
+    #[allow(unsafe_code)]
+    fn prepare_self() {
+        let standard_handles = [
             io::stdin().as_raw_handle(),
             io::stdout().as_raw_handle(),
             io::stderr().as_raw_handle(),
-        ] {
-            SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0);
+        ];
+        // SAFETY: these take constants and this process's own handles. Where one fails, things
+        // stay as they were.
+        unsafe {
+            // portable-pty loads conpty.dll by its bare name, and the current folder may be the
+            // model's workspace.
+            SetDefaultDllDirectories(LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
+            // A parent's wish to ignore Ctrl-C would reach every shell.
+            SetConsoleCtrlHandler(None, 0);
+            // A server that held a client's pipes open would keep it waiting for their end.
+            for handle in standard_handles {
+                SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0);
+            }
         }
     }
-}
 
-/// Lets a child outlive this process and its console. Its own has no window, so its children show none either.
-pub fn detach(command: &mut Command) {
-    command.creation_flags(CREATE_NO_WINDOW);
-}
-
-/// Starts a child that also leaves this process's job, which sshd ends at logout. A job may forbid that.
-pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
-    command
-        .creation_flags(CREATE_NO_WINDOW | CREATE_BREAKAWAY_FROM_JOB)
-        .spawn()
-        .or_else(|_| {
-            detach(command);
-            command.spawn()
+    fn told_to_stop() -> io::Result<impl Future<Output = ()>> {
+        let mut interrupt = windows::ctrl_c()?;
+        let mut close = windows::ctrl_close()?;
+        Ok(async move {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = close.recv() => {}
+            }
         })
+    }
+
+    fn owns_terminal() -> bool {
+        io::stdin().is_terminal()
+    }
+
+    fn limit_own_memory(_bytes: u64) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// Windows has no such limit.
+    fn raise_file_limit() -> io::Result<()> {
+        Ok(())
+    }
+
+    /// No process can take another's place here, so this one waits and passes the outcome on.
+    fn become_command(command: &mut Command) -> io::Result<ExitCode> {
+        if command.status()?.success() {
+            Ok(ExitCode::SUCCESS)
+        } else {
+            Ok(ExitCode::FAILURE)
+        }
+    }
+
+    /// The child gets a console with no window, so its own children show none either.
+    fn detach(command: &mut Command) {
+        command.creation_flags(CREATE_NO_WINDOW);
+    }
+
+    /// The child leaves this process's job, which sshd ends at logout. A job may forbid that.
+    fn spawn_detached(command: &mut Command) -> io::Result<Child> {
+        command.creation_flags(CREATE_NO_WINDOW | CREATE_BREAKAWAY_FROM_JOB);
+        if let Ok(child) = command.spawn() {
+            return Ok(child);
+        }
+        Self::detach(command);
+        command.spawn()
+    }
 }
 
 /// Closes the console's window, if this process alone holds it.
@@ -64,26 +95,4 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
 pub fn leave_console() {
     // SAFETY: takes no arguments.
     unsafe { FreeConsole() };
-}
-
-/// No process can take another's place here, so this one waits and passes the status on.
-pub fn become_command(command: &mut Command) -> io::Result<ExitCode> {
-    Ok(if command.status()?.success() {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
-}
-
-pub fn owns_terminal() -> bool {
-    io::stdin().is_terminal()
-}
-
-pub fn limit_own_memory(_bytes: u64) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
-}
-
-/// Windows has no such limit.
-pub fn raise_file_limit() -> io::Result<()> {
-    Ok(())
 }
