@@ -3,34 +3,43 @@
 use std::time::Duration;
 
 use super::inhibitor::hold_with;
-use super::{IdleSleep, query};
+use super::query::query;
+use super::sleep_control::{IdleSleep, SleepControl};
 
-pub async fn hold() -> String {
-    hold_with("/usr/bin/caffeinate", &["-i"]).await
-}
+/// Power management by `caffeinate` and `pmset`.
+pub struct Power;
 
-/// For the power source that is in use.
-pub async fn idle_sleep() -> Option<IdleSleep> {
-    parse(&query("/usr/bin/pmset", &["-g"]).await?)
+impl SleepControl for Power {
+    async fn hold() -> String {
+        hold_with("/usr/bin/caffeinate", &["-i"]).await
+    }
+
+    /// For the power source that is in use.
+    async fn idle_sleep() -> Option<IdleSleep> {
+        let settings = query("/usr/bin/pmset", &["-g"]).await?;
+        parse(&settings)
+    }
 }
 
 fn parse(settings: &str) -> Option<IdleSleep> {
-    let number = |name: &str| {
-        let mut lines = settings.lines().map(str::split_whitespace);
-        lines.find_map(|mut words| {
-            words
-                .next()
-                .filter(|first| *first == name)
-                .and(words.next())?
-                .parse::<u64>()
-                .ok()
-        })
-    };
-    let minutes =
-        number("sleep").filter(|minutes| *minutes > 0 && number("SleepDisabled") != Some(1))?;
+    let minutes = number_named("sleep", settings)?;
+    if minutes == 0 || number_named("SleepDisabled", settings) == Some(1) {
+        return None;
+    }
     Some(IdleSleep {
         after: Duration::from_secs(minutes * 60),
         remedy: "Run `sudo pmset -c sleep 0`",
+    })
+}
+
+/// Each line is a name, a value, and perhaps a remark.
+fn number_named(name: &str, settings: &str) -> Option<u64> {
+    settings.lines().find_map(|line| {
+        let mut words = line.split_whitespace();
+        if words.next()? != name {
+            return None;
+        }
+        words.next()?.parse().ok()
     })
 }
 
@@ -38,19 +47,15 @@ fn parse(settings: &str) -> Option<IdleSleep> {
 mod tests {
     use super::*;
 
+    fn timer(line: &str) -> Option<Duration> {
+        let settings = format!("Currently in use:\n disksleep  10\n{line}\n displaysleep  5\n");
+        parse(&settings).map(|sleep| sleep.after)
+    }
+
     #[test]
     fn only_the_computers_own_timer_counts() {
-        let timer = |line: &str| {
-            parse(&format!(
-                "Currently in use:\n disksleep  10\n{line}\n displaysleep  5\n"
-            ))
-        };
-        assert_eq!(
-            timer(" sleep  1 (sleep prevented by powerd)")
-                .unwrap()
-                .after,
-            Duration::from_secs(60)
-        );
+        let minute = Duration::from_secs(60);
+        assert_eq!(timer(" sleep  1 (sleep prevented by powerd)"), Some(minute));
         assert_eq!(timer(" sleep  0"), None);
     }
 }

@@ -1,6 +1,10 @@
-//! Keeping the computer from idle sleep while it is wanted, and telling whether it is set to sleep at all.
+//! Keeping the computer from idle sleep while it is wanted, and telling whether it is set to sleep.
 //!
-//! Only the idle timer is held off: a closed lid, or the owner's own order, still puts the computer to sleep.
+//! Only the idle timer is held off: a closed lid, or the owner's own command, still puts the
+//! computer to sleep. `sleep_control.rs` says what each system's file provides.
+//!
+//! A hold lasts as long as its future. On Unix that future owns a child process, and on Windows a
+//! handle. There are no tasks or locks here.
 
 #[cfg(unix)]
 mod inhibitor;
@@ -8,34 +12,25 @@ mod inhibitor;
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
+mod query;
+mod sleep_control;
 
-use std::process::Stdio;
 use std::time::Duration;
 
-use tokio::process::Command;
 use tokio::sync::watch;
 
-pub use self::platform::idle_sleep;
-use crate::process;
+use self::platform::Power;
+pub use self::sleep_control::IdleSleep;
+use self::sleep_control::SleepControl;
 
-/// The system's own setting that puts an idle computer to sleep.
-#[derive(Debug, PartialEq, Eq)]
-pub struct IdleSleep {
-    pub after: Duration,
-    /// How the owner turns it off.
-    pub remedy: &'static str,
-}
+/// A hold that has not failed within this time is taken to work.
+const TRIAL_TIME: Duration = Duration::from_millis(700);
 
 /// Holds sleep off whenever `wanted` is true.
 pub async fn keep_awake(mut wanted: watch::Receiver<bool>) {
     while wanted.wait_for(|is_wanted| *is_wanted).await.is_ok() {
-        let hold = async {
-            let cause = platform::hold().await;
-            tracing::warn!("the computer cannot be kept awake: {cause}");
-            std::future::pending().await
-        };
         tokio::select! {
-            () = hold => {}
+            () = hold_or_warn() => {}
             _ = wanted.wait_for(|is_wanted| !is_wanted) => {}
         }
     }
@@ -43,23 +38,20 @@ pub async fn keep_awake(mut wanted: watch::Receiver<bool>) {
 
 /// Holds sleep off for a moment, to see that it can be.
 pub async fn try_hold() -> Result<(), String> {
-    tokio::time::timeout(Duration::from_millis(700), platform::hold())
-        .await
-        .map_or(Ok(()), Err)
+    match tokio::time::timeout(TRIAL_TIME, Power::hold()).await {
+        Ok(cause) => Err(cause),
+        Err(_still_holding) => Ok(()),
+    }
 }
 
-/// What a program that reads the system's settings prints, if it works.
-async fn query(program: &str, arguments: &[&str]) -> Option<String> {
-    let mut command = Command::new(program);
-    let output = process::run_helper(
-        command.args(arguments),
-        Stdio::null(),
-        Duration::from_secs(5),
-        64 * 1024,
-    )
-    .await
-    .ok()?;
-    output
-        .success
-        .then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+/// The system's idle timer, if it is on and can be read.
+pub async fn idle_sleep() -> Option<IdleSleep> {
+    Power::idle_sleep().await
+}
+
+/// Never returns, so that a hold that fails is not tried again until it is next wanted.
+async fn hold_or_warn() {
+    let cause = Power::hold().await;
+    tracing::warn!("the computer cannot be kept awake: {cause}");
+    std::future::pending().await
 }

@@ -12,18 +12,31 @@ use windows_sys::Win32::System::Threading::{
     POWER_REQUEST_CONTEXT_SIMPLE_STRING, REASON_CONTEXT, REASON_CONTEXT_0,
 };
 
-use super::{IdleSleep, query};
+use super::query::query;
+use super::sleep_control::{IdleSleep, SleepControl};
 
-/// Returns only if Windows refuses, and says why. The request ends with its handle.
-pub async fn hold() -> String {
-    match request() {
-        Ok(_request) => std::future::pending().await,
-        Err(error) => error.to_string(),
+/// Power management by power requests and `powercfg`.
+pub struct Power;
+
+impl SleepControl for Power {
+    async fn hold() -> String {
+        match request_to_stay_awake() {
+            Ok(_request) => std::future::pending().await,
+            Err(error) => error.to_string(),
+        }
+    }
+
+    /// For when the computer is plugged in.
+    async fn idle_sleep() -> Option<IdleSleep> {
+        let arguments = ["/query", "SCHEME_CURRENT", "SUB_SLEEP", "STANDBYIDLE"];
+        let setting = query("powercfg", &arguments).await?;
+        parse(&setting)
     }
 }
 
+/// The request ends when its handle is closed.
 #[allow(unsafe_code)]
-fn request() -> io::Result<OwnedHandle> {
+fn request_to_stay_awake() -> io::Result<OwnedHandle> {
     let mut reason: Vec<u16> = "Longarm: a chat is at work\0".encode_utf16().collect();
     let context = REASON_CONTEXT {
         Version: 0,
@@ -32,7 +45,8 @@ fn request() -> io::Result<OwnedHandle> {
             SimpleReasonString: reason.as_mut_ptr(),
         },
     };
-    // SAFETY: the reason ends with a NUL and is copied, and a handle that is valid is this function's to own.
+    // SAFETY: the reason ends with a NUL and is copied, and a handle that is valid is this
+    // function's to own.
     unsafe {
         let handle = PowerCreateRequest(&raw const context);
         if handle == INVALID_HANDLE_VALUE || handle.is_null() {
@@ -46,26 +60,16 @@ fn request() -> io::Result<OwnedHandle> {
     }
 }
 
-/// When plugged in.
-pub async fn idle_sleep() -> Option<IdleSleep> {
-    parse(
-        &query(
-            "powercfg",
-            &["/query", "SCHEME_CURRENT", "SUB_SLEEP", "STANDBYIDLE"],
-        )
-        .await?,
-    )
-}
-
 /// The words are in the system's language. The last two numbers are for mains and for battery.
 fn parse(setting: &str) -> Option<IdleSleep> {
     let on_mains = setting
         .split_whitespace()
         .filter_map(|word| word.strip_prefix("0x"))
         .nth_back(1)?;
-    let seconds = u64::from_str_radix(on_mains, 16)
-        .ok()
-        .filter(|seconds| *seconds > 0)?;
+    let seconds = u64::from_str_radix(on_mains, 16).ok()?;
+    if seconds == 0 {
+        return None;
+    }
     Some(IdleSleep {
         after: Duration::from_secs(seconds),
         remedy: "Run `powercfg /change standby-timeout-ac 0`",
