@@ -26,10 +26,7 @@ mod process;
 mod project;
 mod redact;
 mod reply;
-#[cfg_attr(
-    windows,
-    allow(dead_code, reason = "Windows has no sandbox to give walls to")
-)]
+#[cfg_attr(windows, allow(dead_code, reason = "Windows has no sandbox"))]
 mod sandbox;
 mod server;
 mod service;

@@ -12,20 +12,22 @@ use axum::extract::{ConnectInfo, Request};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use hyper_util::server::graceful::GracefulShutdown;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 use tower_http::timeout::TimeoutBody;
 
 use super::connection::Connection;
 
-/// For a whole request head, from the connection's start or from the last answer.
+/// For a whole request head, from the connection's start or from the head's first byte.
 ///
-/// So this also closes idle connections. Longarm's own clients must give theirs up sooner, or they
-/// could send a request just as its connection closes.
+/// hyper's own limit would also close a connection that is idle between a model's turns, and some
+/// clients do not recover from that.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(20);
 /// Between one piece of a request's body and the next.
 const BODY_STALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -63,22 +65,38 @@ impl HttpServer {
     where
         S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
     {
+        let (phase, watched) = watch::channel(Phase::ReadingHead);
+        let on_bytes = phase.clone();
+        let stream = InspectReader::new(stream, move |bytes| {
+            if !bytes.is_empty() && *on_bytes.borrow() == Phase::Idle {
+                on_bytes.send_replace(Phase::ReadingHead);
+            }
+        });
         let router = self.router.clone();
         let service = service_fn(move |request: Request<Incoming>| {
+            phase.send_replace(Phase::Answering);
             let mut request: Request = request.map(with_stall_timeout);
             if let Some(connection) = connection.clone() {
                 request.extensions_mut().insert(ConnectInfo(connection));
             }
-            router.clone().oneshot(request)
+            let phase = phase.clone();
+            let answering = router.clone().oneshot(request);
+            async move {
+                let response = answering.await;
+                phase.send_replace(Phase::Idle);
+                response
+            }
         });
-        let serving = http1::Builder::new()
-            .timer(TokioTimer::new())
-            .header_read_timeout(HEAD_TIMEOUT)
-            .serve_connection(TokioIo::new(stream), service);
+        let serving = http1::Builder::new().serve_connection(TokioIo::new(stream), service);
         let serving = self.connections.watch(serving);
         tokio::spawn(async move {
-            if let Err(error) = serving.await {
-                tracing::debug!("a connection was closed: {error}");
+            tokio::select! {
+                served = serving => {
+                    if let Err(error) = served {
+                        tracing::debug!("a connection broke: {error}");
+                    }
+                }
+                () = until_head_stalls(watched) => {}
             }
         });
     }
@@ -86,6 +104,30 @@ impl HttpServer {
     /// Closes the idle connections, and waits for the others to finish their current request.
     async fn shut_down(self) {
         self.connections.shutdown().await;
+    }
+}
+
+/// What a connection is doing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    ReadingHead,
+    Answering,
+    Idle,
+}
+
+async fn until_head_stalls(mut phase: watch::Receiver<Phase>) {
+    while phase
+        .wait_for(|phase| *phase == Phase::ReadingHead)
+        .await
+        .is_ok()
+    {
+        if tokio::time::timeout(HEAD_TIMEOUT, phase.changed())
+            .await
+            .is_err()
+        {
+            tracing::debug!("a connection was closed, since its request's head never ended");
+            return;
+        }
     }
 }
 
@@ -189,7 +231,7 @@ mod tests {
     }
 
     fn post_head(path: &str, length: usize) -> String {
-        format!("POST {path} HTTP/1.1\r\nContent-Length: {length}\r\n\r\n")
+        format!("POST {path} HTTP/1.1\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n")
     }
 
     #[tokio::test(start_paused = true)]
@@ -207,9 +249,11 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn an_idle_connection_is_closed_after_its_answer() {
+    async fn an_idle_connection_stays_open_until_its_next_head_stalls() {
         let mut client = Client::connect();
         client.send("GET /quick HTTP/1.1\r\n\r\n").await;
+        sleep(HOUR).await;
+        client.send("GET /quick HTTP/1.1\r\n").await;
         let answer = client.assert_closed_after(HEAD_TIMEOUT).await;
         assert!(answer.ends_with("quick"), "{answer}");
     }
@@ -247,7 +291,9 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_large_answer_waits_for_a_slow_reader() {
         let mut client = Client::connect();
-        client.send("GET /large HTTP/1.1\r\n\r\n").await;
+        client
+            .send("GET /large HTTP/1.1\r\nConnection: close\r\n\r\n")
+            .await;
         sleep(2 * HEAD_TIMEOUT).await;
         let answer = client.read_until_closed().await;
         assert!(answer.ends_with(&"x".repeat(MIB)));

@@ -134,7 +134,7 @@ impl ShellLaunch {
             .map_err(cannot_start)?;
         let wrapped = self.wrap(&SandboxMounts {
             scratch: scratch.path(),
-            mailboxes: &MAILBOXES,
+            writable_files: &MAILBOXES,
             temp: &self.temp,
             terminal: pty.path(),
         })?;

@@ -111,7 +111,7 @@ impl Tool for WindowControl {
                 let after = call.at_desktop(&permit, move |session| {
                     app.gate().allows_input()?;
                     let window = session.window(id)?;
-                    session.order(&window, self.order(window.bounds))
+                    session.arrange(&window, self.arrange(window.bounds))
                 });
                 Ok(match after.await? {
                     Some(window) => Reply::new(window.placement())
@@ -162,7 +162,7 @@ impl WindowControl {
             Verb::Restore => WindowAction::Restore,
             Verb::Close => WindowAction::Close,
             Verb::QuitApp => WindowAction::Quit,
-            Verb::SetBounds => WindowAction::Place(Rect {
+            Verb::SetBounds => WindowAction::SetBounds(Rect {
                 x: self.x.unwrap_or(now.x),
                 y: self.y.unwrap_or(now.y),
                 width: self.width.unwrap_or(now.width),

@@ -89,7 +89,7 @@ impl Call {
     ) -> Result<T> {
         self.app
             .desktop()
-            .visit(permit, &self.chat.id, self.work_time(), work)
+            .with_session(permit, &self.chat.id, self.work_time(), work)
             .await
     }
 

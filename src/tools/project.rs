@@ -227,7 +227,7 @@ fn sandbox_wrapper(call: &Call) -> Result<(Vec<OsString>, Option<TempDir>)> {
         .context("create a folder in", &parent)?;
     let mounts = SandboxMounts {
         scratch: scratch.path(),
-        mailboxes: &[],
+        writable_files: &[],
         temp: &temp,
         terminal: None,
     };
