@@ -1,72 +1,25 @@
-//! From a path as a model wrote it to a real path that the policy admits.
+//! A path that the policy admits, and the search for the one that was meant when it is missing.
 
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::{handles, platform};
-use crate::config::{expand_tilde, plain_spelling};
-use crate::failure::{Failure, IoContext, Result, fail, failure};
+use super::file_system::FileSystem;
+use super::handles;
+use super::nearest::ascii_equivalent;
+use super::paths::resolve_links;
+use super::platform::Native;
+use crate::failure::{Failure, IoContext, Result, failure};
 use crate::gate::Scope;
 use crate::text;
 
-const PATH_LIMIT: usize = 4096;
-const MAX_LINKS: usize = 40;
 /// How many names of a folder are compared when looking for the one that was meant.
 const COMPARED_NAMES: usize = 20_000;
 
 /// An absolute path with no link in it, except perhaps the last name, that a scope has admitted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CheckedPath(PathBuf);
-
-/// `written` as an absolute path. `~` is home, and a relative path starts at `base`.
-pub fn absolute(base: &Path, written: &str) -> Result<PathBuf> {
-    if written.contains('\0') || written.len() > PATH_LIMIT {
-        let shown = text::one_line(&text::clip(written, 80));
-        fail!(
-            InvalidArgument,
-            "`{shown}` is not a path: it holds a NUL or is over {PATH_LIMIT} bytes long."
-        );
-    }
-    Ok(base
-        .join(expand_tilde(Path::new(written)))
-        .components()
-        .collect())
-}
-
-/// Follows every link in `path`. Names that do not exist are kept as they are.
-pub fn resolve_links(path: &Path) -> Result<PathBuf> {
-    let mut real = PathBuf::new();
-    follow(&mut real, path, &mut 0).ok_or_else(|| {
-        failure!(
-            InvalidArgument,
-            "{} leads into a loop of symbolic links. file_list shows where a link points.",
-            path.display()
-        )
-    })?;
-    platform::settle_spelling(real).context("use", path)
-}
-
-fn follow(real: &mut PathBuf, path: &Path, links: &mut usize) -> Option<()> {
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir => drop(real.pop()),
-            Component::Prefix(_) | Component::RootDir => real.push(component),
-            Component::Normal(name) => {
-                real.push(name);
-                if let Ok(target) = std::fs::read_link(&real) {
-                    *links += 1;
-                    real.pop();
-                    (*links <= MAX_LINKS)
-                        .then(|| follow(real, &plain_spelling(target), links))??;
-                }
-            }
-        }
-    }
-    Some(())
-}
 
 impl CheckedPath {
     /// What `path` leads to.
@@ -76,28 +29,24 @@ impl CheckedPath {
 
     /// What `path` names: a link itself, not its target.
     pub fn entry(scope: &Scope, path: &Path) -> Result<Self> {
-        match (path.parent(), path.file_name()) {
-            (Some(parent), Some(name)) => {
-                let real = platform::settle_spelling(resolve_links(parent)?.join(name))
-                    .context("use", path)?;
-                Self::admit(scope, path, real)
-            }
-            _ => Self::target(scope, path),
-        }
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+            return Self::target(scope, path);
+        };
+        let real = resolve_links(parent)?.join(name);
+        let real = Native::normalize_spelling(real).context("use", path)?;
+        Self::admit(scope, path, real)
     }
 
-    /// As [`Self::target`], for something that must exist. A name typed with another Unicode form or space is found.
+    /// As [`Self::target`], for something that must exist. A name is found even if it was typed in
+    /// another Unicode form, or with another kind of space.
     pub fn existing(scope: &Scope, path: &Path) -> Result<Self> {
-        let place = Self::target(scope, path)?;
-        if handles::metadata(place.path())
-            .context("open", path)?
-            .is_some()
-        {
-            return Ok(place);
+        let target = Self::target(scope, path)?;
+        if handles::exists(target.path()).context("open", path)? {
+            return Ok(target);
         }
-        match look_alike(scope, place.path()) {
+        match look_alike(scope, target.path()) {
             Some(meant) => Self::target(scope, &meant),
-            None => Err(place.missing(scope)),
+            None => Err(target.not_found(scope)),
         }
     }
 
@@ -110,35 +59,27 @@ impl CheckedPath {
     }
 
     pub fn is_link(&self) -> bool {
-        handles::metadata(&self.0)
-            .is_ok_and(|metadata| metadata.is_some_and(|metadata| metadata.is_symlink()))
+        matches!(handles::metadata(&self.0), Ok(Some(metadata)) if metadata.is_symlink())
     }
 
     /// The failure for a path that does not exist, with the name that was probably meant.
-    pub(super) fn missing(&self, scope: &Scope) -> Failure {
-        let near_name = || {
-            let (parent, name) = (self.0.parent()?, self.0.file_name()?.to_str()?);
-            Some(parent.join(text::nearest(
-                name,
-                names_in(scope, parent).iter().map(String::as_str),
-            )?))
-        };
-        let advice = match look_alike(scope, &self.0).or_else(near_name) {
+    pub(super) fn not_found(&self, scope: &Scope) -> Failure {
+        let meant = look_alike(scope, &self.0).or_else(|| nearest_sibling(scope, &self.0));
+        let advice = match meant {
             Some(meant) => format!("Did you mean {}?", meant.display()),
             None => "file_search with mode=\"names\" finds a file by its name.".to_owned(),
         };
         failure!(NotFound, "{} does not exist. {advice}", self.0.display())
     }
 
-    fn admit(scope: &Scope, spelt: &Path, real: PathBuf) -> Result<Self> {
+    fn admit(scope: &Scope, written: &Path, real: PathBuf) -> Result<Self> {
         scope.admit(&real)?;
-        // A denied folder may be a link to a place that no pattern names.
-        if spelt != real
-            && !spelt
-                .components()
-                .any(|component| component == Component::ParentDir)
-        {
-            scope.refuse_denied(spelt)?;
+        // A denied folder may be a link to a path that no pattern names.
+        let goes_up = written
+            .components()
+            .any(|part| part == Component::ParentDir);
+        if written != real && !goes_up {
+            scope.refuse_denied(written)?;
         }
         Ok(Self(real))
     }
@@ -149,38 +90,44 @@ fn look_alike(scope: &Scope, real: &Path) -> Option<PathBuf> {
     let existing = real
         .ancestors()
         .find(|ancestor| handles::folder(ancestor).is_ok())?;
-    real.strip_prefix(existing)
-        .ok()?
-        .iter()
-        .try_fold(existing.to_owned(), |folder, name| {
-            let wanted = fold(name);
-            let mut alike = names_in(scope, &folder)
-                .into_iter()
-                .filter(|other| fold(other.as_ref()) == wanted);
-            alike
-                .next()
-                .filter(|_| alike.next().is_none())
-                .map(|found| folder.join(found))
-        })
+    let mut found = existing.to_owned();
+    for name in real.strip_prefix(existing).ok()? {
+        let wanted = normalize(name);
+        let mut names = admitted_names(scope, &found);
+        names.retain(|other| normalize(other.as_ref()) == wanted);
+        let [only] = names.as_slice() else {
+            return None;
+        };
+        found.push(only);
+    }
+    Some(found)
 }
 
-fn names_in(scope: &Scope, folder: &Path) -> Vec<String> {
-    let entries = handles::folder(folder)
-        .and_then(|folder| folder.entries())
-        .into_iter()
+/// The entry beside `real` for which its name is most likely a typing mistake.
+fn nearest_sibling(scope: &Scope, real: &Path) -> Option<PathBuf> {
+    let parent = real.parent()?;
+    let name = real.file_name()?.to_str()?;
+    let siblings = admitted_names(scope, parent);
+    let nearest = text::nearest(name, siblings.iter().map(String::as_str))?;
+    Some(parent.join(nearest))
+}
+
+fn admitted_names(scope: &Scope, folder: &Path) -> Vec<String> {
+    let Ok(entries) = handles::entries(folder) else {
+        return Vec::new();
+    };
+    entries
         .flatten()
-        .flatten();
-    let names = entries
         .take(COMPARED_NAMES)
-        .filter_map(|entry| entry.file_name().into_string().ok());
-    names
+        .filter_map(|entry| entry.file_name().into_string().ok())
         .filter(|name| scope.admit(&folder.join(name)).is_ok())
         .collect()
 }
 
-fn fold(name: &OsStr) -> String {
+/// Gives names that read the same one spelling.
+fn normalize(name: &OsStr) -> String {
     name.to_string_lossy()
         .nfkc()
-        .map(super::nearest::plain_form)
+        .map(ascii_equivalent)
         .collect()
 }

@@ -14,183 +14,216 @@ const DETECTOR_SAMPLE: usize = 64 * 1024;
 /// Like git, take a NUL this near the start to mean a binary file.
 const BINARY_SAMPLE: usize = 8000;
 
+/// How a text file is encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TextFormat {
     pub encoding: &'static Encoding,
-    /// The length of the byte order mark, if there is one.
-    pub mark: usize,
+    /// The length of the byte order mark, or 0 if there is none.
+    pub bom_length: usize,
 }
 
+/// A text file's bytes, and the text that they decode to.
 pub struct Document<'a> {
     path: &'a Path,
     bytes: &'a [u8],
-    pub form: TextFormat,
+    pub format: TextFormat,
     /// Without the byte order mark.
     pub text: Cow<'a, str>,
 }
 
 /// A range of a document's text, and what replaces it.
-pub type Edit = (Range<usize>, String);
+pub struct Edit {
+    pub range: Range<usize>,
+    pub text: String,
+}
 
 impl TextFormat {
+    /// UTF-8 with no byte order mark.
+    pub fn plain() -> Self {
+        Self {
+            encoding: UTF_8,
+            bom_length: 0,
+        }
+    }
+
     /// `None` for a binary file.
-    pub fn of(bytes: &[u8]) -> Option<Self> {
-        if let Some((encoding, mark)) = Encoding::for_bom(bytes) {
-            return Some(Self { encoding, mark });
+    pub fn detect(bytes: &[u8]) -> Option<Self> {
+        if let Some((encoding, bom_length)) = Encoding::for_bom(bytes) {
+            return Some(Self {
+                encoding,
+                bom_length,
+            });
         }
         if bytes[..bytes.len().min(BINARY_SAMPLE)].contains(&0) {
             return None;
         }
         if Encoding::utf8_valid_up_to(bytes) == bytes.len() {
-            return Some(Self {
-                encoding: UTF_8,
-                mark: 0,
-            });
+            return Some(Self::plain());
         }
         let rest = &bytes[Encoding::ascii_valid_up_to(bytes).saturating_sub(64)..];
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(&rest[..rest.len().min(DETECTOR_SAMPLE)], false);
         Some(Self {
             encoding: detector.guess(None, Utf8Detection::Allow),
-            mark: 0,
+            bom_length: 0,
         })
+    }
+
+    /// The text of a whole file, without its byte order mark.
+    pub fn decode(self, file: &[u8]) -> Cow<'_, str> {
+        let (text, _) = self
+            .encoding
+            .decode_without_bom_handling(&file[self.bom_length..]);
+        text
     }
 
     /// `text` in this encoding, or the first character that the encoding lacks.
     pub fn encode(self, text: &str) -> Result<Cow<'_, [u8]>, char> {
-        if self.encoding == UTF_16LE || self.encoding == UTF_16BE {
-            let to_bytes = if self.encoding == UTF_16LE {
-                u16::to_le_bytes
-            } else {
-                u16::to_be_bytes
-            };
-            return Ok(text.encode_utf16().flat_map(to_bytes).collect());
+        // encoding_rs reads UTF-16, but does not write it.
+        if self.encoding == UTF_16LE {
+            return Ok(text.encode_utf16().flat_map(u16::to_le_bytes).collect());
         }
-        let lacks = |character: &char| self.encoding.encode(character.encode_utf8(&mut [0; 4])).2;
-        match self.encoding.encode(text) {
-            (bytes, _, false) => Ok(bytes),
-            _ => Err(text
-                .chars()
-                .find(lacks)
-                .unwrap_or(char::REPLACEMENT_CHARACTER)),
+        if self.encoding == UTF_16BE {
+            return Ok(text.encode_utf16().flat_map(u16::to_be_bytes).collect());
         }
+        let (bytes, _, is_lossy) = self.encoding.encode(text);
+        if is_lossy {
+            let lacking = text.chars().find(|character| self.lacks(*character));
+            return Err(lacking.unwrap_or(char::REPLACEMENT_CHARACTER));
+        }
+        Ok(bytes)
+    }
+
+    fn lacks(self, character: char) -> bool {
+        let mut buffer = [0; 4];
+        let (_, _, is_lossy) = self.encoding.encode(character.encode_utf8(&mut buffer));
+        is_lossy
     }
 }
 
 impl<'a> Document<'a> {
+    /// Fails for a binary file. `path` is for messages only.
     pub fn decode(path: &'a Path, bytes: &'a [u8]) -> Result<Self> {
-        let form = TextFormat::of(bytes).ok_or_else(|| {
-            failure!(
+        let Some(format) = TextFormat::detect(bytes) else {
+            fail!(
                 InvalidArgument,
-                "{} is a binary file, and was not changed. file_write with base64=true writes bytes.",
+                "{} is a binary file, and was not changed. file_write with base64=true writes \
+                 bytes.",
                 path.display()
-            )
-        })?;
+            );
+        };
         Ok(Self {
             path,
             bytes,
-            form,
-            text: form
-                .encoding
-                .decode_without_bom_handling(&bytes[form.mark..])
-                .0,
+            format,
+            text: format.decode(bytes),
         })
     }
 
     /// The ending that new lines get: the file's first.
     pub fn line_ending(&self) -> &'static str {
-        match self
-            .text
-            .find(['\r', '\n'])
-            .map(|start| &self.text[start..])
-        {
+        let first = self.text.find(['\r', '\n']);
+        match first.map(|start| &self.text[start..]) {
             Some(rest) if rest.starts_with("\r\n") => "\r\n",
             Some(rest) if rest.starts_with('\r') => "\r",
             _ => "\n",
         }
     }
 
-    /// The file's bytes with `edits` made. They are in order and do not overlap.
+    /// The file's bytes with `edits` made. They must be in order and not overlap.
     ///
-    /// Only the new text is encoded. The rest is copied, so it survives even if the encoding was named wrongly.
+    /// Only the new text is encoded. The rest is copied, so it survives even if the encoding was
+    /// guessed wrongly.
     pub fn splice(&self, edits: &[Edit]) -> Result<Vec<u8>> {
-        let (path, name) = (self.path.display(), self.form.encoding.name());
-        let (mark, body) = self.bytes.split_at(self.form.mark);
+        let (bom, body) = self.bytes.split_at(self.format.bom_length);
+        // Decoding borrows when the text and the bytes are the same.
         let is_verbatim = matches!(self.text, Cow::Borrowed(_));
-        let mut offsets = Offsets {
-            decoder: self.form.encoding.new_decoder_without_bom_handling(),
-            body,
-            read: 0,
-            written: 0,
-        };
-        let mut locate = |position: usize| {
+        let mut offsets = ByteOffsets::new(self.format.encoding, body);
+        let mut byte_offset = |position: usize| {
             if is_verbatim {
                 position
             } else {
-                offsets.byte_at(position)
+                offsets.advance_to(position)
             }
         };
-        let (mut spliced, mut copied) = (mark.to_vec(), 0);
-        for (range, new) in edits {
-            let encoded = self.form.encode(new).map_err(|lacking| {
-                failure!(
-                    InvalidArgument,
-                    "{path} is in {name}, which cannot hold `{lacking}` (U+{:04X}), so nothing was changed. Use another \
-                     character, or convert the file with iconv first.",
-                    u32::from(lacking)
-                )
-            })?;
-            spliced.extend_from_slice(&body[copied..locate(range.start)]);
+
+        let mut spliced = bom.to_vec();
+        let mut copied = 0;
+        for edit in edits {
+            let encoded = self.encode(&edit.text)?;
+            spliced.extend_from_slice(&body[copied..byte_offset(edit.range.start)]);
             spliced.extend_from_slice(&encoded);
-            copied = locate(range.end);
+            copied = byte_offset(edit.range.end);
         }
         spliced.extend_from_slice(&body[copied..]);
-        if !is_verbatim
-            && self
-                .form
-                .encoding
-                .decode_without_bom_handling(&spliced[mark.len()..])
-                .0
-                != self.edited_text(edits)
-        {
+
+        if !is_verbatim && self.format.decode(&spliced) != self.edited_text(edits) {
             fail!(
                 InvalidArgument,
-                "{path} cannot be edited there without harm to bytes that are not valid {name}. Convert the file with iconv first."
+                "{} cannot be edited there without harm to bytes that are not valid {}. Convert \
+                 the file with iconv first.",
+                self.path.display(),
+                self.format.encoding.name()
             );
         }
         Ok(spliced)
     }
 
+    fn encode<'text>(&self, text: &'text str) -> Result<Cow<'text, [u8]>> {
+        // The first line of a failure goes in the audit log, so it quotes none of the text.
+        self.format.encode(text).map_err(|lacking| {
+            failure!(
+                InvalidArgument,
+                "{} is in {}, which cannot hold a character of the new text, so nothing was \
+                 changed. Use another character, or convert the file with iconv first.\n\
+                 The character is `{lacking}` (U+{:04X}).",
+                self.path.display(),
+                self.format.encoding.name(),
+                u32::from(lacking)
+            )
+        })
+    }
+
     fn edited_text(&self, edits: &[Edit]) -> String {
-        let (mut edited, mut copied) = (String::with_capacity(self.text.len()), 0);
-        for (range, new) in edits {
-            edited.extend([&self.text[copied..range.start], new]);
-            copied = range.end;
+        let mut edited = String::with_capacity(self.text.len());
+        let mut copied = 0;
+        for edit in edits {
+            edited.push_str(&self.text[copied..edit.range.start]);
+            edited.push_str(&edit.text);
+            copied = edit.range.end;
         }
         edited + &self.text[copied..]
     }
 }
 
-/// Maps rising positions in the decoded text to positions in the bytes, by decoding up to them.
-struct Offsets<'a> {
+/// Maps rising positions in the decoded text to offsets in the bytes, by decoding up to them.
+struct ByteOffsets<'a> {
     decoder: encoding_rs::Decoder,
     body: &'a [u8],
     read: usize,
     written: usize,
 }
 
-impl Offsets<'_> {
-    fn byte_at(&mut self, position: usize) -> usize {
+impl<'a> ByteOffsets<'a> {
+    fn new(encoding: &'static Encoding, body: &'a [u8]) -> Self {
+        Self {
+            decoder: encoding.new_decoder_without_bom_handling(),
+            body,
+            read: 0,
+            written: 0,
+        }
+    }
+
+    fn advance_to(&mut self, position: usize) -> usize {
         let mut sink = [0; 1024];
         while self.written < position && self.read < self.body.len() {
-            // No byte yields more than a few bytes of text, so a step of this size cannot pass the position.
-            let step = ((position - self.written) / 16)
-                .clamp(1, 128)
-                .min(self.body.len() - self.read);
-            let (_, read, written, _) =
-                self.decoder
-                    .decode_to_utf8(&self.body[self.read..][..step], &mut sink, false);
-            (self.read, self.written) = (self.read + read, self.written + written);
+            let rest = &self.body[self.read..];
+            // No byte yields more than a few bytes of text, so such a step cannot go too far.
+            let step = ((position - self.written) / 16).clamp(1, 128);
+            let input = &rest[..step.min(rest.len())];
+            let (_, read, written, _) = self.decoder.decode_to_utf8(input, &mut sink, false);
+            self.read += read;
+            self.written += written;
         }
         self.read
     }
@@ -198,19 +231,21 @@ impl Offsets<'_> {
 
 /// Each line's range without its ending. LF, CRLF and a lone CR all end a line.
 pub fn line_ranges(text: &str) -> Vec<Range<usize>> {
-    let (mut lines, mut start) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut start = 0;
     while start < text.len() {
-        let end = memchr::memchr2(b'\n', b'\r', &text.as_bytes()[start..])
-            .map_or(text.len(), |length| start + length);
+        let length = memchr::memchr2(b'\n', b'\r', &text.as_bytes()[start..]);
+        let end = length.map_or(text.len(), |length| start + length);
         lines.push(start..end);
-        start = end
-            + if text[end..].starts_with("\r\n") {
-                2
-            } else {
-                1
-            };
+        let is_crlf = text[end..].starts_with("\r\n");
+        start = if is_crlf { end + 2 } else { end + 1 };
     }
     lines
+}
+
+/// Whether `byte` is part of a UTF-8 character, and not its start.
+pub fn is_utf8_continuation(byte: u8) -> bool {
+    byte & 0xc0 == 0x80
 }
 
 #[cfg(test)]
@@ -220,7 +255,10 @@ mod tests {
     fn replace(bytes: &[u8], old: &str, new: &str) -> Result<Vec<u8>> {
         let document = Document::decode(Path::new("file"), bytes)?;
         let start = document.text.find(old).unwrap();
-        document.splice(&[(start..start + old.len(), new.to_owned())])
+        document.splice(&[Edit {
+            range: start..start + old.len(),
+            text: new.to_owned(),
+        }])
     }
 
     #[test]
@@ -242,12 +280,10 @@ mod tests {
     }
 
     #[test]
-    fn text_that_the_encoding_lacks_is_refused() {
-        assert!(
-            replace(b"old caf\xe9\n", "old", "界")
-                .unwrap_err()
-                .message
-                .contains("U+754C")
-        );
+    fn a_character_that_the_encoding_lacks_is_named_below_the_first_line() {
+        let failure = replace(b"old caf\xe9\n", "old", "界").unwrap_err();
+        let (first_line, rest) = failure.message.split_once('\n').unwrap();
+        assert!(!first_line.contains('界'), "{first_line}");
+        assert_eq!(rest, "The character is `界` (U+754C).");
     }
 }

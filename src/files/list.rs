@@ -4,69 +4,58 @@ use std::path::Path;
 
 use cap_std::fs::{Dir, Metadata};
 
-use super::handles::{self, LastFolder};
-use super::{CheckedPath, Walk, platform};
+use super::checked_path::CheckedPath;
+use super::file_system::FileSystem;
+use super::handles::{self, FolderCache};
+use super::platform::Native;
+use super::walk::{Walk, WalkEntry};
 use crate::failure::{IoContext, Result};
 use crate::gate::Permit;
 use crate::text;
 
+/// The entries of a folder, ready to show.
 pub struct Listing {
     /// One line an entry: its path from the folder, its size and its time.
     pub lines: Vec<String>,
     /// The same entries' paths alone, with a slash after each folder.
     pub names: Vec<String>,
+    /// How many entries were found, shown or not.
     pub total: usize,
     pub is_cut: bool,
 }
 
 /// When `limit` cuts the listing, the entries nearest the top are kept.
 pub fn list(
-    place: &CheckedPath,
+    target: &CheckedPath,
     walk: &Walk<'_>,
     limit: usize,
     permit: &Permit,
 ) -> Result<Listing> {
-    permit.require_read(place.path())?;
-    let root = place.path();
-    if !place.is_folder() {
-        let (folder, name) = handles::parent(root).context("open", root)?;
-        let metadata = folder.symlink_metadata(name).context("open", root)?;
-        let line = format!(
-            "{}  mode {:o}",
-            describe(&folder, name, root, &metadata),
-            platform::attributes(&metadata).mode
-        );
-        return Ok(Listing {
-            lines: vec![line],
-            names: Vec::new(),
-            total: 1,
-            is_cut: false,
-        });
+    let root = target.path();
+    permit.require_read(root)?;
+    if !target.is_folder() {
+        return list_one(root);
     }
-    handles::folder(root)
-        .and_then(|folder| folder.entries())
-        .context("list", root)?;
-    let (entries, is_cut) = walk.run(root)?;
-    let mut kept: Vec<usize> = (0..entries.len()).collect();
-    kept.sort_by_key(|index| entries[*index].depth);
-    kept.truncate(limit);
-    kept.sort_unstable();
+    // The walk would pass over a folder that it cannot read, and find it empty.
+    handles::entries(root).context("list", root)?;
+
+    let found = walk.run(root)?;
     let mut listing = Listing {
         lines: Vec::new(),
         names: Vec::new(),
-        total: entries.len(),
-        is_cut: is_cut || entries.len() > limit,
+        total: found.entries.len(),
+        is_cut: found.is_cut || found.entries.len() > limit,
     };
-    let mut last = LastFolder::default();
-    for path in kept.into_iter().map(|index| &entries[index].path) {
+    let mut folders = FolderCache::default();
+    for entry in shallowest(&found.entries, limit) {
         // An entry that has just gone is not listed.
-        let Ok((folder, name)) = last.parent(path) else {
+        let Ok((folder, name)) = folders.parent(&entry.path) else {
             continue;
         };
         let Ok(metadata) = folder.symlink_metadata(name) else {
             continue;
         };
-        let relative = path.strip_prefix(root).unwrap_or(path);
+        let relative = entry.path.strip_prefix(root).unwrap_or(&entry.path);
         listing
             .lines
             .push(describe(folder, name, relative, &metadata));
@@ -75,25 +64,11 @@ pub fn list(
     Ok(listing)
 }
 
-/// `name` is in `folder`; `shown` is how to spell it.
+/// A listing's line for `name` in `folder`, which it calls `shown`.
 pub(super) fn describe(folder: &Dir, name: &Path, shown: &Path, metadata: &Metadata) -> String {
-    let time = metadata
-        .modified()
-        .ok()
-        .and_then(|time| jiff::Timestamp::try_from(time.into_std()).ok());
-    let time = time
-        .map(|time| text::local_time(time, "%Y-%m-%d %H:%M"))
-        .unwrap_or_default();
-    let what = if metadata.is_symlink() {
-        format!(
-            " -> {}",
-            text::one_line(
-                &folder
-                    .read_link_contents(name)
-                    .unwrap_or_default()
-                    .to_string_lossy()
-            )
-        )
+    let detail = if metadata.is_symlink() {
+        let target = folder.read_link_contents(name).unwrap_or_default();
+        format!(" -> {}", text::one_line(&target.to_string_lossy()))
     } else if metadata.is_file() {
         format!("  {}", text::size(metadata.len()))
     } else if metadata.is_dir() {
@@ -101,9 +76,39 @@ pub(super) fn describe(folder: &Dir, name: &Path, shown: &Path, metadata: &Metad
     } else {
         "  (pipe, socket or device)".to_owned()
     };
-    format!("{}{what}  {time}", shown_name(shown, metadata))
+    let time = modified_time(metadata).unwrap_or_default();
+    format!("{}{detail}  {time}", shown_name(shown, metadata))
+}
+
+fn list_one(real: &Path) -> Result<Listing> {
+    let (folder, name) = handles::parent(real).context("open", real)?;
+    let metadata = folder.symlink_metadata(name).context("open", real)?;
+    let description = describe(&folder, name, real, &metadata);
+    let mode = Native::attributes(&metadata).mode;
+    Ok(Listing {
+        lines: vec![format!("{description}  mode {mode:o}")],
+        names: Vec::new(),
+        total: 1,
+        is_cut: false,
+    })
+}
+
+/// The `count` entries nearest the top, in the order that they had.
+fn shallowest(entries: &[WalkEntry], count: usize) -> Vec<&WalkEntry> {
+    let mut kept: Vec<usize> = (0..entries.len()).collect();
+    kept.sort_by_key(|index| entries[*index].depth);
+    kept.truncate(count);
+    kept.sort_unstable();
+    kept.into_iter().map(|index| &entries[index]).collect()
+}
+
+fn modified_time(metadata: &Metadata) -> Option<String> {
+    let time = metadata.modified().ok()?.into_std();
+    let time = jiff::Timestamp::try_from(time).ok()?;
+    Some(text::local_time(time, "%Y-%m-%d %H:%M"))
 }
 
 fn shown_name(path: &Path, metadata: &Metadata) -> String {
-    text::one_line(&path.to_string_lossy()) + if metadata.is_dir() { "/" } else { "" }
+    let suffix = if metadata.is_dir() { "/" } else { "" };
+    text::one_line(&path.to_string_lossy()) + suffix
 }

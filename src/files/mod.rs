@@ -1,43 +1,50 @@
 //! Reading, searching and changing files.
 //!
-//! A path is resolved until no link is left in it, judged by the policy, and then opened one name at a time with
-//! links refused. So the file that is opened is the file that was judged, whatever is swapped in meanwhile.
-//! Every change goes plan, gate, journal, commit.
+//! A path is resolved until no link is left in it, and then judged by the policy, which makes it a
+//! [`CheckedPath`]. `handles` opens it one name at a time with links refused. So the file that is
+//! opened is the file that was judged, whatever is swapped in meanwhile.
+//!
+//! Every change takes the same path. It is worked out in memory as a [`Plan`], passes the gate, is
+//! recorded in the [`Journal`], and only then is made on disk.
+//!
+//! The one shared lock is the journal's, which a plan holds for as long as it lives. Reads take
+//! none. A walk or a search runs threads that end before it returns. Images are decoded on blocking
+//! threads, and PDFs in a child process.
 
 mod checked_path;
-mod diff;
 mod document;
-mod edit;
+mod file_system;
 mod handles;
 mod journal;
 mod list;
-mod manage;
 mod nearest;
 mod node;
+mod page;
 mod patch;
+mod paths;
 mod pdf;
 mod picture;
 mod plan;
 mod read;
 mod search;
+mod source;
 mod walk;
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
-pub use checked_path::{CheckedPath, absolute, resolve_links};
-pub use diff::Diff;
-pub use edit::{Content, Replacement};
+pub use checked_path::CheckedPath;
 pub use journal::{Author, ChangeId, Journal};
 pub use list::list;
-pub use manage::Overwrite;
+pub use page::{Page, Range, page_of_text};
 pub use patch::Patch;
 #[cfg(feature = "fuzzing")]
 pub use patch::fuzz::fuzz_patch;
+pub use paths::{absolute, resolve_links};
 pub use pdf::{pdf_text, print_pdf_text};
 pub use picture::scale_image;
-pub use plan::Plan;
-pub use read::{FileKind, MEDIA_LIMIT, Opened, Page, Range, page_of_text, read_small_text};
+pub use plan::{Content, Diff, Overwrite, Plan, Replacement};
+pub use read::{FileKind, MEDIA_LIMIT, Opened, read_small_text};
 pub use search::{Query, SearchTarget, search};
 pub use walk::Walk;

@@ -1,21 +1,25 @@
-//! What can stand at a path, as plans and the journal describe it.
+//! What can be at a path, as plans and the journal describe it.
+//!
+//! These types are the journal's stored format, so their names and their fields' order must stay.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::io;
+use std::path::Path;
 
 use cap_std::fs::Metadata;
 use serde::{Deserialize, Serialize};
 
-use super::{handles, platform};
+use super::file_system::{Attributes, FileSystem};
+use super::handles;
+use super::platform::Native;
+use super::source::{Digest, Source};
+use crate::failure::{Failure, Result, failure};
 
+/// What is at a path. A new file or folder with no attributes gets the usual ones.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", tag = "kind")]
 pub enum Node {
     Absent,
-    /// With no attributes, a new file or folder gets the usual ones.
     Folder {
         attributes: Option<Attributes>,
     },
@@ -31,18 +35,13 @@ pub enum Node {
     Special,
     /// A file or a whole folder that is too big for the journal.
     Unrecorded,
-    /// Whatever stood at `from`, renamed.
+    /// Whatever was at `from`, renamed.
     Moved {
         from: StoredPath,
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Attributes {
-    pub mode: u32,
-    pub owner: Option<(u32, u32)>,
-}
-
+/// What a change does to one path.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Step {
     pub before: Node,
@@ -59,51 +58,51 @@ pub enum StoredPath {
     Units(OsString),
 }
 
-/// Where a new file's content comes from.
-#[derive(Clone)]
-pub enum Source {
-    Bytes(Arc<Vec<u8>>),
-    /// A real path that a scope has admitted.
-    Path(PathBuf),
-    /// Part of a file of Longarm's own.
-    Slice {
-        file: Arc<File>,
-        offset: u64,
-        size: u64,
-    },
-}
-
 impl Node {
+    pub fn file(content: Digest, attributes: Option<Attributes>) -> Self {
+        Self::File {
+            hash: content.hash,
+            size: content.size,
+            attributes,
+        }
+    }
+
     /// What is at `real` now.
     pub fn inspect(real: &Path) -> io::Result<Self> {
-        handles::metadata(real)?.map_or(Ok(Self::Absent), |metadata| {
-            Self::described_by(real, &metadata)
-        })
+        match handles::metadata(real)? {
+            Some(metadata) => Self::from_metadata(real, &metadata),
+            None => Ok(Self::Absent),
+        }
     }
 
-    pub fn described_by(real: &Path, metadata: &Metadata) -> io::Result<Self> {
-        let attributes = Some(platform::attributes(metadata));
-        Ok(if metadata.is_symlink() {
+    /// What is at `real`, given its metadata. A file is read whole, for its hash.
+    pub fn from_metadata(real: &Path, metadata: &Metadata) -> io::Result<Self> {
+        let attributes = Some(Native::attributes(metadata));
+        if metadata.is_symlink() {
             let (folder, name) = handles::parent(real)?;
-            Self::Link {
-                target: folder.read_link_contents(name)?.as_path().into(),
-            }
+            let target = folder.read_link_contents(name)?.as_path().into();
+            Ok(Self::Link { target })
         } else if metadata.is_dir() {
-            Self::Folder { attributes }
+            Ok(Self::Folder { attributes })
         } else if metadata.is_file() {
-            Source::Path(real.to_owned()).as_node(attributes)?
+            let content = Source::Path(real.to_owned()).digest()?;
+            Ok(Self::file(content, attributes))
         } else {
-            Self::Special
-        })
+            Ok(Self::Special)
+        }
     }
 
-    /// Whether the two hold the same, whatever their attributes.
-    pub fn holds_the_same(&self, other: &Self) -> bool {
+    /// Whether the two are the same but for their attributes. Any two folders are.
+    pub fn has_same_content(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::File { hash, .. }, Self::File { hash: other, .. }) => hash == other,
             (Self::Folder { .. }, Self::Folder { .. }) => true,
             _ => self == other,
         }
+    }
+
+    pub fn is_file_with(&self, content: &Digest) -> bool {
+        matches!(self, Self::File { hash, .. } if *hash == content.hash)
     }
 
     pub fn attributes(&self) -> Option<Attributes> {
@@ -113,6 +112,10 @@ impl Node {
         }
     }
 
+    pub fn mode(&self) -> Option<u32> {
+        self.attributes().map(|attributes| attributes.mode)
+    }
+
     pub fn is_folder(&self) -> bool {
         matches!(self, Self::Folder { .. })
     }
@@ -120,85 +123,34 @@ impl Node {
     pub fn is_file(&self) -> bool {
         matches!(self, Self::File { .. })
     }
-}
 
-impl Source {
-    pub fn open(&self) -> io::Result<Box<dyn Read + '_>> {
-        Ok(match self {
-            Self::Bytes(bytes) => Box::new(&bytes[..]),
-            Self::Path(real) => Box::new(handles::file(real)?),
-            Self::Slice { file, offset, size } => {
-                (&**file).seek(SeekFrom::Start(*offset))?;
-                Box::new((&**file).take(*size))
-            }
-        })
+    pub fn is_moved(&self) -> bool {
+        matches!(self, Self::Moved { .. })
     }
 
-    /// Copies the content to `sink`, and gives the file that it makes.
-    pub fn copy_to(
-        &self,
-        sink: &mut impl Write,
-        attributes: Option<Attributes>,
-    ) -> io::Result<Node> {
-        let mut hashing = Hashing {
-            sink,
-            hasher: blake3::Hasher::new(),
-        };
-        let size = match self {
-            Self::Bytes(bytes) => io::copy(&mut &bytes[..], &mut hashing),
-            _ => io::copy(
-                &mut io::BufReader::with_capacity(32 * 1024, self.open()?),
-                &mut hashing,
-            ),
-        }?;
-        Ok(Node::File {
-            hash: hashing.hasher.finalize().to_hex().to_string(),
-            size,
-            attributes,
-        })
-    }
-
-    pub fn as_node(&self, attributes: Option<Attributes>) -> io::Result<Node> {
-        self.copy_to(&mut io::sink(), attributes)
-    }
-
-    pub fn bytes(&self) -> io::Result<Arc<Vec<u8>>> {
-        if let Self::Bytes(bytes) = self {
-            return Ok(bytes.clone());
-        }
-        let mut bytes = Vec::new();
+    /// Fails unless this is a regular file. `real` is its path, for the message.
+    pub fn require_file(&self, real: &Path) -> Result<()> {
         match self {
-            // A file knows its size, and is read in one go.
-            Self::Path(real) => handles::file(real)?.read_to_end(&mut bytes),
-            _ => self.open()?.read_to_end(&mut bytes),
-        }?;
-        Ok(Arc::new(bytes))
+            Self::File { .. } | Self::Unrecorded => Ok(()),
+            Self::Folder { .. } => Err(folder_refusal(real)),
+            _ => Err(special_file_refusal(real)),
+        }
     }
 }
 
-struct Hashing<'a, W> {
-    sink: &'a mut W,
-    hasher: blake3::Hasher,
-}
-
-impl<W: Write> Write for Hashing<'_, W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let count = self.sink.write(bytes)?;
-        self.hasher.update(&bytes[..count]);
-        Ok(count)
+impl Step {
+    pub fn new(before: Node, after: Node) -> Self {
+        Self {
+            before,
+            after,
+            in_place: false,
+        }
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        self.sink.flush()
-    }
-}
-
-impl From<&Path> for StoredPath {
-    fn from(path: &Path) -> Self {
-        path.to_str().map_or_else(
-            || Self::Units(path.into()),
-            |text| Self::Text(text.to_owned()),
-        )
+    /// Whether the content differs afterwards, or a file's mode does.
+    pub fn changes_something(&self) -> bool {
+        let sets_new_mode = self.after.mode().is_some() && self.after.mode() != self.before.mode();
+        !self.before.has_same_content(&self.after) || (sets_new_mode && !self.before.is_folder())
     }
 }
 
@@ -208,5 +160,53 @@ impl StoredPath {
             Self::Text(text) => Path::new(text),
             Self::Units(units) => Path::new(units),
         }
+    }
+}
+
+impl From<&Path> for StoredPath {
+    fn from(path: &Path) -> Self {
+        match path.to_str() {
+            Some(text) => Self::Text(text.to_owned()),
+            None => Self::Units(path.into()),
+        }
+    }
+}
+
+/// The failure for a folder where a file is needed.
+pub fn folder_refusal(real: &Path) -> Failure {
+    failure!(
+        InvalidArgument,
+        "{} is a folder, not a file. file_list shows what is in it.",
+        real.display()
+    )
+}
+
+/// The failure for a pipe, socket or device where a file is needed.
+pub fn special_file_refusal(real: &Path) -> Failure {
+    failure!(
+        InvalidArgument,
+        "{} is a pipe, socket or device, not a regular file. Use a shell command for it.",
+        real.display()
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stored_steps_keep_their_spelling() {
+        let stored = concat!(
+            r#"[{"before":{"kind":"absent"},"after":{"kind":"folder","attributes":null},"#,
+            r#""in_place":false},"#,
+            r#"{"before":{"kind":"file","hash":"ab","size":2,"#,
+            r#""attributes":{"mode":420,"owner":[1,2]}},"#,
+            r#""after":{"kind":"link","target":"b"},"in_place":true},"#,
+            r#"{"before":{"kind":"unrecorded"},"after":{"kind":"moved","from":"/a"},"#,
+            r#""in_place":false},"#,
+            r#"{"before":{"kind":"special"},"after":{"kind":"absent"},"in_place":false}]"#,
+        );
+        let steps: Vec<Step> = serde_json::from_str(stored).unwrap();
+        assert_eq!(serde_json::to_string(&steps).unwrap(), stored);
     }
 }

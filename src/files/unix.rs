@@ -1,7 +1,7 @@
 //! Modes, owners and extended attributes on Unix.
 
 use std::fs::{File, Permissions};
-use std::io;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
@@ -9,111 +9,122 @@ use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
 use rustix::fs::{Access, AtFlags, XattrFlags, accessat, fgetxattr, flistxattr, fsetxattr};
 use rustix::process::{getegid, geteuid, getgroups};
 
-use super::node::Attributes;
+use super::file_system::{Attributes, FileSystem};
+use crate::gate::real_spelling;
 
-pub fn attributes(metadata: &Metadata) -> Attributes {
-    Attributes {
-        mode: metadata.mode() & 0o7777,
-        owner: Some((metadata.uid(), metadata.gid())),
-    }
-}
+/// The file system of Linux or macOS.
+pub struct Native;
 
-pub fn set_attributes(file: &File, attributes: Attributes) -> io::Result<()> {
-    if let Some((user, group)) = attributes.owner {
-        // Only root can give a file away. An edit of another user's file is made in place, and never comes here.
-        let _ = fchown(file, Some(user), Some(group));
+impl FileSystem for Native {
+    fn attributes(metadata: &Metadata) -> Attributes {
+        Attributes {
+            mode: metadata.mode() & 0o7777,
+            owner: Some((metadata.uid(), metadata.gid())),
+        }
     }
-    match file.set_permissions(Permissions::from_mode(attributes.mode)) {
+
+    fn set_attributes(file: &File, attributes: Attributes) -> io::Result<()> {
+        // Only root can give a file away. An edit of another user's file is made in place, and
+        // never comes here.
+        if let Some((user, group)) = attributes.owner
+            && let Err(error) = fchown(file, Some(user), Some(group))
+        {
+            tracing::debug!("cannot set a file's owner: {error}");
+        }
         // Some file systems, such as FAT, have no modes.
-        Err(error)
-            if matches!(
-                error.kind(),
-                io::ErrorKind::Unsupported | io::ErrorKind::PermissionDenied
-            ) =>
-        {
-            Ok(())
+        ignoring(
+            &[ErrorKind::Unsupported, ErrorKind::PermissionDenied],
+            file.set_permissions(Permissions::from_mode(attributes.mode)),
+        )
+    }
+
+    fn copy_extended_attributes(from: &File, to: &File) {
+        let mut names = vec![0; 4096];
+        let length = flistxattr(from, &mut names[..]).unwrap_or(0);
+        let names = names[..length].split(|byte| *byte == 0);
+        for name in names.filter(|name| !name.is_empty()) {
+            let mut value = vec![0; 64 * 1024];
+            let copied = fgetxattr(from, name, &mut value[..])
+                .and_then(|size| fsetxattr(to, name, &value[..size], XattrFlags::empty()));
+            if let Err(error) = copied {
+                tracing::debug!("cannot copy an extended attribute: {error}");
+            }
         }
-        other => other,
     }
-}
 
-/// Keeps a file's content private until its mode has been set.
-pub fn start_private(options: &mut OpenOptions) {
-    options.mode(0o600);
-}
-
-/// Whether a new file renamed over this one could be the same in all but content.
-pub fn is_replaceable(metadata: &Metadata) -> bool {
-    let in_group = |group: u32| {
-        getegid().as_raw() == group
-            || getgroups().is_ok_and(|all| all.iter().any(|own| own.as_raw() == group))
-    };
-    metadata.nlink() == 1
-        && (geteuid().is_root()
-            || (metadata.uid() == geteuid().as_raw() && in_group(metadata.gid())))
-}
-
-/// Carries over access lists, labels and tags, as far as this user may set them.
-pub fn copy_extended_attributes(from: &File, to: &File) {
-    let mut names = vec![0; 4096];
-    let length = flistxattr(from, &mut names[..]).unwrap_or(0);
-    for name in names[..length]
-        .split(|byte| *byte == 0)
-        .filter(|name| !name.is_empty())
-    {
-        let mut value = vec![0; 64 * 1024];
-        let _ = fgetxattr(from, name, &mut value[..])
-            .and_then(|size| fsetxattr(to, name, &value[..size], XattrFlags::empty()));
+    fn create_as_private(options: &mut OpenOptions) {
+        options.mode(0o600);
     }
-}
 
-pub fn make_link(folder: &Dir, name: &Path, target: &Path) -> io::Result<()> {
-    folder.symlink_contents(target, name)
-}
+    fn is_replaceable(metadata: &Metadata) -> bool {
+        let user = geteuid();
+        let can_keep_owner =
+            user.is_root() || (metadata.uid() == user.as_raw() && is_in_group(metadata.gid()));
+        metadata.nlink() == 1 && can_keep_owner
+    }
 
-pub fn sync_folder(folder: &Dir) -> io::Result<()> {
-    match folder.open(".").and_then(|handle| handle.sync_all()) {
+    fn check_writable(folder: &Dir, name: &Path) -> io::Result<()> {
+        Ok(accessat(folder, name, Access::WRITE_OK, AtFlags::empty())?)
+    }
+
+    fn make_link(folder: &Dir, name: &Path, target: &Path) -> io::Result<()> {
+        folder.symlink_contents(target, name)
+    }
+
+    fn sync_folder(folder: &Dir) -> io::Result<()> {
         // Network file systems may not sync folders, and a folder may be writable but not readable.
-        Err(error)
-            if matches!(
-                error.kind(),
-                io::ErrorKind::InvalidInput
-                    | io::ErrorKind::Unsupported
-                    | io::ErrorKind::PermissionDenied
-            ) =>
-        {
-            Ok(())
+        ignoring(
+            &[
+                ErrorKind::InvalidInput,
+                ErrorKind::Unsupported,
+                ErrorKind::PermissionDenied,
+            ],
+            folder.open(".").and_then(|handle| handle.sync_all()),
+        )
+    }
+
+    /// macOS finds a name in any letter case and Unicode form, so there a path is judged as the
+    /// disk spells it.
+    fn normalize_spelling(path: PathBuf) -> io::Result<PathBuf> {
+        if !cfg!(target_os = "macos") {
+            return Ok(path);
         }
+        Ok(match (path.parent(), path.file_name()) {
+            // Rules fold ASCII themselves, and a move may be meant to change only a name's case.
+            (Some(parent), Some(name)) if path.is_symlink() || name.is_ascii() => {
+                real_spelling(parent).join(name)
+            }
+            _ => real_spelling(&path),
+        })
+    }
+
+    #[cfg(target_os = "linux")]
+    fn open_folder_directly(real: &Path) -> Option<Dir> {
+        use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let folder = openat2(CWD, real, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS).ok()?;
+        Some(folder.into())
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn open_folder_directly(_: &Path) -> Option<Dir> {
+        None
+    }
+
+    /// No lock keeps a file from being opened or renamed here.
+    fn retry_while_locked<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+        attempt()
+    }
+}
+
+fn is_in_group(group: u32) -> bool {
+    getegid().as_raw() == group
+        || getgroups().is_ok_and(|all| all.iter().any(|own| own.as_raw() == group))
+}
+
+fn ignoring(harmless: &[ErrorKind], result: io::Result<()>) -> io::Result<()> {
+    match result {
+        Err(error) if harmless.contains(&error.kind()) => Ok(()),
         other => other,
     }
-}
-
-/// macOS finds a name in any letter case and Unicode form, so there a path is judged as the disk spells it.
-pub fn settle_spelling(path: PathBuf) -> io::Result<PathBuf> {
-    if !cfg!(target_os = "macos") {
-        return Ok(path);
-    }
-    Ok(match (path.parent(), path.file_name()) {
-        // Rules fold ASCII themselves, and a move may be meant to change only a name's case.
-        (Some(parent), Some(name)) if path.is_symlink() || name.is_ascii() => {
-            crate::gate::real_spelling(parent).join(name)
-        }
-        _ => crate::gate::real_spelling(&path),
-    })
-}
-
-pub fn check_writable(folder: &Dir, name: &Path) -> io::Result<()> {
-    Ok(accessat(folder, name, Access::WRITE_OK, AtFlags::empty())?)
-}
-
-#[cfg(target_os = "linux")]
-pub fn open_folder_without_links(real: &Path) -> io::Result<Dir> {
-    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
-    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-    Ok(openat2(CWD, real, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)?.into())
-}
-
-/// No lock keeps a file from being opened or renamed here.
-pub fn despite_locks<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
-    attempt()
 }

@@ -1,12 +1,13 @@
 //! The names in a tree, with ignore files honoured and denied paths left out.
 //!
-//! The walk goes by ordinary paths, so it yields names only: whatever is shown is opened through `handles`.
+//! The walk goes by ordinary paths, which could be swapped for links meanwhile. So it yields names
+//! only, and whatever is shown is then opened through `handles`.
 
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::time::Instant;
 
-use ignore::overrides::OverrideBuilder;
-use ignore::{WalkBuilder, WalkState};
+use ignore::overrides::{Override, OverrideBuilder};
+use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
 
 use crate::failure::{Result, failure};
@@ -14,6 +15,7 @@ use crate::gate::Scope;
 
 const ENTRY_LIMIT: usize = 1_000_000;
 
+/// Which entries of a tree to visit, and when to give up.
 pub struct Walk<'a> {
     pub scope: &'a Scope,
     pub depth: Option<usize>,
@@ -22,6 +24,16 @@ pub struct Walk<'a> {
     pub deadline: Instant,
 }
 
+/// What a walk found.
+#[derive(Default)]
+pub struct WalkResult {
+    /// In path order, without the root.
+    pub entries: Vec<WalkEntry>,
+    /// A limit ended the walk early.
+    pub is_cut: bool,
+}
+
+/// A file, folder or link that a walk found.
 pub struct WalkEntry {
     pub path: PathBuf,
     pub depth: usize,
@@ -29,8 +41,7 @@ pub struct WalkEntry {
 }
 
 impl Walk<'_> {
-    /// What is below `root`, in path order, and whether a limit ended the walk early.
-    pub(super) fn run(&self, root: &Path) -> Result<(Vec<WalkEntry>, bool)> {
+    pub(super) fn run(&self, root: &Path) -> Result<WalkResult> {
         let mut builder = WalkBuilder::new(root);
         builder
             .standard_filters(!self.include_ignored)
@@ -38,62 +49,66 @@ impl Walk<'_> {
             .require_git(false)
             .max_depth(self.depth);
         if let Some(glob) = self.glob {
-            let overrides = OverrideBuilder::new(root)
-                .add(glob)
-                .and_then(|builder| builder.build());
-            builder.overrides(overrides.map_err(|error| {
-                failure!(
-                    InvalidArgument,
-                    "{error}. A glob looks like *.rs or src/**/*.ts."
-                )
-            })?);
+            builder.overrides(compile_glob(root, glob)?);
         }
-        let found = Mutex::new((Vec::new(), false));
+
+        let found = Mutex::new(WalkResult::default());
         builder.build_parallel().run(|| {
-            Box::new(|entry| {
-                let Some(entry) = entry.ok().filter(|entry| entry.depth() > 0) else {
-                    return WalkState::Continue;
-                };
-                if (entry.file_name() == ".git" && !self.include_ignored)
-                    || self.scope.refuse_denied(entry.path()).is_err()
-                {
-                    return WalkState::Skip;
-                }
-                let (depth, is_file) = (
-                    entry.depth(),
-                    entry.file_type().is_some_and(|kind| kind.is_file()),
-                );
-                let is_late = Instant::now() > self.deadline;
-                let (entries, is_cut) = &mut *found.lock();
-                entries.push(WalkEntry {
-                    path: entry.into_path(),
-                    depth,
-                    is_file,
-                });
-                *is_cut |= is_late || entries.len() >= ENTRY_LIMIT;
-                if *is_cut {
-                    WalkState::Quit
-                } else {
-                    WalkState::Continue
-                }
+            Box::new(|entry| match entry {
+                Ok(entry) if entry.depth() > 0 => self.visit(entry, &found),
+                _ => WalkState::Continue,
             })
         });
-        let (mut entries, is_cut) = found.into_inner();
-        // As comparing by components would, but much faster: a separator sorts before any other byte.
-        let key = |entry: &WalkEntry| -> Vec<u8> {
-            let below = &entry.path.as_os_str().as_encoded_bytes()[root.as_os_str().len()..];
-            below
-                .iter()
-                .map(|byte| {
-                    if *byte == std::path::MAIN_SEPARATOR as u8 {
-                        0
-                    } else {
-                        *byte
-                    }
-                })
-                .collect()
-        };
-        entries.sort_by_cached_key(key);
-        Ok((entries, is_cut))
+        let mut found = found.into_inner();
+        found
+            .entries
+            .sort_by_cached_key(|entry| sort_key(root, &entry.path));
+        Ok(found)
     }
+
+    fn visit(&self, entry: DirEntry, found: &Mutex<WalkResult>) -> WalkState {
+        let is_ignored = entry.file_name() == ".git" && !self.include_ignored;
+        if is_ignored || self.scope.refuse_denied(entry.path()).is_err() {
+            return WalkState::Skip;
+        }
+        let entry = WalkEntry {
+            depth: entry.depth(),
+            is_file: entry.file_type().is_some_and(|kind| kind.is_file()),
+            path: entry.into_path(),
+        };
+        let is_late = Instant::now() > self.deadline;
+
+        let mut found = found.lock();
+        found.entries.push(entry);
+        if is_late || found.entries.len() >= ENTRY_LIMIT {
+            found.is_cut = true;
+        }
+        if found.is_cut {
+            WalkState::Quit
+        } else {
+            WalkState::Continue
+        }
+    }
+}
+
+fn compile_glob(root: &Path, glob: &str) -> Result<Override> {
+    let mut builder = OverrideBuilder::new(root);
+    let compiled = builder.add(glob).and_then(|builder| builder.build());
+    compiled.map_err(|error| {
+        failure!(
+            InvalidArgument,
+            "{error}. A glob looks like *.rs or src/**/*.ts."
+        )
+    })
+}
+
+/// Sorts as comparing by components would, but much faster: a separator is put before any byte.
+fn sort_key(root: &Path, path: &Path) -> Vec<u8> {
+    let mut key = path.as_os_str().as_encoded_bytes()[root.as_os_str().len()..].to_vec();
+    for byte in &mut key {
+        if *byte == MAIN_SEPARATOR as u8 {
+            *byte = 0;
+        }
+    }
+    key
 }

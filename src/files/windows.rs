@@ -1,119 +1,132 @@
-//! Attributes and spellings on Windows.
+//! Attributes, spellings and locked files on Windows.
 
 use std::fs::File;
 use std::io;
 use std::path::{Component, Path, PathBuf, Prefix};
+use std::time::Duration;
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 
-use super::node::Attributes;
+use super::file_system::{Attributes, FileSystem};
+use crate::config::plain_spelling;
+use crate::gate::real_spelling;
 
-pub fn attributes(metadata: &Metadata) -> Attributes {
-    Attributes {
-        mode: if metadata.permissions().readonly() {
-            0o444
-        } else {
-            0o666
-        },
-        owner: None,
+/// `ERROR_ACCESS_DENIED`, `ERROR_SHARING_VIOLATION` and `ERROR_LOCK_VIOLATION`.
+const LOCK_ERRORS: [i32; 3] = [5, 32, 33];
+const RETRY_PAUSES_MS: [u64; 7] = [10, 20, 50, 100, 200, 400, 800];
+
+/// The file system of Windows.
+pub struct Native;
+
+impl FileSystem for Native {
+    /// The read-only flag is kept as a Unix mode.
+    fn attributes(metadata: &Metadata) -> Attributes {
+        let is_read_only = metadata.permissions().readonly();
+        Attributes {
+            mode: if is_read_only { 0o444 } else { 0o666 },
+            owner: None,
+        }
+    }
+
+    fn set_attributes(file: &File, attributes: Attributes) -> io::Result<()> {
+        let metadata = file.metadata()?;
+        let is_writable = attributes.mode & 0o200 != 0;
+        if metadata.is_dir() || is_writable {
+            return Ok(());
+        }
+        let mut permissions = metadata.permissions();
+        permissions.set_readonly(true);
+        file.set_permissions(permissions)
+    }
+
+    /// Nothing to carry over, since files are edited in place.
+    fn copy_extended_attributes(_: &File, _: &File) {}
+
+    /// A new file takes its folder's access list.
+    fn create_as_private(_: &mut OpenOptions) {}
+
+    /// A new file would lose this one's access list and streams, so every edit is made in place.
+    fn is_replaceable(_: &Metadata) -> bool {
+        false
+    }
+
+    fn check_writable(folder: &Dir, name: &Path) -> io::Result<()> {
+        let metadata = folder.symlink_metadata(name)?;
+        if metadata.is_file() && metadata.permissions().readonly() {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        Ok(())
+    }
+
+    fn make_link(folder: &Dir, name: &Path, target: &Path) -> io::Result<()> {
+        folder.symlink(target, name)
+    }
+
+    /// NTFS journals its own folder entries, and has no call to flush them.
+    fn sync_folder(_: &Dir) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Expands short names, such as `PROGRA~1`.
+    fn normalize_spelling(path: PathBuf) -> io::Result<PathBuf> {
+        let path = plain_spelling(path);
+        if !path.is_absolute() || !path.components().all(is_ordinary) {
+            let cause = "it is a network path, lacks the slash after its drive, names a stream or \
+                         a device such as NUL, or has a name that ends with a dot or a space";
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));
+        }
+        Ok(match (path.parent(), path.file_name()) {
+            (Some(parent), Some(name))
+                if path.is_symlink() || !name.to_string_lossy().contains('~') =>
+            {
+                real_spelling(parent).join(name)
+            }
+            _ => real_spelling(&path),
+        })
+    }
+
+    fn open_folder_directly(_: &Path) -> Option<Dir> {
+        None
+    }
+
+    /// Virus scanners and indexers hold a file for a moment after it changes.
+    fn retry_while_locked<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+        for pause in RETRY_PAUSES_MS {
+            match attempt() {
+                Err(error) if is_locked(&error) => std::thread::sleep(Duration::from_millis(pause)),
+                other => return other,
+            }
+        }
+        attempt()
     }
 }
 
-pub fn set_attributes(file: &File, attributes: Attributes) -> io::Result<()> {
-    let metadata = file.metadata()?;
-    if metadata.is_dir() || attributes.mode & 0o200 != 0 {
-        return Ok(());
-    }
-    let mut permissions = metadata.permissions();
-    permissions.set_readonly(true);
-    file.set_permissions(permissions)
+fn is_locked(error: &io::Error) -> bool {
+    error
+        .raw_os_error()
+        .is_some_and(|code| LOCK_ERRORS.contains(&code))
 }
 
-/// A new file takes its folder's access list.
-pub fn start_private(_: &mut OpenOptions) {}
-
-/// A new file would lose this one's access list and streams, so every edit is made in place.
-pub fn is_replaceable(_: &Metadata) -> bool {
-    false
-}
-
-/// Nothing to carry over, since files are edited in place.
-pub fn copy_extended_attributes(_: &File, _: &File) {}
-
-pub fn make_link(folder: &Dir, name: &Path, target: &Path) -> io::Result<()> {
-    folder.symlink(target, name)
-}
-
-/// NTFS journals its own folder entries, and has no call to flush them.
-pub fn sync_folder(_: &Dir) -> io::Result<()> {
-    Ok(())
-}
-
-/// Refuses the spellings under which a file could slip past a rule, and expands short names.
-pub fn settle_spelling(path: PathBuf) -> io::Result<PathBuf> {
-    let path = crate::config::plain_spelling(path);
-    let is_plain = |component: Component<'_>| match component {
+/// Whether Windows takes this part of a path to mean just what it says.
+fn is_ordinary(component: Component<'_>) -> bool {
+    match component {
         Component::Prefix(prefix) => matches!(prefix.kind(), Prefix::Disk(_)),
         Component::Normal(name) => name.to_str().is_some_and(|name| {
             !name.contains(':') && !name.ends_with(['.', ' ']) && !is_device(name)
         }),
         _ => true,
-    };
-    if !path.is_absolute() || !path.components().all(is_plain) {
-        let cause = "it is a network path, lacks the slash after its drive, names a stream or a device such as NUL, or \
-                     has a name that ends with a dot or a space";
-        return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));
     }
-    Ok(match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name))
-            if path.is_symlink() || !name.to_string_lossy().contains('~') =>
-        {
-            crate::gate::real_spelling(parent).join(name)
-        }
-        _ => crate::gate::real_spelling(&path),
-    })
 }
 
-/// Virus scanners and indexers hold a file for a moment after it changes.
-pub fn despite_locks<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
-    const DENIED_OR_LOCKED: [i32; 3] = [5, 32, 33];
-    for pause in [10, 20, 50, 100, 200, 400, 800] {
-        match attempt() {
-            Err(error)
-                if error
-                    .raw_os_error()
-                    .is_some_and(|code| DENIED_OR_LOCKED.contains(&code)) =>
-            {
-                std::thread::sleep(std::time::Duration::from_millis(pause));
-            }
-            other => return other,
-        }
-    }
-    attempt()
-}
-
-/// With any extension too.
+/// A device's name means the device with any extension too.
 fn is_device(name: &str) -> bool {
-    let stem = name
-        .split('.')
-        .next()
-        .unwrap_or(name)
-        .trim_end()
-        .to_ascii_uppercase();
+    let stem = name.split('.').next().unwrap_or(name);
+    let stem = stem.trim_end().to_ascii_uppercase();
     let port = stem
         .strip_prefix("COM")
         .or(stem.strip_prefix("LPT"))
         .and_then(|number| number.parse::<char>().ok());
     port.is_some_and(|number| "123456789¹²³".contains(number))
         || ["CON", "PRN", "AUX", "NUL", "CONIN$", "CONOUT$"].contains(&stem.as_str())
-}
-
-pub fn check_writable(folder: &Dir, name: &Path) -> io::Result<()> {
-    let metadata = folder.symlink_metadata(name)?;
-    if metadata.is_file() && metadata.permissions().readonly() {
-        Err(io::ErrorKind::PermissionDenied.into())
-    } else {
-        Ok(())
-    }
 }

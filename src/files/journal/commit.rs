@@ -5,67 +5,72 @@ use std::io;
 use std::path::PathBuf;
 
 use super::record::{ChangeRecord, Phase};
-use super::swap::{Checkpoint, Swap};
+use super::swap::{Checkpoint, Swap, proceed};
 use crate::failure::{IoContext, Result};
-use crate::files::node::Source;
+use crate::files::source::Source;
 
-/// All of the change, or none of it.
+/// Makes all of the change, or none of it.
 pub fn commit(
     record: &mut ChangeRecord,
     sources: &HashMap<PathBuf, Source>,
     checkpoint: Checkpoint<'_>,
 ) -> Result<()> {
-    if let Err(failure) = advance(record, sources, checkpoint) {
-        let state = match roll_back(record, &|| Ok(())) {
-            Ok(left) if left.is_empty() => "Nothing was changed.".to_owned(),
-            Ok(left) => format!("The change was taken back, but {}.", left.join("; ")),
-            Err(error) => {
-                format!(
-                    "The change could not be taken back ({error}); Longarm tries again before the next one."
-                )
-            }
+    if let Err(failure) = make_change(record, sources, checkpoint) {
+        let outcome = match roll_back(record, &proceed) {
+            Ok(left_alone) if left_alone.is_empty() => "Nothing was changed.".to_owned(),
+            Ok(left_alone) => format!("The change was taken back, but {}.", left_alone.join("; ")),
+            Err(error) => format!(
+                "The change could not be taken back ({error}); Longarm tries again before the \
+                 next one."
+            ),
         };
-        return Err(failure.followed_by(&state));
+        return Err(failure.followed_by(&outcome));
     }
     // The change is made. What cannot be cleared now is cleared before the next one.
-    let _ = checkpoint().and_then(|()| clear(record));
+    if let Err(error) = checkpoint().and_then(|()| clear(record)) {
+        let id = record.header.id;
+        tracing::debug!("cannot clear the temporary files of change {id}: {error}");
+    }
     Ok(())
 }
 
-/// Finishes or takes back a change that was cut off, and gives what had to be left alone.
+/// Finishes or takes back a change that was cut off. Gives a notice for each path left alone.
 pub fn recover(record: &mut ChangeRecord, checkpoint: Checkpoint<'_>) -> io::Result<Vec<String>> {
-    match record.phase {
-        Phase::Staging | Phase::Swapping => roll_back(record, checkpoint),
-        Phase::Clearing | Phase::Done => clear(record).map(|()| Vec::new()),
+    if record.phase.is_made() {
+        clear(record)?;
+        return Ok(Vec::new());
     }
+    roll_back(record, checkpoint)
 }
 
-fn advance(
+fn make_change(
     record: &mut ChangeRecord,
     sources: &HashMap<PathBuf, Source>,
     checkpoint: Checkpoint<'_>,
 ) -> Result<()> {
-    let enter = |record: &mut ChangeRecord, phase| {
-        checkpoint()
-            .and_then(|()| record.enter(phase))
-            .context("update", &record.file())
-    };
     for swap in Swap::all_of(record) {
         swap.stage(sources, checkpoint)
             .context("write", swap.path)?;
     }
-    enter(record, Phase::Swapping)?;
+    enter(record, Phase::Swapping, checkpoint)?;
+
     let mut swaps = Swap::all_of(record);
     for swap in &swaps {
         swap.exchange(checkpoint).context("change", swap.path)?;
     }
     swaps.dedup_by_key(|swap| swap.path.parent());
     for swap in swaps {
-        swap.sync().context("sync", swap.path)?;
+        swap.sync_parent().context("sync", swap.path)?;
     }
-    enter(record, Phase::Clearing)
+    enter(record, Phase::Clearing, checkpoint)
 }
 
+fn enter(record: &mut ChangeRecord, phase: Phase, checkpoint: Checkpoint<'_>) -> Result<()> {
+    let entered = checkpoint().and_then(|()| record.enter(phase));
+    entered.context("update", &record.file())
+}
+
+/// Goes back through the phases, and deletes the record. Gives a notice for each path left alone.
 fn roll_back(record: &mut ChangeRecord, checkpoint: Checkpoint<'_>) -> io::Result<Vec<String>> {
     let mut left_alone = Vec::new();
     if record.phase == Phase::Clearing {
@@ -86,9 +91,11 @@ fn roll_back(record: &mut ChangeRecord, checkpoint: Checkpoint<'_>) -> io::Resul
 }
 
 fn clear(record: &mut ChangeRecord) -> io::Result<()> {
-    Swap::all_of(record)
-        .iter()
-        .map(Swap::clear)
-        .fold(Ok(()), io::Result::and)?;
+    // One that fails does not keep the others from being cleared.
+    let mut outcome = Ok(());
+    for swap in Swap::all_of(record) {
+        outcome = outcome.and(swap.clear());
+    }
+    outcome?;
     record.enter(Phase::Done)
 }

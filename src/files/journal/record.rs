@@ -1,6 +1,7 @@
-//! One change on disk: a header line, a line of steps, then the old content of each file in the steps' order.
+//! One change on disk.
 //!
-//! The file's extension says how far the commit got.
+//! A record is a header line, a line of steps, and then the old content of each file in the steps'
+//! order. Its name is the change's id, and its extension says how far the commit got.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -11,11 +12,18 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::ChangeId;
 use crate::config::store::{self, Stored};
 use crate::failure::{IoContext, Result, fail};
-use crate::files::node::{Node, Source, Step, StoredPath};
+use crate::files::node::{Node, Step, StoredPath};
+use crate::files::source::Source;
+use crate::id::numeric_id;
 
+numeric_id! {
+    /// Numbers a change to files, across chats and restarts.
+    ChangeId
+}
+
+/// The first line of a record: who made the change, and what it was.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Header {
     pub id: ChangeId,
@@ -35,6 +43,7 @@ impl Stored for Header {
     const VERSION: u32 = 1;
 }
 
+/// How far a commit has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     /// New content is being put beside its targets.
@@ -46,6 +55,7 @@ pub enum Phase {
     Done,
 }
 
+/// A change that is recorded on disk.
 pub struct ChangeRecord {
     pub header: Header,
     pub steps: BTreeMap<PathBuf, Step>,
@@ -53,14 +63,30 @@ pub struct ChangeRecord {
     folder: PathBuf,
 }
 
+/// A record that has been read back.
+pub struct SavedChange {
+    pub record: ChangeRecord,
+    /// What each file held before the change.
+    pub old_content: BTreeMap<PathBuf, Source>,
+}
+
 impl Phase {
     pub const ALL: [Self; 4] = [Self::Staging, Self::Swapping, Self::Clearing, Self::Done];
 
+    /// Where the record of change `id` is while in this phase.
     pub fn file(self, folder: &Path, id: ChangeId) -> PathBuf {
-        folder.join(format!(
-            "{id}.{}",
-            ["staging", "swapping", "clearing", "done"][self as usize]
-        ))
+        let extension = match self {
+            Self::Staging => "staging",
+            Self::Swapping => "swapping",
+            Self::Clearing => "clearing",
+            Self::Done => "done",
+        };
+        folder.join(format!("{id}.{extension}"))
+    }
+
+    /// Whether the change has taken effect, so that recovery would finish it and not take it back.
+    pub fn is_made(self) -> bool {
+        matches!(self, Self::Clearing | Self::Done)
     }
 }
 
@@ -73,67 +99,64 @@ impl ChangeRecord {
             phase: Phase::Staging,
             folder: folder.to_owned(),
         };
-        // The error that matters is the first; a leftover record has staged nothing, and goes at the next start.
-        record.write().inspect_err(|_| drop(record.delete()))?;
+        if let Err(failure) = record.write() {
+            // A record that is left over has staged nothing, and goes at the next start.
+            if let Err(error) = record.delete() {
+                tracing::debug!("cannot delete an unfinished undo record: {error}");
+            }
+            return Err(failure);
+        }
         Ok(record)
     }
 
     pub fn read_header(file: &Path) -> io::Result<Header> {
-        store::decode(&read_line(&mut BufReader::new(File::open(file)?))?)
+        let mut reader = BufReader::new(File::open(file)?);
+        store::decode(&read_line(&mut reader)?)
     }
 
-    /// The record, and where to find each file's old content.
-    pub fn open(
-        folder: &Path,
-        id: ChangeId,
-        phase: Phase,
-    ) -> io::Result<(Self, BTreeMap<PathBuf, Source>)> {
+    pub fn open(folder: &Path, id: ChangeId, phase: Phase) -> io::Result<SavedChange> {
         let mut reader = BufReader::new(File::open(phase.file(folder, id))?);
         let header = store::decode(&read_line(&mut reader)?)?;
-        let steps: Vec<(StoredPath, Step)> = serde_json::from_slice(&read_line(&mut reader)?)?;
+        let stored: Vec<(StoredPath, Step)> = serde_json::from_slice(&read_line(&mut reader)?)?;
         let mut offset = reader.stream_position()?;
-        let (file, mut originals) = (Arc::new(reader.into_inner()), BTreeMap::new());
-        for (path, step) in &steps {
+        let file = Arc::new(reader.into_inner());
+
+        let mut steps = BTreeMap::new();
+        let mut old_content = BTreeMap::new();
+        for (path, step) in stored {
+            let path = path.path().to_owned();
             if let Node::File { size, .. } = step.before {
-                originals.insert(
-                    path.path().to_owned(),
-                    Source::Slice {
-                        file: file.clone(),
-                        offset,
-                        size,
-                    },
-                );
+                let file = file.clone();
+                old_content.insert(path.clone(), Source::Slice { file, offset, size });
                 offset += size;
             }
+            steps.insert(path, step);
         }
-        let steps = steps
-            .into_iter()
-            .map(|(path, step)| (path.path().to_owned(), step))
-            .collect();
-        Ok((
-            Self {
-                header,
-                steps,
-                phase,
-                folder: folder.to_owned(),
-            },
-            originals,
-        ))
+        let record = Self {
+            header,
+            steps,
+            phase,
+            folder: folder.to_owned(),
+        };
+        Ok(SavedChange {
+            record,
+            old_content,
+        })
     }
 
     pub fn file(&self) -> PathBuf {
         self.phase.file(&self.folder, self.header.id)
     }
 
+    /// Moves on to `phase`, or back to it, by renaming the record.
     pub fn enter(&mut self, phase: Phase) -> io::Result<()> {
         fs::rename(self.file(), phase.file(&self.folder, self.header.id))?;
         self.phase = phase;
-        // Clearing twice does no harm, so only the last step need not survive a power cut.
+        // Clearing twice does no harm, so the last rename need not survive a power cut.
         if phase == Phase::Done {
-            Ok(())
-        } else {
-            store::sync_folder(&self.folder)
+            return Ok(());
         }
+        store::sync_folder(&self.folder)
     }
 
     pub fn delete(&self) -> io::Result<()> {
@@ -141,8 +164,8 @@ impl ChangeRecord {
     }
 
     fn write(&self) -> Result<()> {
+        const VERB: &str = "write the undo journal";
         let path = self.file();
-        let journal = |result: io::Result<()>| result.context("write the undo journal", &path);
         let file = store::private_file()
             .write(true)
             .create(true)
@@ -150,22 +173,35 @@ impl ChangeRecord {
             .open(&path)
             .context("create", &path)?;
         let mut writer = BufWriter::new(&file);
+        self.write_header_and_steps(&mut writer)
+            .context(VERB, &path)?;
+        self.write_old_content(&mut writer)?;
+        writer.flush().context(VERB, &path)?;
+        file.sync_all().context(VERB, &path)?;
+        // A move takes its source away while staging, so the record must be findable by then.
+        if self.steps.values().any(|step| step.after.is_moved()) {
+            store::sync_folder(&self.folder).context(VERB, &path)?;
+        }
+        Ok(())
+    }
+
+    fn write_header_and_steps(&self, writer: &mut impl Write) -> io::Result<()> {
         let steps: Vec<(StoredPath, &Step)> = self
             .steps
             .iter()
             .map(|(path, step)| (path.as_path().into(), step))
             .collect();
-        journal(store::encode(&self.header).and_then(|line| writer.write_all(&line)))?;
-        journal(
-            serde_json::to_writer(&mut writer, &steps)
-                .map_err(io::Error::from)
-                .and_then(|()| writer.write_all(b"\n")),
-        )?;
+        writer.write_all(&store::encode(&self.header)?)?;
+        serde_json::to_writer(&mut *writer, &steps)?;
+        writer.write_all(b"\n")
+    }
+
+    fn write_old_content(&self, writer: &mut impl Write) -> Result<()> {
         for (real, step) in self.steps.iter().filter(|(_, step)| step.before.is_file()) {
             let saved = Source::Path(real.clone())
-                .copy_to(&mut writer, None)
+                .copy_to(&mut *writer)
                 .context("keep the old content of", real)?;
-            if !saved.holds_the_same(&step.before) {
+            if !step.before.is_file_with(&saved) {
                 fail!(
                     Conflict,
                     "another program has just changed {}, so nothing was done. Read it again.",
@@ -173,17 +209,7 @@ impl ChangeRecord {
                 );
             }
         }
-        journal(writer.flush().and_then(|()| file.sync_all()))?;
-        // A move takes its source away while staging, so the record must be findable by then.
-        let has_move = self
-            .steps
-            .values()
-            .any(|step| matches!(step.after, Node::Moved { .. }));
-        journal(if has_move {
-            store::sync_folder(&self.folder)
-        } else {
-            Ok(())
-        })
+        Ok(())
     }
 }
 

@@ -1,18 +1,20 @@
 //! Finding a block of lines in a file, from an exact match down to a loose one.
 //!
-//! Each strictness has an index, built when first needed, so that many chunks cost no more than one pass.
+//! Each strictness has an index, built when first needed, so that many chunks cost no more than one
+//! pass over the file. Lines are numbered from 0 here.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::hash::{BuildHasher, RandomState};
 
-use crate::files::nearest::plain_form;
+use crate::files::nearest::ascii_equivalent;
 
 /// Other matches are counted up to this many.
 pub const COUNTED_MATCHES: usize = 20;
 /// An odd multiplier for the rolling hash over lines.
 const BASE: u64 = 0x9e37_79b9_7f4a_7c15;
 
+/// What a comparison of two lines ignores. Each ignores all that those before it do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strictness {
     Exact,
@@ -21,28 +23,32 @@ pub enum Strictness {
     Punctuation,
 }
 
+/// Where a block of lines starts in a file, and how well it matched.
 pub struct Found {
     pub line: usize,
     pub strictness: Strictness,
-    /// How many later places match as well.
+    /// How many later matches there are.
     pub others: usize,
 }
 
+/// Searches the lines of one file.
 pub struct Finder<'a> {
     lines: &'a [&'a str],
     hasher: RandomState,
+    /// One for each [`Strictness`].
     indexes: [OnceCell<Index>; 4],
     /// Each line without its indentation, and its number, sorted.
     alphabetical: OnceCell<Vec<(&'a str, usize)>>,
 }
 
-/// A hash table of line numbers, in two flat lists, so that building it is linear and allocates nothing for a line.
+/// A hash table of line numbers. It is two flat lists, so that building it is linear and allocates
+/// nothing for a line.
 struct Index {
     /// By bucket, and in order within each.
-    places: Vec<usize>,
-    /// Where each bucket starts in `places`, and where the last one ends.
+    line_numbers: Vec<usize>,
+    /// Where each bucket starts in `line_numbers`, and where the last one ends.
     buckets: Vec<usize>,
-    /// The rolling hash of all the lines before each.
+    /// For each line, and for the end of the file, the rolling hash of all the lines before it.
     prefixes: Vec<u64>,
 }
 
@@ -54,57 +60,27 @@ impl Strictness {
         Self::Punctuation,
     ];
 
-    fn reduce(self, line: &str) -> Cow<'_, str> {
+    /// `line` without what this strictness ignores.
+    fn normalize(self, line: &str) -> Cow<'_, str> {
         match self {
             Self::Exact => line.into(),
             Self::TrailingSpace => line.trim_end().into(),
-            Self::Punctuation if !line.is_ascii() => line.trim().chars().map(plain_form).collect(),
+            Self::Punctuation if !line.is_ascii() => {
+                line.trim().chars().map(ascii_equivalent).collect()
+            }
             Self::Indentation | Self::Punctuation => line.trim().into(),
         }
     }
 }
 
-impl Index {
-    fn new(hashes: &[u64]) -> Self {
-        let mut prefixes = Vec::with_capacity(hashes.len() + 1);
-        prefixes.push(0);
-        hashes
-            .iter()
-            .enumerate()
-            .for_each(|(line, hash)| prefixes.push(roll(prefixes[line], *hash)));
-        let mut index = Self {
-            places: vec![0; hashes.len()],
-            buckets: vec![0; hashes.len() / 4 + 2],
-            prefixes,
-        };
-        for hash in hashes {
-            let bucket = index.bucket_of(*hash);
-            index.buckets[bucket] += 1;
+impl Found {
+    pub fn exactly_at(line: usize) -> Self {
+        Self {
+            line,
+            strictness: Strictness::Exact,
+            others: 0,
         }
-        (1..index.buckets.len())
-            .for_each(|bucket| index.buckets[bucket] += index.buckets[bucket - 1]);
-        for (line, hash) in hashes.iter().enumerate().rev() {
-            let bucket = index.bucket_of(*hash);
-            index.buckets[bucket] -= 1;
-            index.places[index.buckets[bucket]] = line;
-        }
-        index
     }
-
-    fn bucket_of(&self, hash: u64) -> usize {
-        hash as usize % (self.buckets.len() - 1)
-    }
-
-    /// The lines at or after `from` that have this hash, among a few that only share its bucket.
-    fn lines_like(&self, hash: u64, from: usize) -> &[usize] {
-        let bucket = self.bucket_of(hash);
-        let lines = &self.places[self.buckets[bucket]..self.buckets[bucket + 1]];
-        &lines[lines.partition_point(|line| *line < from)..]
-    }
-}
-
-fn roll(rolled: u64, hash: u64) -> u64 {
-    rolled.wrapping_mul(BASE).wrapping_add(hash)
 }
 
 impl<'a> Finder<'a> {
@@ -120,11 +96,7 @@ impl<'a> Finder<'a> {
     /// The first match that starts at or after `from`, at the strictest level that has one.
     pub fn find(&self, block: &[&str], from: usize) -> Option<Found> {
         if block.is_empty() {
-            return Some(Found {
-                line: from,
-                strictness: Strictness::Exact,
-                others: 0,
-            });
+            return Some(Found::exactly_at(from));
         }
         Strictness::ALL.into_iter().find_map(|strictness| {
             let mut candidates = self.candidates(block, from, strictness);
@@ -139,11 +111,10 @@ impl<'a> Finder<'a> {
 
     /// The match that ends with the file's last line.
     pub fn find_at_end(&self, block: &[&str], from: usize) -> Option<Found> {
-        let line = self
-            .lines
-            .len()
-            .checked_sub(block.len())
-            .filter(|line| *line >= from)?;
+        let line = self.lines.len().checked_sub(block.len())?;
+        if line < from {
+            return None;
+        }
         let strictness = Strictness::ALL
             .into_iter()
             .find(|strictness| self.matches_at(block, line, *strictness))?;
@@ -157,61 +128,115 @@ impl<'a> Finder<'a> {
     /// The line at or after `from` that begins with `start`, if there is only one.
     pub fn only_line_beginning_with(&self, start: &str, from: usize) -> Option<usize> {
         let sorted = self.alphabetical.get_or_init(|| {
-            let mut sorted: Vec<_> = self
-                .lines
-                .iter()
-                .map(|line| line.trim_start())
-                .zip(0..)
-                .collect();
+            let unindented = self.lines.iter().map(|line| line.trim_start());
+            let mut sorted: Vec<_> = unindented.zip(0..).collect();
             sorted.sort_unstable();
             sorted
         });
         let start = start.trim();
-        let beginning = sorted[sorted.partition_point(|(line, _)| *line < start)..]
+        let first = sorted.partition_point(|(line, _)| *line < start);
+        let mut numbers = sorted[first..]
             .iter()
-            .take_while(|(line, _)| line.starts_with(start));
-        let mut lines = beginning
+            .take_while(|(line, _)| line.starts_with(start))
             .map(|(_, number)| *number)
             .filter(|number| *number >= from);
-        lines.next().filter(|_| lines.next().is_none())
+        let number = numbers.next()?;
+        numbers.next().is_none().then_some(number)
     }
 
     fn matches_at(&self, block: &[&str], line: usize, strictness: Strictness) -> bool {
-        block
-            .iter()
-            .zip(&self.lines[line..])
-            .all(|(wanted, found)| strictness.reduce(wanted) == strictness.reduce(found))
+        let mut pairs = block.iter().zip(&self.lines[line..]);
+        pairs.all(|(wanted, found)| strictness.normalize(wanted) == strictness.normalize(found))
     }
 
-    /// The starts, in order, at which the block's rolling hash is found. Only its rarest line's places are tried.
+    /// The starts, in order, at which the block's rolling hash is found.
     fn candidates(
         &self,
         block: &[&str],
         from: usize,
         strictness: Strictness,
     ) -> impl Iterator<Item = usize> {
-        let hash = |line: &&str| self.hasher.hash_one(strictness.reduce(line));
-        let hashes_of = |lines: &[&str]| -> Vec<u64> { lines.iter().map(hash).collect() };
-        let index =
-            self.indexes[strictness as usize].get_or_init(|| Index::new(&hashes_of(self.lines)));
-        let hashes = hashes_of(block);
-        let places = (0..)
-            .zip(&hashes)
-            .map(|(offset, hash)| (offset, index.lines_like(*hash, from + offset)));
-        let (offset, rarest) = places
+        let index = self.indexes[strictness as usize]
+            .get_or_init(|| Index::new(&self.hash_each(self.lines, strictness)));
+        let hashes = self.hash_each(block, strictness);
+
+        // Only the occurrences of the block's rarest line are tried.
+        let (offset, rarest) = hashes
+            .iter()
+            .enumerate()
+            .map(|(offset, hash)| (offset, index.lines_like(*hash, from + offset)))
             .min_by_key(|(_, lines)| lines.len())
             .unwrap_or_default();
-        let (wanted, length) = (hashes.iter().copied().fold(0, roll), block.len());
-        let shift = hashes
-            .iter()
-            .fold(1, |shift: u64, _| shift.wrapping_mul(BASE));
+
+        let wanted = hashes.iter().copied().fold(0, roll);
+        let length = block.len();
+        // What rolling over the block multiplies the hash of the lines before it by.
+        let shift = (0..length).fold(1, |shift: u64, _| shift.wrapping_mul(BASE));
+        let has_wanted_hash = move |start: &usize| {
+            let Some(through_block) = index.prefixes.get(start + length) else {
+                return false;
+            };
+            let before_block = index.prefixes[*start].wrapping_mul(shift);
+            through_block.wrapping_sub(before_block) == wanted
+        };
         rarest
             .iter()
             .map(move |line| line - offset)
-            .filter(move |start| {
-                index.prefixes.get(start + length).is_some_and(|end| {
-                    end.wrapping_sub(index.prefixes[*start].wrapping_mul(shift)) == wanted
-                })
-            })
+            .filter(has_wanted_hash)
     }
+
+    fn hash_each(&self, lines: &[&str], strictness: Strictness) -> Vec<u64> {
+        let hash = |line: &&str| self.hasher.hash_one(strictness.normalize(line));
+        lines.iter().map(hash).collect()
+    }
+}
+
+impl Index {
+    /// `hashes` has the hash of each line of the file.
+    fn new(hashes: &[u64]) -> Self {
+        let mut prefixes = Vec::with_capacity(hashes.len() + 1);
+        let mut rolled = 0;
+        prefixes.push(rolled);
+        for hash in hashes {
+            rolled = roll(rolled, *hash);
+            prefixes.push(rolled);
+        }
+        let mut index = Self {
+            line_numbers: vec![0; hashes.len()],
+            buckets: vec![0; hashes.len() / 4 + 2],
+            prefixes,
+        };
+
+        // A counting sort: size the buckets, find where each ends, then fill each from its end.
+        for hash in hashes {
+            let bucket = index.bucket_of(*hash);
+            index.buckets[bucket] += 1;
+        }
+        let mut total = 0;
+        for bucket in &mut index.buckets {
+            total += *bucket;
+            *bucket = total;
+        }
+        for (line, hash) in hashes.iter().enumerate().rev() {
+            let bucket = index.bucket_of(*hash);
+            index.buckets[bucket] -= 1;
+            index.line_numbers[index.buckets[bucket]] = line;
+        }
+        index
+    }
+
+    fn bucket_of(&self, hash: u64) -> usize {
+        hash as usize % (self.buckets.len() - 1)
+    }
+
+    /// The lines at or after `from` that have this hash, among a few that only share its bucket.
+    fn lines_like(&self, hash: u64, from: usize) -> &[usize] {
+        let bucket = self.bucket_of(hash);
+        let lines = &self.line_numbers[self.buckets[bucket]..self.buckets[bucket + 1]];
+        &lines[lines.partition_point(|line| *line < from)..]
+    }
+}
+
+fn roll(rolled: u64, hash: u64) -> u64 {
+    rolled.wrapping_mul(BASE).wrapping_add(hash)
 }

@@ -1,25 +1,33 @@
+//! Patches against files in memory.
+
 use std::path::Path;
 
 use proptest::prelude::*;
 
-use super::parse::{Operation, parse};
-use super::update;
+use super::{Operation, Patch, apply_chunks};
 use crate::failure::Result;
 use crate::files::document::Document;
 
-/// The file after `chunks`, and the remarks.
-fn apply(file: &str, chunks: &str) -> Result<(String, String)> {
-    let patch = format!("*** Begin Patch\n*** Update File: f\n{chunks}\n*** End Patch");
-    let sections = parse(&patch)?;
-    let Operation::Update { chunks, .. } = &sections[0].operation else {
+const DELETION: &str = "*** Begin Patch\n*** Delete File: a b\n*** End Patch";
+
+#[derive(Debug)]
+struct Applied {
+    file: String,
+    remarks: String,
+}
+
+fn apply(file: &str, chunks: &str) -> Result<Applied> {
+    let text = format!("*** Begin Patch\n*** Update File: f\n{chunks}\n*** End Patch");
+    let patch = Patch::parse(&text)?;
+    let Operation::Update { chunks, .. } = &patch.sections()[0].operation else {
         panic!("not an update")
     };
     let document = Document::decode(Path::new("f"), file.as_bytes())?;
-    let (edits, remarks) = update::edits(&document, chunks, Path::new("f"))?;
-    Ok((
-        String::from_utf8(document.splice(&edits)?).unwrap(),
-        remarks.concat(),
-    ))
+    let update = apply_chunks(&document, chunks, Path::new("f"))?;
+    Ok(Applied {
+        file: String::from_utf8(document.splice(&update.edits)?).unwrap(),
+        remarks: update.remarks.concat(),
+    })
 }
 
 #[test]
@@ -46,7 +54,7 @@ fn chunks_apply_where_the_format_says() {
         ("a\n", "+last\n@@\n-a\n+x", "x\nlast\n"),
     ] {
         assert_eq!(
-            apply(file, chunks).unwrap().0,
+            apply(file, chunks).unwrap().file,
             expected,
             "{chunks:?} on {file:?}"
         );
@@ -55,7 +63,8 @@ fn chunks_apply_where_the_format_says() {
 
 #[test]
 fn a_loose_or_repeated_match_is_reported() {
-    assert!(apply("y\n x\n x\n x\n", "-x").unwrap().1.ends_with(
+    let remarks = apply("y\n x\n x\n x\n", "-x").unwrap().remarks;
+    assert!(remarks.ends_with(
         "line 2 loosely, ignoring indentation; 2 other matches further on were left alone."
     ));
 }
@@ -63,38 +72,57 @@ fn a_loose_or_repeated_match_is_reported() {
 #[test]
 fn a_miss_shows_where_to_look() {
     let file = "first line\nsecond line\nthird line\n";
-    assert!(
-        apply(file, " second line\n-3rd")
-            .unwrap_err()
-            .message
-            .ends_with("2: second line\n3: third line")
-    );
-    assert!(
-        apply(file, "-third line\n@@\n-first line")
-            .unwrap_err()
-            .message
-            .contains("file order")
-    );
+    let wrong_text = apply(file, " second line\n-3rd").unwrap_err().message;
+    assert!(wrong_text.ends_with("2: second line\n3: third line"));
+    let wrong_order = apply(file, "-third line\n@@\n-first line").unwrap_err();
+    assert!(wrong_order.message.contains("file order"));
 }
 
 #[test]
-fn wrappers_are_accepted_and_broken_patches_are_not() {
-    let patch = "*** Begin Patch\n*** Delete File: a b\n*** End Patch";
-    for wrapped in [
-        format!("```diff\n{patch}\n```\n"),
-        format!("\napply_patch <<'EOF'\n{patch}\nEOF"),
-        patch.replace('\n', " \r\n"),
+fn a_failure_quotes_content_only_below_its_first_line() {
+    let added = "*** Begin Patch\n*** Add File: f\nsecret\n*** End Patch";
+    for failure in [
+        Patch::parse(added).unwrap_err(),
+        apply("a\n", "secret").unwrap_err(),
+        apply("a\n", "@@ secret\n-a").unwrap_err(),
+        apply("secret one\n", "-secret two").unwrap_err(),
     ] {
-        assert_eq!(parse(&wrapped), parse(patch), "{wrapped}");
+        let (first_line, rest) = failure.message.split_once('\n').unwrap();
+        assert!(!first_line.contains("secret"), "{first_line}");
+        assert!(rest.contains("secret"), "{rest}");
     }
+}
+
+#[test]
+fn wrappers_are_accepted() {
+    for wrapped in [
+        format!("```diff\n{DELETION}\n```\n"),
+        format!("\napply_patch <<'EOF'\n{DELETION}\nEOF"),
+        DELETION.replace('\n', " \r\n"),
+    ] {
+        assert_eq!(Patch::parse(&wrapped), Patch::parse(DELETION), "{wrapped}");
+    }
+}
+
+#[test]
+fn broken_patches_are_refused() {
     for broken in [
         "",
         "*** Begin Patch\n*** End Patch",
-        &patch[..40],
-        &format!("{patch}\n{patch}"),
-        &patch.replace("Delete", "Update"),
+        &DELETION[..40],
+        &format!("{DELETION}\n{DELETION}"),
+        &DELETION.replace("Delete", "Update"),
     ] {
-        assert!(parse(broken).is_err(), "{broken}");
+        assert!(Patch::parse(broken).is_err(), "{broken}");
+    }
+}
+
+/// Every third line is numbered, so that each chunk's context is found only once.
+fn generated_line(index: usize, text: &str) -> String {
+    if index.is_multiple_of(3) {
+        format!("{index}{text}\n")
+    } else {
+        format!("{text}\n")
     }
 }
 
@@ -106,20 +134,21 @@ proptest! {
         lines in prop::collection::vec(("[ a-c界]{0,3}", 0..8u8), 1..60),
         ending in prop::sample::select(&["\n", "\r\n"][..]),
     ) {
-        // Every third line is numbered, so that each chunk's context is found in one place only.
-        let line = |index: usize, text: &str| if index.is_multiple_of(3) { format!("{index}{text}\n") } else { format!("{text}\n") };
-        let (mut old, mut new) = (String::new(), String::new());
-        for (index, (text, fate)) in lines.iter().enumerate() {
-            old += &line(index, text);
-            new += &match fate {
+        let mut old = String::new();
+        let mut new = String::new();
+        for (index, (text, change)) in lines.iter().enumerate() {
+            let line = generated_line(index, text);
+            old += &line;
+            new += &match change {
                 0 => String::new(),
-                1 => format!("{}added {text}\n", line(index, text)),
-                _ => line(index, text),
+                1 => format!("{line}added {text}\n"),
+                _ => line,
             };
         }
         prop_assume!(old != new);
-        let chunks = similar::TextDiff::from_lines(&old, &new).unified_diff().to_string();
-        let patched = apply(&old.replace('\n', ending), chunks.strip_suffix('\n').unwrap()).unwrap().0;
-        prop_assert_eq!(patched, new.replace('\n', ending));
+        let diff = similar::TextDiff::from_lines(&old, &new).unified_diff().to_string();
+        let chunks = diff.strip_suffix('\n').unwrap();
+        let patched = apply(&old.replace('\n', ending), chunks).unwrap();
+        prop_assert_eq!(patched.file, new.replace('\n', ending));
     }
 }

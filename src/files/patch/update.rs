@@ -1,5 +1,6 @@
 //! Turning the chunks of an update into edits of a document. It does no I/O.
 
+use std::ops::Range;
 use std::path::Path;
 
 use super::locate::{COUNTED_MATCHES, Finder, Found, Strictness};
@@ -9,167 +10,212 @@ use crate::files::document::{Document, Edit, line_ranges};
 use crate::files::nearest;
 use crate::text;
 
-/// The edits, and remarks on matches that were loose or not the only one.
-pub fn edits(
-    document: &Document<'_>,
-    chunks: &[Chunk<'_>],
-    path: &Path,
-) -> Result<(Vec<Edit>, Vec<String>)> {
+/// What an update's chunks come to in one document.
+pub struct Update {
+    /// In order, and not overlapping.
+    pub edits: Vec<Edit>,
+    /// One for each match that was loose, or not the only one.
+    pub remarks: Vec<String>,
+}
+
+/// Finds each chunk in `document`, after the one before. `path` is for messages only.
+pub fn apply_chunks(document: &Document<'_>, chunks: &[Chunk<'_>], path: &Path) -> Result<Update> {
     let ranges = line_ranges(&document.text);
     let lines: Vec<&str> = ranges
         .iter()
         .map(|range| &document.text[range.clone()])
         .collect();
-    let start_of = |line: usize| {
-        ranges
-            .get(line)
-            .map_or(document.text.len(), |range| range.start)
+    let layout = Layout {
+        lines: &ranges,
+        length: document.text.len(),
+        ending: document.line_ending(),
     };
-    let (finder, ending) = (Finder::new(&lines), document.line_ending());
-    let (mut edits, mut remarks, mut cursor): (Vec<Edit>, Vec<String>, usize) = Default::default();
+    let mut locator = Locator {
+        finder: Finder::new(&lines),
+        lines: &lines,
+        cursor: 0,
+    };
+
+    let mut edits: Vec<Edit> = Vec::new();
+    let mut remarks: Vec<String> = Vec::new();
     for (number, chunk) in (1..).zip(chunks) {
         let name = format!("chunk {number} of {}", path.display());
-        let (found, body) = Site {
-            finder: &finder,
-            lines: &lines,
-            name: &name,
-        }
-        .locate(chunk, &mut cursor)?;
-        remarks.extend(remark(&name, &found));
-        let mut line = found.line;
-        let is_context = |line: &Line<'_>| line.in_old && line.in_new;
-        for run in body.chunk_by(|one, next| is_context(one) == is_context(next)) {
-            let end = line + old_lines(run).len();
-            let added: String = run
-                .iter()
-                .filter(|line| line.in_new)
-                .flat_map(|line| [line.text, ending])
-                .collect();
-            if !is_context(&run[0]) && (end > line || !added.is_empty()) {
-                edits.push((start_of(line)..start_of(end), added));
+        let located = locator.locate(chunk, &name)?;
+        remarks.extend(remark(&name, &located.found));
+        edits.extend(layout.edits_for(&located));
+    }
+    edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
+    layout.end_last_line(&mut edits);
+    Ok(Update { edits, remarks })
+}
+
+/// Where a chunk applies, and its lines as they apply there.
+struct LocatedChunk<'c> {
+    found: Found,
+    lines: Vec<Line<'c>>,
+}
+
+/// Where a document's lines are in its text, and how new ones end.
+struct Layout<'a> {
+    lines: &'a [Range<usize>],
+    length: usize,
+    ending: &'static str,
+}
+
+impl Layout<'_> {
+    /// One edit for each run of changed lines. Context stays as the file has it.
+    fn edits_for(&self, chunk: &LocatedChunk<'_>) -> Vec<Edit> {
+        let mut edits = Vec::new();
+        let mut start = chunk.found.line;
+        for run in chunk
+            .lines
+            .chunk_by(|one, next| one.is_context() == next.is_context())
+        {
+            let end = start + old_lines(run).len();
+            let added = run.iter().filter(|line| line.in_new);
+            let text: String = added.flat_map(|line| [line.text, self.ending]).collect();
+            if !run[0].is_context() && (end > start || !text.is_empty()) {
+                let range = self.start_of(start)..self.start_of(end);
+                edits.push(Edit { range, text });
             }
-            line = end;
+            start = end;
+        }
+        edits
+    }
+
+    fn start_of(&self, line: usize) -> usize {
+        self.lines
+            .get(line)
+            .map_or(self.length, |range| range.start)
+    }
+
+    /// A last line with no ending gets one only if it stays and something follows it.
+    fn end_last_line(&self, edits: &mut [Edit]) {
+        let lacks_ending = self
+            .lines
+            .last()
+            .is_some_and(|last| last.end == self.length);
+        if lacks_ending
+            && let Some(edit) = edits.iter_mut().find(|edit| edit.range.end == self.length)
+            && edit.range.is_empty()
+        {
+            edit.text.insert_str(0, self.ending);
         }
     }
-    edits.sort_by_key(|(range, _)| (range.start, range.end));
-    // A last line with no ending gets one only if it stays and something follows it.
-    let end = document.text.len();
-    if let Some(first_at_end) = edits
-        .iter()
-        .position(|(range, _)| range.end == end)
-        .filter(|_| ranges.last().is_some_and(|last| last.end == end))
-        && edits[first_at_end].0.is_empty()
-    {
-        edits[first_at_end].1.insert_str(0, ending);
-    }
-    Ok((edits, remarks))
 }
 
-struct Site<'a, 'text> {
-    finder: &'a Finder<'text>,
+/// Finds chunks in a file, one after another.
+struct Locator<'a> {
+    finder: Finder<'a>,
     lines: &'a [&'a str],
-    name: &'a str,
+    /// The line at which the next search starts.
+    cursor: usize,
 }
 
-impl Site<'_, '_> {
-    /// Where the chunk applies, and its lines as they apply there. Moves `cursor` past the place.
-    fn locate<'c>(&self, chunk: &Chunk<'c>, cursor: &mut usize) -> Result<(Found, Vec<Line<'c>>)> {
+impl Locator<'_> {
+    /// Finds `chunk`, and moves the cursor past it. `name` is for messages.
+    fn locate<'c>(&mut self, chunk: &Chunk<'c>, name: &str) -> Result<LocatedChunk<'c>> {
         for anchor in &chunk.anchors {
-            let whole = self.finder.find(&[anchor], *cursor).map(|found| found.line);
-            let Some(line) =
-                whole.or_else(|| self.finder.only_line_beginning_with(anchor, *cursor))
-            else {
-                return self.miss(
-                    &format!("the line after `@@` (`{}`)", text::clip(anchor, 100)),
-                    &[anchor],
-                    *cursor,
-                );
-            };
-            *cursor = line + 1;
+            self.cursor = self.find_anchor(anchor, name)? + 1;
         }
+        let has_anchor = !chunk.anchors.is_empty();
         let old = old_lines(&chunk.lines);
         if old.is_empty() {
-            let line = if chunk.anchors.is_empty() || chunk.at_end_of_file {
+            // Lines that are only added go after their anchor, or else at the end.
+            let line = if has_anchor && !chunk.at_end_of_file {
+                self.cursor
+            } else {
                 self.lines.len()
-            } else {
-                *cursor
             };
-            return Ok((
-                Found {
-                    line,
-                    strictness: Strictness::Exact,
-                    others: 0,
-                },
-                chunk.lines.clone(),
-            ));
+            return Ok(LocatedChunk {
+                found: Found::exactly_at(line),
+                lines: chunk.lines.clone(),
+            });
         }
-        let search = |body: Vec<Line<'c>>, from: usize| {
-            let old = old_lines(&body);
-            let found = if chunk.at_end_of_file && !old.is_empty() {
-                self.finder.find_at_end(&old, from)
-            } else {
-                self.finder.find(&old, from)
-            }?;
-            Some((found, body))
-        };
-        let attempt = |from: usize| {
-            search(chunk.lines.clone(), from)
-                .or_else(|| search(without_last_blank(&chunk.lines)?, from))
-        };
+
+        let mut located = self.find_chunk(chunk, self.cursor);
         // Models often repeat the anchor as the first line of context.
-        let repeats_anchor = !chunk.anchors.is_empty() && chunk.lines[0].in_old;
-        let Some((found, body)) =
-            attempt(*cursor).or_else(|| repeats_anchor.then(|| attempt(*cursor - 1))?)
-        else {
-            return self.miss("the context and `-` lines", &old, *cursor);
+        if located.is_none() && has_anchor && chunk.lines[0].in_old {
+            located = self.find_chunk(chunk, self.cursor - 1);
+        }
+        let Some(located) = located else {
+            fail!(
+                NotFound,
+                "cannot find the context and `-` lines in {name}, so no file was changed. {}",
+                self.advice(&old)
+            );
         };
-        *cursor = found.line + old_lines(&body).len();
-        Ok((found, body))
+        self.cursor = located.found.line + old_lines(&located.lines).len();
+        Ok(located)
     }
 
-    fn miss<T>(&self, what: &str, wanted: &[&str], cursor: usize) -> Result<T> {
-        let advice = match self.finder.find(wanted, 0).map(|found| found.line) {
-            Some(line) if line < cursor => format!(
-                "They are at line {}, but the search starts at line {}: put chunks in file order, with no shared lines.",
-                line + 1,
-                cursor + 1
-            ),
-            Some(line) => format!(
-                "They are at line {}, which is not the end of the file.",
-                line + 1
-            ),
-            None => nearest::describe(self.lines, wanted),
-        };
+    /// An anchor is a whole line, or the start of exactly one.
+    fn find_anchor(&self, anchor: &str, name: &str) -> Result<usize> {
+        if let Some(found) = self.finder.find(&[anchor], self.cursor) {
+            return Ok(found.line);
+        }
+        if let Some(line) = self.finder.only_line_beginning_with(anchor, self.cursor) {
+            return Ok(line);
+        }
         fail!(
             NotFound,
-            "cannot find {what} in {}, so no file was changed. {advice}",
-            self.name
+            "cannot find the line after `@@` in {name}, so no file was changed.\n\
+             That line is `{}`. {}",
+            text::clip(anchor, 100),
+            self.advice(&[anchor])
+        )
+    }
+
+    /// Tries the chunk as it is, and then without a blank last line.
+    fn find_chunk<'c>(&self, chunk: &Chunk<'c>, from: usize) -> Option<LocatedChunk<'c>> {
+        let search = |lines: Vec<Line<'c>>| -> Option<LocatedChunk<'c>> {
+            let old = old_lines(&lines);
+            let found = if chunk.at_end_of_file && !old.is_empty() {
+                self.finder.find_at_end(&old, from)?
+            } else {
+                self.finder.find(&old, from)?
+            };
+            Some(LocatedChunk { found, lines })
+        };
+        search(chunk.lines.clone()).or_else(|| search(without_last_blank(&chunk.lines)?))
+    }
+
+    /// Where to look for lines that were not found from the cursor on.
+    fn advice(&self, wanted: &[&str]) -> String {
+        let Some(found) = self.finder.find(wanted, 0) else {
+            return nearest::describe(self.lines, wanted);
+        };
+        let number = found.line + 1;
+        if found.line >= self.cursor {
+            return format!("They are at line {number}, which is not the end of the file.");
+        }
+        format!(
+            "They are at line {number}, but the search starts at line {}: put chunks in file \
+             order, with no shared lines.",
+            self.cursor + 1
         )
     }
 }
 
-fn old_lines<'c>(body: &[Line<'c>]) -> Vec<&'c str> {
-    body.iter()
-        .filter(|line| line.in_old)
-        .map(|line| line.text)
-        .collect()
+fn old_lines<'c>(lines: &[Line<'c>]) -> Vec<&'c str> {
+    let old = lines.iter().filter(|line| line.in_old);
+    old.map(|line| line.text).collect()
 }
 
 /// A blank line at a chunk's end is often only the gap before what follows it in the patch.
-fn without_last_blank<'c>(body: &[Line<'c>]) -> Option<Vec<Line<'c>>> {
-    let mut body = body.to_vec();
-    body.iter_mut()
-        .rfind(|line| line.in_old)
-        .filter(|line| line.text.is_empty())?
-        .in_old = false;
-    if let Some(line) = body
-        .iter_mut()
-        .rfind(|line| line.in_new)
-        .filter(|line| line.text.is_empty())
-    {
-        line.in_new = false;
+fn without_last_blank<'c>(lines: &[Line<'c>]) -> Option<Vec<Line<'c>>> {
+    let mut lines = lines.to_vec();
+    let last_old = lines.iter_mut().rfind(|line| line.in_old)?;
+    if !last_old.text.is_empty() {
+        return None;
     }
-    Some(body)
+    last_old.in_old = false;
+    if let Some(last_new) = lines.iter_mut().rfind(|line| line.in_new)
+        && last_new.text.is_empty()
+    {
+        last_new.in_new = false;
+    }
+    Some(lines)
 }
 
 fn remark(name: &str, found: &Found) -> Option<String> {
@@ -188,8 +234,8 @@ fn remark(name: &str, found: &Found) -> Option<String> {
         }
         count => format!("; {count} other matches further on were left alone"),
     };
+    let number = found.line + 1;
     Some(format!(
-        "Note: {name} matched at line {}{how}{others}.",
-        found.line + 1
+        "Note: {name} matched at line {number}{how}{others}."
     ))
 }
