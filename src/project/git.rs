@@ -1,20 +1,23 @@
 //! A repository's state, read without running anything that the repository configures.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
 use tokio::process::Command;
 
+use super::folders::repository_depth;
 use crate::gate::{Effect, Permit, Scope};
 use crate::process::run_helper;
-use crate::text;
+use crate::text::{self, MIB};
 
-const TIME_LIMIT: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
+const OUTPUT_LIMIT: u64 = MIB;
 const SHOWN_CHANGES: usize = 25;
-/// Settings by which a repository can name a program for `status` or `log` to run.
-const DISARMED: [(&str, &str); 6] = [
+
+/// These keep a repository from naming a program for git to run, and keep the output plain.
+const SAFE_SETTINGS: [(&str, &str); 6] = [
     ("core.fsmonitor", "false"),
     ("core.hooksPath", "/dev/null"),
     ("core.quotePath", "false"),
@@ -22,154 +25,173 @@ const DISARMED: [(&str, &str); 6] = [
     ("status.submoduleSummary", "false"),
     ("color.ui", "false"),
 ];
+const SAFE_ENVIRONMENT: [(&str, &str); 4] = [
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    // A partial clone would fetch what it lacks, through a transport that its settings name.
+    ("GIT_NO_LAZY_FETCH", "1"),
+    ("GIT_ALLOW_PROTOCOL", "none"),
+    ("LC_ALL", "C"),
+];
 
-/// Where git runs: under the sandbox too where there is one, in case its settings change between two runs.
+const LIST_SETTINGS: &[&str] = &["config", "--list", "--name-only", "-z"];
+const STATUS: &[&str] = &[
+    "status",
+    "--short",
+    "--branch",
+    "--no-renames",
+    "--ignore-submodules=all",
+];
+const LOG: &[&str] = &["log", "-5", "--format=%h %s"];
+
+/// The folder in which git runs, and what confines it there.
 pub struct Confined<'a> {
     pub scope: &'a Scope,
     pub folder: &'a Path,
+    /// The sandbox's command line, or empty where there is none. It guards against settings that
+    /// change between two runs of git.
     pub wrapper: Vec<OsString>,
 }
 
-pub async fn git_state(place: &Confined<'_>, permit: &Permit) -> String {
-    if let Err(failure) = permit.require(&Effect::Enter(place.folder.to_owned())) {
+/// The branch, the changed files and the latest commits; or why they are not known.
+pub async fn git_state(confined: &Confined<'_>, permit: &Permit) -> String {
+    if let Err(failure) = permit.require(&Effect::Enter(confined.folder.to_owned())) {
         return format!("unknown ({})", failure.message);
     }
-    if !place
-        .folder
-        .ancestors()
-        .any(|folder| folder.join(".git").exists())
-    {
+    if repository_depth(confined.folder).is_none() {
         return "not a repository".to_owned();
     }
-    describe(place)
-        .await
-        .unwrap_or_else(|cause| format!("unknown ({})", text::clip(&text::one_line(&cause), 300)))
+    match read_state(confined).await {
+        Ok(state) => state,
+        Err(cause) => format!("unknown ({})", text::clip(&text::one_line(&cause), 300)),
+    }
 }
 
-async fn describe(place: &Confined<'_>) -> Result<String, String> {
-    let mut settings: Vec<(String, &str)> =
-        DISARMED.map(|(key, value)| (key.to_owned(), value)).into();
-    // Filters have names of the repository's choosing, so they are looked up and emptied one by one.
-    let keys = git(place, &settings, &["config", "--list", "--name-only", "-z"]).await?;
-    if keys.len() as u64 >= text::MIB || keys.contains(char::REPLACEMENT_CHARACTER) {
-        return Err(
-            "its settings are too long or not UTF-8, so they cannot be made safe".to_owned(),
-        );
-    }
-    settings.extend(
-        keys.split('\0')
-            .filter(|key| key.starts_with("filter."))
-            .map(|key| (key.to_owned(), "")),
-    );
-    let (status, log) = tokio::join!(
-        git(
-            place,
-            &settings,
-            &[
-                "status",
-                "--short",
-                "--branch",
-                "--no-renames",
-                "--ignore-submodules=all"
-            ]
-        ),
-        git(place, &settings, &["log", "-5", "--format=%h %s"]),
-    );
-    let status = status?;
-    let mut lines = status.lines();
-    let branch = lines.next().unwrap_or_default().trim_start_matches("## ");
-    let changed = lines.clone().count();
-    let mut state = format!(
-        "{branch}; {}",
-        if changed == 0 {
-            "clean".to_owned()
-        } else {
-            format!("{changed} changed")
-        }
-    );
-    state.extend(
-        lines
-            .take(SHOWN_CHANGES)
-            .map(|line| format!("\n{}", text::clip(line, 200))),
-    );
-    if changed > SHOWN_CHANGES {
-        state += "\n[… git status shows the rest …]";
-    }
+async fn read_state(confined: &Confined<'_>) -> Result<String, String> {
+    let mut git = Git::find(confined)?;
+    git.disable_filters().await?;
+    let (status, log) = tokio::join!(git.run(STATUS), git.run(LOG));
+    let mut state = describe_status(&status?);
     // A repository with no commit has no log.
     if let Ok(log) = log {
         state += "\nlatest commits:";
-        state.extend(
-            log.lines()
-                .map(|line| format!("\n{}", text::clip(line, 100))),
-        );
+        for line in log.lines() {
+            state += &format!("\n{}", text::clip(line, 100));
+        }
     }
     Ok(state)
 }
 
-async fn git(
-    place: &Confined<'_>,
-    settings: &[(String, &str)],
-    arguments: &[&str],
-) -> Result<String, String> {
-    // A git in the project, which a relative PATH entry or an activated environment could offer, is not trusted.
-    let is_outside = |program: &std::path::PathBuf| {
-        !place
-            .scope
-            .folders
-            .iter()
-            .any(|folder| program.starts_with(folder))
+fn describe_status(status: &str) -> String {
+    let mut lines = status.lines();
+    let branch = lines.next().unwrap_or_default().trim_start_matches("## ");
+    let changes: Vec<&str> = lines.collect();
+    let mut state = match changes.len() {
+        0 => format!("{branch}; clean"),
+        count => format!("{branch}; {count} changed"),
     };
-    let mut programs = which::which_all_global("git")
-        .into_iter()
-        .flatten()
-        .filter(|program| program.is_absolute());
-    let program = programs.find(is_outside).ok_or("git is not installed")?;
-    let line: Vec<OsString> = place
-        .wrapper
-        .iter()
-        .cloned()
-        .chain([program.into()])
-        .collect();
-    let mut command = Command::new(&line[0]);
-    command
-        .args(&line[1..])
-        .args(arguments)
-        .current_dir(place.folder)
-        .env_clear();
-    command.envs(
-        place
-            .scope
-            .policy
-            .child_environment()
-            .into_iter()
-            .filter(|(name, _)| !name.to_string_lossy().starts_with("GIT_")),
-    );
-    // A partial clone would fetch what it lacks, through a transport that its settings name.
-    command.envs([
-        ("GIT_OPTIONAL_LOCKS", "0"),
-        ("GIT_NO_LAZY_FETCH", "1"),
-        ("GIT_ALLOW_PROTOCOL", "none"),
-        ("LC_ALL", "C"),
-    ]);
-    // This is where git itself puts `-c`, which cannot spell a key that holds `=`.
-    let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
-    let parameter = |(key, value): &(String, &str)| {
-        if key.contains('=') {
-            format!("{}={}", quoted(key), quoted(value))
-        } else {
-            quoted(&format!("{key}={value}"))
+    for change in changes.iter().take(SHOWN_CHANGES) {
+        state += &format!("\n{}", text::clip(change, 200));
+    }
+    if changes.len() > SHOWN_CHANGES {
+        state += "\n[… git status shows the rest …]";
+    }
+    state
+}
+
+/// The git program, and how it is to be run. Its errors are causes to show the model.
+struct Git<'a> {
+    confined: &'a Confined<'a>,
+    program: PathBuf,
+    /// Settings that override the repository's, each from [`config_parameter`].
+    overrides: Vec<String>,
+}
+
+impl<'a> Git<'a> {
+    /// A git in an allowed folder is not trusted, and neither is one from a relative PATH entry.
+    fn find(confined: &'a Confined<'a>) -> Result<Self, String> {
+        let allowed = &confined.scope.folders;
+        let is_trusted = |program: &PathBuf| {
+            program.is_absolute() && !allowed.iter().any(|folder| program.starts_with(folder))
+        };
+        let mut programs = which::which_all_global("git").into_iter().flatten();
+        let program = programs.find(is_trusted).ok_or("git is not installed")?;
+        let overrides = SAFE_SETTINGS.map(|(key, value)| config_parameter(key, value));
+        Ok(Self {
+            confined,
+            program,
+            overrides: overrides.into(),
+        })
+    }
+
+    /// Filters have names of the repository's choosing, so each is looked up and emptied.
+    async fn disable_filters(&mut self) -> Result<(), String> {
+        let keys = self.run(LIST_SETTINGS).await?;
+        if keys.len() as u64 >= OUTPUT_LIMIT || keys.contains(char::REPLACEMENT_CHARACTER) {
+            let cause = "its settings are too long or not UTF-8, so they cannot be made safe";
+            return Err(cause.to_owned());
         }
-    };
-    command.env(
-        "GIT_CONFIG_PARAMETERS",
-        settings.iter().map(parameter).collect::<Vec<_>>().join(" "),
-    );
-    let output = run_helper(&mut command, Stdio::null(), TIME_LIMIT, text::MIB)
-        .await
-        .map_err(|error| error.to_string())?;
-    if output.success {
+        for key in keys.split('\0').filter(|key| key.starts_with("filter.")) {
+            self.overrides.push(config_parameter(key, ""));
+        }
+        Ok(())
+    }
+
+    async fn run(&self, arguments: &[&str]) -> Result<String, String> {
+        let mut command = self.command();
+        command.args(arguments);
+        let output = run_helper(&mut command, Stdio::null(), TIMEOUT, OUTPUT_LIMIT)
+            .await
+            .map_err(|error| error.to_string())?;
+        if !output.success {
+            return Err(output.stderr);
+        }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    fn command(&self) -> Command {
+        let mut line = self.confined.wrapper.clone();
+        line.push(self.program.clone().into());
+        let inherited = self.confined.scope.policy.child_environment();
+        let inherited = inherited
+            .into_iter()
+            .filter(|(name, _)| !name.to_string_lossy().starts_with("GIT_"));
+
+        let mut command = Command::new(&line[0]);
+        command
+            .args(&line[1..])
+            .current_dir(self.confined.folder)
+            .env_clear()
+            .envs(inherited)
+            .envs(SAFE_ENVIRONMENT)
+            .env("GIT_CONFIG_PARAMETERS", self.overrides.join(" "));
+        command
+    }
+}
+
+/// A setting as `GIT_CONFIG_PARAMETERS` spells it. That is where git itself puts `-c`, which is not
+/// used here since it cannot spell a key that holds `=`.
+fn config_parameter(key: &str, value: &str) -> String {
+    let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
+    if key.contains('=') {
+        format!("{}={}", quoted(key), quoted(value))
     } else {
-        Err(output.stderr)
+        quoted(&format!("{key}={value}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_filter_name_cannot_escape_its_setting() {
+        assert_eq!(
+            config_parameter("filter.a'b.clean", ""),
+            r"'filter.a'\''b.clean='"
+        );
+        assert_eq!(
+            config_parameter("filter.a=b.clean", ""),
+            "'filter.a=b.clean'=''"
+        );
     }
 }

@@ -1,28 +1,39 @@
-//! Skills: folders with a SKILL.md. They are read afresh on each call, so a new one needs no restart.
+//! Skills: folders with a SKILL.md. They are read on each call, so a new one needs no restart.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 
+use super::folders::project_folders;
 use crate::files::{CheckedPath, Walk, list, read_small_text};
 use crate::gate::{Permit, Scope};
 use crate::text;
 
+/// The most entries of one skills folder that are looked at.
 const MAX_SKILLS: usize = 200;
 const FRONT_MATTER_LIMIT: usize = 16 * 1024;
+const LISTING_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// The skills that were found for a project.
 #[derive(Default)]
 pub struct Skills {
     pub usable: Vec<Skill>,
-    /// Each file that cannot be used, and why.
-    pub broken: Vec<(PathBuf, String)>,
+    broken: Vec<BrokenSkill>,
 }
 
+/// Instructions for one kind of task, which a model can load by name.
 pub struct Skill {
     pub name: String,
     pub description: String,
+    /// Its SKILL.md.
     pub file: CheckedPath,
+}
+
+/// A SKILL.md that cannot be used.
+struct BrokenSkill {
+    path: PathBuf,
+    reason: String,
 }
 
 #[derive(Deserialize)]
@@ -34,88 +45,116 @@ struct FrontMatter {
 impl Skills {
     /// Of two skills with one name, the one nearer to `folder` is used.
     pub fn find(scope: &Scope, folder: &Path, permit: &Permit) -> Self {
-        let mut homes = super::lineage(scope, folder);
-        homes.extend(
-            scope
-                .folders
-                .first()
-                .map(PathBuf::as_path)
-                .filter(|workspace| !homes.contains(workspace)),
-        );
         let walk = Walk {
             scope,
             depth: Some(1),
             glob: None,
             include_ignored: true,
-            deadline: Instant::now() + Duration::from_secs(2),
+            deadline: Instant::now() + LISTING_TIMEOUT,
         };
         let mut skills = Self::default();
-        for shelf in homes
-            .iter()
-            .flat_map(|home| [home.join("skills"), home.join(".agents").join("skills")])
-        {
-            let names = CheckedPath::target(scope, &shelf)
-                .and_then(|shelf| list(&shelf, &walk, MAX_SKILLS, permit));
-            for name in names.map(|listing| listing.names).unwrap_or_default() {
-                let name = name.trim_end_matches('/');
-                let path = shelf.join(name).join("SKILL.md");
-                match path
-                    .symlink_metadata()
-                    .map(|_| read(scope, &path, name, permit))
-                {
-                    Ok(Ok(skill)) if skills.usable.iter().all(|other| other.name != skill.name) => {
-                        skills.usable.push(skill)
-                    }
-                    Ok(Err(why)) => skills.broken.push((path, why)),
-                    _ => {}
-                }
+        for parent in skills_folders(scope, folder) {
+            let listing = CheckedPath::target(scope, &parent)
+                .and_then(|parent| list(&parent, &walk, MAX_SKILLS, permit));
+            // Most of these folders do not exist.
+            let Ok(listing) = listing else {
+                continue;
+            };
+            for name in &listing.names {
+                skills.add(scope, &parent, name.trim_end_matches('/'), permit);
             }
         }
         skills
     }
 
-    /// One line a skill, with descriptions cut to `detail` bytes.
-    pub fn catalogue(&self, detail: usize) -> Vec<String> {
-        let usable = self.usable.iter().map(|skill| {
-            format!(
-                "- {}: {}",
-                skill.name,
-                text::clip(&skill.description, detail)
-            )
-        });
-        usable
-            .chain(
-                self.broken
-                    .iter()
-                    .map(|(path, why)| format!("- {} cannot be used: {why}", path.display())),
-            )
-            .collect()
+    /// One line a skill, with descriptions cut to `description_limit` bytes.
+    pub fn catalogue(&self, description_limit: usize) -> Vec<String> {
+        let mut lines = Vec::new();
+        for skill in &self.usable {
+            let description = text::clip(&skill.description, description_limit);
+            lines.push(format!("- {}: {description}", skill.name));
+        }
+        for BrokenSkill { path, reason } in &self.broken {
+            lines.push(format!("- {} cannot be used: {reason}", path.display()));
+        }
+        lines
+    }
+
+    /// Adds the skill in `parent`'s folder `folder_name`, if that holds one.
+    fn add(&mut self, scope: &Scope, parent: &Path, folder_name: &str, permit: &Permit) {
+        let path = parent.join(folder_name).join("SKILL.md");
+        if path.symlink_metadata().is_err() {
+            return;
+        }
+        match read_skill(scope, &path, folder_name, permit) {
+            Ok(skill) if self.usable.iter().any(|nearer| nearer.name == skill.name) => {}
+            Ok(skill) => self.usable.push(skill),
+            Err(reason) => self.broken.push(BrokenSkill { path, reason }),
+        }
     }
 }
 
-fn read(scope: &Scope, path: &Path, folder_name: &str, permit: &Permit) -> Result<Skill, String> {
+/// Where skills may be, nearest first. The workspace's apply in every project.
+fn skills_folders(scope: &Scope, folder: &Path) -> Vec<PathBuf> {
+    let mut roots = project_folders(scope, folder);
+    if let Some(workspace) = scope.folders.first()
+        && !roots.contains(&workspace.as_path())
+    {
+        roots.push(workspace.as_path());
+    }
+    roots
+        .iter()
+        .flat_map(|root| [root.join("skills"), root.join(".agents").join("skills")])
+        .collect()
+}
+
+/// The error says why the file cannot be used.
+fn read_skill(
+    scope: &Scope,
+    path: &Path,
+    folder_name: &str,
+    permit: &Permit,
+) -> Result<Skill, String> {
     let file = CheckedPath::target(scope, path).map_err(|failure| failure.message)?;
     let page = read_small_text(&file, FRONT_MATTER_LIMIT, permit)
         .ok_or("it is not a text file that can be read")?;
-    let mut lines = page.text.trim_start().lines();
-    let is_fence = |line: &&str| line.trim() == "---";
-    if !lines.next().is_some_and(|first| is_fence(&first))
-        || !lines.clone().any(|line| is_fence(&line))
-    {
-        return Err(
-            "it does not start with a name and a description between two `---` lines".to_owned(),
-        );
-    }
-    let yaml = lines
-        .take_while(|line| !is_fence(line))
-        .collect::<Vec<_>>()
-        .join("\n");
+    let yaml = front_matter(&page.text)
+        .ok_or("it does not start with a name and a description between two `---` lines")?;
     let FrontMatter { name, description } = yaml_serde::from_str(&yaml)
         .map_err(|error| format!("its front matter is not valid: {error}"))?;
-    let tidy = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let name = collapse_whitespace(name.as_deref().unwrap_or(folder_name));
     Ok(Skill {
-        name: text::clip(&tidy(name.as_deref().unwrap_or(folder_name)), 100).into_owned(),
-        description: tidy(&description),
+        name: text::clip(&name, 100).into_owned(),
+        description: collapse_whitespace(&description),
         file,
     })
+}
+
+/// The lines between the `---` that starts `text` and the next one.
+fn front_matter(text: &str) -> Option<String> {
+    let is_fence = |line: &str| line.trim() == "---";
+    let lines: Vec<&str> = text.trim_start().lines().collect();
+    let (first, rest) = lines.split_first()?;
+    if !is_fence(first) {
+        return None;
+    }
+    let end = rest.iter().position(|line| is_fence(line))?;
+    Some(rest[..end].join("\n"))
+}
+
+fn collapse_whitespace(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn front_matter_needs_both_fences() {
+        let whole = front_matter("\n---\na: 1\nb: 2\n--- \nbody\n---");
+        assert_eq!(whole.as_deref(), Some("a: 1\nb: 2"));
+        assert_eq!(front_matter("---\na: 1"), None);
+        assert_eq!(front_matter("a: 1\n---\n---"), None);
+    }
 }
