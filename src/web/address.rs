@@ -5,78 +5,84 @@ use std::time::Duration;
 
 use url::Url;
 
-use crate::failure::{Result, fail, failure};
+use crate::failure::{Result, fail};
 use crate::gate::{Policy, Site, Zone};
 use crate::text;
 
-const LOOKUP_TIME: Duration = Duration::from_secs(8);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// With no scheme, a loopback host means HTTP and any other means HTTPS.
 pub fn parse_url(written: &str) -> Result<Url> {
     let written = written.trim();
-    let after_colon = written
-        .split('/')
-        .next()
-        .and_then(|start| start.split_once(':'))
-        .map(|(_, rest)| rest);
-    let has_scheme =
-        !written.starts_with('[') && after_colon.is_some_and(|rest| rest.parse::<u16>().is_err());
+    let shown = text::clip(written, 200);
+    let has_scheme = has_scheme(written);
     let parsed = if has_scheme {
         Url::parse(written)
     } else {
         Url::parse(&format!("http://{written}"))
     };
-    let shown = text::clip(written, 200);
-    let mut url = parsed
-        .ok()
-        .filter(|_| !written.starts_with(['/', '.']))
-        .ok_or_else(|| {
-            failure!(
-                InvalidArgument,
-                "`{shown}` is not a URL. Write it as https://example.com/page."
-            )
-        })?;
-    if !["http", "https"].contains(&url.scheme()) {
+    let is_file_path = written.starts_with(['/', '.']);
+    let mut url = match parsed {
+        Ok(url) if !is_file_path => url,
+        _ => fail!(
+            InvalidArgument,
+            "`{shown}` is not a URL. Write it as https://example.com/page."
+        ),
+    };
+    if !is_http_or_https(&url) {
         fail!(
             InvalidArgument,
-            "`{shown}` is not an http:// or https:// address, and no others are opened. For a local page, serve its \
-             folder with shell_run, as in `python3 -m http.server`."
+            "`{shown}` is not an http:// or https:// address, and no others are opened. For a \
+             local page, serve its folder with shell_run, as in `python3 -m http.server`."
         );
     }
-    if !has_scheme
-        && !literal(host_and_port(&url).0).is_some_and(|known| zone_of(&known) == Zone::Local)
-    {
-        // Both schemes are special, so the change cannot be refused.
+    if !has_scheme && !is_loopback(host_of(&url)) {
+        // The change from one of these two schemes to the other is never refused.
         let _ = url.set_scheme("https");
     }
     Ok(url)
 }
 
-/// What the gate is to judge. A name that cannot be found counts as public, and fails when it is used.
+/// What the gate is to judge. A name that cannot be found counts as public, and fails when used.
 pub async fn site_of(url: &Url, policy: &Policy) -> Site {
-    let (host, port) = host_and_port(url);
+    let mut site = public_site(url);
     // With the network off, a lookup would itself carry data out.
     let addresses = if policy.network {
-        resolve(host).await.ok()
+        resolve(&site.host).await.ok()
     } else {
-        literal(host)
+        literal_addresses(&site.host)
     };
+    if let Some(addresses) = addresses {
+        site.zone = zone_of(&addresses);
+    }
+    site
+}
+
+/// `url`'s site, taken to be public without a lookup. An allowlist still judges the addresses that
+/// it turns out to have.
+pub fn public_site(url: &Url) -> Site {
     Site {
-        host: host.to_owned(),
-        port,
-        zone: addresses.map_or(Zone::Public, |addresses| zone_of(&addresses)),
+        host: host_of(url).to_owned(),
+        port: port_of(url),
+        zone: Zone::Public,
     }
 }
 
-pub(super) fn host_and_port(url: &Url) -> (&str, u16) {
-    (
-        url.host_str().unwrap_or_default().trim_matches(['[', ']']),
-        url.port_or_known_default().unwrap_or_default(),
-    )
+pub(super) fn is_http_or_https(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}
+
+/// The host of an HTTP URL, without the brackets of an IPv6 address.
+pub(super) fn host_of(url: &Url) -> &str {
+    url.host_str().unwrap_or_default().trim_matches(['[', ']'])
+}
+
+pub(super) fn port_of(url: &Url) -> u16 {
+    url.port_or_known_default().unwrap_or_default()
 }
 
 /// The addresses of a host that needs no lookup.
-pub(super) fn literal(host: &str) -> Option<Vec<IpAddr>> {
+pub(super) fn literal_addresses(host: &str) -> Option<Vec<IpAddr>> {
     let host = host.trim_end_matches('.');
     if host == "localhost" || host.ends_with(".localhost") {
         return Some(vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]);
@@ -85,11 +91,11 @@ pub(super) fn literal(host: &str) -> Option<Vec<IpAddr>> {
 }
 
 pub(super) async fn resolve(host: &str) -> Result<Vec<IpAddr>> {
-    if let Some(addresses) = literal(host) {
+    if let Some(addresses) = literal_addresses(host) {
         return Ok(addresses);
     }
-    let found = tokio::time::timeout(LOOKUP_TIME, tokio::net::lookup_host((host, 0))).await;
-    match found.unwrap_or_else(|late| Err(late.into())) {
+    let found = tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((host, 0))).await;
+    match found.unwrap_or_else(|elapsed| Err(elapsed.into())) {
         Ok(addresses) => Ok(addresses.map(|address: SocketAddr| address.ip()).collect()),
         Err(error) => fail!(
             NotFound,
@@ -98,22 +104,25 @@ pub(super) async fn resolve(host: &str) -> Result<Vec<IpAddr>> {
     }
 }
 
-/// A name with addresses in several zones could lead to any of them.
+/// A colon before the first slash ends a scheme, unless it starts a port or is in an IPv6 address.
+fn has_scheme(written: &str) -> bool {
+    let before_slash = written.split('/').next().unwrap_or(written);
+    let Some((_, after_colon)) = before_slash.split_once(':') else {
+        return false;
+    };
+    !written.starts_with('[') && after_colon.parse::<u16>().is_err()
+}
+
+fn is_loopback(host: &str) -> bool {
+    literal_addresses(host).is_some_and(|addresses| zone_of(&addresses) == Zone::Local)
+}
+
+/// A name with addresses in several zones could lead to any of them, so it counts as private.
 fn zone_of(addresses: &[IpAddr]) -> Zone {
     let zones = addresses.iter().map(|address| Zone::of(*address));
     zones
         .reduce(|one, other| if one == other { one } else { Zone::Private })
         .unwrap_or(Zone::Private)
-}
-
-/// `url`'s site, taken to be public without a lookup. An allowlist still judges the addresses that it turns out to have.
-pub fn public_site(url: &Url) -> Site {
-    let (host, port) = host_and_port(url);
-    Site {
-        host: host.to_owned(),
-        port,
-        zone: Zone::Public,
-    }
 }
 
 #[cfg(test)]

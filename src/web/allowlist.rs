@@ -4,15 +4,17 @@ use std::net::SocketAddr;
 
 use url::Url;
 
-use super::address::{host_and_port, literal, resolve};
+use super::address::{host_of, literal_addresses, port_of, resolve};
 use crate::failure::{Failure, Result, failure};
 use crate::gate::{ClosedPorts, Site, Zone};
 
+/// The zones and sites that one call may connect to. The default allows none.
 #[derive(Clone, Debug, Default)]
 pub struct NetworkAllowlist {
     pub zones: Vec<Zone>,
     /// The sites that the gate has judged by name, each in the zone where it was then.
     pub named: Vec<Site>,
+    /// Refused whatever the zones and sites say.
     pub closed: ClosedPorts,
 }
 
@@ -22,50 +24,58 @@ impl NetworkAllowlist {
         self
     }
 
-    /// The addresses to connect to. Looking the name up again could give others.
+    /// The addresses to connect to, if all are allowed. Looking the name up again could give
+    /// others.
     pub async fn admit(&self, host: &str, port: u16) -> Result<Vec<SocketAddr>> {
-        let site = |zone: Zone| Site {
+        let site_in = |zone: Zone| Site {
             host: host.to_owned(),
             port,
             zone,
         };
-        let is_named = self.named.iter().any(|named| named.host == host);
         // A lookup can itself carry data out.
-        if !is_named && !self.zones.contains(&Zone::Public) && literal(host).is_none() {
-            return Err(refusal(&site(Zone::Public)));
+        if literal_addresses(host).is_none() && !self.allows_lookup(host) {
+            return Err(refusal(&site_in(Zone::Public)));
         }
-        let addresses = resolve(host).await?;
-        for site in addresses.iter().map(|address| site(Zone::of(*address))) {
+        let mut admitted = Vec::new();
+        for address in resolve(host).await? {
+            let site = site_in(Zone::of(address));
             self.closed.refuse(&site)?;
-            let covers = |named: &Site| {
-                *named == site || (named.zone == Zone::Private && named.host == host)
-            };
-            if !self.zones.contains(&site.zone) && !self.named.iter().any(covers) {
+            if !self.allows(&site) {
                 return Err(refusal(&site));
             }
+            admitted.push(SocketAddr::new(address, port));
         }
-        Ok(addresses
-            .into_iter()
-            .map(|address| (address, port).into())
-            .collect())
+        Ok(admitted)
     }
 
+    /// As [`Self::admit`], for the host and port of `url`.
     pub async fn admit_url(&self, url: &Url) -> Result<Vec<SocketAddr>> {
-        let (host, port) = host_and_port(url);
-        self.admit(host, port).await
+        self.admit(host_of(url), port_of(url)).await
+    }
+
+    fn allows_lookup(&self, host: &str) -> bool {
+        self.zones.contains(&Zone::Public) || self.named.iter().any(|named| named.host == host)
+    }
+
+    fn allows(&self, site: &Site) -> bool {
+        // A name that was judged as private may have addresses in several zones.
+        let covers = |named: &Site| {
+            named == site || (named.zone == Zone::Private && named.host == site.host)
+        };
+        self.zones.contains(&site.zone) || self.named.iter().any(covers)
     }
 }
 
 fn refusal(site: &Site) -> Failure {
-    let place = match site.zone {
+    let location = match site.zone {
         Zone::Local => "on this computer",
         Zone::Public => "another site",
         Zone::Private => "in a private network",
     };
-    failure!(
+    let failure = failure!(
         PermissionDenied,
-        "{site} is {place}, where this call may not go, so nothing was sent to it. A call that names that address \
-         itself can ask the owner."
-    )
-    .by_rule("other sites")
+        "{site} is {location}, where this call may not go, so nothing was sent to it. A call that \
+         names that address itself can ask the owner."
+    );
+    failure.by_rule("other sites")
 }

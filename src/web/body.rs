@@ -7,13 +7,20 @@ use std::sync::LazyLock;
 use encoding_rs::{Encoding, UTF_8};
 use regex::bytes::Regex;
 
+/// How much of a body its kind is judged by.
+const KIND_SAMPLE: u64 = 1024;
+/// How far into a page its `<meta charset>` is looked for.
+const CHARSET_SAMPLE: usize = 2048;
+
+/// The whole body of a response, in a temporary file.
 pub struct Body {
     pub file: File,
     pub size: u64,
-    /// In lower case.
+    /// In lower case. Empty if the response named none.
     pub content_type: String,
 }
 
+/// What a body holds, judged by its content type and its first bytes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum BodyKind {
     Html,
@@ -26,61 +33,75 @@ pub enum BodyKind {
 impl Body {
     /// The content type without its parameters.
     pub fn media_type(&self) -> Option<&str> {
-        self.content_type
-            .split([';', ' '])
-            .next()
-            .filter(|name| !name.is_empty())
+        let name = self.content_type.split([';', ' ']).next();
+        name.filter(|name| !name.is_empty())
     }
 
     pub fn kind(&mut self) -> io::Result<BodyKind> {
-        let start = self.bytes(1024)?;
+        let start = self.first_bytes(KIND_SAMPLE)?;
+        let is_html = match self.media_type() {
+            Some(name) => matches!(name, "text/html" | "application/xhtml+xml"),
+            None => start.trim_ascii_start().starts_with(b"<"),
+        };
         let is_labelled_text =
             self.content_type.starts_with("text/") || self.content_type.contains("charset=");
-        Ok(match self.media_type() {
-            Some("text/html" | "application/xhtml+xml") => BodyKind::Html,
-            None if start.trim_ascii_start().starts_with(b"<") => BodyKind::Html,
-            _ if start.starts_with(b"%PDF-") => BodyKind::Pdf,
-            _ if is_labelled_text || !start.contains(&0) => BodyKind::Text,
-            _ if image::guess_format(&start).is_ok_and(|format| format.reading_enabled()) => {
-                BodyKind::Image
-            }
-            _ => BodyKind::Binary,
+        Ok(if is_html {
+            BodyKind::Html
+        } else if start.starts_with(b"%PDF-") {
+            BodyKind::Pdf
+        } else if is_labelled_text || !start.contains(&0) {
+            BodyKind::Text
+        } else if image::guess_format(&start).is_ok_and(|format| format.reading_enabled()) {
+            BodyKind::Image
+        } else {
+            BodyKind::Binary
         })
     }
 
-    /// The text in the encoding that the header or the page declares, and a warning if it does not fit that.
+    /// The text in its declared encoding, and a warning if it is not valid in that.
     pub fn text(&mut self) -> io::Result<(String, Option<String>)> {
-        static CHARSET: LazyLock<Option<Regex>> = LazyLock::new(|| {
-            Regex::new(r#"(?i-u)(?:^[^<\n]*|<meta[^>]*)charset=["']?([\w:-]+)"#).ok()
-        });
-        let bytes = self.bytes(self.size)?;
-        let declarations = [
-            self.content_type.as_bytes(),
-            b"\n",
-            &bytes[..bytes.len().min(2048)],
-        ]
-        .concat();
-        let label = CHARSET
-            .as_ref()
-            .and_then(|charset| Some(charset.captures(&declarations)?.get(1)?.as_bytes()));
-        let (text, encoding, is_damaged) = label
-            .and_then(Encoding::for_label)
-            .unwrap_or(UTF_8)
-            .decode(&bytes);
+        let bytes = self.first_bytes(self.size)?;
+        let declared = declared_encoding(&self.content_type, &bytes);
+        let (text, encoding, is_damaged) = declared.unwrap_or(UTF_8).decode(&bytes);
         let warning = is_damaged.then(|| {
             format!(
-                "Some bytes are not valid {} and show as U+FFFD; the site's charset label is wrong or missing. \
-                 http_request with save_to keeps the bytes.",
+                "Some bytes are not valid {} and show as U+FFFD; the site's charset label is \
+                 wrong or missing. http_request with save_to keeps the bytes.",
                 encoding.name()
             )
         });
         Ok((text.into_owned(), warning))
     }
 
-    fn bytes(&mut self, count: u64) -> io::Result<Vec<u8>> {
+    fn first_bytes(&mut self, count: u64) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.file.rewind()?;
         self.file.by_ref().take(count).read_to_end(&mut bytes)?;
         Ok(bytes)
+    }
+}
+
+/// The encoding that the content type names, or else a `<meta>` element near the page's start.
+fn declared_encoding(content_type: &str, page: &[u8]) -> Option<&'static Encoding> {
+    static CHARSET: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"(?i-u)(?:^[^<\n]*|<meta[^>]*)charset=["']?([\w:-]+)"#).ok());
+    let page_start = &page[..page.len().min(CHARSET_SAMPLE)];
+    let declarations = [content_type.as_bytes(), b"\n", page_start].concat();
+    let captures = CHARSET.as_ref()?.captures(&declarations)?;
+    Encoding::for_label(captures.get(1)?.as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use encoding_rs::{KOI8_R, SHIFT_JIS};
+
+    use super::*;
+
+    #[test]
+    fn the_header_names_the_encoding_before_the_page_does() {
+        let page = b"<meta charset='koi8-r'>";
+        let labelled = "text/html; charset=shift_jis";
+        assert_eq!(declared_encoding(labelled, page), Some(SHIFT_JIS));
+        assert_eq!(declared_encoding("text/html", page), Some(KOI8_R));
     }
 }

@@ -1,4 +1,12 @@
-//! HTTP on a model's behalf. The address that is judged is the one that is connected to, at every hop.
+//! HTTP on a model's behalf.
+//!
+//! A tool parses a URL and finds its site (`address`), which the gate judges. A [`Request`] then
+//! follows redirects itself. At every hop a [`NetworkAllowlist`] looks the host up and judges its
+//! addresses, and the connection goes to exactly those. The [`Response`] is streamed into a
+//! temporary file, and a page may then be turned into Markdown.
+//!
+//! Everything runs in the caller's task, except that Markdown is made in a child process. The only
+//! shared state is the [`PageCache`], whose lock is never held over I/O.
 
 mod address;
 mod allowlist;
@@ -7,6 +15,7 @@ mod body;
 mod markdown;
 mod page_cache;
 mod request;
+mod response;
 
 pub use address::{parse_url, public_site, site_of};
 pub use allowlist::NetworkAllowlist;
@@ -14,4 +23,5 @@ pub use attachment::download_attachment;
 pub use body::{Body, BodyKind};
 pub use markdown::{SHELL_TEXT, print_markdown, to_markdown};
 pub use page_cache::{CachedPage, PageCache};
-pub use request::{DOWNLOAD_LIMIT, Request, Response};
+pub use request::Request;
+pub use response::{DOWNLOAD_LIMIT, Response};

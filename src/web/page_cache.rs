@@ -1,4 +1,4 @@
-//! Long documents, kept so that their later pages need no second fetch.
+//! Long documents, kept so that their later parts need no second fetch.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,41 +6,77 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 const MAX_BYTES: usize = 48 << 20;
-const MAX_DOCUMENTS: usize = 64;
+const MAX_PAGES: usize = 64;
 
+/// A fetched document, as text.
 pub struct CachedPage {
     pub status: u16,
     pub media_type: Option<String>,
     /// Set when redirects led elsewhere.
     pub final_url: Option<String>,
+    /// Its scripts were run in the browser.
     pub is_rendered: bool,
     pub text: String,
 }
 
-/// The oldest document is first.
+/// The most recently fetched documents of all chats, within a limit on their number and size.
 #[derive(Default)]
-pub struct PageCache(Mutex<VecDeque<(String, Arc<CachedPage>)>>);
+pub struct PageCache {
+    /// The oldest is first.
+    entries: Mutex<VecDeque<Entry>>,
+}
+
+struct Entry {
+    key: String,
+    page: Arc<CachedPage>,
+}
 
 impl PageCache {
     pub fn find(&self, key: &str) -> Option<Arc<CachedPage>> {
-        self.0
-            .lock()
-            .iter()
-            .find(|(own, _)| own == key)
-            .map(|(_, document)| document.clone())
+        let entries = self.entries.lock();
+        let entry = entries.iter().find(|entry| entry.key == key)?;
+        Some(entry.page.clone())
     }
 
-    pub fn keep(&self, key: String, document: Arc<CachedPage>) {
-        let mut kept = self.0.lock();
-        kept.retain(|(own, _)| *own != key);
-        let mut bytes =
-            kept.iter().map(|(_, old)| old.text.len()).sum::<usize>() + document.text.len();
-        while let Some((_, oldest)) = kept.pop_front_if(|_| bytes > MAX_BYTES) {
-            bytes -= oldest.text.len();
+    /// Keeps `page` as the newest, and drops the oldest to make room.
+    pub fn keep(&self, key: String, page: Arc<CachedPage>) {
+        let mut entries = self.entries.lock();
+        entries.retain(|entry| entry.key != key);
+        let kept_bytes: usize = entries.iter().map(|entry| entry.page.text.len()).sum();
+        let mut bytes = kept_bytes + page.text.len();
+        while bytes > MAX_BYTES || entries.len() >= MAX_PAGES {
+            let Some(oldest) = entries.pop_front() else {
+                break;
+            };
+            bytes -= oldest.page.text.len();
         }
-        if kept.len() >= MAX_DOCUMENTS {
-            kept.pop_front();
+        entries.push_back(Entry { key, page });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn page() -> Arc<CachedPage> {
+        Arc::new(CachedPage {
+            status: 200,
+            media_type: None,
+            final_url: None,
+            is_rendered: false,
+            text: String::new(),
+        })
+    }
+
+    #[test]
+    fn a_full_cache_drops_the_page_that_was_kept_longest_ago() {
+        let cache = PageCache::default();
+        for number in 0..MAX_PAGES {
+            cache.keep(number.to_string(), page());
         }
-        kept.push_back((key, document));
+        cache.keep("0".to_owned(), page());
+        cache.keep("new".to_owned(), page());
+        let kept = ["0", "1", "2", "new"].map(|key| cache.find(key).is_some());
+        assert_eq!(kept, [true, false, true, true]);
     }
 }
