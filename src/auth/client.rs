@@ -1,5 +1,6 @@
-//! OAuth clients. A registered client's id is its own description, so registering stores nothing and cannot crowd
-//! anything out. That needs no signature: anyone may register anything, and only the owner's consent gives access.
+//! OAuth clients. A registered client's id is its own description, so registering stores nothing
+//! and cannot crowd anything out. That needs no signature: anyone may register anything, and only
+//! the owner's consent gives access.
 
 use std::io;
 
@@ -15,6 +16,7 @@ use crate::text;
 const ID_PREFIX: &str = "lac_";
 const ID_LIMIT: usize = 4000;
 
+/// What a client says of itself.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct OAuthClient {
     #[serde(default, rename = "client_name")]
@@ -22,6 +24,7 @@ pub struct OAuthClient {
     pub redirect_uris: Vec<String>,
 }
 
+/// What a registered client's id encodes.
 #[derive(Serialize, Deserialize)]
 struct Registered {
     client: OAuthClient,
@@ -31,11 +34,14 @@ struct Registered {
 }
 
 impl OAuthClient {
+    /// The client that `id` describes, if it is a valid one.
     pub fn registered_as(id: &str) -> Option<Self> {
-        Some(decode(id)?.client).filter(|client| client.check().is_ok())
+        let client = decode(id)?.client;
+        client.check().is_ok().then_some(client)
     }
 
-    /// Whether `secret` is what the client with this id must give. One that describes itself at a URL has none.
+    /// Whether `secret` is what the client with this id must give. One that describes itself at a
+    /// URL has none.
     pub fn authenticates(id: &str, secret: Option<&str>) -> bool {
         match decode(id) {
             Some(registered) => registered
@@ -55,30 +61,31 @@ impl OAuthClient {
             digest: secret.as_deref().map(digest),
             nonce,
         })?;
-        Ok((
-            format!("{ID_PREFIX}{}", URL_SAFE_NO_PAD.encode(described)),
-            secret,
-        ))
+        let id = format!("{ID_PREFIX}{}", URL_SAFE_NO_PAD.encode(described));
+        Ok((id, secret))
     }
 
+    /// Says what is wrong with the client's redirect addresses, if anything is.
     pub fn check(&self) -> Result<(), &'static str> {
-        let is_fit = |written: &String| redirect::parse(written).is_some();
-        match self
+        if self.redirect_uris.is_empty() {
+            return Err("Give at least one of redirect_uris.");
+        }
+        // In the id, each has two quotes and a comma.
+        let length: usize = self.redirect_uris.iter().map(|uri| uri.len() + 3).sum();
+        if length > ID_LIMIT / 3 {
+            return Err("redirect_uris are too long. Give only those that are used.");
+        }
+        if self
             .redirect_uris
             .iter()
-            .map(|uri| uri.len() + 3)
-            .sum::<usize>()
+            .any(|uri| redirect::parse(uri).is_none())
         {
-            0 => Err("Give at least one of redirect_uris."),
-            length if length > ID_LIMIT / 3 => {
-                Err("redirect_uris are too long. Give only those that are used.")
-            }
-            _ if self.redirect_uris.iter().all(is_fit) => Ok(()),
-            _ => Err(
-                "Each redirect URI must be https://, http:// on loopback or an app's own scheme, with no fragment or \
-                 user name.",
-            ),
+            return Err(
+                "Each redirect URI must be https://, http:// on loopback or an app's own scheme, \
+                 with no fragment or user name.",
+            );
         }
+        Ok(())
     }
 
     /// The address, if the client has listed it.
@@ -87,7 +94,10 @@ impl OAuthClient {
             .redirect_uris
             .iter()
             .any(|listed| redirect::is_same(listed, written));
-        redirect::parse(written).filter(|_| is_listed)
+        if !is_listed {
+            return None;
+        }
+        redirect::parse(written)
     }
 
     /// Safe to print. It is only what the client calls itself.

@@ -1,4 +1,13 @@
-//! Who may come in from outside: the key in the URL, OAuth grants, and the one subject bound as owner.
+//! Who may come in from outside: the key in the URL, OAuth grants, and the one subject bound as
+//! owner.
+//!
+//! [`Owner`] holds the key, and binds the first ChatGPT user who calls with it. For OAuth, an
+//! [`OAuthClient`] registers, the owner consents by typing a pairing code, and [`OAuth`] turns that
+//! into a grant with a code and then refresh tokens. [`Signer`] makes and checks access tokens. The
+//! HTTP routes are in `server/`.
+//!
+//! There is no task, thread or state in memory. Each request reads the files afresh, and changes
+//! are made under a file lock, so that a command in another process acts at once.
 
 mod client;
 mod oauth;

@@ -1,7 +1,8 @@
-//! OAuth grants, from consent through codes and refresh tokens to their end. Only digests of secrets are stored.
+//! OAuth grants, from consent through codes and refresh tokens to their end. Only digests of
+//! secrets are stored.
 //!
-//! The file is read on every request and changed under a lock, so `revoke` and `owner reset` act at once. Only the
-//! owner's code, or a secret that came of it, changes a grant.
+//! The file is read on every request and changed under a lock, so `revoke` and `owner reset` act at
+//! once. Only the owner's code, or a secret that came of it, changes a grant.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -23,9 +24,11 @@ use crate::text;
 const MAX_GRANTS: usize = 32;
 const CODE_LIFETIME: Duration = Duration::from_secs(5 * 60);
 const IDLE_LIFETIME: Duration = Duration::from_secs(90 * 24 * 60 * 60);
-/// A client that lost an answer, or asked twice at once, sends the same refresh token again within this time.
+/// A client that lost an answer, or asked twice at once, sends the same refresh token again within
+/// this time.
 const RETRY_TIME: Duration = Duration::from_secs(30);
 
+/// The OAuth grants that the owner has given.
 #[derive(Clone)]
 pub struct OAuth {
     file: PathBuf,
@@ -48,6 +51,7 @@ pub struct Claim<'a> {
     pub signer: &'a Signer,
 }
 
+/// What a client gets for a code or a refresh token.
 pub struct Tokens {
     pub access: String,
     pub refresh: String,
@@ -75,7 +79,8 @@ struct Grant {
     refresh: Option<Refresh>,
 }
 
-/// A refresh token is `family.secret`, so an old one is known for a replay without a list of them all.
+/// A refresh token is `family.secret`, so an old one is known for a replay without a list of them
+/// all.
 #[derive(Serialize, Deserialize)]
 struct Refresh {
     family: String,
@@ -98,8 +103,8 @@ impl OAuth {
     /// A new code for the consent page, in place of any other.
     pub fn pair(&self) -> io::Result<String> {
         let (pairing, code) = Pairing::new()?;
-        self.update(|ledger| ledger.pairing = Some(pairing))
-            .map(|()| code)
+        self.update(|stored| stored.pairing = Some(pairing))?;
+        Ok(code)
     }
 
     /// The authorization code, if `offered` is the owner's code. `new_id` numbers the grant.
@@ -109,21 +114,9 @@ impl OAuth {
         consent: Consent,
         new_id: impl FnOnce() -> io::Result<u64>,
     ) -> io::Result<Option<String>> {
-        let is_open = self
-            .read()?
-            .pairing
-            .is_some_and(|pairing| pairing.is_open());
-        if !is_open
-            || !self.update(|ledger| {
-                ledger
-                    .pairing
-                    .as_mut()
-                    .is_some_and(|pairing| pairing.redeem(offered))
-            })?
-        {
+        if !self.redeem_pairing(offered)? {
             return Ok(None);
         }
-        let (code, now) = (new_secret()?, Timestamp::now());
         let Consent {
             client_id,
             client_name,
@@ -131,13 +124,13 @@ impl OAuth {
             challenge,
             resource,
         } = consent;
-        let (place, since) = (
-            text::one_line(&redirect_uri),
-            text::local_time(now, "%Y-%m-%d %H:%M"),
-        );
+        let code = new_secret()?;
+        let now = Timestamp::now();
+        let address = text::one_line(&redirect_uri);
+        let since = text::local_time(now, "%Y-%m-%d %H:%M");
         let grant = Grant {
             id: new_id()?,
-            description: format!("OAuth access for \"{client_name}\" at {place}, since {since}"),
+            description: format!("OAuth access for \"{client_name}\" at {address}, since {since}"),
             client: digest(&client_id),
             resource,
             code: digest(&code),
@@ -146,18 +139,19 @@ impl OAuth {
             renewed: now,
             refresh: None,
         };
-        self.update(|ledger| {
-            ledger.grants.retain(Grant::is_live);
-            ledger
+        self.update(|stored| {
+            stored.grants.retain(Grant::is_live);
+            stored
                 .grants
                 .sort_by_key(|grant| std::cmp::Reverse(grant.renewed));
-            ledger.grants.truncate(MAX_GRANTS - 1);
-            ledger.grants.push(grant);
-            Some(code)
-        })
+            stored.grants.truncate(MAX_GRANTS - 1);
+            stored.grants.push(grant);
+        })?;
+        Ok(Some(code))
     }
 
-    /// A code that is used a second time, with everything else right, may have been stolen, so its grant ends.
+    /// A code that is used a second time, with everything else right, may have been stolen, so its
+    /// grant ends.
     pub fn exchange(
         &self,
         claim: &Claim<'_>,
@@ -165,10 +159,9 @@ impl OAuth {
         verifier: &str,
         redirect_uri: Option<&str>,
     ) -> io::Result<Option<Tokens>> {
-        let (code, challenge) = (
-            digest(code),
-            URL_SAFE_NO_PAD.encode(aws_lc_rs::digest::digest(&SHA256, verifier.as_bytes())),
-        );
+        let code = digest(code);
+        let challenge =
+            URL_SAFE_NO_PAD.encode(aws_lc_rs::digest::digest(&SHA256, verifier.as_bytes()));
         let is_meant = |grant: &Grant| {
             grant.code == code
                 && grant.challenge == challenge
@@ -177,34 +170,37 @@ impl OAuth {
         let family = new_secret()?;
         let token = format!("{family}.{}", new_secret()?);
         self.renew(claim, is_meant, |grant| {
-            let first = Refresh {
+            if grant.refresh.is_some() {
+                return None;
+            }
+            grant.refresh = Some(Refresh {
                 family: digest(&family),
                 current: digest(&token),
                 previous: None,
-            };
+            });
             grant.renewed = Timestamp::now();
-            grant.refresh.replace(first).is_none().then_some(token)
+            Some(token)
         })
     }
 
-    /// The next token follows from the last, so a retry gets the answer that it missed. A replay ends the grant.
+    /// The next token follows from the last, so a retry gets the answer that it missed. A replay
+    /// ends the grant.
     pub fn refresh(&self, claim: &Claim<'_>, token: &str) -> io::Result<Option<Tokens>> {
-        let (family, offered) = (token.split('.').next().unwrap_or_default(), digest(token));
+        let family = token.split('.').next().unwrap_or_default();
+        let offered = digest(token);
         let next = format!("{family}.{}", claim.signer.derive(token));
-        self.renew(
-            claim,
-            |grant| grant.is_of_family(token),
-            |grant| {
-                let refresh = grant.refresh.as_mut()?;
-                if refresh.current == offered {
-                    (refresh.previous, grant.renewed) = (Some(offered), Timestamp::now());
-                } else if refresh.previous != Some(offered) || age(grant.renewed) > RETRY_TIME {
-                    return None;
-                }
-                refresh.current = digest(&next);
-                Some(next)
-            },
-        )
+        let is_meant = |grant: &Grant| grant.is_of_family(token);
+        self.renew(claim, is_meant, |grant| {
+            let refresh = grant.refresh.as_mut()?;
+            if refresh.current == offered {
+                refresh.previous = Some(offered);
+                grant.renewed = Timestamp::now();
+            } else if refresh.previous != Some(offered) || age(grant.renewed) > RETRY_TIME {
+                return None;
+            }
+            refresh.current = digest(&next);
+            Some(next)
+        })
     }
 
     /// Whether the grant that an access token names still stands.
@@ -216,14 +212,10 @@ impl OAuth {
         Ok(!self.read()?.grants.is_empty())
     }
 
+    /// The id and the description of each grant that has not expired.
     pub fn list(&self) -> io::Result<Vec<(u64, String)>> {
-        Ok(self
-            .read()?
-            .grants
-            .into_iter()
-            .filter(Grant::is_live)
-            .map(|grant| (grant.id, grant.description))
-            .collect())
+        let live = self.read()?.grants.into_iter().filter(Grant::is_live);
+        Ok(live.map(|grant| (grant.id, grant.description)).collect())
     }
 
     /// Gives the description of the grant that ended.
@@ -231,7 +223,8 @@ impl OAuth {
         self.end(|grant| grant.id == id)
     }
 
-    /// For a client that gives up its own grant, by a refresh token or by the name in an access token.
+    /// For a client that gives up its own grant, by a refresh token or by the name in an access
+    /// token.
     pub fn surrender(&self, token: &str, name: Option<&str>) -> io::Result<()> {
         self.end(|grant| grant.is_of_family(token) || name == Some(&grant.code))
             .map(drop)
@@ -243,20 +236,29 @@ impl OAuth {
         store::write(&self.file, &GrantStore::default())
     }
 
+    /// A guess causes a write only while there is a code to guess.
+    fn redeem_pairing(&self, offered: &str) -> io::Result<bool> {
+        if !self.read()?.pairing.as_ref().is_some_and(Pairing::is_open) {
+            return Ok(false);
+        }
+        self.update(|stored| {
+            let pairing = stored.pairing.as_mut();
+            pairing.is_some_and(|pairing| pairing.redeem(offered))
+        })
+    }
+
     fn end(&self, is_meant: impl Fn(&Grant) -> bool) -> io::Result<Option<String>> {
         if !self.read()?.grants.iter().any(&is_meant) {
             return Ok(None);
         }
-        self.update(|ledger| {
-            ledger
-                .grants
-                .extract_if(.., |grant| is_meant(grant))
-                .next()
-                .map(|grant| grant.description)
+        self.update(|stored| {
+            let index = stored.grants.iter().position(is_meant)?;
+            Some(stored.grants.remove(index).description)
         })
     }
 
-    /// `advance` gives the next refresh token, or nothing if the grant must end. A stranger's guess causes no write.
+    /// `advance` gives the next refresh token, or nothing if the grant must end. A stranger's guess
+    /// causes no write.
     fn renew(
         &self,
         claim: &Claim<'_>,
@@ -273,21 +275,19 @@ impl OAuth {
         if !self.read()?.grants.iter().any(is_meant) {
             return Ok(None);
         }
-        let renewed = self.update(|ledger| {
-            let mut grant = ledger
-                .grants
-                .remove(ledger.grants.iter().position(is_meant)?);
-            let renewed = (advance(&mut grant)?, grant.code.clone());
-            ledger.grants.push(grant);
-            Some(renewed)
+        let renewed = self.update(|stored| {
+            let index = stored.grants.iter().position(is_meant)?;
+            let mut grant = stored.grants.remove(index);
+            let refresh = advance(&mut grant)?;
+            let name = grant.code.clone();
+            stored.grants.push(grant);
+            Some((name, refresh))
         })?;
-        let issue = |(refresh, name): (String, String)| {
-            Ok(Tokens {
-                access: claim.signer.issue(name, claim.resource)?,
-                refresh,
-            })
+        let Some((name, refresh)) = renewed else {
+            return Ok(None);
         };
-        renewed.map(issue).transpose()
+        let access = claim.signer.issue(name, claim.resource)?;
+        Ok(Some(Tokens { access, refresh }))
     }
 
     fn read(&self) -> io::Result<GrantStore> {
@@ -310,18 +310,18 @@ impl OAuth {
 
 impl Grant {
     fn is_live(&self) -> bool {
-        age(self.renewed)
-            < if self.refresh.is_some() {
-                IDLE_LIFETIME
-            } else {
-                CODE_LIFETIME
-            }
+        let lifetime = match self.refresh {
+            Some(_) => IDLE_LIFETIME,
+            None => CODE_LIFETIME,
+        };
+        age(self.renewed) < lifetime
     }
 
     fn is_of_family(&self, token: &str) -> bool {
-        self.refresh
-            .as_ref()
-            .zip(token.split_once('.'))
-            .is_some_and(|(own, (family, _))| own.family == digest(family))
+        let Some((family, _)) = token.split_once('.') else {
+            return false;
+        };
+        let refresh = self.refresh.as_ref();
+        refresh.is_some_and(|own| own.family == digest(family))
     }
 }

@@ -1,5 +1,5 @@
-//! The owner file. It is read on every remote request and changed under a file lock, so a reset from the command
-//! line acts at once, and of many first callers exactly one is bound.
+//! The owner file. It is read on every remote request and changed under a file lock, so a reset
+//! from the command line acts at once, and of many first callers exactly one is bound.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -12,11 +12,16 @@ use crate::config::store::{self, Stored};
 use crate::redact::KEY_LENGTH;
 use crate::text;
 
+const NO_OWNER: &str =
+    "none yet; the first ChatGPT user to call a tool through the remote URL becomes the owner";
+
+/// The key in the remote URL, and the one ChatGPT user who may use it.
 #[derive(Clone)]
 pub struct Owner {
     file: PathBuf,
 }
 
+/// What the owner file holds.
 #[derive(Serialize, Deserialize)]
 pub struct OwnerRecord {
     pub key: String,
@@ -25,6 +30,7 @@ pub struct OwnerRecord {
     pub owner: Option<Binding>,
 }
 
+/// The ChatGPT user who is the owner.
 #[derive(Serialize, Deserialize)]
 pub struct Binding {
     pub subject: String,
@@ -36,16 +42,19 @@ impl Stored for OwnerRecord {
     const DURABLE: bool = true;
 }
 
+/// Why a remote caller is not admitted.
 #[derive(Debug)]
 pub enum Refusal {
     WrongKey,
     NoSubject,
     OtherSubject,
+    /// The owner file cannot be used.
     Damaged,
 }
 
 impl From<io::Error> for Refusal {
-    fn from(_: io::Error) -> Self {
+    fn from(error: io::Error) -> Self {
+        tracing::debug!("the owner file cannot be used: {}", error.kind());
         Self::Damaged
     }
 }
@@ -60,7 +69,8 @@ impl Owner {
     fn read(&self) -> io::Result<Option<OwnerRecord>> {
         let damaged = |cause: &dyn std::fmt::Display| {
             io::Error::other(format!(
-                "{} is damaged ({cause}), so remote calls are refused; restore it, or run `longarm owner reset`",
+                "{} is damaged ({cause}), so remote calls are refused; restore it, or run \
+                 `longarm owner reset`",
                 self.file.display()
             ))
         };
@@ -72,19 +82,14 @@ impl Owner {
         }
     }
 
+    /// Who the owner is, for `longarm status`.
     pub fn describe(&self) -> io::Result<String> {
-        Ok(match self.read()?.and_then(|record| record.owner) {
-            Some(Binding { subject, since }) => {
-                format!(
-                    "{}, since {}",
-                    text::one_line(&text::clip(&subject, 200)),
-                    text::local_time(since, "%Y-%m-%d %H:%M")
-                )
-            }
-            None => {
-                "none yet; the first ChatGPT user to call a tool through the remote URL becomes the owner".to_owned()
-            }
-        })
+        let Some(binding) = self.read()?.and_then(|record| record.owner) else {
+            return Ok(NO_OWNER.to_owned());
+        };
+        let subject = text::one_line(&text::clip(&binding.subject, 200));
+        let since = text::local_time(binding.since, "%Y-%m-%d %H:%M");
+        Ok(format!("{subject}, since {since}"))
     }
 
     /// The key in the remote URL, made on first use.
@@ -102,39 +107,32 @@ impl Owner {
             .ok_or(Refusal::WrongKey)
     }
 
-    /// Admits the owner, binding `subject` as owner if there is none yet. A caller with no `key` has other proof.
+    /// Admits the owner, binding `subject` as owner if there is none yet. A caller with no `key`
+    /// has other proof.
     pub fn admit(&self, key: Option<&str>, subject: Option<&str>) -> Result<(), Refusal> {
         let subject = subject
             .filter(|subject| !subject.trim().is_empty())
             .ok_or(Refusal::NoSubject)?;
-        let matches = |binding: Binding| {
-            same_secret(subject, &binding.subject)
-                .then_some(())
-                .ok_or(Refusal::OtherSubject)
-        };
-        let read = || key.map_or_else(|| Ok(self.read()?), |key| self.check_key(key).map(Some));
-        if let Some(binding) = read()?.and_then(|record| record.owner) {
-            return matches(binding);
+        if let Some(binding) = self.read_with(key)?.and_then(|record| record.owner) {
+            return binding.admit(subject);
         }
+        // Another first caller may have been bound while this one waited for the lock.
         let _lock = store::lock_beside(&self.file)?;
-        let record = read()?.unwrap_or(OwnerRecord {
-            key: new_secret()?,
-            owner: None,
-        });
-        if let Some(binding) = record.owner {
-            return matches(binding);
+        let mut record = match self.read_with(key)? {
+            Some(record) => record,
+            None => OwnerRecord {
+                key: new_secret()?,
+                owner: None,
+            },
+        };
+        if let Some(binding) = &record.owner {
+            return binding.admit(subject);
         }
-        let binding = Binding {
+        record.owner = Some(Binding {
             subject: subject.to_owned(),
             since: Timestamp::now(),
-        };
-        Ok(store::write(
-            &self.file,
-            &OwnerRecord {
-                key: record.key,
-                owner: Some(binding),
-            },
-        )?)
+        });
+        Ok(store::write(&self.file, &record)?)
     }
 
     /// Forgets the owner and changes the key.
@@ -146,13 +144,33 @@ impl Owner {
     /// Forgets the owner, so that the next caller who holds the same key is bound.
     pub fn unbind(&self) -> io::Result<()> {
         let _lock = store::lock_beside(&self.file)?;
-        self.read()?
-            .map_or(Ok(()), |record| self.write_unbound(record.key).map(drop))
+        if let Some(record) = self.read()? {
+            self.write_unbound(record.key)?;
+        }
+        Ok(())
+    }
+
+    /// The record, after checking `key` against it if the caller gave one.
+    fn read_with(&self, key: Option<&str>) -> Result<Option<OwnerRecord>, Refusal> {
+        match key {
+            Some(key) => self.check_key(key).map(Some),
+            None => Ok(self.read()?),
+        }
     }
 
     fn write_unbound(&self, key: String) -> io::Result<String> {
         let record = OwnerRecord { key, owner: None };
         store::write(&self.file, &record)?;
         Ok(record.key)
+    }
+}
+
+impl Binding {
+    fn admit(&self, subject: &str) -> Result<(), Refusal> {
+        if same_secret(subject, &self.subject) {
+            Ok(())
+        } else {
+            Err(Refusal::OtherSubject)
+        }
     }
 }

@@ -14,6 +14,7 @@ const ALPHABET: &[u8; 32] = b"23456789ABCDEFGHJKLMNPQRSTUVWXYZ";
 const LIFETIME: Duration = Duration::from_secs(10 * 60);
 const GUESSES: u8 = 5;
 
+/// A code that was given out, and how many more tries it allows.
 #[derive(Serialize, Deserialize)]
 pub struct Pairing {
     digest: String,
@@ -22,6 +23,7 @@ pub struct Pairing {
 }
 
 impl Pairing {
+    /// Also gives the code, as the owner is shown it.
     pub fn new() -> io::Result<(Self, String)> {
         let mut bytes = [0_u8; 10];
         getrandom::fill(&mut bytes).map_err(io::Error::other)?;
@@ -37,6 +39,7 @@ impl Pairing {
         Ok((pairing, format!("{}-{}", &code[..5], &code[5..])))
     }
 
+    /// Whether the code can still be used.
     pub fn is_open(&self) -> bool {
         self.guesses_left > 0 && age(self.made) < LIFETIME
     }

@@ -1,15 +1,20 @@
-//! Where a client may have the owner's browser sent back to: a site, a loopback port, or an app's own scheme (RFC 8252).
+//! Where a client may have the owner's browser sent back to: a site, a loopback port, or an app's
+//! own scheme (RFC 8252).
 
 use url::Url;
 
 use crate::config;
 
-/// Schemes that a browser or the system acts on itself, or that reach another computer. None is an app's own.
-const FOREIGN_SCHEMES: &str = "about afp blob brave cifs content data dav davs devtools edge facetime feed file \
-    filesystem ftp ftps gopher http https intent jar javascript ldap ldaps livescript mailto nfs rdp res resource search \
-    search-ms sftp shell smb sms ssh tel telnet vbscript view-source vnc webcal ws wss";
+/// Schemes that a browser or the system acts on itself, or that reach another computer. None is an
+/// app's own.
+const FOREIGN_SCHEMES: &str = "\
+    about afp blob brave cifs content data dav davs devtools edge facetime feed file filesystem \
+    ftp ftps gopher http https intent jar javascript ldap ldaps livescript mailto nfs rdp res \
+    resource search search-ms sftp shell smb sms ssh tel telnet vbscript view-source vnc webcal \
+    ws wss";
 const FOREIGN_PREFIXES: [&str; 6] = ["chrome", "microsoft-", "moz-", "ms-", "web+", "x-apple"];
 
+/// Whether an address opens an app on the owner's computer, by a scheme of that app's own.
 pub fn is_app_link(url: &Url) -> bool {
     let scheme = url.scheme();
     let is_foreign = FOREIGN_SCHEMES.split(' ').any(|foreign| foreign == scheme)
@@ -20,6 +25,7 @@ pub fn is_app_link(url: &Url) -> bool {
     !is_foreign && scheme.len() > 1 && !url.cannot_be_a_base()
 }
 
+/// The address, if it is fit to send the owner to.
 pub(super) fn parse(written: &str) -> Option<Url> {
     let url = Url::parse(written).ok()?;
     let is_plain = url.fragment().is_none() && !url.authority().contains('@');

@@ -6,14 +6,16 @@ use jiff::Timestamp;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde::{Deserialize, Serialize};
 
-use super::secret::{new_secret, spell};
+use super::secret::{encode, new_secret};
 use crate::config::Vault;
 
-/// Long, because some clients do not refresh. Every request checks the grant too, so revoking one still acts at once.
+/// Long, because some clients do not refresh. Every request checks the grant too, so revoking one
+/// still acts at once.
 pub const ACCESS_SECONDS: i64 = 30 * 24 * 60 * 60;
 const ALGORITHM: Algorithm = Algorithm::HS256;
 const KEY_NAME: &str = "OAUTH_SIGNING_KEY";
 
+/// Makes and checks access tokens, and derives refresh tokens.
 pub struct Signer {
     encoding: EncodingKey,
     decoding: DecodingKey,
@@ -34,9 +36,17 @@ struct Claims {
 impl Signer {
     /// A key that is out of reach is replaced. That costs each client one refresh, and no grant.
     pub fn load(vault: &Vault) -> io::Result<Self> {
-        let key = match vault.get(KEY_NAME).ok().flatten() {
+        let stored = vault.get(KEY_NAME).unwrap_or_else(|error| {
+            tracing::debug!("the key that signs access tokens is replaced: {error}");
+            None
+        });
+        let key = match stored {
             Some(key) => key,
-            None => new_secret().and_then(|key| vault.set(KEY_NAME, &key).map(|_| key))?,
+            None => {
+                let key = new_secret()?;
+                vault.set(KEY_NAME, &key)?;
+                key
+            }
         };
         Ok(Self {
             encoding: EncodingKey::from_secret(key.as_bytes()).map_err(io::Error::other)?,
@@ -56,10 +66,8 @@ impl Signer {
     }
 
     pub(super) fn issue(&self, grant: String, resource: &str) -> io::Result<String> {
-        let (now, nonce) = (
-            Timestamp::now().as_second(),
-            getrandom::u64().map_err(io::Error::other)?,
-        );
+        let now = Timestamp::now().as_second();
+        let nonce = getrandom::u64().map_err(io::Error::other)?;
         let claims = Claims {
             iss: resource.strip_suffix("/mcp").unwrap_or(resource).to_owned(),
             aud: resource.to_owned(),
@@ -77,6 +85,6 @@ impl Signer {
 
     /// A secret that only the key's holder can work out from `seed`.
     pub(super) fn derive(&self, seed: &str) -> String {
-        spell(blake3::keyed_hash(&self.deriving, seed.as_bytes()).as_bytes())
+        encode(blake3::keyed_hash(&self.deriving, seed.as_bytes()).as_bytes())
     }
 }
