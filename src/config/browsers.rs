@@ -9,16 +9,19 @@ use url::Url;
 use super::layers::Layers;
 use super::value::Value;
 
+/// Which Chrome to start, and how long it may stand idle.
 #[derive(Clone)]
 pub struct BrowserSettings {
     pub program: Option<PathBuf>,
     pub idle_limit: Duration,
 }
 
+/// Where and how subagents use ChatGPT.
 #[derive(Clone)]
 pub struct ChatGptSettings {
     /// The start page, or a project's.
     pub url: Url,
+    /// The debugging address of a Chrome to attach to, in place of Longarm's own.
     pub existing_chrome: Option<Url>,
     pub profile: String,
     /// The unit of every pause and time limit that suits the site.
@@ -26,7 +29,7 @@ pub struct ChatGptSettings {
 }
 
 impl BrowserSettings {
-    pub(super) fn from(layers: &Layers) -> Result<Self> {
+    pub(super) fn read(layers: &Layers) -> Result<Self> {
         let idle_limit = layers
             .time("LONGARM_BROWSER_IDLE_MS", 600_000)?
             .max(Duration::from_millis(100));
@@ -38,7 +41,7 @@ impl BrowserSettings {
 }
 
 impl ChatGptSettings {
-    pub(super) fn from(layers: &Layers) -> Result<Self> {
+    pub(super) fn read(layers: &Layers) -> Result<Self> {
         let profile = layers.get("LONGARM_CHATGPT_PROFILE");
         if let Some(profile) = profile {
             let is_name =
@@ -51,10 +54,12 @@ impl ChatGptSettings {
                 )
             );
         }
+        let url = match layers.url("LONGARM_CHATGPT_URL")? {
+            Some(url) => url,
+            None => Url::parse("https://chatgpt.com/")?,
+        };
         Ok(Self {
-            url: layers
-                .url("LONGARM_CHATGPT_URL")?
-                .map_or_else(|| Url::parse("https://chatgpt.com/"), Ok)?,
+            url,
             existing_chrome: layers.url("LONGARM_CHATGPT_CDP")?,
             profile: profile
                 .map_or("Default", |profile| &profile.text)

@@ -1,15 +1,21 @@
 //! The folders that hold Longarm's settings and state.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::file_system::FileSystem;
+use super::platform::Native;
 use super::pointer::{self, Bases};
-use super::{platform, store};
+use super::{expand_tilde, store};
 
+/// Longarm's two folders, which `LONGARM_HOME` makes one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Home {
+    /// What the owner writes.
     pub config: PathBuf,
+    /// What Longarm writes.
     pub state: PathBuf,
 }
 
@@ -17,70 +23,92 @@ impl Home {
     /// Finds the folders, creating them for the owner alone.
     pub fn open() -> Result<Self> {
         if let Some(folder) = variable("LONGARM_HOME") {
-            return Self {
-                config: expand_tilde(&folder),
-                state: expand_tilde(&folder),
-            }
-            .prepare();
+            let folder = prepare(&expand_tilde(&folder))?;
+            return Ok(Self {
+                config: folder.clone(),
+                state: folder,
+            });
         }
-        if let Some(moved) = Self::moved().filter(|_| !Bases::usual().home().is_in_use()) {
+        if let Some(moved) = Self::moved()
+            && !Self::usual().is_in_use()
+        {
             return Ok(moved);
         }
-        let home = Bases::from_variables()
-            .context("there is no home folder; set LONGARM_HOME")?
-            .home()
-            .prepare()?;
+        let bases = Bases::from_variables().context("there is no home folder; set LONGARM_HOME")?;
+        let home = Self {
+            config: prepare(&bases.config())?,
+            state: prepare(&bases.state())?,
+        };
         // A command that only looks must not take the note from the owner's real folders.
-        if home.has_settings() && Bases::noted().is_none_or(|noted| !noted.home().is_in_use()) {
+        if home.has_settings() && Self::noted().is_none_or(|noted| !noted.is_in_use()) {
             home.note();
         }
         Ok(home)
     }
 
-    /// Where the owner's XDG variables last put the folders, if this process has no variable that says otherwise.
+    /// Where the owner's XDG variables last put the folders, if this process has no variable that
+    /// says otherwise.
     pub fn moved() -> Option<Self> {
-        let home = noted_bases()?.home();
+        let home = Self::under(&noted_bases()?);
         (home.config.is_dir() && home.state.is_dir()).then_some(home)
     }
 
     /// What leads a child to these folders, from whichever folder it starts in.
     pub fn variables(&self) -> Vec<(&'static str, PathBuf)> {
-        match noted_bases().filter(|bases| bases.home() == *self) {
-            Some(bases) => vec![
+        if variable("LONGARM_HOME").is_some() {
+            return vec![("LONGARM_HOME", self.state.clone())];
+        }
+        match noted_bases() {
+            Some(bases) if Self::under(&bases) == *self => vec![
                 ("XDG_CONFIG_HOME", bases.config_home),
                 ("XDG_STATE_HOME", bases.state_home),
             ],
-            None => Vec::from_iter(
-                variable("LONGARM_HOME").map(|_| ("LONGARM_HOME", self.state.clone())),
-            ),
+            _ => Vec::new(),
         }
     }
 
-    /// A server shows where the owner works now, unless it has no settings and the noted folders do.
+    /// A server shows where the owner works now, unless it has no settings and the noted folders
+    /// do.
     pub fn note_server(&self) {
-        if self.has_settings() || Bases::noted().is_none_or(|noted| !noted.home().has_settings()) {
+        if self.has_settings() || Self::noted().is_none_or(|noted| !noted.has_settings()) {
             self.note();
         }
     }
 
     /// Removes the note if it leads here, and its folder if that holds nothing else.
-    pub fn remove_note(&self) -> std::io::Result<()> {
-        let usual = Bases::usual().home();
-        if Bases::noted().is_some_and(|bases| [&bases.home(), &usual].contains(&self)) {
+    pub fn remove_note(&self) -> io::Result<()> {
+        let usual = Self::usual();
+        if Self::noted().is_some_and(|noted| *self == noted || *self == usual) {
             pointer::remove()?;
-            let _ = std::fs::remove_dir(usual.state);
+            if let Err(error) = std::fs::remove_dir(&usual.state) {
+                tracing::debug!("{} stays: {error}", usual.state.display());
+            }
         }
         Ok(())
     }
 
-    /// `LONGARM_HOME` leaves no trace outside itself.
+    fn under(bases: &Bases) -> Self {
+        Self {
+            config: bases.config(),
+            state: bases.state(),
+        }
+    }
+
+    fn usual() -> Self {
+        Self::under(&Bases::usual())
+    }
+
+    fn noted() -> Option<Self> {
+        Bases::noted().as_ref().map(Self::under)
+    }
+
     fn note(&self) {
-        let is_by_xdg = cfg!(unix) && variable("LONGARM_HOME").is_none();
-        if let Some(bases) =
-            Bases::from_variables().filter(|bases| is_by_xdg && bases.home() == *self)
+        if uses_note()
+            && let Some(bases) = Bases::from_variables()
+            && Self::under(&bases) == *self
+            && let Err(error) = bases.note()
         {
-            // Where the note cannot be written, clients must pass the variables on.
-            let _ = bases.note();
+            tracing::debug!("clients must pass the XDG variables on, for want of a note: {error}");
         }
     }
 
@@ -99,31 +127,24 @@ impl Home {
         ];
         self.has_settings() || records.iter().any(|name| self.state.join(name).exists())
     }
+}
 
-    fn prepare(self) -> Result<Self> {
-        let prepare = |folder: PathBuf| {
-            let is_new = !folder.exists();
-            store::create_private_folder(&folder)
-                .and_then(|()| {
-                    if is_new {
-                        platform::close_to_others(&folder)
-                    } else {
-                        Ok(())
-                    }
-                })
-                .and_then(|()| dunce::canonicalize(&folder))
-                .with_context(|| {
-                    format!(
-                        "cannot use {}; set LONGARM_HOME to a folder that you own",
-                        folder.display()
-                    )
-                })
-        };
-        Ok(Self {
-            config: prepare(self.config)?,
-            state: prepare(self.state)?,
-        })
-    }
+/// Creates a folder for the owner alone if it is missing, and gives its real path.
+fn prepare(folder: &Path) -> Result<PathBuf> {
+    let create = || -> io::Result<PathBuf> {
+        let is_new = !folder.exists();
+        store::create_private_folder(folder)?;
+        if is_new {
+            Native::close_to_others(folder)?;
+        }
+        dunce::canonicalize(folder)
+    };
+    create().with_context(|| {
+        format!(
+            "cannot use {}; set LONGARM_HOME to a folder that you own",
+            folder.display()
+        )
+    })
 }
 
 fn variable(name: &str) -> Option<PathBuf> {
@@ -132,24 +153,16 @@ fn variable(name: &str) -> Option<PathBuf> {
         .map(PathBuf::from)
 }
 
+/// `LONGARM_HOME` leaves no trace outside itself.
+fn uses_note() -> bool {
+    cfg!(unix) && variable("LONGARM_HOME").is_none()
+}
+
 /// `None` for a process that has variables of its own.
 fn noted_bases() -> Option<Bases> {
-    (cfg!(unix) && variable("LONGARM_HOME").is_none() && !has_xdg_variable()).then(Bases::noted)?
-}
-
-fn has_xdg_variable() -> bool {
-    variable("XDG_CONFIG_HOME").is_some() || variable("XDG_STATE_HOME").is_some()
-}
-
-/// The owner's home folder, by its real path.
-pub fn user_home() -> PathBuf {
-    let home = std::env::home_dir().unwrap_or_default();
-    dunce::canonicalize(&home).unwrap_or(home)
-}
-
-pub fn expand_tilde(path: &Path) -> PathBuf {
-    match path.strip_prefix("~") {
-        Ok(rest) => user_home().join(rest),
-        Err(_) => path.to_owned(),
+    let has_own = variable("XDG_CONFIG_HOME").is_some() || variable("XDG_STATE_HOME").is_some();
+    if has_own || !uses_note() {
+        return None;
     }
+    Bases::noted()
 }

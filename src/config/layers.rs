@@ -1,60 +1,30 @@
 //! Where a setting comes from: a variable, then `.env`, then `config.toml`. Never the workspace.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use url::Url;
 
 use super::Home;
-use super::source::{line_at, parse_toml, read_text};
+use super::source::{FileState, line_at, parse_toml, read_text};
 use super::value::Value;
+use super::variables::{SECRETS, VARIABLES, key_of, known_variable, misspelt_variable};
 use crate::text;
 
-/// Every setting, by its variable. Its key in `config.toml` is the same in lower case, without `LONGARM_`.
-const VARIABLES: [&str; 26] = [
-    "LONGARM_WORKSPACE",
-    "LONGARM_PORT",
-    "LONGARM_POLICY",
-    "LONGARM_TUNNEL",
-    "LONGARM_PROXY_PORT",
-    "LONGARM_PUBLIC_URL",
-    "LONGARM_URL_KEY",
-    "LONGARM_OAUTH_DOCUMENTS",
-    "LONGARM_LOG",
-    "LONGARM_KEEP_AWAKE",
-    "LONGARM_SHELL",
-    "LONGARM_MAX_WAIT_MS",
-    "LONGARM_CHROME",
-    "LONGARM_BROWSER_IDLE_MS",
-    "LONGARM_CHATGPT_URL",
-    "LONGARM_CHATGPT_CDP",
-    "LONGARM_CHATGPT_PROFILE",
-    "LONGARM_CHATGPT_PACE_MS",
-    "LONGARM_OPENAI_TUNNEL_ID",
-    "LONGARM_OPENAI_TUNNEL_KEY",
-    "LONGARM_OPENAI_ORGANIZATION",
-    "LONGARM_OPENAI_BASE_URL",
-    "LONGARM_NGROK_POLICY",
-    "LONGARM_NGROK_SERVER",
-    "NGROK_AUTHTOKEN",
-    "NGROK_URL",
-];
-
-const SECRETS: [&str; 2] = [super::NGROK_TOKEN, super::OPENAI_KEY];
-
+/// The settings that are set, each by the highest layer that sets it.
 pub struct Layers {
     values: BTreeMap<&'static str, Value>,
-    /// The files that were looked for, whether or not they exist.
-    pub files: Vec<PathBuf>,
+    /// The files that were looked for, and what each held.
+    pub files: BTreeMap<PathBuf, FileState>,
 }
 
 impl Layers {
     pub fn read(home: &Home, env_file: Option<&Path>) -> Result<Self> {
         let mut layers = Self::read_files(home, env_file)?;
-        layers.add_environment().map(|()| layers)
+        layers.add_environment()?;
+        Ok(layers)
     }
 
     fn read_files(home: &Home, env_file: Option<&Path>) -> Result<Self> {
@@ -70,7 +40,7 @@ impl Layers {
         };
         let mut layers = Self {
             values: BTreeMap::new(),
-            files: vec![toml_file.clone(), env_file.clone()],
+            files: BTreeMap::new(),
         };
         layers.add_toml(&toml_file)?;
         layers.add_env_file(&env_file)?;
@@ -81,9 +51,11 @@ impl Layers {
         self.values.get(variable)
     }
 
-    pub fn time(&self, variable: &str, usual_milliseconds: u64) -> Result<Duration> {
-        self.get(variable)
-            .map_or(Ok(Duration::from_millis(usual_milliseconds)), Value::time)
+    pub fn time(&self, variable: &str, default_milliseconds: u64) -> Result<Duration> {
+        match self.get(variable) {
+            Some(value) => value.time(),
+            None => Ok(Duration::from_millis(default_milliseconds)),
+        }
     }
 
     pub fn url(&self, variable: &str) -> Result<Option<Url>> {
@@ -99,66 +71,78 @@ impl Layers {
 
     /// A setting that is on unless it is turned off.
     pub fn switch(&self, variable: &str) -> Result<bool> {
-        match self.get(variable) {
-            Some(value) if !["on", "off"].contains(&value.text.as_str()) => {
-                bail!(value.complaint("on or off", &[]))
-            }
-            value => Ok(value.is_none_or(|value| value.text == "on")),
+        let Some(value) = self.get(variable) else {
+            return Ok(true);
+        };
+        match value.text.as_str() {
+            "on" => Ok(true),
+            "off" => Ok(false),
+            _ => bail!(value.complaint("on or off", &[])),
         }
     }
 
+    /// An empty value sets nothing.
     fn set(&mut self, variable: &'static str, text: &str, origin: String, file: Option<&Path>) {
         let text = super::unquoted(text).to_owned();
-        if !text.is_empty() {
-            let base = file
-                .and_then(Path::parent)
-                .unwrap_or(Path::new(""))
-                .to_owned();
-            self.values.insert(variable, Value { text, origin, base });
+        if text.is_empty() {
+            return;
         }
+        let base = file
+            .and_then(Path::parent)
+            .unwrap_or(Path::new(""))
+            .to_owned();
+        self.values.insert(variable, Value { text, origin, base });
+    }
+
+    /// The text of a file, which is empty if the file is missing.
+    fn read_file(&mut self, file: &Path) -> Result<String> {
+        let text = read_text(file)?;
+        let state = text
+            .as_deref()
+            .map_or(FileState::Missing, FileState::of_text);
+        self.files.insert(file.to_owned(), state);
+        Ok(text.unwrap_or_default())
     }
 
     fn add_toml(&mut self, file: &Path) -> Result<()> {
-        let source = read_text(file)?;
+        let source = self.read_file(file)?;
         let table: BTreeMap<toml::Spanned<String>, toml::Value> = parse_toml(&source, file)?;
         let keys = VARIABLES.map(key_of);
         for (key, value) in table {
-            let place = format!(
-                "{}, line {}",
-                file.display(),
-                line_at(&source, key.span().start)
-            );
+            let line = line_at(&source, key.span().start);
+            let location = format!("{}, line {line}", file.display());
             let key = key.into_inner();
             let text = match value {
                 toml::Value::String(text) => text,
                 toml::Value::Integer(number) => number.to_string(),
                 other => bail!(
-                    "{place}: `{key}` takes text or a number, not this {}",
+                    "{location}: `{key}` takes text or a number, not this {}",
                     other.type_str()
                 ),
             };
-            match keys.iter().position(|known| *known == key) {
-                Some(index) => self.set(
-                    VARIABLES[index],
-                    &text,
-                    format!("{place}: `{key}`"),
-                    Some(file),
-                ),
-                None if key == "version" && text == "1" => {}
-                None if key == "version" => bail!("{place}: version {text} needs a newer Longarm"),
-                None => bail!(
-                    "{place}: unknown setting `{key}`.{} The settings are {}.",
+            if key == "version" {
+                ensure!(
+                    text == "1",
+                    "{location}: version {text} needs a newer Longarm"
+                );
+                continue;
+            }
+            let Some(index) = keys.iter().position(|known| *known == key) else {
+                bail!(
+                    "{location}: unknown setting `{key}`.{} The settings are {}.",
                     text::suggestion(&key, keys.iter().map(String::as_str)),
                     keys.join(", ")
-                ),
-            }
+                );
+            };
+            let origin = format!("{location}: `{key}`");
+            self.set(VARIABLES[index], &text, origin, Some(file));
         }
         Ok(())
     }
 
     fn add_env_file(&mut self, file: &Path) -> Result<()> {
-        let source = read_text(file)?;
-        let place_of = |part: &str| {
+        let source = self.read_file(file)?;
+        let location_of = |part: &str| {
             let line = source
                 .lines()
                 .position(|line| !line.starts_with('#') && line.contains(part.trim()));
@@ -169,23 +153,19 @@ impl Layers {
             let (name, text) = pair.map_err(|error| match error {
                 dotenvy::Error::LineParse(part, _) => anyhow!(
                     "{}: expected NAME=value, with quotes round a value that has spaces",
-                    place_of(part.lines().next().unwrap_or_default())
+                    location_of(part.lines().next().unwrap_or_default())
                 ),
                 other => anyhow!("cannot read {}: {other}", file.display()),
             })?;
-            match VARIABLES.into_iter().find(|known| *known == name) {
-                Some(variable) => self.set(
-                    variable,
-                    &text,
-                    format!("{}: {name}", place_of(&name)),
-                    Some(file),
-                ),
-                None if name.starts_with("LONGARM_") || slip_for(&name).is_some() => bail!(
+            if let Some(variable) = known_variable(&name) {
+                let origin = format!("{}: {name}", location_of(&name));
+                self.set(variable, &text, origin, Some(file));
+            } else if name.starts_with("LONGARM_") || misspelt_variable(&name).is_some() {
+                bail!(
                     "{}: unknown setting {name}.{} Correct or remove it.",
-                    place_of(&name),
+                    location_of(&name),
                     text::suggestion(&name, VARIABLES)
-                ),
-                None => {}
+                );
             }
         }
         Ok(())
@@ -194,9 +174,11 @@ impl Layers {
     fn add_environment(&mut self) -> Result<()> {
         for (name, text) in std::env::vars_os() {
             let name = name.to_string_lossy();
-            if let Some(variable) = VARIABLES.into_iter().find(|known| *known == name) {
+            if let Some(variable) = known_variable(&name) {
                 self.set(variable, &text.to_string_lossy(), variable.to_owned(), None);
-            } else if let Some(meant) = slip_for(&name).filter(|_| name.starts_with("LONGARM_")) {
+            } else if name.starts_with("LONGARM_")
+                && let Some(meant) = misspelt_variable(&name)
+            {
                 bail!("unknown variable {name}. Did you mean {meant}? Correct or unset it.");
             }
         }
@@ -211,25 +193,16 @@ pub fn saved_settings(home: &Home) -> Result<BTreeMap<&'static str, Value>> {
 
 /// A line for each setting that is set, with where it was, and without secrets.
 pub fn describe_settings(home: &Home) -> Result<Vec<String>> {
-    let describe = |(variable, value): (&str, Value)| {
-        // An address may carry a password or a token.
-        let origin_only = Url::parse(&value.text)
-            .ok()
-            .filter(Url::has_host)
-            .map(|url| url.origin().ascii_serialization());
-        let is_secret = SECRETS.contains(&variable);
-        let shown = if is_secret {
-            "[secret]".to_owned()
-        } else {
-            origin_only.unwrap_or(value.text)
+    let mut lines = Vec::new();
+    for (variable, value) in Layers::read(home, None)?.values {
+        let shown = match Url::parse(&value.text) {
+            _ if SECRETS.contains(&variable) => "[secret]".to_owned(),
+            // An address may carry a password or a token.
+            Ok(url) if url.has_host() => url.origin().ascii_serialization(),
+            _ => value.text,
         };
-        format!("{} = {shown}", value.origin)
-    };
-    let mut lines: Vec<String> = Layers::read(home, None)?
-        .values
-        .into_iter()
-        .map(describe)
-        .collect();
+        lines.push(format!("{} = {shown}", value.origin));
+    }
     lines.sort();
     Ok(lines)
 }
@@ -247,39 +220,4 @@ pub fn chosen_workspace(home: &Home) -> Option<PathBuf> {
         .ok()?
         .get("LONGARM_WORKSPACE")
         .map(Value::path)
-}
-
-/// The settings that this process's environment sets.
-pub fn variables_in_use() -> Vec<&'static str> {
-    VARIABLES
-        .into_iter()
-        .filter(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()))
-        .collect()
-}
-
-pub(super) fn key_of(variable: &str) -> String {
-    variable.trim_start_matches("LONGARM_").to_lowercase()
-}
-
-/// Longarm's own environment, less its settings and secrets.
-pub fn owner_environment() -> BTreeMap<OsString, OsString> {
-    std::env::vars_os()
-        .filter(|(name, _)| !is_own_variable(&name.to_string_lossy()))
-        .collect()
-}
-
-/// Whether a variable is one of Longarm's settings or secrets, which no child process inherits.
-fn is_own_variable(name: &str) -> bool {
-    let name = name.to_ascii_uppercase();
-    name.starts_with("LONGARM_") || name == "NGROK_AUTHTOKEN"
-}
-
-fn slip_for(name: &str) -> Option<&'static str> {
-    // Two slips would turn a name of three letters into any other.
-    let slips = |known: &str| if key_of(known).len() > 3 { 2 } else { 1 };
-    let is_near = |known: &&str| strsim::damerau_levenshtein(name, known) <= slips(known);
-    VARIABLES
-        .into_iter()
-        .find(is_near)
-        .filter(|_| name != "LONGARM_HOME")
 }

@@ -7,6 +7,14 @@ use serde::Deserialize;
 use super::source::read_text;
 use super::user_home;
 
+/// Version 2 of the file has the token at its top, and version 3 under `agent`.
+#[derive(Deserialize)]
+struct NgrokConfig {
+    authtoken: Option<String>,
+    agent: Option<Box<NgrokConfig>>,
+}
+
+/// Everywhere that ngrok may keep its settings, on any system.
 pub fn ngrok_config_files() -> Vec<PathBuf> {
     let home = user_home();
     let from_variable =
@@ -26,16 +34,10 @@ pub fn ngrok_config_files() -> Vec<PathBuf> {
 
 /// The token that `ngrok config add-authtoken` saved.
 pub fn token_from_ngrok_config() -> Option<String> {
-    #[derive(Deserialize)]
-    struct NgrokConfig {
-        authtoken: Option<String>,
-        agent: Option<Box<NgrokConfig>>,
-    }
     ngrok_config_files().iter().find_map(|file| {
-        let config: NgrokConfig = yaml_serde::from_str(&read_text(file).ok()?).ok()?;
-        config
-            .agent
-            .and_then(|agent| agent.authtoken)
-            .or(config.authtoken)
+        let source = read_text(file).ok().flatten()?;
+        let config: NgrokConfig = yaml_serde::from_str(&source).ok()?;
+        let agent_token = config.agent.and_then(|agent| agent.authtoken);
+        agent_token.or(config.authtoken)
     })
 }

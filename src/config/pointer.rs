@@ -1,15 +1,16 @@
 //! A note in the usual state folder that holds the owner's XDG variables.
 //!
-//! MCP clients and ssh start Longarm without those variables, and it must still find the owner's settings and server.
+//! MCP clients and ssh start Longarm without those variables, and it must still find the owner's
+//! settings and server.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize};
 
 use super::store::{self, Stored};
-use super::{Home, user_home};
+use super::user_home;
 
 /// The folders in which Longarm's own two are made.
 #[derive(Serialize, Deserialize, PartialEq)]
@@ -41,33 +42,42 @@ impl Bases {
         })
     }
 
+    /// What the note holds. One that cannot be read is as good as none.
     pub fn noted() -> Option<Self> {
         store::read(&pointer_file()).ok()?
     }
 
+    /// The usual folders need no note, so noting them removes it.
     pub fn note(&self) -> io::Result<()> {
-        if self.home() == Self::usual().home() {
+        let usual = Self::usual();
+        if self.config() == usual.config() && self.state() == usual.state() {
             return remove();
         }
         if Self::noted().as_ref() != Some(self) {
-            store::create_private_folder(&Self::usual().home().state)?;
+            store::create_private_folder(&usual.state())?;
             store::write(&pointer_file(), self)?;
         }
         Ok(())
     }
 
-    /// By their real paths, if they exist.
-    pub fn home(&self) -> Home {
-        let real = |folder: PathBuf| dunce::canonicalize(&folder).unwrap_or(folder);
-        Home {
-            config: real(self.config_home.join("longarm")),
-            state: real(self.state_home.join("longarm")),
-        }
+    pub fn config(&self) -> PathBuf {
+        own_folder_in(&self.config_home)
+    }
+
+    pub fn state(&self) -> PathBuf {
+        own_folder_in(&self.state_home)
     }
 }
 
+/// By its real path, if it exists.
+fn own_folder_in(base: &Path) -> PathBuf {
+    let folder = base.join("longarm");
+    dunce::canonicalize(&folder).unwrap_or(folder)
+}
+
+/// Where the note is kept.
 pub fn pointer_file() -> PathBuf {
-    Bases::usual().home().state.join("folders.json")
+    Bases::usual().state().join("folders.json")
 }
 
 pub fn remove() -> io::Result<()> {

@@ -1,15 +1,19 @@
 //! The validated settings of a server.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 
 use super::layers::Layers;
 use super::ngrok_agent::token_from_ngrok_config;
+use super::source::FileState;
 use super::value::Value;
 use super::{BrowserSettings, ChatGptSettings, Home, TunnelSettings, Vault, choose_workspace};
+
+const DEFAULT_PORT: u16 = 3333;
 
 /// The options of `longarm serve`. Each beats its variable.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -40,6 +44,7 @@ pub struct Flags {
     pub env_file: Option<PathBuf>,
 }
 
+/// All that a server starts from, checked.
 pub struct Settings {
     pub workspace: PathBuf,
     pub port: u16,
@@ -54,7 +59,8 @@ pub struct Settings {
     pub tunnel: TunnelSettings,
     /// Without it, a public address takes OAuth alone.
     pub takes_url_key: bool,
-    /// Whether an OAuth client may name itself by the address of a document, which Longarm then fetches.
+    /// Whether an OAuth client may name itself by the address of a document, which Longarm then
+    /// fetches.
     pub takes_client_documents: bool,
     pub keeps_awake: bool,
     /// Which `tracing` events reach the server's log.
@@ -63,8 +69,11 @@ pub struct Settings {
     pub secrets: Vec<String>,
     /// The files that these settings come from, which tools may not touch.
     pub files: Vec<PathBuf>,
+    /// What `config.toml` and the `.env` file held when they were read.
+    pub file_states: BTreeMap<PathBuf, FileState>,
 }
 
+/// The policy that the settings name.
 #[derive(Clone, Debug)]
 pub enum PolicyChoice {
     Preset(&'static str),
@@ -74,11 +83,10 @@ pub enum PolicyChoice {
 impl Flags {
     /// For a command that needs Longarm's state, and neither a workspace nor a tunnel.
     pub fn for_one_command(home: &Home) -> Self {
-        let (policy, tunnel) = (Some("read-only".to_owned()), Some("none".to_owned()));
         Self {
             workspace: Some(home.state.clone()),
-            policy,
-            tunnel,
+            policy: Some("read-only".to_owned()),
+            tunnel: Some("none".to_owned()),
             ..Self::default()
         }
     }
@@ -92,67 +100,52 @@ impl Settings {
 
     pub fn load(home: &Home, flags: &Flags) -> Result<Self> {
         let layers = Layers::read(home, flags.env_file.as_deref())?;
-        let choose = |flag: &str, given: Option<String>, variable: &str| match given {
-            Some(text) => Some(Value {
-                text,
-                origin: flag.to_owned(),
-                base: PathBuf::new(),
-            }),
+        let choose = |flag: &str, given: Option<&str>, variable: &str| match given {
+            Some(text) => Some(Value::given(flag, text)),
             None => layers.get(variable).cloned(),
         };
-        let path = |variable: &str| layers.get(variable).map(Value::path);
-        let port = |variable: &str| {
-            layers
-                .get(variable)
-                .map(|value| value.parse("a port from 0 to 65535"))
-                .transpose()
+        let port = |given: Option<u16>, variable: &str| -> Result<Option<u16>> {
+            match layers.get(variable) {
+                Some(value) if given.is_none() => value.parse("a port from 0 to 65535").map(Some),
+                _ => Ok(given),
+            }
         };
 
-        let mut files = layers.files.clone();
-        let policy = policy_choice(choose("--policy", flags.policy.clone(), "LONGARM_POLICY"))?;
+        let mut files: Vec<PathBuf> = layers.files.keys().cloned().collect();
+        let policy = policy_choice(choose(
+            "--policy",
+            flags.policy.as_deref(),
+            "LONGARM_POLICY",
+        ))?;
         if let PolicyChoice::File(file) = &policy {
             files.push(file.clone());
         }
-        let tunnel = choose("--tunnel", flags.tunnel.clone(), "LONGARM_TUNNEL");
-        let tunnel = TunnelSettings::from(tunnel, &layers, &Vault::new(&home.state), &mut files)?;
+
+        let tunnel = choose("--tunnel", flags.tunnel.as_deref(), "LONGARM_TUNNEL");
+        let tunnel = TunnelSettings::read(tunnel, &layers, &Vault::new(&home.state), &mut files)?;
         let mut secrets = layers.secrets();
-        secrets.extend(
-            [token_from_ngrok_config(), tunnel.secret()]
-                .into_iter()
-                .flatten(),
-        );
+        secrets.extend(token_from_ngrok_config());
+        secrets.extend(tunnel.secret());
+
         let public_url = choose(
             "--public-url",
-            flags.public_url.clone(),
+            flags.public_url.as_deref(),
             "LONGARM_PUBLIC_URL",
-        )
-        .map(|value| value.url())
-        .transpose()?;
+        );
+        let public_url = public_url.as_ref().map(Value::url).transpose()?;
+        let workspace = layers.get("LONGARM_WORKSPACE").map(Value::path);
+        let shell = layers.get("LONGARM_SHELL").map(Value::program);
 
         let settings = Self {
-            workspace: choose_workspace(
-                flags
-                    .workspace
-                    .clone()
-                    .or_else(|| path("LONGARM_WORKSPACE"))
-                    .as_deref(),
-            )?,
-            port: flags
-                .port
-                .map_or_else(|| port("LONGARM_PORT"), |flag| Ok(Some(flag)))?
-                .unwrap_or(3333),
-            proxy_port: flags
-                .proxy_port
-                .map_or_else(|| port("LONGARM_PROXY_PORT"), |flag| Ok(Some(flag)))?,
+            workspace: choose_workspace(flags.workspace.as_deref().or(workspace.as_deref()))?,
+            port: port(flags.port, "LONGARM_PORT")?.unwrap_or(DEFAULT_PORT),
+            proxy_port: port(flags.proxy_port, "LONGARM_PROXY_PORT")?,
             public_url: public_url.map(|url| url.as_str().trim_end_matches('/').to_owned()),
             policy,
-            shell: flags
-                .shell
-                .clone()
-                .or_else(|| layers.get("LONGARM_SHELL").map(Value::program)),
+            shell: flags.shell.clone().or(shell),
             max_wait: layers.time("LONGARM_MAX_WAIT_MS", 50_000)?,
-            browser: BrowserSettings::from(&layers)?,
-            chatgpt: ChatGptSettings::from(&layers)?,
+            browser: BrowserSettings::read(&layers)?,
+            chatgpt: ChatGptSettings::read(&layers)?,
             tunnel,
             takes_url_key: layers.switch("LONGARM_URL_KEY")?,
             takes_client_documents: layers.switch("LONGARM_OAUTH_DOCUMENTS")?,
@@ -160,6 +153,7 @@ impl Settings {
             log: log_filter(layers.get("LONGARM_LOG"))?,
             secrets,
             files,
+            file_states: layers.files,
         };
         ensure!(
             settings.public_url.is_none() || settings.proxy_port.is_some(),
@@ -205,18 +199,19 @@ fn log_filter(value: Option<&Value>) -> Result<Targets> {
     let is_clear = |part: &&str| {
         part.contains('=') || part.starts_with("longarm") || part.parse::<LevelFilter>().is_ok()
     };
+    let complaint = || value.complaint(EXPECTED, &LEVELS);
+    ensure!(parts.iter().all(is_clear), complaint());
     let filter = parts
         .join(",")
         .parse::<Targets>()
         .ok()
-        .filter(|_| parts.iter().all(is_clear));
-    let filter = filter.ok_or_else(|| anyhow::anyhow!(value.complaint(EXPECTED, &LEVELS)))?;
-    let for_the_chatty = filter
+        .with_context(complaint)?;
+    let chatty_level = filter
         .default_level()
         .unwrap_or(LevelFilter::OFF)
         .min(LevelFilter::WARN);
     let unnamed = CHATTY
         .into_iter()
         .filter(|library| !value.text.contains(library));
-    Ok(filter.with_targets(unnamed.map(|library| (library, for_the_chatty))))
+    Ok(filter.with_targets(unnamed.map(|library| (library, chatty_level))))
 }

@@ -1,14 +1,14 @@
 //! Longarm's own small files: owner-only, versioned, and replaced atomically.
 
-use std::fs::{self, File};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::platform;
-pub use super::platform::{private_file, sync_folder};
+use super::file_system::FileSystem;
+use super::platform::Native;
 
 /// A stored format. Raising `VERSION` needs a migration in [`decode`].
 pub trait Stored: Serialize + DeserializeOwned {
@@ -69,12 +69,16 @@ fn swap_in(path: &Path, bytes: &[u8], is_durable: bool) -> io::Result<()> {
     }
     // Unlike `persist`, this replaces a file that a reader has open on Windows too.
     let staged = file.into_temp_path().keep()?;
-    fs::rename(&staged, path).inspect_err(|_| drop(fs::remove_file(&staged)))?;
-    if is_durable {
-        sync_folder(folder)
-    } else {
-        Ok(())
+    if let Err(error) = fs::rename(&staged, path) {
+        if let Err(cause) = fs::remove_file(&staged) {
+            tracing::debug!("{} is left behind: {cause}", staged.display());
+        }
+        return Err(error);
     }
+    if is_durable {
+        sync_folder(folder)?;
+    }
+    Ok(())
 }
 
 /// Reads, changes and writes a file that other processes may change too.
@@ -85,17 +89,29 @@ pub fn update<T: Stored + Default, R>(
     let _lock = lock_beside(path)?;
     let mut value = read(path)?.unwrap_or_default();
     let result = change(&mut value);
-    write(path, &value).map(|()| result)
+    write(path, &value)?;
+    Ok(result)
 }
 
 /// The lock is on a file of its own, since a write replaces the file at `path`.
 pub fn lock_beside(path: &Path) -> io::Result<File> {
     let file = open_lock_file(&path.with_extension("lock"))?;
-    file.lock().map(|()| file)
+    file.lock()?;
+    Ok(file)
 }
 
 pub fn create_private_folder(folder: &Path) -> io::Result<()> {
-    platform::private_folder().recursive(true).create(folder)
+    Native::private_folder().recursive(true).create(folder)
+}
+
+/// Options that create a file for the owner alone.
+pub fn private_file() -> OpenOptions {
+    Native::private_file()
+}
+
+/// Makes the folder's latest entries survive a power cut.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    Native::sync_folder(folder)
 }
 
 pub fn open_lock_file(path: &Path) -> io::Result<File> {
@@ -106,6 +122,7 @@ pub fn open_lock_file(path: &Path) -> io::Result<File> {
         .open(path)
 }
 
+/// Turns "not found" into `None`.
 pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -120,9 +137,8 @@ pub fn keep_newest(folder: &Path, count: usize) -> io::Result<()> {
         .filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path())))
         .collect();
     files.sort_unstable();
-    files
-        .iter()
-        .rev()
-        .skip(count)
-        .try_for_each(|(_, path)| fs::remove_file(path))
+    for (_, path) in files.iter().rev().skip(count) {
+        fs::remove_file(path)?;
+    }
+    Ok(())
 }

@@ -7,12 +7,14 @@ use url::Url;
 
 use super::layers::{Layers, saved_settings};
 use super::ngrok_agent::token_from_ngrok_config;
+use super::source::decode_text;
 use super::value::Value;
+use super::variables::{NGROK_TOKEN, OPENAI_KEY};
 use super::{Home, Vault};
 
-pub const NGROK_TOKEN: &str = "NGROK_AUTHTOKEN";
-pub const OPENAI_KEY: &str = "LONGARM_OPENAI_TUNNEL_KEY";
+const CHOICES: [&str; 4] = ["auto", "ngrok", "openai", "none"];
 
+/// The tunnel that a server opens.
 #[derive(Clone)]
 pub enum TunnelSettings {
     Ngrok(NgrokSettings),
@@ -21,6 +23,7 @@ pub enum TunnelSettings {
     None(Option<String>),
 }
 
+/// What a connection to ngrok needs.
 #[derive(Clone)]
 pub struct NgrokSettings {
     pub token: String,
@@ -29,6 +32,7 @@ pub struct NgrokSettings {
     pub server: Option<Url>,
 }
 
+/// The rules by which ngrok filters requests before they arrive.
 #[derive(Clone)]
 pub enum TrafficPolicy {
     BuiltIn,
@@ -36,6 +40,7 @@ pub enum TrafficPolicy {
     Off,
 }
 
+/// What a client of OpenAI's tunnel needs.
 #[derive(Clone)]
 pub struct OpenAiSettings {
     pub id: String,
@@ -46,25 +51,29 @@ pub struct OpenAiSettings {
 
 impl TunnelSettings {
     /// Adds any file that it reads to `files`.
-    pub(super) fn from(
+    pub(super) fn read(
         choice: Option<Value>,
         layers: &Layers,
         vault: &Vault,
         files: &mut Vec<PathBuf>,
     ) -> Result<Self> {
-        const CHOICES: [&str; 4] = ["auto", "ngrok", "openai", "none"];
-        let word = choice.as_ref().map_or("auto", |choice| &choice.text);
-        let name = match (word, &choice) {
-            ("none", _) => return Ok(Self::None(None)),
-            ("auto", _) if layers.get("LONGARM_OPENAI_TUNNEL_ID").is_some() => OPENAI_KEY,
-            ("openai", _) => OPENAI_KEY,
-            ("auto" | "ngrok", _) | (_, None) => NGROK_TOKEN,
-            (_, Some(choice)) => bail!(choice.complaint("auto, ngrok, openai or none", &CHOICES)),
-        };
-        let secret = match layers
-            .get(name)
-            .map_or_else(|| vault.get(name), |value| Ok(Some(value.text.clone())))
+        if let Some(choice) = &choice
+            && !CHOICES.contains(&choice.text.as_str())
         {
+            bail!(choice.complaint("auto, ngrok, openai or none", &CHOICES));
+        }
+        let word = choice.as_ref().map_or("auto", |choice| &choice.text);
+        let name = match word {
+            "none" => return Ok(Self::None(None)),
+            "auto" if layers.get("LONGARM_OPENAI_TUNNEL_ID").is_some() => OPENAI_KEY,
+            "openai" => OPENAI_KEY,
+            _ => NGROK_TOKEN,
+        };
+        let secret = match layers.get(name) {
+            Some(value) => Ok(Some(value.text.clone())),
+            None => vault.get(name),
+        };
+        let secret = match secret {
             Ok(secret) => secret,
             // Local clients need not wait for a keychain to be unlocked.
             Err(error) => return Ok(Self::None(Some(format!("{name} cannot be read: {error}")))),
@@ -76,8 +85,9 @@ impl TunnelSettings {
             Some(token) => ngrok_settings(token, layers, files).map(Self::Ngrok),
             None if word == "auto" => Ok(Self::None(None)),
             None => bail!(
-                "the ngrok tunnel needs a token; copy yours from https://dashboard.ngrok.com/get-started/your-authtoken \
-                 into {NGROK_TOKEN}, or run `longarm setup`"
+                "the ngrok tunnel needs a token; copy yours from \
+                 https://dashboard.ngrok.com/get-started/your-authtoken into {NGROK_TOKEN}, or \
+                 run `longarm setup`"
             ),
         }
     }
@@ -101,19 +111,16 @@ pub fn has_secret(home: &Home, name: &str) -> Result<bool> {
 
 /// Refuses values that would keep a server from starting, before they are saved.
 pub fn check_tunnel_settings(settings: &[(&str, String)]) -> Result<()> {
-    settings
-        .iter()
-        .try_for_each(|(variable, text)| match *variable {
-            "LONGARM_OPENAI_TUNNEL_ID" => check_tunnel_id(text),
-            "NGROK_URL" => Value {
-                text: text.clone(),
-                origin: "ngrok's domain".to_owned(),
-                base: PathBuf::new(),
+    for (variable, text) in settings {
+        match *variable {
+            "LONGARM_OPENAI_TUNNEL_ID" => check_tunnel_id(text)?,
+            "NGROK_URL" => {
+                Value::given("ngrok's domain", text).url()?;
             }
-            .url()
-            .map(drop),
-            _ => Ok(()),
-        })
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 /// The message does not quote it: a key is easily pasted in its place.
@@ -131,12 +138,13 @@ fn check_tunnel_id(id: &str) -> Result<()> {
 fn openai_settings(key: Option<String>, layers: &Layers) -> Result<OpenAiSettings> {
     let text = |variable: &str| layers.get(variable).map(|value| value.text.clone());
     let id = text("LONGARM_OPENAI_TUNNEL_ID").context(
-        "OpenAI's tunnel needs its id in LONGARM_OPENAI_TUNNEL_ID; make one in the settings at https://platform.openai.com",
+        "OpenAI's tunnel needs its id in LONGARM_OPENAI_TUNNEL_ID; make one in the settings at \
+         https://platform.openai.com",
     )?;
     let key = key.with_context(|| {
         format!(
-            "OpenAI's tunnel needs an API key with Tunnels Read and Use; put it in {OPENAI_KEY}, or give it to \
-             `longarm credentials set openai`"
+            "OpenAI's tunnel needs an API key with Tunnels Read and Use; put it in {OPENAI_KEY}, \
+             or give it to `longarm credentials set openai`"
         )
     })?;
     check_tunnel_id(&id)?;
@@ -144,9 +152,10 @@ fn openai_settings(key: Option<String>, layers: &Layers) -> Result<OpenAiSetting
         key.bytes().all(|byte| byte.is_ascii_graphic()),
         "{OPENAI_KEY} has a space or other stray character in it"
     );
-    let base_url = layers
-        .url("LONGARM_OPENAI_BASE_URL")?
-        .map_or_else(|| Url::parse("https://api.openai.com"), Ok)?;
+    let base_url = match layers.url("LONGARM_OPENAI_BASE_URL")? {
+        Some(url) => url,
+        None => Url::parse("https://api.openai.com")?,
+    };
     Ok(OpenAiSettings {
         id,
         key,
@@ -167,7 +176,7 @@ fn ngrok_settings(
             let bytes = std::fs::read(value.path())
                 .with_context(|| value.complaint("a readable file or off", &["off"]))?;
             files.push(std::path::absolute(value.path())?);
-            TrafficPolicy::Custom(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+            TrafficPolicy::Custom(decode_text(&bytes))
         }
     };
     Ok(NgrokSettings {

@@ -10,6 +10,7 @@ use url::Url;
 use super::expand_tilde;
 use crate::text;
 
+/// The text of one setting, and where it was set.
 #[derive(Clone)]
 pub struct Value {
     pub text: String,
@@ -20,6 +21,15 @@ pub struct Value {
 }
 
 impl Value {
+    /// A value from no file, such as a flag's.
+    pub(super) fn given(origin: &str, text: &str) -> Self {
+        Self {
+            text: text.to_owned(),
+            origin: origin.to_owned(),
+            base: PathBuf::new(),
+        }
+    }
+
     pub fn path(&self) -> PathBuf {
         self.base.join(expand_tilde(Path::new(&self.text)))
     }
@@ -40,8 +50,8 @@ impl Value {
     }
 
     pub fn time(&self) -> Result<Duration> {
-        self.parse::<u32>("a number of milliseconds")
-            .map(|milliseconds| Duration::from_millis(milliseconds.into()))
+        let milliseconds: u32 = self.parse("a number of milliseconds")?;
+        Ok(Duration::from_millis(milliseconds.into()))
     }
 
     /// A bare host means HTTPS. Plain HTTP is for loopback only.
@@ -59,6 +69,7 @@ impl Value {
             })
     }
 
+    /// Says that the value is not as `expected`, and suggests the nearest of `words`.
     pub fn complaint(&self, expected: &str, words: &[&str]) -> String {
         let suggestion = text::suggestion(&self.text, words.iter().copied());
         format!(

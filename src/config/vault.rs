@@ -1,9 +1,11 @@
 //! Credentials, kept by the system where it can, and otherwise in an owner-only file.
 //!
-//! That file also lists what the system keeps, so a start with no credentials never waits for a keychain.
+//! That file also lists what the system keeps, so a start with no credentials never waits for a
+//! keychain.
 //!
-//! macOS always gets the file. Its Keychain ties an item to the hash of an unsigned program and is locked until somebody
-//! signs in, so after an upgrade or a reboot the tunnel would wait for a click that nobody is there to give.
+//! macOS always gets the file. Its Keychain ties an item to the hash of an unsigned program and is
+//! locked until somebody signs in, so after an upgrade or a reboot the tunnel would wait for a
+//! click that nobody is there to give.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -15,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::store::{self, Stored};
 
 /// A locked keychain asks for its password, and nobody may be there.
-const PATIENCE: Duration = Duration::from_secs(15);
+const SYSTEM_STORE_TIMEOUT: Duration = Duration::from_secs(15);
 const SYSTEM_STORE: &str = cfg_select! {
     target_os = "macos" => "the Keychain",
     windows => "Credential Manager",
@@ -24,6 +26,7 @@ const SYSTEM_STORE: &str = cfg_select! {
 
 const USES_SYSTEM_STORE: bool = !cfg!(target_os = "macos");
 
+/// Longarm's credentials, by name.
 #[derive(Clone)]
 pub struct Vault {
     file: PathBuf,
@@ -31,12 +34,12 @@ pub struct Vault {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Index {
-    credentials: BTreeMap<String, Kept>,
+    credentials: BTreeMap<String, Location>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase", tag = "in")]
-enum Kept {
+enum Location {
     System { account: String },
     File { secret: String },
 }
@@ -55,12 +58,12 @@ impl Vault {
 
     pub fn get(&self, name: &str) -> io::Result<Option<String>> {
         match self.read()?.credentials.remove(name) {
-            Some(Kept::File { secret }) => Ok(Some(secret)),
-            Some(Kept::System { account }) => {
-                let secret = ask_system(account.clone(), |entry| entry.get_password())?;
-                if !USES_SYSTEM_STORE && self.set(name, &secret).is_ok() {
-                    // The secret is in the file now, so an item that stays behind is only unused.
-                    let _ = ask_system(account, |entry| entry.delete_credential());
+            Some(Location::File { secret }) => Ok(Some(secret)),
+            Some(Location::System { account }) => {
+                let secret = with_system_entry(account.clone(), |entry| entry.get_password())?;
+                if !USES_SYSTEM_STORE && let Err(error) = self.move_to_file(name, &secret, account)
+                {
+                    tracing::debug!("{name} stays in {SYSTEM_STORE}: {error}");
                 }
                 Ok(Some(secret))
             }
@@ -75,56 +78,64 @@ impl Vault {
 
     /// Says where it is kept.
     pub fn set(&self, name: &str, secret: &str) -> io::Result<String> {
-        let (account, copy) = (
-            format!("{name} for {}", self.file.display()),
-            secret.to_owned(),
-        );
-        let is_taken = USES_SYSTEM_STORE
-            && ask_system(account.clone(), move |entry| entry.set_password(&copy)).is_ok();
-        let kept = if is_taken {
-            Kept::System { account }
-        } else {
-            Kept::File {
-                secret: secret.to_owned(),
-            }
-        };
-        let place = self.describe(&kept);
+        let location = self.offer_to_system(name, secret);
+        let description = self.describe(&location);
+        // A damaged file must fail here, with a message that quotes nothing.
         self.read()?;
         store::update(&self.file, |index: &mut Index| {
-            index.credentials.insert(name.to_owned(), kept)
-        })
-        .map(|_| place)
+            index.credentials.insert(name.to_owned(), location);
+        })?;
+        Ok(description)
     }
 
     pub fn forget(&self, name: &str) -> io::Result<()> {
-        if let Some(Kept::System { account }) = self.read()?.credentials.remove(name) {
-            ask_system(account, |entry| match entry.delete_credential() {
+        if let Some(Location::System { account }) = self.read()?.credentials.remove(name) {
+            with_system_entry(account, |entry| match entry.delete_credential() {
                 Err(keyring::Error::NoEntry) => Ok(()),
                 other => other,
             })?;
         }
         store::update(&self.file, |index: &mut Index| {
-            drop(index.credentials.remove(name))
+            index.credentials.remove(name);
         })
     }
 
     /// Each name, and where its secret is kept.
     pub fn list(&self) -> io::Result<Vec<(String, String)>> {
-        Ok(self
-            .read()?
-            .credentials
-            .into_iter()
-            .map(|(name, kept)| (name, self.describe(&kept)))
+        let credentials = self.read()?.credentials.into_iter();
+        Ok(credentials
+            .map(|(name, location)| (name, self.describe(&location)))
             .collect())
     }
 
-    fn describe(&self, kept: &Kept) -> String {
-        match kept {
-            Kept::System { .. } => SYSTEM_STORE.to_owned(),
-            Kept::File { .. } if !USES_SYSTEM_STORE => {
+    /// Gives the secret to the system's store. If that does not take it, it belongs in the file.
+    fn offer_to_system(&self, name: &str, secret: &str) -> Location {
+        if USES_SYSTEM_STORE {
+            let account = format!("{name} for {}", self.file.display());
+            let copy = secret.to_owned();
+            match with_system_entry(account.clone(), move |entry| entry.set_password(&copy)) {
+                Ok(()) => return Location::System { account },
+                Err(error) => tracing::debug!("{name} goes into a file: {error}"),
+            }
+        }
+        Location::File {
+            secret: secret.to_owned(),
+        }
+    }
+
+    /// For a secret that an earlier version kept in a store which this one does not use.
+    fn move_to_file(&self, name: &str, secret: &str, account: String) -> io::Result<()> {
+        self.set(name, secret)?;
+        with_system_entry(account, |entry| entry.delete_credential())
+    }
+
+    fn describe(&self, location: &Location) -> String {
+        match location {
+            Location::System { .. } => SYSTEM_STORE.to_owned(),
+            Location::File { .. } if !USES_SYSTEM_STORE => {
                 format!("{}, which only you can read", self.file.display())
             }
-            Kept::File { .. } => {
+            Location::File { .. } => {
                 format!(
                     "{}, which only you can read, since {SYSTEM_STORE} was out of reach",
                     self.file.display()
@@ -135,28 +146,33 @@ impl Vault {
 
     /// The parser's own message could quote a secret.
     fn read(&self) -> io::Result<Index> {
-        store::read(&self.file).map(Option::unwrap_or_default).map_err(|error| {
-            let (file, kind) = (self.file.display(), error.kind());
+        let index: Option<Index> = store::read(&self.file).map_err(|error| {
             io::Error::other(format!(
-                "cannot read {file} ({kind}); restore it, or delete it and set the credentials again"
+                "cannot read {} ({}); restore it, or delete it and set the credentials again",
+                self.file.display(),
+                error.kind()
             ))
-        })
+        })?;
+        Ok(index.unwrap_or_default())
     }
 }
 
-/// On a thread of its own, which can be left waiting.
-fn ask_system<T: Send + 'static>(
+/// Uses an entry of the system's store on a thread of its own, which can be left waiting.
+fn with_system_entry<T: Send + 'static>(
     account: String,
-    ask: impl FnOnce(keyring::Entry) -> keyring::Result<T> + Send + 'static,
+    action: impl FnOnce(keyring::Entry) -> keyring::Result<T> + Send + 'static,
 ) -> io::Result<T> {
-    let (answer, answered) = std::sync::mpsc::channel();
-    std::thread::spawn(move || answer.send(keyring::Entry::new("longarm", &account).and_then(ask)));
-    let answer = answered
-        .recv_timeout(PATIENCE)
-        .map_err(|_| "it does not answer".to_owned());
-    answer.and_then(|answer| answer.map_err(|error| error.to_string())).map_err(|cause| {
-        io::Error::other(format!(
-            "cannot use {SYSTEM_STORE} ({cause}); it may be locked, or wait for your consent on the screen"
-        ))
-    })
+    let (sender, receiver) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        sender.send(keyring::Entry::new("longarm", &account).and_then(action))
+    });
+    let cause = match receiver.recv_timeout(SYSTEM_STORE_TIMEOUT) {
+        Ok(Ok(value)) => return Ok(value),
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => "it does not answer".to_owned(),
+    };
+    Err(io::Error::other(format!(
+        "cannot use {SYSTEM_STORE} ({cause}); it may be locked, or wait for your consent on the \
+         screen"
+    )))
 }

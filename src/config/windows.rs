@@ -14,17 +14,65 @@ use windows_sys::Win32::Security::{
     DACL_SECURITY_INFORMATION, PROTECTED_DACL_SECURITY_INFORMATION, SetFileSecurityW,
 };
 
-/// Gives a new folder, and all that will be made in it, to this account and the system alone.
+use super::file_system::FileSystem;
+
+/// This system's files.
+pub struct Native;
+
+impl FileSystem for Native {
+    fn private_folder() -> DirBuilder {
+        DirBuilder::new()
+    }
+
+    /// Only this account and the system keep their access.
+    fn close_to_others(folder: &Path) -> io::Result<()> {
+        let rules = format!("D:P(A;OICI;FA;;;{})(A;OICI;FA;;;SY)", own_account()?);
+        set_access_list(folder, &rules)
+    }
+
+    fn private_file() -> OpenOptions {
+        OpenOptions::new()
+    }
+
+    /// NTFS journals its own folder entries, and has no call to flush them.
+    fn sync_folder(_folder: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Without `\\?\`, however long it is. The standard library puts that back.
+    fn plain_spelling(path: PathBuf) -> PathBuf {
+        let is_verbatim = matches!(
+            path.components().next(),
+            Some(Component::Prefix(prefix)) if matches!(prefix.kind(), Prefix::VerbatimDisk(_))
+        );
+        match path.to_str() {
+            Some(text) if is_verbatim => PathBuf::from(&text[4..]),
+            _ => path,
+        }
+    }
+
+    fn is_system_folder(folder: &Path) -> bool {
+        [
+            "SystemRoot",
+            "ProgramFiles",
+            "ProgramFiles(x86)",
+            "ProgramData",
+        ]
+        .iter()
+        .filter_map(std::env::var_os)
+        .filter_map(|system| dunce::canonicalize(system).ok())
+        .any(|system| folder.starts_with(system))
+    }
+}
+
+/// `rules` are in the security descriptor definition language.
 #[allow(unsafe_code)]
-pub fn close_to_others(folder: &Path) -> io::Result<()> {
-    let rules: Vec<u16> = format!("D:P(A;OICI;FA;;;{})(A;OICI;FA;;;SY)\0", own_account()?)
-        .encode_utf16()
-        .collect();
-    let (path, mut descriptor) = (
-        Vec::from_iter(folder.as_os_str().encode_wide().chain([0])),
-        std::ptr::null_mut(),
-    );
-    // SAFETY: both texts end with a NUL. The descriptor is used only if it was made, and freeing null does nothing.
+fn set_access_list(folder: &Path, rules: &str) -> io::Result<()> {
+    let rules: Vec<u16> = rules.encode_utf16().chain([0]).collect();
+    let path: Vec<u16> = folder.as_os_str().encode_wide().chain([0]).collect();
+    let mut descriptor = std::ptr::null_mut();
+    // SAFETY: both texts end with a NUL. The descriptor is used only if it was made, and freeing
+    // null does nothing.
     unsafe {
         let no_size = std::ptr::null_mut();
         let is_set = ConvertStringSecurityDescriptorToSecurityDescriptorW(
@@ -48,52 +96,14 @@ pub fn close_to_others(folder: &Path) -> io::Result<()> {
     }
 }
 
-/// Its security identifier.
+/// The security identifier of the account that Longarm runs as.
 pub fn own_account() -> io::Result<String> {
-    let (own, mut system) = (
-        sysinfo::Pid::from_u32(std::process::id()),
-        System::new().map_err(io::Error::other)?,
-    );
+    let own = sysinfo::Pid::from_u32(std::process::id());
+    let mut system = System::new().map_err(io::Error::other)?;
     let wanted = ProcessRefreshKind::nothing().with_user(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), true, wanted);
     let account = system
         .process(own)
         .and_then(|process| Some(process.user_id()?.to_string()));
     account.ok_or_else(|| io::Error::other("Longarm cannot tell which account it runs as"))
-}
-
-/// Without `\\?\`, however long it is, so that it compares with other paths. The standard library puts that back.
-pub fn plain_spelling(path: PathBuf) -> PathBuf {
-    match path.components().next() {
-        Some(Component::Prefix(prefix)) if matches!(prefix.kind(), Prefix::VerbatimDisk(_)) => {
-            path.to_str().map_or(path.clone(), |text| text[4..].into())
-        }
-        _ => path,
-    }
-}
-
-pub fn private_folder() -> DirBuilder {
-    DirBuilder::new()
-}
-
-pub fn private_file() -> OpenOptions {
-    OpenOptions::new()
-}
-
-/// NTFS journals its own folder entries, and has no call to flush them.
-pub fn sync_folder(_folder: &Path) -> std::io::Result<()> {
-    Ok(())
-}
-
-pub fn is_system_folder(folder: &Path) -> bool {
-    [
-        "SystemRoot",
-        "ProgramFiles",
-        "ProgramFiles(x86)",
-        "ProgramData",
-    ]
-    .iter()
-    .filter_map(std::env::var_os)
-    .filter_map(|system| dunce::canonicalize(system).ok())
-    .any(|system| folder.starts_with(system))
 }

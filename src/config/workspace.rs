@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{expand_tilde, platform, user_home};
+use super::file_system::FileSystem;
+use super::platform::Native;
+use super::{expand_tilde, user_home};
 
 /// The folder that was asked for; else the current one, if it is fit to be a workspace.
 pub fn choose_workspace(asked: Option<&Path>) -> Result<PathBuf> {
@@ -22,9 +24,8 @@ pub fn choose_workspace(asked: Option<&Path>) -> Result<PathBuf> {
         );
         return Ok(folder);
     }
-    if let Some(current) = dunce::canonicalize(".")
-        .ok()
-        .filter(|current| !is_too_broad(current))
+    if let Ok(current) = dunce::canonicalize(".")
+        && !is_too_broad(&current)
     {
         return Ok(current);
     }
@@ -41,7 +42,5 @@ pub fn choose_workspace(asked: Option<&Path>) -> Result<PathBuf> {
 
 /// Whether `folder` is home, a folder above it, or part of the system.
 pub fn is_too_broad(folder: &Path) -> bool {
-    folder.parent().is_none()
-        || user_home().starts_with(folder)
-        || platform::is_system_folder(folder)
+    folder.parent().is_none() || user_home().starts_with(folder) || Native::is_system_folder(folder)
 }
