@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::PathRules;
+use super::{PathRules, real_spelling};
 use crate::config::{self, PolicyChoice};
 use crate::text;
 
+/// What the owner lets calls do. `policies/balanced.toml` explains each field.
 #[derive(Debug)]
 pub struct Policy {
     /// The preset's name, or the file's path.
@@ -31,6 +32,7 @@ pub struct Policy {
     pub commands: CommandRules,
 }
 
+/// The `[commands]` table: lists of command prefixes.
 #[derive(Debug)]
 pub struct CommandRules {
     pub allow: Vec<String>,
@@ -38,6 +40,7 @@ pub struct CommandRules {
     pub deny: Vec<String>,
 }
 
+/// Whether calls may change anything, and whether they stay in the allowed folders.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Mode {
@@ -46,6 +49,7 @@ pub enum Mode {
     Full,
 }
 
+/// Which calls wait for the owner, where no rule decides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ApprovalMode {
@@ -55,6 +59,7 @@ pub enum ApprovalMode {
     Never,
 }
 
+/// What a rule does with the calls that it matches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RuleAction {
@@ -63,6 +68,7 @@ pub enum RuleAction {
     Deny,
 }
 
+/// Whether shells run in a sandbox, and what happens where there is none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SandboxUse {
@@ -71,6 +77,7 @@ pub enum SandboxUse {
     Off,
 }
 
+/// How much of the owner's environment a command inherits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Environment {
@@ -122,14 +129,18 @@ impl Policy {
                 };
                 Self::parse(source, Path::new(name), tools)
             }
-            PolicyChoice::File(file) => {
-                let bytes = std::fs::read(file)
-                    .with_context(|| format!("cannot read the policy {}", file.display()))?;
-                Self::parse(&encoding_rs::UTF_8.decode(&bytes).0, file, tools)
-            }
+            PolicyChoice::File(file) => Self::parse(&Self::read_file(file)?, file, tools),
         }
     }
 
+    /// The text of a policy file, without its byte order mark.
+    pub(super) fn read_file(file: &Path) -> Result<String> {
+        let bytes = std::fs::read(file)
+            .with_context(|| format!("cannot read the policy {}", file.display()))?;
+        Ok(config::decode_text(&bytes))
+    }
+
+    /// `file` names the policy, and its relative folders start beside it.
     pub fn parse(source: &str, file: &Path, tools: &[&str]) -> Result<Self> {
         let own: PolicyFile = config::parse_toml(source, file)?;
         let base: PolicyFile = config::parse_toml(BALANCED, Path::new("balanced"))?;
@@ -138,27 +149,25 @@ impl Policy {
             own.version.is_none_or(|version| version == 1),
             "{name}: this policy's version needs a newer Longarm"
         );
-        if let Some(unknown) = own
-            .tools
-            .keys()
-            .find(|tool| !tools.contains(&tool.get_ref().as_str()))
-        {
-            let line = config::line_at(source, unknown.span().start);
-            let suggestion = text::suggestion(unknown.get_ref(), tools.iter().copied());
-            bail!(
-                "{name}, line {line}: unknown tool `{unknown}`.{suggestion} `longarm tools` lists them."
-            );
-        }
+        own.check_tool_names(source, &name, tools)?;
+
         macro_rules! value {
-            ($($key:ident).+) => { own.$($key).+.or(base.$($key).+).context("the balanced preset lacks a key")? };
+            ($($key:ident).+) => {
+                own.$($key).+.or(base.$($key).+).context("the balanced preset lacks a key")?
+            };
         }
         let folders = |written: Vec<PathBuf>| -> Vec<PathBuf> {
             let beside_file = file.parent().unwrap_or(file);
             written
                 .iter()
-                .map(|folder| super::real_spelling(&beside_file.join(config::expand_tilde(folder))))
+                .map(|folder| real_spelling(&beside_file.join(config::expand_tilde(folder))))
                 .collect()
         };
+        let writable_caches = own.writable_caches.unwrap_or_else(|| {
+            let mut caches = base.writable_caches.unwrap_or_default();
+            caches.retain(|cache| has_its_tool(cache));
+            caches
+        });
         Ok(Self {
             digest: blake3::hash(source.as_bytes()).to_hex()[..12].to_owned(),
             mode: value!(mode),
@@ -169,13 +178,7 @@ impl Policy {
             environment: value!(environment),
             pass_env: value!(pass_env),
             allowed_folders: folders(value!(allowed_folders)),
-            writable_caches: folders(own.writable_caches.unwrap_or_else(|| {
-                base.writable_caches
-                    .into_iter()
-                    .flatten()
-                    .filter(|cache| has_its_tool(cache))
-                    .collect()
-            })),
+            writable_caches: folders(writable_caches),
             denied: PathRules::new(value!(denied_paths))
                 .with_context(|| format!("{name}: denied_paths"))?,
             protected: PathRules::new(value!(protected_paths))
@@ -183,7 +186,7 @@ impl Policy {
             tools: own
                 .tools
                 .into_iter()
-                .map(|(tool, ruling)| (tool.into_inner(), ruling))
+                .map(|(tool, action)| (tool.into_inner(), action))
                 .collect(),
             commands: CommandRules {
                 allow: value!(commands.allow),
@@ -207,7 +210,24 @@ impl Policy {
     }
 }
 
-/// A sandbox creates the caches that it opens, so the preset's are kept only for tools that this machine has.
+impl PolicyFile {
+    fn check_tool_names(&self, source: &str, name: &str, tools: &[&str]) -> Result<()> {
+        for tool in self.tools.keys() {
+            if !tools.contains(&tool.get_ref().as_str()) {
+                let line = config::line_at(source, tool.span().start);
+                let suggestion = text::suggestion(tool.get_ref(), tools.iter().copied());
+                bail!(
+                    "{name}, line {line}: unknown tool `{tool}`.{suggestion} `longarm tools` \
+                     lists them."
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A sandbox creates the caches that it opens, so the preset's are kept only for tools that this
+/// machine has.
 fn has_its_tool(cache: &Path) -> bool {
     let mut names = cache.iter().filter_map(|name| name.to_str());
     let tool = names
