@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -20,7 +20,8 @@ numeric_id! {
     RequestId
 }
 
-/// A request as the owner sees it. Its text is built from the call's real arguments, and is safe to print.
+/// A request as the owner sees it. Its text is built from the call's real arguments, and is safe to
+/// print.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ApprovalRequest {
     pub id: RequestId,
@@ -35,6 +36,7 @@ pub struct ApprovalRequest {
     pub standing: Vec<Permission>,
 }
 
+/// What the owner says to a request. All but `Deny` approve it, for longer and longer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Answer {
@@ -44,6 +46,7 @@ pub enum Answer {
     Deny,
 }
 
+/// The requests that wait, and the answers that no call has used yet.
 pub struct Approvals {
     entries: Mutex<Vec<StoredRequest>>,
     /// The last id given out. Sent on every change.
@@ -57,6 +60,7 @@ struct StoredRequest {
     answer: Option<Answer>,
 }
 
+/// How the request for a call stands.
 pub enum ApprovalStatus {
     Approved,
     Denied,
@@ -65,7 +69,8 @@ pub enum ApprovalStatus {
 
 impl Approvals {
     pub fn new() -> Self {
-        // Ids start afresh in each run, so that a command copied from an old result approves nothing new.
+        // Ids start afresh in each run, so that a command copied from an old result approves
+        // nothing new.
         let first = u64::from(getrandom::u32().unwrap_or_default() % 90) * 100 + 1000;
         Self {
             entries: Mutex::default(),
@@ -80,10 +85,10 @@ impl Approvals {
         request: impl FnOnce(RequestId) -> ApprovalRequest,
     ) -> Result<ApprovalStatus> {
         let mut entries = self.live();
-        if let Some(index) = entries
+        let known = entries
             .iter()
-            .position(|entry| entry.fingerprint == fingerprint)
-        {
+            .position(|entry| entry.fingerprint == fingerprint);
+        if let Some(index) = known {
             let Some(answer) = entries[index].answer else {
                 return Ok(ApprovalStatus::Waiting(entries[index].request.id));
             };
@@ -94,15 +99,12 @@ impl Approvals {
                 ApprovalStatus::Approved
             });
         }
-        if entries
-            .iter()
-            .filter(|entry| entry.answer.is_none())
-            .count()
-            >= MAX_REQUESTS
-        {
+        let waiting = entries.iter().filter(|entry| entry.answer.is_none());
+        if waiting.count() >= MAX_REQUESTS {
             fail!(
                 LimitExceeded,
-                "{MAX_REQUESTS} calls already wait for approval. Ask the owner to run `longarm approvals`."
+                "{MAX_REQUESTS} calls already wait for approval. Ask the owner to run `longarm \
+                 approvals`."
             );
         }
         let id = RequestId(*self.changes.borrow() + 1);
@@ -119,23 +121,21 @@ impl Approvals {
     /// Drops the request for a call that a standing approval now covers.
     pub fn withdraw(&self, fingerprint: blake3::Hash) {
         self.live().retain(|entry| entry.fingerprint != fingerprint);
-        self.changes.send_modify(|_| ());
+        self.announce_change();
     }
 
     /// Drops the request of a call that was cancelled.
     pub fn withdraw_request(&self, id: RequestId) {
         self.live().retain(|entry| entry.request.id != id);
-        self.changes.send_modify(|_| ());
+        self.announce_change();
     }
 
     /// Whether the request was answered before `deadline`.
     pub async fn answered(&self, id: RequestId, deadline: Instant) -> bool {
         let mut changes = self.changes.subscribe();
         while self.find(id).is_some() {
-            if tokio::time::timeout_at(deadline, changes.changed())
-                .await
-                .is_err()
-            {
+            let change = tokio::time::timeout_at(deadline, changes.changed());
+            if change.await.is_err() {
                 return false;
             }
         }
@@ -166,14 +166,19 @@ impl Approvals {
             entry.answer = Some(answer);
             entry.expires = Instant::now() + LIFETIME;
         }
-        self.changes.send_modify(|_| ());
+        self.announce_change();
     }
 
     pub fn changes(&self) -> watch::Receiver<u64> {
         self.changes.subscribe()
     }
 
-    fn live(&self) -> parking_lot::MutexGuard<'_, Vec<StoredRequest>> {
+    fn announce_change(&self) {
+        self.changes.send_modify(|_| ());
+    }
+
+    /// Locks the requests, and drops those that have expired.
+    fn live(&self) -> MutexGuard<'_, Vec<StoredRequest>> {
         let mut entries = self.entries.lock();
         entries.retain(|entry| entry.expires > Instant::now());
         entries
@@ -185,21 +190,18 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn a_request_and_an_unused_answer_both_expire() {
+    async fn an_unused_request_expires_whether_or_not_it_was_answered() {
         let approvals = Approvals::new();
         let consult = || {
-            let request = |id| {
-                let (chat, tool, summary, detail, reasons, project, standing) = Default::default();
-                ApprovalRequest {
-                    id,
-                    chat,
-                    tool,
-                    summary,
-                    detail,
-                    reasons,
-                    project,
-                    standing,
-                }
+            let request = |id| ApprovalRequest {
+                id,
+                chat: String::new(),
+                tool: String::new(),
+                summary: String::new(),
+                detail: String::new(),
+                reasons: Vec::new(),
+                project: PathBuf::new(),
+                standing: Vec::new(),
             };
             match approvals.consult(blake3::hash(b"call"), request).unwrap() {
                 ApprovalStatus::Waiting(id) => id,

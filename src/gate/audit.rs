@@ -19,6 +19,7 @@ const ROTATED_FILES: u32 = 4;
 const SUMMARY_LIMIT: usize = 4000;
 const RECENT_CALLS: usize = 200;
 
+/// One line of the audit log.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AuditEntry {
     pub time: Timestamp,
@@ -37,6 +38,7 @@ pub struct AuditEntry {
     pub milliseconds: Option<u64>,
 }
 
+/// What the gate made of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Decision {
@@ -46,6 +48,7 @@ pub enum Decision {
     Deny,
     /// The call failed before there was anything to decide.
     Invalid,
+    /// The call was sent again, and got its earlier result.
     Replayed,
 }
 
@@ -53,10 +56,12 @@ impl Stored for AuditEntry {
     const VERSION: u32 = 1;
 }
 
+/// The log's files, and its latest entries in memory.
 pub struct Audit {
     pub file: PathBuf,
     pub redactor: Redactor,
-    /// Also orders the writers.
+    /// Puts writers in order.
+    writing: Mutex<()>,
     recent: Mutex<VecDeque<AuditEntry>>,
     finished: broadcast::Sender<AuditEntry>,
 }
@@ -67,42 +72,23 @@ impl Audit {
         Self {
             file: state.join("audit.jsonl"),
             redactor: Redactor::new(secrets),
+            writing: Mutex::new(()),
             recent: Mutex::default(),
             finished,
         }
     }
 
+    /// An entry that cannot be written is still shown among the recent ones.
     pub fn append(&self, entry: &AuditEntry) -> io::Result<()> {
-        let mut entry = entry.clone();
-        for field in entry
-            .effects
-            .iter_mut()
-            .chain(&mut entry.outcome)
-            .chain([&mut entry.summary, &mut entry.tool])
-        {
-            *field = text::clip(
-                &self.redactor.redact(&text::clip(field, 2 * SUMMARY_LIMIT)),
-                SUMMARY_LIMIT,
-            )
-            .into_owned();
-        }
+        let entry = self.redacted(entry);
         let line = store::encode(&entry)?;
-        let mut recent = self.recent.lock();
+        let _writing = self.writing.lock();
         let written = self.write_line(&line);
         if entry.outcome.is_some() {
             // With nobody subscribed, there is nobody to tell.
             let _ = self.finished.send(entry.clone());
         }
-        match recent
-            .iter_mut()
-            .rfind(|earlier| earlier.call == entry.call)
-        {
-            Some(earlier) => *earlier = entry,
-            None => recent.push_back(entry),
-        }
-        if recent.len() > RECENT_CALLS {
-            recent.pop_front();
-        }
+        self.remember(entry);
         written
     }
 
@@ -117,21 +103,61 @@ impl Audit {
 
     /// Every call on record, oldest first, one entry each. A torn line is passed over.
     pub fn history(&self) -> io::Result<Vec<AuditEntry>> {
-        let (mut entries, mut places): (Vec<AuditEntry>, HashMap<String, usize>) =
-            Default::default();
+        let mut entries: Vec<AuditEntry> = Vec::new();
+        let mut index_of_call: HashMap<String, usize> = HashMap::new();
         for age in (0..=ROTATED_FILES).rev() {
             let bytes = store::unless_missing(fs::read(self.rotated(age)))?.unwrap_or_default();
             for entry in parse_lines(&bytes) {
-                match *places.entry(entry.call.clone()).or_insert(entries.len()) {
-                    place if place < entries.len() => entries[place] = entry,
-                    _ => entries.push(entry),
+                if let Some(&index) = index_of_call.get(&entry.call) {
+                    entries[index] = entry;
+                } else {
+                    index_of_call.insert(entry.call.clone(), entries.len());
+                    entries.push(entry);
                 }
             }
         }
         Ok(entries)
     }
 
-    /// The file is opened for each line, so that a log which was moved or made unwritable is noticed at once.
+    /// A copy with its free text clipped, and no secrets in it.
+    fn redacted(&self, entry: &AuditEntry) -> AuditEntry {
+        let redact = |field: &str| {
+            // The first cut is generous, so that a secret across the second is still whole.
+            let roughly_clipped = text::clip(field, 2 * SUMMARY_LIMIT);
+            let redacted = self.redactor.redact(&roughly_clipped);
+            text::clip(&redacted, SUMMARY_LIMIT).into_owned()
+        };
+        AuditEntry {
+            tool: redact(&entry.tool),
+            summary: redact(&entry.summary),
+            effects: entry
+                .effects
+                .iter()
+                .map(String::as_str)
+                .map(redact)
+                .collect(),
+            outcome: entry.outcome.as_deref().map(redact),
+            ..entry.clone()
+        }
+    }
+
+    /// A call's second entry takes the place of its first.
+    fn remember(&self, entry: AuditEntry) {
+        let mut recent = self.recent.lock();
+        match recent
+            .iter_mut()
+            .rfind(|earlier| earlier.call == entry.call)
+        {
+            Some(earlier) => *earlier = entry,
+            None => recent.push_back(entry),
+        }
+        if recent.len() > RECENT_CALLS {
+            recent.pop_front();
+        }
+    }
+
+    /// The file is opened for each line, so that a log which was moved or made unwritable is
+    /// noticed at once.
     fn write_line(&self, line: &[u8]) -> io::Result<()> {
         let mut file = store::private_file()
             .read(true)
@@ -146,6 +172,7 @@ impl Audit {
             }
             return self.write_line(line);
         }
+        // A line that a crash tore must not spoil this one.
         let mut last = [b'\n'];
         if length > 0 {
             file.seek(SeekFrom::End(-1))?;
@@ -166,6 +193,7 @@ impl Audit {
     }
 }
 
+/// The entries in a part of the log. A torn line is passed over.
 pub fn parse_lines(bytes: &[u8]) -> impl Iterator<Item = AuditEntry> {
     bytes
         .split(|byte| *byte == b'\n')

@@ -91,8 +91,8 @@ impl AuditGuard {
         if let Err(error) = self.audit.append(&self.entry) {
             let refusal = failure!(
                 Unavailable,
-                "nothing was done, because the audit log {} cannot be written: {error}. The owner must free disk space \
-                 or repair that file.",
+                "nothing was done, because the audit log {} cannot be written: {error}. The owner \
+                 must free disk space or repair that file.",
                 self.audit.file.display()
             );
             return Err(refusal.by_rule("audit"));
@@ -148,7 +148,8 @@ impl Drop for AuditGuard {
             .as_deref()
             .and_then(|outcome| outcome.split(':').next());
         tracing::debug!(?decision, rule, outcome, milliseconds, "ended");
-        // The call is over, so there is nothing left to refuse; the next one meets the same fault before it acts.
+        // The call is over, so there is nothing left to refuse; the next one meets the same fault
+        // before it acts.
         if let Err(error) = self.audit.append(&self.entry) {
             tracing::warn!("a call's outcome is missing from the audit log: {error}");
         }

@@ -3,14 +3,14 @@
 use super::commands::Script;
 use super::{
     ApprovalMode, Confinement, Effect, Mode, Permission, Policy, RuleAction, SandboxUse, Scope,
-    Zone,
+    Site, Zone,
 };
 use crate::failure::{Result, failure};
 
 /// One reason to ask, and the rule that gives it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ApprovalReason {
-    pub row: Permission,
+    pub permission: Permission,
     pub rule: String,
 }
 
@@ -26,14 +26,15 @@ pub fn screen(policy: &Policy, tool: &str, read_only: bool) -> Result<()> {
     if policy.mode == Mode::ReadOnly && !read_only {
         return Err(failure!(
             PermissionDenied,
-            "{tool} makes changes, and the policy's mode is read-only. The owner can choose `--policy balanced`."
+            "{tool} makes changes, and the policy's mode is read-only. The owner can choose \
+             `--policy balanced`."
         )
         .by_rule("mode"));
     }
     Ok(())
 }
 
-/// A refusal, or what the owner must be asked about. No concerns means that the call goes ahead.
+/// A refusal, or what the owner must be asked about. With no reasons, the call goes ahead.
 pub fn decide(
     scope: &Scope,
     tool: &str,
@@ -42,158 +43,190 @@ pub fn decide(
 ) -> Result<Vec<ApprovalReason>> {
     let policy = &*scope.policy;
     screen(policy, tool, read_only)?;
-    let concern = |row: Permission, rule: &str| ApprovalReason {
-        row,
-        rule: rule.to_owned(),
+    let tool_rule = policy.tools.get(tool).copied();
+    let mut findings = Findings {
+        scope,
+        policy,
+        asked: Vec::new(),
+        dangers: Vec::new(),
+        is_allowed: tool_rule == Some(RuleAction::Allow),
     };
-    // `asked` comes from rules that ask outright; `dangers` count only where no rule allows the call.
-    let (mut asked, mut dangers) = (Vec::new(), Vec::new());
-    let mut allowed = policy.tools.get(tool) == Some(&RuleAction::Allow);
     for effect in effects {
+        findings.judge(effect)?;
+    }
+
+    if tool_rule == Some(RuleAction::Ask) {
+        findings.ask(Permission::Tool(tool.to_owned()), format!("tools.{tool}"));
+    }
+    if findings.asks_about_dangers() {
+        findings.asked.append(&mut findings.dangers);
+        if policy.approval == ApprovalMode::Always
+            || (policy.approval == ApprovalMode::Changes && !read_only)
+        {
+            findings.ask(Permission::Tool(tool.to_owned()), "approval");
+        }
+    }
+    let mut reasons = findings.asked;
+    reasons.dedup_by(|later, earlier| later.permission == earlier.permission);
+    Ok(reasons)
+}
+
+/// What the effects of one call have come to so far.
+struct Findings<'a> {
+    scope: &'a Scope,
+    policy: &'a Policy,
+    /// From rules that ask outright.
+    asked: Vec<ApprovalReason>,
+    /// These count only where no rule allows the call.
+    dangers: Vec<ApprovalReason>,
+    is_allowed: bool,
+}
+
+impl Findings<'_> {
+    fn judge(&mut self, effect: &Effect) -> Result<()> {
+        let policy = self.policy;
         match effect {
-            Effect::Read(path) | Effect::ReadSkills(path) => scope.admit(path)?,
+            Effect::Read(path) | Effect::ReadSkills(path) => self.scope.admit(path)?,
             Effect::Write(path) => {
-                scope.admit_change(path)?;
+                self.scope.admit_change(path)?;
                 if let Some(pattern) = policy.protected.find(path) {
-                    dangers.push(concern(
-                        Permission::ProtectedWrite,
-                        &format!("protected_paths: {pattern}"),
-                    ));
+                    let rule = format!("protected_paths: {pattern}");
+                    self.danger(Permission::ProtectedWrite, rule);
                 }
             }
-            Effect::Irreversible => {
-                dangers.push(concern(Permission::ProtectedWrite, "too big to undo"))
-            }
+            Effect::Irreversible => self.danger(Permission::ProtectedWrite, "too big to undo"),
             Effect::Enter(folder) => {
-                scope.refuse_denied(folder)?;
-                if !scope.contains(folder) {
-                    asked.push(concern(
-                        Permission::Folder(folder.clone()),
-                        "allowed_folders",
-                    ));
+                self.scope.refuse_denied(folder)?;
+                if !self.scope.contains(folder) {
+                    self.ask(Permission::Folder(folder.clone()), "allowed_folders");
                 }
             }
             Effect::Command(source, confinement) => {
                 let script = Script::parse(source);
-                asked.extend(listed(policy, &script)?);
-                allowed |= script.is_covered_by(&policy.commands.allow);
-                dangers.extend(unconfined(policy, *confinement, || {
-                    script.standing_prefix()
-                })?);
+                self.apply_command_lists(&script)?;
+                self.is_allowed |= script.is_covered_by(&policy.commands.allow);
+                self.judge_confinement(*confinement, Some(&script))?;
             }
-            Effect::Input(confinement) => {
-                dangers.extend(unconfined(policy, *confinement, || None)?)
-            }
+            Effect::Input(confinement) => self.judge_confinement(*confinement, None)?,
             Effect::Stop | Effect::FetchAttachment | Effect::Browse => {}
+            Effect::Fetch(site) if site.zone == Zone::Public => require_network(policy, site)?,
             Effect::Fetch(site) | Effect::Contact(site) => {
-                scope.ports.refuse(site)?;
-                match (effect, site.zone) {
-                    (_, Zone::Local) => {}
-                    (Effect::Fetch(_), Zone::Public) if policy.network => {}
-                    (Effect::Fetch(_), Zone::Public) => {
-                        return Err(failure!(
-                            PermissionDenied,
-                            "{site} is not on this computer, and the policy has network = false. The owner can change that."
-                        )
-                        .by_rule("network"));
-                    }
-                    _ => dangers.push(concern(Permission::OtherSites, "other sites")),
+                self.scope.ports.refuse(site)?;
+                if site.zone != Zone::Local {
+                    self.danger(Permission::OtherSites, "other sites");
                 }
             }
-            Effect::Sensitive(what) => match policy.sensitive_reads {
-                RuleAction::Allow => {}
-                RuleAction::Ask => {
-                    asked.push(concern(Permission::SensitiveRead, "sensitive_reads"))
-                }
-                RuleAction::Deny => {
-                    return Err(failure!(
-                        PermissionDenied,
-                        "this would show {what}, and the policy has sensitive_reads = \"deny\". The owner can change that."
-                    )
-                    .by_rule("sensitive_reads"));
-                }
-            },
-            Effect::Delegate => dangers.push(concern(Permission::Subagents, "subagents")),
+            Effect::Sensitive(what) => self.judge_sensitive_read(what)?,
+            Effect::Delegate => self.danger(Permission::Subagents, "subagents"),
             Effect::Launch(source) => {
-                asked.extend(listed(policy, &Script::parse(source))?);
-                unconfined(policy, Confinement::Bare, || None)?;
-                dangers.push(concern(Permission::Launch, "app_launch"));
+                self.apply_command_lists(&Script::parse(source))?;
+                refuse_if_sandbox_required(policy)?;
+                self.danger(Permission::Launch, "app_launch");
             }
             Effect::Show(site) => {
-                scope.ports.refuse(site)?;
-                dangers.push(concern(Permission::Launch, "app_launch"));
+                self.scope.ports.refuse(site)?;
+                self.danger(Permission::Launch, "app_launch");
             }
             // Approving input covers its capture. Where input needs no approval, the capture may.
             Effect::Operate
-                if policy.sensitive_reads == RuleAction::Ask
-                    && (allowed || policy.approval == ApprovalMode::Never) =>
+                if policy.sensitive_reads == RuleAction::Ask && !self.asks_about_dangers() =>
             {
-                asked.push(concern(Permission::SensitiveRead, "sensitive_reads"));
+                self.ask(Permission::SensitiveRead, "sensitive_reads");
             }
             Effect::Operate | Effect::Arrange => {
-                dangers.push(concern(Permission::DesktopInput, "desktop input"))
+                self.danger(Permission::DesktopInput, "desktop input");
             }
         }
+        Ok(())
     }
-    if policy.tools.get(tool) == Some(&RuleAction::Ask) {
-        asked.push(concern(
-            Permission::Tool(tool.to_owned()),
-            &format!("tools.{tool}"),
-        ));
-    }
-    if !allowed && policy.approval != ApprovalMode::Never {
-        asked.append(&mut dangers);
-        if policy.approval == ApprovalMode::Always
-            || (policy.approval == ApprovalMode::Changes && !read_only)
-        {
-            asked.push(concern(Permission::Tool(tool.to_owned()), "approval"));
+
+    fn apply_command_lists(&mut self, script: &Script) -> Result<()> {
+        let policy = self.policy;
+        if let Some(rule) = script.find_denied(&policy.commands.deny) {
+            return Err(failure!(
+                PermissionDenied,
+                "`{rule}` is on the policy's commands.deny list. The owner can run it, or change \
+                 that list."
+            )
+            .by_rule(format!("commands.deny: {rule}")));
         }
+        if let Some(rule) = script.find_asked(&policy.commands.ask) {
+            self.ask(Permission::AskList, format!("commands.ask: {rule}"));
+        }
+        Ok(())
     }
-    asked.dedup_by(|later, earlier| later.row == earlier.row);
-    Ok(asked)
+
+    /// Input to a running command has no `script`.
+    fn judge_confinement(
+        &mut self,
+        confinement: Confinement,
+        script: Option<&Script>,
+    ) -> Result<()> {
+        match confinement {
+            Confinement::Sandboxed => return Ok(()),
+            Confinement::Escaping => {
+                let prefix = script.and_then(Script::standing_prefix);
+                let permission = prefix.map_or(Permission::Escape, Permission::Prefix);
+                self.danger(permission, "unsandboxed");
+            }
+            Confinement::Bare => self.danger(Permission::BareCommands, "no sandbox"),
+        }
+        refuse_if_sandbox_required(self.policy)
+    }
+
+    fn judge_sensitive_read(&mut self, what: &str) -> Result<()> {
+        match self.policy.sensitive_reads {
+            RuleAction::Allow => {}
+            RuleAction::Ask => self.ask(Permission::SensitiveRead, "sensitive_reads"),
+            RuleAction::Deny => {
+                return Err(failure!(
+                    PermissionDenied,
+                    "this would show {what}, and the policy has sensitive_reads = \"deny\". The \
+                     owner can change that."
+                )
+                .by_rule("sensitive_reads"));
+            }
+        }
+        Ok(())
+    }
+
+    fn asks_about_dangers(&self) -> bool {
+        !self.is_allowed && self.policy.approval != ApprovalMode::Never
+    }
+
+    fn ask(&mut self, permission: Permission, rule: impl Into<String>) {
+        let rule = rule.into();
+        self.asked.push(ApprovalReason { permission, rule });
+    }
+
+    fn danger(&mut self, permission: Permission, rule: impl Into<String>) {
+        let rule = rule.into();
+        self.dangers.push(ApprovalReason { permission, rule });
+    }
 }
 
-fn listed(policy: &Policy, script: &Script) -> Result<Option<ApprovalReason>> {
-    if let Some(rule) = script.find(&policy.commands.deny) {
-        return Err(failure!(
-            PermissionDenied,
-            "`{rule}` is on the policy's commands.deny list. The owner can run it, or change that list."
-        )
-        .by_rule(format!("commands.deny: {rule}")));
+fn require_network(policy: &Policy, site: &Site) -> Result<()> {
+    if policy.network {
+        return Ok(());
     }
-    Ok(script
-        .find(&policy.commands.ask)
-        .map(|rule| ApprovalReason {
-            row: Permission::AskList,
-            rule: format!("commands.ask: {rule}"),
-        }))
+    Err(failure!(
+        PermissionDenied,
+        "{site} is not on this computer, and the policy has network = false. The owner can change \
+         that."
+    )
+    .by_rule("network"))
 }
 
-fn unconfined(
-    policy: &Policy,
-    confinement: Confinement,
-    prefix: impl FnOnce() -> Option<String>,
-) -> Result<Option<ApprovalReason>> {
-    let (row, rule) = match confinement {
-        Confinement::Sandboxed => return Ok(None),
-        Confinement::Escaping => (
-            prefix().map_or(Permission::Escape, Permission::Prefix),
-            "unsandboxed",
-        ),
-        Confinement::Bare => (Permission::BareCommands, "no sandbox"),
-    };
-    if policy.sandbox == SandboxUse::Required {
-        return Err(failure!(
-            PermissionDenied,
-            "this would run with no sandbox, and the policy has sandbox = \"required\". system_info shows the sandbox's \
-             state; the owner can set sandbox = \"auto\"."
-        )
-        .by_rule("sandbox"));
+fn refuse_if_sandbox_required(policy: &Policy) -> Result<()> {
+    if policy.sandbox != SandboxUse::Required {
+        return Ok(());
     }
-    Ok(Some(ApprovalReason {
-        row,
-        rule: rule.to_owned(),
-    }))
+    Err(failure!(
+        PermissionDenied,
+        "this would run with no sandbox, and the policy has sandbox = \"required\". system_info \
+         shows the sandbox's state; the owner can set sandbox = \"auto\"."
+    )
+    .by_rule("sandbox"))
 }
 
 #[cfg(test)]
@@ -204,7 +237,6 @@ mod tests {
 
     use super::Confinement::{Bare, Escaping, Sandboxed};
     use super::*;
-    use crate::gate::Site;
 
     /// "allow", "deny RULE" or "ask RULE + RULE".
     fn verdict(policy: &str, effect: Effect) -> String {
@@ -218,15 +250,11 @@ mod tests {
         scope.ports.close(3333);
         let read_only = matches!(effect, Effect::Read(_) | Effect::Enter(_));
         match decide(&scope, "tool", read_only, &[effect]) {
-            Ok(concerns) if concerns.is_empty() => "allow".to_owned(),
-            Ok(concerns) => format!(
-                "ask {}",
-                concerns
-                    .into_iter()
-                    .map(|one| one.rule)
-                    .collect::<Vec<_>>()
-                    .join(" + ")
-            ),
+            Ok(reasons) if reasons.is_empty() => "allow".to_owned(),
+            Ok(reasons) => {
+                let rules: Vec<String> = reasons.into_iter().map(|reason| reason.rule).collect();
+                format!("ask {}", rules.join(" + "))
+            }
             Err(failure) => format!("deny {}", failure.rule.unwrap()),
         }
     }
@@ -268,6 +296,12 @@ mod tests {
                 "",
                 run("git clean -f", Escaping),
                 "ask commands.ask: git clean + unsandboxed",
+            ),
+            ("", run("git clean -nd", Sandboxed), "allow"),
+            (
+                lists,
+                run("git push -n --force", Sandboxed),
+                "deny commands.deny: git push --force",
             ),
             ("", Effect::Launch("xterm".into()), "ask app_launch"),
             (

@@ -44,6 +44,7 @@ pub enum Effect {
     Arrange,
 }
 
+/// Whether a command runs inside a sandbox.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Confinement {
     Sandboxed,
@@ -110,7 +111,7 @@ impl fmt::Display for Permission {
 
 impl fmt::Display for Effect {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let place = |confinement: &Confinement| match confinement {
+        let label = |confinement: &Confinement| match confinement {
             Confinement::Sandboxed => "sandboxed",
             Confinement::Escaping | Confinement::Bare => "unsandboxed",
         };
@@ -121,8 +122,8 @@ impl fmt::Display for Effect {
             Self::Write(path) => write!(formatter, "write {}", path.display()),
             Self::Irreversible => formatter.write_str("cannot be undone"),
             Self::Enter(folder) => write!(formatter, "enter {}", folder.display()),
-            Self::Command(_, confinement) => write!(formatter, "{} command", place(confinement)),
-            Self::Input(confinement) => write!(formatter, "{} input", place(confinement)),
+            Self::Command(_, confinement) => write!(formatter, "{} command", label(confinement)),
+            Self::Input(confinement) => write!(formatter, "{} input", label(confinement)),
             Self::Stop => formatter.write_str("stop"),
             Self::Fetch(site) => write!(formatter, "fetch from {site}"),
             Self::Contact(site) => write!(formatter, "contact {site}"),

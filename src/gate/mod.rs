@@ -1,4 +1,15 @@
-//! The one path of every call: policy, approval, audit. Acting needs a [`Permit`], which only this module makes.
+//! The one path of every call: policy, approval, audit. Acting needs a [`Permit`], which only this
+//! module makes.
+//!
+//! A tool states its [`Effect`]s, and [`Gate::pass`] puts them to `decide`, which applies the
+//! [`Policy`] and does no I/O. The call is refused, allowed, or has reasons to ask the owner. A
+//! reason that a [`Grant`] covers is dropped. For the rest, a request waits in [`Approvals`] until
+//! the owner answers and the call comes by again. The permit is made once the audit line is on
+//! disk.
+//!
+//! The gate starts no task or thread. Its policy, requests and grants each have a lock that is held
+//! only for work in memory. The audit log and the grants' file each have another, which puts their
+//! writers in order.
 
 mod approvals;
 pub mod audit;
@@ -19,7 +30,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 
 use self::approvals::ApprovalStatus;
 pub use self::approvals::{Answer, ApprovalRequest, Approvals, RequestId};
@@ -27,6 +38,7 @@ use self::audit::{Audit, Decision};
 pub use self::audit_guard::{AuditGuard, CallLabel};
 #[cfg(feature = "fuzzing")]
 pub use self::commands::fuzz::fuzz_commands;
+use self::decide::ApprovalReason;
 pub use self::effect::{Confinement, Effect, Permission};
 pub use self::grants::{Grant, GrantScope, Grants};
 pub use self::path_rules::{PathRules, is_within, real_spelling};
@@ -41,13 +53,15 @@ use crate::text;
 /// The most of a command or a diff that a request shows.
 const SHOWN_LIMIT: usize = 256 * 1024;
 
+/// Judges every call, and keeps the record of it.
 pub struct Gate {
     pub audit: Arc<Audit>,
     pub approvals: Approvals,
-    pub grants: Mutex<Grants>,
+    pub grants: Grants,
     pub paused: AtomicBool,
     pub ports: ClosedPorts,
     policy: RwLock<Arc<Policy>>,
+    /// Longarm's own paths, which no policy opens.
     closed: RwLock<Arc<[PathBuf]>>,
 }
 
@@ -66,6 +80,7 @@ pub struct Intent<'a> {
     pub effects: &'a [Effect],
 }
 
+/// What becomes of a call that the gate does not refuse.
 pub enum GateOutcome {
     Go(Permit),
     /// The id of the request that the owner must answer.
@@ -77,7 +92,7 @@ impl Gate {
         Self {
             audit: Arc::new(audit),
             approvals: Approvals::new(),
-            grants: Mutex::new(grants),
+            grants,
             paused: AtomicBool::new(false),
             ports: ClosedPorts::default(),
             policy: RwLock::new(Arc::new(policy)),
@@ -100,9 +115,9 @@ impl Gate {
         let mut folders = vec![workspace.to_owned(), shared.to_owned()];
         folders.dedup();
         folders.extend(policy.allowed_folders.iter().cloned());
-        for grant in self.grants.lock().held_by(chat, workspace) {
-            if let Permission::Folder(folder) = &grant.row {
-                folders.push(folder.clone());
+        for grant in self.grants.held_by(chat, workspace) {
+            if let Permission::Folder(folder) = grant.permission {
+                folders.push(folder);
             }
         }
         Scope {
@@ -119,14 +134,15 @@ impl Gate {
         decide::screen(&self.policy(), tool, read_only)
     }
 
-    /// The desktop is frozen while any request waits, so that Longarm cannot answer, hide or alter its own prompt.
+    /// The desktop is frozen while any request waits, so that Longarm cannot answer, hide or alter
+    /// its own prompt.
     pub fn allows_input(&self) -> Result<()> {
         self.refuse_if_paused()?;
         match self.approvals.first_waiting() {
             Some(id) => Err(failure!(
                 Conflict,
-                "the desktop is frozen while any request waits for the owner. Ask them to run `longarm approve {id}` or \
-                 `longarm deny {id}`, then take a screen_capture."
+                "the desktop is frozen while any request waits for the owner. Ask them to run \
+                 `longarm approve {id}` or `longarm deny {id}`, then take a screen_capture."
             )
             .by_rule("frozen")),
             None => Ok(()),
@@ -155,62 +171,44 @@ impl Gate {
         Ok((audit_guard, permit))
     }
 
-    /// For a page that the server reads for itself, outside any call. A stranger can cause that, so it is not audited.
+    /// For a page that the server reads for itself, outside any call. A stranger can cause that, so
+    /// it is not audited.
     pub fn permit_own_fetch(&self, site: Site) -> Permit {
         Permit::issue(&[Effect::Fetch(site)])
     }
 
+    /// Judges a call, and notes the decision in its audit entry.
     pub fn pass(&self, intent: &Intent<'_>, audit_guard: &mut AuditGuard) -> Result<GateOutcome> {
         audit_guard.describe(intent.summary, intent.effects);
         self.screen(intent.tool, intent.read_only)?;
-        let mut concerns =
-            decide::decide(intent.scope, intent.tool, intent.read_only, intent.effects)?;
-        if concerns.is_empty() {
-            return audit_guard
-                .permit(Decision::Allow, "policy", intent.effects)
-                .map(GateOutcome::Go);
+        let reasons = decide::decide(intent.scope, intent.tool, intent.read_only, intent.effects)?;
+        if reasons.is_empty() {
+            let permit = audit_guard.permit(Decision::Allow, "policy", intent.effects)?;
+            return Ok(GateOutcome::Go(permit));
         }
+
+        let grants = self.grants.held_by(intent.chat, intent.project);
         let mut used = Vec::new();
-        concerns.retain(|concern| {
-            let grants = self.grants.lock();
-            let grant = grants
-                .held_by(intent.chat, intent.project)
-                .find(|grant| grant.row == concern.row);
-            used.extend(grant.map(|grant| format!("grant {}", grant.id)));
-            grant.is_none()
-        });
-        if concerns.is_empty() {
-            self.approvals.withdraw(intent.binding());
-            return audit_guard
-                .permit(Decision::Approved, &used.join(", "), intent.effects)
-                .map(GateOutcome::Go);
-        }
-        let rules = concerns
-            .iter()
-            .map(|concern| concern.rule.as_str())
-            .collect::<Vec<_>>()
-            .join(", ");
-        match self.approvals.consult(intent.binding(), |id| self.request(id, intent, &concerns))? {
-            ApprovalStatus::Waiting(id) => {
-                audit_guard.decide(Decision::Pending, &rules);
-                Ok(GateOutcome::Wait(id))
-            }
-            ApprovalStatus::Denied => Err(failure!(
-                PermissionDenied,
-                "the owner denied this call ({rules}). Ask them how to go on, and do not try another route to the same end."
-            )
-            .by_rule("denied by the owner")),
-            ApprovalStatus::Approved => {
-                // A chat that works in a folder needs it for more than the one call that opened it.
-                for concern in concerns.into_iter().filter(|concern| matches!(concern.row, Permission::Folder(_))) {
-                    self.grant(concern.row, GrantScope::Chat(intent.chat.to_owned()))?;
-                }
-                audit_guard.permit(Decision::Approved, &rules, intent.effects).map(GateOutcome::Go)
+        let mut ungranted = Vec::new();
+        for reason in reasons {
+            match grants
+                .iter()
+                .find(|grant| grant.permission == reason.permission)
+            {
+                Some(grant) => used.push(format!("grant {}", grant.id)),
+                None => ungranted.push(reason),
             }
         }
+        if !ungranted.is_empty() {
+            return self.ask_owner(intent, ungranted, audit_guard);
+        }
+        self.approvals.withdraw(intent.binding());
+        let permit = audit_guard.permit(Decision::Approved, &used.join(", "), intent.effects)?;
+        Ok(GateOutcome::Go(permit))
     }
 
-    /// Whether a call that has passed could also have these effects, with no further question to the owner.
+    /// Whether a call that has passed could also have these effects, with no further question to
+    /// the owner.
     pub fn allows_also(
         &self,
         scope: &Scope,
@@ -219,18 +217,19 @@ impl Gate {
         tool: &str,
         effects: &[Effect],
     ) -> Result<bool> {
-        let (concerns, grants) = (
-            decide::decide(scope, tool, true, effects)?,
-            self.grants.lock(),
-        );
-        let is_granted =
-            |row: &Permission| grants.held_by(chat, project).any(|grant| grant.row == *row);
-        Ok(concerns
-            .iter()
-            .all(|concern| matches!(concern.row, Permission::Tool(_)) || is_granted(&concern.row)))
+        let reasons = decide::decide(scope, tool, true, effects)?;
+        let grants = self.grants.held_by(chat, project);
+        Ok(reasons.iter().all(|reason| {
+            // The tool itself was approved when the call passed.
+            matches!(reason.permission, Permission::Tool(_))
+                || grants
+                    .iter()
+                    .any(|grant| grant.permission == reason.permission)
+        }))
     }
 
-    /// A permit for further effects of a call that has passed, if they need no question to the owner.
+    /// The permit of a call that has `passed`, with further effects, if they need no question to
+    /// the owner.
     pub fn permit_also(
         &self,
         scope: &Scope,
@@ -238,11 +237,10 @@ impl Gate {
         project: &Path,
         tool: &str,
         effects: &[Effect],
-        _passed: &Permit,
+        passed: &Permit,
     ) -> Result<Option<Permit>> {
-        Ok(self
-            .allows_also(scope, chat, project, tool, effects)?
-            .then(|| Permit::issue(effects)))
+        let is_allowed = self.allows_also(scope, chat, project, tool, effects)?;
+        Ok(is_allowed.then(|| passed.extended(effects)))
     }
 
     /// Takes the owner's answer to a request, and says what came of it.
@@ -250,28 +248,25 @@ impl Gate {
         let Some(request) = self.approvals.find(id) else {
             fail!(
                 NotFound,
-                "request {id} is not waiting; it was answered or has expired. `longarm approvals` lists the rest."
+                "request {id} is not waiting; it was answered or has expired. `longarm approvals` \
+                 lists the rest."
             );
         };
-        let mut report = format!(
-            "{} request {id}.",
-            if answer == Answer::Deny {
-                "Denied"
-            } else {
-                "Approved"
-            }
-        );
+        let mut report = match answer {
+            Answer::Deny => format!("Denied request {id}."),
+            Answer::Once | Answer::Chat | Answer::Always => format!("Approved request {id}."),
+        };
         if matches!(answer, Answer::Chat | Answer::Always) {
             if request.standing.is_empty() {
                 report += " It is not one plain command, so the approval covers this call only.";
             }
-            for row in request.standing {
-                let reach = match (answer, &row) {
+            for permission in request.standing {
+                let scope = match (answer, &permission) {
                     (Answer::Chat, _) => GrantScope::Chat(request.chat.clone()),
                     (_, Permission::Folder(_)) => GrantScope::Everywhere,
                     _ => GrantScope::Project(request.project.clone()),
                 };
-                let grant = self.grant(row, reach)?;
+                let grant = self.grant(permission, scope)?;
                 report += &format!(" Grant {} allows {}.", grant.id, grant.describe());
             }
         }
@@ -279,11 +274,44 @@ impl Gate {
         Ok(report)
     }
 
-    pub fn grant(&self, row: Permission, reach: GrantScope) -> Result<Grant> {
+    pub fn grant(&self, permission: Permission, scope: GrantScope) -> Result<Grant> {
         self.grants
-            .lock()
-            .add(row, reach)
+            .add(permission, scope)
             .map_err(|error| failure!(Failed, "cannot save the grant: {error}."))
+    }
+
+    /// Files a request for the call, or acts on the owner's answer to the one that it has.
+    fn ask_owner(
+        &self,
+        intent: &Intent<'_>,
+        reasons: Vec<ApprovalReason>,
+        audit_guard: &mut AuditGuard,
+    ) -> Result<GateOutcome> {
+        let rules: Vec<&str> = reasons.iter().map(|reason| reason.rule.as_str()).collect();
+        let rules = rules.join(", ");
+        let request = |id| self.request(id, intent, &reasons);
+        match self.approvals.consult(intent.binding(), request)? {
+            ApprovalStatus::Waiting(id) => {
+                audit_guard.decide(Decision::Pending, &rules);
+                Ok(GateOutcome::Wait(id))
+            }
+            ApprovalStatus::Denied => Err(failure!(
+                PermissionDenied,
+                "the owner denied this call ({rules}). Ask them how to go on, and do not try \
+                 another route to the same end."
+            )
+            .by_rule("denied by the owner")),
+            ApprovalStatus::Approved => {
+                // A chat that works in a folder needs it for more than the one call that opened it.
+                for reason in reasons {
+                    if matches!(reason.permission, Permission::Folder(_)) {
+                        self.grant(reason.permission, GrantScope::Chat(intent.chat.to_owned()))?;
+                    }
+                }
+                let permit = audit_guard.permit(Decision::Approved, &rules, intent.effects)?;
+                Ok(GateOutcome::Go(permit))
+            }
+        }
     }
 
     fn refuse_if_paused(&self) -> Result<()> {
@@ -301,34 +329,37 @@ impl Gate {
         &self,
         id: RequestId,
         intent: &Intent<'_>,
-        concerns: &[decide::ApprovalReason],
+        reasons: &[ApprovalReason],
     ) -> ApprovalRequest {
-        let shown = |full: &str| {
-            let cut = full.len().saturating_sub(SHOWN_LIMIT);
-            let warning = if cut > 0 {
-                format!("\n[{cut} more bytes are not shown]")
-            } else {
-                String::new()
-            };
-            text::visible(&self.audit.redactor.redact(&text::clip(full, SHOWN_LIMIT))) + &warning
+        let mut standing: Vec<Permission> = reasons
+            .iter()
+            .map(|reason| reason.permission.clone())
+            .collect();
+        if standing.contains(&Permission::Escape) {
+            standing.clear();
+        }
+        let describe = |reason: &ApprovalReason| {
+            text::one_line(&format!("{} ({})", reason.permission, reason.rule))
         };
-        let rows = concerns.iter().map(|concern| concern.row.clone());
         ApprovalRequest {
             id,
             chat: intent.chat.to_owned(),
             tool: intent.tool.to_owned(),
-            summary: shown(intent.summary),
-            detail: shown(intent.detail),
-            reasons: concerns
-                .iter()
-                .map(|one| text::one_line(&format!("{} ({})", one.row, one.rule)))
-                .collect(),
+            summary: self.printable(intent.summary),
+            detail: self.printable(intent.detail),
+            reasons: reasons.iter().map(describe).collect(),
             project: intent.project.to_owned(),
-            standing: if rows.clone().any(|row| row == Permission::Escape) {
-                Vec::new()
-            } else {
-                rows.collect()
-            },
+            standing,
+        }
+    }
+
+    /// A command or a diff as the owner sees it: clipped, with no secrets or control characters.
+    fn printable(&self, full: &str) -> String {
+        let clipped = text::clip(full, SHOWN_LIMIT);
+        let shown = text::visible(&self.audit.redactor.redact(&clipped));
+        match full.len().saturating_sub(SHOWN_LIMIT) {
+            0 => shown,
+            cut => format!("{shown}\n[{cut} more bytes are not shown]"),
         }
     }
 }
@@ -336,32 +367,16 @@ impl Gate {
 impl Intent<'_> {
     /// Everything that an approval is bound to. If any of it changes, the owner is asked again.
     fn binding(&self) -> blake3::Hash {
-        let Self {
-            chat,
-            tool,
-            fingerprint,
-            summary,
-            detail,
-            effects,
-            project,
-            ..
-        } = self;
-        let (fingerprint, policy) = (fingerprint(), &self.scope.policy.digest);
-        blake3::hash(
-            format!(
-                "{:?}",
-                (
-                    chat,
-                    tool,
-                    fingerprint,
-                    summary,
-                    detail,
-                    effects,
-                    project,
-                    policy
-                )
-            )
-            .as_bytes(),
-        )
+        let parts = (
+            self.chat,
+            self.tool,
+            (self.fingerprint)(),
+            self.summary,
+            self.detail,
+            self.effects,
+            self.project,
+            &self.scope.policy.digest,
+        );
+        blake3::hash(format!("{parts:?}").as_bytes())
     }
 }

@@ -1,21 +1,33 @@
 //! Lists of path patterns. A pattern covers what it names and everything below that.
 
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use anyhow::{Context, Result};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::config;
 
+const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
+
+/// A policy's list of path patterns, ready to be matched.
 #[derive(Clone, Debug)]
 pub struct PathRules {
     written: Vec<String>,
-    /// Patterns with no wildcard, each with its place in `written`. Comparing components costs nothing to set up.
-    anchored: Vec<(usize, PathBuf)>,
-    /// The same for patterns that are plain names after `**/`.
-    floating: Vec<(usize, Vec<String>)>,
-    globs: GlobSet,
-    glob_rules: Vec<(usize, String)>,
+    /// Absolute paths with no wildcard. Comparing components costs nothing to set up.
+    anchored: Vec<Pattern<PathBuf>>,
+    /// Plain names after `**/`.
+    floating: Vec<Pattern<Vec<String>>>,
+    globs: Vec<Pattern<String>>,
+    /// `globs`, compiled in the same order.
+    glob_set: GlobSet,
+}
+
+/// One form of a written pattern.
+#[derive(Clone, Debug, PartialEq)]
+struct Pattern<T> {
+    /// Which of the written patterns it comes from.
+    index: usize,
+    value: T,
 }
 
 /// Where letter case does not tell two files apart, it does not tell two rules apart.
@@ -23,39 +35,29 @@ const IGNORE_CASE: bool = cfg!(any(target_os = "macos", windows));
 
 impl PathRules {
     pub fn new(written: Vec<String>) -> Result<Self> {
-        let (mut anchored, mut floating, mut glob_rules) = (Vec::new(), Vec::new(), Vec::new());
-        let mut globs = GlobSetBuilder::new();
+        let mut anchored = Vec::new();
+        let mut floating = Vec::new();
+        let mut globs = Vec::new();
+        let mut glob_set = GlobSetBuilder::new();
         for (index, pattern) in written.iter().enumerate() {
-            let stem = pattern
-                .trim()
-                .trim_end_matches(['/', '\\'])
-                .trim_end_matches("/**");
-            let stem = stem.trim_start_matches("./").trim_start_matches("**/");
+            let stem = stem_of(pattern);
             let path = config::expand_tilde(Path::new(stem));
-            match (stem.contains(['*', '?', '[', '{']), path.has_root()) {
-                (false, true) => anchored.extend([(index, real_spelling(&path)), (index, path)]),
-                (false, false) => {
-                    floating.push((index, stem.split('/').map(str::to_owned).collect()))
+            if stem.contains(WILDCARDS) {
+                for value in globs_for(&path) {
+                    let glob = GlobBuilder::new(&value)
+                        .literal_separator(true)
+                        .case_insensitive(IGNORE_CASE)
+                        .build()
+                        .with_context(|| format!("`{pattern}` is not a valid pattern"))?;
+                    glob_set.add(glob);
+                    globs.push(Pattern { index, value });
                 }
-                (true, rooted) => {
-                    let start = if rooted { "" } else { "**/" };
-                    let stem = format!(
-                        "{start}{}",
-                        path.to_string_lossy()
-                            .replace(std::path::MAIN_SEPARATOR, "/")
-                    );
-                    for glob in [stem.clone(), format!("{stem}/**")] {
-                        let compiled = GlobBuilder::new(&glob)
-                            .literal_separator(true)
-                            .case_insensitive(IGNORE_CASE)
-                            .build();
-                        globs.add(
-                            compiled
-                                .with_context(|| format!("`{pattern}` is not a valid pattern"))?,
-                        );
-                        glob_rules.push((index, glob));
-                    }
-                }
+            } else if path.has_root() {
+                let spellings = [real_spelling(&path), path];
+                anchored.extend(spellings.map(|value| Pattern { index, value }));
+            } else {
+                let value: Vec<String> = stem.split('/').map(str::to_owned).collect();
+                floating.push(Pattern { index, value });
             }
         }
         anchored.dedup();
@@ -63,8 +65,8 @@ impl PathRules {
             written,
             anchored,
             floating,
-            globs: globs.build()?,
-            glob_rules,
+            globs,
+            glob_set: glob_set.build()?,
         })
     }
 
@@ -73,33 +75,10 @@ impl PathRules {
         if self.written.is_empty() {
             return None;
         }
-        let bytes = path.as_os_str().as_encoded_bytes();
-        let names: Vec<&[u8]> = bytes
-            .split(|byte| std::path::is_separator(char::from(*byte)))
-            .collect();
-        let floats = |wanted: &[String]| {
-            names.windows(wanted.len()).any(|run| {
-                run.iter()
-                    .zip(wanted)
-                    .all(|(a, b)| same_name(a, b.as_bytes()))
-            })
-        };
-        let index = (self
-            .anchored
-            .iter()
-            .find(|(_, folder)| is_within(path, folder))
-            .map(|rule| rule.0))
-        .or_else(|| {
-            self.floating
-                .iter()
-                .find(|(_, wanted)| floats(wanted))
-                .map(|rule| rule.0)
-        })
-        .or_else(|| {
-            self.globs
-                .is_match(path)
-                .then(|| self.glob_rules[self.globs.matches(path)[0]].0)
-        })?;
+        let index = self
+            .find_anchored(path)
+            .or_else(|| self.find_floating(path))
+            .or_else(|| self.find_glob(path))?;
         Some(&self.written[index])
     }
 
@@ -109,15 +88,15 @@ impl PathRules {
 
     /// The paths that patterns name outright, and the folders in which anchored wildcards begin.
     pub fn anchors(&self) -> impl Iterator<Item = PathBuf> {
-        let before_wildcard = |(_, glob): &(usize, String)| -> PathBuf {
-            Path::new(glob)
+        let before_wildcard = |glob: &Pattern<String>| -> PathBuf {
+            Path::new(&glob.value)
                 .iter()
-                .take_while(|name| !name.to_string_lossy().contains(['*', '?', '[', '{']))
+                .take_while(|name| !name.to_string_lossy().contains(WILDCARDS))
                 .collect()
         };
-        let named = self.anchored.iter().map(|(_, path)| path.clone());
+        let named = self.anchored.iter().map(|pattern| pattern.value.clone());
         named
-            .chain(self.glob_rules.iter().map(before_wildcard))
+            .chain(self.globs.iter().map(before_wildcard))
             .filter(|path| path.has_root())
     }
 
@@ -125,37 +104,78 @@ impl PathRules {
     pub fn named_in(&self, folder: &Path) -> impl Iterator<Item = PathBuf> {
         self.floating
             .iter()
-            .map(move |(_, names)| folder.join(names.join("/")))
+            .map(move |pattern| folder.join(pattern.value.join("/")))
     }
+
+    fn find_anchored(&self, path: &Path) -> Option<usize> {
+        let mut patterns = self.anchored.iter();
+        let found = patterns.find(|pattern| is_within(path, &pattern.value))?;
+        Some(found.index)
+    }
+
+    fn find_floating(&self, path: &Path) -> Option<usize> {
+        let bytes = path.as_os_str().as_encoded_bytes();
+        let names: Vec<&[u8]> = bytes.split(is_separator).collect();
+        let found = self.floating.iter().find(|pattern| {
+            names.windows(pattern.value.len()).any(|run| {
+                let mut pairs = run.iter().zip(&pattern.value);
+                pairs.all(|(name, wanted)| same_name(name, wanted.as_bytes()))
+            })
+        })?;
+        Some(found.index)
+    }
+
+    fn find_glob(&self, path: &Path) -> Option<usize> {
+        // Most paths match nothing, and this test is the quicker.
+        if !self.glob_set.is_match(path) {
+            return None;
+        }
+        let first = *self.glob_set.matches(path).first()?;
+        Some(self.globs[first].index)
+    }
+}
+
+/// A pattern without the beginnings and endings that add nothing to its meaning.
+fn stem_of(pattern: &str) -> &str {
+    pattern
+        .trim()
+        .trim_end_matches(['/', '\\'])
+        .trim_end_matches("/**")
+        .trim_start_matches("./")
+        .trim_start_matches("**/")
+}
+
+/// The globs for what `pattern` names, and for all below that.
+fn globs_for(pattern: &Path) -> [String; 2] {
+    let start = if pattern.has_root() { "" } else { "**/" };
+    let slashed = pattern.to_string_lossy().replace(MAIN_SEPARATOR, "/");
+    [format!("{start}{slashed}"), format!("{start}{slashed}/**")]
 }
 
 /// Whether `path` is `folder` or lies below it. Both are absolute and have no `.` or `..`.
 pub fn is_within(path: &Path, folder: &Path) -> bool {
-    let (path, folder) = (
-        path.as_os_str().as_encoded_bytes(),
-        folder.as_os_str().as_encoded_bytes(),
-    );
-    let is_separator = |byte: &u8| std::path::is_separator(char::from(*byte));
-    path.split_at_checked(folder.len())
-        .is_some_and(|(start, rest)| {
-            same_name(start, folder)
-                && (rest.first().is_none_or(is_separator)
-                    || folder.last().is_some_and(is_separator))
-        })
+    let path = path.as_os_str().as_encoded_bytes();
+    let folder = folder.as_os_str().as_encoded_bytes();
+    let Some((start, rest)) = path.split_at_checked(folder.len()) else {
+        return false;
+    };
+    let ends_at_name =
+        rest.first().is_none_or(is_separator) || folder.last().is_some_and(is_separator);
+    ends_at_name && same_name(start, folder)
 }
 
 /// `path` with the links in its existing part resolved.
 pub fn real_spelling(path: &Path) -> PathBuf {
-    path.ancestors()
-        .find_map(|existing| {
-            Some(
-                config::plain_spelling(existing.canonicalize().ok()?)
-                    .join(path.strip_prefix(existing).ok()?),
-            )
-        })
-        .unwrap_or_else(|| path.to_owned())
-        .components()
-        .collect()
+    let resolved = path.ancestors().find_map(|existing| {
+        let real = config::plain_spelling(existing.canonicalize().ok()?);
+        Some(real.join(path.strip_prefix(existing).ok()?))
+    });
+    // Collecting the components drops a trailing separator.
+    resolved.as_deref().unwrap_or(path).components().collect()
+}
+
+fn is_separator(byte: &u8) -> bool {
+    std::path::is_separator(char::from(*byte))
 }
 
 fn same_name(left: &[u8], right: &[u8]) -> bool {
@@ -172,7 +192,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_pattern_covers_what_it_names_and_all_below() {
+    fn a_pattern_covers_the_tree_that_it_names() {
         for (pattern, path, covered) in [
             ("**/.ssh/**", "/a/.ssh", true),
             ("**/.ssh/**", "/a/.ssh/keys/id", true),

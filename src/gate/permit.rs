@@ -1,7 +1,7 @@
 //! The proof that a call passed the gate, and of what it passed with.
 //!
-//! Every function that acts takes a [`Permit`] and checks it against what it is about to do. A tool that declared one
-//! effect and attempts another fails there, before anything happens.
+//! Every function that acts takes a [`Permit`] and checks it against what it is about to do. A tool
+//! that declared one effect and attempts another fails there, before anything happens.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -23,6 +23,13 @@ impl Permit {
         }
     }
 
+    /// This permit with further effects.
+    pub(super) fn extended(&self, further: &[Effect]) -> Self {
+        Self {
+            effects: Arc::new(self.effects.iter().chain(further).cloned().collect()),
+        }
+    }
+
     #[cfg(test)]
     pub fn for_tests(effects: &[Effect]) -> Self {
         Self::issue(effects)
@@ -41,7 +48,8 @@ impl Permit {
         }
     }
 
-    /// Fails unless some effect that was passed `matches`. `action` names what was attempted, for the log.
+    /// Fails unless some effect that was passed `matches`. `action` names what was attempted, for
+    /// the log.
     pub fn require_any(&self, action: &str, matches: impl Fn(&Effect) -> bool) -> Result<()> {
         if self.effects.iter().any(matches) {
             Ok(())
@@ -54,7 +62,8 @@ impl Permit {
     pub fn require_read(&self, path: &Path) -> Result<()> {
         self.require_any("a read", |effect| match effect {
             Effect::Read(root) => is_within(path, root),
-            // A project's instructions and skills may be above its folder. The scope still judges each file.
+            // A project's instructions and skills may be above its folder. The scope still judges
+            // each file.
             Effect::Enter(_) | Effect::ReadSkills(_) => true,
             _ => false,
         })

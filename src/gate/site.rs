@@ -1,13 +1,14 @@
-//! A place on the network, as a policy sees it.
+//! A host and port on the network, as a policy sees it.
 
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
 
 use crate::failure::{Result, failure};
 
+/// What a request connects to.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Site {
     pub host: String,
@@ -15,6 +16,7 @@ pub struct Site {
     pub zone: Zone,
 }
 
+/// The kind of network that an address is on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Zone {
     /// This machine's loopback, where its dev servers are.
@@ -24,7 +26,8 @@ pub enum Zone {
     Private,
 }
 
-/// Longarm's own ports, and that of a Chrome which it attaches to. No policy opens them to the tools.
+/// Longarm's own ports, and that of a Chrome which it attaches to. No policy opens them to the
+/// tools.
 #[derive(Clone, Debug, Default)]
 pub struct ClosedPorts(Arc<RwLock<Vec<u16>>>);
 
@@ -57,27 +60,33 @@ impl Zone {
             return Self::Local;
         }
         let is_public = match address {
-            IpAddr::V4(address) => {
-                let is_reserved = matches!(
-                    address.octets(),
-                    [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _]
-                );
-                !(is_reserved || address.is_private() || address.is_link_local())
-            }
-            IpAddr::V6(address) => match address.segments() {
-                // A NAT64 or 6to4 address leads to the IPv4 address inside it.
-                [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
-                    Self::of(IpAddr::V4((u32::from(high) << 16 | u32::from(low)).into()))
-                        == Self::Public
-                }
-                [first, ..] => first >> 13 == 1,
-            },
+            IpAddr::V4(address) => is_public_v4(address),
+            IpAddr::V6(address) => is_public_v6(address),
         };
         if is_public {
             Self::Public
         } else {
             Self::Private
         }
+    }
+}
+
+fn is_public_v4(address: Ipv4Addr) -> bool {
+    let is_reserved = matches!(
+        address.octets(),
+        [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _]
+    );
+    !(is_reserved || address.is_loopback() || address.is_private() || address.is_link_local())
+}
+
+fn is_public_v6(address: Ipv6Addr) -> bool {
+    match address.segments() {
+        // A NAT64 or 6to4 address leads to the IPv4 address inside it.
+        [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
+            is_public_v4(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)))
+        }
+        // Global unicast addresses are 2000::/3.
+        [first, ..] => first >> 13 == 1,
     }
 }
 
@@ -100,7 +109,8 @@ mod tests {
             ),
             (
                 Zone::Private,
-                "10.0.0.1 192.168.1.1 169.254.0.1 100.64.0.1 fd00::1 fe80::1 ::ffff:10.0.0.1 64:ff9b::a00:1",
+                "10.0.0.1 192.168.1.1 169.254.0.1 100.64.0.1 fd00::1 fe80::1 ::ffff:10.0.0.1 \
+                 64:ff9b::a00:1",
             ),
             (Zone::Public, "203.0.113.7 2001:db8::1 64:ff9b::cb00:7107"),
         ] {

@@ -1,21 +1,23 @@
-//! A script. One that a standing approval covers has no way to hide a further command, or to open a file.
+//! Properties of any script. One that a standing approval covers has no way to hide a further
+//! command, or to open a file.
 
 use super::Script;
 
 pub fn fuzz_commands(source: &str) {
-    let (script, rules) = (
-        Script::parse(source),
-        ["git push --force", "hidden"].map(String::from),
-    );
-    script.find(&rules);
-    let Some(prefix) = script
-        .standing_prefix()
-        .filter(|prefix| !prefix.contains("hidden"))
-    else {
+    let rules = ["git push --force", "hidden"].map(String::from);
+    let script = Script::parse(source);
+    assert!(script.find_asked(&rules).is_none() || script.find_denied(&rules).is_some());
+
+    let Some(prefix) = script.standing_prefix() else {
         return;
     };
+    if prefix.contains("hidden") {
+        return;
+    }
     let longer = Script::parse(&format!("{source}\nhidden"));
-    assert!(longer.find(&rules).is_some() && !longer.is_covered_by(&[prefix]));
+    assert!(longer.find_asked(&rules).is_some());
+    assert!(!longer.is_covered_by(&[prefix]));
+
     if !source.contains(['\'', '"', '\\', '#']) {
         let mut words = source
             .split([' ', '\t', '\n', ';', '|'])

@@ -1,112 +1,92 @@
 //! Reading shell text well enough to apply command rules.
 //!
-//! The rules decide when to ask; only the sandbox confines a shell. So `ask` and `deny` look for a command anywhere
-//! it might run, while `allow` and standing approvals accept nothing but plain words.
+//! The rules decide when to ask; only the sandbox confines a shell. So `ask` and `deny` look for a
+//! command anywhere it might run, while `allow` and standing approvals accept nothing but plain
+//! words that parsed cleanly.
+//!
+//! `grammar` parses the text as bash, and `tree` turns the result into tokens. Text that the
+//! grammar does not accept, or that is too long for it, gets its tokens from `fallback`. `reader`
+//! gathers the simple commands from either, and reads in turn whatever text `programs` says they
+//! run. `rule` matches a rule against one command. All of this has a budget. Past it, a rule
+//! matches if its words merely occur in the text.
+//!
+//! Nothing here does I/O or keeps state between commands.
 
+mod budget;
+mod escapes;
+mod fallback;
 #[cfg(feature = "fuzzing")]
 pub mod fuzz;
-mod lexer;
+mod git;
+mod grammar;
+mod heredoc;
+mod programs;
+mod reader;
+mod rule;
+#[cfg(test)]
+mod tests;
+mod token;
+mod tree;
 
-use self::lexer::{Lexed, lex};
+use self::budget::TooComplex;
+use self::reader::Commands;
+use self::rule::{Rule, WordSearch};
 
-/// The simple commands of a script.
+/// The simple commands that some shell text would run.
 pub struct Script {
-    commands: Vec<Vec<String>>,
-    plain: bool,
+    commands: Commands,
+    /// In place of the commands, if the text was too complex to read.
+    unread: Option<WordSearch>,
 }
-
-/// Words after which another command starts.
-const WRAPPERS: [&str; 20] = [
-    "!", "{", "builtin", "command", "do", "doas", "elif", "else", "env", "exec", "if", "nice",
-    "nohup", "sudo", "then", "time", "timeout", "until", "while", "xargs",
-];
-const SHELLS: [&str; 9] = [
-    "bash",
-    "cmd",
-    "dash",
-    "eval",
-    "iex",
-    "powershell",
-    "pwsh",
-    "sh",
-    "zsh",
-];
-/// Approving one of these for good would approve whatever it is given.
-const INTERPRETERS: [&str; 15] = [
-    ".",
-    "awk",
-    "bun",
-    "deno",
-    "find",
-    "fish",
-    "node",
-    "npx",
-    "osascript",
-    "perl",
-    "php",
-    "python",
-    "ruby",
-    "sed",
-    "source",
-];
-const MAX_NESTING: usize = 4;
 
 impl Script {
     pub fn parse(source: &str) -> Self {
-        // PowerShell reads these differently, and could see a second command where bash sees a word.
-        let is_ambiguous = source.contains(['\r', '‘', '’', '‚', '‛', '“', '”', '„'])
-            || ["@'", "@\"", "--%"]
-                .iter()
-                .any(|opening| source.contains(opening))
-            || source.split('\\').skip(1).any(|rest| {
-                !rest.starts_with(|next: char| next.is_alphanumeric() || " ._".contains(next))
-            });
-        let script = Self::nested(source, 0);
-        Self {
-            plain: script.plain && !is_ambiguous && !source.contains("\\ #"),
-            ..script
+        match reader::read(source) {
+            Ok(mut commands) => {
+                commands.is_plain = commands.is_plain && !differs_in_powershell(source);
+                Self {
+                    commands,
+                    unread: None,
+                }
+            }
+            Err(TooComplex) => Self {
+                commands: Commands::default(),
+                unread: Some(WordSearch::new(source)),
+            },
         }
     }
 
-    /// The first of `rules` that some command matches, wherever its options stand.
-    pub fn find<'a>(&self, rules: &'a [String]) -> Option<&'a str> {
-        rules.iter().map(String::as_str).find(|rule| {
-            let rule: Vec<&str> = rule.split_whitespace().collect();
-            self.commands
-                .iter()
-                .any(|words| starts(words).any(|start| resembles(&words[start..], &rule)))
+    /// The first of the `deny` rules that some command matches, even as a dry run.
+    pub fn find_denied<'a>(&self, rules: &'a [String]) -> Option<&'a str> {
+        self.find(rules, |rule| self.has_match(rule))
+    }
+
+    /// The first of the `ask` rules that some command matches, unless that command is harmless.
+    pub fn find_asked<'a>(&self, rules: &'a [String]) -> Option<&'a str> {
+        self.find(rules, |rule| {
+            // Only git's options are known well enough to tell what is harmless.
+            if rule.is_for_git() {
+                self.has_harmful_match(rule)
+            } else {
+                self.has_match(rule)
+            }
         })
     }
 
     /// Whether the script is plain and each of its commands begins with one of `prefixes`.
     pub fn is_covered_by(&self, prefixes: &[String]) -> bool {
-        let covers = |prefix: &String, words: &[String]| {
-            let prefix: Vec<&str> = prefix.split_whitespace().collect();
-            !prefix.is_empty()
-                && words
-                    .get(..prefix.len())
-                    .is_some_and(|start| start == prefix)
-        };
-        self.plain
-            && !self.commands.is_empty()
-            && self
-                .commands
-                .iter()
-                .all(|words| prefixes.iter().any(|prefix| covers(prefix, words)))
+        let is_covered =
+            |words: &Vec<String>| prefixes.iter().any(|prefix| begins_with(words, prefix));
+        let Commands { list, is_plain, .. } = &self.commands;
+        *is_plain && !list.is_empty() && list.iter().all(is_covered)
     }
 
     /// The one prefix, such as `git push`, that a standing approval of this script would cover.
     pub fn standing_prefix(&self) -> Option<String> {
-        let words = self.commands.first()?;
-        let program = program_name(words.first()?);
-        let unversioned =
-            program.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
-        let runs_anything = [&WRAPPERS[..], &SHELLS, &INTERPRETERS].concat();
+        let words = self.commands.list.first()?;
+        let program = words.first()?;
         // A program named by its path may be one that the model can rewrite.
-        if runs_anything.contains(&program)
-            || runs_anything.contains(&unversioned)
-            || words[0].contains(['=', '/'])
-        {
+        if programs::runs_anything(program) || program.contains(['=', '/', '\\']) {
             return None;
         }
         let prefix = match words.get(1) {
@@ -117,146 +97,52 @@ impl Script {
             .then_some(prefix)
     }
 
-    fn nested(source: &str, depth: usize) -> Self {
-        let Lexed {
-            mut commands,
-            mut inner,
-            plain,
-        } = lex(source);
-        for words in &commands {
-            if let Some(shell) =
-                starts(words).find(|start| SHELLS.contains(&program_name(&words[*start])))
-            {
-                let script: Vec<&str> = words[shell + 1..]
-                    .iter()
-                    .map(String::as_str)
-                    .skip_while(|word| word.starts_with('-'))
-                    .collect();
-                inner.push(script.join(" "));
-            }
-        }
-        if depth < MAX_NESTING {
-            commands.extend(
-                inner
-                    .iter()
-                    .flat_map(|source| Self::nested(source, depth + 1).commands),
-            );
-        }
-        Self { commands, plain }
-    }
-}
-
-/// Where in `words` a program's name may stand: first, or soon after an assignment or a wrapper such as `sudo`.
-fn starts(words: &[String]) -> impl Iterator<Item = usize> {
-    let wrapped = words
-        .first()
-        .is_some_and(|first| first.contains('=') || WRAPPERS.contains(&program_name(first)));
-    0..words.len().min(if wrapped { 16 } else { 1 })
-}
-
-fn program_name(word: &str) -> &str {
-    word.rsplit(['/', '\\'])
-        .next()
-        .unwrap_or(word)
-        .trim_end_matches(".exe")
-}
-
-fn resembles(words: &[String], rule: &[&str]) -> bool {
-    let (Some((program, arguments)), Some((wanted_program, wanted))) =
-        (words.split_first(), rule.split_first())
-    else {
-        return false;
-    };
-    if !program_name(program).eq_ignore_ascii_case(program_name(wanted_program)) {
-        return false;
-    }
-    let has_option = |option: &str| {
-        let letters = option
-            .strip_prefix('-')
-            .filter(|letters| !letters.starts_with('-'));
-        arguments.iter().any(|word| {
-            let bundle = word
-                .strip_prefix('-')
-                .filter(|bundle| !bundle.starts_with('-'));
-            word.split('=').next() == Some(option)
-                || letters.zip(bundle).is_some_and(|(letters, bundle)| {
-                    letters.chars().all(|one| bundle.contains(one))
-                })
+    fn find<'a>(
+        &self,
+        rules: &'a [String],
+        applies: impl Fn(&Rule<'_>) -> bool,
+    ) -> Option<&'a str> {
+        rules.iter().map(String::as_str).find(|written| {
+            Rule::parse(written).is_some_and(|rule| match &self.unread {
+                Some(text) => rule.is_mentioned_in(text),
+                None => applies(&rule),
+            })
         })
-    };
-    let mut rest = arguments.iter().map(String::as_str);
-    wanted.iter().all(|wanted| {
-        if wanted.starts_with('-') {
-            return has_option(wanted);
-        }
-        // An option, and the value that it may have, can stand before a subcommand.
-        let mut after_option = false;
-        for word in rest.by_ref() {
-            if word == *wanted {
-                return true;
-            }
-            if !word.starts_with('-') && !after_option {
-                break;
-            }
-            after_option = word.starts_with('-');
-        }
-        false
-    })
+    }
+
+    fn has_match(&self, rule: &Rule<'_>) -> bool {
+        let commands = self.commands.list.iter().chain(&self.commands.with_files);
+        commands
+            .flat_map(|words| programs::invocations(words))
+            .any(|invocation| rule.matches(invocation))
+    }
+
+    fn has_harmful_match(&self, rule: &Rule<'_>) -> bool {
+        self.commands.list.iter().any(|words| {
+            let mut matching = programs::invocations(words);
+            matching.retain(|invocation| rule.matches(invocation));
+            !matching.is_empty()
+                && (programs::has_hidden_arguments(words)
+                    || matching
+                        .iter()
+                        .any(|invocation| !rule.is_harmless(invocation)))
+        })
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+fn begins_with(words: &[String], prefix: &str) -> bool {
+    let prefix: Vec<&str> = prefix.split_whitespace().collect();
+    let start = words.get(..prefix.len());
+    !prefix.is_empty() && start.is_some_and(|start| start == prefix)
+}
 
-    #[test]
-    fn a_rule_finds_its_command_wherever_it_runs() {
-        let rules = ["git reset --hard", "git clean", "git push -f"].map(String::from);
-        for (source, found) in [
-            ("git reset --hard HEAD~1", true),
-            ("git  reset HEAD~1 '--hard'", true),
-            ("cd app && /usr/bin/git -C . clean -fd", true),
-            ("A=1 sudo -u me git clean", true),
-            ("if true; then git clean; fi", true),
-            ("echo \"$(git clean)\"", true),
-            ("bash -lc 'git push -uf origin'", true),
-            ("cat <<E\ntext\nE\ngit clean", true),
-            ("git \\\n clean", true),
-            ("git reset HEAD", false),
-            ("git commit -m clean", false),
-            ("git push --follow-tags", false),
-            ("echo 'git clean' # git clean", false),
-            ("cat > notes <<'E'\ngit clean\nE", false),
-        ] {
-            assert_eq!(
-                Script::parse(source).find(&rules).is_some(),
-                found,
-                "{source}"
-            );
-        }
-    }
-
-    #[test]
-    fn only_plain_commands_have_a_standing_prefix() {
-        for (source, prefix) in [
-            ("git push origin main 2>&1", Some("git push")),
-            ("git push a && git push 'b c'", Some("git push")),
-            ("git -c a=b push", Some("git -c a=b push")),
-            ("git push; rm x", None),
-            ("git push $(rm x)", None),
-            ("git push \"`rm x`\"", None),
-            ("git push > ~/.bashrc", None),
-            ("git push 2>&1/../../.bashrc", None),
-            ("git push & rm x", None),
-            ("A=1 git push", None),
-            ("python3.12 script.py", None),
-            ("sudo ls", None),
-            ("./deploy", None),
-        ] {
-            assert_eq!(
-                Script::parse(source).standing_prefix().as_deref(),
-                prefix,
-                "{source}"
-            );
-        }
-    }
+/// Whether PowerShell could see a second command where bash sees a word.
+fn differs_in_powershell(source: &str) -> bool {
+    let is_inert = |escaped: char| escaped.is_alphanumeric() || " ._".contains(escaped);
+    let mut after_backslashes = source.split('\\').skip(1);
+    source.contains(['\r', '‘', '’', '‚', '‛', '“', '”', '„'])
+        || ["@'", "@\"", "--%", "\\ #"]
+            .iter()
+            .any(|opening| source.contains(opening))
+        || after_backslashes.any(|rest| !rest.starts_with(is_inert))
 }
