@@ -258,7 +258,7 @@ impl App {
     }
 
     fn release_chat(&self, id: &str) {
-        self.gate.grants.lock().forget_chat(id);
+        self.gate.grants.forget_chat(id);
         self.browser.forget_chat(id);
         self.desktop.forget_chat(id);
     }

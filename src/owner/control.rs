@@ -109,7 +109,7 @@ impl Control {
             .into_iter()
             .map(|(id, allows)| GrantSummary { id, allows })
             .collect();
-        for grant in self.app.gate().grants.lock().all() {
+        for grant in self.app.gate().grants.all() {
             summaries.push(GrantSummary {
                 id: grant.id,
                 allows: grant.describe(),

@@ -267,7 +267,7 @@ fn audited<T>(
 }
 
 fn revoke(app: &App, id: u64) -> Result<String> {
-    let revoked = app.gate().grants.lock().revoke(id);
+    let revoked = app.gate().grants.revoke(id);
     let revoked = revoked.map_err(|error| failure!(Failed, "cannot save the grants: {error}."))?;
     let description = match revoked {
         Some(grant) => Some(grant.describe()),

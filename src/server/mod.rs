@@ -29,7 +29,7 @@ pub use self::http::{HttpServer, serve};
 pub use self::identity::CHAT_HEADER;
 pub use self::local::{guard_local_port, local_router};
 pub use self::mcp::{AnswerBy, Mcp};
-pub use self::oauth::{Authority, Issuer};
+pub use self::oauth::Authority;
 pub use self::peer::Peer;
 pub use self::refusal::refusal;
 pub use self::remote::Remote;

@@ -111,7 +111,7 @@ impl Tool for WindowControl {
                 let after = call.at_desktop(&permit, move |session| {
                     app.gate().allows_input()?;
                     let window = session.window(id)?;
-                    session.arrange(&window, self.arrange(window.bounds))
+                    session.arrange(&window, self.order(window.bounds))
                 });
                 Ok(match after.await? {
                     Some(window) => Reply::new(window.placement())

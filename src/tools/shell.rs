@@ -18,7 +18,7 @@ use crate::gate::{Effect, is_within, real_spelling};
 use crate::reply::Reply;
 use crate::shell::{
     self, AppliedPatch, InputMode, JobId, MAIN, PatchRequest, Patcher, PendingInput, RunRequest,
-    ShellPermissions, WaitOptions,
+    ShellPermissions, ShellSummary, WaitOptions,
 };
 
 const WAIT_MS: u64 = 30_000;
@@ -345,18 +345,25 @@ impl Tool for ShellList {
     async fn prepare(self, call: Call) -> Result<Action> {
         Ok(Action::new(String::new(), Vec::new(), async move |_| {
             let (shells, running) = (call.chat.chat_shells.list(), call.app.shells().running());
-            let own = shells.iter().map(|(name, folder, is_open, job)| match job {
-                Some(record) => describe(record),
-                None => format!(
-                    "shell={name} {} in {}",
-                    if *is_open {
-                        "idle"
-                    } else {
-                        "closed; starts again"
-                    },
-                    folder.display()
-                ),
-            });
+            let own = shells.iter().map(
+                |ShellSummary {
+                     name,
+                     folder,
+                     is_open,
+                     running,
+                 }| match running {
+                    Some(record) => describe(record),
+                    None => format!(
+                        "shell={name} {} in {}",
+                        if *is_open {
+                            "idle"
+                        } else {
+                            "closed; starts again"
+                        },
+                        folder.display()
+                    ),
+                },
+            );
             let others = running.iter().filter(|record| record.chat != call.chat.id);
             let lines: Vec<String> = own
                 .chain(others.map(|record| format!("another chat: {}", describe(record))))

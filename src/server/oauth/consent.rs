@@ -54,7 +54,7 @@ fn record_new_grant(app: &App, consent: &Consent) -> io::Result<u64> {
         .owner_acts("pair", summary, &[])
         .map_err(io::Error::other)?;
     audit_guard.succeeded("ok");
-    gate.grants.lock().reserve_id()
+    gate.grants.reserve_id()
 }
 
 impl IntoResponse for Rejection {
