@@ -237,7 +237,12 @@ fn the_servers_own_terminal_takes_answers() {
     let start = pick(
         &format!("cd '{work}'; LONGARM_HOME='{state}' '{program}' --port 0 --tunnel none"),
         &format!(
-            "cd '{work}'; $env:LONGARM_HOME = '{state}'; & '{program}' --port 0 --tunnel none"
+            "cd '{work}'; $env:LONGARM_HOME = '{state}'; & '{program}' --port 0 --tunnel none \
+             --shell '{}'",
+            machine
+                .env
+                .get("LONGARM_SHELL")
+                .map_or("powershell", String::as_str)
         ),
     )
     .to_owned();

@@ -20,14 +20,15 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
     Control::spawn_detached(command)
 }
 
-/// See [`ProcessTable::parent`].
-pub fn parent(pid: Pid) -> Option<Pid> {
-    Table::parent(pid)
+/// See [`ProcessTable::parent_lookup`].
+pub fn parent_lookup() -> impl Fn(Pid) -> Option<Pid> {
+    Table::parent_lookup()
 }
 
 /// Whether this process started `pid`, directly or not. `None` when the line of parents cannot be
 /// followed.
 pub fn is_own_descendant(mut pid: Pid) -> Option<bool> {
+    let parent = parent_lookup();
     for _ in 0..MAX_ANCESTORS {
         pid = parent(pid)?;
         if pid == NO_PARENT {

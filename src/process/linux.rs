@@ -19,12 +19,14 @@ pub struct ProcessStatus {
 }
 
 impl ProcessTable for Table {
-    fn parent(pid: Pid) -> Option<Pid> {
-        // The first process has no parent, and `hidepid` may hide it.
-        if pid == 1 {
-            return Some(NO_PARENT);
+    fn parent_lookup() -> impl Fn(Pid) -> Option<Pid> {
+        |pid| {
+            // The first process has no parent, and `hidepid` may hide it.
+            if pid == 1 {
+                return Some(NO_PARENT);
+            }
+            Some(status(pid)?.parent)
         }
-        Some(status(pid)?.parent)
     }
 
     fn snapshot() -> Vec<ProcessEntry> {

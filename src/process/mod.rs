@@ -29,7 +29,7 @@ mod platform;
 mod table;
 
 #[cfg(windows)]
-pub use self::children::parent;
+pub use self::children::parent_lookup;
 pub use self::children::{detach, is_own_descendant, spawn_detached};
 pub use self::current::{
     become_command, has_desktop, limit_own_memory, own_program, owns_terminal, prepare_self,

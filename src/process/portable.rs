@@ -1,6 +1,6 @@
 //! The process table where there is no `/proc`.
 
-use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 #[cfg(unix)]
 use super::system::ProcessEntry;
@@ -11,20 +11,16 @@ pub struct Table;
 
 impl ProcessTable for Table {
     /// A process that has ended counts as having no parent.
-    fn parent(pid: Pid) -> Option<Pid> {
-        let pid = sysinfo::Pid::from_u32(pid);
-        let system = read(ProcessesToUpdate::Some(&[pid]))?;
-        let Some(child) = system.process(pid) else {
-            return Some(NO_PARENT);
-        };
-        let Some(parent) = child.parent() else {
-            return Some(NO_PARENT);
-        };
-        // Windows keeps a dead parent's id, and may have given it to another process since.
-        if cfg!(windows) && is_younger(parent, child) {
-            return Some(NO_PARENT);
+    fn parent_lookup() -> impl Fn(Pid) -> Option<Pid> {
+        // Windows lists every process to answer for one, so one listing serves all the answers.
+        let listing = cfg!(windows).then(|| read(ProcessesToUpdate::All));
+        move |pid| {
+            let pid = sysinfo::Pid::from_u32(pid);
+            Some(match &listing {
+                Some(system) => parent_in(system.as_ref()?, pid),
+                None => parent_in(&read(ProcessesToUpdate::Some(&[pid]))?, pid),
+            })
         }
-        Some(parent.as_u32())
     }
 
     #[cfg(unix)]
@@ -61,13 +57,22 @@ impl ProcessTable for Table {
     }
 }
 
-fn is_younger(pid: sysinfo::Pid, than: &Process) -> bool {
-    let Some(system) = read(ProcessesToUpdate::Some(&[pid])) else {
-        return false;
+fn parent_in(system: &System, pid: sysinfo::Pid) -> Pid {
+    let Some(child) = system.process(pid) else {
+        return NO_PARENT;
     };
-    system
-        .process(pid)
-        .is_some_and(|process| process.start_time() > than.start_time())
+    let Some(parent) = child.parent() else {
+        return NO_PARENT;
+    };
+    // Windows keeps a dead parent's id, and may have given it to a younger process since.
+    let is_reused = system
+        .process(parent)
+        .is_some_and(|holder| holder.start_time() > child.start_time());
+    if is_reused {
+        NO_PARENT
+    } else {
+        parent.as_u32()
+    }
 }
 
 fn read(which: ProcessesToUpdate<'_>) -> Option<System> {

@@ -40,8 +40,8 @@ pub trait ProcessControl {
 
 /// A system's table of processes. Windows needs only parents, since a Job Object holds each tree.
 pub trait ProcessTable {
-    /// The parent of `pid`, which may be [`NO_PARENT`]. `None` if the table does not say.
-    fn parent(pid: Pid) -> Option<Pid>;
+    /// Gives any process's parent, which may be [`NO_PARENT`]. `None` if the table does not say.
+    fn parent_lookup() -> impl Fn(Pid) -> Option<Pid>;
 
     /// Every living process.
     #[cfg(unix)]

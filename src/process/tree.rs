@@ -29,7 +29,8 @@ pub fn descendants(root: Pid, enter: impl Fn(Pid) -> bool) -> Vec<Pid> {
 
 /// `pid` and its parents, up to but without `root`.
 pub fn lineage(pid: Pid, root: Pid) -> Vec<Pid> {
-    std::iter::successors(Some(pid), |pid| Table::parent(*pid))
+    let parent = Table::parent_lookup();
+    std::iter::successors(Some(pid), |pid| parent(*pid))
         .take_while(|pid| *pid != root && *pid > 1)
         .collect()
 }

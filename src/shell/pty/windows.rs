@@ -202,7 +202,8 @@ impl PseudoTerminal for Pty {
         if earlier.is_empty() {
             return members;
         }
-        let is_new = |pid: &Pid| !descends_from(*pid, earlier, &members);
+        let parent = process::parent_lookup();
+        let is_new = |pid: &Pid| !descends_from(*pid, earlier, &members, &parent);
         members.iter().copied().filter(is_new).collect()
     }
 
@@ -259,8 +260,13 @@ fn write_on_thread(mut writer: Box<dyn Write + Send>) -> io::Result<SyncSender<V
 }
 
 /// Whether `pid` is one of `ancestors`, or below one by a line of parents that are all `members`.
-fn descends_from(pid: Pid, ancestors: &[Pid], members: &[Pid]) -> bool {
-    let parent_of = |pid: &Pid| process::parent(*pid).filter(|parent| members.contains(parent));
+fn descends_from(
+    pid: Pid,
+    ancestors: &[Pid],
+    members: &[Pid],
+    parent: impl Fn(Pid) -> Option<Pid>,
+) -> bool {
+    let parent_of = |pid: &Pid| parent(*pid).filter(|parent| members.contains(parent));
     // Ids are reused, so a line of parents can loop.
     std::iter::successors(Some(pid), parent_of)
         .take(members.len())
