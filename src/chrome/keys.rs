@@ -3,15 +3,17 @@
 use chromiumoxide::cdp::browser_protocol::input::{DispatchKeyEventParams, DispatchKeyEventType};
 use chromiumoxide::keys::{KeyDefinition, USKEYBOARD_LAYOUT};
 
-use super::CdpSession;
-use crate::failure::{Result, fail, failure};
+use super::session::CdpSession;
+use crate::failure::{Result, fail};
 use crate::text;
 
+// The protocol's bit for each modifier.
 const ALT: i64 = 1;
 const CONTROL: i64 = 2;
 const META: i64 = 4;
 const SHIFT: i64 = 8;
 
+/// A key, with the modifiers that are held while it is pressed.
 pub struct Chord {
     modifiers: i64,
     key: &'static KeyDefinition,
@@ -19,75 +21,79 @@ pub struct Chord {
 
 impl Chord {
     pub fn parse(written: &str) -> Result<Self> {
+        // The last character is no separator: it may be the key, as in `Control++`.
         let last = written.char_indices().last().map_or(0, |(index, _)| index);
-        let (held, name) = written[..last].rfind('+').map_or(("", written), |plus| {
-            (&written[..plus], &written[plus + 1..])
-        });
+        let (held, name) = match written[..last].rfind('+') {
+            Some(plus) => (&written[..plus], &written[plus + 1..]),
+            None => ("", written),
+        };
         let mut modifiers = 0;
         for modifier in held.split_terminator('+') {
-            modifiers |= match modifier.trim().to_lowercase().as_str() {
-                "alt" | "option" => ALT,
-                "control" | "ctrl" => CONTROL,
-                "meta" | "cmd" | "command" => META,
-                "shift" => SHIFT,
-                _ => fail!(
-                    InvalidArgument,
-                    "`{}` is not Control, Shift, Alt or Meta.",
-                    text::clip(modifier, 40)
-                ),
-            };
+            modifiers |= parse_modifier(modifier)?;
         }
-        let key = find_key(name).ok_or_else(|| {
+        let Some(key) = find_key(name) else {
             let suggestion = text::suggestion(name, USKEYBOARD_LAYOUT.iter().map(|key| key.key));
             let shown = text::clip(name, 40);
-            failure!(
+            fail!(
                 InvalidArgument,
-                "`{shown}` is not a key, such as Enter, ArrowDown or Control+a; type enters text.{suggestion}"
-            )
-        })?;
-        if (key.code == "KeyV" && modifiers & (CONTROL | META) != 0)
-            || (key.key == "Insert" && modifiers & SHIFT != 0)
-        {
+                "`{shown}` is not a key, such as Enter, ArrowDown or Control+a; type enters \
+                 text.{suggestion}"
+            );
+        };
+        let chord = Self { modifiers, key };
+        if chord.pastes() {
             fail!(
                 PermissionDenied,
                 "pasting would show the page the owner's clipboard. Use a type step."
             );
         }
-        Ok(Self { modifiers, key })
+        Ok(chord)
     }
 
     /// Both events leave at once, so that the key comes up even if it opens a dialog.
     pub async fn press(&self, session: &CdpSession) -> Result<()> {
-        let Self { modifiers, key } = *self;
-        let event = |kind: DispatchKeyEventType| DispatchKeyEventParams {
-            modifiers: Some(modifiers),
-            key: Some(key.key.to_owned()),
-            code: Some(key.code.to_owned()),
-            windows_virtual_key_code: Some(key.key_code),
-            ..DispatchKeyEventParams::new(kind)
-        };
-        let text = key
-            .text
-            .or(Some(key.key).filter(|name| name.len() == 1))
-            .filter(|_| modifiers & !SHIFT == 0);
-        let text = text.map(|text| {
-            if modifiers == SHIFT {
-                text.to_uppercase()
-            } else {
-                text.to_owned()
-            }
-        });
-        let commands = self.command().map(|command| vec![command.to_owned()]);
         let down = session.send(DispatchKeyEventParams {
-            text,
-            commands,
-            ..event(DispatchKeyEventType::KeyDown)
+            text: self.typed_text(),
+            commands: self.editing_command().map(|name| vec![name.to_owned()]),
+            ..self.event(DispatchKeyEventType::KeyDown)
         });
-        tokio::try_join!(down, session.send(event(DispatchKeyEventType::KeyUp))).map(drop)
+        let up = session.send(self.event(DispatchKeyEventType::KeyUp));
+        tokio::try_join!(down, up)?;
+        Ok(())
     }
 
-    /// On macOS the system, and not the page, turns a shortcut into a command, so Chrome must be told the command.
-    fn command(&self) -> Option<&'static str> {
+    fn pastes(&self) -> bool {
+        (self.key.code == "KeyV" && self.modifiers & (CONTROL | META) != 0)
+            || (self.key.key == "Insert" && self.modifiers & SHIFT != 0)
+    }
+
+    fn event(&self, kind: DispatchKeyEventType) -> DispatchKeyEventParams {
+        DispatchKeyEventParams {
+            modifiers: Some(self.modifiers),
+            key: Some(self.key.key.to_owned()),
+            code: Some(self.key.code.to_owned()),
+            windows_virtual_key_code: Some(self.key.key_code),
+            ..DispatchKeyEventParams::new(kind)
+        }
+    }
+
+    /// What the press enters into a field. A shortcut enters nothing.
+    fn typed_text(&self) -> Option<String> {
+        let text = match self.key.text {
+            Some(text) => text,
+            None if self.key.key.len() == 1 => self.key.key,
+            None => return None,
+        };
+        match self.modifiers {
+            0 => Some(text.to_owned()),
+            SHIFT => Some(text.to_uppercase()),
+            _ => None,
+        }
+    }
+
+    /// On macOS the system, and not the page, turns a shortcut into a command, so Chrome must be
+    /// told the command.
+    fn editing_command(&self) -> Option<&'static str> {
         let is_shifted = self.modifiers & SHIFT != 0;
         Some(match (self.modifiers & !SHIFT, self.key.code, is_shifted) {
             (CONTROL | META, "KeyA", false) => "selectAll",
@@ -112,6 +118,20 @@ impl Chord {
     }
 }
 
+fn parse_modifier(name: &str) -> Result<i64> {
+    match name.trim().to_lowercase().as_str() {
+        "alt" | "option" => Ok(ALT),
+        "control" | "ctrl" => Ok(CONTROL),
+        "meta" | "cmd" | "command" => Ok(META),
+        "shift" => Ok(SHIFT),
+        _ => fail!(
+            InvalidArgument,
+            "`{}` is not Control, Shift, Alt or Meta.",
+            text::clip(name, 40)
+        ),
+    }
+}
+
 fn find_key(name: &str) -> Option<&'static KeyDefinition> {
     let name = match name.to_lowercase().as_str() {
         "esc" => "Escape",
@@ -127,7 +147,6 @@ fn find_key(name: &str) -> Option<&'static KeyDefinition> {
     let mut keys = USKEYBOARD_LAYOUT
         .iter()
         .filter(|key| !key.code.starts_with("Numpad"));
-    keys.clone()
-        .find(|key| key.key == name)
-        .or_else(|| keys.find(|key| key.key.eq_ignore_ascii_case(name)))
+    let exact = keys.clone().find(|key| key.key == name);
+    exact.or_else(|| keys.find(|key| key.key.eq_ignore_ascii_case(name)))
 }

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use super::platform::Native;
+use super::system::System;
 use crate::failure::{Result, failure};
 
 const NAMES: [&str; 6] = [
@@ -12,24 +14,19 @@ const NAMES: [&str; 6] = [
     "chrome",
     "microsoft-edge",
 ];
+const ADVICE: &str = "The owner can install Google Chrome or Chromium (on Debian, `apt install \
+                      chromium`), or name its program in LONGARM_CHROME.";
 
-/// The program that the owner chose, or else the first on PATH or in the usual places.
+/// The program that the owner chose, or else the first on PATH or where installers put it.
 pub fn find_program(chosen: Option<&Path>) -> Result<PathBuf> {
-    let advice = "The owner can install Google Chrome or Chromium (on Debian, `apt install chromium`), or name its \
-                  program in LONGARM_CHROME.";
-    match chosen {
-        Some(program) => which::which(program).map_err(|_| {
-            failure!(
-                Unavailable,
-                "there is no Chrome at {}. {advice}",
-                program.display()
-            )
-        }),
-        None => (NAMES
-            .into_iter()
-            .map(PathBuf::from)
-            .chain(super::platform::usual_places()))
-        .find_map(|program| which::which(program).ok())
-        .ok_or_else(|| failure!(Unavailable, "Chrome is not installed. {advice}")),
+    if let Some(program) = chosen {
+        let shown = program.display();
+        return which::which(program)
+            .map_err(|_| failure!(Unavailable, "there is no Chrome at {shown}. {ADVICE}"));
     }
+    let on_path = NAMES.into_iter().map(PathBuf::from);
+    on_path
+        .chain(Native::usual_programs())
+        .find_map(|program| which::which(program).ok())
+        .ok_or_else(|| failure!(Unavailable, "Chrome is not installed. {ADVICE}"))
 }
