@@ -3,26 +3,32 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use chromiumoxide::cdp::browser_protocol::page::{HandleJavaScriptDialogParams, ReloadParams};
 use tokio::time::{Instant, sleep, sleep_until};
-use url::Url;
 
-use super::element::Element;
-use super::engine::Engine;
+use super::downloads::Download;
+use super::element::{Element, ElementCommand};
 use super::frames::Frames;
-use super::steps::{self, Direction, Step};
-use super::tab::{self, Tab, TabId, TabOwner};
-use super::timeout::settle;
-use super::{Browser, Download, PageView, ViewKind};
+use super::instance::BrowserInstance;
+use super::manager::Browser;
+use super::step::{Direction, Step};
+use super::tab::{Tab, TabId, TabOwner};
+use super::tabs::{Tabs, no_such_tab};
+use super::timeout::{run_guarded, settle, unblock_or_close};
+use super::view::{PageView, ViewKind};
+use super::{actions, upload};
 use crate::failure::{Code, Result, fail};
+use crate::gate::Permit;
 use crate::text;
 use crate::web::NetworkAllowlist;
 
+/// How much of a script's value is shown.
 const VALUE_LIMIT: usize = 8000;
 const DOWNLOAD_WAIT: Duration = Duration::from_secs(10);
-/// A look at the page is worth this much even when the call's time is up.
-const LAST_LOOK: Duration = Duration::from_secs(5);
+/// Reading the page gets this long, even when the call's time is up.
+const GRACE_TIME: Duration = Duration::from_secs(5);
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
+/// Who makes a call, where it may go, and how long it has.
 pub struct BrowserCaller {
     pub chat: String,
     pub allowlist: NetworkAllowlist,
@@ -30,303 +36,303 @@ pub struct BrowserCaller {
     pub deadline: Instant,
 }
 
+/// A tool call that is using the browser. Chrome is not closed as idle while one exists.
 pub struct BrowserCall {
     browser: Arc<Browser>,
-    engine: Option<Arc<Engine>>,
-    visitor: BrowserCaller,
+    /// `None` until Chrome runs.
+    instance: Option<Arc<BrowserInstance>>,
+    caller: BrowserCaller,
+    permit: Permit,
     /// The tab that the call named, until it has become the current one.
-    named: Option<TabId>,
-    /// A step may change an element that a later one uses again, so each is checked only at its first use.
-    checked: Vec<u64>,
+    named_tab: Option<TabId>,
+    /// A step may change an element that a later one uses, so each is checked only at first use.
+    checked_references: Vec<u64>,
     /// Values and events, for the result.
     pub notes: Vec<String>,
 }
 
-impl BrowserCall {
-    pub(super) fn new(browser: Arc<Browser>, visitor: BrowserCaller, named: Option<TabId>) -> Self {
-        Self {
-            engine: browser.live(),
-            browser,
-            visitor,
-            named,
-            checked: Vec::new(),
+impl Browser {
+    /// Each step is checked against `permit`. Reading a page needs nothing of it.
+    pub fn begin_call(
+        self: &Arc<Self>,
+        caller: BrowserCaller,
+        tab: Option<TabId>,
+        permit: &Permit,
+    ) -> BrowserCall {
+        BrowserCall {
+            browser: self.clone(),
+            instance: self.running(),
+            caller,
+            permit: permit.clone(),
+            named_tab: tab,
+            checked_references: Vec::new(),
             notes: Vec::new(),
         }
     }
+}
 
+impl BrowserCall {
     /// Takes a step, and waits for the page to settle.
-    pub async fn take(&mut self, step: Step) -> Result<()> {
+    pub async fn run_step(&mut self, step: Step) -> Result<()> {
+        step.check_permit(&self.permit)?;
         let began = Instant::now();
-        if began > self.visitor.deadline {
+        let deadline = self.caller.deadline;
+        if began > deadline {
             fail!(
                 Timeout,
                 "the call's time was up before this step. Send the rest in another call."
             );
         }
-        let (engine, tab) = match &step {
+        let tab = match &step {
             Step::NewTab(_) => self.new_tab().await?,
-            Step::Open(_) => self.vacated_tab().await?,
-            _ => self.current()?,
+            Step::Open(_) => self.tab_to_navigate().await?,
+            _ => self.current_tab()?,
         };
+        let instance = self.instance()?;
         match step {
             Step::CloseTab => {
-                engine.close_tab(&tab);
+                instance.tabs.close(&tab);
                 return Ok(());
             }
-            Step::Wait(text, time) => self.wait(&engine, &tab, text, time).await?,
-            Step::Dialog { .. } if tab.state.borrow().dialog.is_none() => {
-                fail!(Conflict, "no dialog is open.")
+            Step::Wait(text, time) => {
+                let end = deadline.min(Instant::now() + time);
+                match text {
+                    Some(text) => wait_for_text(&instance.tabs, &tab, &text, end).await?,
+                    None => sleep_until(end).await,
+                }
             }
-            Step::Dialog { accept, text } => answer_dialog(&tab, accept, text).await?,
-            _ if tab.state.borrow().dialog.is_some() => {
-                fail!(
-                    Conflict,
-                    "a dialog is open. Answer it with a dialog step first."
-                )
+            Step::Dialog { .. } if !tab.has_dialog() => fail!(Conflict, "no dialog is open."),
+            Step::Dialog { accept, text } => actions::answer_dialog(&tab, accept, text).await?,
+            _ if tab.has_dialog() => fail!(
+                Conflict,
+                "a dialog is open. Answer it with a dialog step first."
+            ),
+            step => {
+                let work = self.act(&instance, &tab, step);
+                if let Err(failure) = run_guarded(&instance.tabs, &tab, deadline, work).await {
+                    // A popup's button often closes it.
+                    let has_closed_its_tab = failure.code == Code::Failed && tab.is_gone();
+                    if !has_closed_its_tab {
+                        return Err(failure);
+                    }
+                }
             }
-            step => match engine
-                .run_guarded(&tab, self.visitor.deadline, self.act(&engine, &tab, step))
-                .await
-            {
-                // A popup's button often closes it.
-                Err(failure) if failure.code == Code::Failed && tab.state.borrow().is_gone => {}
-                outcome => drop(outcome?),
-            },
         }
-        self.follow(&engine, tab, began).await
+        self.finish_step(&instance.tabs, &tab, began).await
     }
 
-    pub async fn see(&mut self, view: ViewKind) -> Result<PageView> {
-        let (engine, tab) = self.current()?;
-        let deadline = self.visitor.deadline.max(Instant::now() + LAST_LOOK);
-        let content = match view.recall(&tab) {
+    /// The current tab as it is now.
+    pub async fn read_page(&mut self, kind: ViewKind) -> Result<PageView> {
+        let tab = self.current_tab()?;
+        let instance = self.instance()?;
+        let content = match kind.read_log(&tab) {
             Some(content) => content,
-            None => engine
-                .run_guarded(&tab, deadline, view.capture(&tab))
-                .await?
-                .unwrap_or_default(),
+            None => {
+                let deadline = self.deadline_with_grace();
+                let captured = run_guarded(&instance.tabs, &tab, deadline, kind.capture(&tab));
+                // Behind a dialog there is nothing to show.
+                captured.await?.unwrap_or_default()
+            }
         };
-        self.gather_news(&tab);
-        if view != ViewKind::Console {
-            self.notes
-                .extend(tab.state.borrow().records.first_new_errors());
+        self.collect_notes(&tab);
+        if kind != ViewKind::Console {
+            self.notes.extend(tab.state.borrow().log.first_new_errors());
         }
         Ok(PageView::of(&tab, content))
     }
 
+    /// The chat's downloads, after a short wait for those that are still arriving.
     pub async fn downloads(&self) -> Vec<Download> {
-        let Some(engine) = &self.engine else {
+        let Some(instance) = &self.instance else {
             return Vec::new();
         };
-        engine
-            .tabs
-            .downloads
-            .collect(
-                &self.visitor.chat,
-                self.visitor.deadline.min(Instant::now() + DOWNLOAD_WAIT),
-            )
-            .await
+        let deadline = self.caller.deadline.min(Instant::now() + DOWNLOAD_WAIT);
+        let chat = &self.caller.chat;
+        instance.downloads.collect(chat, deadline).await
     }
 
-    async fn act(&mut self, engine: &Engine, tab: &Tab, step: Step) -> Result<()> {
+    /// The steps that need the page to answer.
+    async fn act(&mut self, instance: &BrowserInstance, tab: &Tab, step: Step) -> Result<()> {
+        // These leave the page, so it does not matter which sites it shows.
         match &step {
-            Step::Open(url) | Step::NewTab(Some(url)) => return self.open(tab, url).await,
-            Step::Go(distance) => return steps::go(tab, *distance).await,
-            Step::Reload => return tab.session.send(ReloadParams::default()).await.map(drop),
+            Step::Open(url) | Step::NewTab(Some(url)) => {
+                self.caller.allowlist.admit_url(url).await?;
+                return actions::navigate(tab, url).await;
+            }
+            Step::Go(distance) => return actions::go_in_history(tab, *distance).await,
+            Step::Reload => return actions::reload(tab).await,
             _ => {}
         }
         let frames = Frames::of(tab).await?;
-        let element = step
-            .reference()
-            .map(|reference| Element::find(tab, &frames, reference))
-            .transpose()?;
-        if let Some((element, reference)) = element
-            .as_ref()
-            .zip(step.reference().filter(|one| !self.checked.contains(one)))
-        {
-            element.check_unchanged().await?;
-            self.checked.push(reference);
-        }
+        let element = match step.reference() {
+            Some(reference) => Some(self.find_element(tab, &frames, reference).await?),
+            None => None,
+        };
         match (step, element.as_ref()) {
-            (Step::Click(_), Some(element)) => element.click().await,
-            (Step::Hover(_), Some(element)) => element.hover(false).await.map(drop),
+            (Step::Click(_), Some(element)) => element.click().await?,
+            (Step::Hover(_), Some(element)) => {
+                element.hover().await?;
+            }
             (Step::Select(_, option), Some(element)) => {
-                element.perform("select", option).await.map(drop)
+                element.run(ElementCommand::Select(&option)).await?;
             }
-            (Step::Scroll(_, None), Some(element)) => element.reveal().await,
+            (Step::Scroll(_, None), Some(element)) => element.scroll_into_view().await?,
             (Step::Scroll(_, direction), element) => {
-                steps::scroll(tab, element, direction.unwrap_or(Direction::Down)).await
+                actions::scroll(tab, element, direction.unwrap_or(Direction::Down)).await?;
             }
-            (Step::Type(_, text), element) => steps::type_text(tab, element, &text).await,
-            (Step::Press(_, chord), Some(element)) => {
-                element.perform("focus", ()).await?;
-                chord.press(&element.frame.session).await
-            }
-            (Step::Press(_, chord), None) => chord.press(&tab.session).await,
-            (Step::Upload(_, uploads), Some(element)) => {
-                steps::upload(
-                    tab,
-                    element,
-                    steps::stage(tab, uploads, &engine.transit).await?,
-                )
-                .await
+            (Step::Type(_, text), element) => actions::type_text(tab, element, &text).await?,
+            (Step::Press(_, chord), element) => actions::press(tab, element, &chord).await?,
+            (Step::Upload(_, files), Some(element)) => {
+                upload::upload(tab, element, files, &instance.transit_folder).await?;
             }
             (Step::Evaluate(_, script), element) => {
-                let value = steps::evaluate(tab, element, &script).await?.to_string();
-                self.notes.push(format!(
-                    "evaluate gave {}",
-                    text::visible_json(&text::clip(&value, VALUE_LIMIT))
-                ));
-                Ok(())
+                let value = actions::evaluate(tab, element, &script).await?.to_string();
+                let shown = text::visible_json(&text::clip(&value, VALUE_LIMIT));
+                self.notes.push(format!("evaluate gave {shown}"));
             }
-            _ => Ok(()),
+            // A new tab with no address needs nothing more.
+            _ => {}
         }
+        Ok(())
     }
 
-    async fn open(&self, tab: &Tab, url: &Url) -> Result<()> {
-        self.visitor.allowlist.admit_url(url).await?;
-        steps::navigate(tab, url).await
-    }
-
-    async fn wait(
-        &self,
-        engine: &Engine,
-        tab: &Tab,
-        text: Option<String>,
-        time: Duration,
-    ) -> Result<()> {
-        let end = self.visitor.deadline.min(Instant::now() + time);
-        let Some(text) = text else {
-            sleep_until(end).await;
-            return Ok(());
-        };
-        let plain = |text: &str| text.split_whitespace().collect::<String>().to_lowercase();
-        loop {
-            let looked = Instant::now();
-            match engine
-                .run_guarded(tab, end + LAST_LOOK, ViewKind::Text.capture(tab))
-                .await
-            {
-                Ok(None) => return Ok(()),
-                Ok(Some(shown)) if plain(&shown).contains(&plain(&text)) => return Ok(()),
-                Err(failure) if failure.code != Code::Failed || tab.state.borrow().is_gone => {
-                    return Err(failure);
-                }
-                _ if Instant::now() >= end => {
-                    fail!(Timeout, "the text did not appear in the page.")
-                }
-                _ => sleep(looked.elapsed().max(Duration::from_millis(50))).await,
-            }
+    async fn find_element<'a>(
+        &mut self,
+        tab: &'a Tab,
+        frames: &'a Frames,
+        reference: u64,
+    ) -> Result<Element<'a>> {
+        let element = Element::find(tab, frames, reference)?;
+        if !self.checked_references.contains(&reference) {
+            element.check_unchanged().await?;
+            self.checked_references.push(reference);
         }
+        Ok(element)
     }
 
-    /// Settles `tab`, and then the one that is current if a popup has opened or closed.
-    async fn follow(&mut self, engine: &Engine, tab: Arc<Tab>, began: Instant) -> Result<()> {
-        let deadline = self.visitor.deadline.max(Instant::now() + LAST_LOOK);
-        let settled = async |tab: &Tab| {
-            let waited = engine.run_guarded(tab, deadline, async {
-                settle(tab, began).await;
-                Ok(())
-            });
-            waited.await.map(drop)
-        };
-        let outcome = settled(&tab).await;
-        self.gather_news(&tab);
-        match outcome {
+    /// Lets `tab` settle, and then the one that is current if a popup has opened or closed.
+    async fn finish_step(&mut self, tabs: &Tabs, tab: &Tab, began: Instant) -> Result<()> {
+        let deadline = self.deadline_with_grace();
+        let settled = settle_guarded(tabs, tab, began, deadline).await;
+        self.collect_notes(tab);
+        match settled {
+            Ok(()) => {}
             Err(failure) if failure.code == Code::Failed => {
-                self.notes.push(format!("Tab {} has closed.", tab.id))
+                self.notes.push(format!("Tab {} has closed.", tab.id));
             }
-            outcome => outcome?,
+            Err(failure) => return Err(failure),
         }
-        let mut last = tab;
-        if let Ok((_, now)) = self.current()
-            && now.id != last.id
-        {
-            self.notes
-                .push(format!("Tab {} is now the current one.", now.id));
-            // A popup that only starts a download closes by itself.
-            let _ = settled(&now).await;
-            last = now;
+        let current = match self.current_tab() {
+            Ok(current) if current.id != tab.id => current,
+            _ => return tab.report_refusal(),
+        };
+        self.notes
+            .push(format!("Tab {} is now the current one.", current.id));
+        // This is no failure of the step: a popup that only starts a download closes by itself.
+        if let Err(failure) = settle_guarded(tabs, &current, began, deadline).await {
+            tracing::debug!("the new current tab did not settle: {failure}");
         }
-        last.take_refusal().map_or(Ok(()), Err)
+        current.report_refusal()
     }
 
-    fn gather_news(&mut self, tab: &Tab) {
-        tab.state.send_modify(|state| {
-            self.notes.append(&mut state.records.news);
-            if state.chooser.take().is_some() {
-                self.notes.push(
-                    "The page asked for a file. Use an upload step with the same ref.".to_owned(),
-                );
-            }
-        });
+    fn collect_notes(&mut self, tab: &Tab) {
+        self.notes.extend(tab.take(|state| &mut state.log.notes));
+        if tab.take(|state| &mut state.file_chooser).is_some() {
+            let note = "The page asked for a file. Use an upload step with the same ref.";
+            self.notes.push(note.to_owned());
+        }
     }
 
-    fn current(&mut self) -> Result<(Arc<Engine>, Arc<Tab>)> {
-        let engine = self
-            .engine
-            .clone()
-            .ok_or_else(|| tab::missing(self.named))?;
-        let tab = engine.tabs.find(&self.visitor.chat, self.named)?;
-        self.named = None;
-        engine.tabs.make_current(&tab);
-        *tab.holder.lock() = self.holder();
-        Ok((engine, tab))
+    fn instance(&self) -> Result<Arc<BrowserInstance>> {
+        let instance = self.instance.clone();
+        instance.ok_or_else(|| no_such_tab(self.named_tab))
     }
 
-    async fn new_tab(&mut self) -> Result<(Arc<Engine>, Arc<Tab>)> {
-        let engine = self.engine.insert(self.browser.engine().await?).clone();
-        self.named = None;
-        let tab = engine.open_tab(self.holder(), None).await?;
-        Ok((engine, tab))
+    /// From here on, the tab may go only where this call may.
+    fn current_tab(&mut self) -> Result<Arc<Tab>> {
+        let instance = self.instance()?;
+        let tab = instance.tabs.find(&self.caller.chat, self.named_tab)?;
+        self.named_tab = None;
+        instance.tabs.make_current(&tab);
+        *tab.owner.lock() = self.tab_owner();
+        Ok(tab)
+    }
+
+    async fn new_tab(&mut self) -> Result<Arc<Tab>> {
+        let instance = self.browser.start_unless_running().await?;
+        self.instance = Some(instance.clone());
+        self.named_tab = None;
+        instance.open_tab(self.tab_owner(), None).await
     }
 
     /// The current tab, made ready to leave its page; or else a new one.
-    async fn vacated_tab(&mut self) -> Result<(Arc<Engine>, Arc<Tab>)> {
-        match self.current() {
-            Ok((engine, tab)) => {
-                if tab.state.borrow().dialog.is_some() {
-                    answer_dialog(&tab, false, None).await?;
-                }
-                if engine.free(&tab).await && engine.chrome.session.is_connected() {
-                    return Ok((engine, tab));
-                }
-            }
-            Err(failure) if self.named.is_some() => return Err(failure),
-            Err(_) => {}
+    async fn tab_to_navigate(&mut self) -> Result<Arc<Tab>> {
+        let tab = match self.current_tab() {
+            Ok(tab) => tab,
+            Err(failure) if self.named_tab.is_some() => return Err(failure),
+            Err(_) => return self.new_tab().await,
+        };
+        if tab.has_dialog() {
+            actions::answer_dialog(&tab, false, None).await?;
+        }
+        let tabs = self.instance()?.tabs.clone();
+        if unblock_or_close(&tabs, &tab).await && tab.session.is_connected() {
+            return Ok(tab);
         }
         self.new_tab().await
     }
 
-    fn holder(&self) -> TabOwner {
-        let BrowserCaller {
-            chat,
-            allowlist,
-            has_network,
-            ..
-        } = &self.visitor;
+    fn tab_owner(&self) -> TabOwner {
         TabOwner {
-            chat: Some(chat.clone()),
-            allowlist: allowlist.clone(),
-            has_network: *has_network,
+            chat: Some(self.caller.chat.clone()),
+            allowlist: self.caller.allowlist.clone(),
+            has_network: self.caller.has_network,
         }
+    }
+
+    fn deadline_with_grace(&self) -> Instant {
+        self.caller.deadline.max(Instant::now() + GRACE_TIME)
     }
 }
 
 impl Drop for BrowserCall {
     fn drop(&mut self) {
-        self.engine.iter().for_each(|engine| engine.mark_used());
+        if let Some(instance) = &self.instance {
+            instance.mark_used();
+        }
     }
 }
 
-async fn answer_dialog(tab: &Tab, accept: bool, prompt_text: Option<String>) -> Result<()> {
-    // The page may open the next one before Chrome replies.
-    tab.state.send_modify(|state| state.dialog = None);
-    tab.session
-        .send(HandleJavaScriptDialogParams {
-            accept,
-            prompt_text,
-        })
-        .await
-        .map(drop)
+async fn settle_guarded(tabs: &Tabs, tab: &Tab, began: Instant, deadline: Instant) -> Result<()> {
+    let work = async {
+        settle(tab, began).await;
+        Ok(())
+    };
+    run_guarded(tabs, tab, deadline, work).await?;
+    Ok(())
+}
+
+/// Case and white space are ignored. A dialog ends the wait.
+async fn wait_for_text(tabs: &Tabs, tab: &Tab, text: &str, end: Instant) -> Result<()> {
+    let wanted = normalize(text);
+    loop {
+        let began = Instant::now();
+        match run_guarded(tabs, tab, end + GRACE_TIME, ViewKind::Text.capture(tab)).await {
+            Ok(None) => return Ok(()),
+            Ok(Some(shown)) if normalize(&shown).contains(&wanted) => return Ok(()),
+            Ok(Some(_)) => {}
+            // A read fails while a new page replaces the old.
+            Err(failure) if failure.code == Code::Failed && !tab.is_gone() => {}
+            Err(failure) => return Err(failure),
+        }
+        if Instant::now() >= end {
+            fail!(Timeout, "the text did not appear in the page.");
+        }
+        // A big page gets at least half of the time to itself.
+        sleep(began.elapsed().max(MIN_POLL_INTERVAL)).await;
+    }
+}
+
+fn normalize(text: &str) -> String {
+    text.split_whitespace().collect::<String>().to_lowercase()
 }

@@ -1,13 +1,15 @@
-//! Files that pages send. They wait in Longarm's own folder until a call saves them under the file policy.
+//! Files that pages send. They wait in Longarm's own folder until a call saves them under the file
+//! policy.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use chromiumoxide::cdp::browser_protocol::browser::CancelDownloadParams;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
-use crate::chrome::{CdpSession, Event};
+use crate::chrome::{CdpSession, DownloadBegin, DownloadProgress, DownloadState};
+use crate::config::store;
 use crate::failure::{IoContext, Result, failure};
 use crate::text;
 use crate::web::DOWNLOAD_LIMIT;
@@ -15,6 +17,7 @@ use crate::web::DOWNLOAD_LIMIT;
 /// How many may wait to be saved.
 const MAX_WAITING: usize = 20;
 
+/// A file that a page has sent to a chat.
 pub struct Download {
     /// One name, with no folder.
     pub name: String,
@@ -22,17 +25,19 @@ pub struct Download {
     pub content: Option<Result<File>>,
 }
 
+/// The downloads of all chats that no call has yet collected.
 pub struct Downloads {
     folder: PathBuf,
     transfers: watch::Sender<Vec<Transfer>>,
 }
 
+#[derive(Clone)]
 struct Transfer {
-    id: String,
+    /// Chrome's id for it, and the name of its file in the folder.
+    guid: String,
     chat: String,
     name: String,
-    /// Whether it arrived whole, once it has ended.
-    is_whole: Option<bool>,
+    state: DownloadState,
 }
 
 impl Downloads {
@@ -43,90 +48,108 @@ impl Downloads {
         }
     }
 
-    pub fn begin(&self, chat: Option<String>, browser: &CdpSession, event: &Event) {
-        let id = event.text("/guid").to_owned();
-        let Some(chat) = chat.filter(|_| self.transfers.borrow().len() < MAX_WAITING) else {
-            return browser.send_no_wait(CancelDownloadParams::new(id));
-        };
-        let name = event.text("/suggestedFilename").replace(['/', '\\'], "_");
-        let name = Some(name.trim_start_matches('.'))
-            .filter(|name| !name.is_empty())
-            .unwrap_or("download")
-            .to_owned();
-        self.transfers.send_modify(|transfers| {
-            transfers.push(Transfer {
-                id,
-                chat,
-                name,
-                is_whole: None,
-            })
+    /// Cancels the download if it has no chat, or if too many are waiting.
+    pub fn begin(&self, chat: Option<String>, browser: &CdpSession, download: DownloadBegin) {
+        let has_room = self.transfers.borrow().len() < MAX_WAITING;
+        match chat {
+            Some(chat) if has_room => {
+                let transfer = Transfer {
+                    guid: download.guid,
+                    chat,
+                    name: safe_name(download.suggested_filename),
+                    state: DownloadState::InProgress,
+                };
+                self.transfers.send_modify(|all| all.push(transfer));
+            }
+            _ => browser.send_no_wait(CancelDownloadParams::new(download.guid)),
+        }
+    }
+
+    /// Cancels the download if it is too big, and records its end.
+    pub fn advance(&self, browser: &CdpSession, progress: &DownloadProgress) {
+        let limit = Some(DOWNLOAD_LIMIT as f64);
+        if progress.received_bytes > limit || progress.total_bytes > limit {
+            browser.send_no_wait(CancelDownloadParams::new(progress.guid.clone()));
+        }
+        if progress.state == DownloadState::InProgress {
+            return;
+        }
+        let is_wanted = self.transfers.send_if_modified(|all| {
+            let Some(transfer) = all.iter_mut().find(|one| one.guid == progress.guid) else {
+                return false;
+            };
+            transfer.state = progress.state;
+            true
         });
-    }
-
-    pub fn advance(&self, browser: &CdpSession, event: &Event) {
-        let (id, state) = (event.text("/guid"), event.text("/state"));
-        if ["receivedBytes", "totalBytes"]
-            .iter()
-            .any(|key| event.params[key].as_f64() > Some(DOWNLOAD_LIMIT as f64))
-        {
-            browser.send_no_wait(CancelDownloadParams::new(id));
-        }
-        if state != "inProgress" {
-            self.transfers.send_modify(|transfers| {
-                match transfers.iter_mut().find(|transfer| transfer.id == id) {
-                    Some(transfer) => transfer.is_whole = Some(state == "completed"),
-                    // It ended before it could be cancelled, or else left no file.
-                    None => drop(std::fs::remove_file(self.folder.join(id))),
-                }
-            });
+        if !is_wanted {
+            // It may have ended before it could be cancelled.
+            let path = self.folder.join(&progress.guid);
+            tokio::task::spawn_blocking(move || remove_unwanted(&path));
         }
     }
 
-    /// Waits for a chat's downloads, and hands over those that have ended.
+    /// Waits for a chat's downloads. Those that have ended are handed over and forgotten.
     pub async fn collect(&self, chat: &str, deadline: Instant) -> Vec<Download> {
-        let have_ended = |transfers: &Vec<Transfer>| {
-            transfers
-                .iter()
-                .all(|one| one.chat != chat || one.is_whole.is_some())
-        };
-        // One that is still arriving is reported as such.
+        let is_arriving = |one: &Transfer| one.state == DownloadState::InProgress;
+        let have_ended =
+            |all: &Vec<Transfer>| !all.iter().any(|one| one.chat == chat && is_arriving(one));
+        // One that is still arriving at the deadline is reported as such.
         let _ = timeout_at(deadline, self.transfers.subscribe().wait_for(have_ended)).await;
-        let mut downloads = Vec::new();
-        self.transfers.send_modify(|transfers| {
-            for transfer in transfers.iter().filter(|transfer| transfer.chat == chat) {
-                let content = transfer
-                    .is_whole
-                    .map(|is_whole| self.take_file(&transfer.id, is_whole));
-                downloads.push(Download {
-                    name: transfer.name.clone(),
-                    content,
-                });
-            }
-            transfers.retain(|transfer| transfer.chat != chat || transfer.is_whole.is_none());
+        let mut of_chat: Vec<Transfer> = Vec::new();
+        self.transfers.send_modify(|all| {
+            of_chat.extend(all.iter().filter(|one| one.chat == chat).cloned());
+            all.retain(|one| one.chat != chat || is_arriving(one));
         });
-        downloads
+        of_chat.into_iter().map(|one| self.hand_over(one)).collect()
     }
 
-    pub fn forget(&self, chat: &str, browser: &CdpSession) {
-        self.transfers.send_modify(|transfers| {
-            for transfer in transfers.extract_if(.., |transfer| transfer.chat == chat) {
-                browser.send_no_wait(CancelDownloadParams::new(transfer.id.clone()));
-                drop(self.take_file(&transfer.id, true));
-            }
-        });
-    }
-
-    fn take_file(&self, id: &str, is_whole: bool) -> Result<File> {
-        if !is_whole {
-            return Err(failure!(
-                Failed,
-                "it broke off, or is over {}.",
-                text::size(DOWNLOAD_LIMIT)
-            ));
+    /// Cancels a chat's downloads, and deletes their files.
+    pub fn discard(&self, chat: &str, browser: &CdpSession) {
+        let mut of_chat: Vec<Transfer> = Vec::new();
+        self.transfers
+            .send_modify(|all| of_chat.extend(all.extract_if(.., |one| one.chat == chat)));
+        for transfer in of_chat {
+            browser.send_no_wait(CancelDownloadParams::new(transfer.guid.clone()));
+            remove_unwanted(&self.folder.join(&transfer.guid));
         }
-        let path = self.folder.join(id);
-        File::open(&path)
-            .and_then(|file| std::fs::remove_file(&path).map(|()| file))
-            .context("open", &path)
+    }
+
+    fn hand_over(&self, transfer: Transfer) -> Download {
+        let content = match transfer.state {
+            DownloadState::InProgress => None,
+            DownloadState::Completed => Some(open_and_unlink(&self.folder.join(&transfer.guid))),
+            DownloadState::Failed => {
+                let limit = text::size(DOWNLOAD_LIMIT);
+                Some(Err(failure!(Failed, "it broke off, or is over {limit}.")))
+            }
+        };
+        Download {
+            name: transfer.name,
+            content,
+        }
+    }
+}
+
+/// The page chose the name, so it must neither lead to another folder nor hide the file.
+fn safe_name(suggested: Option<String>) -> String {
+    let flattened = suggested.map(|name| name.replace(['/', '\\'], "_"));
+    match flattened
+        .as_deref()
+        .map(|name| name.trim_start_matches('.'))
+    {
+        None | Some("") => "download".to_owned(),
+        Some(name) => name.to_owned(),
+    }
+}
+
+fn open_and_unlink(path: &Path) -> Result<File> {
+    let file = File::open(path).context("open", path)?;
+    std::fs::remove_file(path).context("open", path)?;
+    Ok(file)
+}
+
+fn remove_unwanted(path: &Path) {
+    if let Err(error) = store::unless_missing(std::fs::remove_file(path)) {
+        tracing::debug!("cannot delete an unwanted download: {error}");
     }
 }

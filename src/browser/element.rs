@@ -3,232 +3,247 @@
 use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::accessibility::GetPartialAxTreeParams;
-use chromiumoxide::cdp::browser_protocol::dom::{
-    BackendNodeId, ResolveNodeParams, ScrollIntoViewIfNeededParams,
-};
+use chromiumoxide::cdp::browser_protocol::dom::{ResolveNodeParams, ScrollIntoViewIfNeededParams};
 use chromiumoxide::cdp::js_protocol::runtime::{
-    CallArgument, CallFunctionOnParams, ReleaseObjectParams,
+    CallArgument, CallFunctionOnParams, ReleaseObjectParams, RemoteObjectId,
 };
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
+use super::accessibility::{AxTree, NodeIdentity};
 use super::frames::{Frame, Frames};
-use super::outline::NodeIdentity;
-use super::tab::Tab;
-use crate::chrome::{CdpSession, Point};
+use super::tab::{DomNode, Tab};
+use crate::chrome::{CdpSession, Point, RemoteObject, ScriptReply};
 use crate::failure::{Code, Failure, Result, fail, failure};
 use crate::text;
 
 /// How long an element may take to hold still, uncovered and enabled.
-const PATIENCE: Duration = Duration::from_secs(2);
+const READY_TIMEOUT: Duration = Duration::from_secs(2);
+const RETRY_INTERVAL: Duration = Duration::from_millis(50);
+/// An element that moves by fewer pixels than this is holding still.
+const STILL_DISTANCE: f64 = 2.0;
 
+/// An element of the tab's last snapshot, whose document is still shown.
 pub struct Element<'a> {
-    pub frame: &'a Frame,
-    pub node: i64,
+    pub node: DomNode,
     reference: u64,
     identity: NodeIdentity,
     tab: &'a Tab,
+    frame: &'a Frame,
     frames: &'a Frames,
+}
+
+/// What `element.js` can do to an element. Each is described there.
+#[derive(Clone, Copy, Serialize)]
+#[serde(tag = "command", content = "argument", rename_all = "camelCase")]
+pub enum ElementCommand<'a> {
+    HoverPoint,
+    ClickPoint,
+    ToParentPoint(Point),
+    ScrollToCentre,
+    AwaitPaint,
+    Focus,
+    PrepareToType(&'a str),
+    Select(&'a str),
+    TakesFiles(usize),
+}
+
+/// What `element.js` gives back. Each command sets only the fields that concern it.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CommandOutcome {
+    /// Why the command could not be done, as the rest of a sentence about the element.
+    problem: Option<String>,
+    is_gone: bool,
+    point: Option<Point>,
+    /// The field has its new value already, so nothing is to be typed.
+    pub is_set: bool,
+    pub is_file_input: bool,
+}
+
+/// Chrome's reply to `DOM.resolveNode`.
+#[derive(Deserialize)]
+struct ResolvedNode {
+    object: RemoteObject,
 }
 
 impl<'a> Element<'a> {
     pub fn find(tab: &'a Tab, frames: &'a Frames, reference: u64) -> Result<Self> {
-        let known = tab
-            .references
-            .lock()
-            .iter()
-            .find(|(_, own)| **own == reference)
-            .map(|(identity, _)| identity.clone());
-        let identity = known.ok_or_else(|| stale(reference))?;
-        let frame = frames
-            .0
-            .iter()
-            .find(|frame| frame.document == identity.document)
-            .ok_or_else(|| stale(reference))?;
+        let references = tab.references.lock();
+        let Some((identity, _)) = references.iter().find(|(_, own)| **own == reference) else {
+            return Err(stale(reference));
+        };
+        let Some(frame) = frames.showing(&identity.document) else {
+            return Err(stale(reference));
+        };
         Ok(Self {
-            frame,
-            node: identity.node,
+            node: DomNode {
+                session: frame.session.clone(),
+                id: identity.node,
+            },
             reference,
-            identity,
+            identity: identity.clone(),
             tab,
+            frame,
             frames,
         })
     }
 
-    /// A page may use one element again for something else.
+    /// Fails if the role or the name has changed: a page may reuse an element for something else.
     pub async fn check_unchanged(&self) -> Result<()> {
-        let alone = GetPartialAxTreeParams {
-            backend_node_id: self.id(),
+        let only_this_node = GetPartialAxTreeParams {
+            backend_node_id: Some(self.node.id),
             fetch_relatives: Some(false),
             ..Default::default()
         };
-        let now = self.frame.session.send(alone).await.unwrap_or_default();
-        let is_same = NodeIdentity::of(&now["nodes"][0], &self.frame.document).as_ref()
-            == Some(&self.identity);
-        if is_same {
-            Ok(())
-        } else {
-            Err(stale(self.reference))
-        }
-    }
-
-    /// Runs one of the verbs of `element.js`.
-    pub async fn perform(&self, verb: &str, argument: impl Into<Value>) -> Result<Value> {
-        self.perform_on(&self.frame.session, self.node, verb, argument.into())
-            .await
-    }
-
-    /// Calls `function` with the element as `this`.
-    pub async fn call(&self, function: &str) -> Result<Value> {
-        self.call_on(&self.frame.session, self.node, function, Vec::new())
-            .await
-    }
-
-    pub async fn reveal(&self) -> Result<()> {
-        let scroll = ScrollIntoViewIfNeededParams {
-            backend_node_id: self.id(),
-            ..Default::default()
-        };
-        // What cannot be scrolled to is reported when it is aimed at.
-        let _ = self.frame.session.send(scroll).await;
-        // Chrome sends the mouse to the frame that it last painted at that place.
-        if self.frame.parent.is_some() {
-            self.perform("paint", ()).await?;
+        let reply: Result<AxTree> = self.node.session.send_as(only_this_node).await;
+        let tree = reply.map_err(|_| stale(self.reference))?;
+        let node = tree.nodes.first();
+        let identity = node.and_then(|node| node.identity(&self.identity.document));
+        if identity.as_ref() != Some(&self.identity) {
+            return Err(stale(self.reference));
         }
         Ok(())
     }
 
-    /// Moves the mouse onto the element, and gives the place.
-    pub async fn hover(&self, must_be_enabled: bool) -> Result<Point> {
-        self.reveal().await?;
-        let (deadline, mut mouse) = (Instant::now() + PATIENCE, None::<Point>);
-        loop {
-            match self.aim(must_be_enabled).await {
-                // The mouse's arrival can itself move things.
-                Ok((x, y)) if mouse.is_some_and(|mouse| (mouse.0 - x).hypot(mouse.1 - y) < 2.0) => {
-                    return Ok((x, y));
-                }
-                Ok(_) if Instant::now() > deadline => {
-                    fail!(
-                        Conflict,
-                        "e{} keeps moving. Wait, or use evaluate.",
-                        self.reference
-                    )
-                }
-                Ok((x, y)) => {
-                    self.tab.session.move_mouse((x, y)).await?;
-                    mouse = Some((x, y));
-                }
-                Err(failure) if failure.code != Code::Conflict || Instant::now() > deadline => {
-                    return Err(failure);
-                }
-                Err(_) => {
-                    self.perform("centre", Value::Null).await?;
-                    sleep(Duration::from_millis(50)).await;
-                }
-            }
+    /// Fails with [`Code::Conflict`] if the element's state does not allow the command.
+    pub async fn run(&self, command: ElementCommand<'_>) -> Result<CommandOutcome> {
+        self.run_on(&self.node, command).await
+    }
+
+    /// Calls `function` with the element as `this`.
+    pub async fn call(&self, function: &str) -> Result<Value> {
+        let object = self.resolve(&self.node).await?;
+        call_function(&self.node.session, object, function, None).await
+    }
+
+    pub async fn scroll_into_view(&self) -> Result<()> {
+        let scroll = ScrollIntoViewIfNeededParams {
+            backend_node_id: Some(self.node.id),
+            ..Default::default()
+        };
+        // What cannot be scrolled to is reported when a point on it is looked for.
+        let _ = self.node.session.send(scroll).await;
+        // Chrome sends the mouse to the frame that it last painted at that point.
+        if self.frame.parent.is_some() {
+            self.run(ElementCommand::AwaitPaint).await?;
         }
+        Ok(())
+    }
+
+    /// Moves the mouse onto the element, and gives its position.
+    pub async fn hover(&self) -> Result<Point> {
+        self.move_mouse_to(ElementCommand::HoverPoint).await
     }
 
     pub async fn click(&self) -> Result<()> {
-        self.tab.session.click(self.hover(true).await?).await
+        let point = self.move_mouse_to(ElementCommand::ClickPoint).await?;
+        self.tab.session.click(point).await
     }
 
-    async fn aim(&self, must_be_enabled: bool) -> Result<Point> {
-        let (mut point, mut frame) = (self.perform("aim", must_be_enabled).await?, self.frame);
+    /// Follows the point that `find_point` gives until it holds still, since the mouse's arrival
+    /// can itself move things.
+    async fn move_mouse_to(&self, find_point: ElementCommand<'_>) -> Result<Point> {
+        self.scroll_into_view().await?;
+        let deadline = Instant::now() + READY_TIMEOUT;
+        let mut mouse: Option<Point> = None;
+        loop {
+            let point = match self.point_in_tab(find_point).await {
+                Ok(point) => point,
+                Err(failure) if failure.code == Code::Conflict && Instant::now() <= deadline => {
+                    self.run(ElementCommand::ScrollToCentre).await?;
+                    sleep(RETRY_INTERVAL).await;
+                    continue;
+                }
+                Err(failure) => return Err(failure),
+            };
+            if mouse.is_some_and(|mouse| mouse.distance_to(point) < STILL_DISTANCE) {
+                return Ok(point);
+            }
+            if Instant::now() > deadline {
+                let reference = self.reference;
+                fail!(
+                    Conflict,
+                    "e{reference} keeps moving. Wait, or use evaluate."
+                );
+            }
+            self.tab.session.move_mouse(point).await?;
+            mouse = Some(point);
+        }
+    }
+
+    /// Finds a point in the element's own frame, and converts it for each frame around that.
+    async fn point_in_tab(&self, find_point: ElementCommand<'_>) -> Result<Point> {
+        let is_stale = || stale(self.reference);
+        let mut point = self.run(find_point).await?.point.ok_or_else(is_stale)?;
+        let mut frame = self.frame;
         while frame.parent.is_some() {
-            let (parent, holder) = self
-                .frames
-                .holder_of(frame)
-                .await
-                .ok_or_else(|| stale(self.reference))?;
-            (point, frame) = (
-                self.perform_on(&parent.session, holder, "carry", point)
-                    .await?,
-                parent,
-            );
+            let parent = self.frames.parent_of(frame).ok_or_else(is_stale)?;
+            let iframe = parent.element_of(frame).await.ok_or_else(is_stale)?;
+            let convert = ElementCommand::ToParentPoint(point);
+            let converted = self.run_on(&iframe, convert).await?;
+            point = converted.point.ok_or_else(is_stale)?;
+            frame = parent;
         }
-        point["x"]
-            .as_f64()
-            .zip(point["y"].as_f64())
-            .ok_or_else(|| stale(self.reference))
+        Ok(point)
     }
 
-    async fn perform_on(
-        &self,
-        session: &CdpSession,
-        node: i64,
-        verb: &str,
-        argument: Value,
-    ) -> Result<Value> {
-        let outcome = self
-            .call_on(
-                session,
-                node,
-                include_str!("element.js"),
-                vec![json!(verb), argument],
-            )
-            .await?;
-        match outcome["problem"].as_str() {
-            Some(problem) => fail!(
-                Conflict,
-                "e{} {}.",
-                self.reference,
-                text::one_line(&text::clip(problem, 2000))
-            ),
-            None if outcome["isGone"] == true => Err(stale(self.reference)),
-            None => Ok(outcome),
+    async fn run_on(&self, node: &DomNode, command: ElementCommand<'_>) -> Result<CommandOutcome> {
+        let object = self.resolve(node).await?;
+        let argument = Some(json!(command));
+        let script = include_str!("element.js");
+        let value = call_function(&node.session, object, script, argument).await?;
+        // Some commands give nothing.
+        let outcome: CommandOutcome = serde_json::from_value(value).unwrap_or_default();
+        if let Some(problem) = &outcome.problem {
+            let problem = text::one_line(&text::clip(problem, 2000));
+            fail!(Conflict, "e{} {problem}.", self.reference);
         }
+        if outcome.is_gone {
+            return Err(stale(self.reference));
+        }
+        Ok(outcome)
     }
 
-    async fn call_on(
-        &self,
-        session: &CdpSession,
-        node: i64,
-        function: &str,
-        arguments: Vec<Value>,
-    ) -> Result<Value> {
-        let node = ResolveNodeParams {
-            backend_node_id: Some(BackendNodeId::new(node)),
+    /// A handle to the node's JavaScript object.
+    async fn resolve(&self, node: &DomNode) -> Result<RemoteObjectId> {
+        let command = ResolveNodeParams {
+            backend_node_id: Some(node.id),
             ..Default::default()
         };
-        let resolved = session.send(node).await.unwrap_or_default();
-        let object = resolved["object"]["objectId"]
-            .as_str()
-            .ok_or_else(|| stale(self.reference))?;
-        call_function(session, object, function, arguments).await
-    }
-
-    fn id(&self) -> Option<BackendNodeId> {
-        Some(BackendNodeId::new(self.node))
+        let reply: Result<ResolvedNode> = node.session.send_as(command).await;
+        let object = reply.ok().and_then(|resolved| resolved.object.object_id);
+        object.ok_or_else(|| stale(self.reference))
     }
 }
 
-/// Calls `function` with `object` as `this`, and then lets go of the object.
+/// Calls `function` with `object` as `this`, and then releases the handle.
 pub async fn call_function(
     session: &CdpSession,
-    object: &str,
+    object: RemoteObjectId,
     function: &str,
-    arguments: Vec<Value>,
+    argument: Option<Value>,
 ) -> Result<Value> {
-    let arguments = arguments.into_iter().map(|value| CallArgument {
+    let argument = argument.map(|value| CallArgument {
         value: Some(value),
         ..Default::default()
     });
-    let reply = session.send(CallFunctionOnParams {
-        object_id: Some(object.to_owned().into()),
-        arguments: Some(arguments.collect()),
+    let reply = session.send_as::<ScriptReply, _>(CallFunctionOnParams {
+        object_id: Some(object.clone()),
+        arguments: Some(Vec::from_iter(argument)),
         await_promise: Some(true),
         return_by_value: Some(true),
         ..CallFunctionOnParams::new(function)
     });
-    session.send_no_wait(ReleaseObjectParams::new(object.to_owned()));
-    CdpSession::value_of(reply.await?)
+    session.send_no_wait(ReleaseObjectParams::new(object));
+    reply.await?.into_value()
 }
 
 fn stale(reference: u64) -> Failure {
     failure!(
         NotFound,
-        "e{reference} is stale: it has changed, or is not in this tab's page. Use a ref from the latest snapshot."
+        "e{reference} is stale: it has changed, or is not in this tab's page. Use a ref from the \
+         latest snapshot."
     )
 }

@@ -1,4 +1,4 @@
-//! Keeping the tabs' state up to date from Chrome's events.
+//! Handling Chrome's events: preparing new tabs, checking their requests and tracking their state.
 
 use std::sync::Arc;
 
@@ -10,13 +10,23 @@ use chromiumoxide::cdp::browser_protocol::target::{CloseTargetParams, SetAutoAtt
 use chromiumoxide::cdp::browser_protocol::{fetch, log, network, page};
 use chromiumoxide::cdp::js_protocol::runtime;
 
-use super::tab::{Tab, TabState, Tabs};
-use crate::chrome::{CdpSession, Event};
+use super::downloads::Downloads;
+use super::tab::{Dialog, DomNode, Tab, TabOwner, TabState};
+use super::tabs::Tabs;
+use crate::chrome::{CdpSession, Event, EventKind, NetworkEvent, PausedRequest, TargetInfo};
+use crate::failure::Result;
 use crate::{text, web};
 
-const VIEWPORT: (i64, i64) = (1280, 800);
+const VIEWPORT_WIDTH: i64 = 1280;
+const VIEWPORT_HEIGHT: i64 = 800;
 
-/// Each new page, frame and worker waits until it has been prepared.
+/// Applies Chrome's events to the tabs and the downloads. It must not block.
+pub struct EventHandler {
+    pub tabs: Arc<Tabs>,
+    pub downloads: Arc<Downloads>,
+}
+
+/// The command that makes each new page, frame and worker wait until it has been prepared.
 pub fn attach_to_children() -> SetAutoAttachParams {
     SetAutoAttachParams {
         flatten: Some(true),
@@ -24,108 +34,154 @@ pub fn attach_to_children() -> SetAutoAttachParams {
     }
 }
 
-pub fn follow(tabs: &Tabs, browser: &CdpSession, event: &Event) {
-    let by_session = |id: &str| {
-        tabs.first(|tab| {
-            tab.sessions()
-                .iter()
-                .any(|session| session.id.as_deref() == Some(id))
-        })
-    };
-    let by_target = |id: &str| tabs.first(|tab| tab.target == id);
-    let source = event
-        .session
-        .as_deref()
-        .and_then(|id| Some((by_session(id)?, browser.child(id))));
-    match (event.method.as_str(), source) {
-        ("Target.attachedToTarget", source) => {
-            let session = browser.child(event.text("/sessionId"));
-            match (event.text("/targetInfo/type"), source) {
-                ("page", None) => adopt(tabs, browser, &session, event),
-                ("iframe", Some((tab, _))) => {
-                    tab.state
-                        .send_modify(|state| state.frame_sessions.push(session.clone()));
-                    prepare(&session);
+impl EventHandler {
+    pub fn handle(&self, browser: &CdpSession, event: Event) {
+        if let Some(id) = event.session
+            && let Some(tab) = self.tabs.with_session(&id)
+        {
+            handle_tab_event(tab, browser.child(id), event.kind);
+        } else {
+            self.handle_browser_event(browser, event.kind);
+        }
+    }
+
+    fn handle_browser_event(&self, browser: &CdpSession, event: EventKind) {
+        match event {
+            EventKind::TargetAttached(attached) => {
+                let session = browser.child(attached.session_id);
+                if attached.target_info.kind == "page" {
+                    self.add_tab(&session, attached.target_info);
                 }
-                _ => {}
+                session.send_no_wait(runtime::RunIfWaitingForDebuggerParams {});
             }
-            session.send_no_wait(runtime::RunIfWaitingForDebuggerParams {});
-        }
-        ("Target.detachedFromTarget", Some((tab, _))) => tab.state.send_modify(|state| {
-            state
-                .frame_sessions
-                .retain(|session| session.id.as_deref() != Some(event.text("/sessionId")));
-        }),
-        ("Target.targetDestroyed" | "Target.targetCrashed", None) => {
-            if let Some(tab) = by_target(event.text("/targetId")) {
-                tabs.remove(&tab);
-                browser.send_no_wait(CloseTargetParams::new(tab.target.clone()));
+            EventKind::TargetGone(gone) => {
+                if let Some(tab) = self.tabs.with_target(&gone.target_id) {
+                    self.tabs.close(&tab);
+                }
             }
-        }
-        ("Target.targetInfoChanged", None) => {
-            if let Some(tab) = by_target(event.text("/targetInfo/targetId")) {
-                tab.state.send_modify(|state| {
-                    state.url = text::clip(event.text("/targetInfo/url"), 1000).into_owned();
-                });
+            EventKind::TargetChanged(changed) => {
+                let target = changed.target_info;
+                if let Some(tab) = self.tabs.with_target(&target.target_id) {
+                    tab.update(|state| state.url = text::clip(&target.url, 1000).into_owned());
+                }
             }
+            EventKind::DownloadBegin(download) => {
+                let frame = download.frame_id.as_ref();
+                let source = frame.and_then(|id| self.tabs.last_used(|tab| tab.is_main_frame(id)));
+                // An inner frame's download goes to the chat that acted last.
+                let tab = source.or_else(|| self.tabs.last_used_by_a_chat());
+                let chat = tab.and_then(|tab| tab.chat());
+                self.downloads.begin(chat, browser, download);
+            }
+            EventKind::DownloadProgress(progress) => self.downloads.advance(browser, &progress),
+            _ => {}
         }
-        ("Browser.downloadWillBegin", None) => {
-            // A frame's download goes to the chat that acted last.
-            let tab = by_target(event.text("/frameId"))
-                .or_else(|| tabs.first(|tab| tab.chat().is_some()));
-            tabs.downloads
-                .begin(tab.and_then(|tab| tab.chat()), browser, event);
+    }
+
+    fn add_tab(&self, session: &CdpSession, target: TargetInfo) {
+        let Some(owner) = self.assign_owner(session, &target) else {
+            return;
+        };
+        let tab = Tab::new(target.target_id, session.clone(), owner);
+        self.tabs.add(tab);
+        let viewport =
+            SetDeviceMetricsOverrideParams::new(VIEWPORT_WIDTH, VIEWPORT_HEIGHT, 1.0, false);
+        session.send_no_wait(viewport);
+        session.send_no_wait(SetFocusEmulationEnabledParams::new(true));
+        enable_events(session);
+    }
+
+    /// A popup belongs to its opener's chat, and is closed if that has no room for it. A tab that
+    /// the user opens by hand goes to the chat that acted last.
+    fn assign_owner(&self, session: &CdpSession, target: &TargetInfo) -> Option<TabOwner> {
+        let opener_id = target.opener_id.as_ref();
+        let opener = opener_id.and_then(|id| self.tabs.with_target(id));
+        if opener.is_none()
+            && let Some(owner) = self.tabs.next_owner.lock().take()
+        {
+            return Some(owner);
         }
-        ("Browser.downloadProgress", None) => tabs.downloads.advance(browser, event),
-        ("Fetch.requestPaused", Some((tab, session))) => judge(tab, session, event),
+        let opener = opener.or_else(|| self.tabs.last_used_by_a_chat())?;
+        let owner = opener.owner.lock().clone();
+        if let Err(failure) = self.tabs.check_room(owner.chat.as_deref()) {
+            let note = format!("A popup was closed: {}", failure.message);
+            opener.update(|state| state.log.add_note(note));
+            let close = CloseTargetParams::new(target.target_id.clone());
+            session.browser().send_no_wait(close);
+            return None;
+        }
+        Some(owner)
+    }
+}
+
+/// `session` is the one that the event came from: the tab's own, or one of its frames'.
+fn handle_tab_event(tab: Arc<Tab>, session: CdpSession, event: EventKind) {
+    match event {
+        EventKind::TargetAttached(attached) => {
+            let child = session.child(attached.session_id);
+            if attached.target_info.kind == "iframe" {
+                tab.update(|state| state.frame_sessions.push(child.clone()));
+                enable_events(&child);
+            }
+            child.send_no_wait(runtime::RunIfWaitingForDebuggerParams {});
+        }
+        EventKind::RequestPaused(paused) => {
+            tokio::spawn(continue_if_allowed(tab, session, paused));
+        }
         // Nobody is there to answer for a page that is only being rendered.
-        ("Page.javascriptDialogOpening", Some((tab, session))) if tab.chat().is_none() => {
+        EventKind::DialogOpened(_) if tab.chat().is_none() => {
             session.send_no_wait(page::HandleJavaScriptDialogParams::new(false));
         }
-        (_, Some((tab, session))) => {
-            tab.state
-                .send_modify(|state| update(state, &tab.target, session, event));
+        event => tab.update(|state| apply_to_state(&tab, state, session, event)),
+    }
+}
+
+fn apply_to_state(tab: &Tab, state: &mut TabState, session: CdpSession, event: EventKind) {
+    match event {
+        EventKind::TargetDetached(detached) => {
+            let sessions = &mut state.frame_sessions;
+            sessions.retain(|frame| !frame.has_id(&detached.session_id));
+        }
+        EventKind::FrameStartedLoading(loading) if tab.is_main_frame(&loading.frame_id) => {
+            state.is_loading = true;
+            state.awaits_site = true;
+        }
+        EventKind::FrameStoppedLoading(loading) if tab.is_main_frame(&loading.frame_id) => {
+            state.is_loading = false;
+            state.awaits_site = false;
+        }
+        EventKind::FrameNavigated(navigated) if tab.is_main_frame(&navigated.frame.id) => {
+            state.awaits_site = false;
+            state.frame_urls = vec![navigated.frame.url];
+        }
+        EventKind::DialogOpened(opened) => {
+            state.dialog = Some(Dialog {
+                kind: opened.kind,
+                message: text::clip(&opened.message, 2000).into_owned(),
+            });
+        }
+        EventKind::DialogClosed => state.dialog = None,
+        EventKind::FileChooserOpened(opened) => {
+            state.file_chooser = opened.backend_node_id.map(|id| DomNode { session, id });
+        }
+        EventKind::ConsoleCalled(call) => state.log.record_console_call(&call),
+        EventKind::ExceptionThrown(thrown) => state.log.record_exception(&thrown.exception_details),
+        EventKind::LogEntryAdded(added) => state.log.record_entry(&added.entry),
+        EventKind::Network(event) => {
+            if let NetworkEvent::ResponseReceived(received) = &event
+                && received.resource_type.as_deref() == Some("Document")
+                && let Some(frame) = &received.frame_id
+                && tab.is_main_frame(frame)
+            {
+                state.log.status = received.response.status();
+            }
+            state.log.record_network(event);
         }
         _ => {}
     }
 }
 
-/// A popup belongs to its opener's chat. A tab that the owner opens by hand goes to the chat that acted last.
-fn adopt(tabs: &Tabs, browser: &CdpSession, session: &CdpSession, event: &Event) {
-    let target = event.text("/targetInfo/targetId");
-    let opener = tabs.first(|tab| tab.target == event.text("/targetInfo/openerId"));
-    let expected = if opener.is_none() {
-        tabs.expected.lock().take()
-    } else {
-        None
-    };
-    let opener = opener
-        .or_else(|| tabs.first(|tab| tab.chat().is_some()))
-        .filter(|_| expected.is_none());
-    if let Some(opener) = &opener {
-        let chat = opener.chat();
-        if let Err(failure) = tabs.check_room(chat.as_deref()) {
-            opener.state.send_modify(|state| {
-                state
-                    .records
-                    .send_no_wait(format!("A popup was closed: {}", failure.message))
-            });
-            return browser.send_no_wait(CloseTargetParams::new(target.to_owned()));
-        }
-    }
-    let Some(holder) = expected.or_else(|| opener.map(|opener| opener.holder.lock().clone()))
-    else {
-        return;
-    };
-    tabs.add(target, session.clone(), holder);
-    session.send_no_wait(SetDeviceMetricsOverrideParams::new(
-        VIEWPORT.0, VIEWPORT.1, 1.0, false,
-    ));
-    session.send_no_wait(SetFocusEmulationEnabledParams::new(true));
-    prepare(session);
-}
-
-fn prepare(session: &CdpSession) {
+fn enable_events(session: &CdpSession) {
     let documents = fetch::RequestPattern {
         resource_type: Some(ResourceType::Document),
         ..Default::default()
@@ -137,11 +193,10 @@ fn prepare(session: &CdpSession) {
     session.send_no_wait(page::EnableParams::default());
     session.send_no_wait(page::SetInterceptFileChooserDialogParams::new(true));
     // Bodies are never asked for, so Chrome need not keep them.
-    let (no_bodies, defaults) = (Some(0), network::EnableParams::default());
     session.send_no_wait(network::EnableParams {
-        max_total_buffer_size: no_bodies,
-        max_post_data_size: no_bodies,
-        ..defaults
+        max_total_buffer_size: Some(0),
+        max_post_data_size: Some(0),
+        ..Default::default()
     });
     session.send_no_wait(runtime::EnableParams {});
     session.send_no_wait(log::EnableParams {});
@@ -149,58 +204,26 @@ fn prepare(session: &CdpSession) {
 }
 
 /// Lets a page or a frame load only from where this tab may go.
-fn judge(tab: Arc<Tab>, session: CdpSession, event: &Event) {
-    let (id, address) = (
-        event.text("/requestId").to_owned(),
-        event.text("/request/url").to_owned(),
-    );
-    let (is_main, allowlist) = (
-        event.text("/frameId") == tab.target,
-        tab.holder.lock().allowlist.clone(),
-    );
-    tokio::spawn(async move {
-        let Err(failure) = (async { allowlist.admit_url(&web::parse_url(&address)?).await }).await
-        else {
-            return session.send_no_wait(fetch::ContinueRequestParams::new(id));
-        };
-        let failure =
-            failure.followed_by(&format!("The address was {}", text::clip(&address, 300)));
-        tab.state.send_modify(|state| match is_main {
-            true => state.refusal = Some(failure),
-            false => state
-                .records
-                .send_no_wait(format!("A frame was not loaded: {}", failure.message)),
-        });
-        // An aborted navigation leaves the old page in place.
-        session.send_no_wait(fetch::FailRequestParams::new(id, ErrorReason::Aborted));
-    });
+async fn continue_if_allowed(tab: Arc<Tab>, session: CdpSession, paused: PausedRequest) {
+    let address = &paused.request.url;
+    let Err(failure) = check_address(&tab, address).await else {
+        session.send_no_wait(fetch::ContinueRequestParams::new(paused.request_id));
+        return;
+    };
+    let failure = failure.followed_by(&format!("The address was {}", text::clip(address, 300)));
+    if paused.frame_id.is_some_and(|id| tab.is_main_frame(&id)) {
+        tab.update(|state| state.refusal = Some(failure));
+    } else {
+        let note = format!("A frame was not loaded: {}", failure.message);
+        tab.update(|state| state.log.add_note(note));
+    }
+    // An aborted navigation leaves the old page in place.
+    let abort = fetch::FailRequestParams::new(paused.request_id, ErrorReason::Aborted);
+    session.send_no_wait(abort);
 }
 
-fn update(state: &mut TabState, main_frame: &str, session: CdpSession, event: &Event) {
-    let is_main = [event.text("/frameId"), event.text("/frame/id")].contains(&main_frame);
-    match event.method.as_str() {
-        "Page.frameStartedLoading" if is_main => {
-            (state.is_loading, state.awaits_site) = (true, true)
-        }
-        "Page.frameStoppedLoading" if is_main => {
-            (state.is_loading, state.awaits_site) = (false, false)
-        }
-        "Page.frameNavigated" if is_main => {
-            (state.awaits_site, state.frame_urls) =
-                (false, vec![event.text("/frame/url").to_owned()]);
-        }
-        "Page.javascriptDialogOpening" => {
-            state.dialog = Some((
-                event.text("/type").to_owned(),
-                text::clip(event.text("/message"), 2000).into_owned(),
-            ));
-        }
-        "Page.javascriptDialogClosed" => state.dialog = None,
-        "Page.fileChooserOpened" => {
-            state.chooser = event.params["backendNodeId"]
-                .as_i64()
-                .map(|node| (session, node))
-        }
-        _ => state.records.note(event, is_main),
-    }
+async fn check_address(tab: &Tab, address: &str) -> Result<()> {
+    let url = web::parse_url(address)?;
+    tab.allowlist().admit_url(&url).await?;
+    Ok(())
 }

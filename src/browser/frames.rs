@@ -1,91 +1,121 @@
 //! The frames of a tab, in whichever process each runs.
 
 use chromiumoxide::cdp::browser_protocol::dom::GetFrameOwnerParams;
-use chromiumoxide::cdp::browser_protocol::page::GetFrameTreeParams;
-use serde_json::Value;
+use chromiumoxide::cdp::browser_protocol::network::LoaderId;
+use chromiumoxide::cdp::browser_protocol::page::{FrameId, GetFrameTreeParams};
+use serde::Deserialize;
 
-use super::tab::Tab;
-use crate::chrome::CdpSession;
+use super::tab::{DomNode, Tab};
+use crate::chrome::{CdpSession, FrameInfo};
 use crate::failure::{Result, failure};
 
 const MAX_FRAMES: usize = 40;
 
+/// A tab's page, or an `<iframe>` somewhere in it.
 pub struct Frame {
-    pub id: String,
-    pub parent: Option<String>,
+    pub id: FrameId,
+    pub parent: Option<FrameId>,
     /// Changes with each new page in the frame.
-    pub document: String,
+    pub document: LoaderId,
     pub url: String,
     pub session: CdpSession,
 }
 
-/// The main frame is first.
-pub struct Frames(pub Vec<Frame>);
+/// A tab's frames at one moment. The main frame is first.
+pub struct Frames(Vec<Frame>);
+
+/// Chrome's reply to `Page.getFrameTree`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct FrameTreeReply {
+    frame_tree: FrameTree,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct FrameTree {
+    frame: FrameInfo,
+    #[serde(default)]
+    child_frames: Vec<FrameTree>,
+}
 
 impl Frames {
-    /// Fails if any of them shows a site that the tab's holder is not cleared for.
+    /// Fails if any of them shows a site that the tab's allowlist refuses.
     pub async fn of(tab: &Tab) -> Result<Self> {
         let mut frames = Vec::new();
         for session in tab.sessions() {
-            match session.send(GetFrameTreeParams {}).await {
-                Ok(tree) => gather(&tree["frameTree"], &session, &mut frames),
+            let reply: Result<FrameTreeReply> = session.send_as(GetFrameTreeParams {}).await;
+            match reply {
+                Ok(reply) => flatten(reply.frame_tree, &session, &mut frames),
                 Err(failure) if frames.is_empty() => return Err(failure),
-                // The frame has just gone.
+                // An inner frame has just gone.
                 Err(_) => {}
             }
         }
         frames.truncate(MAX_FRAMES);
-        tab.state.send_modify(|state| {
-            state.frame_urls = frames.iter().map(|frame| frame.url.clone()).collect()
-        });
-        let allowlist = tab.holder.lock().allowlist.clone();
-        for address in tab.addresses() {
-            if allowlist
-                .admit_url(&address)
-                .await
-                .is_err_and(|failure| failure.rule.is_some())
-            {
-                let advice = "Send the call again to ask the owner, or open another address.";
-                return Err(failure!(
-                    PermissionDenied,
-                    "the tab shows {address}, which this call is not cleared for. {advice}"
-                )
-                .by_rule("other sites"));
-            }
-        }
+        let urls = frames.iter().map(|frame| frame.url.clone()).collect();
+        tab.update(|state| state.frame_urls = urls);
+        check_origins(tab).await?;
         Ok(Self(frames))
     }
 
-    pub fn parent_of(&self, frame: &Frame) -> Option<&Frame> {
-        self.0
-            .iter()
-            .find(|other| Some(&other.id) == frame.parent.as_ref())
+    pub fn main_frame(&self) -> Option<&Frame> {
+        self.0.first()
     }
 
-    /// The frame above, and the element there that holds this one.
-    pub async fn holder_of(&self, frame: &Frame) -> Option<(&Frame, i64)> {
-        let parent = self.parent_of(frame)?;
-        let owner = parent
-            .session
-            .send(GetFrameOwnerParams::new(frame.id.clone()))
-            .await
-            .ok()?;
-        Some((parent, owner["backendNodeId"].as_i64()?))
+    pub fn showing(&self, document: &LoaderId) -> Option<&Frame> {
+        self.0.iter().find(|frame| frame.document == *document)
+    }
+
+    pub fn parent_of(&self, frame: &Frame) -> Option<&Frame> {
+        let parent = frame.parent.as_ref()?;
+        self.0.iter().find(|other| other.id == *parent)
+    }
+
+    pub fn children_of(&self, frame: &Frame) -> Vec<&Frame> {
+        let is_child = |other: &&Frame| other.parent.as_ref() == Some(&frame.id);
+        self.0.iter().filter(is_child).collect()
     }
 }
 
-fn gather(tree: &Value, session: &CdpSession, frames: &mut Vec<Frame>) {
-    let field = |name: &str| tree["frame"][name].as_str().map(str::to_owned);
+impl Frame {
+    /// The `<iframe>` in this frame that shows `child`. `None` if it has gone.
+    pub async fn element_of(&self, child: &Self) -> Option<DomNode> {
+        let command = GetFrameOwnerParams::new(child.id.clone());
+        let reply = self.session.send(command).await.ok()?;
+        Some(DomNode {
+            session: self.session.clone(),
+            id: reply.backend_node_id,
+        })
+    }
+}
+
+fn flatten(tree: FrameTree, session: &CdpSession, frames: &mut Vec<Frame>) {
     frames.push(Frame {
-        id: field("id").unwrap_or_default(),
-        parent: field("parentId"),
-        document: field("loaderId").unwrap_or_default(),
-        url: field("url").unwrap_or_default(),
+        id: tree.frame.id,
+        parent: tree.frame.parent_id,
+        document: tree.frame.loader_id,
+        url: tree.frame.url,
         session: session.clone(),
     });
-    tree["childFrames"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .for_each(|child| gather(child, session, frames));
+    for child in tree.child_frames {
+        flatten(child, session, frames);
+    }
+}
+
+async fn check_origins(tab: &Tab) -> Result<()> {
+    let allowlist = tab.allowlist();
+    for origin in tab.origins() {
+        let admitted = allowlist.admit_url(&origin).await;
+        // A failure with no rule is a failed lookup, which is no refusal.
+        if admitted.is_err_and(|failure| failure.rule.is_some()) {
+            let refusal = failure!(
+                PermissionDenied,
+                "the tab shows {origin}, which this call is not cleared for. Send the call again \
+                 to ask the owner, or open another address."
+            );
+            return Err(refusal.by_rule("other sites"));
+        }
+    }
+    Ok(())
 }

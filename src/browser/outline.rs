@@ -2,14 +2,19 @@
 
 use std::collections::HashMap;
 
+use chromiumoxide::cdp::browser_protocol::dom::BackendNodeId;
+use chromiumoxide::cdp::browser_protocol::network::LoaderId;
 use serde_json::Value;
 
+use super::accessibility::{AxNode, NodeIdentity};
 use crate::text;
 
-const MAX_DEPTH: usize = 200;
-const TEXT: &str = "StaticText";
+const MAX_NESTING: usize = 200;
+const MAX_INDENT: usize = 20;
+
+const TEXT_ROLE: &str = "StaticText";
 /// Their text runs on with the text around them.
-const INLINE: [&str; 10] = [
+const INLINE_ROLES: [&str; 10] = [
     "strong",
     "emphasis",
     "code",
@@ -22,7 +27,7 @@ const INLINE: [&str; 10] = [
     "deletion",
 ];
 /// They say nothing that their content does not.
-const PLAIN: [&str; 15] = [
+const CONTAINER_ROLES: [&str; 15] = [
     "RootWebArea",
     "generic",
     "none",
@@ -40,244 +45,246 @@ const PLAIN: [&str; 15] = [
     "Pre",
 ];
 /// They are set whole, so their parts are left out.
-const PICKERS: [&str; 3] = ["Date", "DateTime", "InputTime"];
-const SKIPPED: [&str; 4] = ["InlineTextBox", "LineBreak", "ListMarker", "separator"];
-const FLAGS: [&str; 8] = [
+const PICKER_ROLES: [&str; 3] = ["Date", "DateTime", "InputTime"];
+const SKIPPED_ROLES: [&str; 4] = ["InlineTextBox", "LineBreak", "ListMarker", "separator"];
+/// Their name is usually a label that is also shown beside them.
+const FIELD_ROLES: [&str; 9] = [
+    "textbox",
+    "searchbox",
+    "checkbox",
+    "radio",
+    "combobox",
+    "listbox",
+    "spinbutton",
+    "slider",
+    "switch",
+];
+const SHOWN_STATES: [&str; 8] = [
     "checked", "pressed", "selected", "expanded", "disabled", "required", "invalid", "focused",
 ];
 
-/// What a reference stands for. An element whose role or name has changed is another one.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct NodeIdentity {
-    pub document: String,
-    pub node: i64,
-    pub label: blake3::Hash,
-}
-
+/// One line of a snapshot: an element, or a run of text.
 pub struct Line {
-    pub depth: usize,
-    /// Empty for plain text.
-    pub role: String,
+    depth: usize,
+    /// `None` for text.
+    role: Option<String>,
     pub name: String,
-    pub details: String,
+    /// Its value and its states.
+    details: Vec<String>,
+    /// `None` if no step can act on it.
     pub identity: Option<NodeIdentity>,
 }
 
-struct Tree<'a> {
-    nodes: HashMap<&'a str, &'a Value>,
-    document: &'a str,
-    /// The lines of each inner frame, by the node that holds it.
-    frames: HashMap<i64, Vec<Line>>,
+struct Outliner<'a> {
+    nodes_by_id: HashMap<&'a str, &'a AxNode>,
+    document: &'a LoaderId,
+    inner_frames: HashMap<BackendNodeId, Vec<Line>>,
 }
 
-/// `nodes` is one frame's tree, with its root first.
-pub fn outline(nodes: &[Value], document: &str, frames: HashMap<i64, Vec<Line>>) -> Vec<Line> {
-    let by_id = nodes
-        .iter()
-        .map(|node| (node["nodeId"].as_str().unwrap_or_default(), node))
-        .collect();
-    let mut tree = Tree {
-        nodes: by_id,
-        document,
-        frames,
+/// `nodes` is one frame's tree, with its root first. `inner_frames` has the lines of each frame
+/// inside it, by the `<iframe>` that shows them.
+pub fn outline(
+    nodes: &[AxNode],
+    document: &LoaderId,
+    inner_frames: HashMap<BackendNodeId, Vec<Line>>,
+) -> Vec<Line> {
+    let Some(root) = nodes.first() else {
+        return Vec::new();
     };
-    nodes
-        .first()
-        .map(|root| tree.describe(root, 0))
-        .unwrap_or_default()
+    let with_ids = nodes.iter().map(|node| (node.node_id.as_str(), node));
+    let mut outliner = Outliner {
+        nodes_by_id: with_ids.collect(),
+        document,
+        inner_frames,
+    };
+    outliner.describe(root, 0)
 }
 
-impl NodeIdentity {
-    pub fn of(node: &Value, document: &str) -> Option<Self> {
-        let label =
-            blake3::hash(format!("{} {}", value(&node["role"]), value(&node["name"])).as_bytes());
-        Some(Self {
-            document: document.to_owned(),
-            node: node["backendDOMNodeId"].as_i64()?,
-            label,
-        })
-    }
-}
-
-impl<'a> Tree<'a> {
-    fn describe(&mut self, node: &'a Value, nesting: usize) -> Vec<Line> {
-        let (role, name) = (value(&node["role"]), value(&node["name"]));
-        if SKIPPED.contains(&role) || nesting > MAX_DEPTH {
+impl<'a> Outliner<'a> {
+    /// The lines for a node and all that is in it.
+    fn describe(&mut self, node: &'a AxNode, nesting: usize) -> Vec<Line> {
+        let role = node.role();
+        let name = node.name();
+        if SKIPPED_ROLES.contains(&role) || nesting > MAX_NESTING {
             return Vec::new();
         }
-        let is_field = !property(node, "editable").is_null()
-            && !property(node, "focusable").is_null()
-            && nesting > 0;
-        let mut inside = match node["backendDOMNodeId"]
-            .as_i64()
-            .and_then(|id| self.frames.remove(&id))
-        {
-            Some(frame) => frame,
-            None if is_field || PICKERS.contains(&role) => Vec::new(),
-            None => self.describe_children(node, nesting),
-        };
-        let is_control = property(node, "focusable") == true && nesting > 0;
-        let is_unnamed = name.is_empty() || nesting == 0 || spells(&inside, name);
-        if role == "cell" && inside.is_empty() && name.is_empty() {
-            return vec![Line {
-                identity: None,
-                ..self.line(node, "", "")
-            }];
+        let mut content = self.describe_content(node, nesting);
+        let is_root = nesting == 0;
+        let is_control = !is_root && node.property("focusable") == Some(&Value::Bool(true));
+        let name_adds_nothing = name.is_empty() || is_root || has_same_text(&content, name);
+
+        // An empty cell keeps the cells after it in their columns.
+        if role == "cell" && content.is_empty() && name.is_empty() {
+            return vec![Line::new(None, "")];
         }
-        if node["ignored"] == true || (PLAIN.contains(&role) && is_unnamed && !is_control) {
-            return inside;
+        let is_container = CONTAINER_ROLES.contains(&role) && name_adds_nothing && !is_control;
+        if node.ignored || is_container {
+            return content;
         }
         if role == "MenuListPopup" {
-            let choices = inside
-                .iter()
-                .map(|line| line.name.as_str())
-                .collect::<Vec<_>>()
-                .join(" | ");
-            return vec![Line {
-                identity: None,
-                ..self.line(node, "options", &text::clip(&choices, 400))
-            }];
+            return vec![options_line(&content)];
         }
+
         let mut line = Line {
-            details: details(node),
-            ..self.line(node, &role.to_lowercase(), name)
+            details: details_of(node),
+            identity: node.identity(self.document),
+            ..Line::new(Some(role.to_lowercase()), name)
         };
-        // The same words are not given twice.
-        let is_all_text = inside.iter().all(|line| line.role.is_empty());
-        if is_unnamed && is_all_text && (inside.len() == 1 || !name.is_empty()) && role != "row" {
-            line.name = if name.is_empty() {
-                inside.remove(0).name
+        // The same words are not given twice, as the name and as the content.
+        if name_adds_nothing {
+            let is_all_text = content.iter().all(Line::is_text);
+            let fits_one_line = is_all_text && (content.len() == 1 || !name.is_empty());
+            if fits_one_line && role != "row" {
+                if name.is_empty() {
+                    line.name = content.remove(0).name;
+                }
+                content.clear();
+            } else if is_control && !name.is_empty() {
+                content.retain(|inner| !inner.is_text() && inner.role.as_deref() != Some("image"));
             } else {
-                line.name
-            };
-            inside.clear();
-        } else if is_unnamed && is_control && !name.is_empty() {
-            inside.retain(|line| !["", "image"].contains(&line.role.as_str()));
-        } else if is_unnamed {
-            line.name.clear();
+                line.name.clear();
+            }
         }
-        inside.iter_mut().for_each(|line| line.depth += 1);
-        inside.insert(0, line);
-        inside
+        for inner in &mut content {
+            inner.depth += 1;
+        }
+        content.insert(0, line);
+        content
     }
 
-    fn describe_children(&mut self, node: &'a Value, nesting: usize) -> Vec<Line> {
-        let (mut lines, mut is_in_text) = (Vec::<Line>::new(), false);
-        let mut pending: Vec<&Value> = self.children(node).rev().collect();
+    fn describe_content(&mut self, node: &'a AxNode, nesting: usize) -> Vec<Line> {
+        if let Some(frame) = node.dom_node.and_then(|id| self.inner_frames.remove(&id)) {
+            return frame;
+        }
+        // A text field's content is shown as its value.
+        let is_text_field = nesting > 0
+            && node.property("editable").is_some()
+            && node.property("focusable").is_some();
+        if is_text_field || PICKER_ROLES.contains(&node.role()) {
+            return Vec::new();
+        }
+        self.describe_children(node, nesting)
+    }
+
+    fn describe_children(&mut self, node: &'a AxNode, nesting: usize) -> Vec<Line> {
+        let mut lines: Vec<Line> = Vec::new();
+        let mut is_in_text = false;
+        let mut pending = self.children_last_first(node);
         while let Some(child) = pending.pop() {
-            match (value(&child["role"]), lines.last_mut()) {
-                (role, _) if INLINE.contains(&role) && property(child, "focusable").is_null() => {
-                    pending.extend(self.children(child).rev());
-                }
-                (TEXT, Some(last)) if is_in_text => last.name += value(&child["name"]),
-                (TEXT, _) if value(&child["name"]).trim().is_empty() => {}
-                (TEXT, _) => {
-                    lines.push(self.line(child, "", value(&child["name"])));
-                    is_in_text = true;
-                }
-                _ => {
-                    lines.extend(self.describe(child, nesting + 1));
-                    is_in_text = false;
-                }
+            let role = child.role();
+            if INLINE_ROLES.contains(&role) && child.property("focusable").is_none() {
+                pending.extend(self.children_last_first(child));
+            } else if role != TEXT_ROLE {
+                lines.extend(self.describe(child, nesting + 1));
+                is_in_text = false;
+            } else if is_in_text && let Some(text) = lines.last_mut() {
+                text.name.push_str(child.name());
+            } else if !child.name().trim().is_empty() {
+                lines.push(Line {
+                    identity: child.identity(self.document),
+                    ..Line::new(None, child.name())
+                });
+                is_in_text = true;
             }
         }
-        // A field's label is its name as well.
-        let labels = |text: &Line, field: &Line| {
-            text.role.is_empty()
-                && !text.name.is_empty()
-                && text.name.trim() == field.name.trim()
-                && is_field_role(&field.role)
-        };
-        lines.dedup_by(|later, earlier| {
-            if earlier.depth == later.depth && labels(earlier, later) {
-                std::mem::swap(earlier, later);
-            }
-            earlier.depth == later.depth && labels(later, earlier)
-        });
+        remove_labels(&mut lines);
         lines
     }
 
-    fn children(&self, node: &'a Value) -> impl DoubleEndedIterator<Item = &'a Value> {
-        let ids = node["childIds"].as_array().into_iter().flatten();
-        ids.filter_map(|id| self.nodes.get(id.as_str()?).copied())
-    }
-
-    fn line(&self, node: &Value, role: &str, name: &str) -> Line {
-        let identity = NodeIdentity::of(node, self.document);
-        Line {
-            depth: 0,
-            role: role.to_owned(),
-            name: name.to_owned(),
-            details: String::new(),
-            identity,
-        }
+    fn children_last_first(&self, node: &AxNode) -> Vec<&'a AxNode> {
+        let ids = node.child_ids.iter().rev();
+        ids.filter_map(|id| self.nodes_by_id.get(id.as_str()).copied())
+            .collect()
     }
 }
 
 impl Line {
     /// As in `button "Save" disabled [e12]`.
     pub fn render(&self, reference: Option<u64>) -> String {
-        let name = if self.name.is_empty() && !self.role.is_empty() {
-            String::new()
-        } else {
-            quoted(&self.name)
-        };
-        let reference = reference
-            .map(|number| format!("[e{number}]"))
-            .unwrap_or_default();
-        let parts = [&self.role, &name, &self.details, &reference].map(String::as_str);
-        " ".repeat(self.depth.min(20))
-            + &parts
-                .into_iter()
-                .filter(|part| !part.is_empty())
-                .collect::<Vec<_>>()
-                .join(" ")
+        let mut parts = Vec::from_iter(self.role.clone());
+        if self.is_text() || !self.name.is_empty() {
+            parts.push(quoted(&self.name));
+        }
+        parts.extend_from_slice(&self.details);
+        if let Some(number) = reference {
+            parts.push(format!("[e{number}]"));
+        }
+        let indent = " ".repeat(self.depth.min(MAX_INDENT));
+        format!("{indent}{}", parts.join(" "))
+    }
+
+    fn new(role: Option<String>, name: &str) -> Self {
+        Self {
+            depth: 0,
+            role: role.filter(|role| !role.is_empty()),
+            name: name.to_owned(),
+            details: Vec::new(),
+            identity: None,
+        }
+    }
+
+    fn is_text(&self) -> bool {
+        self.role.is_none()
+    }
+
+    fn is_label_of(&self, field: &Self) -> bool {
+        let role = field.role.as_deref();
+        role.is_some_and(|role| FIELD_ROLES.contains(&role))
+            && self.is_text()
+            && self.depth == field.depth
+            && !self.name.is_empty()
+            && self.name.trim() == field.name.trim()
     }
 }
 
-fn details(node: &Value) -> String {
+/// Leaves out the text just before or after a field that only repeats the field's name.
+fn remove_labels(lines: &mut Vec<Line>) {
+    // Of two neighbours, `dedup_by` can only remove the later.
+    lines.dedup_by(|later, earlier| {
+        if earlier.is_label_of(later) {
+            std::mem::swap(earlier, later);
+        }
+        later.is_label_of(earlier)
+    });
+}
+
+/// The options of a `<select>`, on one line.
+fn options_line(options: &[Line]) -> Line {
+    let names: Vec<&str> = options.iter().map(|line| line.name.as_str()).collect();
+    let names = names.join(" | ");
+    Line::new(Some("options".to_owned()), &text::clip(&names, 400))
+}
+
+fn details_of(node: &AxNode) -> Vec<String> {
     let mut details = Vec::new();
-    match &node["value"]["value"] {
-        Value::String(text) if !text.is_empty() => details.push(format!("value={}", quoted(text))),
-        Value::Number(number) => details.push(format!("value={number}")),
+    match node.value() {
+        Some(Value::String(text)) if !text.is_empty() => {
+            details.push(format!("value={}", quoted(text)));
+        }
+        Some(Value::Number(number)) => details.push(format!("value={number}")),
         _ => {}
     }
-    if value(&node["role"]) == "heading" {
-        details.push(format!("level={}", property(node, "level")));
+    if node.role() == "heading"
+        && let Some(level) = node.property("level")
+    {
+        details.push(format!("level={level}"));
     }
-    for flag in FLAGS {
-        match property(node, flag) {
-            state if state == true || state == "true" => details.push(flag.to_owned()),
-            state if state == "mixed" => details.push(format!("{flag}=mixed")),
+    for state in SHOWN_STATES {
+        match node.property(state) {
+            Some(value) if value == true || value == "true" => details.push(state.to_owned()),
+            Some(value) if value == "mixed" => details.push(format!("{state}=mixed")),
             _ => {}
         }
     }
-    details.join(" ")
+    details
 }
 
-fn is_field_role(role: &str) -> bool {
-    [
-        "textbox",
-        "searchbox",
-        "checkbox",
-        "radio",
-        "combobox",
-        "listbox",
-        "spinbutton",
-        "slider",
-        "switch",
-    ]
-    .contains(&role)
-}
-
-/// Whether `name` is no more than the names in `lines`.
-fn spells(lines: &[Line], name: &str) -> bool {
+/// Whether the names in `lines` add up to `name`, apart from white space.
+fn has_same_text(lines: &[Line], name: &str) -> bool {
     let is_visible = |character: &char| !character.is_whitespace();
-    lines
-        .iter()
-        .flat_map(|line| line.name.chars())
-        .filter(is_visible)
-        .eq(name.chars().filter(is_visible))
+    let in_lines = lines.iter().flat_map(|line| line.name.chars());
+    let in_name = name.chars().filter(is_visible);
+    in_lines.filter(is_visible).eq(in_name)
 }
 
 /// A page's text cannot pass for a line or a reference of the snapshot.
@@ -285,13 +292,46 @@ fn quoted(text: &str) -> String {
     text::quoted(text.trim(), 2000)
 }
 
-fn value(field: &Value) -> &str {
-    field["value"].as_str().unwrap_or_default()
-}
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
 
-fn property<'a>(node: &'a Value, name: &str) -> &'a Value {
-    let mut properties = node["properties"].as_array().into_iter().flatten();
-    properties
-        .find(|property| property["name"] == name)
-        .map_or(&Value::Null, |property| &property["value"]["value"])
+    use super::*;
+
+    fn node(id: &str, role: &str, name: &str, children: &[&str]) -> AxNode {
+        let node = json!({
+            "nodeId": id,
+            "role": {"value": role},
+            "name": {"value": name},
+            "childIds": children,
+            "properties": [{"name": "addedLater", "value": {"type": "addedLater"}}],
+        });
+        serde_json::from_value(node).unwrap()
+    }
+
+    fn rendered(nodes: &[AxNode]) -> Vec<String> {
+        let lines = outline(nodes, &LoaderId::default(), HashMap::new());
+        lines.iter().map(|line| line.render(None)).collect()
+    }
+
+    #[test]
+    fn inline_text_runs_on() {
+        let nodes = [
+            node("1", "RootWebArea", "Title", &["2", "3"]),
+            node("2", "StaticText", "very ", &[]),
+            node("3", "strong", "", &["4"]),
+            node("4", "StaticText", "bold", &[]),
+        ];
+        assert_eq!(rendered(&nodes), [r#""very bold""#]);
+    }
+
+    #[test]
+    fn a_label_is_given_only_as_its_fields_name() {
+        let nodes = [
+            node("1", "RootWebArea", "Title", &["2", "3"]),
+            node("2", "StaticText", "Email", &[]),
+            node("3", "textbox", "Email", &[]),
+        ];
+        assert_eq!(rendered(&nodes), [r#"textbox "Email""#]);
+    }
 }

@@ -9,26 +9,33 @@ use chromiumoxide::cdp::browser_protocol::browser::{
 use chromiumoxide::cdp::browser_protocol::target::{
     CreateBrowserContextParams, DisposeBrowserContextParams,
 };
+use serde_json::Value;
 use tokio::time::{Instant, sleep};
 use url::Url;
 
-use super::Browser;
-use super::engine::Engine;
+use super::actions::navigate;
+use super::instance::BrowserInstance;
+use super::manager::Browser;
 use super::proxy::{NO_BYPASS, Proxy};
-use super::steps::navigate;
-use super::tab::TabOwner;
-use super::timeout::settle;
-use crate::failure::{Result, failure};
-use crate::gate::Permit;
+use super::step::is_site_of;
+use super::tab::{Tab, TabOwner};
+use super::timeout::{run_guarded, settle};
+use crate::failure::{Result, fail};
+use crate::gate::{Effect, Permit};
 use crate::web::{NetworkAllowlist, SHELL_TEXT};
 
 /// How long a page that still shows next to nothing is given to fill.
-const FILL_TIME: Duration = Duration::from_secs(2);
+const FILL_TIMEOUT: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+
 /// The page as it is shown: with its shadow trees in place, and without what its styles hide.
-const FLATTENED: &str = "(() => {
+const SHOWN_HTML: &str = "(() => {
     const copies = (node) => {
-        if (node instanceof HTMLSlotElement && node.getRootNode() !== document) return node.assignedNodes({ flatten: true }).flatMap(copies);
-        if (node instanceof Element && document.body?.contains(node) && getComputedStyle(node).display === 'none') return [];
+        if (node instanceof HTMLSlotElement && node.getRootNode() !== document) {
+            return node.assignedNodes({ flatten: true }).flatMap(copies);
+        }
+        const isInBody = node instanceof Element && document.body?.contains(node);
+        if (isInBody && getComputedStyle(node).display === 'none') return [];
         const copy = inert.importNode(node);
         for (const child of (node.shadowRoot ?? node).childNodes) copy.append(...copies(child));
         return [copy];
@@ -37,92 +44,89 @@ const FLATTENED: &str = "(() => {
     return copies(document.documentElement)[0].outerHTML.slice(0, 16 << 20);
 })()";
 
-/// Its pages close when this is dropped.
-struct Context {
-    engine: Arc<Engine>,
+/// Like a private window. Its pages close when this is dropped.
+struct PrivateContext {
+    instance: Arc<BrowserInstance>,
     id: BrowserContextId,
 }
 
 impl Browser {
-    /// The page's HTML once its scripts have built it.
+    /// The HTML of the page at `final_url`, once its scripts have built it.
+    ///
+    /// `permit` must cover a fetch of `requested_url`, whose redirects, if any, led to `final_url`.
+    /// As for any redirect, `allowlist` decides whether that may be loaded.
     pub async fn render(
         self: &Arc<Self>,
-        url: &Url,
+        requested_url: &Url,
+        final_url: &Url,
         allowlist: &NetworkAllowlist,
         time: Duration,
-        _: &Permit,
+        permit: &Permit,
     ) -> Result<String> {
-        let (engine, judged) = (self.engine().await?, allowlist.clone());
-        let proxy = Proxy::start(move || judged.clone()).await?;
-        let context = Context::open(engine.clone(), &proxy).await?;
-        let holder = TabOwner {
+        permit.require_any(
+            "rendering a page",
+            |effect| matches!(effect, Effect::Fetch(site) if is_site_of(site, requested_url)),
+        )?;
+        let instance = self.start_unless_running().await?;
+        let allowlist_for_proxy = allowlist.clone();
+        let proxy = Proxy::start(move || allowlist_for_proxy.clone()).await?;
+        let context = PrivateContext::open(instance.clone(), &proxy).await?;
+        let owner = TabOwner {
             allowlist: allowlist.clone(),
             ..TabOwner::default()
         };
-        let (tab, began) = (
-            engine.open_tab(holder, Some(context.id.clone())).await?,
-            Instant::now(),
-        );
-        let read = async {
-            navigate(&tab, url).await?;
-            settle(&tab, began).await;
-            let (fill_deadline, is_empty) = (
-                Instant::now() + FILL_TIME,
-                format!("document.body?.innerText.length < {SHELL_TEXT}"),
-            );
-            while Instant::now() < fill_deadline
-                && tab
-                    .session
-                    .evaluate(&is_empty)
-                    .await
-                    .ok()
-                    .is_none_or(|empty| empty == true)
-            {
-                sleep(Duration::from_millis(100)).await;
-            }
-            settle(&tab, began).await;
-            tab.take_refusal().map_or(Ok(()), Err)?;
-            tab.session.evaluate(FLATTENED).await
-        };
-        let html = engine
-            .run_guarded(&tab, began + time, read)
-            .await?
-            .unwrap_or_default();
-        html.as_str()
-            .map(str::to_owned)
-            .ok_or_else(|| failure!(Failed, "the page has no HTML to read. Use render=never."))
+        let tab = instance.open_tab(owner, Some(context.id.clone())).await?;
+        let deadline = Instant::now() + time;
+        match run_guarded(&instance.tabs, &tab, deadline, load_html(&tab, final_url)).await? {
+            Some(Value::String(html)) => Ok(html),
+            _ => fail!(Failed, "the page has no HTML to read. Use render=never."),
+        }
     }
 }
 
-impl Context {
-    async fn open(engine: Arc<Engine>, proxy: &Proxy) -> Result<Self> {
-        let (proxy_server, proxy_bypass_list) =
-            (Some(proxy.url.clone()), Some(NO_BYPASS.to_owned()));
-        let wanted = CreateBrowserContextParams {
-            proxy_server,
-            proxy_bypass_list,
+async fn load_html(tab: &Tab, url: &Url) -> Result<Value> {
+    let began = Instant::now();
+    navigate(tab, url).await?;
+    settle(tab, began).await;
+    wait_for_content(tab).await;
+    settle(tab, began).await;
+    tab.report_refusal()?;
+    tab.session.evaluate(SHOWN_HTML).await
+}
+
+async fn wait_for_content(tab: &Tab) {
+    let deadline = Instant::now() + FILL_TIMEOUT;
+    let is_nearly_empty = format!("document.body?.innerText.length < {SHELL_TEXT}");
+    while Instant::now() < deadline {
+        // The script fails while a new page replaces the old.
+        if let Ok(Value::Bool(false)) = tab.session.evaluate(&is_nearly_empty).await {
+            return;
+        }
+        sleep(POLL_INTERVAL).await;
+    }
+}
+
+impl PrivateContext {
+    async fn open(instance: Arc<BrowserInstance>, proxy: &Proxy) -> Result<Self> {
+        let browser = &instance.chrome.session;
+        let create = CreateBrowserContextParams {
+            proxy_server: Some(proxy.url.clone()),
+            proxy_bypass_list: Some(NO_BYPASS.to_owned()),
             ..Default::default()
         };
-        let created = engine.chrome.session.send(wanted).await?;
-        let id = BrowserContextId::new(created["browserContextId"].as_str().unwrap_or_default());
-        let refuse = SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Deny);
-        engine
-            .chrome
-            .session
-            .send_no_wait(SetDownloadBehaviorParams {
-                browser_context_id: Some(id.clone()),
-                ..refuse
-            });
-        Ok(Self { engine, id })
+        let id = browser.send(create).await?.browser_context_id;
+        browser.send_no_wait(SetDownloadBehaviorParams {
+            browser_context_id: Some(id.clone()),
+            ..SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Deny)
+        });
+        Ok(Self { instance, id })
     }
 }
 
-impl Drop for Context {
+impl Drop for PrivateContext {
     fn drop(&mut self) {
-        self.engine.mark_used();
-        self.engine
-            .chrome
-            .session
-            .send_no_wait(DisposeBrowserContextParams::new(self.id.clone()));
+        self.instance.mark_used();
+        let dispose = DisposeBrowserContextParams::new(self.id.clone());
+        self.instance.chrome.session.send_no_wait(dispose);
     }
 }

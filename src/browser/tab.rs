@@ -1,42 +1,39 @@
-//! The open tabs, and what is known of each without asking its page.
+//! One tab, and what is known of it without asking its page.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use chromiumoxide::cdp::browser_protocol::dom::BackendNodeId;
+use chromiumoxide::cdp::browser_protocol::page::FrameId;
+use chromiumoxide::cdp::browser_protocol::target::TargetId;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 use tokio::sync::watch;
 use url::Url;
 
-use super::downloads::Downloads;
+use super::accessibility::NodeIdentity;
 use super::log::TabLog;
-use super::outline::NodeIdentity;
 use crate::chrome::CdpSession;
-use crate::failure::{Failure, Result, fail, failure};
-use crate::gate::Zone;
+use crate::failure::{Failure, Result};
 use crate::id::numeric_id;
 use crate::web::NetworkAllowlist;
-
-const TABS_PER_CHAT: usize = 8;
-const MAX_TABS: usize = 32;
 
 numeric_id! {
     /// Numbers a tab for the chat that opened it.
     TabId
 }
 
+/// A tab of the browser.
 pub struct Tab {
     pub id: TabId,
-    /// Chrome's id of the tab, and of its main frame.
-    pub target: String,
+    /// Chrome's id of the tab.
+    pub target: TargetId,
     pub session: CdpSession,
-    pub holder: Mutex<TabOwner>,
+    pub owner: Mutex<TabOwner>,
     pub state: watch::Sender<TabState>,
     /// The elements of the last snapshot, with their references.
     pub references: Mutex<HashMap<NodeIdentity, u64>>,
-    /// Chrome reads an upload only when its form is sent.
+    /// Copies of uploaded files, the newest first. Chrome reads one only when its form is sent.
     pub uploads: Mutex<Vec<TempDir>>,
 }
 
@@ -51,41 +48,93 @@ pub struct TabOwner {
     pub has_network: bool,
 }
 
+/// What Chrome has reported about a tab.
 #[derive(Default)]
 pub struct TabState {
     pub url: String,
     pub title: String,
     /// As they were when last looked at.
     pub frame_urls: Vec<String>,
-    /// Of the frames that other processes show.
+    /// Of the frames that run in other processes.
     pub frame_sessions: Vec<CdpSession>,
     pub is_loading: bool,
     /// The site has not yet answered a request for a new page.
     pub awaits_site: bool,
+    /// The tab has closed or crashed.
     pub is_gone: bool,
-    /// Its kind and its message.
-    pub dialog: Option<(String, String)>,
-    /// The session and the node of a file input that was clicked.
-    pub chooser: Option<(CdpSession, i64)>,
+    pub dialog: Option<Dialog>,
+    /// The file input that was clicked, and is waiting for files.
+    pub file_chooser: Option<DomNode>,
     /// Why the tab's own page was not loaded.
     pub refusal: Option<Failure>,
-    pub records: TabLog,
+    pub log: TabLog,
 }
 
-pub struct Tabs {
-    /// The most recently used is last.
-    open: Mutex<Vec<Arc<Tab>>>,
-    /// Who is waiting for a new tab.
-    pub expected: Mutex<Option<TabOwner>>,
-    pub downloads: Downloads,
+/// A dialog that a script has opened. The page is stopped until it is answered.
+#[derive(Clone)]
+pub struct Dialog {
+    /// Such as `alert` or `confirm`.
+    pub kind: String,
+    pub message: String,
+}
+
+/// A node of a page, with the session in which its id has meaning.
+#[derive(Clone)]
+pub struct DomNode {
+    pub session: CdpSession,
+    pub id: BackendNodeId,
 }
 
 impl Tab {
-    pub fn addresses(&self) -> Vec<Url> {
+    pub fn new(target: TargetId, session: CdpSession, owner: TabOwner) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        // A tab that no chat sees uses up no number.
+        let id = if owner.chat.is_some() {
+            TabId(NEXT_ID.fetch_add(1, Ordering::Relaxed))
+        } else {
+            TabId(0)
+        };
+        Self {
+            id,
+            target,
+            session,
+            owner: Mutex::new(owner),
+            state: watch::Sender::default(),
+            references: Mutex::default(),
+            uploads: Mutex::default(),
+        }
+    }
+
+    pub fn chat(&self) -> Option<String> {
+        self.owner.lock().chat.clone()
+    }
+
+    pub fn allowlist(&self) -> NetworkAllowlist {
+        self.owner.lock().allowlist.clone()
+    }
+
+    /// A tab and its main frame have the same id.
+    pub fn is_main_frame(&self, frame: &FrameId) -> bool {
+        frame.inner() == self.target.inner()
+    }
+
+    pub fn has_dialog(&self) -> bool {
+        self.state.borrow().dialog.is_some()
+    }
+
+    pub fn is_gone(&self) -> bool {
+        self.state.borrow().is_gone
+    }
+
+    pub fn awaits_site(&self) -> bool {
+        self.state.borrow().awaits_site
+    }
+
+    /// Of the page and its frames, each once.
+    pub fn origins(&self) -> Vec<Url> {
         let state = self.state.borrow();
-        let origin =
-            |url: &String| Url::parse(&Url::parse(url).ok()?.origin().ascii_serialization()).ok();
-        let mut origins: Vec<Url> = state.frame_urls.iter().filter_map(origin).collect();
+        let urls = state.frame_urls.iter();
+        let mut origins: Vec<Url> = urls.filter_map(|url| origin_of(url)).collect();
         origins.sort();
         origins.dedup();
         origins
@@ -93,132 +142,40 @@ impl Tab {
 
     /// The page's own, then those of its frames.
     pub fn sessions(&self) -> Vec<CdpSession> {
-        std::iter::once(&self.session)
-            .chain(&self.state.borrow().frame_sessions)
-            .cloned()
-            .collect()
+        let mut sessions = vec![self.session.clone()];
+        sessions.extend_from_slice(&self.state.borrow().frame_sessions);
+        sessions
     }
 
-    pub fn take_refusal(&self) -> Option<Failure> {
-        let mut refusal = None;
-        self.state
-            .send_modify(|state| refusal = state.refusal.take());
-        refusal
+    /// Changes the state, and wakes those who wait on it.
+    pub fn update(&self, change: impl FnOnce(&mut TabState)) {
+        self.state.send_modify(change);
     }
 
-    pub fn chat(&self) -> Option<String> {
-        self.holder.lock().chat.clone()
+    /// Takes a value out of the state, and leaves its default.
+    pub fn take<T: Default>(&self, field: impl FnOnce(&mut TabState) -> &mut T) -> T {
+        let mut taken = T::default();
+        self.update(|state| std::mem::swap(&mut taken, field(state)));
+        taken
+    }
+
+    pub async fn wait_until(&self, is_ready: impl FnMut(&TabState) -> bool) {
+        let mut changes = self.state.subscribe();
+        // This cannot fail while `self` holds the sender.
+        let _ = changes.wait_for(is_ready).await;
+    }
+
+    /// Fails, once, if the policy has kept the tab from loading a page.
+    pub fn report_refusal(&self) -> Result<()> {
+        match self.take(|state| &mut state.refusal) {
+            Some(refusal) => Err(refusal),
+            None => Ok(()),
+        }
     }
 }
 
-impl Tabs {
-    pub fn new(transit: PathBuf) -> Self {
-        Self {
-            open: Mutex::default(),
-            expected: Mutex::default(),
-            downloads: Downloads::new(transit),
-        }
-    }
-
-    pub fn add(&self, target: &str, session: CdpSession, holder: TabOwner) {
-        static LAST_ID: AtomicU64 = AtomicU64::new(0);
-        self.open.lock().push(Arc::new(Tab {
-            id: TabId(if holder.chat.is_some() {
-                LAST_ID.fetch_add(1, Ordering::Relaxed) + 1
-            } else {
-                0
-            }),
-            target: target.to_owned(),
-            session,
-            holder: Mutex::new(holder),
-            state: watch::Sender::default(),
-            references: Mutex::default(),
-            uploads: Mutex::default(),
-        }));
-    }
-
-    pub fn remove(&self, tab: &Tab) {
-        self.open.lock().retain(|other| other.target != tab.target);
-        tab.state.send_modify(|state| state.is_gone = true);
-    }
-
-    pub fn make_current(&self, tab: &Tab) {
-        self.open
-            .lock()
-            .sort_by_key(|other| other.target == tab.target);
-    }
-
-    /// The most recently used tab that fits.
-    pub fn first(&self, fits: impl Fn(&Tab) -> bool) -> Option<Arc<Tab>> {
-        self.open.lock().iter().rfind(|tab| fits(tab)).cloned()
-    }
-
-    pub fn of(&self, chat: &str) -> Vec<Arc<Tab>> {
-        self.open
-            .lock()
-            .iter()
-            .filter(|tab| tab.holder.lock().chat.as_deref() == Some(chat))
-            .cloned()
-            .collect()
-    }
-
-    /// With no `id`, the chat's current tab.
-    pub fn find(&self, chat: &str, id: Option<TabId>) -> Result<Arc<Tab>> {
-        self.of(chat)
-            .into_iter()
-            .rfind(|tab| id.is_none_or(|id| tab.id == id))
-            .ok_or_else(|| missing(id))
-    }
-
-    pub fn check_room(&self, chat: Option<&str>) -> Result<()> {
-        if chat.is_some_and(|chat| self.of(chat).len() >= TABS_PER_CHAT) {
-            fail!(
-                LimitExceeded,
-                "this chat has {TABS_PER_CHAT} tabs, which is the limit. Use close_tab, or open in one of them."
-            );
-        }
-        if self.open.lock().len() >= MAX_TABS {
-            fail!(
-                LimitExceeded,
-                "the browser has {MAX_TABS} tabs, which is the limit. Use close_tab, or try again later."
-            );
-        }
-        Ok(())
-    }
-
-    /// The proxy cannot tell which tab a connection is for, so it admits what any of them may reach.
-    pub fn joint_allowlist(&self) -> NetworkAllowlist {
-        let mut joint = NetworkAllowlist::default();
-        for holder in self
-            .open
-            .lock()
-            .iter()
-            .map(|tab| tab.holder.lock())
-            .filter(|holder| holder.chat.is_some())
-        {
-            joint.zones.extend(
-                holder
-                    .allowlist
-                    .zones
-                    .iter()
-                    .chain(holder.has_network.then_some(&Zone::Public)),
-            );
-            joint.named.extend_from_slice(&holder.allowlist.named);
-            joint.closed = holder.allowlist.closed.clone();
-        }
-        joint
-    }
-}
-
-pub fn missing(id: Option<TabId>) -> Failure {
-    match id {
-        Some(id) => failure!(
-            NotFound,
-            "this chat has no tab {id}. browser_read with view=tabs lists its tabs."
-        ),
-        None => failure!(
-            NotFound,
-            "this chat has no open tab; an idle or crashed browser loses its tabs. Start with an open step of browser_act."
-        ),
-    }
+/// `None` for an address with no host, such as `about:blank`.
+fn origin_of(url: &str) -> Option<Url> {
+    let origin = Url::parse(url).ok()?.origin();
+    Url::parse(&origin.ascii_serialization()).ok()
 }

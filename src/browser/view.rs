@@ -1,6 +1,7 @@
-//! Looking at a tab.
+//! Reading a tab: as a snapshot, a screenshot, plain text, or one of its logs.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use chromiumoxide::cdp::browser_protocol::accessibility::GetFullAxTreeParams;
@@ -9,171 +10,162 @@ use chromiumoxide::cdp::browser_protocol::page::{
 };
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use serde_json::Value;
 
+use super::accessibility::AxTree;
 use super::frames::{Frame, Frames};
 use super::outline::{Line, outline};
-use super::tab::{Tab, TabId};
+use super::tab::{Dialog, Tab, TabId};
 use crate::blocking::blocking;
 use crate::failure::Result;
 use crate::text;
 
+const READ_TITLE: &str = "String(document.title).slice(0, 200)";
+
+/// The form in which a tab is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ViewKind {
+    /// An outline of the page, with a reference for each element.
     Snapshot,
-    /// Its content is a JPEG in base64.
+    /// A JPEG in base64.
     Screenshot,
     Text,
     Console,
     Network,
 }
 
+/// A tab as it was read.
 pub struct PageView {
     pub tab: TabId,
     pub url: String,
     pub title: String,
+    /// The HTTP status of the page.
     pub status: Option<u64>,
     pub is_loading: bool,
+    /// How many console errors there have been since the last view.
     pub new_errors: usize,
-    /// Its kind and its message. The page cannot be seen while one is open.
-    pub dialog: Option<(String, String)>,
+    /// The page cannot be read while one is open.
+    pub dialog: Option<Dialog>,
+    /// In the form that was asked for.
     pub content: String,
 }
 
 impl PageView {
     pub(super) fn of(tab: &Tab, content: String) -> Self {
-        let mut new_errors = 0;
-        tab.state
-            .send_modify(|state| new_errors = std::mem::take(&mut state.records.new_errors));
+        let new_errors = tab.take(|state| &mut state.log.new_errors);
         let state = tab.state.borrow();
-        let (url, title, dialog) = (state.url.clone(), state.title.clone(), state.dialog.clone());
         Self {
             tab: tab.id,
-            url,
-            title,
-            status: state.records.status,
+            url: state.url.clone(),
+            title: state.title.clone(),
+            status: state.log.status,
             is_loading: state.is_loading,
             new_errors,
-            dialog,
+            dialog: state.dialog.clone(),
             content,
         }
     }
 }
 
 impl ViewKind {
-    /// What can be shown even when the page does not answer.
-    pub(super) fn recall(self, tab: &Tab) -> Option<String> {
-        let records = &tab.state.borrow().records;
+    /// The content, if it is a log. Those can be read even when the page does not answer.
+    pub(super) fn read_log(self, tab: &Tab) -> Option<String> {
+        let state = tab.state.borrow();
         match self {
-            Self::Console => Some(
-                records
-                    .console
-                    .iter()
-                    .map(|line| format!("{line}\n"))
-                    .collect(),
-            ),
-            Self::Network => Some(
-                records
-                    .network
-                    .iter()
-                    .map(|exchange| format!("{exchange}\n"))
-                    .collect(),
-            ),
-            _ => None,
+            Self::Console => Some(one_a_line(&state.log.console)),
+            Self::Network => Some(one_a_line(&state.log.network)),
+            Self::Snapshot | Self::Screenshot | Self::Text => None,
         }
     }
 
+    /// Asks the page for the content.
     pub(super) async fn capture(self, tab: &Tab) -> Result<String> {
         let frames = Frames::of(tab).await?;
-        // Chrome's own word on the title comes late.
-        let title = tab
-            .session
-            .evaluate("String(document.title).slice(0, 200)")
-            .await
-            .unwrap_or_default();
-        tab.state
-            .send_modify(|state| state.title = title.as_str().unwrap_or_default().to_owned());
+        refresh_title(tab).await;
         if self == Self::Screenshot {
-            let format = Some(CaptureScreenshotFormat::Jpeg);
-            let shot = tab
-                .session
-                .send(CaptureScreenshotParams {
-                    format,
-                    quality: Some(75),
-                    ..Default::default()
-                })
-                .await?;
-            return Ok(shot["data"].as_str().unwrap_or_default().to_owned());
+            return screenshot(tab).await;
         }
-        // Chrome's error page says nothing that the failure did not.
-        let Some(main) = frames
-            .0
-            .first()
-            .filter(|main| !main.url.starts_with("chrome-error:"))
-        else {
-            return Ok(String::new());
+        let main_frame = match frames.main_frame() {
+            Some(frame) if !frame.url.starts_with("chrome-error:") => frame,
+            // Chrome's error page says nothing that the failure did not.
+            _ => return Ok(String::new()),
         };
-        let lines = lines_of(&frames, main).await?;
-        Ok(if self == Self::Text {
-            as_text(&lines)
+        let lines = outline_frame(&frames, main_frame).await?;
+        if self == Self::Text {
+            Ok(as_text(&lines))
         } else {
-            as_snapshot(tab, &lines)
-        })
+            Ok(as_snapshot(tab, &lines))
+        }
     }
 }
 
-fn lines_of<'a>(frames: &'a Frames, frame: &'a Frame) -> BoxFuture<'a, Result<Vec<Line>>> {
+/// Chrome's own event about the title comes late.
+async fn refresh_title(tab: &Tab) {
+    let title = match tab.session.evaluate(READ_TITLE).await {
+        Ok(Value::String(title)) => title,
+        _ => String::new(),
+    };
+    tab.update(|state| state.title = title);
+}
+
+async fn screenshot(tab: &Tab) -> Result<String> {
+    let command = CaptureScreenshotParams {
+        format: Some(CaptureScreenshotFormat::Jpeg),
+        quality: Some(75),
+        ..Default::default()
+    };
+    let reply = tab.session.send(command).await?;
+    Ok(reply.data.into())
+}
+
+/// The frame's lines, with those of its inner frames in their places.
+fn outline_frame<'a>(frames: &'a Frames, frame: &'a Frame) -> BoxFuture<'a, Result<Vec<Line>>> {
     async move {
-        let whole = GetFullAxTreeParams {
-            frame_id: Some(frame.id.clone().into()),
+        let tree = frame.session.send_as::<AxTree, _>(GetFullAxTreeParams {
+            frame_id: Some(frame.id.clone()),
             depth: None,
-        };
-        let (tree, mut inner) = (frame.session.send(whole), HashMap::new());
-        for child in frames
-            .0
-            .iter()
-            .filter(|child| child.parent.as_ref() == Some(&frame.id))
-        {
+        });
+        let mut inner_frames = HashMap::new();
+        for child in frames.children_of(frame) {
             // A frame that goes away meanwhile is left out.
-            if let (Some((_, holder)), Ok(lines)) =
-                (frames.holder_of(child).await, lines_of(frames, child).await)
+            if let Some(iframe) = frame.element_of(child).await
+                && let Ok(lines) = outline_frame(frames, child).await
             {
-                inner.insert(holder, lines);
+                inner_frames.insert(iframe.id, lines);
             }
         }
-        let (tree, document) = (tree.await?, frame.document.clone());
-        blocking(move || {
-            Ok(outline(
-                tree["nodes"].as_array().map_or(&[], Vec::as_slice),
-                &document,
-                inner,
-            ))
-        })
-        .await
+        let tree = tree.await?;
+        let document = frame.document.clone();
+        blocking(move || Ok(outline(&tree.nodes, &document, inner_frames))).await
     }
     .boxed()
 }
 
-/// An element keeps its reference from one snapshot to the next, and no reference is ever used for another.
+/// An element keeps its reference from one snapshot to the next, and no reference is ever reused.
 fn as_snapshot(tab: &Tab, lines: &[Line]) -> String {
-    static LAST_REFERENCE: AtomicU64 = AtomicU64::new(0);
+    static NEXT_REFERENCE: AtomicU64 = AtomicU64::new(1);
     let mut references = tab.references.lock();
     let earlier = std::mem::take(&mut *references);
-    let mut render = |line: &Line| {
-        let reference = line.identity.clone().map(|identity| {
-            let known = earlier.get(&identity).copied();
-            *references.entry(identity).or_insert_with(|| {
-                known.unwrap_or_else(|| LAST_REFERENCE.fetch_add(1, Ordering::Relaxed) + 1)
+    let mut snapshot = String::new();
+    for line in lines {
+        let reference = line.identity.as_ref().map(|identity| {
+            let entry = references.entry(identity.clone());
+            *entry.or_insert_with(|| match earlier.get(identity) {
+                Some(known) => *known,
+                None => NEXT_REFERENCE.fetch_add(1, Ordering::Relaxed),
             })
         });
-        line.render(reference) + "\n"
-    };
-    lines.iter().map(&mut render).collect()
+        snapshot.push_str(&line.render(reference));
+        snapshot.push('\n');
+    }
+    snapshot
 }
 
 fn as_text(lines: &[Line]) -> String {
-    let names = lines
-        .iter()
-        .map(|line| line.name.trim())
-        .filter(|name| !name.is_empty());
-    names.map(|name| text::visible(name) + "\n").collect()
+    let names = lines.iter().map(|line| line.name.trim());
+    one_a_line(names.filter(|name| !name.is_empty()).map(text::visible))
+}
+
+fn one_a_line(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| format!("{item}\n")).collect()
 }
