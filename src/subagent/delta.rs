@@ -1,95 +1,166 @@
-//! Version 1 of the stream's delta encoding: small operations on one JSON document a message. Pure.
+//! Version 1 of the stream's delta encoding: each message is a JSON document, which small
+//! operations build up. Pure.
 
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::lenient;
 
 /// Far more than any message has. A pointer makes what it names, so its length must be bounded.
 const MAX_SEGMENTS: usize = 32;
 
-/// Applies one operation at a JSON pointer. One that does not fit the document is skipped.
-pub fn apply(document: &mut Value, pointer: &str, operation: &str, value: Value) -> Option<()> {
-    let segments: Vec<String> = pointer
-        .split('/')
-        .skip(1)
-        .map(|segment| segment.replace("~1", "/").replace("~0", "~"))
-        .collect();
-    if segments.len() > MAX_SEGMENTS {
-        return None;
-    }
-    if let ("add" | "remove", Some((last, above))) = (operation, segments.split_last()) {
-        match (operation, reach(document, above)?) {
-            ("add", Value::Array(items)) => {
-                items.insert(last.parse().unwrap_or(usize::MAX).min(items.len()), value);
-                return Some(());
-            }
-            ("remove", Value::Array(items)) => {
-                return last
-                    .parse()
-                    .ok()
-                    .filter(|index| *index < items.len())
-                    .map(|index| drop(items.remove(index)));
-            }
-            ("remove", parent) => return parent.as_object_mut()?.shift_remove(last).map(drop),
-            _ => {}
+/// One change to a document, as it is sent.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Delta {
+    /// Which document.
+    #[serde(rename = "c", deserialize_with = "lenient::field")]
+    pub channel: Option<i64>,
+    /// A JSON pointer into the document.
+    #[serde(rename = "p", deserialize_with = "lenient::field")]
+    pub pointer: Option<String>,
+    #[serde(rename = "o", deserialize_with = "lenient::field")]
+    pub operation: Option<Operation>,
+    #[serde(rename = "v")]
+    pub value: Value,
+}
+
+/// What a delta does with its value.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Operation {
+    Add,
+    Remove,
+    Replace,
+    Append,
+    /// The value is the length to keep.
+    Truncate,
+    /// The value is a list of deltas, whose pointers start at this one's.
+    Patch,
+    #[default]
+    #[serde(other)]
+    Unknown,
+}
+
+/// Applies one operation at a JSON pointer. One that does not fit the document gives `None`.
+pub fn apply(
+    document: &mut Value,
+    pointer: &str,
+    operation: Operation,
+    value: Value,
+) -> Option<()> {
+    let segments = parse_pointer(pointer)?;
+    // These two change the parent of what they name.
+    if matches!(operation, Operation::Add | Operation::Remove)
+        && let Some((last, above)) = segments.split_last()
+    {
+        let parent = find_or_create(document, above)?;
+        if operation == Operation::Remove {
+            return remove(parent, last);
+        }
+        if let Value::Array(items) = parent {
+            let index: usize = last.parse().unwrap_or(usize::MAX);
+            items.insert(index.min(items.len()), value);
+            return Some(());
         }
     }
-    match (operation, reach(document, &segments)?, value) {
-        ("patch", _, Value::Array(operations)) => {
-            for mut inner in operations.into_iter().filter(Value::is_object) {
-                let value = inner["v"].take();
-                let (below, operation) = (
-                    inner["p"].as_str().unwrap_or_default(),
-                    inner["o"].as_str().unwrap_or_default(),
-                );
-                apply(document, &format!("{pointer}{below}"), operation, value);
+    let target = find_or_create(document, &segments)?;
+    match operation {
+        Operation::Add | Operation::Replace => *target = value,
+        Operation::Append => append(target, value)?,
+        Operation::Truncate => truncate(target, usize::try_from(value.as_u64()?).ok()?)?,
+        Operation::Patch => {
+            for inner in value.as_array()?.iter().filter(|inner| inner.is_object()) {
+                let delta: Delta = lenient::object(inner);
+                let mut whole_pointer = pointer.to_owned();
+                whole_pointer.extend(delta.pointer);
+                let operation = delta.operation.unwrap_or(Operation::Unknown);
+                apply(document, &whole_pointer, operation, delta.value);
             }
         }
-        ("append", Value::String(text), Value::String(more)) => text.push_str(&more),
-        ("append", Value::Array(items), Value::Array(more)) => items.extend(more),
-        ("append", Value::Array(items), more) => items.push(more),
-        ("append", Value::Object(fields), Value::Object(more)) => fields.extend(more),
-        ("add" | "replace", target, value) | ("append", target @ Value::Null, value) => {
-            *target = value
+        Operation::Remove | Operation::Unknown => return None,
+    }
+    Some(())
+}
+
+fn parse_pointer(pointer: &str) -> Option<Vec<String>> {
+    let unescape = |segment: &str| segment.replace("~1", "/").replace("~0", "~");
+    let segments: Vec<String> = pointer.split('/').skip(1).map(unescape).collect();
+    (segments.len() <= MAX_SEGMENTS).then_some(segments)
+}
+
+fn find_or_create<'a>(document: &'a mut Value, segments: &[String]) -> Option<&'a mut Value> {
+    let mut current = document;
+    for segment in segments {
+        current = child_or_create(current, segment)?;
+    }
+    Some(current)
+}
+
+fn child_or_create<'a>(parent: &'a mut Value, segment: &str) -> Option<&'a mut Value> {
+    if parent.is_null() {
+        *parent = match segment {
+            "0" => Value::Array(Vec::new()),
+            _ => Value::Object(Map::new()),
+        };
+    }
+    match parent {
+        Value::Object(fields) => Some(fields.entry(segment).or_insert(Value::Null)),
+        Value::Array(items) => {
+            let index: usize = segment.parse().ok()?;
+            if index == items.len() {
+                items.push(Value::Null);
+            }
+            items.get_mut(index)
         }
-        ("truncate", Value::Array(items), length) => {
-            items.truncate(length.as_u64()?.try_into().ok()?)
+        _ => None,
+    }
+}
+
+fn remove(parent: &mut Value, segment: &str) -> Option<()> {
+    match parent {
+        Value::Object(fields) => {
+            fields.shift_remove(segment)?;
         }
-        ("truncate", Value::String(text), length) => {
-            // The page counts in UTF-16.
-            let mut left = length.as_u64()?;
-            let is_past = |character: char| {
-                left.checked_sub(character.len_utf16() as u64)
-                    .map(|rest| left = rest)
-                    .is_none()
-            };
-            text.truncate(text.find(is_past)?);
+        Value::Array(items) => {
+            let index: usize = segment.parse().ok()?;
+            if index >= items.len() {
+                return None;
+            }
+            items.remove(index);
         }
         _ => return None,
     }
     Some(())
 }
 
-/// What is missing on the way is made.
-fn reach<'a>(document: &'a mut Value, segments: &[String]) -> Option<&'a mut Value> {
-    segments.iter().try_fold(document, |parent, segment| {
-        if parent.is_null() {
-            *parent = if segment == "0" {
-                Value::Array(Vec::new())
-            } else {
-                Value::Object(Default::default())
-            };
+fn append(target: &mut Value, value: Value) -> Option<()> {
+    match (target, value) {
+        (Value::String(text), Value::String(more)) => text.push_str(&more),
+        (Value::Array(items), Value::Array(more)) => items.extend(more),
+        (Value::Array(items), item) => items.push(item),
+        (Value::Object(fields), Value::Object(more)) => fields.extend(more),
+        (target @ Value::Null, value) => *target = value,
+        _ => return None,
+    }
+    Some(())
+}
+
+fn truncate(target: &mut Value, length: usize) -> Option<()> {
+    match target {
+        Value::Array(items) => items.truncate(length),
+        Value::String(text) => {
+            // The page counts in UTF-16.
+            let mut units = 0;
+            let end = text.find(|character: char| {
+                units += character.len_utf16();
+                units > length
+            })?;
+            text.truncate(end);
         }
-        match parent {
-            Value::Object(fields) => Some(fields.entry(segment).or_insert(Value::Null)),
-            Value::Array(items) => {
-                let index: usize = segment.parse().ok()?;
-                if index == items.len() {
-                    items.push(Value::Null);
-                }
-                items.get_mut(index)
-            }
-            _ => None,
-        }
-    })
+        _ => return None,
+    }
+    Some(())
 }
 
 #[cfg(test)]
@@ -99,7 +170,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_operation() {
+    fn a_patch_applies_each_operation_that_fits() {
         let mut document = json!({"list": [1, 3], "a/b": "x😀y", "gone": 1});
         let operations = json!([
             {"p": "/list/1", "o": "add", "v": 2},
@@ -112,7 +183,7 @@ mod tests {
             {"p": "/new", "o": "append", "v": {"merged": true}},
             {"p": "/list/99", "o": "replace", "v": "skipped"},
         ]);
-        apply(&mut document, "", "patch", operations);
+        apply(&mut document, "", Operation::Patch, operations);
         assert_eq!(
             document,
             json!({"list": [2, 3, 4, 5], "a/b": "x😀", "new": {"parts": ["made"], "merged": true}})

@@ -1,15 +1,18 @@
-//! Everything that is assumed about chatgpt.com's pages and addresses. When the site changes, this is what to mend.
+//! Everything that is assumed about chatgpt.com's pages and addresses. When the site changes, this
+//! is what to mend.
 
 use serde_json::{Value, json};
 use url::Url;
 
+/// The page posts a prompt here, and the response streams the answer.
 pub const SEND_PATH: &str = "/backend-api/f/conversation";
+/// The page posts here for the rest of a stream that has broken off.
 pub const RESUME_PATH: &str = "/backend-api/f/conversation/resume";
 const HISTORY_PATHS: [&str; 2] = ["/backend-api/conversation/", "/backend-api/conversations/"];
 const TOPIC_PREFIXES: [&str; 2] = ["conversation-turn-", "conv-turn-low-ttl-"];
 
-/// For `page.js`. In each list, the first selector with a visible match wins. Labels are translated, so structure
-/// comes before wording.
+/// For `page.js`. In each list, the first selector with a visible match wins. Labels are
+/// translated, so structure comes before wording.
 pub fn selectors() -> Value {
     json!({
         "editor": [
@@ -19,7 +22,12 @@ pub fn selectors() -> Value {
             "form [contenteditable=true][role=textbox]",
             "form textarea",
         ],
-        "send": ["[data-testid=send-button]", "#composer-submit-button", "button[type=submit]", "button[aria-label*=Send i]"],
+        "send": [
+            "[data-testid=send-button]",
+            "#composer-submit-button",
+            "button[type=submit]",
+            "button[aria-label*=Send i]",
+        ],
         "stop": [
             "[data-testid=stop-button]",
             "[data-testid=composer-stop-button]",
@@ -53,7 +61,8 @@ pub fn selectors() -> Value {
 pub fn conversation_in(address: &str) -> Option<String> {
     let address = Url::parse(address).ok()?;
     let id = address.path().rsplit_once("/c/")?.1.trim_end_matches('/');
-    (!id.is_empty() && !id.contains([':', '%', '/'])).then(|| id.to_owned())
+    let is_saved = !id.is_empty() && !id.contains([':', '%', '/']);
+    is_saved.then(|| id.to_owned())
 }
 
 /// The site redirects this to the conversation's project, if it has one.
@@ -66,12 +75,18 @@ pub fn conversation_address(start: &Url, id: &str) -> Url {
     address
 }
 
-pub fn is_history_of(path: &str, conversation: &str) -> bool {
-    HISTORY_PATHS
-        .iter()
-        .any(|prefix| path.strip_prefix(prefix) == Some(conversation))
+pub fn has_path(address: &str, path: &str) -> bool {
+    Url::parse(address).is_ok_and(|address| address.path() == path)
 }
 
+/// Whether the page loads this conversation's messages from `address`.
+pub fn is_history_of(address: &str, conversation: &str) -> bool {
+    HISTORY_PATHS
+        .iter()
+        .any(|prefix| has_path(address, &format!("{prefix}{conversation}")))
+}
+
+/// Whether a topic on the WebSocket carries some turn's answer.
 pub fn is_turn_topic(topic: &str) -> bool {
     TOPIC_PREFIXES
         .iter()
