@@ -1,15 +1,19 @@
-//! `window_list`, `window_control` and `app_launch`. Only the first gives titles, which are a sensitive read.
+//! The tools for windows and programs: `window_list`, `window_control` and `app_launch`.
+//!
+//! Only the first gives windows' titles, which are a sensitive read.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::paging::{budget, fit_lines};
+use super::paging::{DEFAULT_BUDGET, fit_lines};
+use super::values::{non_empty, variant_name};
 use super::{Action, Call, Tool, ToolKind};
-use crate::desktop::{AppCommand, Rect, Started, Window, WindowAction, WindowId};
+use crate::desktop::{AppCommand, DesktopSession, Rect, Started, Window, WindowAction, WindowId};
 use crate::failure::{Result, fail};
-use crate::gate::Effect;
+use crate::files::CheckedPath;
+use crate::gate::{Effect, Permit};
 use crate::reply::Reply;
 use crate::{config, text, web};
 
@@ -29,40 +33,41 @@ impl Tool for WindowList {
 
     async fn prepare(self, call: Call) -> Result<Action> {
         call.app.desktop().check().await?;
-        Ok(Action::new(
-            String::new(),
-            vec![Effect::Sensitive("window titles")],
-            async move |permit| {
-                let (mut windows, displays) = call
-                    .at_desktop(&permit, |session| {
-                        Ok((session.windows()?, session.displays()?))
-                    })
-                    .await?;
-                windows.retain(|window| self.include_hidden == Some(true) || !window.is_hidden());
-                let line = |window: &Window| {
-                    let pid = window
-                        .pid
-                        .map(|pid| format!(" pid={pid}"))
-                        .unwrap_or_default();
-                    format!(
-                        "id={} {}{pid} {}",
-                        window.id,
-                        window.name(),
-                        window.placement()
-                    )
-                };
-                let screens = (1..)
-                    .zip(&displays)
-                    .map(|(number, display)| format!("display={number} {}", display.bounds));
-                let lines: Vec<String> = screens.chain(windows.iter().map(line)).collect();
-                let (body, count) = fit_lines(lines.iter().map(String::as_str), budget(None));
-                let head = Reply::new(body)
-                    .with("windows", windows.len())
-                    .with("displays", displays.len());
-                Ok(head.flag("more", count < lines.len()))
-            },
-        ))
+        let effects = vec![Effect::Sensitive("window titles")];
+        Ok(Action::new(String::new(), effects, async move |permit| {
+            call.with_desktop(&permit, move |session| self.list(session))
+                .await
+        }))
     }
+}
+
+impl WindowList {
+    fn list(&self, session: &DesktopSession<'_>) -> Result<Reply> {
+        let mut windows = session.windows()?;
+        if self.include_hidden != Some(true) {
+            windows.retain(|window| !window.is_hidden());
+        }
+        let displays = session.displays()?;
+
+        let mut lines = Vec::new();
+        for (index, display) in displays.iter().enumerate() {
+            lines.push(format!("display={} {}", index + 1, display.bounds));
+        }
+        lines.extend(windows.iter().map(describe_window));
+        let shown = fit_lines(&lines, DEFAULT_BUDGET);
+        Ok(Reply::new(shown.text)
+            .with("windows", windows.len())
+            .with("displays", displays.len())
+            .flag("more", shown.count < lines.len()))
+    }
+}
+
+fn describe_window(window: &Window) -> String {
+    let mut line = format!("id={} {}", window.id, window.name());
+    if let Some(pid) = window.pid {
+        line += &format!(" pid={pid}");
+    }
+    format!("{line} {}", window.placement())
 }
 
 /// Act on a window from window_list. Bounds are as window_list gives them.
@@ -94,58 +99,34 @@ impl Tool for WindowControl {
     const KIND: ToolKind = ToolKind::Stops;
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        self.check_bounds()?;
-        let id = self.window;
-        let app = call.app.desktop().program_of(id).await?;
-        let verb = serde_json::json!(self.action);
+        if self.action == Verb::SetBounds {
+            self.check_bounds()?;
+        }
+        let program = call.app.desktop().program_of(self.window).await?;
         let summary = format!(
-            "{} window {id} of {}",
-            verb.as_str().unwrap_or_default(),
-            text::quoted(&app, 80)
+            "{} window {} of {}",
+            variant_name(self.action),
+            self.window,
+            text::quoted(&program, 80)
         );
-        Ok(Action::new(
-            summary,
-            vec![Effect::Arrange],
-            async move |permit| {
-                let app = call.app.clone();
-                let after = call.at_desktop(&permit, move |session| {
-                    app.gate().allows_input()?;
-                    let window = session.window(id)?;
-                    session.arrange(&window, self.order(window.bounds))
-                });
-                Ok(match after.await? {
-                    Some(window) => Reply::new(window.placement())
-                        .with("window", id)
-                        .with("state", window.state),
-                    None => Reply::default().with("window", id).with("state", "closed"),
-                })
-            },
-        ))
+        Ok(Action::new(summary, vec![Effect::Arrange], move |permit| {
+            self.run(call, permit)
+        }))
     }
 }
 
 impl WindowControl {
     fn check_bounds(&self) -> Result<()> {
-        let Self {
-            x,
-            y,
-            width,
-            height,
-            ..
-        } = *self;
-        if self.action != Verb::SetBounds {
-            return Ok(());
-        }
-        if [x, y, width, height] == [None; 4] {
+        if [self.x, self.y, self.width, self.height] == [None; 4] {
             fail!(InvalidArgument, "set_bounds needs x, y, width or height.");
         }
-        let are_within = |numbers: [Option<i32>; 2], least: i32| {
-            numbers
-                .iter()
-                .flatten()
-                .all(|number| (least..=MAX_UNITS).contains(number))
+        let are_in_range = |numbers: [Option<i32>; 2], least: i32| {
+            let mut given = numbers.into_iter().flatten();
+            given.all(|number| (least..=MAX_UNITS).contains(&number))
         };
-        if !are_within([x, y], -MAX_UNITS) || !are_within([width, height], 1) {
+        let is_position_valid = are_in_range([self.x, self.y], -MAX_UNITS);
+        let is_size_valid = are_in_range([self.width, self.height], 1);
+        if !is_position_valid || !is_size_valid {
             fail!(
                 InvalidArgument,
                 "x and y must be within ±{MAX_UNITS}, and width and height from 1 to {MAX_UNITS}."
@@ -154,7 +135,24 @@ impl WindowControl {
         Ok(())
     }
 
-    fn order(&self, now: Rect) -> WindowAction {
+    async fn run(self, call: Call, permit: Permit) -> Result<Reply> {
+        let id = self.window;
+        let app = call.app.clone();
+        let arranging = call.with_desktop(&permit, move |session| {
+            // The owner may have paused Longarm while this waited for the desktop.
+            app.gate().allows_input()?;
+            let window = session.window(id)?;
+            session.arrange(&window, self.window_action(window.bounds))
+        });
+        Ok(match arranging.await? {
+            Some(window) => Reply::new(window.placement())
+                .with("window", id)
+                .with("state", window.state),
+            None => Reply::default().with("window", id).with("state", "closed"),
+        })
+    }
+
+    fn window_action(&self, current: Rect) -> WindowAction {
         match self.action {
             Verb::Focus => WindowAction::Focus,
             Verb::Minimize => WindowAction::Minimize,
@@ -163,10 +161,10 @@ impl WindowControl {
             Verb::Close => WindowAction::Close,
             Verb::QuitApp => WindowAction::Quit,
             Verb::SetBounds => WindowAction::SetBounds(Rect {
-                x: self.x.unwrap_or(now.x),
-                y: self.y.unwrap_or(now.y),
-                width: self.width.unwrap_or(now.width),
-                height: self.height.unwrap_or(now.height),
+                x: self.x.unwrap_or(current.x),
+                y: self.y.unwrap_or(current.y),
+                width: self.width.unwrap_or(current.width),
+                height: self.height.unwrap_or(current.height),
             }),
         }
     }
@@ -191,107 +189,89 @@ impl Tool for AppLaunch {
     const KIND: ToolKind = ToolKind::Runs;
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let (folder, is_visible) = (
-            call.path(self.cwd.as_deref())?,
-            self.visible.unwrap_or(true),
-        );
+        let cwd = call.path(self.cwd.as_deref())?;
+        let is_visible = self.visible.unwrap_or(true);
         if is_visible {
             call.app.desktop().check().await?;
         }
-        let folder = crate::files::CheckedPath::existing(&call.scope, &folder)?
-            .path()
-            .to_owned();
-        let mut effects = vec![Effect::Read(folder.clone())];
-        let [program, url, profile] =
-            [self.program, self.url, self.profile].map(|word| word.filter(|word| !word.is_empty()));
-        let is_page = url.is_some();
-        let (summary, launch) = match (program, url) {
+        let folder = CheckedPath::existing(&call.scope, &cwd)?.path().to_owned();
+        let arguments = self.args.unwrap_or_default();
+        let profile = non_empty(self.profile);
+        match (non_empty(self.program), non_empty(self.url)) {
             (Some(program), None) if profile.is_none() => {
                 let name = config::expand_tilde(Path::new(&program));
-                let launch = AppCommand::of_program(
-                    &name,
-                    self.args.unwrap_or_default(),
-                    folder,
-                    is_visible,
-                )?;
-                let words = [launch.program.display().to_string()]
-                    .into_iter()
-                    .chain(launch.arguments.clone());
-                let command = words.map(quote).collect::<Vec<_>>().join(" ");
-                effects.push(Effect::Launch(command.clone()));
-                (command, launch)
+                let command = AppCommand::of_program(&name, arguments, folder, is_visible)?;
+                Ok(start_program(call, command))
             }
-            (None, Some(url)) if self.args.iter().flatten().next().is_none() => {
-                let url = web::parse_url(&url)?;
-                effects.push(Effect::Show(web::site_of(&url, &call.scope.policy).await));
-                let chrome = profile
-                    .as_ref()
-                    .map(|_| call.app.browser().program())
-                    .transpose()?;
-                let launch =
-                    AppCommand::of_page(&url, chrome.as_deref().zip(profile.as_deref()), folder)?;
-                (
-                    format!(
-                        "{url}{}",
-                        profile
-                            .map(|name| format!(" in the profile {name}"))
-                            .unwrap_or_default()
-                    ),
-                    launch,
-                )
+            (None, Some(url)) if arguments.is_empty() => {
+                open_page(call, &url, profile.as_deref(), folder).await
             }
             _ => fail!(
                 InvalidArgument,
                 "give either program, with its args, or url, with its profile."
             ),
+        }
+    }
+}
+
+fn start_program(call: Call, command: AppCommand) -> Action {
+    let command_line = command.command_line();
+    let effects = vec![
+        Effect::Read(command.folder.clone()),
+        Effect::Launch(command_line.clone()),
+    ];
+    Action::new(command_line, effects, async move |permit| {
+        let started = launch(&call, &command, &permit).await?;
+        let window = started.window.as_ref();
+        let head = if started.has_ended {
+            let note = "It ended well and showed no new window. It may have handed over to a \
+                        running copy.";
+            Reply::new(placement_or(window, note)).with("status", "done")
+        } else {
+            Reply::new(placement_or(window, "It has shown no window so far."))
+                .with("status", "running")
+                .with_some("pid", started.pid)
         };
-        Ok(Action::new(summary, effects, async move |permit| {
-            let environment = call.scope.policy.child_environment();
-            let started = call
-                .app
-                .desktop()
-                .launch(&permit, &launch, environment, call.deadline)
-                .await?;
-            Ok(describe(started, is_page))
-        }))
-    }
+        Ok(head.with_some("window", window.map(|window| window.id)))
+    })
 }
 
-fn describe(
-    Started {
-        pid,
-        has_ended,
-        window,
-    }: Started,
-    is_page: bool,
-) -> Reply {
-    let (status, note) = match (is_page, has_ended) {
-        (true, _) => (
-            "opened",
-            "The browser was given the address. screen_capture shows what it did.",
-        ),
-        (false, true) => (
-            "done",
-            "It ended well and showed no new window. It may have handed over to a running copy.",
-        ),
-        (false, false) => ("running", "It has shown no window so far."),
+async fn open_page(
+    call: Call,
+    address: &str,
+    profile: Option<&str>,
+    folder: PathBuf,
+) -> Result<Action> {
+    let url = web::parse_url(address)?;
+    let site = web::site_of(&url, &call.scope.policy).await;
+    let effects = vec![Effect::Read(folder.clone()), Effect::Show(site)];
+    let mut summary = url.to_string();
+    let command = match profile {
+        Some(profile) => {
+            summary += &format!(" in the profile {profile}");
+            let chrome = call.app.browser().program()?;
+            AppCommand::of_page(&url, Some((chrome.as_path(), profile)), folder)?
+        }
+        None => AppCommand::of_page(&url, None, folder)?,
     };
-    let body = window.as_ref().map_or(note.to_owned(), Window::placement);
-    let head = Reply::new(body)
-        .with("status", status)
-        .with_some("pid", pid.filter(|_| !has_ended && !is_page));
-    head.with_some("window", window.map(|window| window.id))
+    Ok(Action::new(summary, effects, async move |permit| {
+        let started = launch(&call, &command, &permit).await?;
+        let window = started.window.as_ref();
+        let note = "The browser was given the address. screen_capture shows what it did.";
+        Ok(Reply::new(placement_or(window, note))
+            .with("status", "opened")
+            .with_some("window", window.map(|window| window.id)))
+    }))
 }
 
-/// As a shell would take it, so that the policy's command lists and the owner read the same words.
-fn quote(word: String) -> String {
-    let is_plain = !word.is_empty()
-        && word
-            .chars()
-            .all(|character| character.is_alphanumeric() || "-_./=:,+@".contains(character));
-    if is_plain {
-        word
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
+async fn launch(call: &Call, command: &AppCommand, permit: &Permit) -> Result<Started> {
+    let environment = call.scope.policy.child_environment();
+    call.app
+        .desktop()
+        .launch(permit, command, environment, call.deadline)
+        .await
+}
+
+fn placement_or(window: Option<&Window>, note: &str) -> String {
+    window.map_or_else(|| note.to_owned(), Window::placement)
 }

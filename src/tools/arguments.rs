@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value};
 
-/// One spelling for equal arguments, at any depth: `null` means absent, `5.0` means 5, and keys are sorted.
+/// One spelling for equal arguments, at any depth: `null` means absent, `5.0` means 5, and keys are
+/// sorted.
 pub fn normalize(value: Value) -> Value {
     match value {
         Value::Object(fields) => {

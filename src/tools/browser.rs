@@ -1,32 +1,37 @@
-//! `browser_act` and `browser_read`.
+//! The tools for Longarm's own browser: `browser_act` and `browser_read`.
+//!
+//! A chat's calls take turns at its tabs, by holding the chat's `browsing` lock while they run.
 
-use std::fs::File;
-use std::path::Path;
-
+use futures_util::future::join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 use tokio::time::Instant;
 use url::Url;
 
-use super::browser_steps::{Checked, Verb, WrittenStep};
-use super::paging::{budget, matching_lines, page};
-use super::saving::Saving;
-use super::{Action, Call, Tool, ToolKind};
-use crate::browser::{BrowserCall, BrowserCaller, Download, PageView, Step, TabId, ViewKind};
-use crate::failure::{Failure, Result, fail, failure};
-use crate::files::CheckedPath;
+use super::browser_steps::{CheckedStep, WrittenStep};
+use super::paging::{DEFAULT_BUDGET, filter_lines, page};
+use super::{Action, Call, Tool, ToolKind, browser_downloads};
+use crate::browser::{BrowserCall, BrowserCaller, PageView, Step, TabId, ViewKind};
+use crate::failure::{Failure, Result, fail};
 use crate::gate::{Effect, Permit, RuleAction, Site, Zone};
 use crate::reply::{Image, Reply};
 use crate::{text, web};
 
 const MAX_STEPS: usize = 50;
 /// How much of the page comes with a failure.
-const FAILURE_BYTES: usize = 6000;
-const NOTES_BYTES: usize = 10_000;
+const FAILURE_BUDGET: usize = 6000;
+/// How much of the page is shown, however long the notes are.
+const MIN_SNAPSHOT: usize = 1000;
+const NOTES_LIMIT: usize = 10_000;
+/// Room for the head and the page's title.
+const HEAD_ROOM: usize = 300;
+/// Room for the note on what comes before the part of a snapshot that is shown.
+const SKIPPED_NOTE_ROOM: usize = 100;
 const SIGNED_IN: Effect = Effect::Sensitive("a page where the browser may be signed in");
 
-/// Drive this chat's tabs in a real browser. The steps run in order, and the result is the settled page, in lines like
-/// `button "Save" [e12]`. Start with open. Downloads go to downloads/.
+/// Drive this chat's tabs in a real browser. The steps run in order, and the result is the settled
+/// page, in lines like `button "Save" [e12]`. Start with open. Downloads go to downloads/.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BrowserAct {
@@ -40,134 +45,101 @@ impl Tool for BrowserAct {
     const KIND: ToolKind = ToolKind::Runs;
 
     async fn prepare(self, call: Call) -> Result<Action> {
+        let steps = self.check_steps(&call)?;
+        let mut addresses = if self.steps[0].leaves_page() {
+            Vec::new()
+        } else {
+            call.app.browser().addresses(&call.chat.id, self.tab)
+        };
+        let summary = self.summary(&addresses);
+
+        let mut effects = vec![Effect::Browse];
+        for step in &steps {
+            match step {
+                CheckedStep::Ready(Step::Open(url) | Step::NewTab(Some(url))) => {
+                    addresses.push(url.clone());
+                }
+                CheckedStep::Ready(_) => {}
+                CheckedStep::Upload { files, .. } => {
+                    for file in files {
+                        effects.push(Effect::Read(file.path().to_owned()));
+                    }
+                }
+            }
+        }
+        let sites = sites_of(&call, &addresses).await;
+        // Where the owner is asked, approving the site covers its page.
+        if call.scope.policy.sensitive_reads == RuleAction::Deny {
+            effects.extend(reading_effects(&sites));
+        }
+        effects.extend(sites.iter().cloned().map(Effect::Contact));
+
+        let mut detail = String::new();
+        for step in &self.steps {
+            detail += &format!("{}\n", json!(step));
+        }
+        let action = Action::new(summary, effects, move |permit| {
+            self.run(call, steps, sites, permit)
+        });
+        Ok(action.with_detail(detail))
+    }
+}
+
+/// How far a call's steps got.
+#[derive(Default)]
+struct StepsTaken {
+    /// Why a step failed. The steps after it did not run.
+    failure: Option<Failure>,
+    /// The last element that a step named.
+    last_element: Option<u64>,
+}
+
+impl BrowserAct {
+    /// Checks every step, so that none runs if one is malformed.
+    fn check_steps(&self, call: &Call) -> Result<Vec<CheckedStep>> {
         if !(1..=MAX_STEPS).contains(&self.steps.len()) {
             fail!(
                 InvalidArgument,
                 "give 1 to {MAX_STEPS} steps. browser_read shows the page with none."
             );
         }
-        let check = |(index, step): (usize, &WrittenStep)| {
-            step.check(&call)
-                .map_err(|failure| at_step(index, step, failure, "No step ran."))
-        };
-        let steps: Vec<Checked> = self
-            .steps
-            .iter()
-            .enumerate()
-            .map(check)
-            .collect::<Result<_>>()?;
-        let leaves_page = matches!(
-            self.steps[0].action,
-            Verb::Open | Verb::NewTab | Verb::CloseTab
-        );
-        let mut addresses = if leaves_page {
-            Vec::new()
-        } else {
-            call.app.browser().addresses(&call.chat.id, self.tab)
-        };
-        let place = addresses
-            .iter()
-            .map(|address| format!("at {address} "))
-            .collect::<String>();
-        let mut effects = vec![Effect::Browse];
-        for step in &steps {
-            match step {
-                Checked::Ready(Step::Open(url) | Step::NewTab(Some(url))) => {
-                    addresses.push(url.clone())
-                }
-                Checked::Upload(_, places) => effects.extend(
-                    places
-                        .iter()
-                        .map(|place| Effect::Read(place.path().to_owned())),
-                ),
-                Checked::Ready(_) => {}
+        let mut checked = Vec::new();
+        for (index, step) in self.steps.iter().enumerate() {
+            match step.check(call) {
+                Ok(step) => checked.push(step),
+                Err(failure) => return Err(self.blame(index, failure, "No step ran.")),
             }
         }
-        let sites = sites_of(&call, &addresses).await;
-        // Where the owner is asked, approving the site covers its page.
-        effects.extend(
-            (is_elsewhere(&sites) && call.scope.policy.sensitive_reads == RuleAction::Deny)
-                .then_some(SIGNED_IN),
-        );
-        effects.extend(sites.iter().cloned().map(Effect::Contact));
-        let summary = place
-            + &self
-                .steps
-                .iter()
-                .map(WrittenStep::brief)
-                .collect::<Vec<_>>()
-                .join(", ");
-        let detail = self
-            .steps
-            .iter()
-            .map(|step| format!("{}\n", serde_json::json!(step)))
-            .collect();
-        let action = Action::new(summary, effects, async move |permit| {
-            let _turn = call.chat.browsing.lock().await;
-            self.run(
-                &call,
-                steps,
-                visit(&call, sites, self.tab, &permit)?,
-                &permit,
-            )
-            .await
-        });
-        Ok(Action { detail, ..action })
+        Ok(checked)
     }
-}
 
-impl BrowserAct {
+    /// `addresses` are those of the page that the steps start on.
+    fn summary(&self, addresses: &[Url]) -> String {
+        let mut summary = String::new();
+        for address in addresses {
+            summary += &format!("at {address} ");
+        }
+        let steps: Vec<String> = self.steps.iter().map(WrittenStep::summary).collect();
+        summary + &steps.join(", ")
+    }
+
     async fn run(
-        &self,
-        call: &Call,
-        steps: Vec<Checked>,
-        mut visit: BrowserCall,
-        permit: &Permit,
+        self,
+        call: Call,
+        steps: Vec<CheckedStep>,
+        sites: Vec<Site>,
+        permit: Permit,
     ) -> Result<Reply> {
-        let (mut failed, mut last_element) = (None, None);
-        for (index, step) in steps.into_iter().enumerate() {
-            let take = async {
-                let step = step.open(permit)?;
-                last_element = step.reference().or(last_element);
-                visit.take(step).await
-            };
-            if let Err(failure) = take.await {
-                let ran = if self.steps.len() > 1 {
-                    "The steps before it ran, and those after it did not."
-                } else {
-                    ""
-                };
-                failed = Some(at_step(index, &self.steps[index], failure, ran));
-                break;
-            }
+        let _turn = call.chat.browsing.lock().await;
+        let mut browser = begin_browsing(&call, sites, self.tab, &permit)?;
+        let taken = self.take_steps(&mut browser, steps, &permit).await;
+        for download in browser.downloads().await {
+            let note = browser_downloads::save(&call, download, &permit).await;
+            browser.notes.push(note);
         }
-        for download in visit.downloads().await {
-            visit.notes.push(save(call, download, permit).await);
-        }
-        let sight = visit.see(ViewKind::Snapshot).await;
-        let notes = text::clip(
-            &visit
-                .notes
-                .iter()
-                .map(|note| format!("{note}\n"))
-                .collect::<String>(),
-            NOTES_BYTES,
-        )
-        .into_owned();
-        let room = budget(failed.as_ref().map(|_| FAILURE_BYTES))
-            .saturating_sub(notes.len() + 300)
-            .max(1000);
-        let reply = match sight {
-            Ok(sight) => describe(&sight, &notes, around(&sight.content, last_element, room)),
-            Err(_) if call.app.browser().list(&call.chat.id).is_empty() => {
-                Reply::new(notes + "No tab is open.").with("tabs", 0)
-            }
-            Err(failure) => {
-                Reply::new(format!("{notes}The page is not shown: {}", failure.message))
-                    .with("shown", false)
-            }
-        };
-        match failed {
+        let reply = show_outcome(&call, &mut browser, &taken).await;
+        match taken.failure {
+            // The page comes with the failure, so that the model can see what went wrong.
             Some(failure) => Err(Failure {
                 message: format!("{}\n{}", failure.message.trim_end(), reply.text()),
                 ..failure
@@ -175,6 +147,93 @@ impl BrowserAct {
             None => Ok(reply),
         }
     }
+
+    async fn take_steps(
+        &self,
+        browser: &mut BrowserCall,
+        steps: Vec<CheckedStep>,
+        permit: &Permit,
+    ) -> StepsTaken {
+        let progress = if steps.len() > 1 {
+            "The steps before it ran, and those after it did not."
+        } else {
+            ""
+        };
+        let mut taken = StepsTaken::default();
+        for (index, step) in steps.into_iter().enumerate() {
+            let result = match step.into_step(permit) {
+                Ok(step) => {
+                    taken.last_element = step.reference().or(taken.last_element);
+                    browser.take(step).await
+                }
+                Err(failure) => Err(failure),
+            };
+            if let Err(failure) = result {
+                taken.failure = Some(self.blame(index, failure, progress));
+                break;
+            }
+        }
+        taken
+    }
+
+    /// Says which step a failure belongs to. `progress` says which steps ran.
+    fn blame(&self, index: usize, failure: Failure, progress: &str) -> Failure {
+        let number = index + 1;
+        let step = self.steps[index].summary();
+        Failure {
+            message: format!("step {number} ({step}): {} {progress}", failure.message),
+            ..failure
+        }
+    }
+}
+
+/// The page as the steps left it, under the notes on what happened meanwhile.
+async fn show_outcome(call: &Call, browser: &mut BrowserCall, taken: &StepsTaken) -> Reply {
+    let view = browser.see(ViewKind::Snapshot).await;
+    let notes = text::clip(&note_lines(browser), NOTES_LIMIT).into_owned();
+    let budget = match taken.failure {
+        Some(_) => FAILURE_BUDGET,
+        None => DEFAULT_BUDGET,
+    };
+    let room = budget
+        .saturating_sub(notes.len() + HEAD_ROOM)
+        .max(MIN_SNAPSHOT);
+    match view {
+        Ok(view) => {
+            let part = snapshot_near(&view.content, taken.last_element, room);
+            page_reply(&view, &notes, part)
+        }
+        Err(_) if call.app.browser().list(&call.chat.id).is_empty() => {
+            Reply::new(notes + "No tab is open.").with("tabs", 0)
+        }
+        Err(failure) => {
+            let body = format!("{notes}The page is not shown: {}", failure.message);
+            Reply::new(body).with("shown", false)
+        }
+    }
+}
+
+/// The snapshot from its top, or from a little before an element that was acted on further down.
+fn snapshot_near(snapshot: &str, element: Option<u64>, room: usize) -> Reply {
+    let start = element.map_or(0, |element| start_to_show(snapshot, element, room));
+    let next_call = "browser_read with find searches, or";
+    let mut part = page(snapshot, start, room - SKIPPED_NOTE_ROOM, next_call);
+    if start > 0 {
+        let note = format!("[… {start} bytes come before this; browser_read shows them …]\n");
+        part.body.insert_str(0, &note);
+    }
+    part.into_reply()
+}
+
+/// The top, if `element` is well within `room` of it. Otherwise the start of a line about a quarter
+/// of `room` before the element.
+fn start_to_show(snapshot: &str, element: u64, room: usize) -> usize {
+    let position = match snapshot.find(&format!("[e{element}]\n")) {
+        Some(position) if position > room * 3 / 4 => position,
+        _ => return 0,
+    };
+    let before = &snapshot[..snapshot.floor_char_boundary(position - room / 4)];
+    before.rfind('\n').map_or(0, |line_break| line_break + 1)
 }
 
 /// Look at a tab of this chat without acting.
@@ -182,7 +241,7 @@ impl BrowserAct {
 #[serde(deny_unknown_fields)]
 pub struct BrowserRead {
     /// Default snapshot
-    view: Option<Wanted>,
+    view: Option<WantedView>,
     tab: Option<TabId>,
     /// Only the lines around this text
     find: Option<String>,
@@ -191,7 +250,7 @@ pub struct BrowserRead {
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Wanted {
+enum WantedView {
     Snapshot,
     Screenshot,
     Text,
@@ -205,216 +264,154 @@ impl Tool for BrowserRead {
     const KIND: ToolKind = ToolKind::Reads;
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let view = match self.view.unwrap_or(Wanted::Snapshot) {
-            Wanted::Tabs => return list_tabs(call).await,
-            Wanted::Snapshot => ViewKind::Snapshot,
-            Wanted::Screenshot => ViewKind::Screenshot,
-            Wanted::Text => ViewKind::Text,
-            Wanted::Console => ViewKind::Console,
-            Wanted::Network => ViewKind::Network,
+        let kind = match self.view.unwrap_or(WantedView::Snapshot) {
+            WantedView::Tabs => return Ok(list_tabs(&call).await),
+            WantedView::Snapshot => ViewKind::Snapshot,
+            WantedView::Screenshot => ViewKind::Screenshot,
+            WantedView::Text => ViewKind::Text,
+            WantedView::Console => ViewKind::Console,
+            WantedView::Network => ViewKind::Network,
         };
-        let sites = sites_of(
-            &call,
-            &call.app.browser().addresses(&call.chat.id, self.tab),
-        )
-        .await;
-        let summary = sites
-            .iter()
-            .map(Site::to_string)
-            .collect::<Vec<_>>()
-            .join(", ");
-        Ok(Action::new(
-            summary,
-            Vec::from_iter(is_elsewhere(&sites).then_some(SIGNED_IN)),
-            async move |permit| {
-                let _turn = call.chat.browsing.lock().await;
-                let mut visit = visit(&call, sites, self.tab, &permit)?;
-                let sight = visit.see(view).await?;
-                let notes: String = visit.notes.iter().map(|note| format!("{note}\n")).collect();
-                if view == ViewKind::Screenshot {
-                    let image = Some(Image {
-                        base64: sight.content.clone(),
-                        mime_type: "image/jpeg",
-                    })
-                    .filter(|_| sight.dialog.is_none());
-                    return Ok(describe(&sight, &notes, Reply::default()).showing(image));
-                }
-                let found = self
-                    .find
-                    .filter(|wanted| !wanted.is_empty())
-                    .map(|wanted| matching_lines(&sight.content, &wanted));
-                let (content, room) = (
-                    found.as_ref().map_or(&sight.content, |found| &found.0),
-                    budget(None) - 300,
-                );
-                let part = page(
-                    content,
-                    self.offset.unwrap_or(0),
-                    room.saturating_sub(notes.len()),
-                    "browser_read",
-                );
-                Ok(describe(
-                    &sight,
-                    &notes,
-                    part.with_some("matches", found.as_ref().map(|found| found.1)),
-                ))
-            },
-        ))
+        let addresses = call.app.browser().addresses(&call.chat.id, self.tab);
+        let sites = sites_of(&call, &addresses).await;
+        let names: Vec<String> = sites.iter().map(Site::to_string).collect();
+        let effects = reading_effects(&sites);
+        Ok(Action::new(names.join(", "), effects, move |permit| {
+            self.run(call, kind, sites, permit)
+        }))
     }
 }
 
-async fn list_tabs(call: Call) -> Result<Action> {
-    let tabs = call.app.browser().list(&call.chat.id);
-    let addresses: Vec<Url> = tabs
-        .iter()
-        .filter_map(|(_, url, ..)| web::parse_url(url).ok())
-        .collect();
-    let effects =
-        Vec::from_iter(is_elsewhere(&sites_of(&call, &addresses).await).then_some(SIGNED_IN));
-    let line = |(id, url, title, is_current): &(TabId, String, String, bool)| {
-        format!(
-            "tab={id}{} {url} {}\n",
-            if *is_current { " current" } else { "" },
-            text::one_line(title)
-        )
-    };
-    let reply = Reply::new(tabs.iter().map(line).collect::<String>()).with("tabs", tabs.len());
-    Ok(Action::new("tabs".to_owned(), effects, async |_| Ok(reply)))
+impl BrowserRead {
+    async fn run(
+        self,
+        call: Call,
+        kind: ViewKind,
+        sites: Vec<Site>,
+        permit: Permit,
+    ) -> Result<Reply> {
+        let _turn = call.chat.browsing.lock().await;
+        let mut browser = begin_browsing(&call, sites, self.tab, &permit)?;
+        let view = browser.see(kind).await?;
+        let notes = note_lines(&browser);
+
+        if kind == ViewKind::Screenshot {
+            let mut reply = page_reply(&view, &notes, Reply::default());
+            // A page that a dialog holds cannot be captured.
+            if view.dialog.is_none() {
+                reply.image = Some(Image {
+                    base64: view.content,
+                    mime_type: "image/jpeg",
+                });
+            }
+            return Ok(reply);
+        }
+
+        let lines = filter_lines(&view.content, self.find.as_deref());
+        let room = DEFAULT_BUDGET.saturating_sub(notes.len() + HEAD_ROOM);
+        let part = page(&lines.text, self.offset.unwrap_or(0), room, Self::NAME)
+            .into_reply()
+            .with_some("matches", lines.matches);
+        Ok(page_reply(&view, &notes, part))
+    }
 }
 
-fn visit(
+/// The list is made before the gate, so that the tabs which it judges are those that are shown.
+async fn list_tabs(call: &Call) -> Action {
+    let tabs = call.app.browser().list(&call.chat.id);
+    let mut body = String::new();
+    let mut addresses = Vec::new();
+    for (id, url, title, is_current) in &tabs {
+        let mark = if *is_current { " current" } else { "" };
+        body += &format!("tab={id}{mark} {url} {}\n", text::one_line(title));
+        // A blank tab has no site.
+        if let Ok(address) = web::parse_url(url) {
+            addresses.push(address);
+        }
+    }
+    let effects = reading_effects(&sites_of(call, &addresses).await);
+    let reply = Reply::new(body).with("tabs", tabs.len());
+    Action::new("tabs".to_owned(), effects, async move |_| Ok(reply))
+}
+
+/// Gives the call its handle on the browser, limited to where `sites` may lead.
+fn begin_browsing(
     call: &Call,
     sites: Vec<Site>,
     tab: Option<TabId>,
     permit: &Permit,
 ) -> Result<BrowserCall> {
-    let (allowlist, has_network) = (
-        call.allowlist(sites)?.with(Zone::Local),
-        call.scope.policy.network,
-    );
-    let visitor = BrowserCaller {
+    let caller = BrowserCaller {
         chat: call.chat.id.clone(),
-        allowlist,
-        has_network,
+        allowlist: call.allowlist(sites)?.with(Zone::Local),
+        has_network: call.scope.policy.network,
         deadline: Instant::now() + call.work_time(),
     };
-    Ok(call.app.browser().visit(visitor, tab, permit))
+    Ok(call.app.browser().visit(caller, tab, permit))
 }
 
 async fn sites_of(call: &Call, addresses: &[Url]) -> Vec<Site> {
-    let mut sites = futures_util::future::join_all(
-        addresses
-            .iter()
-            .map(|url| web::site_of(url, &call.scope.policy)),
-    )
-    .await;
+    let policy = &call.scope.policy;
+    let mut sites = join_all(addresses.iter().map(|url| web::site_of(url, policy))).await;
     sites.dedup();
     sites
 }
 
-fn is_elsewhere(sites: &[Site]) -> bool {
-    sites.iter().any(|site| site.zone != Zone::Local)
-}
-
-fn at_step(index: usize, step: &WrittenStep, failure: Failure, sequel: &str) -> Failure {
-    Failure {
-        message: format!(
-            "step {} ({}): {} {sequel}",
-            index + 1,
-            step.brief(),
-            failure.message
-        ),
-        ..failure
+/// Reading a page is sensitive, unless it is served by this computer.
+fn reading_effects(sites: &[Site]) -> Vec<Effect> {
+    if sites.iter().all(|site| site.zone == Zone::Local) {
+        Vec::new()
+    } else {
+        vec![SIGNED_IN]
     }
 }
 
-/// The snapshot from its top, or from a little before an element that was acted on further down.
-fn around(snapshot: &str, element: Option<u64>, room: usize) -> Reply {
-    let place = element
-        .and_then(|element| snapshot.find(&format!("[e{element}]\n")))
-        .filter(|place| *place > room * 3 / 4);
-    let start = place
-        .and_then(|place| snapshot[..snapshot.floor_char_boundary(place - room / 4)].rfind('\n'))
-        .map(|end| end + 1);
-    let mut part = page(
-        snapshot,
-        start.unwrap_or(0),
-        room - 100,
-        "browser_read with find searches, or",
-    );
-    if let Some(start) = start {
-        part.body.insert_str(
-            0,
-            &format!("[… {start} bytes come before this; browser_read shows them …]\n"),
-        );
+fn note_lines(browser: &BrowserCall) -> String {
+    let mut lines = String::new();
+    for note in &browser.notes {
+        lines += note;
+        lines.push('\n');
     }
-    part
+    lines
 }
 
-fn describe(sight: &PageView, notes: &str, mut part: Reply) -> Reply {
-    let dialog = sight.dialog.as_ref().map(|(kind, message)| {
-        format!(
+/// Puts the notes and the page's title above a `part` of its content, and its state in the head.
+fn page_reply(view: &PageView, notes: &str, mut part: Reply) -> Reply {
+    let mut heading = format!("{notes}title: {}\n", text::one_line(&view.title));
+    if let Some((kind, message)) = &view.dialog {
+        heading += &format!(
             "A {kind} dialog holds the page: \"{}\". Answer it with a dialog step.\n",
             text::one_line(message)
-        )
-    });
-    part.body = format!(
-        "{notes}title: {}\n{}{}",
-        text::one_line(&sight.title),
-        dialog.unwrap_or_default(),
-        part.body
-    );
-    part.with("tab", sight.tab)
-        .with_some("status", sight.status.filter(|status| *status >= 400))
-        .flag("loading", sight.is_loading)
-        .with_some(
-            "console_errors",
-            Some(sight.new_errors).filter(|count| *count > 0),
-        )
-        .with("url", sight.url.replace(char::is_whitespace, "%20"))
-}
-
-/// Says what became of a download.
-async fn save(call: &Call, Download { name, content }: Download, permit: &Permit) -> String {
-    let shown = text::one_line(&name);
-    let Some(content) = content else {
-        return format!("{shown} is still downloading. A later browser_act saves it.");
-    };
-    match async { save_as_new(call, Path::new(&name), content?, permit).await }.await {
-        Ok(reply) => format!(
-            "Downloaded {}",
-            reply.text().lines().next().unwrap_or_default()
-        ),
-        Err(failure) => format!("The download {shown} was not saved: {}", failure.message),
-    }
-}
-
-/// The page chose the name, so no file is replaced, and nothing is written that the owner would be asked about.
-async fn save_as_new(call: &Call, name: &Path, file: File, permit: &Permit) -> Result<Reply> {
-    let (folder, stem) = (
-        call.chat.folder().join("downloads"),
-        name.file_prefix().unwrap_or_default().to_string_lossy(),
-    );
-    let ending = name.to_string_lossy()[stem.len()..].to_owned();
-    let numbered = (2..1000).map(|number| format!("{stem}-{number}{ending}").into());
-    let mut paths = std::iter::once(name.to_owned())
-        .chain(numbered)
-        .map(|name| folder.join(name));
-    let path = paths.find(|path| path.symlink_metadata().is_err());
-    let path = path.ok_or_else(|| {
-        failure!(
-            Conflict,
-            "{} has too many files of that name.",
-            folder.display()
-        )
-    })?;
-    let saving = Saving::plan(call, CheckedPath::target(&call.scope, &path)?).await?;
-    let Some(permit) = call.permit_also(&saving.effects, permit)? else {
-        fail!(
-            PermissionDenied,
-            "{} is a protected path. Use http_request with save_to.",
-            path.display()
         );
-    };
-    saving.commit(call, file, permit).await
+    }
+    part.body.insert_str(0, &heading);
+    let error_status = view.status.filter(|status| *status >= 400);
+    let console_errors = (view.new_errors > 0).then_some(view.new_errors);
+    part.with("tab", view.tab)
+        .with_some("status", error_status)
+        .flag("loading", view.is_loading)
+        .with_some("console_errors", console_errors)
+        .with("url", view.url.replace(char::is_whitespace, "%20"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn buttons() -> String {
+        let lines: Vec<String> = (1..=500).map(|id| format!("button [e{id}]\n")).collect();
+        lines.concat()
+    }
+
+    #[test]
+    fn a_snapshot_starts_at_its_top_for_an_element_near_it() {
+        let body = snapshot_near(&buttons(), Some(10), MIN_SNAPSHOT).body;
+        assert!(body.starts_with("button [e1]\n"), "{body}");
+    }
+
+    #[test]
+    fn a_snapshot_skips_ahead_to_an_element_far_down() {
+        let body = snapshot_near(&buttons(), Some(400), MIN_SNAPSHOT).body;
+        assert!(body.contains("button [e400]\n"), "{body}");
+    }
 }

@@ -6,9 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Call;
+use super::values::{non_empty, parse_element_ref, variant_name};
 use crate::browser::{Direction, Step, Upload};
 use crate::chrome::Chord;
-use crate::failure::{Result, fail, failure};
+use crate::failure::{Failure, Result, fail, failure};
 use crate::files::{CheckedPath, Opened};
 use crate::gate::Permit;
 use crate::text::{self, MIB};
@@ -16,18 +17,23 @@ use crate::web;
 
 const UPLOAD_LIMIT: u64 = 512 * MIB;
 const MAX_UPLOADS: usize = 20;
+const PAUSE_MS: u64 = 1000;
+const WAIT_FOR_TEXT_MS: u64 = 10_000;
+const MAX_WAIT_MS: u64 = 600_000;
 
+// One step as a model writes it. Which fields it needs depends on its action.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WrittenStep {
-    pub action: Verb,
+    action: Verb,
     #[serde(skip_serializing_if = "Option::is_none")]
     url: Option<String>,
     /// From the latest snapshot, as in e12
     #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
-    pub reference: Option<String>,
-    /// type: the field's new content. press: a key, as in Enter or Control+a. select: the option. scroll: up, down, left or
-    /// right. upload: paths, one a line. wait: text to wait for. dialog: the answer. evaluate: JavaScript
+    reference: Option<String>,
+    /// type: the field's new content. press: a key, as in Enter or Control+a. select: the option.
+    /// scroll: up, down, left or right. upload: paths, one a line. wait: text to wait for. dialog:
+    /// the answer. evaluate: JavaScript
     #[serde(
         alias = "key",
         alias = "script",
@@ -45,9 +51,9 @@ pub struct WrittenStep {
     ms: Option<u64>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Verb {
+enum Verb {
     Open,
     NewTab,
     CloseTab,
@@ -66,124 +72,100 @@ pub enum Verb {
     Evaluate,
 }
 
-/// A step that has been checked. An upload's files are opened only once the gate has passed them.
-pub enum Checked {
+/// A step that has all that it needs.
+pub enum CheckedStep {
     Ready(Step),
-    Upload(u64, Vec<CheckedPath>),
+    /// Its files are opened only once the gate has passed them.
+    Upload {
+        element: u64,
+        files: Vec<CheckedPath>,
+    },
 }
 
 impl WrittenStep {
-    pub fn check(&self, call: &Call) -> Result<Checked> {
-        let needs = |field: &str| failure!(InvalidArgument, "it needs `{field}`.");
-        let reference = self
-            .reference
-            .as_deref()
-            .filter(|written| !written.is_empty())
-            .map(parse_reference)
+    pub fn check(&self, call: &Call) -> Result<CheckedStep> {
+        let element = non_empty(self.reference.as_deref())
+            .map(parse_element_ref)
             .transpose()?;
-        let url = self
-            .url
-            .as_deref()
-            .filter(|written| !written.is_empty())
+        let url = non_empty(self.url.as_deref())
             .map(web::parse_url)
             .transpose()?;
-        let (element, text) = (
-            || reference.ok_or_else(|| needs("ref")),
-            || self.text.clone().ok_or_else(|| needs("text")),
-        );
-        let optional_text = self.text.clone().filter(|text| !text.is_empty());
-        Ok(Checked::Ready(match self.action {
+        let required_element = || element.ok_or_else(|| needs("ref"));
+        let required_text = || self.text.clone().ok_or_else(|| needs("text"));
+        let step = match self.action {
             Verb::Open => Step::Open(url.ok_or_else(|| needs("url"))?),
             Verb::NewTab => Step::NewTab(url),
             Verb::CloseTab => Step::CloseTab,
             Verb::Back => Step::Go(-1),
             Verb::Forward => Step::Go(1),
             Verb::Reload => Step::Reload,
-            Verb::Click => Step::Click(element()?),
-            Verb::Hover => Step::Hover(element()?),
-            Verb::Type => Step::Type(reference, text()?),
-            Verb::Press => Step::Press(reference, Chord::parse(&text()?)?),
-            Verb::Select => Step::Select(element()?, text()?),
-            Verb::Scroll => Step::Scroll(
-                reference,
-                optional_text.as_deref().map(parse_direction).transpose()?,
-            ),
-            Verb::Upload => return Ok(Checked::Upload(element()?, places(call, &text()?)?)),
-            Verb::Wait => {
-                let time = Duration::from_millis(
-                    self.ms
-                        .unwrap_or(if optional_text.is_some() {
-                            10_000
-                        } else {
-                            1000
-                        })
-                        .min(600_000),
-                );
-                Step::Wait(optional_text, time)
+            Verb::Click => Step::Click(required_element()?),
+            Verb::Hover => Step::Hover(required_element()?),
+            Verb::Type => Step::Type(element, required_text()?),
+            Verb::Press => Step::Press(element, Chord::parse(&required_text()?)?),
+            Verb::Select => Step::Select(required_element()?, required_text()?),
+            Verb::Scroll => {
+                let direction = non_empty(self.text.as_deref()).map(parse_direction);
+                Step::Scroll(element, direction.transpose()?)
             }
+            Verb::Upload => {
+                return Ok(CheckedStep::Upload {
+                    element: required_element()?,
+                    files: check_uploads(call, &required_text()?)?,
+                });
+            }
+            Verb::Wait => self.wait_step(),
             Verb::Dialog => Step::Dialog {
                 accept: self.accept.ok_or_else(|| needs("accept"))?,
                 text: self.text.clone(),
             },
-            Verb::Evaluate => Step::Evaluate(reference, text()?),
-        }))
-    }
-
-    /// Without what is typed, which may be a password.
-    pub fn brief(&self) -> String {
-        let subject = self
-            .url
-            .iter()
-            .chain(&self.reference)
-            .find(|subject| !subject.is_empty());
-        let subject = subject.map(|subject| format!(" {}", text::clip(subject, 300)));
-        format!(
-            "{}{}",
-            serde_json::json!(self.action).as_str().unwrap_or_default(),
-            subject.unwrap_or_default()
-        )
-    }
-}
-
-impl Checked {
-    pub fn open(self, permit: &Permit) -> Result<Step> {
-        let open = |place: CheckedPath| match Opened::open(&place, permit)? {
-            opened if opened.size > UPLOAD_LIMIT => {
-                fail!(
-                    LimitExceeded,
-                    "{} is over {}. Use curl in a shell.",
-                    place.path().display(),
-                    text::size(UPLOAD_LIMIT)
-                )
-            }
-            opened => Ok(Upload {
-                path: place.path().to_owned(),
-                file: opened.file,
-            }),
+            Verb::Evaluate => Step::Evaluate(element, required_text()?),
         };
-        match self {
-            Self::Ready(step) => Ok(step),
-            Self::Upload(reference, places) => Ok(Step::Upload(
-                reference,
-                places.into_iter().map(open).collect::<Result<_>>()?,
-            )),
+        Ok(CheckedStep::Ready(step))
+    }
+
+    fn wait_step(&self) -> Step {
+        let text = non_empty(self.text.clone());
+        let default_ms = if text.is_some() {
+            WAIT_FOR_TEXT_MS
+        } else {
+            PAUSE_MS
+        };
+        let milliseconds = self.ms.unwrap_or(default_ms).min(MAX_WAIT_MS);
+        Step::Wait(text, Duration::from_millis(milliseconds))
+    }
+
+    /// Whether the step leaves the current page without using it.
+    pub fn leaves_page(&self) -> bool {
+        matches!(self.action, Verb::Open | Verb::NewTab | Verb::CloseTab)
+    }
+
+    /// For the audit log, so without what is typed, which may be a password.
+    pub fn summary(&self) -> String {
+        let verb = variant_name(self.action);
+        let url = non_empty(self.url.as_deref());
+        match url.or(non_empty(self.reference.as_deref())) {
+            Some(subject) => format!("{verb} {}", text::clip(subject, 300)),
+            None => verb,
         }
     }
 }
 
-pub fn parse_reference(written: &str) -> Result<u64> {
-    let number = written
-        .trim()
-        .trim_matches(['[', ']'])
-        .trim_start_matches('e')
-        .parse();
-    number.map_err(|_| {
-        failure!(
-            InvalidArgument,
-            "`{}` is not a ref, such as e12.",
-            text::clip(written, 80)
-        )
-    })
+impl CheckedStep {
+    /// The step as the browser takes it, with any files opened.
+    pub fn into_step(self, permit: &Permit) -> Result<Step> {
+        match self {
+            Self::Ready(step) => Ok(step),
+            Self::Upload { element, files } => {
+                let uploads = files.iter().map(|file| open_upload(file, permit));
+                Ok(Step::Upload(element, uploads.collect::<Result<_>>()?))
+            }
+        }
+    }
+}
+
+fn needs(field: &str) -> Failure {
+    failure!(InvalidArgument, "it needs `{field}`.")
 }
 
 fn parse_direction(written: &str) -> Result<Direction> {
@@ -196,15 +178,28 @@ fn parse_direction(written: &str) -> Result<Direction> {
     })
 }
 
-fn places(call: &Call, paths: &str) -> Result<Vec<CheckedPath>> {
+fn check_uploads(call: &Call, paths: &str) -> Result<Vec<CheckedPath>> {
     if !(1..=MAX_UPLOADS).contains(&paths.lines().count()) {
         fail!(
             InvalidArgument,
             "its text must be 1 to {MAX_UPLOADS} paths, one a line."
         );
     }
-    paths
-        .lines()
-        .map(|path| CheckedPath::existing(&call.scope, &call.named_path(path)?))
-        .collect()
+    paths.lines().map(|path| call.existing_path(path)).collect()
+}
+
+fn open_upload(file: &CheckedPath, permit: &Permit) -> Result<Upload> {
+    let opened = Opened::open(file, permit)?;
+    if opened.size > UPLOAD_LIMIT {
+        fail!(
+            LimitExceeded,
+            "{} is over {}. Use curl in a shell.",
+            file.path().display(),
+            text::size(UPLOAD_LIMIT)
+        );
+    }
+    Ok(Upload {
+        path: file.path().to_owned(),
+        file: opened.file,
+    })
 }

@@ -10,14 +10,19 @@ use crate::app::App;
 use crate::chat::ChatGuard;
 use crate::desktop::DesktopSession;
 use crate::failure::{Result, fail};
+use crate::files::{self, CheckedPath};
 use crate::gate::{Effect, Permit, Scope, Site, Zone};
 use crate::web::NetworkAllowlist;
 
+const MIN_WORK_TIME: Duration = Duration::from_secs(10);
+
+/// The context of one tool call.
 #[derive(Clone)]
 pub struct Call {
     pub app: Arc<App>,
     pub chat: ChatGuard,
     pub tool: &'static str,
+    /// The policy and the allowed folders, as they were when the call was prepared.
     pub scope: Scope,
     /// No wait goes past this.
     pub deadline: Instant,
@@ -26,29 +31,29 @@ pub struct Call {
 impl Call {
     /// `written` as an absolute path; with none, the chat's working folder.
     pub fn path(&self, written: Option<&str>) -> Result<PathBuf> {
-        crate::files::absolute(&self.chat.folder(), written.unwrap_or_default())
+        files::absolute(&self.chat.folder(), written.unwrap_or_default())
     }
 
     /// As [`Self::path`], where an empty one is a slip that must not mean the working folder.
-    pub fn named_path(&self, written: &str) -> Result<PathBuf> {
+    pub fn required_path(&self, written: &str) -> Result<PathBuf> {
         if written.is_empty() {
             fail!(InvalidArgument, "path is empty. Name the file or folder.");
         }
         self.path(Some(written))
     }
 
-    /// Whether the call could have these effects too, with no further question to the owner.
-    pub fn allows_also(&self, effects: &[Effect]) -> Result<bool> {
-        self.app.gate().allows_also(
-            &self.scope,
-            &self.chat.id,
-            &self.chat.folder(),
-            self.tool,
-            effects,
-        )
+    /// A required path to something that exists, checked against the scope.
+    pub fn existing_path(&self, written: &str) -> Result<CheckedPath> {
+        CheckedPath::existing(&self.scope, &self.required_path(written)?)
     }
 
-    /// A permit for effects that came to light after the call had `passed`, if nobody would be asked about them.
+    /// A required path that need not exist yet, checked against the scope.
+    pub fn target_path(&self, written: &str) -> Result<CheckedPath> {
+        CheckedPath::target(&self.scope, &self.required_path(written)?)
+    }
+
+    /// Extends the permit that the call `passed` with to effects that came to light later. Gives
+    /// none if the owner would be asked about them.
     pub fn permit_also(&self, effects: &[Effect], passed: &Permit) -> Result<Option<Permit>> {
         self.app.gate().permit_also(
             &self.scope,
@@ -60,19 +65,15 @@ impl Call {
         )
     }
 
-    /// Where a call that the gate passes for `sites` may be led on to: their like, or anywhere if nobody would be asked.
+    /// Where redirects and pages may lead a call that the gate passes for `sites`: to those, and to
+    /// any site in their zones except the private one. If the owner would not be asked even about a
+    /// private site, to anywhere.
     pub fn allowlist(&self, sites: Vec<Site>) -> Result<NetworkAllowlist> {
-        let zones = match self.allows_also(&[Effect::Contact(Site {
-            host: String::new(),
-            port: 0,
-            zone: Zone::Private,
-        })])? {
-            true => vec![Zone::Local, Zone::Public, Zone::Private],
-            false => sites
-                .iter()
-                .map(|site| site.zone)
-                .filter(|zone| *zone != Zone::Private)
-                .collect(),
+        let zones = if self.may_contact_private_sites()? {
+            vec![Zone::Local, Zone::Public, Zone::Private]
+        } else {
+            let zones = sites.iter().map(|site| site.zone);
+            zones.filter(|zone| *zone != Zone::Private).collect()
         };
         Ok(NetworkAllowlist {
             zones,
@@ -81,8 +82,23 @@ impl Call {
         })
     }
 
-    /// Does `work` when the desktop is free, with what this chat knows of it.
-    pub async fn at_desktop<T: Send + 'static>(
+    fn may_contact_private_sites(&self) -> Result<bool> {
+        let any_private_site = Site {
+            host: String::new(),
+            port: 0,
+            zone: Zone::Private,
+        };
+        self.app.gate().allows_also(
+            &self.scope,
+            &self.chat.id,
+            &self.chat.folder(),
+            self.tool,
+            &[Effect::Contact(any_private_site)],
+        )
+    }
+
+    /// Does `work` on the desktop's thread once that is free, with this chat's captures and refs.
+    pub async fn with_desktop<T: Send + 'static>(
         &self,
         permit: &Permit,
         work: impl FnOnce(&mut DesktopSession<'_>) -> Result<T> + Send + 'static,
@@ -93,18 +109,18 @@ impl Call {
             .await
     }
 
-    /// When a wait of `milliseconds` from now ends.
-    pub fn after(&self, milliseconds: u64) -> Instant {
-        let wait = Duration::from_millis(milliseconds);
-        Instant::now()
-            .checked_add(wait)
-            .map_or(self.deadline, |end| end.min(self.deadline))
+    /// When a wait of `milliseconds` from now ends, which is never past the call's deadline.
+    pub fn deadline_after(&self, milliseconds: u64) -> Instant {
+        match Instant::now().checked_add(Duration::from_millis(milliseconds)) {
+            Some(end) => end.min(self.deadline),
+            None => self.deadline,
+        }
     }
 
-    /// How long work that is not a wait may take. A short wait limit does not make a search or a download fail.
+    /// How long work that is not a wait may take. A short wait limit does not make a search or a
+    /// download fail.
     pub fn work_time(&self) -> Duration {
-        self.deadline
-            .saturating_duration_since(Instant::now())
-            .max(Duration::from_secs(10))
+        let time_left = self.deadline.saturating_duration_since(Instant::now());
+        time_left.max(MIN_WORK_TIME)
     }
 }

@@ -1,24 +1,28 @@
-//! The tools that change files: `apply_patch`, `file_write`, `file_edit`, `file_manage` and `file_undo`.
+//! The tools that change files: `apply_patch`, `file_write`, `file_edit`, `file_manage` and
+//! `file_undo`.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use url::Url;
 
-use super::saving::Saving;
+use super::download::Destination;
+use super::planning::{WriteMode, plan_change, plan_write};
+use super::values::non_empty;
 use super::{Action, Call, Tool, ToolKind};
-use crate::blocking::blocking;
 use crate::failure::{Result, fail, failure};
-use crate::files::{Author, ChangeId, CheckedPath, Content, Overwrite, Patch, Plan, Replacement};
+use crate::files::{ChangeId, CheckedPath, Content, Overwrite, Patch, Replacement};
 use crate::gate::Effect;
 use crate::reply::Reply;
 use crate::web;
 
-/// Add, update, move and delete files with one patch, all or nothing. Format: "*** Begin Patch"; then for each file
-/// "*** Add File: path" with +lines, "*** Delete File: path", or "*** Update File: path" (optionally "*** Move to: path")
-/// with chunks; then "*** End Patch". A chunk is "@@" or "@@ a line above it", then lines that start with a space
-/// (context, about 3 each side), - or +.
+/// Add, update, move and delete files with one patch, all or nothing. Format: "*** Begin Patch";
+/// then for each file "*** Add File: path" with +lines, "*** Delete File: path", or "*** Update
+/// File: path" (optionally "*** Move to: path") with chunks; then "*** End Patch". A chunk is "@@"
+/// or "@@ a line above it", then lines that start with a space (context, about 3 each side), - or
+/// +.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ApplyPatch {
@@ -33,22 +37,28 @@ impl Tool for ApplyPatch {
 
     async fn prepare(self, call: Call) -> Result<Action> {
         let folder = call.path(self.cwd.as_deref())?;
-        change(&call, move |plan| {
+        plan_change(&call, move |plan| {
             let patch = Patch::parse(&self.patch)?;
-            if CheckedPath::target(plan.scope(), &folder).is_ok_and(|place| !place.is_folder()) {
+            // A folder outside the scope is no fault in itself: each of the patch's paths is
+            // judged.
+            if let Ok(checked) = CheckedPath::target(plan.scope(), &folder)
+                && !checked.is_folder()
+            {
                 fail!(
                     NotFound,
                     "the folder {} does not exist, so nothing was changed. Pass another cwd.",
                     folder.display()
                 );
             }
-            plan.patch(&folder, &patch).map(|()| Reply::default())
+            plan.patch(&folder, &patch)?;
+            Ok(Reply::default())
         })
         .await
     }
 }
 
-/// Create, overwrite or append to a file, making its folders. An existing text file keeps its encoding and line endings.
+/// Create, overwrite or append to a file, making its folders. An existing text file keeps its
+/// encoding and line endings.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FileWrite {
@@ -87,32 +97,65 @@ impl Tool for FileWrite {
     }
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let place = CheckedPath::target(&call.scope, &call.named_path(&self.path)?)?;
-        let how: Writing = if self.append {
-            Plan::append
-        } else {
-            Plan::overwrite
-        };
+        let target = call.target_path(&self.path)?;
         let content = match (self.content, self.file) {
             (Some(text), None) if self.base64 => Content::Bytes(decode_base64(text)?),
             (Some(text), None) => Content::Text(text),
-            (None, Some(_)) if self.append => {
-                fail!(
-                    InvalidArgument,
-                    "an attachment cannot be appended. Save it to a file of its own."
-                )
-            }
-            (None, Some(attachment)) => return save_attachment(call, place, attachment).await,
+            (None, Some(_)) if self.append => fail!(
+                InvalidArgument,
+                "an attachment cannot be appended. Save it to a file of its own."
+            ),
+            (None, Some(attachment)) => return attachment.prepare_save(call, target).await,
             _ => fail!(
                 InvalidArgument,
                 "give either content or file. An empty content makes an empty file."
             ),
         };
-        write(&call, place, how, content).await
+        let mode = if self.append {
+            WriteMode::Append
+        } else {
+            WriteMode::Overwrite
+        };
+        plan_write(&call, target, mode, content).await
     }
 }
 
-/// Replace exact text in a file. old_text must occur once, unless replace_all is set. A miss shows the nearest text.
+impl Attachment {
+    async fn prepare_save(self, call: Call, target: CheckedPath) -> Result<Action> {
+        // The rest of the address is a credential. One that is malformed fails in the download.
+        let url = Url::parse(&self.download_url).ok();
+        let host = url.as_ref().and_then(Url::host_str).unwrap_or_default();
+        let summary = format!("{} (an attachment from {host})", target.path().display());
+        let destination = Destination::plan(&call, target).await?;
+        let mut effects = destination.effects.clone();
+        effects.push(Effect::FetchAttachment);
+        Ok(Action::new(summary, effects, async move |permit| {
+            let download = web::download_attachment(
+                &self.download_url,
+                &call.app.home().state,
+                &call.scope,
+                call.work_time(),
+                &permit,
+            )
+            .await?;
+            destination.save(&call, download, permit).await
+        }))
+    }
+}
+
+fn decode_base64(mut text: String) -> Result<Vec<u8>> {
+    text.retain(|character| !character.is_ascii_whitespace());
+    // The error names a byte of the content, and a failure's first line goes in the audit log.
+    STANDARD_PAD_INDIFFERENT.decode(text).map_err(|error| {
+        failure!(
+            InvalidArgument,
+            "content is not base64. Encode it again, or leave base64 unset.\n{error}"
+        )
+    })
+}
+
+/// Replace exact text in a file. old_text must occur once, unless replace_all is set. A miss shows
+/// the nearest text.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FileEdit {
@@ -129,19 +172,17 @@ impl Tool for FileEdit {
     const SUBJECT: Option<&'static str> = Some("path");
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let place = CheckedPath::target(&call.scope, &call.named_path(&self.path)?)?;
-        change(&call, move |plan| {
-            let count = plan.replace(
-                &place,
-                &Replacement {
-                    old: &self.old_text,
-                    new: &self.new_text,
-                    all: self.replace_all,
-                },
-            )?;
+        let target = call.target_path(&self.path)?;
+        plan_change(&call, move |plan| {
+            let replacement = Replacement {
+                old: &self.old_text,
+                new: &self.new_text,
+                all: self.replace_all,
+            };
+            let count = plan.replace(&target, &replacement)?;
             Ok(Reply::default()
                 .with("replaced", count)
-                .at("path", place.path()))
+                .at("path", target.path()))
         })
         .await
     }
@@ -151,7 +192,7 @@ impl Tool for FileEdit {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FileManage {
-    action: Management,
+    action: Operation,
     path: String,
     /// The whole new path, for copy and move
     to: Option<String>,
@@ -165,7 +206,7 @@ pub struct FileManage {
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Management {
+enum Operation {
     Copy,
     Move,
     Delete,
@@ -178,40 +219,42 @@ impl Tool for FileManage {
     const SUBJECT: Option<&'static str> = Some("path");
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let locate = match self.action {
-            Management::Copy | Management::Mkdir => CheckedPath::target,
-            Management::Move | Management::Delete => CheckedPath::entry,
+        let path = call.required_path(&self.path)?;
+        // A link is moved or deleted itself, but copied as what it leads to.
+        let path = match self.action {
+            Operation::Copy | Operation::Mkdir => CheckedPath::target(&call.scope, &path)?,
+            Operation::Move | Operation::Delete => CheckedPath::entry(&call.scope, &path)?,
         };
-        let place = locate(&call.scope, &call.named_path(&self.path)?)?;
-        let to = self
-            .to
-            .filter(|to| !to.is_empty())
-            .map(|to| CheckedPath::entry(&call.scope, &call.path(Some(&to))?))
-            .transpose()?;
+        let to = match non_empty(self.to.as_deref()) {
+            Some(to) => Some(CheckedPath::entry(&call.scope, &call.path(Some(to))?)?),
+            None => None,
+        };
         let overwrite = if self.overwrite {
             Overwrite::Allowed
         } else {
             Overwrite::Refused
         };
-        change(&call, move |plan| {
+        plan_change(&call, move |plan| {
             match (self.action, &to) {
-                (Management::Copy, Some(to)) => plan.copy(&place, to, overwrite)?,
-                (Management::Move, Some(to)) => plan.rename(&place, to, overwrite)?,
-                (Management::Delete, None) if self.recursive => plan.delete_all(&place)?,
-                (Management::Delete, None) => plan.delete(&place)?,
-                (Management::Mkdir, None) => plan.make_folder(&place)?,
+                (Operation::Copy, Some(to)) => plan.copy(&path, to, overwrite)?,
+                (Operation::Move, Some(to)) => plan.rename(&path, to, overwrite)?,
+                (Operation::Delete, None) if self.recursive => plan.delete_all(&path)?,
+                (Operation::Delete, None) => plan.delete(&path)?,
+                (Operation::Mkdir, None) => plan.make_folder(&path)?,
                 _ => fail!(
                     InvalidArgument,
                     "copy and move need `to`, the whole new path; delete and mkdir take none."
                 ),
             }
-            Ok(Reply::default().at("path", to.as_ref().unwrap_or(&place).path()))
+            let changed = to.as_ref().unwrap_or(&path);
+            Ok(Reply::default().at("path", changed.path()))
         })
         .await
     }
 }
 
-/// Undo a change made by the file tools, unless its files have changed since. Shell commands are not covered.
+/// Undo a change made by the file tools, unless its files have changed since. Shell commands are
+/// not covered.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FileUndo {
@@ -225,85 +268,28 @@ impl Tool for FileUndo {
 
     async fn prepare(self, call: Call) -> Result<Action> {
         let chat = call.chat.id.clone();
-        change(&call, move |plan| {
-            let id = self
-                .change
-                .map_or_else(|| plan.last_change(Some(&chat)), Ok)?;
-            plan.undo(id).map(|()| Reply::default().with("undid", id))
+        plan_change(&call, move |plan| {
+            let id = match self.change {
+                Some(id) => id,
+                None => plan.last_change(Some(&chat))?,
+            };
+            plan.undo(id)?;
+            Ok(Reply::default().with("undid", id))
         })
         .await
     }
 }
 
-/// Plans a change, and gives the action that commits it. `build` gives the rest of the result's head.
-async fn change(
-    call: &Call,
-    build: impl FnOnce(&mut Plan) -> Result<Reply> + Send + 'static,
-) -> Result<Action> {
-    let planning = call.app.journal().plan(call.scope.clone());
-    let Ok(mut plan) = tokio::time::timeout(call.work_time(), planning).await else {
-        fail!(
-            Timeout,
-            "nothing was changed, since another change has not finished; its disk may not be answering. Try again later."
-        );
-    };
-    let author = Author {
-        chat: call.chat.id.clone(),
-        tool: call.tool.to_owned(),
-    };
-    blocking(move || {
-        let head = build(&mut plan)?;
-        let diff = plan.diff();
-        let detail = diff.full();
-        let action = Action::blocking(diff.summary(), plan.effects(), move |permit| {
-            let mut reply = head.with("change", plan.commit(author, &diff, &permit)?);
-            reply.body = diff.brief();
-            Ok(reply)
-        });
-        Ok(Action { detail, ..action })
-    })
-    .await
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-pub type Writing = fn(&mut Plan, &CheckedPath, Content) -> Result<()>;
-
-pub async fn write(
-    call: &Call,
-    place: CheckedPath,
-    how: Writing,
-    content: Content,
-) -> Result<Action> {
-    change(call, move |plan| {
-        how(plan, &place, content).map(|()| Reply::default().at("path", place.path()))
-    })
-    .await
-}
-
-async fn save_attachment(call: Call, place: CheckedPath, attachment: Attachment) -> Result<Action> {
-    let host = url::Url::parse(&attachment.download_url)
-        .ok()
-        .and_then(|url| url.host_str().map(str::to_owned));
-    let summary = format!(
-        "{} (an attachment from {})",
-        place.path().display(),
-        host.unwrap_or_default()
-    );
-    let saving = Saving::plan(&call, place).await?;
-    let effects = [saving.effects.clone(), vec![Effect::FetchAttachment]].concat();
-    Ok(Action::new(summary, effects, async move |permit| {
-        let (address, state) = (&attachment.download_url, &call.app.home().state);
-        let file = web::download_attachment(address, state, &call.scope, call.work_time(), &permit)
-            .await?;
-        saving.commit(&call, file, permit).await
-    }))
-}
-
-fn decode_base64(mut text: String) -> Result<Vec<u8>> {
-    text.retain(|character| !character.is_ascii_whitespace());
-    STANDARD_PAD_INDIFFERENT.decode(text).map_err(|error| {
-        failure!(
-            InvalidArgument,
-            "content is not base64 ({error}). Encode it again, or leave base64 unset."
-        )
-    })
+    #[test]
+    fn the_audited_line_of_a_base64_failure_tells_nothing_of_the_content() {
+        let first_line = |content: &str| {
+            let failure = decode_base64(content.to_owned()).unwrap_err();
+            failure.message.lines().next().unwrap().to_owned()
+        };
+        assert_eq!(first_line("ab!d"), first_line("abcde?gh"));
+    }
 }

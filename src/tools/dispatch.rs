@@ -1,7 +1,9 @@
-//! Where a call arrives: its chat and tool are found, a re-sent call is recognised, and waiting notices are added.
+//! Where a call arrives: its chat and tool are found, a re-sent call is recognised, and waiting
+//! notices are added.
 //!
-//! A read runs in its caller's task, and is dropped with it. A change runs in a task of its own, so that it is never cut
-//! off half done, and its outcome waits in the chat for a caller who comes back. `perform.rs` does the rest.
+//! A read runs in its caller's task, and is dropped with it. A change runs in a task of its own, so
+//! that it is never cut off half done, and its outcome waits in the chat for a caller who comes
+//! back. `perform.rs` does the rest.
 
 use std::sync::Arc;
 

@@ -1,22 +1,30 @@
-//! `file_list` and `file_search`.
+//! The tools that walk a folder: `file_list` and `file_search`.
 
+use std::path::is_separator;
 use std::time::Instant;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::paging::{budget, fit_lines};
+use super::values::non_empty;
 use super::{Action, Call, Tool, ToolKind};
-use crate::failure::{Result, fail, failure};
+use crate::blocking::blocking;
+use crate::failure::{Result, fail};
 use crate::files::{self, CheckedPath, Query, SearchTarget, Walk};
 use crate::gate::{Effect, Permit};
 use crate::reply::Reply;
 
+const DEFAULT_ENTRIES: usize = 200;
+const DEFAULT_MATCHES: usize = 100;
+/// The most entries or matches that a call may ask for.
 const MAX_LIMIT: usize = 5000;
 const MAX_CONTEXT: usize = 20;
+/// Room for the note on what was left out.
 const NOTE_ROOM: usize = 140;
 
-/// List a folder with sizes and times, leaving out what git ignores. For a file or link, gives its metadata.
+/// List a folder with sizes and times, leaving out what git ignores. For a file or link, gives its
+/// metadata.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FileList {
@@ -36,61 +44,66 @@ impl Tool for FileList {
     const SUBJECT: Option<&'static str> = Some("path");
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let path = call.path(self.path.as_deref())?;
-        // A trailing separator asks for what is inside a link to a folder.
-        let link = CheckedPath::entry(&call.scope, &path)
-            .ok()
-            .filter(CheckedPath::is_link);
-        let link = link.filter(|_| {
-            !self
-                .path
-                .as_deref()
-                .is_some_and(|path| path.ends_with(std::path::is_separator))
-        });
-        let place = link.map_or_else(|| CheckedPath::existing(&call.scope, &path), Ok)?;
-        Ok(walking(
+        let root = self.root(&call)?;
+        let summary = root.path().display().to_string();
+        Ok(walk_action(
             call,
-            place.path().display().to_string(),
-            place,
-            move |place, walk, permit| {
-                let walk = Walk {
-                    depth: Some(self.depth.unwrap_or(1).max(1)),
-                    include_ignored: self.include_ignored,
-                    ..walk
-                };
-                let listing = files::list(
-                    place,
-                    &walk,
-                    self.limit.unwrap_or(200).clamp(1, MAX_LIMIT),
-                    permit,
-                )?;
-                let (mut body, shown) = fit_lines(
-                    listing.lines.iter().map(String::as_str),
-                    budget(self.max_bytes).saturating_sub(NOTE_ROOM),
-                );
-                let is_cut = listing.is_cut || shown < listing.lines.len();
-                if is_cut {
-                    body += &format!(
-                        "[… {shown} of {} entries are shown; raise limit or max_bytes, lower depth or list a subfolder …]",
-                        listing.total
-                    );
-                } else if place.is_link() {
-                    body += "[To list a folder through a link, end the path with a slash.]";
-                }
-                Ok(Reply::new(body).with("entries", shown).flag("more", is_cut))
-            },
+            summary,
+            root,
+            move |root, walk, permit| self.list(root, walk, permit),
         ))
     }
 }
 
-/// Search file contents or names, leaving out what git ignores. Gives path:line:text; more=true means it was cut.
+impl FileList {
+    /// A link stands for itself, unless a trailing separator asks for the folder behind it.
+    fn root(&self, call: &Call) -> Result<CheckedPath> {
+        let written = self.path.as_deref();
+        let path = call.path(written)?;
+        let follows_link = written.is_some_and(|written| written.ends_with(is_separator));
+        match CheckedPath::entry(&call.scope, &path) {
+            Ok(entry) if entry.is_link() && !follows_link => Ok(entry),
+            _ => CheckedPath::existing(&call.scope, &path),
+        }
+    }
+
+    fn list(&self, root: &CheckedPath, walk: Walk<'_>, permit: &Permit) -> Result<Reply> {
+        let walk = Walk {
+            depth: Some(self.depth.unwrap_or(1).max(1)),
+            include_ignored: self.include_ignored,
+            ..walk
+        };
+        let limit = self.limit.unwrap_or(DEFAULT_ENTRIES).clamp(1, MAX_LIMIT);
+        let listing = files::list(root, &walk, limit, permit)?;
+
+        let room = budget(self.max_bytes).saturating_sub(NOTE_ROOM);
+        let shown = fit_lines(&listing.lines, room);
+        let is_cut = listing.is_cut || shown.count < listing.lines.len();
+        let mut body = shown.text;
+        if is_cut {
+            body += &format!(
+                "[… {} of {} entries are shown; raise limit or max_bytes, lower depth or list a \
+                 subfolder …]",
+                shown.count, listing.total
+            );
+        } else if root.is_link() {
+            body += "[To list a folder through a link, end the path with a slash.]";
+        }
+        Ok(Reply::new(body)
+            .with("entries", shown.count)
+            .flag("more", is_cut))
+    }
+}
+
+/// Search file contents or names, leaving out what git ignores. Gives path:line:text; more=true
+/// means it was cut.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FileSearch {
     /// Plain text unless regex is set
     query: String,
     path: Option<String>,
-    mode: Option<Mode>,
+    mode: Option<SearchMode>,
     #[serde(default)]
     regex: bool,
     #[serde(default)]
@@ -106,9 +119,9 @@ pub struct FileSearch {
     max_bytes: Option<usize>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Mode {
+enum SearchMode {
     Content,
     Names,
 }
@@ -119,106 +132,110 @@ impl Tool for FileSearch {
     const SUBJECT: Option<&'static str> = Some("query");
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let target = if self.mode == Some(Mode::Names) {
-            SearchTarget::Names
-        } else {
-            SearchTarget::Content
-        };
-        if self.query.is_empty() && target == SearchTarget::Content {
+        if self.query.is_empty() && self.target() == SearchTarget::Content {
             fail!(
                 InvalidArgument,
-                "query is empty. Give the text to find, or use mode=\"names\" with a glob to list files."
+                "query is empty. Give the text to find, or use mode=\"names\" with a glob to list \
+                 files."
             );
         }
-        let place = CheckedPath::existing(&call.scope, &call.path(self.path.as_deref())?)?;
-        Ok(walking(
+        let root = CheckedPath::existing(&call.scope, &call.path(self.path.as_deref())?)?;
+        let summary = format!("{:?} in {}", self.query, root.path().display());
+        Ok(walk_action(
             call,
-            format!("{:?} in {}", self.query, place.path().display()),
-            place,
-            move |place, walk, permit| {
-                let walk = Walk {
-                    glob: self.glob.as_deref().filter(|glob| !glob.is_empty()),
-                    include_ignored: self.include_ignored,
-                    ..walk
-                };
-                let (context, limit) = (
-                    self.context.unwrap_or(0).min(MAX_CONTEXT),
-                    self.limit.unwrap_or(100).clamp(1, MAX_LIMIT),
-                );
-                let query = Query {
-                    text: &self.query,
-                    target,
-                    is_regex: self.regex,
-                    ignore_case: self.ignore_case,
-                    context,
-                    limit,
-                };
-                let findings = files::search(place, &walk, &query, permit)?;
-                let (mut body, shown) = fit_lines(
-                    findings.lines.iter().map(|line| line.text.as_str()),
-                    budget(self.max_bytes).saturating_sub(NOTE_ROOM),
-                );
-                let is_cut = findings.is_cut || shown < findings.lines.len();
-                if is_cut {
-                    body += "[… the search stopped here; raise limit or max_bytes, or narrow it with path or glob …]\n";
-                } else if shown == 0 {
-                    let is_like_pattern = !self.regex && self.query.contains(['*', '|', '\\', '^']);
-                    body += if is_like_pattern {
-                        "No match. The query was taken as plain text; see regex and glob.\n"
-                    } else {
-                        "No match.\n"
-                    };
-                }
-                if findings.unreadable > 0 {
-                    body += &format!("[{} files could not be read]", findings.unreadable);
-                }
-                let matches = findings.lines[..shown]
-                    .iter()
-                    .filter(|line| line.is_match)
-                    .count();
-                Ok(Reply::new(body)
-                    .with("matches", matches)
-                    .flag("more", is_cut))
-            },
+            summary,
+            root,
+            move |root, walk, permit| self.search(root, walk, permit),
         ))
     }
 }
 
-fn walking(
+impl FileSearch {
+    fn target(&self) -> SearchTarget {
+        match self.mode {
+            None | Some(SearchMode::Content) => SearchTarget::Content,
+            Some(SearchMode::Names) => SearchTarget::Names,
+        }
+    }
+
+    fn search(&self, root: &CheckedPath, walk: Walk<'_>, permit: &Permit) -> Result<Reply> {
+        let walk = Walk {
+            glob: non_empty(self.glob.as_deref()),
+            include_ignored: self.include_ignored,
+            ..walk
+        };
+        let query = Query {
+            text: &self.query,
+            target: self.target(),
+            is_regex: self.regex,
+            ignore_case: self.ignore_case,
+            context: self.context.unwrap_or(0).min(MAX_CONTEXT),
+            limit: self.limit.unwrap_or(DEFAULT_MATCHES).clamp(1, MAX_LIMIT),
+        };
+        let findings = files::search(root, &walk, &query, permit)?;
+
+        let room = budget(self.max_bytes).saturating_sub(NOTE_ROOM);
+        let shown = fit_lines(findings.lines.iter().map(|line| &line.text), room);
+        let is_cut = findings.is_cut || shown.count < findings.lines.len();
+        let mut body = shown.text;
+        if is_cut {
+            body += "[… the search stopped here; raise limit or max_bytes, or narrow it with path \
+                     or glob …]\n";
+        } else if shown.count == 0 {
+            body += self.no_match_note();
+        }
+        if findings.unreadable > 0 {
+            body += &format!("[{} files could not be read]", findings.unreadable);
+        }
+        let shown_lines = &findings.lines[..shown.count];
+        let matches = shown_lines.iter().filter(|line| line.is_match).count();
+        Ok(Reply::new(body)
+            .with("matches", matches)
+            .flag("more", is_cut))
+    }
+
+    fn no_match_note(&self) -> &'static str {
+        let looks_like_pattern = self.query.contains(['*', '|', '\\', '^']);
+        if looks_like_pattern && !self.regex {
+            "No match. The query was taken as plain text; see regex and glob.\n"
+        } else {
+            "No match.\n"
+        }
+    }
+}
+
+/// An action that reads below `root`. `read` runs on a thread of its own, and is given a walk that
+/// has the call's scope and deadline.
+fn walk_action(
     call: Call,
     summary: String,
-    place: CheckedPath,
-    look: impl FnOnce(&CheckedPath, Walk<'_>, &Permit) -> Result<Reply> + Send + 'static,
+    root: CheckedPath,
+    read: impl FnOnce(&CheckedPath, Walk<'_>, &Permit) -> Result<Reply> + Send + 'static,
 ) -> Action {
-    let path = place.path().to_owned();
-    Action::new(
-        summary,
-        vec![Effect::Read(path.clone())],
-        async move |permit| {
-            let time = call.work_time();
-            let work = crate::blocking::blocking(move || {
-                let walk = Walk {
-                    scope: &call.scope,
-                    depth: None,
-                    glob: None,
-                    include_ignored: false,
-                    deadline: Instant::now() + time.mul_f32(0.9),
-                };
-                look(&place, walk, &permit)
-            });
-            // The walk minds its own deadline, but cannot while a dead network mount holds it.
-            let late = |_| {
-                failure!(
-                    Timeout,
-                    "{} did not answer within {} s. Choose a folder inside it.",
-                    path.display(),
-                    time.as_secs()
-                )
+    let path = root.path().to_owned();
+    let effects = vec![Effect::Read(path.clone())];
+    Action::new(summary, effects, async move |permit| {
+        let timeout = call.work_time();
+        let reading = blocking(move || {
+            let walk = Walk {
+                scope: &call.scope,
+                depth: None,
+                glob: None,
+                include_ignored: false,
+                // Early enough to give what it has found before the timeout.
+                deadline: Instant::now() + timeout.mul_f32(0.9),
             };
-            Ok(tokio::time::timeout(time, work)
-                .await
-                .map_err(late)??
-                .at("path", &path))
-        },
-    )
+            read(&root, walk, &permit)
+        });
+        // The walk minds its own deadline, but cannot while a dead network mount holds it.
+        let Ok(result) = tokio::time::timeout(timeout, reading).await else {
+            fail!(
+                Timeout,
+                "{} did not answer within {} s. Choose a folder inside it.",
+                path.display(),
+                timeout.as_secs()
+            );
+        };
+        Ok(result?.at("path", &path))
+    })
 }

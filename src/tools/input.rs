@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::browser_steps::parse_reference;
-use super::screen::show;
+use super::screen::capture_reply;
+use super::values::{non_empty, parse_element_ref, variant_name};
 use super::{Action, Call, Tool, ToolKind};
 use crate::desktop::{Batch, Button, Gesture, Key, Point, Target};
-use crate::failure::{Result, fail, failure};
-use crate::gate::{Effect, RuleAction};
+use crate::failure::{Failure, Result, fail, failure};
+use crate::gate::{Effect, Permit, RuleAction};
 use crate::reply::Reply;
 
 const MAX_ACTIONS: usize = 50;
@@ -20,18 +20,20 @@ const MAX_POINTS: usize = 200;
 const MAX_KEYS: usize = 6;
 const MAX_SCROLL: u32 = 20_000;
 const PIXELS_PER_NOTCH: u32 = 100;
+const DEFAULT_WAIT_MS: u64 = 1000;
 
-/// Use the desktop's mouse and keyboard. The actions run in order, and the result is a new capture. Aim with x and y
-/// from the latest capture, or a ref from screen_inspect.
+/// Use the desktop's mouse and keyboard. The actions run in order, and the result is a new capture.
+/// Aim with x and y from the latest capture, or a ref from screen_inspect.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ComputerInput {
-    actions: Vec<Written>,
+    actions: Vec<WrittenAction>,
 }
 
+// One action as a model writes it. Which fields it needs depends on its verb.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Written {
+struct WrittenAction {
     #[serde(rename = "type")]
     verb: Verb,
     x: Option<i32>,
@@ -88,157 +90,128 @@ impl Tool for ComputerInput {
     const KIND: ToolKind = ToolKind::Runs;
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let batch = self.batch(&call)?;
-        let mut detail = call
-            .app
-            .desktop()
+        let batch = self.batch(call.work_time())?;
+        let desktop = call.app.desktop();
+        let mut detail = desktop
             .plan(&call.chat.id, call.work_time(), batch.clone())
             .await?;
+        // What is typed may be a password, so the summary and the audit log get only the verbs.
         let mut verbs = Vec::new();
         for action in &self.actions {
-            let Value::Object(mut fields) = serde_json::json!(action) else {
-                continue;
-            };
-            fields.retain(|_, field| !field.is_null());
-            verbs.extend(fields["type"].as_str().map(str::to_owned));
-            detail += &format!("{}\n", Value::Object(fields));
+            verbs.push(variant_name(action.verb));
+            detail += &format!("{}\n", action.to_json());
         }
-        // What is typed may be a password, so it stays out of the summary and the audit log.
-        let action = Action::new(
-            verbs.join(", "),
-            vec![Effect::Operate],
-            async move |permit| {
-                let (app, may_look) = (
-                    call.app.clone(),
-                    call.scope.policy.sensitive_reads != RuleAction::Deny,
-                );
-                let is_allowed = move || match app.stopping().is_cancelled() {
-                    true => fail!(Unavailable, "Longarm is stopping."),
-                    false => app.gate().allows_input(),
-                };
-                let count = batch.0.len();
-                let capture = call.at_desktop(&permit, move |session| {
-                    session.perform(&batch, &is_allowed, may_look)
-                });
-                let unseen = || {
-                    Reply::new(
-                        "There is no capture, since the policy has sensitive_reads = \"deny\".",
-                    )
-                };
-                Ok(capture
-                    .await?
-                    .map_or_else(unseen, show)
-                    .with("actions", count))
-            },
-        );
-        Ok(Action { detail, ..action })
+        let action = Action::new(verbs.join(", "), vec![Effect::Operate], move |permit| {
+            perform(call, batch, permit)
+        });
+        Ok(action.with_detail(detail))
     }
 }
 
-impl ComputerInput {
-    fn batch(&self, call: &Call) -> Result<Batch> {
-        let characters: usize = self
-            .actions
-            .iter()
-            .flat_map(|action| &action.text)
-            .map(|text| text.chars().count())
-            .sum();
-        match self.actions.len() {
-            0 => fail!(
-                InvalidArgument,
-                "actions is empty. screen_capture shows the screen with none."
-            ),
-            count if count > MAX_ACTIONS => fail!(
-                LimitExceeded,
-                "give at most {MAX_ACTIONS} actions. No action ran."
-            ),
-            _ if characters > MAX_CHARACTERS => fail!(
-                LimitExceeded,
-                "a batch types at most {MAX_CHARACTERS} characters. Put more on the clipboard, and paste. No action ran."
-            ),
-            _ => {}
+async fn perform(call: Call, batch: Batch, permit: Permit) -> Result<Reply> {
+    let count = batch.0.len();
+    let may_capture = call.scope.policy.sensitive_reads != RuleAction::Deny;
+    let app = call.app.clone();
+    // Asked throughout the batch, so that a stop or a pause cuts it short.
+    let is_allowed = move || -> Result<()> {
+        if app.stopping().is_cancelled() {
+            fail!(Unavailable, "Longarm is stopping.");
         }
-        let check = |(index, action): (usize, &Written)| {
-            action
+        app.gate().allows_input()
+    };
+    let performing = call.with_desktop(&permit, move |session| {
+        session.perform(&batch, &is_allowed, may_capture)
+    });
+    let reply = match performing.await? {
+        Some(capture) => capture_reply(capture),
+        None => Reply::new("There is no capture, since the policy has sensitive_reads = \"deny\"."),
+    };
+    Ok(reply.with("actions", count))
+}
+
+impl ComputerInput {
+    /// Checks every action, so that none runs if one is malformed.
+    fn batch(&self, time_limit: Duration) -> Result<Batch> {
+        self.check_size()?;
+        let mut gestures = Vec::new();
+        let mut waiting = Duration::ZERO;
+        for (index, action) in self.actions.iter().enumerate() {
+            let gesture = action
                 .gesture()
-                .map_err(|failure| Batch::blame(index, failure, "No action ran."))
-        };
-        let gestures: Vec<Gesture> = self
-            .actions
-            .iter()
-            .enumerate()
-            .map(check)
-            .collect::<Result<_>>()?;
-        let waits = gestures.iter().filter_map(|gesture| {
-            if let Gesture::Wait(time) = gesture {
-                Some(time)
-            } else {
-                None
+                .map_err(|failure| Batch::blame(index, failure, "No action ran."))?;
+            if let Gesture::Wait(time) = &gesture {
+                waiting += *time;
             }
-        });
-        if waits.sum::<Duration>() >= call.work_time() {
-            let limit = call.work_time().as_secs();
+            gestures.push(gesture);
+        }
+        if waiting >= time_limit {
             fail!(
                 LimitExceeded,
-                "the waits add up to more than a call's {limit} seconds. No action ran."
+                "the waits add up to more than a call's {} seconds. No action ran.",
+                time_limit.as_secs()
             );
         }
         Ok(Batch(gestures))
     }
+
+    fn check_size(&self) -> Result<()> {
+        if self.actions.is_empty() {
+            fail!(
+                InvalidArgument,
+                "actions is empty. screen_capture shows the screen with none."
+            );
+        }
+        if self.actions.len() > MAX_ACTIONS {
+            fail!(
+                LimitExceeded,
+                "give at most {MAX_ACTIONS} actions. No action ran."
+            );
+        }
+        let texts = self
+            .actions
+            .iter()
+            .filter_map(|action| action.text.as_ref());
+        let characters: usize = texts.map(|text| text.chars().count()).sum();
+        if characters > MAX_CHARACTERS {
+            fail!(
+                LimitExceeded,
+                "a batch types at most {MAX_CHARACTERS} characters. Put more on the clipboard, and \
+                 paste. No action ran."
+            );
+        }
+        Ok(())
+    }
 }
 
-impl Written {
+impl WrittenAction {
     fn gesture(&self) -> Result<Gesture> {
-        let needs = |what: &str| failure!(InvalidArgument, "it needs {what}.");
-        let spot = match (
-            self.reference
-                .as_deref()
-                .filter(|written| !written.is_empty()),
-            self.x,
-            self.y,
-        ) {
-            (Some(reference), None, None) => Some(Target::Element(parse_reference(reference)?)),
-            (None, Some(x), Some(y)) => Some(Target::Pixel(Point { x, y })),
-            (None, None, None) => None,
-            _ => return Err(needs("either both x and y, or a ref")),
-        };
-        let at = || spot.ok_or_else(|| needs("x and y, or a ref"));
+        let target = self.target()?;
+        let required_target = || target.ok_or_else(|| needs("x and y, or a ref"));
         let keys = self.keys()?;
-        let button = match self.button.unwrap_or(WrittenButton::Left) {
-            WrittenButton::Left => Button::Left,
-            WrittenButton::Right => Button::Right,
-            WrittenButton::Wheel => Button::Wheel,
-            WrittenButton::Back => Button::Back,
-            WrittenButton::Forward => Button::Forward,
-        };
+        let button = self.button();
         Ok(match self.verb {
             Verb::Click => Gesture::Click {
-                at: at()?,
+                at: required_target()?,
                 button,
                 times: 1,
                 keys,
             },
             Verb::DoubleClick => Gesture::Click {
-                at: at()?,
+                at: required_target()?,
                 button,
                 times: 2,
                 keys,
             },
-            Verb::Move => Gesture::Move { to: at()?, keys },
-            Verb::Drag => {
-                let path = self
-                    .path
-                    .iter()
-                    .flatten()
-                    .map(|&Pixel { x, y }| Target::Pixel(Point { x, y }));
-                let path: Vec<Target> = spot.into_iter().chain(path).collect();
-                if !(2..=MAX_POINTS).contains(&path.len()) {
-                    return Err(needs(&format!("a path of 2 to {MAX_POINTS} points")));
-                }
-                Gesture::Drag { path, keys }
-            }
+            Verb::Move => Gesture::Move {
+                to: required_target()?,
+                keys,
+            },
+            Verb::Drag => Gesture::Drag {
+                path: self.drag_path(target)?,
+                keys,
+            },
             Verb::Scroll => Gesture::Scroll {
-                at: at()?,
+                at: required_target()?,
                 by: Point {
                     x: notches(self.scroll_x)?,
                     y: notches(self.scroll_y)?,
@@ -247,21 +220,56 @@ impl Written {
             },
             Verb::Keypress if keys.is_empty() => return Err(needs("keys")),
             Verb::Keypress => Gesture::Press(keys),
-            Verb::Type => Gesture::Type {
-                at: spot,
-                text: typable(self.text.as_deref().ok_or_else(|| needs("text"))?)?,
-            },
-            Verb::Wait => Gesture::Wait(Duration::from_millis(
-                self.ms.unwrap_or(1000).min(u32::MAX.into()),
-            )),
+            Verb::Type => {
+                let text = self.text.as_deref().ok_or_else(|| needs("text"))?;
+                Gesture::Type {
+                    at: target,
+                    text: typable(text)?,
+                }
+            }
+            Verb::Wait => {
+                let milliseconds = self.ms.unwrap_or(DEFAULT_WAIT_MS).min(u32::MAX.into());
+                Gesture::Wait(Duration::from_millis(milliseconds))
+            }
+            // Every batch ends with a capture.
             Verb::Screenshot => Gesture::Wait(Duration::ZERO),
         })
+    }
+
+    fn target(&self) -> Result<Option<Target>> {
+        match (non_empty(self.reference.as_deref()), self.x, self.y) {
+            (Some(written), None, None) => Ok(Some(Target::Element(parse_element_ref(written)?))),
+            (None, Some(x), Some(y)) => Ok(Some(Target::Pixel(Point { x, y }))),
+            (None, None, None) => Ok(None),
+            _ => Err(needs("either both x and y, or a ref")),
+        }
+    }
+
+    fn button(&self) -> Button {
+        match self.button {
+            None | Some(WrittenButton::Left) => Button::Left,
+            Some(WrittenButton::Right) => Button::Right,
+            Some(WrittenButton::Wheel) => Button::Wheel,
+            Some(WrittenButton::Back) => Button::Back,
+            Some(WrittenButton::Forward) => Button::Forward,
+        }
+    }
+
+    fn drag_path(&self, start: Option<Target>) -> Result<Vec<Target>> {
+        let mut path = Vec::from_iter(start);
+        for &Pixel { x, y } in self.path.as_deref().unwrap_or_default() {
+            path.push(Target::Pixel(Point { x, y }));
+        }
+        if !(2..=MAX_POINTS).contains(&path.len()) {
+            return Err(needs(&format!("a path of 2 to {MAX_POINTS} points")));
+        }
+        Ok(path)
     }
 
     /// Modifiers first, in whatever order they were written.
     fn keys(&self) -> Result<Vec<Key>> {
         let mut keys = Vec::new();
-        for written in self.keys.iter().flatten() {
+        for written in self.keys.as_deref().unwrap_or_default() {
             keys.extend(Key::parse_all(written)?);
             if keys.len() > MAX_KEYS {
                 fail!(
@@ -271,7 +279,8 @@ impl Written {
             }
         }
         keys.sort_by_key(|key| !key.is_modifier());
-        if (1..keys.len()).any(|index| keys[..index].contains(&keys[index])) {
+        let has_repeat = (1..keys.len()).any(|index| keys[..index].contains(&keys[index]));
+        if has_repeat {
             fail!(
                 InvalidArgument,
                 "keys are held together, so none can come twice. Give each press its own action."
@@ -279,29 +288,44 @@ impl Written {
         }
         Ok(keys)
     }
+
+    /// The fields that were given, for an owner who is asked to approve them.
+    fn to_json(&self) -> Value {
+        let mut written = json!(self);
+        if let Value::Object(fields) = &mut written {
+            fields.retain(|_, field| !field.is_null());
+        }
+        written
+    }
 }
 
+fn needs(what: &str) -> Failure {
+    failure!(InvalidArgument, "it needs {what}.")
+}
+
+/// A distance in turns of the wheel, rounded away from zero so that a short scroll still moves.
 fn notches(pixels: Option<i32>) -> Result<i32> {
     let pixels = pixels.unwrap_or(0);
-    if pixels.unsigned_abs() > MAX_SCROLL {
+    let distance = pixels.unsigned_abs();
+    if distance > MAX_SCROLL {
         fail!(
             LimitExceeded,
             "a scroll goes at most {MAX_SCROLL} pixels. Use the END or HOME key."
         );
     }
-    Ok(pixels.unsigned_abs().div_ceil(PIXELS_PER_NOTCH) as i32 * pixels.signum())
+    Ok(distance.div_ceil(PIXELS_PER_NOTCH) as i32 * pixels.signum())
 }
 
+/// `text` with every kind of line break as `\n`. Of the other control characters, only tabs pass.
 fn typable(text: &str) -> Result<String> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    match text
-        .chars()
-        .find(|character| character.is_control() && !matches!(character, '\n' | '\t'))
-    {
-        Some(control) => fail!(
-            InvalidArgument,
-            "{control:?} cannot be typed. Use a keypress action."
-        ),
-        None => Ok(text),
+    for character in text.chars() {
+        if character.is_control() && !matches!(character, '\n' | '\t') {
+            fail!(
+                InvalidArgument,
+                "{character:?} cannot be typed. Use a keypress action."
+            );
+        }
     }
+    Ok(text)
 }

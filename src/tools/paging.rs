@@ -1,80 +1,173 @@
 //! Fitting text into a result's budget, and giving a long text a page at a time.
 
+use std::borrow::Cow;
+
+use super::values::non_empty;
 use crate::reply::Reply;
 
-const DEFAULT_BYTES: usize = 16_000;
-const MAX_BYTES: usize = 200_000;
+/// The size of a result's body, in bytes, unless the call asks for another.
+pub const DEFAULT_BUDGET: usize = 16_000;
+const MAX_BUDGET: usize = 200_000;
 /// Room for the note on what was left out.
 const NOTE_ROOM: usize = 110;
+/// How many lines are kept on each side of a match.
+const CONTEXT_LINES: usize = 2;
 
 /// The size of a body, from a `max_bytes` argument.
 pub fn budget(max_bytes: Option<usize>) -> usize {
-    max_bytes.unwrap_or(DEFAULT_BYTES).clamp(1, MAX_BYTES)
+    max_bytes.unwrap_or(DEFAULT_BUDGET).clamp(1, MAX_BUDGET)
 }
 
-/// As many whole lines as fit in `budget`, and how many that is.
-pub fn fit_lines<'a>(lines: impl IntoIterator<Item = &'a str>, budget: usize) -> (String, usize) {
-    let (mut body, mut count) = (String::new(), 0);
+/// The first lines of a list, each with its line break.
+pub struct FittedLines {
+    pub text: String,
+    pub count: usize,
+}
+
+/// As many whole lines as fit in `budget`.
+pub fn fit_lines(lines: impl IntoIterator<Item = impl AsRef<str>>, budget: usize) -> FittedLines {
+    let mut text = String::new();
+    let mut count = 0;
     for line in lines {
-        if body.len() + line.len() >= budget {
+        let line = line.as_ref();
+        if text.len() + line.len() >= budget {
             break;
         }
-        body.extend([line, "\n"]);
+        text.extend([line, "\n"]);
         count += 1;
     }
-    (body, count)
+    FittedLines { text, count }
 }
 
-/// As much from `offset` on as fits in `budget`, ending at a line where it can. `how` names the call that goes on.
-pub fn page(text: &str, offset: usize, budget: usize, how: &str) -> Reply {
+/// One page of a long text.
+pub struct TextPage {
+    /// Unless it is the last page, it ends with a note on how to go on, if there is room for one.
+    pub body: String,
+    pub next_offset: Option<usize>,
+}
+
+impl TextPage {
+    fn last(body: String) -> Self {
+        Self {
+            body,
+            next_offset: None,
+        }
+    }
+
+    pub fn into_reply(self) -> Reply {
+        Reply::new(self.body).with_some("next_offset", self.next_offset)
+    }
+}
+
+/// As much from `offset` on as fits in `budget`. The note names `next_call` as the way to go on.
+pub fn page(text: &str, offset: usize, budget: usize, next_call: &str) -> TextPage {
     if offset > 0 && offset >= text.len() {
-        return Reply::new(format!("[There are only {} bytes.]", text.len()));
+        return TextPage::last(format!("[There are only {} bytes.]", text.len()));
     }
     let start = text.floor_char_boundary(offset);
     let rest = &text[start..];
     if rest.len() <= budget {
-        return Reply::new(rest);
+        return TextPage::last(rest.to_owned());
     }
+
     let has_note = budget > 2 * NOTE_ROOM;
-    let room = rest
-        .floor_char_boundary(budget - if has_note { NOTE_ROOM } else { 0 })
-        .max(rest.ceil_char_boundary(1));
-    let end = rest[..room]
-        .rfind('\n')
-        .map(|end| end + 1)
-        .filter(|end| *end > room / 2)
-        .unwrap_or(room);
-    let (next, left) = (start + end, rest.len() - end);
-    let gap = if rest[..end].ends_with('\n') {
-        ""
-    } else {
-        "\n"
-    };
-    let note = if has_note {
-        format!("{gap}[… {left} more bytes; {how} goes on with offset={next} …]")
-    } else {
-        String::new()
-    };
-    Reply::new(format!("{}{note}", &rest[..end])).with("next_offset", next)
+    let room = if has_note { budget - NOTE_ROOM } else { budget };
+    let end = page_end(rest, room);
+    let next = start + end;
+    let mut body = rest[..end].to_owned();
+    if has_note {
+        if !body.ends_with('\n') {
+            body.push('\n');
+        }
+        let left = rest.len() - end;
+        body += &format!("[… {left} more bytes; {next_call} goes on with offset={next} …]");
+    }
+    TextPage {
+        body,
+        next_offset: Some(next),
+    }
 }
 
-/// The lines that hold `wanted` in any letter case, each with its neighbours, and how many they are.
-pub fn matching_lines(text: &str, wanted: &str) -> (String, usize) {
-    const CONTEXT: usize = 2;
-    let (lines, wanted): (Vec<&str>, _) = (text.lines().collect(), wanted.to_lowercase());
-    let (mut shown, mut next, mut count) = (String::new(), 0, 0);
-    for index in (0..lines.len()).filter(|index| lines[*index].to_lowercase().contains(&wanted)) {
-        let (first, end) = (
-            index.saturating_sub(CONTEXT).max(next),
-            lines.len().min(index + CONTEXT + 1),
-        );
-        shown += if first > next && count > 0 {
-            "…\n"
-        } else {
-            ""
-        };
-        shown.extend(lines[first..end].iter().flat_map(|line| [line, "\n"]));
-        (next, count) = (end, count + 1);
+/// A page ends with a line, unless that would leave half of its room empty. It holds at least one
+/// character, so that paging always moves on.
+fn page_end(text: &str, room: usize) -> usize {
+    let first_character = text.ceil_char_boundary(1);
+    let limit = text.floor_char_boundary(room).max(first_character);
+    match text[..limit].rfind('\n') {
+        Some(line_break) if line_break >= limit / 2 => line_break + 1,
+        _ => limit,
     }
-    (shown, count)
+}
+
+/// What is left of a text after a `find` argument.
+pub struct FilteredLines<'a> {
+    pub text: Cow<'a, str>,
+    /// How many lines matched, if anything was looked for.
+    pub matches: Option<usize>,
+}
+
+/// The lines that hold `wanted` in any letter case, each with its neighbours. If nothing is wanted,
+/// the whole text.
+pub fn filter_lines<'a>(text: &'a str, wanted: Option<&str>) -> FilteredLines<'a> {
+    let Some(wanted) = non_empty(wanted) else {
+        return FilteredLines {
+            text: text.into(),
+            matches: None,
+        };
+    };
+    let wanted = wanted.to_lowercase();
+    let lines: Vec<&str> = text.lines().collect();
+    let mut kept = String::new();
+    let mut kept_up_to = 0;
+    let mut matches = 0;
+    for (index, line) in lines.iter().enumerate() {
+        if !line.to_lowercase().contains(&wanted) {
+            continue;
+        }
+        let first = index.saturating_sub(CONTEXT_LINES).max(kept_up_to);
+        let end = lines.len().min(index + CONTEXT_LINES + 1);
+        if matches > 0 && first > kept_up_to {
+            kept += "…\n";
+        }
+        for &neighbour in &lines[first..end] {
+            kept.extend([neighbour, "\n"]);
+        }
+        kept_up_to = end;
+        matches += 1;
+    }
+    FilteredLines {
+        text: kept.into(),
+        matches: Some(matches),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_ends_with_a_whole_line() {
+        let first = page("one\ntwo\nthree\n", 0, 10, "next");
+        assert_eq!(first.body, "one\ntwo\n");
+        assert_eq!(first.next_offset, Some(8));
+    }
+
+    #[test]
+    fn paging_moves_on_when_no_character_fits() {
+        assert_eq!(page("界界", 0, 1, "next").next_offset, Some(3));
+    }
+
+    #[test]
+    fn a_page_with_its_note_fits_the_budget() {
+        let first = page(&"x".repeat(1000), 0, 300, "web_fetch");
+        assert!(first.body.len() <= 300);
+        assert!(first.body.ends_with("goes on with offset=190 …]"));
+    }
+
+    #[test]
+    fn a_line_near_two_matches_is_kept_once() {
+        let filtered = filter_lines("x\nX\n1\n2\n3\n4\n5\nx", Some("x"));
+        assert_eq!(filtered.text, "x\nX\n1\n2\n…\n4\n5\nx\n");
+        assert_eq!(filtered.matches, Some(3));
+    }
 }

@@ -1,7 +1,7 @@
 //! The one path of a call through the gate: prepare, pass, run, and the audit log's lines.
 //!
-//! A call that must wait for the owner drops what it prepared. Once they answer it is prepared afresh, and passes only if
-//! it comes out the same.
+//! A call that must wait for the owner drops what it prepared. Once they answer it is prepared
+//! afresh, and passes only if it comes out the same.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -39,7 +39,8 @@ impl Invocation {
     pub fn perform(self) -> BoxFuture<'static, Outcome<Reply>> {
         async move {
             let mut audit_guard = self.audit_guard();
-            // At this level the span is kept under any filter, so that a warning or a panic names its call.
+            // At this level the span is kept under any filter, so that a warning or a panic names
+            // its call.
             let span = tracing::error_span!(
                 "call",
                 id = audit_guard.call_id(),
@@ -132,7 +133,8 @@ impl Invocation {
         (self.tool.prepare)(&self.arguments, call)?
             .await
             .map_err(|mut failure| {
-                // Past its first line a failure may quote a file, which this policy shows only with approval.
+                // Past its first line a failure may quote a file, which this policy shows only with
+                // approval.
                 if scope.policy.approval == ApprovalMode::Always {
                     failure
                         .message
@@ -178,8 +180,8 @@ impl Invocation {
             .unwrap_or_default();
         Err(failure!(
             ApprovalPending,
-            "nothing was done yet: the owner must approve {reasons}. Ask them to run `longarm approve {request}` within \
-             five minutes, then send the same call again."
+            "nothing was done yet: the owner must approve {reasons}. Ask them to run \
+             `longarm approve {request}` within five minutes, then send the same call again."
         ))
     }
 }

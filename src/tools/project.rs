@@ -1,18 +1,18 @@
-//! `project_open` and `skill_load`.
+//! The tools that tell a model about its project: `project_open` and `skill_load`.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tempfile::TempDir;
 
-use super::paging::{budget, fit_lines};
+use super::paging::{DEFAULT_BUDGET, fit_lines};
 use super::{Action, Call, Tool, ToolKind, jobs, system};
 use crate::blocking::blocking;
 use crate::config::store;
-use crate::failure::{IoContext, Result, fail, failure};
+use crate::failure::{IoContext, Result, fail};
 use crate::files::{self, CheckedPath, Page, Walk};
 use crate::gate::{Effect, Permit};
 use crate::project::{self, Confined, Skills};
@@ -21,9 +21,15 @@ use crate::sandbox::{self, SandboxMounts};
 use crate::text;
 
 const LISTED_NAMES: usize = 80;
+const LISTING_TIME: Duration = Duration::from_secs(5);
+/// Room for the headings and notes around a project's instructions.
+const INSTRUCTION_NOTES_ROOM: usize = 1500;
+/// Room for the head and the note around a skill's text.
+const SKILL_NOTES_ROOM: usize = 500;
 
-/// Start here. Sets the working folder and returns the system, AGENTS.md instructions, git state, top-level files, skills
-/// and running commands. For a folder outside the allowed ones, it asks the owner.
+/// Start here. Sets the working folder and returns the system, AGENTS.md instructions, git state,
+/// top-level files, skills and running commands. For a folder outside the allowed ones, it asks the
+/// owner.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ProjectOpen {
@@ -37,19 +43,29 @@ impl Tool for ProjectOpen {
     const SUBJECT: Option<&'static str> = Some("path");
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let is_lost = self.path.is_none() && !call.chat.folder().is_dir();
-        let path = if is_lost {
-            call.chat.workspace.clone()
-        } else {
-            call.path(self.path.as_deref())?
+        let folder = self.folder(&call)?;
+        let summary = folder.display().to_string();
+        let effects = vec![Effect::Enter(folder.clone())];
+        Ok(Action::new(summary, effects, move |permit| {
+            open_project(call, folder, permit)
+        }))
+    }
+}
+
+impl ProjectOpen {
+    /// The folder to open, without links. It may be outside the scope, since the owner can add it.
+    fn folder(&self, call: &Call) -> Result<PathBuf> {
+        let path = match self.path.as_deref() {
+            None if !call.chat.folder().is_dir() => call.chat.workspace.clone(),
+            written => call.path(written)?,
         };
-        let mut folder = files::resolve_links(&path)?;
-        call.scope.refuse_denied(&folder)?;
-        if call.scope.contains(&folder) {
-            CheckedPath::existing(&call.scope, &path)?
-                .path()
-                .clone_into(&mut folder);
-        }
+        let resolved = files::resolve_links(&path)?;
+        call.scope.refuse_denied(&resolved)?;
+        let folder = if call.scope.contains(&resolved) {
+            CheckedPath::existing(&call.scope, &path)?.path().to_owned()
+        } else {
+            resolved
+        };
         if !folder.is_dir() {
             fail!(
                 NotFound,
@@ -57,25 +73,118 @@ impl Tool for ProjectOpen {
                 folder.display()
             );
         }
-        Ok(Action::new(
-            folder.display().to_string(),
-            vec![Effect::Enter(folder.clone())],
-            async move |permit| {
-                // The owner's approval has just added the folder.
-                let call = Call {
-                    scope: call.app.scope(&call.chat),
-                    ..call
-                };
-                let place = CheckedPath::target(&call.scope, &folder)?;
-                call.chat.move_to(&folder)?;
-                let git = git_state(&call, &folder, &permit).await;
-                blocking(move || {
-                    Ok(Reply::new(orientation(&call, &place, &git, &permit)?).at("cwd", &folder))
-                })
-                .await
-            },
-        ))
+        Ok(folder)
     }
+}
+
+async fn open_project(mut call: Call, folder: PathBuf, permit: Permit) -> Result<Reply> {
+    permit.require(&Effect::Enter(folder.clone()))?;
+    // The owner's approval may just have added the folder.
+    call.scope = call.app.scope(&call.chat);
+    let checked = CheckedPath::target(&call.scope, &folder)?;
+    call.chat.move_to(&folder)?;
+    let git = git_state(&call, &folder, &permit).await;
+    blocking(move || {
+        let body = describe_project(&call, &checked, &git, &permit)?;
+        Ok(Reply::new(body).at("cwd", &folder))
+    })
+    .await
+}
+
+/// Each part has a limit of its own, and the instructions get the room that is left.
+fn describe_project(
+    call: &Call,
+    folder: &CheckedPath,
+    git: &str,
+    permit: &Permit,
+) -> Result<String> {
+    let mut body = system::overview(call);
+    body += &format!("files: {}\n", top_level_names(call, folder, permit)?);
+    body += &format!("git: {}\n", text::clip(git, 2500));
+
+    let skills = Skills::find(&call.scope, folder.path(), permit).catalogue(160);
+    if !skills.is_empty() {
+        body += "skills (skill_load gives one):\n";
+        body += &bounded_list(&skills, 2500, "skill_load lists them all");
+    }
+
+    let running = call.app.shells().running();
+    if !running.is_empty() {
+        let lines: Vec<String> = running.iter().map(jobs::describe).collect();
+        body += "running commands:\n";
+        body += &bounded_list(&lines, 1500, "shell_list has them all");
+    }
+
+    let room = DEFAULT_BUDGET.saturating_sub(body.len() + INSTRUCTION_NOTES_ROOM);
+    for (path, page) in project::instructions(&call.scope, folder.path(), room, permit) {
+        let text = text_with_note(&path, page);
+        body += &format!("\n--- {} ---\n{}\n", path.display(), text.trim_end());
+    }
+    Ok(body)
+}
+
+fn top_level_names(call: &Call, folder: &CheckedPath, permit: &Permit) -> Result<String> {
+    let walk = Walk {
+        scope: &call.scope,
+        depth: Some(1),
+        glob: None,
+        include_ignored: false,
+        deadline: Instant::now() + LISTING_TIME,
+    };
+    let listing = files::list(folder, &walk, LISTED_NAMES, permit)?;
+    let mut names = if listing.names.is_empty() {
+        "none".to_owned()
+    } else {
+        text::clip(&listing.names.join(", "), 2000).into_owned()
+    };
+    if listing.is_cut {
+        names += &format!(" [… {} in all; see file_list …]", listing.total);
+    }
+    Ok(names)
+}
+
+/// Git runs in the sandbox, since a repository's settings can make it run programs.
+async fn git_state(call: &Call, folder: &Path, permit: &Permit) -> String {
+    let wrapper = match sandbox_wrapper(call) {
+        Ok(wrapper) => wrapper,
+        Err(failure) => return format!("unknown ({})", failure.message),
+    };
+    let confined = Confined {
+        scope: &call.scope,
+        folder,
+        wrapper: wrapper.prefix,
+    };
+    project::git_state(&confined, permit).await
+}
+
+/// The words that put a command in the sandbox. There are none where no sandbox is in use.
+#[derive(Default)]
+struct SandboxWrapper {
+    prefix: Vec<OsString>,
+    /// Must last for as long as the command runs.
+    _scratch: Option<TempDir>,
+}
+
+fn sandbox_wrapper(call: &Call) -> Result<SandboxWrapper> {
+    let Some(sandbox) = sandbox::in_use(&call.scope.policy) else {
+        return Ok(SandboxWrapper::default());
+    };
+    let parent = call.app.shells().scratch_parent();
+    let temp = call.app.shells().temp_folder(&call.chat.id);
+    let scratch = store::create_private_folder(&temp)
+        .and_then(|()| tempfile::tempdir_in(&parent))
+        .context("create a folder in", &parent)?;
+    let mounts = SandboxMounts {
+        scratch: scratch.path(),
+        writable_files: &[],
+        temp: &temp,
+        terminal: None,
+    };
+    let prefix = sandbox::wrap(sandbox, &call.scope, &mounts)?.prefix;
+    Ok(SandboxWrapper {
+        prefix,
+        _scratch: Some(scratch),
+    })
 }
 
 /// Load a skill's instructions by name. With no name, list the skills.
@@ -90,163 +199,65 @@ impl Tool for SkillLoad {
     const KIND: ToolKind = ToolKind::Reads;
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let (name, folder) = (self.name.unwrap_or_default(), call.chat.folder());
-        Ok(Action::blocking(
-            name.clone(),
-            vec![Effect::ReadSkills(folder.clone())],
-            move |permit| {
-                let skills = Skills::find(&call.scope, &folder, &permit);
-                let listed = || {
-                    section(
-                        &skills.catalogue(400),
-                        10_000,
-                        "file_list shows the skills folder",
-                    )
-                };
-                if name.is_empty() {
-                    let none = "There are no skills. Each is a skills/NAME/SKILL.md or .agents/skills/NAME/SKILL.md.";
-                    return Ok(Reply::new(
-                        Some(listed())
-                            .filter(|list| !list.is_empty())
-                            .unwrap_or(none.into()),
-                    )
-                    .with("skills", skills.usable.len()));
-                }
-                let found = skills
-                    .usable
-                    .iter()
-                    .find(|skill| skill.name.eq_ignore_ascii_case(name.trim()));
-                let read = found.and_then(|skill| {
-                    Some((
-                        skill.file.path(),
-                        files::read_small_text(&skill.file, budget(None) - 500, &permit)?,
-                    ))
-                });
-                let (path, page) = read.ok_or_else(|| {
-                    failure!(
-                        NotFound,
-                        "no usable skill is named `{}`. There are:\n{}",
-                        text::clip(&name, 100),
-                        listed()
-                    )
-                })?;
-                Ok(Reply::new(with_sequel(path, page)).at("path", path))
-            },
-        ))
+        let name = self.name.unwrap_or_default();
+        let folder = call.chat.folder();
+        let effects = vec![Effect::ReadSkills(folder.clone())];
+        Ok(Action::blocking(name.clone(), effects, move |permit| {
+            let skills = Skills::find(&call.scope, &folder, &permit);
+            if name.is_empty() {
+                Ok(list_skills(&skills))
+            } else {
+                load_skill(&skills, &name, &permit)
+            }
+        }))
     }
 }
 
-fn orientation(call: &Call, place: &CheckedPath, git: &str, permit: &Permit) -> Result<String> {
-    let walk = Walk {
-        scope: &call.scope,
-        depth: Some(1),
-        glob: None,
-        include_ignored: false,
-        deadline: Instant::now() + Duration::from_secs(5),
-    };
-    let listing = files::list(place, &walk, LISTED_NAMES, permit)?;
-    let more = if listing.is_cut {
-        format!(" [… {} in all; see file_list …]", listing.total)
-    } else {
-        String::new()
-    };
-    let names = if listing.names.is_empty() {
-        "none".to_owned()
-    } else {
-        listing.names.join(", ")
-    };
-    let mut body = format!(
-        "{}files: {}{more}\ngit: {}\n",
-        system::setting(call),
-        text::clip(&names, 2000),
-        text::clip(git, 2500)
-    );
-    let skills = Skills::find(&call.scope, place.path(), permit).catalogue(160);
-    if !skills.is_empty() {
-        body += &format!(
-            "skills (skill_load gives one):\n{}",
-            section(&skills, 2500, "skill_load lists them all")
-        );
+fn list_skills(skills: &Skills) -> Reply {
+    let mut body = skill_catalogue(skills);
+    if body.is_empty() {
+        body += "There are no skills. Each is a skills/NAME/SKILL.md or \
+                 .agents/skills/NAME/SKILL.md.";
     }
-    let running: Vec<String> = call
-        .app
-        .shells()
-        .running()
+    Reply::new(body).with("skills", skills.usable.len())
+}
+
+fn load_skill(skills: &Skills, name: &str, permit: &Permit) -> Result<Reply> {
+    let room = DEFAULT_BUDGET - SKILL_NOTES_ROOM;
+    let found = skills
+        .usable
         .iter()
-        .map(jobs::describe)
-        .collect();
-    if !running.is_empty() {
-        body += &format!(
-            "running commands:\n{}",
-            section(&running, 1500, "shell_list has them all")
-        );
+        .find(|skill| skill.name.eq_ignore_ascii_case(name.trim()));
+    if let Some(skill) = found
+        && let Some(page) = files::read_small_text(&skill.file, room, permit)
+    {
+        let path = skill.file.path();
+        return Ok(Reply::new(text_with_note(path, page)).at("path", path));
     }
-    for (path, page) in project::instructions(
-        &call.scope,
-        place.path(),
-        budget(None).saturating_sub(body.len() + 1500),
-        permit,
-    ) {
-        body += &format!(
-            "\n--- {} ---\n{}\n",
-            path.display(),
-            with_sequel(&path, page).trim_end()
-        );
-    }
-    Ok(body)
+    fail!(
+        NotFound,
+        "no usable skill is named `{}`. There are:\n{}",
+        text::clip(name, 100),
+        skill_catalogue(skills)
+    )
 }
 
-async fn git_state(call: &Call, folder: &Path, permit: &Permit) -> String {
-    match sandbox_wrapper(call) {
-        Ok((wrapper, _scratch)) => {
-            project::git_state(
-                &Confined {
-                    scope: &call.scope,
-                    folder,
-                    wrapper,
-                },
-                permit,
-            )
-            .await
-        }
-        Err(failure) => format!("unknown ({})", failure.message),
+fn skill_catalogue(skills: &Skills) -> String {
+    let lines = skills.catalogue(400);
+    bounded_list(&lines, 10_000, "file_list shows the skills folder")
+}
+
+/// The lines that fit in `budget`. If some do not, a note gives `hint` on where to find them.
+fn bounded_list(lines: &[String], budget: usize, hint: &str) -> String {
+    let shown = fit_lines(lines, budget);
+    match lines.len() - shown.count {
+        0 => shown.text,
+        left_out => format!("{}[… {left_out} more; {hint} …]\n", shown.text),
     }
 }
 
-/// Empty where there is no sandbox. The folder must be kept for as long as the wrapper is in use.
-fn sandbox_wrapper(call: &Call) -> Result<(Vec<OsString>, Option<TempDir>)> {
-    let Some(sandbox) = sandbox::in_use(&call.scope.policy) else {
-        return Ok((Vec::new(), None));
-    };
-    let (parent, temp) = (
-        call.app.shells().scratch_parent(),
-        call.app.shells().temp_folder(&call.chat.id),
-    );
-    let scratch = store::create_private_folder(&temp)
-        .and_then(|()| tempfile::tempdir_in(&parent))
-        .context("create a folder in", &parent)?;
-    let mounts = SandboxMounts {
-        scratch: scratch.path(),
-        writable_files: &[],
-        temp: &temp,
-        terminal: None,
-    };
-    Ok((
-        sandbox::wrap(sandbox, &call.scope, &mounts)?.prefix,
-        Some(scratch),
-    ))
-}
-
-fn section(lines: &[String], budget: usize, rest: &str) -> String {
-    let (body, shown) = fit_lines(lines.iter().map(String::as_str), budget);
-    if shown < lines.len() {
-        format!("{body}[… {} more; {rest} …]\n", lines.len() - shown)
-    } else {
-        body
-    }
-}
-
-fn with_sequel(path: &Path, page: Page) -> String {
+/// The first page of a file, with a note on how to read on if there is more.
+fn text_with_note(path: &Path, page: Page) -> String {
     match page.next_offset {
         Some(offset) => format!(
             "{}\n[… cut here; file_read goes on with offset={offset} path={} …]",

@@ -1,4 +1,4 @@
-//! `http_request`.
+//! `http_request`: any method and headers, with the body shown or saved as a file.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,17 +8,19 @@ use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use url::Url;
 
-use super::paging::budget;
-use super::response::{Content, FETCH_TIME, Format, cache_key, present, read, shown};
-use super::saving::Saving;
+use super::download::Destination;
+use super::paging::{DEFAULT_BUDGET, page};
+use super::response::{self, Content, FETCH_TIME, Format, display_url};
 use super::{Action, Call, Tool, ToolKind};
 use crate::failure::{Result, fail, failure};
-use crate::files::CheckedPath;
-use crate::gate::Effect;
+use crate::gate::{Effect, Permit};
+use crate::reply::Reply;
 use crate::text;
-use crate::web::{self, Body, DOWNLOAD_LIMIT, Request};
+use crate::web::{self, DOWNLOAD_LIMIT, Request, Response};
 
+/// How many bytes of a response's headers are shown.
 const HEADERS_LIMIT: usize = 3000;
 
 /// Send an HTTP request, as to a dev server or an API, or download a file. Redirects are followed.
@@ -40,129 +42,118 @@ impl Tool for HttpRequest {
     const KIND: ToolKind = ToolKind::Runs;
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let (url, method) = (
-            web::parse_url(&self.url)?,
-            self.method
-                .as_deref()
-                .unwrap_or("GET")
-                .trim()
-                .to_uppercase(),
-        );
-        let method = Method::from_bytes(method.as_bytes()).map_err(|_| {
-            failure!(
-                InvalidArgument,
-                "`{}` is not an HTTP method, such as GET or POST.",
-                text::clip(&method, 40)
-            )
-        })?;
-        let headers = header_map(self.headers.unwrap_or_default())?;
+        let url = web::parse_url(&self.url)?;
+        let method = parse_method(self.method.as_deref())?;
+        let headers = parse_headers(self.headers.unwrap_or_default())?;
         let site = web::site_of(&url, &call.scope.policy).await;
-        let (allowlist, mut effects) = (
-            call.allowlist(vec![site.clone()])?,
-            vec![Effect::Contact(site)],
-        );
-        let mut summary = format!("{method} {}", shown(&url));
-        let saving = match &self.save_to {
-            Some(path) => Some(
-                Saving::plan(
-                    &call,
-                    CheckedPath::target(&call.scope, &call.named_path(path)?)?,
-                )
-                .await?,
-            ),
+        let allowlist = call.allowlist(vec![site.clone()])?;
+        let destination = match &self.save_to {
+            Some(path) => Some(Destination::plan(&call, call.target_path(path)?).await?),
             None => None,
         };
-        if let Some(saving) = &saving {
-            effects.extend(saving.effects.clone());
-            summary += &format!(" > {}", saving.place.path().display());
+
+        let mut summary = format!("{method} {}", display_url(&url));
+        let mut effects = vec![Effect::Contact(site)];
+        if let Some(destination) = &destination {
+            summary += &format!(" > {}", destination.target.path().display());
+            effects.extend(destination.effects.clone());
         }
         // The audit log gets only the summary, since a header or a body may be a credential.
-        let detail = format!(
-            "{}{}",
-            header_lines(&headers),
-            self.body.as_deref().unwrap_or_default()
-        );
+        let detail = header_lines(&headers) + self.body.as_deref().unwrap_or_default();
         let action = Action::new(summary, effects, async move |permit| {
-            let usual = if saving.is_some() {
-                call.work_time()
-            } else {
-                call.work_time().min(FETCH_TIME)
+            let timeout = match self.timeout_ms {
+                Some(milliseconds) => Duration::from_millis(milliseconds).min(call.work_time()),
+                None if destination.is_some() => call.work_time(),
+                None => FETCH_TIME.min(call.work_time()),
             };
-            let time = self.timeout_ms.map_or(usual, |limit| {
-                Duration::from_millis(limit).min(call.work_time())
-            });
             let request = Request {
                 method,
                 headers,
                 body: self.body,
-                unpacks: saving.is_none(),
-                ..Request::get(url.clone(), time)
+                unpacks: destination.is_none(),
+                ..Request::get(url.clone(), timeout)
             };
-            let mut response = request.send(&allowlist, &permit).await?;
-            let mut notices = vec![format!(
-                "Response headers:\n{}",
-                text::clip(header_lines(&response.headers).trim_end(), HEADERS_LIMIT)
-            )];
-            let reply = match saving {
-                Some(saving) if response.status.is_success() => {
-                    let Body { file, size, .. } = response
-                        .receive(&call.app.home().state, DOWNLOAD_LIMIT)
-                        .await?;
-                    saving
-                        .commit(&call, file, permit)
-                        .await?
-                        .with("status", response.status.as_u16())
-                        .with("size", size)
-                }
-                unsaved => {
-                    notices.extend(unsaved.map(|_| {
-                        "Nothing was saved, since the status is not a success.".to_owned()
-                    }));
-                    match read(&call, &url, &mut response, &mut notices).await? {
-                        Content::Text(document, _) => {
-                            let (key, how) = (
-                                cache_key(&call, &url, Format::Html),
-                                "web_fetch of this url with format=html",
-                            );
-                            present(&call, key, Arc::new(document), 0, budget(None), how)
-                        }
-                        Content::Other(reply) => reply,
-                    }
-                }
-            };
-            Ok(reply.noting(notices))
+            let response = request.send(&allowlist, &permit).await?;
+            receive(&call, &url, response, destination, permit).await
         });
-        Ok(Action { detail, ..action })
+        Ok(action.with_detail(detail))
     }
 }
 
-fn header_map(headers: BTreeMap<String, String>) -> Result<HeaderMap> {
-    let mut map = HeaderMap::new();
-    for (name, value) in headers {
-        let (Ok(key), Ok(value)) = (
-            HeaderName::try_from(name.trim()),
-            HeaderValue::try_from(value.trim()),
-        ) else {
-            fail!(
+/// Saves the body if there is a destination and the request succeeded. Otherwise shows it.
+async fn receive(
+    call: &Call,
+    url: &Url,
+    mut response: Response,
+    destination: Option<Destination>,
+    permit: Permit,
+) -> Result<Reply> {
+    let headers = header_lines(&response.headers);
+    let headers = text::clip(headers.trim_end(), HEADERS_LIMIT);
+    let mut notices = vec![format!("Response headers:\n{headers}")];
+
+    if let Some(destination) = destination {
+        if response.status.is_success() {
+            let folder = &call.app.home().state;
+            let body = response.receive(folder, DOWNLOAD_LIMIT).await?;
+            let saved = destination.save(call, body.file, permit).await?;
+            return Ok(saved
+                .with("status", response.status.as_u16())
+                .with("size", body.size)
+                .noting(notices));
+        }
+        notices.push("Nothing was saved, since the status is not a success.".to_owned());
+    }
+
+    let reply = match response::read(call, url, &mut response, &mut notices).await? {
+        Content::Html(document) | Content::Text(document) => {
+            let next_call = "web_fetch of this url with format=html";
+            let part = page(&document.text, 0, DEFAULT_BUDGET, next_call);
+            let reply = response::page_reply(&document, part);
+            let key = response::cache_key(call, url, Format::Html);
+            call.app.page_cache().keep(key, Arc::new(document));
+            reply
+        }
+        Content::Other(reply) => reply,
+    };
+    Ok(reply.noting(notices))
+}
+
+fn parse_method(written: Option<&str>) -> Result<Method> {
+    let name = written.unwrap_or("GET").trim().to_uppercase();
+    Method::from_bytes(name.as_bytes()).map_err(|_| {
+        failure!(
+            InvalidArgument,
+            "`{}` is not an HTTP method, such as GET or POST.",
+            text::clip(&name, 40)
+        )
+    })
+}
+
+fn parse_headers(written: BTreeMap<String, String>) -> Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    for (name, value) in written {
+        let forbidden = || {
+            failure!(
                 InvalidArgument,
                 "the header `{}` has a character that HTTP forbids, such as a line break.",
                 text::one_line(&text::clip(&name, 80))
-            );
+            )
         };
-        map.try_append(key, value)
-            .map_err(|_| failure!(LimitExceeded, "there are too many headers."))?;
+        let key = HeaderName::try_from(name.trim()).map_err(|_| forbidden())?;
+        let value = HeaderValue::try_from(value.trim()).map_err(|_| forbidden())?;
+        if headers.try_append(key, value).is_err() {
+            fail!(LimitExceeded, "there are too many headers.");
+        }
     }
-    Ok(map)
+    Ok(headers)
 }
 
 fn header_lines(headers: &HeaderMap) -> String {
-    headers
-        .iter()
-        .map(|(name, value)| {
-            format!(
-                "{name}: {}\n",
-                text::one_line(&String::from_utf8_lossy(value.as_bytes()))
-            )
-        })
-        .collect()
+    let mut lines = String::new();
+    for (name, value) in headers {
+        let value = text::one_line(&String::from_utf8_lossy(value.as_bytes()));
+        lines += &format!("{name}: {value}\n");
+    }
+    lines
 }

@@ -1,7 +1,6 @@
-//! From an HTTP response to a result.
+//! From an HTTP response to a result, for `web_fetch` and `http_request`.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -9,7 +8,8 @@ use serde::Deserialize;
 use url::Url;
 
 use super::Call;
-use super::paging::page;
+use super::paging::TextPage;
+use super::read::image_reply;
 use crate::blocking::blocking;
 use crate::failure::{IoContext, Result};
 use crate::files::{self, MEDIA_LIMIT};
@@ -17,9 +17,13 @@ use crate::reply::Reply;
 use crate::text::{self, MIB};
 use crate::web::{BodyKind, CachedPage, Response};
 
+/// How long a request may take, unless it is a download or the call says otherwise.
 pub const FETCH_TIME: Duration = Duration::from_secs(20);
 const TEXT_LIMIT: u64 = 16 * MIB;
+/// A body whose content type starts like this may be larger than a text.
+const MEDIA_TYPES: [&str; 3] = ["application/pdf", "image/", "application/octet-stream"];
 
+// The form in which a page is wanted. A doc comment here would be shown to models.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
@@ -28,32 +32,32 @@ pub enum Format {
     Html,
 }
 
+/// What a response's body turned out to be.
 pub enum Content {
-    Text(CachedPage, BodyKind),
+    Html(CachedPage),
+    /// Any other text, or the text of a PDF.
+    Text(CachedPage),
+    /// An image, or a note on a body that cannot be shown.
     Other(Reply),
 }
 
+/// Receives the body of the response to a request for `requested`. Warnings go in `notices`.
 pub async fn read(
     call: &Call,
-    asked: &Url,
+    requested: &Url,
     response: &mut Response,
     notices: &mut Vec<String>,
 ) -> Result<Content> {
-    let is_media = ["application/pdf", "image/", "application/octet-stream"]
-        .iter()
-        .any(|kind| response.content_type().starts_with(kind));
-    let mut body = response
-        .receive(
-            &call.app.home().state,
-            if is_media { MEDIA_LIMIT } else { TEXT_LIMIT },
-        )
-        .await?;
-    let (status, name) = (response.status.as_u16(), shown(&response.url));
-    let (name, media_type) = (
-        Path::new(&name),
-        body.media_type()
-            .map(|name| text::clip(name, 100).into_owned()),
-    );
+    let limit = size_limit(response.content_type());
+    let mut body = response.receive(&call.app.home().state, limit).await?;
+    let status = response.status.as_u16();
+    let media_type = body
+        .media_type()
+        .map(|name| text::clip(name, 100).into_owned());
+    let final_url = display_url(&response.url);
+    // Failures name the address where they would name a file.
+    let name = Path::new(&final_url);
+
     let kind = body.kind().context("read", name)?;
     let text = match kind {
         BodyKind::Html | BodyKind::Text if body.size <= TEXT_LIMIT => {
@@ -63,68 +67,63 @@ pub async fn read(
             text
         }
         BodyKind::Pdf => {
-            String::from_utf8_lossy(&files::pdf_text(body.file, name, call.work_time()).await?)
-                .into_owned()
+            let bytes = files::pdf_text(body.file, name, call.work_time()).await?;
+            String::from_utf8_lossy(&bytes).into_owned()
         }
         BodyKind::Image => {
-            return Ok(Content::Other(
-                super::read::picture(body.file, name)
-                    .await?
-                    .with("status", status),
-            ));
+            let reply = image_reply(body.file, name).await?;
+            return Ok(Content::Other(reply.with("status", status)));
         }
-        _ => {
+        BodyKind::Html | BodyKind::Text | BodyKind::Binary => {
             let note = format!(
                 "This is {} that cannot be shown as text. http_request with save_to saves it.",
                 text::size(body.size)
             );
-            return Ok(Content::Other(
-                Reply::new(note)
-                    .with("status", status)
-                    .with_some("type", media_type),
-            ));
+            let reply = Reply::new(note).with("status", status);
+            return Ok(Content::Other(reply.with_some("type", media_type)));
         }
     };
-    let final_url = (response.url != *asked).then(|| shown(&response.url));
-    Ok(Content::Text(
-        CachedPage {
-            status,
-            media_type,
-            final_url,
-            is_rendered: false,
-            text,
-        },
-        kind,
-    ))
+    let was_redirected = response.url != *requested;
+    let document = CachedPage {
+        status,
+        media_type,
+        final_url: was_redirected.then_some(final_url),
+        is_rendered: false,
+        text,
+    };
+    if kind == BodyKind::Html {
+        Ok(Content::Html(document))
+    } else {
+        Ok(Content::Text(document))
+    }
 }
 
-pub fn present(
-    call: &Call,
-    key: String,
-    document: Arc<CachedPage>,
-    offset: usize,
-    budget: usize,
-    how: &str,
-) -> Reply {
-    let part = page(&document.text, offset, budget, how);
-    let reply = Reply::new(&part.body)
+fn size_limit(content_type: &str) -> u64 {
+    let is_media = MEDIA_TYPES
+        .iter()
+        .any(|start| content_type.starts_with(start));
+    if is_media { MEDIA_LIMIT } else { TEXT_LIMIT }
+}
+
+/// One part of a document's text, under a head that describes the document.
+pub fn page_reply(document: &CachedPage, part: TextPage) -> Reply {
+    Reply::new(part.body)
         .with("status", document.status)
         .with_some("type", document.media_type.as_ref())
         .flag("rendered", document.is_rendered)
-        .with_some("next_offset", part.field("next_offset"))
-        .with_some("url", document.final_url.as_ref());
-    call.app.page_cache().keep(key, document);
-    reply
+        .with_some("next_offset", part.next_offset)
+        .with_some("url", document.final_url.as_ref())
 }
 
+/// A document is kept for one chat, in one format.
 pub fn cache_key(call: &Call, url: &Url, format: Format) -> String {
     format!("{} {format:?} {url}", call.chat.id)
 }
 
-/// Without a password that it may hold.
-pub fn shown(url: &Url) -> String {
+/// An address for a result or the audit log, without a password that it may hold.
+pub fn display_url(url: &Url) -> String {
     let mut url = url.clone();
-    // Only a URL with no host refuses this.
+    // Only a URL with no host refuses this, and it holds no password.
     let _ = url.set_password(None);
     text::clip(url.as_str(), 2000).into_owned()
 }

@@ -1,4 +1,4 @@
-//! `screen_capture`, `screen_inspect` and `clipboard`.
+//! The tools that look at the desktop: `screen_capture`, `screen_inspect` and `clipboard`.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -6,18 +6,18 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::paging::{budget, matching_lines, page};
+use super::paging::{DEFAULT_BUDGET, filter_lines, page};
 use super::{Action, Call, Tool, ToolKind};
 use crate::desktop::{CLIPBOARD_LIMIT, Capture, Rect, Subject, WindowId};
-use crate::failure::{Result, fail, failure};
+use crate::failure::{Result, fail};
 use crate::gate::Effect;
 use crate::reply::{Image, Reply};
 use crate::text;
 
 const SCREEN: Effect = Effect::Sensitive("the screen");
 
-/// Capture the main display, or another, a window or a region. computer_input's coordinates are pixels of the latest
-/// capture.
+/// Capture the main display, or another, a window or a region. computer_input's coordinates are
+/// pixels of the latest capture.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ScreenCapture {
@@ -48,39 +48,93 @@ impl Tool for ScreenCapture {
             (Some(display), None) => Some(parse_display(&display)?),
             (None, window) => window.map(Subject::Window),
         };
-        let region = self.region.map(
-            |Region {
-                 x,
-                 y,
-                 width,
-                 height,
-             }| Rect {
-                x,
-                y,
-                width,
-                height,
-            },
-        );
+        let region = self.region.map(|region| Rect {
+            x: region.x,
+            y: region.y,
+            width: region.width,
+            height: region.height,
+        });
         call.app.desktop().check().await?;
-        let (kind, which) = name(
-            region
-                .map(Subject::Region)
-                .or(subject)
-                .unwrap_or(Subject::Display(1)),
-        );
-        Ok(Action::new(
-            format!("{kind} {which}"),
-            vec![SCREEN],
-            async move |permit| {
-                call.at_desktop(&permit, move |session| session.capture(subject, region))
-                    .await
-                    .map(show)
-            },
-        ))
+
+        let label = match region {
+            Some(region) => SubjectLabel::of(Subject::Region(region)),
+            None => SubjectLabel::of(subject.unwrap_or(Subject::Display(1))),
+        };
+        let summary = format!("{} {}", label.kind, label.which);
+        Ok(Action::new(summary, vec![SCREEN], async move |permit| {
+            let capture = call
+                .with_desktop(&permit, move |session| session.capture(subject, region))
+                .await?;
+            Ok(capture_reply(capture))
+        }))
     }
 }
 
-/// Read a window's controls and text, in lines like `button "Save" [e12]`. computer_input takes those refs.
+/// The schema asks for a string, but models also send a number.
+fn parse_display(written: &Value) -> Result<Subject> {
+    let word = match written {
+        Value::String(word) => word.trim().to_lowercase(),
+        other => other.to_string(),
+    };
+    if word == "all" {
+        return Ok(Subject::AllDisplays);
+    }
+    let Ok(number) = word.parse::<usize>() else {
+        fail!(
+            InvalidArgument,
+            "display must be a number from 1, or \"all\"."
+        );
+    };
+    Ok(Subject::Display(number.max(1)))
+}
+
+/// A capture as a result, with what a model needs to know before it aims at it.
+pub fn capture_reply(capture: Capture) -> Reply {
+    let mut body = String::new();
+    if let Some(window) = &capture.focused {
+        body += &format!("focused: id={} {}\n", window.id, window.name());
+    }
+    if !capture.in_front.is_empty() {
+        body += &format!(
+            "Other windows cover some of this one: {:?}. window_control can focus it.\n",
+            capture.in_front
+        );
+    }
+    let label = SubjectLabel::of(capture.subject);
+    let image = Image {
+        base64: STANDARD.encode(capture.jpeg),
+        mime_type: "image/jpeg",
+    };
+    Reply::new(body)
+        .with(label.kind, label.which)
+        .with("width", capture.picture.width)
+        .with("height", capture.picture.height)
+        .showing(Some(image))
+}
+
+/// What a capture shows, as a head line names it: `kind=which`.
+struct SubjectLabel {
+    kind: &'static str,
+    which: String,
+}
+
+impl SubjectLabel {
+    fn of(subject: Subject) -> Self {
+        let (kind, which) = match subject {
+            Subject::Display(number) => ("display", number.to_string()),
+            Subject::AllDisplays => ("display", "all".to_owned()),
+            Subject::Window(id) => ("window", id.to_string()),
+            Subject::Region(area) => (
+                "region",
+                format!("{},{},{}x{}", area.x, area.y, area.width, area.height),
+            ),
+        };
+        Self { kind, which }
+    }
+}
+
+/// Read a window's controls and text, in lines like `button "Save" [e12]`. computer_input takes
+/// those refs.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ScreenInspect {
@@ -97,22 +151,21 @@ impl Tool for ScreenInspect {
 
     async fn prepare(self, call: Call) -> Result<Action> {
         call.app.desktop().check().await?;
-        let summary = self
-            .window
-            .map_or("the focused window".to_owned(), |id| format!("window {id}"));
+        let id = self.window;
+        let summary = match id {
+            Some(id) => format!("window {id}"),
+            None => "the focused window".to_owned(),
+        };
         Ok(Action::new(summary, vec![SCREEN], async move |permit| {
             let (window, outline) = call
-                .at_desktop(&permit, move |session| session.outline(self.window))
+                .with_desktop(&permit, move |session| session.outline(id))
                 .await?;
-            let found = self
-                .find
-                .filter(|wanted| !wanted.is_empty())
-                .map(|wanted| matching_lines(&outline, &wanted));
-            let lines = found.as_ref().map_or(&outline, |found| &found.0);
-            let part = page(lines, self.offset.unwrap_or(0), budget(None), Self::NAME);
-            Ok(part
+            let lines = filter_lines(&outline, self.find.as_deref());
+            let offset = self.offset.unwrap_or(0);
+            Ok(page(&lines.text, offset, DEFAULT_BUDGET, Self::NAME)
+                .into_reply()
                 .with("window", window.id)
-                .with_some("matches", found.map(|found| found.1)))
+                .with_some("matches", lines.matches))
         }))
     }
 }
@@ -131,97 +184,40 @@ impl Tool for Clipboard {
 
     async fn prepare(self, call: Call) -> Result<Action> {
         call.app.desktop().check().await?;
-        let Some(text) = self.text else {
-            return Ok(Action::new(
-                "read".to_owned(),
-                vec![Effect::Sensitive("the clipboard")],
-                async move |permit| {
-                    let text = call.app.desktop().read_clipboard(&permit).await?;
-                    let part = page(&text, self.offset.unwrap_or(0), budget(None), Self::NAME)
-                        .with("bytes", text.len());
-                    Ok(part.flag("cut", text.len() as u64 >= CLIPBOARD_LIMIT))
-                },
-            ));
-        };
-        if text.len() as u64 > CLIPBOARD_LIMIT {
-            fail!(
-                LimitExceeded,
-                "text is over {}. Write it to a file instead.",
-                text::size(CLIPBOARD_LIMIT)
-            );
+        match self.text {
+            Some(text) => write_clipboard(call, text),
+            None => Ok(read_clipboard(call, self.offset.unwrap_or(0))),
         }
-        let detail = text.clone();
-        let action = Action::new(
-            format!("write {} bytes", text.len()),
-            vec![Effect::Arrange],
-            async move |permit| {
-                call.app.gate().allows_input()?;
-                call.app.desktop().write_clipboard(&permit, &text).await?;
-                Ok(Reply::default()
-                    .with("copied", true)
-                    .with("bytes", text.len()))
-            },
-        );
-        Ok(Action { detail, ..action })
     }
 }
 
-pub fn show(capture: Capture) -> Reply {
-    let Capture {
-        jpeg,
-        subject,
-        picture,
-        focused,
-        in_front,
-    } = capture;
-    let mut body = focused
-        .map(|window| format!("focused: id={} {}\n", window.id, window.name()))
-        .unwrap_or_default();
-    if !in_front.is_empty() {
-        body += &format!(
-            "Other windows cover some of this one: {in_front:?}. window_control can focus it.\n"
+fn read_clipboard(call: Call, offset: usize) -> Action {
+    let effects = vec![Effect::Sensitive("the clipboard")];
+    Action::new("read".to_owned(), effects, async move |permit| {
+        let text = call.app.desktop().read_clipboard(&permit).await?;
+        Ok(page(&text, offset, DEFAULT_BUDGET, Clipboard::NAME)
+            .into_reply()
+            .with("bytes", text.len())
+            .flag("cut", text.len() as u64 >= CLIPBOARD_LIMIT))
+    })
+}
+
+fn write_clipboard(call: Call, text: String) -> Result<Action> {
+    if text.len() as u64 > CLIPBOARD_LIMIT {
+        fail!(
+            LimitExceeded,
+            "text is over {}. Write it to a file instead.",
+            text::size(CLIPBOARD_LIMIT)
         );
     }
-    let (kind, which) = name(subject);
-    let head = Reply::new(body)
-        .with(kind, which)
-        .with("width", picture.width)
-        .with("height", picture.height);
-    head.showing(Some(Image {
-        base64: STANDARD.encode(jpeg),
-        mime_type: "image/jpeg",
-    }))
-}
-
-fn name(subject: Subject) -> (&'static str, String) {
-    match subject {
-        Subject::Display(number) => ("display", number.to_string()),
-        Subject::AllDisplays => ("display", "all".to_owned()),
-        Subject::Window(id) => ("window", id.to_string()),
-        Subject::Region(Rect {
-            x,
-            y,
-            width,
-            height,
-        }) => ("region", format!("{x},{y},{width}x{height}")),
-    }
-}
-
-fn parse_display(written: &Value) -> Result<Subject> {
-    match written
-        .as_str()
-        .map_or_else(|| written.to_string(), |word| word.trim().to_lowercase())
-        .as_str()
-    {
-        "all" => Ok(Subject::AllDisplays),
-        number => (number
-            .parse()
-            .map(|number: usize| Subject::Display(number.max(1))))
-        .map_err(|_| {
-            failure!(
-                InvalidArgument,
-                "display must be a number from 1, or \"all\"."
-            )
-        }),
-    }
+    let summary = format!("write {} bytes", text.len());
+    let detail = text.clone();
+    let action = Action::new(summary, vec![Effect::Arrange], async move |permit| {
+        call.app.gate().allows_input()?;
+        call.app.desktop().write_clipboard(&permit, &text).await?;
+        Ok(Reply::default()
+            .with("copied", true)
+            .with("bytes", text.len()))
+    });
+    Ok(action.with_detail(detail))
 }

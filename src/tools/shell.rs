@@ -1,24 +1,22 @@
-//! `shell_run`, `shell_poll`, `shell_input`, `shell_stop` and `shell_list`.
+//! The shell tools: `shell_run`, `shell_poll`, `shell_input`, `shell_stop` and `shell_list`.
 
-use std::sync::Arc;
+use std::path::PathBuf;
 
-use futures_util::FutureExt;
 use regex::bytes::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::change::ApplyPatch;
-use super::jobs::{describe, follow, label};
-use super::paging::{budget, fit_lines};
-use super::perform::Invocation;
-use super::{Action, Call, Tool, ToolEntry, ToolKind, arguments};
-use crate::failure::{Result, fail, failure};
+use super::jobs::{self, FollowOptions};
+use super::paging::{DEFAULT_BUDGET, fit_lines};
+use super::shell_patch::patcher;
+use super::values::non_empty;
+use super::{Action, Call, Tool, ToolKind, arguments};
+use crate::failure::{Result, fail};
 use crate::gate::{Effect, is_within, real_spelling};
 use crate::reply::Reply;
 use crate::shell::{
-    self, AppliedPatch, InputMode, JobId, MAIN, PatchRequest, Patcher, PendingInput, RunRequest,
-    ShellPermissions, ShellSummary, WaitOptions,
+    self, InputMode, JobId, MAIN, PendingInput, RunRequest, ShellPermissions, ShellSummary,
 };
 
 const WAIT_MS: u64 = 30_000;
@@ -26,8 +24,9 @@ const INPUT_WAIT_MS: u64 = 5000;
 /// Long enough for a job that fails at once to say so.
 const BACKGROUND_WAIT_MS: u64 = 500;
 
-/// Run a command in a persistent terminal shell that keeps its folder, variables and functions. Returns when the command
-/// ends (status=done), asks for input (waiting), or the wait is over (running: it goes on, so use shell_poll).
+/// Run a command in a persistent terminal shell that keeps its folder, variables and functions.
+/// Returns when the command ends (status=done), asks for input (waiting), or the wait is over
+/// (running: it goes on, so use shell_poll).
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ShellRun {
@@ -79,93 +78,96 @@ impl Tool for ShellRun {
         if self.command.contains('\0') {
             fail!(
                 InvalidArgument,
-                "the command holds a NUL byte, which no shell can read. Write it as $'\\0' or with printf."
+                "the command holds a NUL byte, which no shell can read. Write it as $'\\0' or with \
+                 printf."
             );
         }
-        let (shell, until) = (shell_name(self.shell_name)?, pattern(self.until)?);
-        let cwd = self
-            .cwd
-            .filter(|cwd| !cwd.is_empty())
-            .map(|cwd| call.path(Some(&cwd)))
-            .transpose()?;
-        let cwd = cwd.as_deref().map(real_spelling);
-        let permissions = if self.unsandboxed {
-            ShellPermissions::unsandboxed(call.scope.clone())
+        let shell = parse_shell_name(self.shell_name.as_deref())?;
+        let until = parse_until(self.until.as_deref())?;
+        let default_wait_ms = if self.background && until.is_none() {
+            BACKGROUND_WAIT_MS
         } else {
-            ShellPermissions::usual(call.scope.clone())
+            WAIT_MS
         };
-        if let Some(missing) = cwd.as_ref().filter(|cwd| {
-            !call
-                .app
-                .shells()
-                .has_folder(&call.chat.chat_shells, &permissions, cwd)
-        }) {
-            fail!(
-                NotFound,
-                "{} is not a folder that exists, so nothing ran. Create it, or pass another cwd.",
-                missing.display()
-            );
-        }
-        let folder = cwd
-            .clone()
-            .or_else(|| call.chat.chat_shells.folder_of(&shell))
-            .unwrap_or_else(|| call.chat.folder());
-        let (summary, effect) = (
-            self.command.clone(),
-            Effect::Command(self.command.clone(), permissions.confinement),
-        );
-        let wait_ms = self
-            .wait_ms
-            .unwrap_or(if self.background && until.is_none() {
-                BACKGROUND_WAIT_MS
-            } else {
-                WAIT_MS
-            });
-        let order = RunRequest {
-            shell,
-            command: self.command,
+        let mut request = self.request(&call, shell)?;
+
+        let folder = starting_folder(&call, &request);
+        if self.unsandboxed {
             // A command that the owner approved runs where they were told it would.
-            cwd: if self.unsandboxed {
-                Some(folder.clone())
-            } else {
-                cwd
-            },
-            default_folder: call.chat.folder(),
-            permissions,
-            ephemeral: self.background || self.unsandboxed,
-            patcher: patcher(&call),
-        };
-        let elsewhere =
-            Some(folder.clone()).filter(|folder| !is_within(folder, &call.chat.folder()));
+            request.cwd = Some(folder.clone());
+        }
+        let is_in_project = is_within(&folder, &call.chat.folder());
+
+        let summary = request.command.clone();
+        let effect = Effect::Command(request.command.clone(), request.permissions.confinement);
         let action = Action::new(summary, vec![effect], async move |permit| {
-            let (job, notices) = call
-                .app
-                .shells()
-                .run(&call.chat.chat_shells, order, &permit)
-                .await?;
-            let mut reply = follow(
-                &call,
-                &job,
-                None,
-                WaitOptions {
-                    until: until.as_ref(),
-                    deadline: call.after(wait_ms),
-                },
-                self.max_bytes,
-            )
-            .await;
+            let shells = call.app.shells();
+            let (job, notices) = shells.run(&call.chat.chat_shells, request, &permit).await?;
+            let options = FollowOptions {
+                deadline: call.deadline_after(self.wait_ms.unwrap_or(default_wait_ms)),
+                until,
+                offset: None,
+                max_bytes: self.max_bytes,
+            };
+            let mut reply = jobs::follow(&call, &job, options).await;
             reply.notices.splice(..0, notices);
             Ok(reply)
         });
         Ok(Action {
             detail: format!("in {}", folder.display()),
-            elsewhere,
+            elsewhere: (!is_in_project).then_some(folder),
             ..action
         })
     }
 }
 
-/// Get a command's new output, waiting until it ends, asks for input or matches until. Logs outlive chats and restarts.
+impl ShellRun {
+    fn request(&self, call: &Call, shell: String) -> Result<RunRequest> {
+        let permissions = if self.unsandboxed {
+            ShellPermissions::unsandboxed(call.scope.clone())
+        } else {
+            ShellPermissions::usual(call.scope.clone())
+        };
+        let cwd = match non_empty(self.cwd.as_deref()) {
+            Some(written) => Some(check_cwd(call, &permissions, written)?),
+            None => None,
+        };
+        Ok(RunRequest {
+            shell,
+            command: self.command.clone(),
+            cwd,
+            default_folder: call.chat.folder(),
+            permissions,
+            ephemeral: self.background || self.unsandboxed,
+            patcher: patcher(call),
+        })
+    }
+}
+
+fn check_cwd(call: &Call, permissions: &ShellPermissions, written: &str) -> Result<PathBuf> {
+    let cwd = real_spelling(&call.path(Some(written))?);
+    let shells = call.app.shells();
+    if !shells.has_folder(&call.chat.chat_shells, permissions, &cwd) {
+        fail!(
+            NotFound,
+            "{} is not a folder that exists, so nothing ran. Create it, or pass another cwd.",
+            cwd.display()
+        );
+    }
+    Ok(cwd)
+}
+
+/// Where the command would run: its `cwd`, or where its shell is, or the chat's working folder.
+fn starting_folder(call: &Call, request: &RunRequest) -> PathBuf {
+    if let Some(cwd) = &request.cwd {
+        return cwd.clone();
+    }
+    let shell_folder = call.chat.chat_shells.folder_of(&request.shell);
+    shell_folder.unwrap_or_else(|| request.default_folder.clone())
+}
+
+/// Get a command's new output, waiting until it ends, asks for input or matches until. Logs outlive
+/// chats and restarts.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ShellPoll {
@@ -184,34 +186,28 @@ impl Tool for ShellPoll {
     const KIND: ToolKind = ToolKind::Reads;
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let (job, until) = (call.app.shells().job(self.id)?, pattern(self.until)?);
-        // Whoever pages through a log wants the page now.
-        let is_paging = until.is_none()
-            && self
-                .offset
-                .is_some_and(|offset| offset < job.output_length());
-        let wait_ms = self.wait_ms.unwrap_or(if is_paging { 0 } else { WAIT_MS });
-        Ok(Action::new(
-            label(&job.record()),
-            Vec::new(),
-            async move |_| {
-                Ok(follow(
-                    &call,
-                    &job,
-                    self.offset,
-                    WaitOptions {
-                        until: until.as_ref(),
-                        deadline: call.after(wait_ms),
-                    },
-                    self.max_bytes,
-                )
-                .await)
-            },
-        ))
+        let job = call.app.shells().job(self.id)?;
+        let until = parse_until(self.until.as_deref())?;
+        let default_wait_ms = match self.offset {
+            // Whoever pages through a log wants the page now.
+            Some(offset) if until.is_none() && offset < job.output_length() => 0,
+            _ => WAIT_MS,
+        };
+        let summary = jobs::label(&job.record());
+        Ok(Action::new(summary, Vec::new(), async move |_| {
+            let options = FollowOptions {
+                deadline: call.deadline_after(self.wait_ms.unwrap_or(default_wait_ms)),
+                until,
+                offset: self.offset,
+                max_bytes: self.max_bytes,
+            };
+            Ok(jobs::follow(&call, &job, options).await)
+        }))
     }
 }
 
-/// Type into a running command: a prompt, a REPL or a full-screen program. Returns its new output, or its screen.
+/// Type into a running command: a prompt, a REPL or a full-screen program. Returns its new output,
+/// or its screen.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ShellInput {
@@ -238,45 +234,34 @@ impl Tool for ShellInput {
             );
         }
         let job = call.app.shells().job(self.id)?;
-        let typing = PendingInput::prepare(job.clone(), &self.text, &self.keys)?;
-        let typed = format!("{:?} {}", self.text, self.keys.join(" "))
-            .trim_end()
-            .to_owned();
-        // With echo off it may be a password. A REPL does its own echoing, and an owner who is asked must see the code.
-        let (logged, shown) = match typing.mode {
-            InputMode::Lines => (typed, String::new()),
-            InputMode::Keys => ("(input with echo off)".to_owned(), typed),
-            InputMode::Unknown => ("(input that may be a password)".to_owned(), typed),
-            InputMode::Secret => ("(input with echo off)".to_owned(), String::new()),
+        let input = PendingInput::prepare(job.clone(), &self.text, &self.keys)?;
+
+        let typed = format!("{:?} {}", self.text, self.keys.join(" "));
+        let typed = typed.trim_end();
+        // With echo off it may be a password, which must stay out of the audit log.
+        let logged = match input.mode {
+            InputMode::Lines => typed,
+            InputMode::Keys | InputMode::Secret => "(input with echo off)",
+            InputMode::Unknown => "(input that may be a password)",
         };
-        let summary = format!("{logged} to {}", label(&job.record()));
-        let action = Action::new(
-            summary,
-            vec![Effect::Input(typing.confinement())],
-            async move |permit| {
-                let deadline = call.after(self.wait_ms.unwrap_or(INPUT_WAIT_MS));
-                typing.send(deadline, &permit).await?;
-                Ok(follow(
-                    &call,
-                    &job,
-                    None,
-                    WaitOptions {
-                        until: None,
-                        deadline,
-                    },
-                    None,
-                )
-                .await)
-            },
-        );
-        Ok(Action {
-            detail: shown,
-            ..action
-        })
+        let summary = format!("{logged} to {}", jobs::label(&job.record()));
+        // A REPL does its own echoing, and an owner who is asked must see the code.
+        let detail = match input.mode {
+            InputMode::Keys | InputMode::Unknown => typed.to_owned(),
+            InputMode::Lines | InputMode::Secret => String::new(),
+        };
+        let effects = vec![Effect::Input(input.confinement())];
+        let action = Action::new(summary, effects, async move |permit| {
+            let deadline = call.deadline_after(self.wait_ms.unwrap_or(INPUT_WAIT_MS));
+            input.send(deadline, &permit).await?;
+            Ok(jobs::follow(&call, &job, FollowOptions::with_deadline(deadline)).await)
+        });
+        Ok(action.with_detail(detail))
     }
 }
 
-/// End a command with all it started and keep its shell (id), or close a shell with all its processes (shell_name).
+/// End a command with all it started and keep its shell (id), or close a shell with all its
+/// processes (shell_name).
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ShellStop {
@@ -290,47 +275,35 @@ impl Tool for ShellStop {
 
     async fn prepare(self, call: Call) -> Result<Action> {
         match (self.id, self.shell_name) {
-            (Some(id), None) => {
-                let job = call.app.shells().job(id)?;
-                Ok(Action::new(
-                    label(&job.record()),
-                    vec![Effect::Stop],
-                    async move |permit| {
-                        shell::stop(&job, &permit).await?;
-                        Ok(follow(
-                            &call,
-                            &job,
-                            None,
-                            WaitOptions {
-                                until: None,
-                                deadline: call.after(0),
-                            },
-                            None,
-                        )
-                        .await)
-                    },
-                ))
-            }
-            (None, Some(name)) => Ok(Action::new(
-                format!("the shell {name}"),
-                vec![Effect::Stop],
-                async move |permit| {
-                    call.app
-                        .shells()
-                        .close(&call.chat.chat_shells, &name, &permit)
-                        .await?;
-                    Ok(
-                        Reply::new(format!("The shell `{name}` and its processes have ended."))
-                            .with("status", "closed"),
-                    )
-                },
-            )),
+            (Some(id), None) => stop_command(call, id),
+            (None, Some(name)) => Ok(close_shell(call, name)),
             _ => fail!(
                 InvalidArgument,
                 "give either id, to end a command, or shell_name, to close a shell."
             ),
         }
     }
+}
+
+fn stop_command(call: Call, id: JobId) -> Result<Action> {
+    let job = call.app.shells().job(id)?;
+    let summary = jobs::label(&job.record());
+    let action = Action::new(summary, vec![Effect::Stop], async move |permit| {
+        shell::stop(&job, &permit).await?;
+        let at_once = FollowOptions::with_deadline(call.deadline_after(0));
+        Ok(jobs::follow(&call, &job, at_once).await)
+    });
+    Ok(action)
+}
+
+fn close_shell(call: Call, name: String) -> Action {
+    let summary = format!("the shell {name}");
+    Action::new(summary, vec![Effect::Stop], async move |permit| {
+        let shells = call.app.shells();
+        shells.close(&call.chat.chat_shells, &name, &permit).await?;
+        let body = format!("The shell `{name}` and its processes have ended.");
+        Ok(Reply::new(body).with("status", "closed"))
+    })
 }
 
 /// List this chat's shells, and the commands that other chats are running.
@@ -344,89 +317,56 @@ impl Tool for ShellList {
 
     async fn prepare(self, call: Call) -> Result<Action> {
         Ok(Action::new(String::new(), Vec::new(), async move |_| {
-            let (shells, running) = (call.chat.chat_shells.list(), call.app.shells().running());
-            let own = shells.iter().map(
-                |ShellSummary {
-                     name,
-                     folder,
-                     is_open,
-                     running,
-                 }| match running {
-                    Some(record) => describe(record),
-                    None => format!(
-                        "shell={name} {} in {}",
-                        if *is_open {
-                            "idle"
-                        } else {
-                            "closed; starts again"
-                        },
-                        folder.display()
-                    ),
-                },
-            );
-            let others = running.iter().filter(|record| record.chat != call.chat.id);
-            let lines: Vec<String> = own
-                .chain(others.map(|record| format!("another chat: {}", describe(record))))
-                .collect();
-            let (body, count) = fit_lines(lines.iter().map(String::as_str), budget(None));
-            Ok(Reply::new(body)
-                .with("shells", shells.len())
-                .with("running", running.len())
-                .flag("more", count < lines.len()))
+            let own_shells = call.chat.chat_shells.list();
+            let all_running = call.app.shells().running();
+            let mut lines: Vec<String> = own_shells.iter().map(describe_shell).collect();
+            for command in &all_running {
+                if command.chat != call.chat.id {
+                    lines.push(format!("another chat: {}", jobs::describe(command)));
+                }
+            }
+            let shown = fit_lines(&lines, DEFAULT_BUDGET);
+            Ok(Reply::new(shown.text)
+                .with("shells", own_shells.len())
+                .with("running", all_running.len())
+                .flag("more", shown.count < lines.len()))
         }))
     }
 }
 
-/// The shell's `apply_patch` is a call like any other, with its own way through the gate.
-fn patcher(call: &Call) -> Patcher {
-    static APPLY_PATCH: ToolEntry = ToolEntry::of::<ApplyPatch>();
-    let Call { app, chat, .. } = call.clone();
-    Arc::new(
-        move |PatchRequest {
-                  folder,
-                  patch,
-                  cancelled,
-              }| {
-            let invocation = Invocation {
-                app: app.clone(),
-                chat: chat.clone(),
-                tool: &APPLY_PATCH,
-                arguments: json!({ "cwd": folder.to_string_lossy(), "patch": patch }),
-                deadline: tokio::time::Instant::now() + app.max_wait(),
-                cancelled,
-            };
-            async move {
-                let reply = invocation.perform().await.result?;
-                let change = reply.field("change").and_then(|change| change.parse().ok());
-                Ok(AppliedPatch {
-                    change,
-                    text: reply.text(),
-                })
-            }
-            .boxed()
-        },
-    )
-}
-
-fn shell_name(name: Option<String>) -> Result<String> {
-    match name.filter(|name| !name.is_empty()) {
-        None => Ok(MAIN.to_owned()),
-        Some(name) if name.len() <= 64 && !name.contains(char::is_control) => Ok(name),
-        Some(_) => {
-            fail!(
-                InvalidArgument,
-                "a shell_name is at most 64 bytes, on one line. Choose a short one, such as dev."
-            )
-        }
+fn describe_shell(shell: &ShellSummary) -> String {
+    if let Some(command) = &shell.running {
+        return jobs::describe(command);
     }
+    let state = if shell.is_open {
+        "idle"
+    } else {
+        "closed; starts again"
+    };
+    format!("shell={} {state} in {}", shell.name, shell.folder.display())
 }
 
-fn pattern(until: Option<String>) -> Result<Option<Regex>> {
-    let compile = |source: String| RegexBuilder::new(&source).multi_line(true).build();
-    until.filter(|source| !source.is_empty()).map(compile).transpose().map_err(|error| {
-        failure!(
+fn parse_shell_name(written: Option<&str>) -> Result<String> {
+    let name = non_empty(written).unwrap_or(MAIN);
+    if name.len() > 64 || name.contains(char::is_control) {
+        fail!(
             InvalidArgument,
-            "until is not a valid regex, so nothing ran. Put a backslash before special characters. {error}"
-        )
-    })
+            "a shell_name is at most 64 bytes, on one line. Choose a short one, such as dev."
+        );
+    }
+    Ok(name.to_owned())
+}
+
+fn parse_until(written: Option<&str>) -> Result<Option<Regex>> {
+    let Some(pattern) = non_empty(written) else {
+        return Ok(None);
+    };
+    match RegexBuilder::new(pattern).multi_line(true).build() {
+        Ok(regex) => Ok(Some(regex)),
+        Err(error) => fail!(
+            InvalidArgument,
+            "until is not a valid regex, so nothing ran. Put a backslash before special \
+             characters. {error}"
+        ),
+    }
 }

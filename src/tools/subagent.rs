@@ -1,13 +1,13 @@
-//! `subagent_run` and `subagent_result`.
+//! The tools that hand work to other conversations: `subagent_run` and `subagent_result`.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::paging::{budget, page};
+use super::paging::{DEFAULT_BUDGET, page};
 use super::{Action, Call, Tool, ToolKind};
 use crate::failure::{Result, fail};
-use crate::gate::Effect;
+use crate::gate::{Effect, Permit};
 use crate::reply::Reply;
 use crate::subagent::{AT_ONCE, Asker, Turn, TurnId, TurnStatus};
 use crate::text;
@@ -15,9 +15,12 @@ use crate::text;
 /// ChatGPT's editor silently cuts longer ones.
 const PROMPT_LIMIT: usize = 49_000;
 const MAX_RESULTS: usize = 10;
+const WAIT_MS: u64 = 45_000;
+/// Room for what surrounds one answer in a result.
+const HEADING_ROOM: usize = 300;
 
-/// Start up to three subagents: separate conversations in the user's ChatGPT, which know nothing of this chat. Returns
-/// turn ids at once; subagent_result gets the answers.
+/// Start up to three subagents: separate conversations in the user's ChatGPT, which know nothing of
+/// this chat. Returns turn ids at once; subagent_result gets the answers.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SubagentRun {
@@ -40,69 +43,71 @@ impl Tool for SubagentRun {
         if !(1..=AT_ONCE).contains(&self.agents.len()) {
             fail!(InvalidArgument, "give 1 to {AT_ONCE} agents.");
         }
-        for (index, Assignment { agent_id, prompt }) in self.agents.iter().enumerate() {
-            if !(1..=64).contains(&agent_id.len()) || agent_id.contains(char::is_control) {
-                fail!(
-                    InvalidArgument,
-                    "an agent_id is a name of 1 to 64 bytes, on one line."
-                );
-            }
-            if self.agents[..index]
-                .iter()
-                .any(|earlier| earlier.agent_id == *agent_id)
-            {
-                fail!(
-                    InvalidArgument,
-                    "`{agent_id}` is named twice. An agent takes one prompt at a time."
-                );
-            }
-            if prompt.trim().is_empty() {
-                fail!(InvalidArgument, "the prompt for `{agent_id}` is empty.");
-            }
-            if prompt.chars().count() > PROMPT_LIMIT {
-                fail!(
-                    LimitExceeded,
-                    "the prompt for `{agent_id}` is over {PROMPT_LIMIT} characters. Put the material in a file, and name it."
-                );
-            }
+        let mut names = Vec::new();
+        let mut detail = String::new();
+        for assignment in &self.agents {
+            assignment.check(&names)?;
+            names.push(assignment.agent_id.as_str());
+            detail += &format!("To {}:\n{}\n", assignment.agent_id, assignment.prompt);
         }
         call.app.subagents().check()?;
-        let summary = self
-            .agents
-            .iter()
-            .map(|agent| agent.agent_id.as_str())
-            .collect::<Vec<_>>()
-            .join(", ");
-        let detail = self
-            .agents
-            .iter()
-            .map(|agent| format!("To {}:\n{}\n", agent.agent_id, agent.prompt))
-            .collect();
+        let summary = names.join(", ");
         let action = Action::new(summary, vec![Effect::Delegate], async move |permit| {
-            let asker = Asker {
-                chat: call.chat.id.clone(),
-                first_seen: call.chat.entrance.is_remote().then_some(call.chat.began),
-            };
-            let prompts = self
-                .agents
-                .into_iter()
-                .map(|agent| (agent.agent_id, agent.prompt))
-                .collect();
-            let turns = call.app.subagents().start(&asker, prompts, &permit)?;
-            let ids: Vec<String> = turns.iter().map(|turn| turn.id.to_string()).collect();
-            Ok(Reply::new(
-                turns
-                    .iter()
-                    .map(|turn| heading(turn) + "\n")
-                    .collect::<String>(),
-            )
-            .with("turn_ids", ids.join(",")))
+            self.start(&call, &permit)
         });
-        Ok(Action { detail, ..action })
+        Ok(action.with_detail(detail))
     }
 }
 
-/// Wait for subagents' turns, and get their answers or their progress. A prompt never needs sending again.
+impl SubagentRun {
+    fn start(self, call: &Call, permit: &Permit) -> Result<Reply> {
+        let asker = Asker {
+            chat: call.chat.id.clone(),
+            first_seen: call.chat.entrance.is_remote().then_some(call.chat.began),
+        };
+        let prompts = self
+            .agents
+            .into_iter()
+            .map(|agent| (agent.agent_id, agent.prompt))
+            .collect();
+        let turns = call.app.subagents().start(&asker, prompts, permit)?;
+        let body: String = turns.iter().map(|turn| heading(turn) + "\n").collect();
+        let ids: Vec<String> = turns.iter().map(|turn| turn.id.to_string()).collect();
+        Ok(Reply::new(body).with("turn_ids", ids.join(",")))
+    }
+}
+
+impl Assignment {
+    fn check(&self, earlier_names: &[&str]) -> Result<()> {
+        let Self { agent_id, prompt } = self;
+        if !(1..=64).contains(&agent_id.len()) || agent_id.contains(char::is_control) {
+            fail!(
+                InvalidArgument,
+                "an agent_id is a name of 1 to 64 bytes, on one line."
+            );
+        }
+        if earlier_names.contains(&agent_id.as_str()) {
+            fail!(
+                InvalidArgument,
+                "`{agent_id}` is named twice. An agent takes one prompt at a time."
+            );
+        }
+        if prompt.trim().is_empty() {
+            fail!(InvalidArgument, "the prompt for `{agent_id}` is empty.");
+        }
+        if prompt.chars().count() > PROMPT_LIMIT {
+            fail!(
+                LimitExceeded,
+                "the prompt for `{agent_id}` is over {PROMPT_LIMIT} characters. Put the material \
+                 in a file, and name it."
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Wait for subagents' turns, and get their answers or their progress. A prompt never needs sending
+/// again.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SubagentResult {
@@ -124,51 +129,56 @@ impl Tool for SubagentResult {
                 "give 1 to {MAX_RESULTS} turn ids, from subagent_run."
             );
         }
-        Ok(Action::new(
-            format!("{:?}", self.turn_ids),
-            Vec::new(),
-            async move |permit| {
-                let deadline = call.after(self.wait_ms.unwrap_or(45_000));
-                let turns = call
-                    .app
-                    .subagents()
-                    .results(&call.chat.id, &self.turn_ids, deadline, &permit)
-                    .await?;
-                let room = budget(None)
-                    / turns
-                        .iter()
-                        .filter(|turn| matches!(turn.status, TurnStatus::Done(_)))
-                        .count()
-                        .max(1)
-                    - 300;
-                let report = |turn: &Turn| match &turn.status {
-                    TurnStatus::Done(answer) => {
-                        page(answer, self.offset.unwrap_or(0), room, "this turn id alone").body
-                    }
-                    TurnStatus::Running(activity) => {
-                        format!(
-                            "{activity}, after {} s",
-                            Timestamp::now().duration_since(turn.began).as_secs()
-                        )
-                    }
-                    TurnStatus::Failed(cause) => cause.clone(),
-                    TurnStatus::Unknown(cause) => {
-                        format!("{cause} A later subagent_result looks for the answer again.")
-                    }
-                };
-                let reports: Vec<String> = turns
-                    .iter()
-                    .map(|turn| format!("{}\n{}", heading(turn), report(turn)))
-                    .collect();
-                let overall = ["running", "unknown", "failed"]
-                    .into_iter()
-                    .find(|name| turns.iter().any(|turn| turn.status.name() == *name));
-                Ok(Reply::new(reports.join("\n\n")).with("status", overall.unwrap_or("done")))
-            },
-        ))
+        let summary = format!("{:?}", self.turn_ids);
+        Ok(Action::new(summary, Vec::new(), async move |permit| {
+            let deadline = call.deadline_after(self.wait_ms.unwrap_or(WAIT_MS));
+            let subagents = call.app.subagents();
+            let turns = subagents
+                .results(&call.chat.id, &self.turn_ids, deadline, &permit)
+                .await?;
+            Ok(results_reply(&turns, self.offset.unwrap_or(0)))
+        }))
     }
 }
 
+/// The answers share the result's budget equally.
+fn results_reply(turns: &[Turn], offset: usize) -> Reply {
+    let answers = turns
+        .iter()
+        .filter(|turn| matches!(turn.status, TurnStatus::Done(_)))
+        .count();
+    let room = DEFAULT_BUDGET / answers.max(1) - HEADING_ROOM;
+    let reports: Vec<String> = turns
+        .iter()
+        .map(|turn| report(turn, offset, room))
+        .collect();
+    Reply::new(reports.join("\n\n")).with("status", overall_status(turns))
+}
+
+fn report(turn: &Turn, offset: usize, room: usize) -> String {
+    let body = match &turn.status {
+        TurnStatus::Done(answer) => page(answer, offset, room, "this turn id alone").body,
+        TurnStatus::Running(activity) => {
+            let seconds = Timestamp::now().duration_since(turn.began).as_secs();
+            format!("{activity}, after {seconds} s")
+        }
+        TurnStatus::Failed(cause) => cause.clone(),
+        TurnStatus::Unknown(cause) => {
+            format!("{cause} A later subagent_result looks for the answer again.")
+        }
+    };
+    format!("{}\n{body}", heading(turn))
+}
+
+/// The status of the turn that is least settled.
+fn overall_status(turns: &[Turn]) -> &'static str {
+    ["running", "unknown", "failed"]
+        .into_iter()
+        .find(|name| turns.iter().any(|turn| turn.status.name() == *name))
+        .unwrap_or("done")
+}
+
+/// The notice that a turn has ended.
 pub fn announce(turn: &Turn) -> String {
     format!(
         "A subagent has finished: {}. subagent_result has its result.",
