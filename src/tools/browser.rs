@@ -12,7 +12,9 @@ use url::Url;
 use super::browser_steps::{CheckedStep, WrittenStep};
 use super::paging::{DEFAULT_BUDGET, filter_lines, page};
 use super::{Action, Call, Tool, ToolKind, browser_downloads};
-use crate::browser::{BrowserCall, BrowserCaller, PageView, Step, TabId, ViewKind};
+use crate::browser::{
+    BrowserCall, BrowserCaller, Dialog, PageView, Step, TabId, TabSummary, ViewKind,
+};
 use crate::failure::{Failure, Result, fail};
 use crate::gate::{Effect, Permit, RuleAction, Site, Zone};
 use crate::reply::{Image, Reply};
@@ -164,7 +166,7 @@ impl BrowserAct {
             let result = match step.into_step(permit) {
                 Ok(step) => {
                     taken.last_element = step.reference().or(taken.last_element);
-                    browser.take(step).await
+                    browser.run_step(step).await
                 }
                 Err(failure) => Err(failure),
             };
@@ -189,7 +191,7 @@ impl BrowserAct {
 
 /// The page as the steps left it, under the notes on what happened meanwhile.
 async fn show_outcome(call: &Call, browser: &mut BrowserCall, taken: &StepsTaken) -> Reply {
-    let view = browser.see(ViewKind::Snapshot).await;
+    let view = browser.read_page(ViewKind::Snapshot).await;
     let notes = text::clip(&note_lines(browser), NOTES_LIMIT).into_owned();
     let budget = match taken.failure {
         Some(_) => FAILURE_BUDGET,
@@ -292,7 +294,7 @@ impl BrowserRead {
     ) -> Result<Reply> {
         let _turn = call.chat.browsing.lock().await;
         let mut browser = begin_browsing(&call, sites, self.tab, &permit)?;
-        let view = browser.see(kind).await?;
+        let view = browser.read_page(kind).await?;
         let notes = note_lines(&browser);
 
         if kind == ViewKind::Screenshot {
@@ -321,7 +323,13 @@ async fn list_tabs(call: &Call) -> Action {
     let tabs = call.app.browser().list(&call.chat.id);
     let mut body = String::new();
     let mut addresses = Vec::new();
-    for (id, url, title, is_current) in &tabs {
+    for TabSummary {
+        id,
+        url,
+        title,
+        is_current,
+    } in &tabs
+    {
         let mark = if *is_current { " current" } else { "" };
         body += &format!("tab={id}{mark} {url} {}\n", text::one_line(title));
         // A blank tab has no site.
@@ -347,7 +355,7 @@ fn begin_browsing(
         has_network: call.scope.policy.network,
         deadline: Instant::now() + call.work_time(),
     };
-    Ok(call.app.browser().visit(caller, tab, permit))
+    Ok(call.app.browser().begin_call(caller, tab, permit))
 }
 
 async fn sites_of(call: &Call, addresses: &[Url]) -> Vec<Site> {
@@ -378,7 +386,7 @@ fn note_lines(browser: &BrowserCall) -> String {
 /// Puts the notes and the page's title above a `part` of its content, and its state in the head.
 fn page_reply(view: &PageView, notes: &str, mut part: Reply) -> Reply {
     let mut heading = format!("{notes}title: {}\n", text::one_line(&view.title));
-    if let Some((kind, message)) = &view.dialog {
+    if let Some(Dialog { kind, message }) = &view.dialog {
         heading += &format!(
             "A {kind} dialog holds the page: \"{}\". Answer it with a dialog step.\n",
             text::one_line(message)

@@ -155,7 +155,13 @@ impl Fetch {
     async fn render_in_browser(&mut self, url: &Url) -> Result<Option<String>> {
         let browser = self.call.app.browser();
         let rendered = browser
-            .render(url, &self.allowlist, self.timeout(), &self.permit)
+            .render(
+                &self.url,
+                url,
+                &self.allowlist,
+                self.timeout(),
+                &self.permit,
+            )
             .await;
         let failure = match rendered {
             Ok(html) => return Ok(Some(html)),

@@ -130,11 +130,11 @@ impl Tool for SubagentResult {
             );
         }
         let summary = format!("{:?}", self.turn_ids);
-        Ok(Action::new(summary, Vec::new(), async move |permit| {
+        Ok(Action::new(summary, Vec::new(), async move |_| {
             let deadline = call.deadline_after(self.wait_ms.unwrap_or(WAIT_MS));
             let subagents = call.app.subagents();
             let turns = subagents
-                .results(&call.chat.id, &self.turn_ids, deadline, &permit)
+                .results(&call.chat.id, &self.turn_ids, deadline)
                 .await?;
             Ok(results_reply(&turns, self.offset.unwrap_or(0)))
         }))

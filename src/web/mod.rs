@@ -20,7 +20,7 @@ mod response;
 pub use address::{parse_url, public_site, site_of};
 pub use allowlist::NetworkAllowlist;
 pub use attachment::download_attachment;
-pub use body::{Body, BodyKind};
+pub use body::BodyKind;
 pub use markdown::{SHELL_TEXT, print_markdown, to_markdown};
 pub use page_cache::{CachedPage, PageCache};
 pub use request::Request;

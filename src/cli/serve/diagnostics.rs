@@ -49,7 +49,10 @@ pub fn start(log: ServerLog, redactor: Redactor, filter: Targets) {
 
 /// At their lowest level, libraries dump raw bytes, in which no secret could be found.
 fn is_fit_to_log(metadata: &Metadata<'_>) -> bool {
-    *metadata.level() <= Level::DEBUG || metadata.target().starts_with(env!("CARGO_CRATE_NAME"))
+    let is_own = metadata.target().starts_with(env!("CARGO_CRATE_NAME"));
+    // This target has whole messages from Chrome, which may hold a site's tokens.
+    let is_raw = *metadata.level() == Level::TRACE || metadata.target().contains("raw_ws");
+    is_own || !is_raw
 }
 
 /// The formatter writes each event in one piece.
