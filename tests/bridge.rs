@@ -112,3 +112,21 @@ fn an_oversized_call_is_refused_under_its_own_id() {
     assert_has(&refused["error"].to_string(), "16 MiB");
     bridge.close();
 }
+
+#[cfg(unix)]
+#[test]
+fn a_bridge_that_is_ended_by_a_signal_takes_its_waiting_request_along() {
+    use rustix::process::{Pid, Signal, kill_process};
+    let (machine, _) = Machine::started("approval = 'changes'");
+    let mut bridge = Bridge::open(&machine, &machine.work);
+    bridge.begin(1, "file_write", json!({ "path": "new", "content": "" }));
+    machine.pending();
+    kill_process(Pid::from_child(&bridge.child), Signal::TERM).unwrap();
+    bridge.child.wait().unwrap();
+    until("the request is withdrawn", || machine.requests().is_empty());
+    assert!(
+        machine.audit()[0]["outcome"]
+            .as_str()
+            .is_none_or(|outcome| outcome.contains("cancelled"))
+    );
+}

@@ -167,6 +167,9 @@ impl App {
 
     /// Frees a chat whose client has said that it is leaving.
     pub fn leave_chat(&self, caller: &Caller) {
+        if let Some(chat) = self.chats.find(caller) {
+            chat.dedup.cancel_all();
+        }
         let id = self.chats.id_of(caller);
         self.expire_chats(|chat| chat.id == id);
     }
@@ -175,6 +178,13 @@ impl App {
     pub fn cancel_call(&self, caller: &Caller, rpc_id: &str) {
         if let Some(chat) = self.chats.find(caller) {
             chat.dedup.cancel(rpc_id);
+        }
+    }
+
+    /// The client will discard the answer to `rpc_id`, though it may keep its connection open.
+    pub fn stop_listening(&self, caller: &Caller, rpc_id: &str) {
+        if let Some(chat) = self.chats.find(caller) {
+            chat.dedup.mark_unheard(rpc_id);
         }
     }
 

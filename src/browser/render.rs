@@ -117,6 +117,8 @@ impl PrivateContext {
         let id = browser.send(create).await?.browser_context_id;
         browser.send_no_wait(SetDownloadBehaviorParams {
             browser_context_id: Some(id.clone()),
+            // Chrome has one switch for all contexts, and turns it off if this is left out.
+            events_enabled: Some(true),
             ..SetDownloadBehaviorParams::new(SetDownloadBehaviorBehavior::Deny)
         });
         Ok(Self { instance, id })

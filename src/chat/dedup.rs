@@ -68,6 +68,8 @@ struct KnownCall<T> {
     cancelled: CancellationToken,
     /// Another changing call has come since.
     is_superseded: bool,
+    /// Its caller has timed out, so an answer that is sent now does not count as delivered.
+    is_unheard: bool,
 }
 
 #[derive(Clone)]
@@ -100,6 +102,7 @@ impl<T: Clone> DedupCache<T> {
                 );
             }
             earlier.rpc_id = rpc_id;
+            earlier.is_unheard = false;
             return Ok(Joined {
                 waiter: Waiter {
                     cache: self,
@@ -128,11 +131,30 @@ impl<T: Clone> DedupCache<T> {
             slot: slot.clone(),
             cancelled,
             is_superseded: false,
+            is_unheard: false,
         });
         Ok(Joined {
             waiter: Waiter { cache: self, slot },
             completer: Some(completer),
         })
+    }
+
+    /// Keeps the call's outcome for a re-send, even if it reaches the caller's connection.
+    pub fn mark_unheard(&self, rpc_id: &str) {
+        let mut calls = self.calls.lock();
+        if let Some(call) = calls
+            .iter_mut()
+            .rfind(|call| call.rpc_id.as_deref() == Some(rpc_id))
+        {
+            call.is_unheard = true;
+        }
+    }
+
+    /// The client has left, so no call that still waits for approval is to act.
+    pub fn cancel_all(&self) {
+        for call in self.calls.lock().iter() {
+            call.cancelled.cancel();
+        }
     }
 
     /// The client's user has given the call up, so the same call after this is a new one, unless it
@@ -180,7 +202,9 @@ impl<T: Clone> Waiter<'_, T> {
             .ok()
             .and_then(|ended| ended.clone());
         let result = ended.map_or_else(|| Err(Failure::own_fault()), |ended| ended.outcome.result);
-        let stays = |call: &KnownCall<T>| call.identity.request_id.is_some() && result.is_ok();
+        let stays = |call: &KnownCall<T>| {
+            call.is_unheard || (call.identity.request_id.is_some() && result.is_ok())
+        };
         self.cache
             .calls
             .lock()
@@ -284,6 +308,19 @@ mod tests {
         let cache = DedupCache::new();
         send(&cache, "post", timeout(false));
         assert!(send(&cache, "post", success()));
+    }
+
+    #[tokio::test]
+    async fn an_answer_to_a_caller_that_timed_out_is_not_delivered() {
+        let cache = DedupCache::new();
+        let first = join(&cache, "a", None);
+        cache.mark_unheard("1");
+        first.completer.unwrap().complete(success());
+        first.waiter.receive().await.unwrap();
+        let again = join(&cache, "a", None);
+        assert!(again.completer.is_none());
+        again.waiter.receive().await.unwrap();
+        assert!(send(&cache, "a", success()));
     }
 
     #[test]

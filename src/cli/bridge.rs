@@ -87,6 +87,18 @@ pub async fn bridge(context: &CliContext, workspace: Option<&Path>) -> Result<()
         );
     }
 
+    // Many clients end their bridge with a signal.
+    let told_to_stop = crate::process::told_to_stop()?;
+    tokio::select! {
+        () = relay(&bridge) => {}
+        () = told_to_stop => {}
+    }
+    bridge.notify(Method::DELETE, String::new()).await;
+    Ok(())
+}
+
+/// Carries messages until the client closes its end.
+async fn relay(bridge: &Arc<Bridge>) {
     let mut lines = input_lines();
     let mut calls = JoinSet::new();
     let mut calls_by_id: HashMap<String, AbortHandle> = HashMap::new();
@@ -117,8 +129,6 @@ pub async fn bridge(context: &CliContext, workspace: Option<&Path>) -> Result<()
 
     let all_answered = async { while calls.join_next().await.is_some() {} };
     let _ = tokio::time::timeout(DRAIN_TIMEOUT, all_answered).await;
-    bridge.notify(Method::DELETE, String::new()).await;
-    Ok(())
 }
 
 impl Message {

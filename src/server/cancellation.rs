@@ -24,13 +24,13 @@ struct Notification {
 }
 
 impl Cancellation {
-    /// The cancellation in `body`, if that is one and the client's user meant it.
+    /// The cancellation in `body`, if that is one.
     pub fn parse(body: &[u8]) -> Option<Self> {
         if body.len() > SIZE_LIMIT {
             return None;
         }
         let Notification { method, params } = serde_json::from_slice(body).ok()?;
-        (method == METHOD && !params.is_timeout()).then_some(params)
+        (method == METHOD).then_some(params)
     }
 
     /// The id of the call to cancel, spelled as `Caller::rpc_id` spells it.
@@ -48,7 +48,7 @@ impl Cancellation {
 
     /// Clients also cancel when they tire of waiting. That counts as hanging up: the call goes on,
     /// and may be sent again for its answer.
-    fn is_timeout(&self) -> bool {
+    pub fn is_timeout(&self) -> bool {
         let Some(reason) = &self.reason else {
             return false;
         };
@@ -78,10 +78,14 @@ mod tests {
     }
 
     #[test]
-    fn a_clients_timeout_is_no_cancellation() {
-        assert_eq!(
-            cancelled_id(json!({ "requestId": 7, "reason": "McpError: Request timed out" })),
-            None
-        );
+    fn a_clients_timeout_is_told_from_its_users_wish() {
+        let is_timeout = |reason: &str| {
+            let params = json!({ "requestId": 7, "reason": reason });
+            serde_json::from_value::<Cancellation>(params)
+                .unwrap()
+                .is_timeout()
+        };
+        assert!(is_timeout("McpError: Request timed out"));
+        assert!(!is_timeout("The user pressed stop"));
     }
 }

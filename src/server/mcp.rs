@@ -96,7 +96,11 @@ impl Mcp {
         if let Some(cancellation) = Cancellation::parse(&message) {
             let identity = Identity::read(&parts.headers, |key| cancellation.meta(key));
             let caller = identity.apply_to(caller);
-            self.app.cancel_call(&caller, &cancellation.rpc_id());
+            if cancellation.is_timeout() {
+                self.app.stop_listening(&caller, &cancellation.rpc_id());
+            } else {
+                self.app.cancel_call(&caller, &cancellation.rpc_id());
+            }
             return StatusCode::ACCEPTED.into_response();
         }
         // Answers are always JSON, so a client need not also accept an event stream.

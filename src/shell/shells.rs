@@ -148,8 +148,10 @@ impl Shells {
     /// Ends those of a chat's shells that can do more than `permissions` now allow.
     pub fn enforce(&self, chat_shells: &ChatShells, permissions: &ShellPermissions) {
         for session in chat_shells.open_sessions() {
-            if !session.permissions.is_allowed_by(permissions) || !session.guards.hold() {
+            if !session.permissions.is_allowed_by(permissions) {
                 session.close("the owner narrowed what shells may do");
+            } else if !session.guards.hold() {
+                session.close("a file that its sandbox guards was replaced");
             }
         }
     }

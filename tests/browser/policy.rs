@@ -67,6 +67,22 @@ fn a_download_obeys_the_file_policy() {
 }
 
 #[test]
+fn a_download_is_still_saved_after_a_rendered_fetch() {
+    let report = get((
+        [("content-disposition", "attachment; filename=a.txt")],
+        "figures",
+    ));
+    let site = Site::serve(pages(&[("/", "<h1>Home</h1>")]).route("/report", report));
+    let (machine, chat) = start();
+    chat.call("web_fetch", json!({ "url": site.url, "render": "always" }));
+    assert_has(
+        &act(&chat, &[opening(&site.at("/report"))]).body,
+        "Downloaded",
+    );
+    assert_eq!(machine.read("downloads/a.txt"), "figures");
+}
+
+#[test]
 fn no_page_leads_the_browser_past_the_policy() {
     let mut machine = Machine::new()
         .with_chromium()

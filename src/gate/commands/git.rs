@@ -62,6 +62,28 @@ pub fn foreach_arguments(arguments: &[String]) -> Option<&[String]> {
     Some(&rest[foreach + 1..])
 }
 
+/// The scripts of `git rebase --exec` and `git bisect run`.
+pub fn scripts_to_run(arguments: &[String]) -> Vec<String> {
+    match skip_global_options(arguments) {
+        [subcommand, verb, command @ ..] if subcommand == "bisect" && verb == "run" => {
+            vec![command.join(" ")]
+        }
+        [subcommand, options @ ..] if subcommand == "rebase" => {
+            let apart = options
+                .windows(2)
+                .filter(|pair| pair[0] == "-x" || pair[0] == "--exec");
+            let joined = options
+                .iter()
+                .filter_map(|word| word.strip_prefix("--exec="));
+            apart
+                .map(|pair| pair[1].clone())
+                .chain(joined.map(str::to_owned))
+                .collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
 /// Whether a subcommand with these arguments certainly changes nothing.
 pub fn is_dry_run(subcommand: &str, arguments: &[String]) -> bool {
     let Some(options) = DRY_RUNS.iter().find(|known| known.subcommand == subcommand) else {

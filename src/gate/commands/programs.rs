@@ -101,7 +101,11 @@ pub fn invocations(words: &[String]) -> Vec<&[String]> {
             continue;
         }
         invocations.push(&words[index..]);
-        if first_program == Some(index) && is_among(word, PRINTERS) {
+        let only_looks_up = word == "command"
+            && words
+                .get(index + 1)
+                .is_some_and(|next| next == "-v" || next == "-V");
+        if first_program == Some(index) && (is_among(word, PRINTERS) || only_looks_up) {
             break;
         }
         // An expansion may be empty, or name a wrapper.
@@ -155,6 +159,7 @@ pub fn behaviour(invocation: &[String]) -> Behaviour {
     } else if is(&["git"]) {
         let script = git::foreach_arguments(arguments).map(joined_operands);
         behaviour.scripts.extend(script);
+        behaviour.scripts.extend(git::scripts_to_run(arguments));
     } else if is(&["printf"]) {
         behaviour.printed = printf_output(arguments);
     } else if is(PRINTERS) {

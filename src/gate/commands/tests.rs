@@ -269,3 +269,18 @@ fn allowing_a_shell_does_not_allow_what_it_runs() {
         assert_eq!(script.is_covered_by(&prefixes), is_covered, "{source}");
     }
 }
+
+#[test]
+fn a_command_that_git_is_told_to_run_is_found() {
+    assert_all_ask(&[
+        "git rebase -x 'git clean -fd' main",
+        "git rebase --exec='git clean -fd' main",
+        "git bisect run git clean -fd",
+    ]);
+}
+
+#[test]
+fn looking_a_program_up_does_not_run_it() {
+    assert_none_asks(&["if command -v git clean >/dev/null; then :; fi"]);
+    assert_all_ask(&["command git clean -fd", "command -p git clean -fd"]);
+}
