@@ -35,7 +35,7 @@ fn the_middle_that_is_cut_from_long_output_can_be_paged() {
     );
     let answer = chat.call("shell_run", json!({ "command": count, "wait_ms": 50_000 }));
     assert!(answer.body.len() <= 16_000);
-    let (start, rest) = answer.body.split_once("[… ").unwrap();
+    let (start, rest) = answer.body.split_once("[… ").expect(&answer.text);
     let (note, end) = rest.split_once(" …]\n").unwrap();
     assert!(whole.starts_with(start) && whole.ends_with(end) && end.len() > start.len());
     let mut offset = note.rsplit('=').next().unwrap().to_owned();

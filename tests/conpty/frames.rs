@@ -7,8 +7,8 @@ pub struct Painter {
     screen: vt100::Parser,
     /// Each row's text, and whether it has changed since the last frame.
     rows: Vec<(String, bool)>,
-    /// What had to be painted early, since it was about to scroll out of view.
-    early: String,
+    /// The next frame so far. A row that is about to scroll out of view is painted early.
+    painted: String,
 }
 
 impl Painter {
@@ -17,36 +17,60 @@ impl Painter {
         Self {
             screen: vt100::Parser::new(rows, columns, 0),
             rows: blank,
-            early: String::new(),
+            painted: String::new(),
         }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
         for piece in bytes.chunk_by(|first, next| *first != b'\n' && !b"\x1b\r\n".contains(next)) {
             let last = self.rows.len();
-            if piece == b"\n" && usize::from(self.screen.screen().cursor_position().0) + 1 == last {
-                self.early = format!("{}\x1b[{last};1H\n", self.frame());
+            let before = self.cursor_row();
+            if piece == b"\n" && before + 1 == last {
+                self.paint();
+                let _ = write!(self.painted, "\x1b[{last};1H\n");
                 self.rows.remove(0);
                 self.rows.push((String::new(), false));
             }
             self.screen.process(piece);
-            for (now, (before, is_dirty)) in
-                self.screen.screen().rows(0, u16::MAX).zip(&mut self.rows)
-            {
-                *is_dirty |= now != *before;
-                *before = now;
+            // Looking at every row after every piece would be too slow for long output.
+            let may_erase = piece.starts_with(b"\x1b") && piece.contains(&b'J');
+            let after = self.cursor_row();
+            let touched = if may_erase {
+                0..=last - 1
+            } else {
+                before.min(after)..=before.max(after)
+            };
+            for row in touched {
+                self.note_change(row);
             }
         }
     }
 
     pub fn frame(&mut self) -> String {
-        let mut frame = std::mem::take(&mut self.early);
+        self.paint();
+        let (row, column) = self.screen.screen().cursor_position();
+        std::mem::take(&mut self.painted) + &format!("\x1b[{};{}H", row + 1, column + 1)
+    }
+
+    fn cursor_row(&self) -> usize {
+        self.screen.screen().cursor_position().0.into()
+    }
+
+    fn note_change(&mut self, row: usize) {
+        let now = self
+            .screen
+            .screen()
+            .contents_between(row as u16, 0, row as u16, u16::MAX);
+        let (before, is_dirty) = &mut self.rows[row];
+        *is_dirty |= now != *before;
+        *before = now;
+    }
+
+    fn paint(&mut self) {
         for (index, (text, is_dirty)) in self.rows.iter_mut().enumerate() {
             if std::mem::take(is_dirty) {
-                let _ = write!(frame, "\x1b[{};1H\x1b[K{text}", index + 1);
+                let _ = write!(self.painted, "\x1b[{};1H\x1b[K{text}", index + 1);
             }
         }
-        let (row, column) = self.screen.screen().cursor_position();
-        frame + &format!("\x1b[{};{}H", row + 1, column + 1)
     }
 }
