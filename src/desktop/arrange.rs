@@ -11,6 +11,8 @@ use crate::failure::{Result, fail};
 const TIMEOUT: Duration = Duration::from_secs(2);
 /// Shorter, since a window that rounds its size never reaches the bounds that were asked for.
 const RESIZE_TIMEOUT: Duration = Duration::from_millis(700);
+/// Longer than a frame of any animation.
+const STILL_TIME: Duration = Duration::from_millis(100);
 
 /// Gives the window as it is afterwards, or `None` if it has gone. An ignored action is an error.
 pub fn arrange(screen: &Screen, window: &Window, action: WindowAction) -> Result<Option<Window>> {
@@ -27,6 +29,9 @@ pub fn arrange(screen: &Screen, window: &Window, action: WindowAction) -> Result
         windows = screen.windows()?;
         Ok(has_taken_effect(action, window, &windows))
     })?;
+    if is_done && window.state == WindowState::Minimized {
+        windows = wait_for_arrival(screen, window, windows)?;
+    }
     let after = window::find(&windows, window.id).ok();
     // A program may round its size, or keep to a smallest one.
     let has_moved = after.is_some_and(|after| after.bounds != window.bounds);
@@ -48,6 +53,21 @@ pub fn arrange(screen: &Screen, window: &Window, action: WindowAction) -> Result
         "window {id} did not follow, and is at {placement}. Its program or the window manager may \
          not allow it."
     )
+}
+
+/// A window that comes back from being minimized is shown before it has slid into place.
+fn wait_for_arrival(
+    screen: &Screen,
+    window: &Window,
+    mut windows: Vec<Window>,
+) -> Result<Vec<Window>> {
+    let bounds = |windows: &[Window]| window::find(windows, window.id).ok().map(|it| it.bounds);
+    wait_until(TIMEOUT, || {
+        std::thread::sleep(STILL_TIME);
+        let earlier = std::mem::replace(&mut windows, screen.windows()?);
+        Ok(bounds(&earlier) == bounds(&windows))
+    })?;
+    Ok(windows)
 }
 
 /// `before` is the window as it was, and `windows` is the list as it is now.
