@@ -19,6 +19,8 @@ mod desktop;
 mod failure;
 mod files;
 mod gate;
+#[cfg_attr(windows, allow(dead_code, reason = "Windows has no sandbox"))]
+mod git;
 mod id;
 mod owner;
 mod power;

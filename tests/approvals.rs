@@ -168,7 +168,7 @@ fn a_new_folder_widens_the_sandbox() {
     let (machine, chat) = Machine::started("balanced");
     chat.output("true");
     open_outside(&machine, &chat);
-    assert_has(&chat.run("touch new").text, "started afresh");
+    chat.output("touch new");
     assert!(machine.has("../outside/new"));
 }
 

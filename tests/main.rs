@@ -38,11 +38,19 @@ mod reading;
 mod resending;
 #[cfg(unix)]
 mod sandbox;
+#[cfg(unix)]
+mod sandbox_git;
+#[cfg(unix)]
+mod sandbox_guards;
+#[cfg(unix)]
+mod sandbox_walls;
 mod settings;
 #[cfg(unix)]
 mod shell_lifetime;
 #[cfg(unix)]
 mod shell_output;
+#[cfg(unix)]
+mod shell_state;
 mod shells;
 #[cfg(unix)]
 mod snapshots;
@@ -54,5 +62,7 @@ mod subagents;
     allow(dead_code, reason = "the tests on Linux use the rest")
 )]
 mod support;
+#[cfg(target_os = "linux")]
+mod toolchains;
 mod trust;
 mod web;

@@ -102,12 +102,11 @@ fn a_broken_edit_is_not_taken_up() {
 /// Only a sandboxed shell is bound to its folders.
 #[cfg(unix)]
 #[test]
-fn a_wider_policy_starts_an_idle_shell_afresh() {
+fn a_wider_policy_applies_to_a_shell_that_keeps_its_state() {
     let (machine, chat) = at_work();
     machine.write("../policy.toml", "allowed_folders = ['outside']");
     let wider = chat.run("touch ../../outside/new; echo ${PWD##*/} $KEPT");
-    assert_eq!(wider.done(0), "sub");
-    assert_has(&wider.text, "started afresh");
+    assert_eq!(wider.done(0), "sub yes");
     assert!(machine.lingers());
 }
 

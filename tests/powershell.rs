@@ -43,7 +43,21 @@ fn a_shell_goes_on_from_one_command_to_the_next() {
     );
     assert_eq!(chat.output("$kept"), "é界");
     chat.run("exit 7").done(7);
-    assert_has(&chat.output("$null -eq $kept"), "True");
+    assert_eq!(chat.output("twice $kept"), "é界é界");
+}
+
+#[test]
+#[cfg_attr(unix, ignore = "needs pwsh")]
+fn an_object_that_cannot_outlive_its_shell_costs_one_refusal() {
+    let (_machine, chat) = powershell();
+    chat.output("$item = Get-Item .; $list = 1, 'b'; $env:PASSED = 'é'");
+    chat.run("exit 1").done(1);
+    let show = json!({ "command": "\"$list $env:PASSED $($null -eq $item)\"" });
+    assert_has(
+        &chat.refused("CONFLICT", "shell_run", show.clone()),
+        "(item)",
+    );
+    assert_eq!(chat.call("shell_run", show).done(0), "1 b é True");
 }
 
 #[test]

@@ -222,8 +222,8 @@ fn what_runs_outside_the_sandbox_later_cannot_be_rewritten() {
     let chat = machine.start(machine.work.join("policy.toml").to_str().unwrap());
     for command in [
         "touch .git/hooks/pre-commit",
-        "git config core.fsmonitor x",
-        "git -C nested config a.b c",
+        "/usr/bin/git config core.fsmonitor x",
+        "/usr/bin/git -C nested config a.b c",
         "mv .git old",
         "rm .mcp.json",
         "echo > policy.toml",

@@ -102,7 +102,7 @@ fn a_background_job_copies_even_a_busy_shell() {
             "background": true,
             "wait_ms": 30_000,
         });
-        assert_eq!(chat.call("shell_run", job).done(0), "sub a b\nc []");
+        assert_eq!(chat.call("shell_run", job).done(0), "sub a b\nc [1]");
         let listed = chat.call("shell_list", json!({})).text;
         assert_has(&listed, &format!("id={busy} shell=main"));
     });

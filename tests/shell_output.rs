@@ -37,7 +37,7 @@ fn a_shell_is_the_owners_environment_without_its_noise() {
         );
         let chat = machine.start(policy);
         assert_eq!(
-            chat.output("hello; echo $PATH $PAGER$UNSET; pwd"),
+            chat.output("hello; echo ${PATH#*/git-bin:} $PAGER$UNSET; pwd"),
             format!(
                 "from rc\n/front:{}:/back cat\n{}",
                 machine.env["PATH"],
@@ -109,9 +109,9 @@ fn a_shell_that_exits_comes_back_in_its_folder() {
         let chat = machine.start(policy);
         chat.output("KEPT=yes");
         assert_has(&chat.run("mkdir sub; cd sub; exit 7").text, "exit=7");
-        let afresh = chat.run("exec echo ${PWD##*/} $KEPT");
-        assert_eq!(afresh.done(0), "sub");
-        assert_has(&afresh.text, "variables, functions and jobs are lost");
+        let next = chat.run("exec echo ${PWD##*/} $KEPT");
+        assert_eq!(next.done(0), "sub yes");
+        assert_has(&next.text, "but not its jobs");
     });
 }
 

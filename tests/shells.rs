@@ -147,7 +147,7 @@ fn at_the_limit_only_idle_shells_make_way() {
     assert_eq!(machine.chat("other").output("echo fine"), "fine");
     chat.call("shell_stop", json!({ "id": ids[0] }));
     let back = chat.run(&format!("echo \"{FOLDER_NAME}$KEPT\""));
-    assert_eq!(back.done(0), "sub");
+    assert_eq!(back.done(0), "subyes");
     assert_has(&back.text, "another shell needed its place");
 }
 

@@ -1,5 +1,5 @@
-//! What a server does between calls: it takes up a changed policy, expires idle chats and says
-//! whether it is wanted.
+//! What a server does between calls: it takes up a changed policy, keeps the guards in place,
+//! expires idle chats and says whether it is wanted.
 //!
 //! An idle server does none of it. The task wakes only after a call, while a command runs, and at a
 //! time limit.
@@ -29,6 +29,7 @@ impl App {
                 self.wait_for_work().await;
                 sleep(POLICY_CHECK).await;
                 self.refresh_policy();
+                self.tend_guards();
                 if last_expiry.elapsed() >= EXPIRY_CHECK {
                     last_expiry = Instant::now();
                     self.expire_idle_chats();

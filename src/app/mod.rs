@@ -3,6 +3,7 @@
 //! There is one [`App`], shared by every call. Each part of it has its own locks, and none is held
 //! across another's work. `housekeeping.rs` has what happens between calls.
 
+mod guards;
 mod housekeeping;
 
 use std::sync::Arc;
@@ -23,7 +24,8 @@ use crate::desktop::Desktop;
 use crate::failure::Failure;
 use crate::files::Journal;
 use crate::gate::audit::Audit;
-use crate::gate::{CallLabel, Gate, Grants, PolicySource, Scope};
+use crate::gate::{CallLabel, Gate, Grants, PolicySource, Scope, TempFolder};
+use crate::sandbox::{self, WallWatches};
 use crate::shell::{ShellPermissions, Shells};
 use crate::subagent::Subagents;
 use crate::text;
@@ -35,6 +37,7 @@ pub struct App {
     gate: Gate,
     chats: Chats,
     shells: Arc<Shells>,
+    wall_watches: WallWatches,
     journal: Journal,
     page_cache: PageCache,
     browser: Arc<Browser>,
@@ -86,6 +89,7 @@ impl App {
             gate,
             chats: Chats::new(&home.state, settings.workspace.clone(), shells.clone())?,
             shells,
+            wall_watches: WallWatches::default(),
             journal,
             page_cache: PageCache::default(),
             browser: Browser::new(&home.state, &settings.browser),
@@ -124,6 +128,10 @@ impl App {
 
     pub fn shells(&self) -> &Shells {
         &self.shells
+    }
+
+    pub fn wall_watches(&self) -> &WallWatches {
+        &self.wall_watches
     }
 
     pub fn journal(&self) -> &Journal {
@@ -207,8 +215,13 @@ impl App {
     }
 
     pub fn scope(&self, chat: &Chat) -> Scope {
-        self.gate
-            .scope(&chat.id, &chat.workspace, &self.chats.workspace)
+        let shared = &self.chats.workspace;
+        let mut scope = self.gate.scope(&chat.id, &chat.workspace, shared);
+        scope.temp = sandbox::in_use(&scope.policy).map(|sandbox| TempFolder {
+            real: self.shells.temp_folder(&chat.id),
+            replaces_tmp: sandbox.has_own_tmp(),
+        });
+        scope
     }
 
     /// Takes up the owner's edits to the policy.

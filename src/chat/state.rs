@@ -26,6 +26,8 @@ pub struct Chat {
     pub dedup: DedupCache<Reply>,
     /// From the owner, for the chat's next result.
     pub messages: Mutex<Vec<String>>,
+    /// From Longarm, for the same.
+    pub notices: Mutex<Vec<String>>,
     pub began: Timestamp,
     pub last_active: Mutex<Timestamp>,
     /// Held by the call that is using the chat's tabs.
@@ -84,6 +86,7 @@ impl Chat {
             chat_shells,
             dedup: DedupCache::new(),
             messages: Mutex::default(),
+            notices: Mutex::default(),
             began: Timestamp::now(),
             last_active: Mutex::new(Timestamp::now()),
             browsing: tokio::sync::Mutex::default(),

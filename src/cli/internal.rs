@@ -14,7 +14,7 @@ pub enum Internal {
     #[cfg(unix)]
     #[command(hide = true)]
     Keep {
-        scratch: PathBuf,
+        scratch: Option<PathBuf>,
         #[arg(last = true)]
         command: Vec<OsString>,
     },
@@ -27,6 +27,17 @@ pub enum Internal {
         #[arg(last = true)]
         command: Vec<OsString>,
     },
+    // The first process in a chat's sandbox, which starts its shells.
+    #[cfg(target_os = "linux")]
+    #[command(hide = true)]
+    SandboxInit,
+    // Changes the mounts of a running sandbox.
+    #[cfg(target_os = "linux")]
+    #[command(hide = true)]
+    SandboxMount,
+    // Runs a sandboxed shell's git, and hands the server what the sandbox would stop.
+    #[command(hide = true)]
+    Git(crate::git::Shim),
     // Starts the server again after a crash, for a service manager that does not.
     #[command(hide = true)]
     Supervise { home: Option<PathBuf> },
@@ -58,12 +69,17 @@ impl Internal {
         match self {
             #[cfg(unix)]
             Self::Keep { scratch, command } => {
-                return crate::process::keeper::keep(&scratch, &command);
+                return crate::process::keeper::keep(scratch.as_deref(), &command);
             }
             #[cfg(target_os = "linux")]
             Self::Confine { paths, command } => {
                 match crate::sandbox::landlock::confine(paths.as_deref(), &command)? {}
             }
+            #[cfg(target_os = "linux")]
+            Self::SandboxInit => crate::sandbox::bubblewrap::init::run()?,
+            #[cfg(target_os = "linux")]
+            Self::SandboxMount => crate::sandbox::bubblewrap::mounter::run()?,
+            Self::Git(shim) => return shim.run(),
             Self::Supervise { home } => crate::service::supervise(home.as_deref())?,
             Self::PdfText => crate::files::print_pdf_text()?,
             Self::Markdown => crate::web::print_markdown()?,

@@ -11,7 +11,7 @@ use super::context::CliContext;
 use super::lifecycle;
 use super::terminal::{confirm, print};
 use crate::config::{self, Home, Vault, store};
-use crate::gate::real_spelling;
+use crate::gate::{SANDBOX_CACHE, ToolFolders, real_spelling};
 use crate::process;
 use crate::service::Service;
 
@@ -47,6 +47,7 @@ pub async fn uninstall(context: &CliContext, yes: bool) -> Result<()> {
     Service::new(home).uninstall()?;
     forget_credentials(home)?;
     home.remove_note()?;
+    delete_sandbox_caches()?;
     for folder in BTreeSet::from([&home.state, &home.config]) {
         delete_own_files(folder, workspace.as_deref())?;
         if store::unless_missing(fs::remove_dir(folder)).is_err() {
@@ -68,6 +69,13 @@ pub async fn uninstall(context: &CliContext, yes: bool) -> Result<()> {
 }
 
 /// Some are in the system's keychain, where deleting the folders would leave them.
+fn delete_sandbox_caches() -> Result<()> {
+    let folder = ToolFolders::new(&config::owner_environment()).locate(SANDBOX_CACHE);
+    store::unless_missing(fs::remove_dir_all(&folder))
+        .with_context(|| format!("cannot delete {}", folder.display()))?;
+    Ok(())
+}
+
 fn forget_credentials(home: &Home) -> Result<()> {
     let vault = Vault::new(&home.state);
     for (name, location) in vault.list().unwrap_or_default() {

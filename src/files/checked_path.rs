@@ -8,7 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::file_system::FileSystem;
 use super::handles;
 use super::nearest::ascii_equivalent;
-use super::paths::resolve_links;
+use super::paths::{resolve_as_shell, resolve_links};
 use super::platform::Native;
 use crate::failure::{Failure, IoContext, Result, failure};
 use crate::gate::Scope;
@@ -18,6 +18,8 @@ use crate::text;
 const COMPARED_NAMES: usize = 20_000;
 
 /// An absolute path with no link in it, except perhaps the last name, that a scope has admitted.
+///
+/// Only [`Self::readable`] and [`Self::readable_entry`] give one outside the allowed folders.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CheckedPath(PathBuf);
 
@@ -50,6 +52,32 @@ impl CheckedPath {
         }
     }
 
+    /// As [`Self::existing`], for a path that is only read. It may be one that the shell works
+    /// with, spelt as the shell spells it.
+    pub fn readable(scope: &Scope, path: &Path) -> Result<Self> {
+        let target = Self::admit_read(scope, path, resolve_as_shell(scope, path)?)?;
+        if handles::exists(target.path()).context("open", path)? {
+            return Ok(target);
+        }
+        match look_alike(scope, target.path()) {
+            Some(meant) => {
+                let meant = scope.shown(&meant);
+                Self::admit_read(scope, &meant, resolve_as_shell(scope, &meant)?)
+            }
+            None => Err(target.not_found(scope)),
+        }
+    }
+
+    /// As [`Self::entry`], for a path that is only read.
+    pub fn readable_entry(scope: &Scope, path: &Path) -> Result<Self> {
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+            return Self::readable(scope, path);
+        };
+        let real = resolve_as_shell(scope, parent)?.join(name);
+        let real = Native::normalize_spelling(real).context("use", path)?;
+        Self::admit_read(scope, path, real)
+    }
+
     pub fn path(&self) -> &Path {
         &self.0
     }
@@ -66,20 +94,29 @@ impl CheckedPath {
     pub(super) fn not_found(&self, scope: &Scope) -> Failure {
         let meant = look_alike(scope, &self.0).or_else(|| nearest_sibling(scope, &self.0));
         let advice = match meant {
-            Some(meant) => format!("Did you mean {}?", meant.display()),
+            Some(meant) => format!("Did you mean {}?", scope.shown(&meant).display()),
+            None if scope.temp.as_ref().is_some_and(|temp| temp.real == self.0) => {
+                "It is made for this chat's first command.".to_owned()
+            }
             None => "file_search with mode=\"names\" finds a file by its name.".to_owned(),
         };
-        failure!(NotFound, "{} does not exist. {advice}", self.0.display())
+        let shown = scope.shown(&self.0);
+        failure!(NotFound, "{} does not exist. {advice}", shown.display())
     }
 
     fn admit(scope: &Scope, written: &Path, real: PathBuf) -> Result<Self> {
+        scope.admit_allowed(&real)?;
+        Self::admit_read(scope, written, real)
+    }
+
+    fn admit_read(scope: &Scope, written: &Path, real: PathBuf) -> Result<Self> {
         scope.admit(&real)?;
         // A denied folder may be a link to a path that no pattern names.
         let goes_up = written
             .components()
             .any(|part| part == Component::ParentDir);
         if written != real && !goes_up {
-            scope.refuse_denied(written)?;
+            scope.refuse_denied_read(written)?;
         }
         Ok(Self(real))
     }

@@ -34,7 +34,7 @@ pub fn list(
     let root = target.path();
     permit.require_read(root)?;
     if !target.is_folder() {
-        return list_one(root);
+        return list_one(root, &walk.scope.shown(root));
     }
     // The walk would pass over a folder that it cannot read, and find it empty.
     handles::entries(root).context("list", root)?;
@@ -80,10 +80,10 @@ pub(super) fn describe(folder: &Dir, name: &Path, shown: &Path, metadata: &Metad
     format!("{}{detail}  {time}", shown_name(shown, metadata))
 }
 
-fn list_one(real: &Path) -> Result<Listing> {
+fn list_one(real: &Path, shown: &Path) -> Result<Listing> {
     let (folder, name) = handles::parent(real).context("open", real)?;
     let metadata = folder.symlink_metadata(name).context("open", real)?;
-    let description = describe(&folder, name, real, &metadata);
+    let description = describe(&folder, name, shown, &metadata);
     let mode = Native::attributes(&metadata).mode;
     Ok(Listing {
         lines: vec![format!("{description}  mode {mode:o}")],

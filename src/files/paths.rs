@@ -6,6 +6,7 @@ use super::file_system::FileSystem;
 use super::platform::Native;
 use crate::config::{expand_tilde, plain_spelling};
 use crate::failure::{IoContext, Result, fail};
+use crate::gate::Scope;
 use crate::text;
 
 const PATH_LIMIT: usize = 4096;
@@ -26,8 +27,39 @@ pub fn absolute(base: &Path, written: &str) -> Result<PathBuf> {
 
 /// Follows every link in `path`. Names that do not exist are kept as they are.
 pub fn resolve_links(path: &Path) -> Result<PathBuf> {
+    resolve_with(path, &|link| std::fs::read_link(link).ok())
+}
+
+/// As [`resolve_links`], but to the file that a sandboxed command would find, whose `/tmp` may be
+/// the chat's temporary folder.
+pub(super) fn resolve_as_shell(scope: &Scope, path: &Path) -> Result<PathBuf> {
+    let on_machine = resolve_links(path);
+    if let Ok(real) = &on_machine
+        && scope.is_in_folder_or_cache(real)
+    {
+        return on_machine;
+    }
+    let locate = |seen: &Path| scope.behind_tmp(seen).unwrap_or_else(|| seen.to_owned());
+    let seen = resolve_with(path, &|link| std::fs::read_link(locate(link)).ok())?;
+    match scope.behind_tmp(&seen) {
+        Some(own) if own.exists() || !is_in_machines_tmp(&seen) => Ok(own),
+        // The scope then admits the machine's file, or says why not.
+        Some(_) => resolve_links(&seen),
+        None => Ok(seen),
+    }
+}
+
+/// Whether the machine's `/tmp` has the entry that `path` starts with. Looking no deeper tells
+/// nothing of what another program's folder holds.
+fn is_in_machines_tmp(path: &Path) -> bool {
+    let mut ancestors = path.ancestors();
+    let entry = ancestors.find(|entry| entry.parent() == Some(Path::new("/tmp")));
+    entry.is_some_and(|entry| entry.symlink_metadata().is_ok())
+}
+
+fn resolve_with(path: &Path, read_link: ReadLink<'_>) -> Result<PathBuf> {
     let mut real = PathBuf::new();
-    if push_resolved(&mut real, path, &mut 0).is_err() {
+    if push_resolved(&mut real, path, read_link, &mut 0).is_err() {
         fail!(
             InvalidArgument,
             "{} leads into a loop of symbolic links. file_list shows where a link points.",
@@ -45,8 +77,16 @@ pub fn rebased(path: &Path, from: &Path, to: &Path) -> PathBuf {
 
 struct TooManyLinks;
 
+/// Gives the target of the link at a path, if there is one.
+type ReadLink<'a> = &'a dyn Fn(&Path) -> Option<PathBuf>;
+
 /// Adds `path` to `real` one name at a time, putting each link's target in the link's place.
-fn push_resolved(real: &mut PathBuf, path: &Path, links: &mut usize) -> Result<(), TooManyLinks> {
+fn push_resolved(
+    real: &mut PathBuf,
+    path: &Path,
+    read_link: ReadLink<'_>,
+    links: &mut usize,
+) -> Result<(), TooManyLinks> {
     for component in path.components() {
         match component {
             Component::CurDir => {}
@@ -56,7 +96,7 @@ fn push_resolved(real: &mut PathBuf, path: &Path, links: &mut usize) -> Result<(
             Component::Prefix(_) | Component::RootDir => real.push(component),
             Component::Normal(name) => {
                 real.push(name);
-                let Ok(target) = std::fs::read_link(&real) else {
+                let Some(target) = read_link(real.as_path()) else {
                     continue;
                 };
                 *links += 1;
@@ -64,7 +104,7 @@ fn push_resolved(real: &mut PathBuf, path: &Path, links: &mut usize) -> Result<(
                     return Err(TooManyLinks);
                 }
                 real.pop();
-                push_resolved(real, &plain_spelling(target), links)?;
+                push_resolved(real, &plain_spelling(target), read_link, links)?;
             }
         }
     }

@@ -43,8 +43,13 @@ pub struct WalkEntry {
 impl Walk<'_> {
     pub(super) fn run(&self, root: &Path) -> Result<WalkResult> {
         let mut builder = WalkBuilder::new(root);
+        // A cache's ignore file hides all of it, and a package's hides what was built from it.
+        let is_source = !self.scope.contains(root) && self.scope.is_source(root);
+        let ignores = !self.include_ignored && !is_source;
         builder
-            .standard_filters(!self.include_ignored)
+            .standard_filters(ignores)
+            // To a command, the folders above the temporary one are not its parents.
+            .parents(ignores && !self.scope.is_in_temp(root))
             .hidden(false)
             .require_git(false)
             .max_depth(self.depth);
@@ -68,7 +73,7 @@ impl Walk<'_> {
 
     fn visit(&self, entry: DirEntry, found: &Mutex<WalkResult>) -> WalkState {
         let is_ignored = entry.file_name() == ".git" && !self.include_ignored;
-        if is_ignored || self.scope.refuse_denied(entry.path()).is_err() {
+        if is_ignored || self.scope.refuse_denied_read(entry.path()).is_err() {
             return WalkState::Skip;
         }
         let entry = WalkEntry {

@@ -2,8 +2,8 @@
 
 use super::commands::Script;
 use super::{
-    ApprovalMode, Confinement, Effect, Mode, Permission, Policy, RuleAction, SandboxUse, Scope,
-    Site, Zone,
+    ApprovalMode, Confinement, Effect, GitEffect, Mode, Permission, Policy, RuleAction, SandboxUse,
+    Scope, Site, Zone,
 };
 use crate::failure::{Result, failure};
 
@@ -60,9 +60,13 @@ pub fn decide(
     }
     if findings.asks_about_dangers() {
         findings.asked.append(&mut findings.dangers);
-        if policy.approval == ApprovalMode::Always
-            || (policy.approval == ApprovalMode::Changes && !read_only)
-        {
+        let asks_about_call = policy.approval == ApprovalMode::Always
+            || (policy.approval == ApprovalMode::Changes && !read_only);
+        // The owner was asked about the command that git runs in.
+        let is_part_of_command = effects
+            .iter()
+            .any(|effect| matches!(effect, Effect::Git(_)));
+        if asks_about_call && !is_part_of_command {
             findings.ask(Permission::Tool(tool.to_owned()), "approval");
         }
     }
@@ -136,8 +140,30 @@ impl Findings<'_> {
             Effect::Operate | Effect::Arrange => {
                 self.danger(Permission::DesktopInput, "desktop input");
             }
+            Effect::Git(effect) => self.judge_git(effect),
         }
         Ok(())
+    }
+
+    fn judge_git(&mut self, effect: &GitEffect) {
+        match effect {
+            GitEffect::Routine | GitEffect::SignAgain(_) => {}
+            GitEffect::Setting(key) => {
+                self.danger(Permission::ProtectedWrite, format!("git config: {key}"));
+            }
+            GitEffect::Protected(path) => {
+                let pattern = self.policy.protected.find(path).unwrap_or("a guarded file");
+                self.danger(
+                    Permission::ProtectedWrite,
+                    format!("protected_paths: {pattern}"),
+                );
+            }
+            GitEffect::Denied(path) => self.ask(Permission::GitFiles(path.clone()), "denied_paths"),
+            GitEffect::Outside(work_tree) => {
+                self.ask(Permission::GitFiles(work_tree.clone()), "allowed_folders");
+            }
+            GitEffect::Sign(key) => self.danger(Permission::Signing(key.clone()), "signing"),
+        }
     }
 
     fn apply_command_lists(&mut self, script: &Script) -> Result<()> {
@@ -246,6 +272,7 @@ mod tests {
             folders: vec!["/project".into()],
             closed: Arc::new(["/state".into()]),
             ports: Default::default(),
+            temp: None,
         };
         scope.ports.close(3333);
         let read_only = matches!(effect, Effect::Read(_) | Effect::Enter(_));
@@ -405,6 +432,21 @@ mod tests {
                 "deny sensitive_reads",
             ),
             ("", Effect::Delegate, "ask subagents"),
+            (
+                "approval = 'changes'",
+                Effect::Git(GitEffect::Routine),
+                "allow",
+            ),
+            (
+                "",
+                Effect::Git(GitEffect::Sign("key".into())),
+                "ask signing",
+            ),
+            (
+                "approval = 'never'",
+                Effect::Git(GitEffect::Outside("/".into())),
+                "ask allowed_folders",
+            ),
             (full, Effect::Contact(site(80, Zone::Private)), "allow"),
             (
                 full,

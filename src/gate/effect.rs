@@ -42,6 +42,25 @@ pub enum Effect {
     Operate,
     /// Changes a window or the clipboard.
     Arrange,
+    /// Part of a sandboxed command that has already passed, which its git hands to the server.
+    Git(GitEffect),
+}
+
+/// What the server would do for a sandboxed git.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum GitEffect {
+    /// Sets harmless keys, or keeps the records of submodules and worktrees.
+    Routine,
+    /// Sets a key that can name a program, or send the owner's git somewhere else.
+    Setting(String),
+    Protected(PathBuf),
+    Denied(PathBuf),
+    /// Changes the parts of this work tree that are outside the allowed folders.
+    Outside(PathBuf),
+    /// Signs a commit or a tag with this key of the owner's.
+    Sign(String),
+    /// The same, for a command that has been allowed to once.
+    SignAgain(String),
 }
 
 /// Whether a command runs inside a sandbox.
@@ -73,6 +92,10 @@ pub enum Permission {
     Subagents,
     Launch,
     DesktopInput,
+    /// Git's changes to this denied path, or to the rest of this work tree.
+    GitFiles(PathBuf),
+    /// Signing commits and tags with this key.
+    Signing(String),
 }
 
 impl fmt::Display for Permission {
@@ -105,6 +128,8 @@ impl fmt::Display for Permission {
             Self::DesktopInput => formatter.write_str(
                 "seeing and using your screen, mouse and keyboard, which reach your whole account",
             ),
+            Self::GitFiles(path) => write!(formatter, "git's changes to {}", path.display()),
+            Self::Signing(key) => write!(formatter, "signing commits and tags with your key {key}"),
         }
     }
 }
@@ -135,6 +160,12 @@ impl fmt::Display for Effect {
             Self::Show(site) => write!(formatter, "show {site}"),
             Self::Operate => formatter.write_str("desktop input"),
             Self::Arrange => formatter.write_str("change the desktop"),
+            Self::Git(GitEffect::Routine) => formatter.write_str("sandboxed git"),
+            Self::Git(GitEffect::Setting(key)) => write!(formatter, "set {key}"),
+            Self::Git(
+                GitEffect::Protected(path) | GitEffect::Denied(path) | GitEffect::Outside(path),
+            ) => write!(formatter, "write {}", path.display()),
+            Self::Git(GitEffect::Sign(_) | GitEffect::SignAgain(_)) => formatter.write_str("sign"),
         }
     }
 }

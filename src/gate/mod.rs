@@ -14,7 +14,9 @@
 mod approvals;
 pub mod audit;
 mod audit_guard;
+mod caches;
 mod commands;
+mod credentials;
 mod decide;
 mod effect;
 mod environment;
@@ -25,6 +27,8 @@ mod policy;
 mod reload;
 mod scope;
 mod site;
+mod system_sources;
+mod tool_folders;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -36,17 +40,20 @@ use self::approvals::ApprovalStatus;
 pub use self::approvals::{Answer, ApprovalRequest, Approvals, RequestId};
 use self::audit::{Audit, Decision};
 pub use self::audit_guard::{AuditGuard, CallLabel};
+pub use self::caches::SANDBOX_CACHE;
 #[cfg(feature = "fuzzing")]
 pub use self::commands::fuzz::fuzz_commands;
+pub use self::credentials::{gradle_properties_without_credentials, npmrc_without_credentials};
 use self::decide::ApprovalReason;
-pub use self::effect::{Confinement, Effect, Permission};
+pub use self::effect::{Confinement, Effect, GitEffect, Permission};
 pub use self::grants::{Grant, GrantScope, Grants};
 pub use self::path_rules::{PathRules, is_within, real_spelling};
 pub use self::permit::Permit;
 pub use self::policy::{ApprovalMode, Mode, Policy, RuleAction, SandboxUse};
 pub use self::reload::PolicySource;
-pub use self::scope::Scope;
+pub use self::scope::{Scope, TempFolder};
 pub use self::site::{ClosedPorts, Site, Zone};
+pub use self::tool_folders::{ToolFolders, moves_a_folder, read_settings};
 use crate::failure::{Result, fail, failure};
 use crate::text;
 
@@ -125,6 +132,7 @@ impl Gate {
             folders,
             closed: self.closed.read().clone(),
             ports: self.ports.clone(),
+            temp: None,
         }
     }
 
@@ -152,6 +160,13 @@ impl Gate {
     /// Starts a call's entry in the audit log.
     pub fn audit_guard(&self, label: CallLabel<'_>) -> AuditGuard {
         AuditGuard::new(self.audit.clone(), &self.policy(), label)
+    }
+
+    /// Records something that has happened, and that was no call.
+    pub fn record_event(&self, label: CallLabel<'_>) {
+        let mut audit_guard = self.audit_guard(label);
+        audit_guard.decide(Decision::Allow, "");
+        audit_guard.succeeded("noted");
     }
 
     /// Records something that the owner does in person, which no policy limits.

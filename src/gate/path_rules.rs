@@ -17,6 +17,8 @@ pub struct PathRules {
     anchored: Vec<Pattern<PathBuf>>,
     /// Plain names after `**/`.
     floating: Vec<Pattern<Vec<String>>>,
+    /// The last name of each of those two kinds.
+    last_names: Vec<Vec<u8>>,
     globs: Vec<Pattern<String>>,
     /// `globs`, compiled in the same order.
     glob_set: GlobSet,
@@ -61,8 +63,15 @@ impl PathRules {
             }
         }
         anchored.dedup();
+        let of_anchored = anchored.iter().filter_map(|it| it.value.file_name());
+        let of_floating = floating.iter().filter_map(|it| it.value.last());
+        let last_names = of_anchored
+            .map(|name| name.as_encoded_bytes().to_vec())
+            .chain(of_floating.map(|name| name.as_bytes().to_vec()))
+            .collect();
         Ok(Self {
             written,
+            last_names,
             anchored,
             floating,
             globs,
@@ -80,6 +89,14 @@ impl PathRules {
             .or_else(|| self.find_floating(path))
             .or_else(|| self.find_glob(path))?;
         Some(&self.written[index])
+    }
+
+    /// Whether a pattern covers `path`, given that no plain one covers its folder. For a search, in
+    /// which nearly every name is soon ruled out.
+    pub fn covers_entry(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+        let is_named = self.last_names.iter().any(|last| same_name(last, name));
+        (is_named && self.find(path).is_some()) || self.glob_set.is_match(path)
     }
 
     pub fn written(&self) -> &[String] {
@@ -105,6 +122,15 @@ impl PathRules {
         self.floating
             .iter()
             .map(move |pattern| folder.join(pattern.value.join("/")))
+    }
+
+    /// What those patterns would name below `folder`, whose own name is their first.
+    pub fn named_below(&self, folder: &Path) -> impl Iterator<Item = PathBuf> {
+        self.floating.iter().filter_map(move |pattern| {
+            let (first, rest) = pattern.value.split_first()?;
+            let is_below = !rest.is_empty() && folder.ends_with(first);
+            is_below.then(|| folder.join(rest.join("/")))
+        })
     }
 
     fn find_anchored(&self, path: &Path) -> Option<usize> {

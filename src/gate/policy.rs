@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{PathRules, real_spelling};
+use super::{PathRules, ToolFolders, caches, real_spelling};
 use crate::config::{self, PolicyChoice};
 use crate::text;
 
@@ -25,7 +25,12 @@ pub struct Policy {
     pub environment: Environment,
     pub pass_env: Vec<String>,
     pub allowed_folders: Vec<PathBuf>,
+    /// The owner's cache folders that sandboxed shells write, by their real paths.
     pub writable_caches: Vec<PathBuf>,
+    /// The preset's list as written. It is empty if the policy has a list of its own.
+    pub preset_caches: Vec<String>,
+    /// The places of dependencies' sources that are not among the caches.
+    pub other_sources: Vec<PathBuf>,
     pub denied: PathRules,
     pub protected: PathRules,
     pub tools: BTreeMap<String, RuleAction>,
@@ -98,7 +103,7 @@ struct PolicyFile {
     environment: Option<Environment>,
     pass_env: Option<Vec<String>>,
     allowed_folders: Option<Vec<PathBuf>>,
-    writable_caches: Option<Vec<PathBuf>>,
+    writable_caches: Option<Vec<String>>,
     denied_paths: Option<Vec<String>>,
     protected_paths: Option<Vec<String>>,
     #[serde(default)]
@@ -142,7 +147,7 @@ impl Policy {
 
     /// `file` names the policy, and its relative folders start beside it.
     pub fn parse(source: &str, file: &Path, tools: &[&str]) -> Result<Self> {
-        let own: PolicyFile = config::parse_toml(source, file)?;
+        let mut own: PolicyFile = config::parse_toml(source, file)?;
         let base: PolicyFile = config::parse_toml(BALANCED, Path::new("balanced"))?;
         let name = file.display().to_string();
         ensure!(
@@ -150,6 +155,12 @@ impl Policy {
             "{name}: this policy's version needs a newer Longarm"
         );
         own.check_tool_names(source, &name, tools)?;
+
+        // The preset's lists follow variables, also where a file spells them out.
+        own.writable_caches
+            .take_if(|list| base.writable_caches.as_ref() == Some(list));
+        own.denied_paths
+            .take_if(|list| base.denied_paths.as_ref() == Some(list));
 
         macro_rules! value {
             ($($key:ident).+) => {
@@ -163,12 +174,18 @@ impl Policy {
                 .map(|folder| real_spelling(&beside_file.join(config::expand_tilde(folder))))
                 .collect()
         };
-        let writable_caches = own.writable_caches.unwrap_or_else(|| {
-            let mut caches = base.writable_caches.unwrap_or_default();
-            caches.retain(|cache| has_its_tool(cache));
-            caches
+        let tool_folders = ToolFolders::new(&config::owner_environment()).with_settings();
+        let preset_caches = match own.writable_caches {
+            Some(_) => Vec::new(),
+            None => base.writable_caches.unwrap_or_default(),
+        };
+        let denied_paths = own.denied_paths.unwrap_or_else(|| {
+            let usual = base.denied_paths.unwrap_or_default();
+            let moved = caches::moved_patterns(&tool_folders, &usual);
+            [usual, moved].concat()
         });
-        Ok(Self {
+        let listed_caches = own.writable_caches.unwrap_or_default();
+        let mut policy = Self {
             digest: blake3::hash(source.as_bytes()).to_hex()[..12].to_owned(),
             mode: value!(mode),
             approval: value!(approval),
@@ -178,8 +195,10 @@ impl Policy {
             environment: value!(environment),
             pass_env: value!(pass_env),
             allowed_folders: folders(value!(allowed_folders)),
-            writable_caches: folders(writable_caches),
-            denied: PathRules::new(value!(denied_paths))
+            writable_caches: folders(listed_caches.into_iter().map(PathBuf::from).collect()),
+            preset_caches,
+            other_sources: caches::find_sources(&tool_folders),
+            denied: PathRules::new(denied_paths)
                 .with_context(|| format!("{name}: denied_paths"))?,
             protected: PathRules::new(value!(protected_paths))
                 .with_context(|| format!("{name}: protected_paths"))?,
@@ -194,7 +213,10 @@ impl Policy {
                 deny: value!(commands.deny),
             },
             name,
-        })
+        };
+        let found_caches = policy.find_caches(&tool_folders);
+        policy.writable_caches.extend(found_caches);
+        Ok(policy)
     }
 
     /// The main settings, as a policy file spells them.
@@ -224,14 +246,4 @@ impl PolicyFile {
         }
         Ok(())
     }
-}
-
-/// A sandbox creates the caches that it opens, so the preset's are kept only for tools that this
-/// machine has.
-fn has_its_tool(cache: &Path) -> bool {
-    let mut names = cache.iter().filter_map(|name| name.to_str());
-    let tool = names
-        .find(|name| !["~", ".cache", ".local", "share"].contains(name))
-        .unwrap_or_default();
-    config::expand_tilde(cache).exists() || which::which(tool.trim_start_matches('.')).is_ok()
 }

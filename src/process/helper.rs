@@ -1,11 +1,12 @@
 //! Running a short helper program with a limit on its time and its output.
 
-use std::io;
 use std::process::Stdio;
 use std::time::Duration;
+use std::{io, thread};
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, Command};
+use tokio::runtime::Builder;
 
 const STDERR_LIMIT: u64 = 64 * 1024;
 
@@ -32,6 +33,21 @@ pub async fn run_helper(
         .kill_on_drop(true)
         .spawn()?;
     tokio::time::timeout(time_limit, collect_output(child, output_limit)).await?
+}
+
+/// As [`run_helper`], for code that blocks. It works inside the runtime and outside it.
+pub fn run_helper_blocking(
+    command: &mut Command,
+    stdin: Stdio,
+    time_limit: Duration,
+    output_limit: u64,
+) -> io::Result<Output> {
+    let run = || {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(run_helper(command, stdin, time_limit, output_limit))
+    };
+    let joined = thread::scope(|scope| scope.spawn(run).join());
+    joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 async fn collect_output(mut child: Child, output_limit: u64) -> io::Result<Output> {

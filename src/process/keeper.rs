@@ -17,7 +17,11 @@ use super::table::Table;
 use super::tree;
 
 /// Runs `command`, and ends with its status once nothing of it is left, `scratch` included.
-pub fn keep(scratch: &Path, command: &[OsString]) -> Result<ExitCode> {
+pub fn keep(scratch: Option<&Path>, command: &[OsString]) -> Result<ExitCode> {
+    // In a container it is given the terminal, but does not lead its session yet.
+    if rustix::process::setsid().is_ok() {
+        rustix::process::ioctl_tiocsctty(std::io::stdin())?;
+    }
     // Where orphans cannot be adopted, the sweep still finds those that stay in the session.
     let _ = Table::adopt_orphans();
     // The keyboard's signals are caught, not ignored: the shell would inherit an ignored one.
@@ -31,8 +35,10 @@ pub fn keep(scratch: &Path, command: &[OsString]) -> Result<ExitCode> {
 
     tree::sweep(std::process::id());
     reap_children(shell.id());
-    // The server clears what is left at its next start.
-    let _ = std::fs::remove_dir_all(scratch);
+    if let Some(scratch) = scratch {
+        // The server clears what is left at its next start.
+        let _ = std::fs::remove_dir_all(scratch);
+    }
     let code = status.and_then(|status| u8::try_from(status).ok());
     Ok(ExitCode::from(code.unwrap_or(u8::MAX)))
 }

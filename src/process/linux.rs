@@ -70,6 +70,13 @@ pub fn work_done(pid: Pid) -> Option<u64> {
     switches.trim().parse().ok()
 }
 
+/// The id that a process has in its own namespace.
+pub fn innermost_id(pid: Pid) -> Option<Pid> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let ids = status.lines().find(|line| line.starts_with("NSpid:"))?;
+    ids.split_whitespace().last()?.parse().ok()
+}
+
 /// Every process that can be seen, in ascending order.
 pub fn all_pids() -> Vec<Pid> {
     let Ok(entries) = fs::read_dir("/proc") else {

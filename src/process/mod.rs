@@ -18,6 +18,8 @@ mod helper;
 pub mod keeper;
 mod system;
 #[cfg(unix)]
+mod terminal;
+#[cfg(unix)]
 pub mod tree;
 
 #[cfg_attr(unix, path = "unix.rs")]
@@ -35,9 +37,11 @@ pub use self::current::{
     become_command, has_desktop, limit_own_memory, own_program, owns_terminal, prepare_self,
     raise_file_limit, told_to_stop,
 };
-pub use self::helper::run_helper;
+pub use self::helper::{run_helper, run_helper_blocking};
 #[cfg(windows)]
 pub use self::platform::leave_console;
 pub use self::system::Pid;
 #[cfg(target_os = "linux")]
-pub use self::table::{all_pids, lower_thread_priority, status, work_done};
+pub use self::table::{all_pids, innermost_id, lower_thread_priority, status, work_done};
+#[cfg(unix)]
+pub use self::terminal::Terminal;

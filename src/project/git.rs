@@ -107,14 +107,11 @@ struct Git<'a> {
 }
 
 impl<'a> Git<'a> {
-    /// A git in an allowed folder is not trusted, and neither is one from a relative PATH entry.
     fn find(confined: &'a Confined<'a>) -> Result<Self, String> {
-        let allowed = &confined.scope.folders;
-        let is_trusted = |program: &PathBuf| {
-            program.is_absolute() && !allowed.iter().any(|folder| program.starts_with(folder))
-        };
-        let mut programs = which::which_all_global("git").into_iter().flatten();
-        let program = programs.find(is_trusted).ok_or("git is not installed")?;
+        let program = confined
+            .scope
+            .trusted_program("git")
+            .ok_or("git is not installed")?;
         let overrides = SAFE_SETTINGS.map(|(key, value)| config_parameter(key, value));
         Ok(Self {
             confined,

@@ -1,8 +1,9 @@
 //! What each system's sandbox must provide.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use super::container::Container;
 use super::paths::SandboxPaths;
 use super::wrapped::{SandboxMounts, Wrapped};
 
@@ -23,4 +24,23 @@ pub trait Backend: fmt::Display + Sized {
     /// The wrapper that confines a program to `paths` and gives it `mounts`. This may write files
     /// in the scratch folder.
     fn wrap(&self, paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> io::Result<Wrapped>;
+
+    /// A container for several shells, and where `mounts` appear in it, if this sandbox has such.
+    fn start_container(
+        &self,
+        _paths: &SandboxPaths,
+        _mounts: &SandboxMounts<'_>,
+    ) -> io::Result<Option<(Box<dyn Container>, Wrapped)>> {
+        Ok(None)
+    }
+
+    /// Where a program inside finds the folder `scratch` of its mounts.
+    fn scratch_inside(&self, scratch: &Path) -> PathBuf {
+        scratch.to_owned()
+    }
+
+    /// Whether a wrapper for `old` confines a program as one for `new` would.
+    fn confines_alike(&self, old: &SandboxPaths, new: &SandboxPaths) -> bool {
+        old == new
+    }
 }

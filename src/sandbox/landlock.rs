@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::ffi::OsString;
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -59,6 +60,7 @@ pub(super) fn write_rules(paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> i
 
     let mut readable = vec![mounts.scratch.to_owned()];
     grant_except(Path::new("/"), &left_out, &mut readable);
+    readable.extend(paths.shown().filter(|it| it.to_str().is_some()).cloned());
 
     let mut writable = Vec::new();
     for folder in &paths.writable {
@@ -76,8 +78,11 @@ pub(super) fn write_rules(paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> i
         writable,
         network: paths.network,
     };
-    let file = mounts.scratch.join("paths.json");
-    fs::write(&file, serde_json::to_vec(&rules)?)?;
+    // A chat's shells share the folder, and each has rules of its own.
+    let rules = serde_json::to_vec(&rules)?;
+    let mut file = tempfile::NamedTempFile::with_prefix_in("paths-", mounts.scratch)?;
+    file.write_all(&rules)?;
+    let file = file.into_temp_path().keep()?;
     Ok(file)
 }
 

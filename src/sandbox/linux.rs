@@ -1,13 +1,17 @@
 //! Linux's sandbox: bubblewrap, or Landlock where that cannot run.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::fs::File;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use super::backend::Backend;
+use super::bubblewrap::{self, BubblewrapContainer};
+use super::container::Container;
 use super::paths::SandboxPaths;
 use super::wrapped::{SandboxMounts, Wrapped};
-use super::{bubblewrap, landlock, trial};
+use super::{landlock, trial};
 use crate::process;
 
 /// The sandbox that works on this machine.
@@ -41,6 +45,44 @@ impl Backend for Sandbox {
                 Ok(Wrapped::in_place(prefix, mounts))
             }
         }
+    }
+
+    fn start_container(
+        &self,
+        paths: &SandboxPaths,
+        mounts: &SandboxMounts<'_>,
+    ) -> io::Result<Option<(Box<dyn Container>, Wrapped)>> {
+        let Self::Bubblewrap(program) = self else {
+            return Ok(None);
+        };
+        let (container, places) = BubblewrapContainer::start(program, paths, mounts)?;
+        Ok(Some((Box::new(container), places)))
+    }
+
+    fn scratch_inside(&self, scratch: &Path) -> PathBuf {
+        match self {
+            Self::Bubblewrap(_) => bubblewrap::SCRATCH.into(),
+            Self::Landlock { .. } => scratch.to_owned(),
+        }
+    }
+
+    /// Only Landlock is asked, which cannot guard what is merely protected.
+    fn confines_alike(&self, old: &SandboxPaths, new: &SandboxPaths) -> bool {
+        old.writable == new.writable
+            && old.hidden == new.hidden
+            && old.tracked == new.tracked
+            && old.network == new.network
+    }
+}
+
+impl Sandbox {
+    /// Whether the chat's temporary folder appears as `/tmp`.
+    pub fn has_own_tmp(&self) -> bool {
+        matches!(self, Self::Bubblewrap(_))
+    }
+
+    pub fn guards_protected_paths(&self) -> bool {
+        matches!(self, Self::Bubblewrap(_))
     }
 }
 
@@ -78,4 +120,23 @@ impl fmt::Display for Sandbox {
             ),
         }
     }
+}
+
+/// The user namespace that owns `namespace`.
+#[allow(unsafe_code)]
+pub fn owner_of_namespace(namespace: &File) -> io::Result<File> {
+    // SAFETY: this request takes no argument.
+    let owner = unsafe { libc::ioctl(namespace.as_raw_fd(), libc::NS_GET_USERNS) };
+    if owner < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the descriptor is new, and nothing else owns it.
+    Ok(unsafe { File::from_raw_fd(owner) })
+}
+
+/// Gives this process its own copy of the mounts.
+#[allow(unsafe_code)]
+pub fn unshare_mounts() -> io::Result<()> {
+    // SAFETY: only unsharing the descriptors could leave another thread with invalid ones.
+    Ok(unsafe { rustix::thread::unshare_unsafe(rustix::thread::UnshareFlags::NEWNS) }?)
 }

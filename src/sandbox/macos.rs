@@ -51,6 +51,17 @@ impl Backend for Sandbox {
     }
 }
 
+impl Sandbox {
+    /// Whether the chat's temporary folder appears as `/tmp`.
+    pub fn has_own_tmp(&self) -> bool {
+        false
+    }
+
+    pub fn guards_protected_paths(&self) -> bool {
+        true
+    }
+}
+
 impl fmt::Display for Sandbox {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("Seatbelt")

@@ -1,25 +1,38 @@
-//! The operating system's sandbox round a shell: a wrapper in front of its command line.
+//! The operating system's sandbox round a chat's shells, or round one program.
 //!
-//! 1. On first use, `selection.rs` asks the system's `Backend` for a sandbox, which must pass the
-//!    trial in `trial.rs`. Linux has bubblewrap or Landlock, macOS has Seatbelt, Windows has none.
-//! 2. For each shell, `paths.rs` turns the policy into the paths to open, protect and hide.
-//! 3. The backend turns those into the wrapper's words, which `shell/` then runs.
+//! 1. On first use, `selection` asks the system's `Backend` for a sandbox, which must pass the
+//!    `trial`. Linux has bubblewrap or Landlock, macOS has Seatbelt, Windows has none.
+//! 2. The `resolver` turns the policy into the `paths` to open, protect and hide. It draws on the
+//!    `survey` of the allowed folders, and on their `repositories` and what those have `tracked`.
+//! 3. A `chat_sandbox` has the backend make those into a `container` or a wrapper, in which
+//!    `shell/` starts the chat's shells. Before each command it is brought up to date.
+//! 4. Afterwards, `review` finds the guarded paths that a command made, and `walls` explains what
+//!    the sandbox kept it from.
 //!
-//! There are no tasks or threads here, but all of it blocks. The outcome of the trial is kept for
-//! the life of the process, and callers that come during the trial wait for it.
+//! All of it blocks. The outcome of the trial is kept for the life of the process, and callers that
+//! come during the trial wait for it. A chat's sandbox is locked before the survey that it uses.
 
 mod backend;
-mod blocked;
 #[cfg(target_os = "linux")]
-mod bubblewrap;
+pub mod bubblewrap;
+mod chat_sandbox;
+mod container;
 #[cfg(target_os = "linux")]
 pub mod landlock;
 mod paths;
+mod repositories;
+mod resolver;
+mod review;
 #[cfg(any(target_os = "macos", all(test, unix)))]
 mod seatbelt;
 mod selection;
+mod stamp;
+mod survey;
+mod toolchains;
+mod tracked;
 #[cfg(unix)]
 mod trial;
+mod walls;
 mod wrapped;
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
@@ -27,7 +40,13 @@ mod wrapped;
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
-pub use self::blocked::may_have_blocked;
+pub use self::chat_sandbox::ChatSandbox;
+pub use self::container::Container;
+#[cfg(unix)]
+pub use self::container::{SpawnRequest, Spawned};
 pub use self::platform::Sandbox;
-pub use self::selection::{describe, in_use, wrap};
-pub use self::wrapped::{Guards, SandboxMounts, Wrapped};
+pub use self::resolver::is_writable;
+pub use self::review::GuardReview;
+pub use self::selection::{cannot_set_up, describe, in_use, wrap, wrap_opening};
+pub use self::walls::{WallWatches, WatchedCommand};
+pub use self::wrapped::{SandboxMounts, Wrapped};

@@ -38,11 +38,20 @@ pub fn arguments(paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> Vec<OsStri
         profile.rule(format!("allow {WRITE} {SOCKETS} (subpath {folder})"));
     }
     for path in &paths.read_only {
-        profile.protect(path);
+        let path = profile.parameter(path);
+        profile.rule(format!("deny {WRITE} (subpath {path})"));
+    }
+    for path in &paths.pinned {
+        let path = profile.parameter(path);
+        profile.rule(format!("deny file-write-unlink (literal {path})"));
     }
     for path in &paths.hidden {
         let path = profile.parameter(path);
         profile.rule(format!("deny {READ} {WRITE} {SOCKETS} (subpath {path})"));
+    }
+    for file in paths.shown() {
+        let file = profile.parameter(file);
+        profile.rule(format!("allow {READ} (literal {file})"));
     }
     profile.allow_mounts(mounts);
     for port in &paths.closed_ports {
@@ -68,16 +77,6 @@ impl Profile {
         self.rule(format!(
             "deny {WRITE} (require-all (subpath {folder}) (vnode-type SOCKET))"
         ));
-    }
-
-    fn protect(&mut self, path: &Path) {
-        let protected = self.parameter(path);
-        self.rule(format!("deny {WRITE} (subpath {protected})"));
-        // Renaming the parent would take the path out from under its rule.
-        if let Some(parent) = path.parent() {
-            let parent = self.parameter(parent);
-            self.rule(format!("deny file-write-unlink (literal {parent})"));
-        }
     }
 
     fn allow_mounts(&mut self, mounts: &SandboxMounts<'_>) {
@@ -116,6 +115,7 @@ impl Profile {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sandbox::tracked::TrackedFile;
 
     const AWKWARD: &str = "/a\")(allow default)";
 
@@ -125,6 +125,12 @@ mod tests {
             shared_temp: vec!["/private/tmp".into()],
             read_only: vec!["/a/.git/hooks".into()],
             hidden: vec!["/state".into()],
+            tracked: vec![TrackedFile {
+                path: "/a/.netrc".into(),
+                is_unchanged: true,
+                stamp: None,
+            }],
+            pinned: ["/a/.git".into()].into(),
             network: true,
             closed_ports: vec![3333],
         };

@@ -1,12 +1,14 @@
 //! Which sandbox this machine has, and whether the policy uses it.
 
+use std::io;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use super::backend::Backend;
-use super::paths::SandboxPaths;
 use super::platform::Sandbox;
+use super::resolver::Resolution;
 use super::wrapped::{SandboxMounts, Wrapped};
-use crate::failure::{Result, failure};
+use crate::failure::{Failure, Result, failure};
 use crate::gate::{Policy, SandboxUse, Scope};
 
 /// The sandbox that shells get under `policy`.
@@ -17,15 +19,28 @@ pub fn in_use(policy: &Policy) -> Option<&'static Sandbox> {
     available().ok()
 }
 
-/// The wrapper that confines a program to what `scope` allows.
+/// The wrapper that confines one short program to what `scope` allows.
 pub fn wrap(sandbox: &Sandbox, scope: &Scope, mounts: &SandboxMounts<'_>) -> Result<Wrapped> {
-    let paths = SandboxPaths::resolve(scope, Sandbox::shared_temp());
-    sandbox.wrap(&paths, mounts).map_err(|error| {
-        failure!(
-            Unavailable,
-            "the sandbox cannot be set up: {error}. The owner should check the policy's paths."
-        )
-    })
+    wrap_opening(sandbox, scope, mounts, &[])
+}
+
+/// As [`wrap`], with the real paths `opened` writable and nothing guarded at or below them.
+pub fn wrap_opening(
+    sandbox: &Sandbox,
+    scope: &Scope,
+    mounts: &SandboxMounts<'_>,
+    opened: &[PathBuf],
+) -> Result<Wrapped> {
+    let mut paths = Resolution::of(scope, &[]).paths;
+    paths.open(opened);
+    sandbox.wrap(&paths, mounts).map_err(cannot_set_up)
+}
+
+pub fn cannot_set_up(error: io::Error) -> Failure {
+    failure!(
+        Unavailable,
+        "the sandbox cannot be set up: {error}. The owner should check the policy's paths."
+    )
 }
 
 /// The sandbox's state, for people and models.

@@ -3,28 +3,30 @@
 //! The shell runs `trial.sh`. It must be able to use all of its mounts, and must neither read a
 //! hidden file nor write outside its folders.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek};
+use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use rustix::fd::OwnedFd;
-use rustix::fs::{Mode, OFlags};
-use rustix::pty::{self, OpenptFlags};
 
 use super::backend::Backend;
+use super::container::{Container, SpawnRequest};
 use super::paths::SandboxPaths;
 use super::wrapped::{SandboxMounts, Wrapped};
 use crate::config::{Home, store};
 use crate::gate::{is_within, real_spelling};
+use crate::process::{Terminal, tree};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const STARTUP_SCRIPT: &str = include_str!("trial.sh");
-/// The file in the scratch folder in which the script reports that it reached its end.
-const REPORT_FILE: &str = "mailbox";
+const SHELL: [&str; 3] = ["/bin/sh", "-c", ". \"$scratch/startup\""];
+/// The file in the temporary folder in which the script reports that it reached its end.
+const REPORT_FILE: &str = "report";
 
 /// Fails, with the cause, unless a shell works in `sandbox` and is confined by it.
 pub fn run<B: Backend>(sandbox: &B) -> Result<()> {
@@ -33,9 +35,7 @@ pub fn run<B: Backend>(sandbox: &B) -> Result<()> {
     let is_new = !parent.exists();
     store::create_private_folder(&parent)?;
     let folder = tempfile::tempdir_in(&parent)?;
-    let outcome = try_wrapper(folder.path(), B::shared_temp(), |paths, mounts| {
-        sandbox.wrap(paths, mounts)
-    });
+    let outcome = try_in(folder.path(), sandbox);
     drop(folder);
     if is_new {
         // `setup` and `doctor` leave nothing behind. This fails, rightly, if a shell has moved in.
@@ -44,41 +44,37 @@ pub fn run<B: Backend>(sandbox: &B) -> Result<()> {
     outcome
 }
 
-fn try_wrapper(
-    root: &Path,
-    shared_temp: Vec<PathBuf>,
-    wrap: impl Fn(&SandboxPaths, &SandboxMounts<'_>) -> io::Result<Wrapped>,
-) -> Result<()> {
+fn try_in<B: Backend>(root: &Path, sandbox: &B) -> Result<()> {
     let folders = TrialFolders::create(root)?;
-    let terminal = Terminal::open().context("no terminal can be opened")?;
-    let mounts = SandboxMounts {
+    let paths = folders.sandbox_paths(B::shared_temp());
+    let mut mounts = SandboxMounts {
         scratch: &folders.scratch,
-        writable_files: &[REPORT_FILE],
+        writable_files: &[],
         temp: &folders.temp,
-        terminal: Some(&terminal.path),
+        terminal: None,
     };
-    let wrapped = wrap(&folders.sandbox_paths(shared_temp), &mounts)?;
-
-    let mut stderr = tempfile::tempfile_in(root)?;
-    let mut shell = folders.shell_command(wrapped);
-    shell
-        .stdin(Stdio::null())
-        .stdout(terminal.device)
-        .stderr(stderr.try_clone()?);
-    let status = wait(shell.spawn()?)?;
+    let (status, terminal) = match sandbox.start_container(&paths, &mounts)? {
+        Some((container, places)) => folders.run_in_container(&*container, places)?,
+        None => {
+            let terminal = Terminal::open().context("no terminal can be opened")?;
+            mounts.terminal = Some(&terminal.name);
+            let wrapped = sandbox.wrap(&paths, &mounts)?;
+            (folders.run_wrapped(wrapped, &terminal)?, terminal)
+        }
+    };
 
     ensure!(
         !root.join("escaped").exists(),
         "a shell in it wrote outside its folders"
     );
-    if !status.success() {
-        match last_line(&mut stderr) {
+    if status != Some(0) {
+        match last_line(terminal.master.into()) {
             Some(complaint) => bail!("{complaint}"),
-            None => bail!("a shell in it ended with {status}"),
+            None => bail!("a shell in it failed, and did not say why"),
         }
     }
     ensure!(
-        fs::read(folders.scratch.join(REPORT_FILE))? == b"done\n",
+        folders.temp.join(REPORT_FILE).exists(),
         "a shell in it did not run its start-up file"
     );
     Ok(())
@@ -95,6 +91,7 @@ struct TrialFolders {
 
 impl TrialFolders {
     fn create(root: &Path) -> Result<Self> {
+        let root = &real_spelling(root);
         let folders = Self {
             root: root.to_owned(),
             workspace: root.join("work"),
@@ -102,11 +99,12 @@ impl TrialFolders {
             scratch: root.join("hidden/scratch"),
             temp: root.join("hidden/temp"),
         };
-        for folder in [&folders.workspace, &folders.scratch, &folders.temp] {
+        let pinned = folders.workspace.join("folder");
+        for folder in [&pinned, &folders.scratch, &folders.temp] {
             store::create_private_folder(folder)?;
         }
         fs::write(folders.scratch.join("startup"), STARTUP_SCRIPT)?;
-        fs::write(folders.scratch.join(REPORT_FILE), "")?;
+        fs::write(folders.workspace.join("folder/guarded"), "")?;
         fs::write(folders.hidden.join("secret"), "secret\n")?;
         Ok(folders)
     }
@@ -118,74 +116,73 @@ impl TrialFolders {
         SandboxPaths {
             writable: vec![self.workspace.clone()],
             shared_temp,
-            read_only: vec![self.scratch.join("startup")],
+            read_only: vec![self.workspace.join("folder/guarded")],
             hidden: vec![self.hidden.clone()],
+            tracked: Vec::new(),
+            pinned: [self.workspace.join("folder")].into(),
             network: true,
             closed_ports: vec![1],
         }
     }
 
-    fn shell_command(&self, wrapped: Wrapped) -> Command {
-        let mut words = wrapped.prefix;
-        words.extend(["/bin/sh", "-c", ". \"$scratch/startup\""].map(OsString::from));
-        let mut shell = Command::new(&words[0]);
-        shell
+    fn environment(&self, wrapped: &Wrapped, terminal: &Path) -> BTreeMap<OsString, OsString> {
+        let variables = [
+            ("stage", &*self.root),
+            ("scratch", &wrapped.scratch),
+            ("temp", &wrapped.temp),
+            ("terminal", terminal),
+        ];
+        variables
+            .map(|(name, path)| (name.into(), path.into()))
+            .into()
+    }
+
+    fn run_in_container(
+        &self,
+        container: &dyn Container,
+        places: Wrapped,
+    ) -> Result<(Option<i32>, Terminal)> {
+        let terminal = Terminal::open_below(&container.path_from_outside(Path::new("/")))
+            .context("no terminal can be opened in it")?;
+        let environment = self.environment(&places, &terminal.name);
+        let shell = SHELL.map(OsString::from).into();
+        let request = SpawnRequest::new(&terminal.name, &self.workspace, shell, &environment);
+        let status = within_timeout(container.spawn(request)?.wait)?;
+        Ok((status, terminal))
+    }
+
+    fn run_wrapped(&self, wrapped: Wrapped, terminal: &Terminal) -> Result<Option<i32>> {
+        let mut words = wrapped.prefix.clone();
+        words.extend(SHELL.map(OsString::from));
+        let mut shell = Command::new(&words[0])
             .args(&words[1..])
             .current_dir(&self.workspace)
             .env_clear()
-            .env("stage", &self.root)
-            .env("scratch", wrapped.scratch)
-            .env("temp", wrapped.temp)
-            .env("terminal", wrapped.terminal.unwrap_or_default());
-        shell
+            .envs(self.environment(&wrapped, &terminal.name))
+            .stdin(Stdio::null())
+            .stdout(terminal.slave.try_clone()?)
+            .stderr(terminal.slave.try_clone()?)
+            .spawn()?;
+        let pid = shell.id();
+        within_timeout(move || shell.wait().ok()?.code())
+            .inspect_err(|_| tree::signal(pid, tree::Signal::KILL))
     }
 }
 
-/// A pseudo-terminal.
-struct Terminal {
-    path: PathBuf,
-    device: OwnedFd,
-    /// The terminal exists for as long as this is open.
-    _master: OwnedFd,
+fn within_timeout(wait: impl FnOnce() -> Option<i32> + Send + 'static) -> Result<Option<i32>> {
+    let (sender, ended) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || sender.send(wait()))?;
+    let limit = TIMEOUT.as_secs();
+    ended
+        .recv_timeout(TIMEOUT)
+        .ok()
+        .with_context(|| format!("a shell in it did not finish within {limit} s"))
 }
 
-impl Terminal {
-    fn open() -> rustix::io::Result<Self> {
-        let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
-        rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC)?;
-        pty::grantpt(&master)?;
-        pty::unlockpt(&master)?;
-        let name = pty::ptsname(&master, Vec::new())?;
-        let path = PathBuf::from(name.to_string_lossy().into_owned());
-        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let device = rustix::fs::open(&path, flags, Mode::empty())?;
-        Ok(Self {
-            path,
-            device,
-            _master: master,
-        })
-    }
-}
-
-fn wait(mut shell: Child) -> Result<ExitStatus> {
-    let began = Instant::now();
-    while began.elapsed() < TIMEOUT {
-        if let Some(status) = shell.try_wait()? {
-            return Ok(status);
-        }
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    shell.kill()?;
-    bail!(
-        "a shell in it did not finish within {} s",
-        TIMEOUT.as_secs()
-    )
-}
-
-fn last_line(file: &mut File) -> Option<String> {
+fn last_line(mut terminal: File) -> Option<String> {
     let mut bytes = Vec::new();
-    file.rewind().ok()?;
-    file.read_to_end(&mut bytes).ok()?;
+    // The read fails once all that was printed has been read.
+    let _ = terminal.read_to_end(&mut bytes);
     let text = String::from_utf8_lossy(&bytes);
     text.trim().lines().last().map(str::to_owned)
 }
@@ -194,12 +191,29 @@ fn last_line(file: &mut File) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn complaint_about(wrapper: &[&str]) -> String {
-        let folder = tempfile::tempdir().unwrap();
-        let outcome = try_wrapper(folder.path(), Vec::new(), |_, mounts| {
-            let prefix = wrapper.iter().map(OsString::from).collect();
+    /// A sandbox whose wrapper is these words.
+    struct Sham(&'static [&'static str]);
+
+    impl std::fmt::Display for Sham {
+        fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            formatter.write_str("sham")
+        }
+    }
+
+    impl Backend for Sham {
+        fn probe() -> Result<Self, String> {
+            Ok(Self(&[]))
+        }
+
+        fn wrap(&self, _: &SandboxPaths, mounts: &SandboxMounts<'_>) -> std::io::Result<Wrapped> {
+            let prefix = self.0.iter().map(OsString::from).collect();
             Ok(Wrapped::in_place(prefix, mounts))
-        });
+        }
+    }
+
+    fn complaint_about(wrapper: &'static [&'static str]) -> String {
+        let folder = tempfile::tempdir().unwrap();
+        let outcome = try_in(folder.path(), &Sham(wrapper));
         outcome.unwrap_err().to_string()
     }
 

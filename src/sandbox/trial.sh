@@ -12,4 +12,4 @@ fail() {
 (: >"$stage/work/file") || fail 'cannot write in its workspace'
 (echo text >"$temp/file" && read -r _ <"$temp/file") || fail 'cannot use its temporary folder'
 (: <>"$terminal") || fail 'cannot open its terminal'
-(echo 'done' >"$scratch/mailbox") || fail 'cannot report to Longarm'
+: >"$temp/report"

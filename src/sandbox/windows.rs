@@ -20,6 +20,16 @@ impl Backend for Sandbox {
     }
 }
 
+impl Sandbox {
+    pub fn has_own_tmp(&self) -> bool {
+        match *self {}
+    }
+
+    pub fn guards_protected_paths(&self) -> bool {
+        match *self {}
+    }
+}
+
 impl fmt::Display for Sandbox {
     fn fmt(&self, _: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {}

@@ -1,4 +1,5 @@
-//! The last folder of each of a chat's named shells, kept across restarts.
+//! What is kept of a chat's named shells across restarts: each one's last folder, and the names of
+//! the variables that were set in it. Their values are never stored.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,10 +9,14 @@ use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
 use crate::config::store::{self, Stored};
+use crate::text;
 
 /// The name of the shell that runs a command which names none. Its folder is never forgotten.
 pub const MAIN: &str = "main";
 const MAX_BOOKMARKS: usize = 64;
+/// More than any message shows.
+const MAX_VARIABLES: usize = 16;
+const MAX_NAME_LENGTH: usize = 64;
 
 /// One chat's file of shell names and folders.
 pub struct Bookmarks {
@@ -23,6 +28,9 @@ pub struct Bookmarks {
 #[derive(Default, Serialize, Deserialize)]
 struct Folders {
     shells: BTreeMap<String, PathBuf>,
+    /// Older files lack this, and older releases ignore it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    variables: BTreeMap<String, Vec<String>>,
 }
 
 impl Stored for Folders {
@@ -54,9 +62,36 @@ impl Bookmarks {
         if folders.shells.len() > MAX_BOOKMARKS {
             folders.forget_one_except(name);
         }
-        // On a full disk the shell goes on, and only a restart would forget its folder.
-        if let Err(error) = store::write(&self.file, &*folders) {
-            tracing::debug!("cannot save a shell's folder: {error}");
+        self.write(&folders);
+    }
+
+    /// The names of some of the variables that the chat has set in the shell `name`.
+    pub fn variables(&self, name: &str) -> Vec<String> {
+        self.lock().variables.get(name).cloned().unwrap_or_default()
+    }
+
+    /// Gives the names that were there before.
+    pub fn set_variables(&self, name: &str, mut variables: Vec<String>) -> Vec<String> {
+        variables.truncate(MAX_VARIABLES);
+        for variable in &mut variables {
+            *variable = text::clip(variable, MAX_NAME_LENGTH).into_owned();
+        }
+        let mut folders = self.lock();
+        let previous = folders.variables.remove(name).unwrap_or_default();
+        let has_changed = previous != variables;
+        if !variables.is_empty() {
+            folders.variables.insert(name.to_owned(), variables);
+        }
+        if has_changed {
+            self.write(&folders);
+        }
+        previous
+    }
+
+    /// On a full disk the shell goes on, and only a restart would forget this.
+    fn write(&self, folders: &Folders) {
+        if let Err(error) = store::write(&self.file, folders) {
+            tracing::debug!("cannot save a shell's bookmark: {error}");
         }
     }
 
@@ -77,11 +112,16 @@ impl Bookmarks {
 }
 
 impl Folders {
+    /// Prefers a shell with no variables.
     fn forget_one_except(&mut self, kept: &str) {
-        let mut names = self.shells.keys();
-        let forgotten = names.find(|name| *name != kept && *name != MAIN).cloned();
+        let names = self.shells.keys();
+        let forgotten = names
+            .filter(|name| *name != kept && *name != MAIN)
+            .min_by_key(|name| self.variables.contains_key(*name))
+            .cloned();
         if let Some(name) = forgotten {
             self.shells.remove(&name);
+            self.variables.remove(&name);
         }
     }
 }

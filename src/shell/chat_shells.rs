@@ -8,10 +8,12 @@ use parking_lot::Mutex;
 
 use super::bookmarks::Bookmarks;
 use super::excerpt::{OutputView, Page, Seen};
+use super::guards::ChatGuards;
 use super::job::Job;
 use super::record::{JobId, JobRecord};
 use super::session::{FolderListener, ShellSession};
 use super::slot::{ShellKey, ShellSlot};
+use super::state::NamesListener;
 use super::wait::{WaitOptions, wait};
 use crate::text;
 
@@ -24,6 +26,7 @@ const SMALLEST_BUDGET: usize = 100;
 /// The shells of one chat, and how much of each job's output it has read.
 pub struct ChatShells {
     pub chat: String,
+    pub(super) guards: ChatGuards,
     slots: Mutex<BTreeMap<ShellKey, Arc<ShellSlot>>>,
     bookmarks: Arc<Bookmarks>,
     seen: Mutex<BTreeMap<JobId, Seen>>,
@@ -60,6 +63,7 @@ impl ChatShells {
     pub(super) fn new(chat: &str, bookmarks_file: PathBuf) -> Self {
         Self {
             chat: chat.to_owned(),
+            guards: ChatGuards::default(),
             slots: Mutex::default(),
             bookmarks: Arc::new(Bookmarks::new(bookmarks_file)),
             seen: Mutex::default(),
@@ -114,6 +118,11 @@ impl ChatShells {
             .collect()
     }
 
+    /// What the chat and the owner should be told about its sandbox. Each report is given once.
+    pub fn take_guard_reports(&self) -> Vec<String> {
+        self.guards.take_reports(|| self.is_at_work())
+    }
+
     /// Makes `folder` the one in which the named shell runs its next command.
     pub fn move_shell(&self, name: &str, folder: &Path) {
         if self.has_bookmark(name) {
@@ -138,7 +147,7 @@ impl ChatShells {
             };
             let bookmark = match &slot.key {
                 ShellKey::Named(name) => bookmarks.remove(name),
-                ShellKey::Ephemeral(_) => None,
+                ShellKey::Ephemeral(_) | ShellKey::Retired(..) => None,
             };
             shells.push(ShellSummary {
                 name: slot.key.to_string(),
@@ -166,11 +175,12 @@ impl ChatShells {
 
     /// The slot for `key`, which is made if there is none.
     pub(super) fn slot(&self, key: ShellKey) -> Arc<ShellSlot> {
-        let mut slots = self.slots.lock();
-        if slots.len() >= REMEMBERED_SLOTS {
-            slots.retain(|_, slot| Arc::strong_count(slot) > 1 || slot.open_session().is_some());
+        let is_crowded = self.slots.lock().len() >= REMEMBERED_SLOTS;
+        if is_crowded {
+            self.drop_unused_slots();
         }
-        slots
+        self.slots
+            .lock()
             .entry(key)
             .or_insert_with_key(|key| Arc::new(ShellSlot::new(key.clone())))
             .clone()
@@ -193,6 +203,19 @@ impl ChatShells {
         self.slots.lock().get(&key)?.open_session()
     }
 
+    pub(super) fn bookmarks(&self) -> &Bookmarks {
+        &self.bookmarks
+    }
+
+    /// What keeps the names of a shell's variables in its bookmark up to date.
+    pub(super) fn names_listener(&self, name: &str) -> NamesListener {
+        let bookmarks = self.bookmarks.clone();
+        let name = name.to_owned();
+        Box::new(move |variables| {
+            bookmarks.set_variables(&name, variables);
+        })
+    }
+
     /// Whether a shell of this name has run, perhaps before a restart.
     pub(super) fn has_bookmark(&self, name: &str) -> bool {
         self.bookmarks.get(name).is_some()
@@ -210,6 +233,15 @@ impl ChatShells {
     /// Has [`Self::take_finished`] report the end of `job`, unless a result shows it first.
     pub(super) fn announce_when_ended(&self, job: Arc<Job>) {
         self.unannounced.lock().push(job);
+    }
+
+    /// The slot of a shell that can start again holds its variables, so it stays.
+    fn drop_unused_slots(&self) {
+        let bookmarks = self.bookmarks.all();
+        self.slots.lock().retain(|key, slot| {
+            let can_restart = matches!(key, ShellKey::Named(name) if bookmarks.contains_key(name));
+            can_restart || Arc::strong_count(slot) > 1 || slot.open_session().is_some()
+        });
     }
 
     fn seen_of(&self, job: JobId) -> Seen {

@@ -9,11 +9,19 @@ use super::output::JobOutput;
 use super::patch::{PatchAccess, Patcher};
 use super::record::End;
 use crate::files::ChangeId;
+use crate::git;
 use crate::process::Pid;
 
 /// The statuses from here up are those of commands that a signal ended.
 const SIGNALLED: i32 = 128;
 const INTERRUPTED: i32 = 130;
+
+/// What serves the requests that a command hands to the server.
+#[derive(Clone)]
+pub struct Handlers {
+    pub patcher: Patcher,
+    pub git: git::Handler,
+}
 
 /// The command that a shell is running, or else the last one that it ran.
 pub struct LatestCommand {
@@ -24,17 +32,18 @@ pub struct LatestCommand {
     pub change: Option<ChangeId>,
     /// What to tell the caller at the end.
     pub remark: Option<String>,
-    /// Dropped at the end, since a patcher keeps its chat from expiring.
-    patch_access: Option<PatchAccess>,
+    /// Dropped at the end, since they keep their chat from expiring.
+    handlers: Option<Handlers>,
+    cancelled: CancellationToken,
     is_stopped: bool,
 }
 
 impl LatestCommand {
-    /// Its patches are cancelled when it is stopped, when it ends, and with `shell_closing`.
+    /// Its requests are cancelled when it is stopped, when it ends, and with `shell_closing`.
     pub fn new(
         output: Arc<JobOutput>,
         earlier_processes: Vec<Pid>,
-        patcher: Patcher,
+        handlers: Handlers,
         shell_closing: &CancellationToken,
     ) -> Self {
         Self {
@@ -42,10 +51,8 @@ impl LatestCommand {
             earlier_processes,
             change: None,
             remark: None,
-            patch_access: Some(PatchAccess {
-                patcher,
-                cancelled: shell_closing.child_token(),
-            }),
+            handlers: Some(handlers),
+            cancelled: shell_closing.child_token(),
             is_stopped: false,
         }
     }
@@ -59,13 +66,20 @@ impl LatestCommand {
     }
 
     pub fn patch_access(&self) -> Option<PatchAccess> {
-        self.patch_access.clone()
+        Some(PatchAccess {
+            patcher: self.handlers.as_ref()?.patcher.clone(),
+            cancelled: self.cancelled.clone(),
+        })
+    }
+
+    pub fn git_access(&self) -> Option<(git::Handler, CancellationToken)> {
+        Some((self.handlers.as_ref()?.git.clone(), self.cancelled.clone()))
     }
 
     /// To be called before any signal is sent.
     pub fn mark_stopped(&mut self) {
         self.is_stopped = true;
-        self.cancel_patches();
+        self.cancel_requests();
     }
 
     /// Records the end, with the shell in `folder`. Only the first call counts.
@@ -73,7 +87,7 @@ impl LatestCommand {
         if !self.is_running() {
             return;
         }
-        self.cancel_patches();
+        self.cancel_requests();
         // zsh gives an interrupted loop of builtins the status of whatever ran last.
         let status = if self.is_stopped && status < SIGNALLED {
             INTERRUPTED
@@ -88,10 +102,9 @@ impl LatestCommand {
         self.output.finish(end, folder);
     }
 
-    fn cancel_patches(&mut self) {
-        if let Some(access) = self.patch_access.take() {
-            access.cancelled.cancel();
-        }
+    fn cancel_requests(&mut self) {
+        self.handlers = None;
+        self.cancelled.cancel();
     }
 }
 
@@ -111,8 +124,10 @@ mod tests {
         let output = JobOutput::create(folder.path().to_owned(), JobRecord::for_tests(JobId(1)));
         let patcher: Patcher =
             Arc::new(|_: PatchRequest| std::future::pending::<Result<AppliedPatch>>().boxed());
+        let git: git::Handler = Arc::new(|_, _| std::future::pending().boxed());
+        let handlers = Handlers { patcher, git };
         let closing = CancellationToken::new();
-        let mut command = LatestCommand::new(Arc::new(output), Vec::new(), patcher, &closing);
+        let mut command = LatestCommand::new(Arc::new(output), Vec::new(), handlers, &closing);
         let access = command.patch_access().unwrap();
         assert!(!access.cancelled.is_cancelled());
         event(&mut command, &closing);

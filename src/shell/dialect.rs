@@ -40,7 +40,7 @@ const POWERSHELL_ARGUMENTS: [&str; 5] = [
 #[derive(Clone, Debug)]
 pub struct Program {
     pub path: PathBuf,
-    dialect: Dialect,
+    pub(super) dialect: Dialect,
 }
 
 /// Longarm's own start-up script for a shell, which in turn reads the owner's start-up files.
@@ -50,8 +50,9 @@ pub struct InitScript {
     pub text: &'static str,
 }
 
+/// The language of a shell.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Dialect {
+pub enum Dialect {
     Bash,
     Zsh,
     PowerShell,
@@ -114,11 +115,19 @@ impl Program {
         match self.dialect {
             Dialect::Bash => InitScript {
                 file_name: "bashrc",
-                text: concat!(include_str!("init/common.sh"), include_str!("init/bash.sh")),
+                text: concat!(
+                    include_str!("init/common.sh"),
+                    include_str!("init/owner.sh"),
+                    include_str!("init/bash.sh")
+                ),
             },
             Dialect::Zsh => InitScript {
                 file_name: ".zshenv",
-                text: concat!(include_str!("init/common.sh"), include_str!("init/zsh.zsh")),
+                text: concat!(
+                    include_str!("init/common.sh"),
+                    include_str!("init/owner.sh"),
+                    include_str!("init/zsh.zsh")
+                ),
             },
             Dialect::PowerShell => InitScript {
                 file_name: "init.ps1",
@@ -202,6 +211,33 @@ impl Program {
             Dialect::PowerShell => String::new(),
         }
     }
+
+    /// The input that has the shell read pieces of state from its pipe, up to an empty one.
+    pub fn receive_instruction(&self) -> &'static str {
+        match self.dialect {
+            // In a function, a declaration would make a local variable.
+            Dialect::Bash | Dialect::Zsh => {
+                " while __longarm_receive; do \\builtin eval -- \"$__longarm_text\"; done\n"
+            }
+            Dialect::PowerShell => "receive\n",
+        }
+    }
+
+    /// The byte after each of those pieces.
+    pub fn piece_terminator(&self) -> u8 {
+        match self.dialect {
+            Dialect::Bash | Dialect::Zsh => 0,
+            Dialect::PowerShell => b'\n',
+        }
+    }
+
+    /// The input that has the shell report its state as it would at its exit.
+    pub fn hand_over_instruction(&self) -> &'static str {
+        match self.dialect {
+            Dialect::Bash | Dialect::Zsh => " __longarm_report last\n",
+            Dialect::PowerShell => "hand-over\n",
+        }
+    }
 }
 
 /// PowerShell on Windows. Elsewhere the owner's own shell if it is bash or zsh, and otherwise bash.
@@ -228,7 +264,7 @@ fn dialect_of(path: &Path) -> Option<Dialect> {
 }
 
 /// Any bytes as one word, in a form that no locale or option reads differently.
-fn quote(bytes: &[u8]) -> String {
+pub fn quote(bytes: &[u8]) -> String {
     let mut escaped = String::new();
     for byte in bytes {
         // Writing to a string cannot fail.

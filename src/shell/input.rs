@@ -44,7 +44,7 @@ impl PendingInput {
 
     /// The confinement of the command that would get the input.
     pub fn confinement(&self) -> Confinement {
-        self.session.permissions.confinement
+        self.session.permissions().confinement
     }
 
     /// Goes on past `deadline` for as long as the command keeps reading.

@@ -45,6 +45,12 @@ impl Job {
         OutputView::of(&self.output).len()
     }
 
+    /// Up to `limit` bytes of output from `offset` or the next kept one, and where they start.
+    pub fn read_output(&self, offset: u64, limit: usize) -> (u64, Vec<u8>) {
+        let chunk = OutputView::of(&self.output).read(offset, limit);
+        (chunk.start, chunk.bytes)
+    }
+
     /// The screen of a full-screen program, or else the end of the output. It counts as shown to no
     /// chat.
     pub fn latest_output(&self, budget: usize) -> String {

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
@@ -16,13 +16,13 @@ use super::reader;
 use super::scratch::{MAILBOXES, Scratch};
 use super::session::{FolderListener, SessionParts, ShellSession, Startup};
 use crate::blocking::blocking;
-use crate::config::store;
 use crate::failure::{Failure, Result, fail, failure};
-use crate::sandbox::{self, SandboxMounts, Wrapped};
+use crate::git;
+use crate::sandbox::{self, ChatSandbox, SandboxMounts, Wrapped};
 use crate::text;
 
 /// These describe the terminal that Longarm itself was started in.
-const OUTER_TERMINAL_VARIABLES: [&str; 6] = [
+pub const OUTER_TERMINAL_VARIABLES: [&str; 6] = [
     "COLUMNS",
     "LINES",
     "TMUX",
@@ -42,12 +42,11 @@ pub struct ShellLaunch {
     pub program: Program,
     pub permissions: ShellPermissions,
     pub folder: PathBuf,
-    /// Exported variables to take over from another shell.
-    pub inherited: Vec<u8>,
-    /// Where scratch folders go.
+    /// The owner's PATH, where the shell's own start-up files would not give it.
+    pub login_path: Option<OsString>,
+    /// Where scratch folders go that are in no sandbox.
     pub scratch_parent: PathBuf,
-    /// The chat's temporary folder, for a sandboxed shell.
-    pub temp: PathBuf,
+    pub sandbox: Option<Arc<ChatSandbox>>,
     pub on_move: FolderListener,
 }
 
@@ -129,15 +128,16 @@ impl ShellLaunch {
         files: StartupFiles,
         runtime: Handle,
     ) -> Result<Arc<ShellSession>> {
-        let pty = Pty::open().map_err(cannot_start)?;
-        let scratch = Scratch::create(&self.scratch_parent, &self.program, &self.inherited)
+        let sandbox = self.sandbox.as_deref();
+        let container = sandbox.and_then(ChatSandbox::container);
+        let pty = Pty::open(container).map_err(cannot_start)?;
+        let parent = sandbox.map_or(&*self.scratch_parent, ChatSandbox::folder);
+        let scratch = Scratch::create(parent, &self.program).map_err(cannot_start)?;
+        let wrapped = self.wrap(scratch.path(), pty.path())?;
+        let git_channel = sandbox
+            .map(|_| git::Channel::create(scratch.path(), &wrapped.scratch, &wrapped.program))
+            .transpose()
             .map_err(cannot_start)?;
-        let wrapped = self.wrap(&SandboxMounts {
-            scratch: scratch.path(),
-            writable_files: &MAILBOXES,
-            temp: &self.temp,
-            terminal: pty.path(),
-        })?;
         let nonce = format!("{:016x}", getrandom::u64().unwrap_or_default());
         let environment = self.environment(&wrapped, &nonce, files);
         let mut command_line = wrapped.prefix;
@@ -147,14 +147,20 @@ impl ShellLaunch {
         let existing = self.folder.ancestors().find(|folder| folder.is_dir());
         let start_folder = existing.unwrap_or(&self.folder);
         let wait_for_exit = pty
-            .spawn(command_line, &environment, start_folder, scratch.path())
+            .spawn(
+                container,
+                command_line,
+                &environment,
+                start_folder,
+                scratch.path(),
+            )
             .map_err(cannot_start)?;
 
         let session = Arc::new(ShellSession::new(SessionParts {
             pty,
             scratch,
             permissions: self.permissions,
-            guards: wrapped.guards,
+            sandbox: self.sandbox,
             program: self.program,
             folder: self.folder,
             on_move: self.on_move,
@@ -164,19 +170,30 @@ impl ShellLaunch {
             session.close("it could not start");
             return Err(cannot_start(error));
         }
+        if let Some(channel) = git_channel {
+            session.serve_git(channel);
+        }
         Ok(session)
     }
 
     /// The sandbox's wrapper, which is empty for a shell that has no sandbox.
-    fn wrap(&self, mounts: &SandboxMounts<'_>) -> Result<Wrapped> {
-        let Some(sandbox) = self.permissions.sandbox() else {
-            return Ok(Wrapped::in_place(Vec::new(), mounts));
+    fn wrap(&self, scratch: &Path, terminal: Option<&Path>) -> Result<Wrapped> {
+        let Some(sandbox) = &self.sandbox else {
+            let mounts = SandboxMounts {
+                scratch,
+                writable_files: &[],
+                temp: scratch,
+                terminal,
+            };
+            return Ok(Wrapped::in_place(Vec::new(), &mounts));
         };
-        store::create_private_folder(&self.temp).map_err(cannot_start)?;
         for folder in self.program.own_folders() {
             fs::create_dir_all(folder).map_err(cannot_start)?;
         }
-        sandbox::wrap(sandbox, &self.permissions.scope, mounts)
+        let pipes = [MAILBOXES, git::FIFOS].concat();
+        sandbox
+            .wrap(scratch, &pipes, terminal)
+            .map_err(sandbox::cannot_set_up)
     }
 
     fn environment(
@@ -199,11 +216,20 @@ impl ShellLaunch {
             environment.insert(name.into(), value.to_owned());
         };
         set("TERM", OsStr::new("xterm-256color"));
+        if let Some(path) = &self.login_path {
+            set("PATH", path);
+        }
         if cfg!(unix) {
             set("SHELL", self.program.path.as_os_str());
             set("PWD", self.folder.as_os_str());
         }
-        if self.permissions.sandbox().is_some() {
+        if let Some(sandbox) = &self.sandbox {
+            for (name, value) in sandbox.variables() {
+                set(&name.to_string_lossy(), value);
+            }
+            let shims = wrapped.scratch.join(git::SHIM_FOLDER);
+            set("LONGARM_SHIMS", shims.as_os_str());
+            set("XDG_RUNTIME_DIR", wrapped.temp.as_os_str());
             set("TMPDIR", wrapped.temp.as_os_str());
             set("TMPPREFIX", wrapped.temp.join("zsh").as_os_str());
         }

@@ -6,14 +6,17 @@
 //!
 //! The flow of a command:
 //!
-//! 1. `run` picks the shell. If none lives with the right permissions, `launch` starts one.
+//! 1. `run` has `guards` bring the chat's sandbox up to date, and picks the shell.
+//!    If none lives with the right permissions, `launch` starts one, and
+//!    `inheritance` decides what that gets of the last one's `state`.
 //! 2. `session` writes the command to the shell's `scratch` folder, and tells the shell to run it.
 //! 3. `reader` drains the `pty`. `markers` picks out the shell's reports on itself, one of which
 //!    ends the command. The rest is `output`, which passes through the `terminal` into the `log`.
 //! 4. Meanwhile a caller can `wait` for an `excerpt` of the output, send `input`, or `stop` it.
 //!
-//! Each shell has two threads: one reads its terminal, and one waits for its exit. Tasks empty its
-//! slot once it has ended, close it after its command if it is ephemeral, and serve each `patch`.
+//! Each shell has four threads: one reads its terminal, one waits for its exit, and one drains each
+//! `mailbox`. Tasks empty its slot once it has ended, close it after its command if it is ephemeral
+//! or after its jobs if it is retired, and serve each `patch`.
 //!
 //! The state of a session and that of a job's output are locked while the log is written, in that
 //! order. What other chats ask about, such as whether a shell is busy, is kept outside both locks.
@@ -23,16 +26,21 @@ mod archive;
 mod bookmarks;
 mod chat_shells;
 mod command;
+mod declarations;
 mod dialect;
 mod excerpt;
+mod fish;
 #[cfg(feature = "fuzzing")]
 mod fuzz;
+mod guards;
+mod inheritance;
 mod input;
 mod job;
 mod keys;
 mod launch;
 mod limits;
 mod log;
+mod mailbox;
 mod markers;
 mod output;
 mod patch;
@@ -45,12 +53,16 @@ mod scratch;
 mod session;
 mod shells;
 mod slot;
+mod startup_caches;
+mod state;
 mod stop;
 mod terminal;
+mod transfer;
 mod wait;
 
 pub use self::bookmarks::MAIN;
 pub use self::chat_shells::{ChatShells, JobReport, ShellSummary};
+pub use self::command::Handlers;
 #[cfg(feature = "fuzzing")]
 pub use self::fuzz::fuzz_markers;
 pub use self::input::PendingInput;

@@ -4,24 +4,29 @@
 //! the shell's next command starts only once all are given and the pipe is empty again.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
-use std::path::PathBuf;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
-use tokio::time::{Instant, sleep_until};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::mailbox::{Mailbox, Message};
 use crate::blocking::may_block;
 use crate::failure::{Result, fail, failure};
 use crate::files::ChangeId;
 use crate::text::{self, MIB};
 
 const PATCH_LIMIT: u64 = 16 * MIB;
+const QUEUED_PATCHES: usize = 4;
+/// How far a patch may lag behind the marker that announces it.
+const ARRIVAL_TIME: Duration = Duration::from_secs(5);
 /// What fits in any system's pipe, so that an answer is written in one go.
 const ANSWER_LIMIT: usize = 8000;
 /// How long an answer is left in the pipe for a background process to read.
@@ -55,7 +60,8 @@ pub struct PatchAccess {
 
 /// The server's end of one shell's `apply_patch`.
 pub struct PatchChannel {
-    mailbox: File,
+    mailbox: Mailbox,
+    patches: tokio::sync::Mutex<mpsc::Receiver<Message>>,
     answers: File,
     /// The calls that are not yet answered.
     calls: TaskTracker,
@@ -64,16 +70,24 @@ pub struct PatchChannel {
 }
 
 impl PatchChannel {
-    pub fn new(mailbox: File, answers: File) -> Self {
+    /// Makes the mailbox at `path`.
+    pub fn open(path: &Path, answers: File) -> io::Result<Self> {
+        let (sender, patches) = mpsc::channel(QUEUED_PATCHES);
+        let mailbox = Mailbox::open(path, PATCH_LIMIT, move |message| {
+            if sender.try_send(message).is_err() {
+                tracing::debug!("a shell's patch is dropped, since nothing takes it");
+            }
+        })?;
         let calls = TaskTracker::new();
         // Only a closed tracker can be waited for, and it still takes new tasks.
         calls.close();
-        Self {
+        Ok(Self {
             mailbox,
+            patches: tokio::sync::Mutex::new(patches),
             answers,
             calls,
             last_answer: Mutex::default(),
-        }
+        })
     }
 
     /// Runs `call`, which is to apply a patch and answer it, as a task.
@@ -87,9 +101,7 @@ impl PatchChannel {
         access: Option<PatchAccess>,
         folder: PathBuf,
     ) -> Result<AppliedPatch> {
-        let patch = self
-            .read_mailbox()
-            .map_err(|error| failure!(InvalidArgument, "cannot read the patch: {error}."))?;
+        let patch = self.receive().await;
         let Some(PatchAccess { patcher, cancelled }) = access else {
             fail!(
                 InvalidArgument,
@@ -98,7 +110,7 @@ impl PatchChannel {
         };
         let request = PatchRequest {
             folder,
-            patch,
+            patch: patch?,
             cancelled,
         };
         patcher(request).await
@@ -124,6 +136,10 @@ impl PatchChannel {
     /// says whether any process is left that could still read one.
     pub async fn finish_calls(&self, may_be_read: impl FnOnce() -> bool) {
         self.calls.wait().await;
+        // A call that was interrupted before its marker leaves a patch, which must never apply.
+        if let Ok(mut patches) = self.patches.try_lock() {
+            while patches.try_recv().is_ok() {}
+        }
         let Some(last_answer) = *self.last_answer.lock() else {
             return;
         };
@@ -138,9 +154,24 @@ impl PatchChannel {
         }
     }
 
-    fn read_mailbox(&self) -> io::Result<String> {
-        (&self.mailbox).rewind()?;
-        io::read_to_string((&self.mailbox).take(PATCH_LIMIT))
+    async fn receive(&self) -> Result<String> {
+        self.mailbox.hurry();
+        let mut patches = self.patches.lock().await;
+        let Ok(Some(message)) = timeout(ARRIVAL_TIME, patches.recv()).await else {
+            fail!(
+                InvalidArgument,
+                "the patch did not arrive whole. Run one apply_patch at a time."
+            );
+        };
+        if !message.is_whole {
+            fail!(
+                LimitExceeded,
+                "the patch is larger than {}. Split it.",
+                text::size(PATCH_LIMIT)
+            );
+        }
+        String::from_utf8(message.fields.join(&b'\0'))
+            .map_err(|error| failure!(InvalidArgument, "cannot read the patch: {error}."))
     }
 
     fn send(&self, answer: &str) {
@@ -167,7 +198,7 @@ mod tests {
 
     fn channel_in(folder: &tempfile::TempDir) -> Arc<PatchChannel> {
         let answers = Pty::make_pipe(&folder.path().join("answer")).unwrap();
-        Arc::new(PatchChannel::new(tempfile::tempfile().unwrap(), answers))
+        Arc::new(PatchChannel::open(&folder.path().join("patch"), answers).unwrap())
     }
 
     /// What the shell would find in the pipe.

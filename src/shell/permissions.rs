@@ -1,4 +1,4 @@
-//! What a shell is allowed. It is fixed when the shell starts, so a change needs another shell.
+//! What a shell is allowed, and how that compares with what the policy allows now.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -71,18 +71,24 @@ impl ShellPermissions {
             && self.has_owner_environment == other.has_owner_environment
     }
 
-    /// Whether a shell with either can run a command that was meant for the other.
-    pub(super) fn is_equivalent_to(&self, other: &Self) -> bool {
-        self.is_same_kind_as(other) && self.is_allowed_by(other) && other.is_allowed_by(self)
+    /// The variables that these permissions pass to a shell, and `earlier` did not.
+    pub(super) fn variables_beyond(&self, earlier: &Self) -> BTreeMap<OsString, OsString> {
+        if Arc::ptr_eq(&self.scope.policy, &earlier.scope.policy) {
+            return BTreeMap::new();
+        }
+        let passed_before = earlier.environment();
+        let mut variables = self.environment();
+        variables.retain(|name, _| !passed_before.contains_key(name));
+        variables
     }
 
     /// Whether a shell with these permissions may go on, now that new shells get `current`.
     ///
     /// An unsandboxed shell mostly may, since the owner approved its one command. So this does not
-    /// say that the shell may run another: [`Self::is_equivalent_to`] does.
+    /// say that the shell may run another.
     pub(super) fn is_allowed_by(&self, current: &Self) -> bool {
         let policy = &current.scope.policy;
-        if Arc::ptr_eq(&self.scope.policy, policy) && self.scope.folders == current.scope.folders {
+        if self.has_same_scope_as(current) {
             return true;
         }
         let is_denied = policy.tools.get("shell_run") == Some(&RuleAction::Deny);
@@ -104,6 +110,11 @@ impl ShellPermissions {
         self.environment()
             .keys()
             .all(|name| allowed_variables.contains_key(name))
+    }
+
+    fn has_same_scope_as(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.scope.policy, &other.scope.policy)
+            && self.scope.folders == other.scope.folders
     }
 
     /// Whether this shell's sandbox allows nothing that one for `scope` would not.
@@ -139,12 +150,7 @@ mod tests {
 
     fn scope_without_sandbox() -> Scope {
         let policy = Policy::parse("sandbox = 'off'", Path::new("test"), &[]).unwrap();
-        Scope {
-            policy: Arc::new(policy),
-            folders: vec!["/project".into()],
-            closed: Arc::new(["/state".into()]),
-            ports: Default::default(),
-        }
+        Scope::for_tests(policy, "/project")
     }
 
     #[test]
@@ -157,15 +163,15 @@ mod tests {
             confinement: Confinement::Escaping,
             ..sandboxed.clone()
         };
-        assert!(sandboxed.is_equivalent_to(&sandboxed));
-        assert!(!escaping.is_equivalent_to(&sandboxed));
+        assert!(sandboxed.is_same_kind_as(&sandboxed));
+        assert!(!escaping.is_same_kind_as(&sandboxed));
     }
 
     #[test]
     fn the_owners_environment_is_not_reused_even_with_no_sandbox() {
         let usual = ShellPermissions::usual(scope_without_sandbox());
         let unsandboxed = ShellPermissions::unsandboxed(usual.scope.clone());
-        assert!(!unsandboxed.is_equivalent_to(&usual));
+        assert!(!unsandboxed.is_same_kind_as(&usual));
     }
 
     #[test]

@@ -5,26 +5,32 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::chat_shells::ChatShells;
+use super::command::Handlers;
+use super::inheritance::{self, Inheritance};
 use super::job::Job;
 use super::launch::{ShellLaunch, StartedShell};
 use super::limits::make_room;
 use super::output::JobOutput;
-use super::patch::Patcher;
 use super::permissions::ShellPermissions;
 use super::record::JobRecord;
 use super::session::ShellSession;
 use super::shells::Shells;
 use super::slot::{ShellKey, ShellSlot};
+use super::{fish, startup_caches};
 use crate::blocking::may_block;
 use crate::failure::{Result, fail};
 use crate::gate::{Confinement, Effect, Permit};
+use crate::sandbox::ChatSandbox;
 use crate::text;
 
 /// Calls sent together should not fail because one was a moment ahead.
 const QUEUE_TIME: Duration = Duration::from_secs(1);
+/// How often a retired shell is checked for jobs that still run.
+const RETIRED_CHECK: Duration = Duration::from_secs(1);
+const REPLACED: &str = "another shell took its place";
 
 /// A command, and where and how to run it.
 pub struct RunRequest {
@@ -39,7 +45,7 @@ pub struct RunRequest {
     /// Run in a new shell, which starts as a copy of the named one and takes no other command.
     /// Unsandboxed permissions imply this.
     pub ephemeral: bool,
-    pub patcher: Patcher,
+    pub handlers: Handlers,
 }
 
 impl Shells {
@@ -66,27 +72,35 @@ impl Shells {
             .clone()
             .or_else(|| chat_shells.folder_of(&request.shell))
             .unwrap_or_else(|| request.default_folder.clone());
-        let StartedShell { session, notices } = match reuse_or_close(&slot, &request.permissions) {
-            Some(session) => StartedShell {
-                session,
-                notices: Vec::new(),
-            },
-            None => {
-                self.start_shell(chat_shells, &slot, &request, &folder)
+        let sandbox = self.sandbox_for(chat_shells, &request.permissions)?;
+        let StartedShell { session, notices } = match slot.open_session() {
+            Some(session) if can_serve(&session, &request.permissions, sandbox.as_ref()) => {
+                session.adopt_permissions(&request.permissions).await?;
+                StartedShell {
+                    session,
+                    notices: Vec::new(),
+                }
+            }
+            _ => {
+                self.start_shell(chat_shells, &slot, &request, &folder, sandbox)
                     .await?
             }
         };
         // The last guard: what counts is the shell that will run the command.
-        require_command(permit, &request.command, &session.permissions)?;
+        require_command(permit, &request.command, &session.permissions())?;
 
         let record = self.new_record(chat_shells, &slot.key, &request, &folder);
+        if session.sandbox.is_some() {
+            let scope = &request.permissions.scope;
+            chat_shells.guards.begin_command(scope, record.id);
+        }
         let output = JobOutput::create(self.archive.folder_of(record.id), record);
         let job = Arc::new(Job::new(output, Arc::downgrade(&session)));
         let sent = session.run(
             job.output.clone(),
             &request.command,
             &folder,
-            request.patcher,
+            request.handlers,
         );
         self.archive.add(job.clone());
         if matches!(slot.key, ShellKey::Ephemeral(_)) {
@@ -95,6 +109,22 @@ impl Shells {
         sent?;
         chat_shells.announce_when_ended(job.clone());
         Ok((job, notices))
+    }
+
+    /// The chat's sandbox, brought up to date, if `permissions` have one.
+    fn sandbox_for(
+        &self,
+        chat_shells: &ChatShells,
+        permissions: &ShellPermissions,
+    ) -> Result<Option<Arc<ChatSandbox>>> {
+        let Some(kind) = permissions.sandbox() else {
+            return Ok(None);
+        };
+        let parent = self.scratch_parent();
+        let temp = self.temp_folder(&chat_shells.chat);
+        let guards = &chat_shells.guards;
+        let sandbox = guards.sandbox_for(kind, &permissions.scope, &parent, &temp)?;
+        Ok(Some(sandbox))
     }
 
     /// Skips an id whose `job-N` is the name of a shell already, so that the two can be told apart.
@@ -115,7 +145,7 @@ impl Shells {
         folder: &Path,
     ) -> JobRecord {
         let id = match key {
-            ShellKey::Named(_) => self.archive.next_id(),
+            ShellKey::Named(_) | ShellKey::Retired(..) => self.archive.next_id(),
             ShellKey::Ephemeral(id) => *id,
         };
         JobRecord {
@@ -130,12 +160,15 @@ impl Shells {
         }
     }
 
+    /// Puts a new shell in `slot`. One that is still open there is retired, but only once the new
+    /// one has its state.
     async fn start_shell(
         &self,
         chat_shells: &ChatShells,
         slot: &Arc<ShellSlot>,
         request: &RunRequest,
         folder: &Path,
+        sandbox: Option<Arc<ChatSandbox>>,
     ) -> Result<StartedShell> {
         if !self.has_folder(chat_shells, &request.permissions, folder) {
             chat_shells.move_shell(&request.shell, &request.default_folder);
@@ -147,34 +180,65 @@ impl Shells {
                 request.default_folder.display()
             );
         }
+        let name = &request.shell;
+        let is_named = matches!(slot.key, ShellKey::Named(_));
+        let Inheritance { state, notice } = if is_named {
+            inheritance::for_successor(chat_shells, name, &request.permissions).await?
+        } else {
+            inheritance::for_copy(chat_shells, name, &request.permissions).await?
+        };
         make_room(self, chat_shells, slot)?;
 
+        let login_path = fish::login_path().await;
         let on_move = chat_shells.folder_listener(&slot.key);
         let launch = ShellLaunch {
             program: self.program()?,
             permissions: request.permissions.clone(),
             folder: folder.to_owned(),
-            inherited: match slot.key {
-                ShellKey::Named(_) => Vec::new(),
-                ShellKey::Ephemeral(_) => variables_to_copy(chat_shells, request),
-            },
+            login_path,
             scratch_parent: self.scratch_parent(),
-            temp: self.temp_folder(&chat_shells.chat),
+            sandbox,
             on_move: on_move.clone(),
         };
-        let mut started = launch.start().await?;
-
-        let why_previous_ended = slot.fill(started.session.clone());
-        if let ShellKey::Named(name) = &slot.key
-            && chat_shells.has_bookmark(name)
-        {
-            started
-                .notices
-                .insert(0, restart_notice(name, why_previous_ended.as_deref()));
+        let StartedShell {
+            session,
+            notices: startup_notices,
+        } = launch.clone().start().await?;
+        startup_caches::follow(launch, &session)
+            .await
+            .inspect_err(|_| session.close("it could not start"))?;
+        if let Some(state) = state {
+            session.restore(state).await?;
         }
+        // A start-up file may have moved the shell.
+        session.enter_folder_again();
+
+        let mut notices = Vec::from_iter(notice);
+        if let Some(previous) = slot.open_session() {
+            notices.extend(retire(chat_shells, name, previous));
+        }
+        notices.extend(startup_notices);
+        slot.fill(session.clone());
         on_move(folder);
-        Ok(started)
+        if is_named {
+            let listener = chat_shells.names_listener(name);
+            session.scratch.state.listen(listener);
+        }
+        Ok(StartedShell { session, notices })
     }
+}
+
+/// Whether `session`, as it is, can run a command that has `permissions` and belongs in `sandbox`.
+/// If not, a new shell takes its place.
+fn can_serve(
+    session: &ShellSession,
+    permissions: &ShellPermissions,
+    sandbox: Option<&Arc<ChatSandbox>>,
+) -> bool {
+    let own = session.permissions();
+    own.is_same_kind_as(permissions)
+        && own.is_allowed_by(permissions)
+        && session.sandbox.as_ref().map(Arc::as_ptr) == sandbox.map(Arc::as_ptr)
 }
 
 fn require_command(permit: &Permit, command: &str, permissions: &ShellPermissions) -> Result<()> {
@@ -211,46 +275,34 @@ async fn wait_until_free(slot: &ShellSlot) -> Result<()> {
     Ok(())
 }
 
-/// The slot's session, if it has just these `permissions`. One that has others is closed.
-fn reuse_or_close(slot: &ShellSlot, permissions: &ShellPermissions) -> Option<Arc<ShellSession>> {
-    let session = slot.open_session()?;
-    if !session.guards.hold() {
-        session.close("a file that its sandbox guards was replaced, as git does with its config");
+/// Closes a shell that gives up `name`, or keeps it for the jobs that it runs. Gives a notice then.
+fn retire(chat_shells: &ChatShells, name: &str, session: Arc<ShellSession>) -> Option<String> {
+    let last_command = session.latest_output();
+    let Some(last_command) = last_command.filter(|_| session.has_background_processes()) else {
+        session.close(REPLACED);
         return None;
-    }
-    if !session.permissions.is_equivalent_to(permissions) {
-        session.close("the policy or the allowed folders changed");
-        return None;
-    }
-    Some(session)
-}
-
-/// The named shell's exported variables. They never pass into a sandbox or out of one.
-fn variables_to_copy(chat_shells: &ChatShells, request: &RunRequest) -> Vec<u8> {
-    let Some(original) = chat_shells.named_session(&request.shell) else {
-        return Vec::new();
     };
-    if !original.permissions.is_same_kind_as(&request.permissions) {
-        return Vec::new();
-    }
-    original.scratch.exports().unwrap_or_else(|error| {
-        tracing::debug!("cannot copy a shell's variables: {error}");
-        Vec::new()
-    })
+    let slot = chat_shells.slot(ShellKey::Retired(name.to_owned(), last_command.id));
+    slot.fill(session.clone());
+    tokio::spawn(may_block(close_after_jobs(session)));
+    Some(format!(
+        "The shell `{name}` was renewed to fit the policy. Its jobs go on in the shell `{}`, where \
+         `jobs` and `wait` do not see them. shell_stop with that shell_name ends them.",
+        slot.key
+    ))
 }
 
-fn restart_notice(name: &str, why_previous_ended: Option<&str>) -> String {
-    let why = why_previous_ended.unwrap_or("Longarm restarted, or the chat was idle");
-    format!(
-        "The shell `{name}` started afresh in its folder ({why}). Its variables, functions and \
-         jobs are lost."
-    )
+async fn close_after_jobs(session: Arc<ShellSession>) {
+    while !session.has_ended() && session.has_background_processes() {
+        sleep(RETIRED_CHECK).await;
+    }
+    session.close(REPLACED);
 }
 
 /// An ephemeral shell stays for what its command left running, unless that was unsandboxed.
 async fn close_after_command(session: Arc<ShellSession>, job: Arc<Job>) {
     job.ended().await;
-    if session.permissions.has_owner_environment() || !session.has_background_processes() {
+    if session.permissions().has_owner_environment() || !session.has_background_processes() {
         session.close("its one command had ended");
     }
 }

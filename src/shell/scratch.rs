@@ -1,54 +1,70 @@
 //! A shell's private folder, through which commands, patches and variables pass.
 //!
-//! A sandboxed shell can write only the mailboxes, and the server reads those through handles
-//! opened beforehand. The scripts in `init/` know the files by their names.
+//! The shell writes only to the mailboxes, which are pipes, and variables pass only through pipes.
+//! The scripts in `init/` know the files by their names.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
 use tempfile::TempDir;
 
 use super::dialect::Program;
+use super::mailbox::Mailbox;
 use super::patch::PatchChannel;
 use super::pty::{PseudoTerminal, Pty};
+use super::state::StateTracker;
 use crate::config::store;
 use crate::text::MIB;
 
-const EXPORTS_MAILBOX: &str = "exports";
+const STATE_MAILBOX: &str = "state";
 const PATCH_MAILBOX: &str = "patch";
-/// The files that the shell writes for the server.
-pub const MAILBOXES: [&str; 2] = [EXPORTS_MAILBOX, PATCH_MAILBOX];
-const EXPORTS_LIMIT: u64 = 16 * MIB;
+/// The pipes that a sandbox must let the shell open for writing.
+pub const MAILBOXES: [&str; 2] = [STATE_MAILBOX, PATCH_MAILBOX];
+const STATE_LIMIT: u64 = 64 * MIB;
+const LAST_REPORT_TIME: Duration = Duration::from_millis(500);
+/// A pipe on Windows takes a write whole or not at all.
+const CHUNK_SIZE: usize = 16 * 1024;
 
-/// The folder, with the server's ends of its pipes and mailboxes. It is deleted when dropped.
+/// The folder, with the server's ends of its pipes. It is deleted when dropped.
 pub struct Scratch {
     pub patches: PatchChannel,
+    pub state: Arc<StateTracker>,
+    reports: Mailbox,
     /// The pipe from which the shell reads its own input.
     instructions: File,
-    exports: File,
+    /// The pipe from which it reads the state that it is given.
+    inherited: File,
     /// Last, since Windows deletes no folder with open files in it.
     folder: TempDir,
 }
 
 impl Scratch {
-    /// `inherited` is what [`Self::exports`] gave for another shell.
-    pub fn create(parent: &Path, program: &Program, inherited: &[u8]) -> io::Result<Self> {
+    pub fn create(parent: &Path, program: &Program) -> io::Result<Self> {
         store::create_private_folder(parent)?;
         let folder = tempfile::tempdir_in(parent)?;
         let path = |name: &str| folder.path().join(name);
         let init_script = program.init_script();
         fs::write(path(init_script.file_name), init_script.text)?;
         fs::write(path("git-editor"), include_str!("init/git-editor.sh"))?;
-        fs::write(path("inherited"), inherited)?;
         let instructions = Pty::make_pipe(&path("orders"))?;
+        let inherited = Pty::make_pipe(&path("inherited"))?;
         let answers = Pty::make_pipe(&path("answer"))?;
-        let exports = create_mailbox(&path(EXPORTS_MAILBOX))?;
-        let patch = create_mailbox(&path(PATCH_MAILBOX))?;
+        let patches = PatchChannel::open(&path(PATCH_MAILBOX), answers)?;
+
+        let state = Arc::new(StateTracker::new(program.dialect));
+        let tracker = state.clone();
+        let reports = Mailbox::open(&path(STATE_MAILBOX), STATE_LIMIT, move |message| {
+            tracker.on_report(message);
+        })?;
         Ok(Self {
-            patches: PatchChannel::new(patch, answers),
+            patches,
+            state,
+            reports,
             instructions,
-            exports,
+            inherited,
             folder,
         })
     }
@@ -79,21 +95,23 @@ impl Scratch {
         store::open_lock_file(&self.path().join("markers"))
     }
 
-    /// The shell's exported variables after its last command, as a script.
-    pub fn exports(&self) -> io::Result<Vec<u8>> {
-        let mut script = Vec::new();
-        (&self.exports).rewind()?;
-        // The shell writes over the last script, and ends the new one with a NUL.
-        BufReader::new((&self.exports).take(EXPORTS_LIMIT)).read_until(0, &mut script)?;
-        script.pop();
-        Ok(script)
+    /// Sends state to the shell. Never blocks: gives how much of `bytes` the pipe took.
+    pub fn offer(&self, bytes: &[u8]) -> io::Result<usize> {
+        match (&self.inherited).write(&bytes[..bytes.len().min(CHUNK_SIZE)]) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(0),
+            outcome => outcome,
+        }
     }
-}
 
-fn create_mailbox(path: &Path) -> io::Result<File> {
-    store::private_file()
-        .read(true)
-        .write(true)
-        .create_new(true)
-        .open(path)
+    /// Blocks until the report that `state` awaits has come, and gives whether it has.
+    pub fn wait_for_report(&self, limit: Duration) -> bool {
+        self.reports.hurry();
+        self.state.wait(limit)
+    }
+
+    /// Blocks until `state` has all that a shell which has ended reported.
+    pub fn finish_reports(&self) {
+        self.reports.finish(LAST_REPORT_TIME);
+        self.state.on_exit();
+    }
 }

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -10,22 +11,26 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::command::LatestCommand;
+use super::command::{Handlers, LatestCommand};
 use super::dialect::Program;
 use super::markers::Marker;
 use super::output::JobOutput;
-use super::patch::{PatchAccess, Patcher};
+use super::patch::PatchAccess;
 use super::permissions::ShellPermissions;
 use super::pty::{Force, PseudoTerminal, Pty, REPAINTS};
 use super::record::JobId;
 use super::scratch::Scratch;
+use super::state::Occasion;
 use super::terminal::Terminal;
 use crate::failure::{Result, fail};
+use crate::git;
 use crate::process::Pid;
-use crate::sandbox::Guards;
+use crate::sandbox::ChatSandbox;
 
 /// The status that shells give to a command that they cannot run.
 const CANNOT_RUN: i32 = 126;
+/// How far the report on a command's variables may lag behind the marker of its end.
+const REPORT_TIME: Duration = Duration::from_secs(2);
 
 /// Told when a command has moved the shell to another folder.
 pub type FolderListener = Arc<dyn Fn(&Path) + Send + Sync>;
@@ -35,7 +40,7 @@ pub struct SessionParts {
     pub pty: Pty,
     pub scratch: Scratch,
     pub permissions: ShellPermissions,
-    pub guards: Guards,
+    pub sandbox: Option<Arc<ChatSandbox>>,
     pub program: Program,
     pub folder: PathBuf,
     pub on_move: FolderListener,
@@ -46,9 +51,9 @@ pub struct SessionParts {
 pub struct ShellSession {
     pub pty: Pty,
     pub scratch: Scratch,
-    pub permissions: ShellPermissions,
-    pub guards: Guards,
-    program: Program,
+    pub program: Program,
+    pub sandbox: Option<Arc<ChatSandbox>>,
+    permissions: Mutex<ShellPermissions>,
     on_move: FolderListener,
     runtime: Handle,
     /// Held while the log is written. Other chats use the fields below, so those are outside it.
@@ -79,6 +84,10 @@ enum Phase {
 
 struct SessionState {
     folder: PathBuf,
+    /// Whether the next command enters its folder even if the shell seems to be there.
+    must_move: bool,
+    /// That of the sandbox when the last command began.
+    generation: u64,
     route: Route,
     command: Option<LatestCommand>,
 }
@@ -96,13 +105,15 @@ impl ShellSession {
         Self {
             pty: parts.pty,
             scratch: parts.scratch,
-            permissions: parts.permissions,
-            guards: parts.guards,
             program: parts.program,
+            sandbox: parts.sandbox,
+            permissions: Mutex::new(parts.permissions),
             on_move: parts.on_move,
             runtime: parts.runtime,
             state: Mutex::new(SessionState {
                 folder: parts.folder,
+                must_move: false,
+                generation: 0,
                 route: Route::Startup(Box::new(Terminal::new())),
                 command: None,
             }),
@@ -145,14 +156,17 @@ impl ShellSession {
         output: Arc<JobOutput>,
         text: &str,
         folder: &Path,
-        patcher: Patcher,
+        handlers: Handlers,
     ) -> Result<()> {
         let earlier_processes = self.pty.processes_since(&[]);
-        let command = LatestCommand::new(output.clone(), earlier_processes, patcher, &self.closing);
+        let command =
+            LatestCommand::new(output.clone(), earlier_processes, handlers, &self.closing);
 
+        let generation = self.sandbox.as_ref().map_or(0, |it| it.generation());
         let mut state = self.state.lock();
-        // A start-up file may have moved a new shell.
-        let must_move = state.command.is_none() || state.folder != folder;
+        // A shell stays on the mount on which it entered its folder, even once another covers that.
+        state.must_move |= std::mem::replace(&mut state.generation, generation) != generation;
+        let must_move = std::mem::take(&mut state.must_move) || state.folder != folder;
         let instruction = self
             .program
             .run_instruction(output.id, must_move.then_some(folder));
@@ -203,6 +217,37 @@ impl ShellSession {
         if self.why_ended.set(why.to_owned()).is_ok() {
             self.pty.hang_up();
         }
+    }
+
+    /// Another shell's command may have widened the sandbox that they share.
+    pub fn permissions(&self) -> ShellPermissions {
+        let mut permissions = self.permissions.lock().clone();
+        if let Some(sandbox) = &self.sandbox {
+            permissions.scope = sandbox.scope();
+        }
+        permissions
+    }
+
+    /// Serves the requests of the shell's `git` until the shell ends.
+    pub fn serve_git(self: &Arc<Self>, channel: git::Channel) {
+        let session = self.clone();
+        self.runtime.spawn(async move {
+            let access = || session.state.lock().command.as_ref()?.git_access();
+            tokio::select! {
+                () = git::serve(channel, access) => {}
+                () = session.ended() => {}
+            }
+        });
+    }
+
+    /// Only changes the record, and gives the previous one.
+    pub fn replace_permissions(&self, permissions: ShellPermissions) -> ShellPermissions {
+        std::mem::replace(&mut *self.permissions.lock(), permissions)
+    }
+
+    /// Makes the next command enter its folder by its path, wherever the shell seems to be.
+    pub fn enter_folder_again(&self) {
+        self.state.lock().must_move = true;
     }
 
     pub fn folder(&self) -> PathBuf {
@@ -269,6 +314,13 @@ impl ShellSession {
 
     /// Takes one of the shell's reports on itself. One that comes out of turn is ignored.
     pub fn on_marker(self: &Arc<Self>, marker: Marker) {
+        // Whoever learns of the end may copy the shell at once.
+        if let Marker::End(job, _) = &marker
+            && self.running().is_some_and(|output| output.id == *job)
+            && !self.scratch.wait_for_report(REPORT_TIME)
+        {
+            tracing::debug!("a shell did not report its variables after a command");
+        }
         let mut state = self.state.lock();
         let running = self.running().map(|output| output.id);
         match marker {
@@ -304,6 +356,7 @@ impl ShellSession {
 
     /// Takes the shell's exit status, once nothing of it is left.
     pub fn on_exit(&self, status: i32) {
+        self.scratch.finish_reports();
         let mut state = self.state.lock();
         let why = self
             .why_ended
@@ -331,6 +384,7 @@ impl ShellSession {
         if self.has_ended() {
             return Err(io::Error::other("it has just ended"));
         }
+        self.scratch.state.await_next(Occasion::End);
         self.scratch.instruct(instruction)
     }
 

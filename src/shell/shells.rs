@@ -11,15 +11,18 @@ use parking_lot::Mutex;
 use super::archive::Archive;
 use super::chat_shells::ChatShells;
 use super::dialect::Program;
+use super::inheritance::NARROWED;
 use super::job::Job;
 use super::permissions::ShellPermissions;
 use super::record::{JobId, JobRecord};
 use super::session::ShellSession;
-use super::slot::ShellSlot;
+use super::slot::{ShellKey, ShellSlot};
 use crate::config::store;
 use crate::failure::{IoContext, Result, fail};
 use crate::gate::{Confinement, Effect, Permit};
 use crate::text;
+
+const STOPPED: &str = "shell_stop closed it";
 
 /// Every chat's shells, and every job. A server has one.
 pub struct Shells {
@@ -82,7 +85,7 @@ impl Shells {
     /// Whether any sandboxed shell may be starting, lives, or is still being ended.
     pub fn any_sandboxed(&self) -> bool {
         let is_sandboxed = |session: Arc<ShellSession>| {
-            session.permissions.confinement == Confinement::Sandboxed && !session.has_ended()
+            session.permissions().confinement == Confinement::Sandboxed && !session.has_ended()
         };
         self.all_slots()
             .iter()
@@ -122,14 +125,22 @@ impl Shells {
         permissions.sandbox().is_some() && temp.join(below_tmp).is_dir()
     }
 
-    /// Ends the shell that is listed as `name`, and all its processes.
+    /// Ends the shell that is listed as `name` and all its processes, and drops its variables. The
+    /// retired shells of that name end too.
     ///
     /// A caller may have named a shell after an ephemeral one that is still open. Then both end.
     pub async fn close(&self, chat_shells: &ChatShells, name: &str, permit: &Permit) -> Result<()> {
         permit.require(&Effect::Stop)?;
         let mut slots = chat_shells.slots();
-        slots.retain(|slot| slot.key.to_string() == name);
-        let closed_count = close_and_wait(&slots, "shell_stop closed it").await;
+        slots.retain(|slot| match &slot.key {
+            ShellKey::Retired(former_name, _) if former_name == name => true,
+            key => key.to_string() == name,
+        });
+        for slot in &slots {
+            slot.reset(STOPPED);
+        }
+        chat_shells.bookmarks().set_variables(name, Vec::new());
+        let closed_count = close_and_wait(&slots, STOPPED).await;
         if closed_count == 0 && !chat_shells.has_bookmark(name) {
             fail!(
                 NotFound,
@@ -147,11 +158,27 @@ impl Shells {
 
     /// Ends those of a chat's shells that can do more than `permissions` now allow.
     pub fn enforce(&self, chat_shells: &ChatShells, permissions: &ShellPermissions) {
+        let mut narrowed = Vec::new();
         for session in chat_shells.open_sessions() {
-            if !session.permissions.is_allowed_by(permissions) {
-                session.close("the owner narrowed what shells may do");
-            } else if !session.guards.hold() {
-                session.close("a file that its sandbox guards was replaced");
+            if !session.permissions().is_allowed_by(permissions) {
+                session.close(NARROWED);
+                narrowed.extend(session.sandbox.clone());
+            }
+        }
+        // A command there could hold its keeper up, or have left it.
+        for sandbox in narrowed {
+            sandbox.end();
+        }
+    }
+
+    /// Guards again what was replaced from outside, in every sandbox. This blocks.
+    pub fn refresh_guards(&self) {
+        for slot in self.all_slots() {
+            if let Some(session) = slot.open_session()
+                && let Some(sandbox) = &session.sandbox
+                && let Err(error) = sandbox.restore()
+            {
+                tracing::warn!("a sandbox cannot guard a replaced file again: {error}");
             }
         }
     }

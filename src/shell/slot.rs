@@ -6,8 +6,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::permissions::ShellPermissions;
 use super::record::JobId;
 use super::session::ShellSession;
+use super::state::StateTracker;
 use crate::blocking::may_block;
 
 /// Which of a chat's shells is meant.
@@ -19,6 +21,8 @@ pub enum ShellKey {
     Named(String),
     /// The shell that was started for this one command.
     Ephemeral(JobId),
+    /// A shell that another took the name from after this command. It stays for its jobs.
+    Retired(String, JobId),
 }
 
 impl fmt::Display for ShellKey {
@@ -26,6 +30,7 @@ impl fmt::Display for ShellKey {
         match self {
             Self::Named(name) => formatter.write_str(name),
             Self::Ephemeral(job) => write!(formatter, "job-{job}"),
+            Self::Retired(name, job) => write!(formatter, "{name}-old-{job}"),
         }
     }
 }
@@ -36,8 +41,33 @@ pub struct ShellSlot {
     /// Held from the check that the shell is free until its command has started.
     pub reservation: tokio::sync::Mutex<()>,
     pub last_used: Mutex<Instant>,
-    session: Mutex<Option<Arc<ShellSession>>>,
-    why_last_ended: Mutex<Option<String>>,
+    occupant: Mutex<Occupant>,
+}
+
+/// What is known of a slot's latest shell, whether that lives or not.
+#[derive(Clone)]
+pub struct LastShell {
+    /// `None` while it is open.
+    pub why_ended: Option<String>,
+    pub permissions: ShellPermissions,
+    pub state: Arc<StateTracker>,
+}
+
+#[derive(Clone)]
+enum Occupant {
+    Nobody,
+    Session(Arc<ShellSession>),
+    Ended(LastShell),
+}
+
+impl LastShell {
+    fn of(session: &ShellSession) -> Self {
+        Self {
+            why_ended: session.why_ended(),
+            permissions: session.permissions(),
+            state: session.scratch.state.clone(),
+        }
+    }
 }
 
 impl ShellSlot {
@@ -46,8 +76,7 @@ impl ShellSlot {
             key,
             reservation: tokio::sync::Mutex::default(),
             last_used: Mutex::new(Instant::now()),
-            session: Mutex::default(),
-            why_last_ended: Mutex::default(),
+            occupant: Mutex::new(Occupant::Nobody),
         }
     }
 
@@ -58,7 +87,10 @@ impl ShellSlot {
 
     /// The session, even if it is being ended.
     pub fn session(&self) -> Option<Arc<ShellSession>> {
-        self.session.lock().clone()
+        match &*self.occupant.lock() {
+            Occupant::Session(session) => Some(session.clone()),
+            Occupant::Nobody | Occupant::Ended(_) => None,
+        }
     }
 
     /// The session, unless it has ended or is being ended.
@@ -67,23 +99,52 @@ impl ShellSlot {
             .filter(|session| session.why_ended().is_none())
     }
 
-    /// Holds `session` until it ends. Gives why the one before it ended.
-    pub fn fill(self: &Arc<Self>, session: Arc<ShellSession>) -> Option<String> {
-        let previous = self.session.lock().replace(session.clone());
-        let why_previous_ended = previous
-            .and_then(|previous| previous.why_ended())
-            .or_else(|| self.why_last_ended.lock().take());
+    pub fn last_shell(&self) -> Option<LastShell> {
+        let occupant = self.occupant.lock().clone();
+        match occupant {
+            Occupant::Nobody => None,
+            Occupant::Session(session) => Some(LastShell::of(&session)),
+            Occupant::Ended(last) => Some(last),
+        }
+    }
+
+    /// Holds `session` until it ends, in place of the last shell and its state.
+    pub fn fill(self: &Arc<Self>, session: Arc<ShellSession>) {
+        let last = self.last_shell();
+        self.replace(Occupant::Session(session.clone()));
+        if let Some(last) = last {
+            last.state.forget();
+        }
         // Dropping a session deletes its scratch folder.
         tokio::spawn(may_block(self.clone().empty_when_ended(session)));
-        why_previous_ended
+    }
+
+    /// Drops the last shell's state on purpose. If that shell has ended, `why` is now the reason.
+    pub fn reset(&self, why: &str) {
+        if let Some(last) = self.last_shell() {
+            last.state.forget();
+        }
+        if let Occupant::Ended(last) = &mut *self.occupant.lock() {
+            last.why_ended = Some(why.to_owned());
+        }
+    }
+
+    /// The previous occupant is dropped outside the lock, which other chats take too.
+    fn replace(&self, occupant: Occupant) {
+        let previous = std::mem::replace(&mut *self.occupant.lock(), occupant);
+        drop(previous);
     }
 
     /// An ended session still holds its terminal and pipes, so it is not kept.
     async fn empty_when_ended(self: Arc<Self>, session: Arc<ShellSession>) {
         session.ended().await;
-        *self.why_last_ended.lock() = session.why_ended();
-        self.session
-            .lock()
-            .take_if(|current| Arc::ptr_eq(current, &session));
+        let next = match self.key {
+            ShellKey::Named(_) => Occupant::Ended(LastShell::of(&session)),
+            ShellKey::Ephemeral(_) | ShellKey::Retired(..) => Occupant::Nobody,
+        };
+        let mut occupant = self.occupant.lock();
+        if matches!(&*occupant, Occupant::Session(current) if Arc::ptr_eq(current, &session)) {
+            *occupant = next;
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! What a tool is given: its chat, what it may touch, and how long it has.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use crate::app::App;
 use crate::chat::ChatGuard;
 use crate::desktop::DesktopSession;
-use crate::failure::{Result, fail};
+use crate::failure::{Failure, Result, fail};
 use crate::files::{self, CheckedPath};
 use crate::gate::{Effect, Permit, Scope, Site, Zone};
 use crate::web::NetworkAllowlist;
@@ -45,6 +45,38 @@ impl Call {
     /// A required path to something that exists, checked against the scope.
     pub fn existing_path(&self, written: &str) -> Result<CheckedPath> {
         CheckedPath::existing(&self.scope, &self.required_path(written)?)
+    }
+
+    /// As [`Self::path`], for one that is only read, and so may start with `$TMPDIR`.
+    pub fn path_to_read(&self, written: Option<&str>) -> Result<PathBuf> {
+        let path = Path::new(written.unwrap_or_default());
+        let below = ["$TMPDIR", "${TMPDIR}"]
+            .iter()
+            .find_map(|variable| path.strip_prefix(variable).ok());
+        match (&self.scope.temp, below) {
+            (Some(temp), Some(below)) => {
+                let folder = self.scope.shown(&temp.real);
+                files::absolute(&folder, &Path::new(".").join(below).to_string_lossy())
+            }
+            _ => self.path(written),
+        }
+    }
+
+    /// As [`Self::existing_path`], for one that is only read, and so may be any that the shell
+    /// works with.
+    pub fn readable_path(&self, written: &str) -> Result<CheckedPath> {
+        self.required_path(written)?;
+        CheckedPath::readable(&self.scope, &self.path_to_read(Some(written))?)
+    }
+
+    /// `failure`, with the chat's temporary folder spelt as the shell spells it.
+    pub fn respell(&self, mut failure: Failure) -> Failure {
+        if let Some(temp) = &self.scope.temp {
+            let shown = self.scope.shown(&temp.real);
+            let real = temp.real.to_string_lossy();
+            failure.message = failure.message.replace(&*real, &shown.to_string_lossy());
+        }
+        failure
     }
 
     /// A required path that need not exist yet, checked against the scope.

@@ -113,6 +113,8 @@ fn take_notices(app: &App, chat: &Chat) -> Vec<String> {
         .iter()
         .map(|text| format!("Message from the owner: {text}"))
         .collect();
+    app.report_guards(chat);
+    notices.append(&mut chat.notices.lock());
     notices.extend(chat.chat_shells.take_finished().iter().map(jobs::announce));
     notices.extend(
         app.subagents()

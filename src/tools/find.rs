@@ -14,6 +14,7 @@ use crate::failure::{Result, fail};
 use crate::files::{self, CheckedPath, Query, SearchTarget, Walk};
 use crate::gate::{Effect, Permit};
 use crate::reply::Reply;
+use crate::text;
 
 const DEFAULT_ENTRIES: usize = 200;
 const DEFAULT_MATCHES: usize = 100;
@@ -45,7 +46,7 @@ impl Tool for FileList {
 
     async fn prepare(self, call: Call) -> Result<Action> {
         let root = self.root(&call)?;
-        let summary = root.path().display().to_string();
+        let summary = call.scope.shown(root.path()).display().to_string();
         Ok(walk_action(
             call,
             summary,
@@ -59,11 +60,11 @@ impl FileList {
     /// A link stands for itself, unless a trailing separator asks for the folder behind it.
     fn root(&self, call: &Call) -> Result<CheckedPath> {
         let written = self.path.as_deref();
-        let path = call.path(written)?;
+        let path = call.path_to_read(written)?;
         let follows_link = written.is_some_and(|written| written.ends_with(is_separator));
-        match CheckedPath::entry(&call.scope, &path) {
+        match CheckedPath::readable_entry(&call.scope, &path) {
             Ok(entry) if entry.is_link() && !follows_link => Ok(entry),
-            _ => CheckedPath::existing(&call.scope, &path),
+            _ => CheckedPath::readable(&call.scope, &path),
         }
     }
 
@@ -139,8 +140,9 @@ impl Tool for FileSearch {
                  files."
             );
         }
-        let root = CheckedPath::existing(&call.scope, &call.path(self.path.as_deref())?)?;
-        let summary = format!("{:?} in {}", self.query, root.path().display());
+        let root = CheckedPath::readable(&call.scope, &call.path_to_read(self.path.as_deref())?)?;
+        let shown = call.scope.shown(root.path());
+        let summary = format!("{:?} in {}", self.query, shown.display());
         Ok(walk_action(
             call,
             summary,
@@ -172,7 +174,15 @@ impl FileSearch {
             context: self.context.unwrap_or(0).min(MAX_CONTEXT),
             limit: self.limit.unwrap_or(DEFAULT_MATCHES).clamp(1, MAX_LIMIT),
         };
-        let findings = files::search(root, &walk, &query, permit)?;
+        let mut findings = files::search(root, &walk, &query, permit)?;
+        // A match starts with its real path, which the shell may know by another name.
+        let real_root = text::one_line(&root.path().to_string_lossy());
+        let shown_root = text::one_line(&walk.scope.shown(root.path()).to_string_lossy());
+        for line in &mut findings.lines {
+            if shown_root != real_root && line.is_match && line.text.starts_with(&real_root) {
+                line.text.replace_range(..real_root.len(), &shown_root);
+            }
+        }
 
         let room = budget(self.max_bytes).saturating_sub(NOTE_ROOM);
         let shown = fit_lines(findings.lines.iter().map(|line| &line.text), room);
@@ -212,8 +222,8 @@ fn walk_action(
     root: CheckedPath,
     read: impl FnOnce(&CheckedPath, Walk<'_>, &Permit) -> Result<Reply> + Send + 'static,
 ) -> Action {
-    let path = root.path().to_owned();
-    let effects = vec![Effect::Read(path.clone())];
+    let path = call.scope.shown(root.path());
+    let effects = vec![Effect::Read(root.path().to_owned())];
     Action::new(summary, effects, async move |permit| {
         let timeout = call.work_time();
         let reading = blocking(move || {
@@ -225,7 +235,7 @@ fn walk_action(
                 // Early enough to give what it has found before the timeout.
                 deadline: Instant::now() + timeout.mul_f32(0.9),
             };
-            read(&root, walk, &permit)
+            read(&root, walk, &permit).map_err(|failure| call.respell(failure))
         });
         // The walk minds its own deadline, but cannot while a dead network mount holds it.
         let Ok(result) = tokio::time::timeout(timeout, reading).await else {

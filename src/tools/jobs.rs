@@ -8,15 +8,14 @@ use tokio::time::Instant;
 
 use super::Call;
 use super::paging::budget;
-use crate::gate::Policy;
+use crate::blocking::blocking;
 use crate::reply::Reply;
+use crate::sandbox::WatchedCommand;
 use crate::shell::{Job, JobRecord, JobReport, WaitOptions};
 use crate::{sandbox, text};
 
-const SANDBOX_HINT: &str = "\
-The sandbox may be the cause: it hides credentials, and allows writes only in the allowed folders, \
-less protected paths such as .git/config. If the command needs more, run it with unsandboxed=true, \
-which asks the owner.";
+/// Up to this much output, handing it to another thread would take longer than looking through it.
+const SMALL_OUTPUT: u64 = 16 * 1024;
 
 /// How long to wait for a command, and which part of its output to show.
 pub struct FollowOptions {
@@ -49,7 +48,8 @@ pub async fn follow(call: &Call, job: &Arc<Job>, options: FollowOptions) -> Repl
     let shells = &call.chat.chat_shells;
     let report = shells.follow(job, options.offset, &wait, budget).await;
 
-    let notices = notices(&report, &call.scope.policy);
+    let mut notices = notices(&report);
+    notices.extend(wall_notice(call, job, &report.record).await);
     let end = report.record.end.as_ref();
     let status = match end {
         Some(_) => "done",
@@ -67,7 +67,7 @@ pub async fn follow(call: &Call, job: &Arc<Job>, options: FollowOptions) -> Repl
         .noting(notices)
 }
 
-fn notices(report: &JobReport, policy: &Policy) -> Vec<String> {
+fn notices(report: &JobReport) -> Vec<String> {
     let mut notices = Vec::new();
     if let Some(end) = &report.record.end
         && let Some(remark) = &end.remark
@@ -79,13 +79,36 @@ fn notices(report: &JobReport, policy: &Policy) -> Vec<String> {
             "This command's log cannot be written ({fault}), so only its start and end are kept."
         ));
     }
-    if let Some(end) = &report.record.end
-        && report.record.sandboxed
-        && sandbox::may_have_blocked(&report.body, end.status, policy)
-    {
-        notices.push(SANDBOX_HINT.to_owned());
-    }
     notices
+}
+
+/// Says what the sandbox has kept from a command, unless this chat has been told.
+async fn wall_notice(call: &Call, job: &Arc<Job>, record: &JobRecord) -> Option<String> {
+    if !record.sandboxed {
+        return None;
+    }
+    let output_length = job.output_length();
+    if output_length <= SMALL_OUTPUT {
+        return find_walls(call, job, record, output_length);
+    }
+    let (call, job, record) = (call.clone(), job.clone(), record.clone());
+    let notice = blocking(move || Ok(find_walls(&call, &job, &record, output_length))).await;
+    notice.ok().flatten()
+}
+
+fn find_walls(call: &Call, job: &Job, record: &JobRecord, output_length: u64) -> Option<String> {
+    let sandbox = sandbox::in_use(&call.scope.policy)?;
+    let command = WatchedCommand {
+        key: format!("{} {}", record.id, call.chat.id),
+        text: &record.command,
+        folder: &record.folder,
+        status: record.end.as_ref().map(|end| end.status),
+        output_length,
+        read_output: &|offset, limit| job.read_output(offset, limit),
+    };
+    call.app
+        .wall_watches()
+        .notice(sandbox, &call.scope, &command)
 }
 
 /// A running command, as a line of a list.

@@ -49,6 +49,7 @@ mod jobs;
 mod paging;
 mod planning;
 mod response;
+mod shell_git;
 mod shell_patch;
 mod values;
 

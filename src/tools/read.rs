@@ -56,11 +56,12 @@ impl Tool for FileRead {
 
     async fn prepare(self, call: Call) -> Result<Action> {
         self.check_range()?;
-        let target = call.existing_path(&self.path)?;
-        let summary = target.path().display().to_string();
+        let target = call.readable_path(&self.path)?;
+        let summary = call.scope.shown(target.path()).display().to_string();
         let effects = vec![Effect::Read(target.path().to_owned())];
-        Ok(Action::new(summary, effects, move |permit| {
-            self.run(call, target, permit)
+        Ok(Action::new(summary, effects, async move |permit| {
+            let result = self.run(&call, target, permit).await;
+            result.map_err(|failure| call.respell(failure))
         }))
     }
 }
@@ -85,7 +86,7 @@ impl FileRead {
         Ok(())
     }
 
-    async fn run(self, call: Call, target: CheckedPath, permit: Permit) -> Result<Reply> {
+    async fn run(self, call: &Call, target: CheckedPath, permit: Permit) -> Result<Reply> {
         let path = target.path();
         let opened = Opened::open(&target, &permit)?;
         // A size of 0 promises nothing: files that the kernel makes up report it.
@@ -108,7 +109,7 @@ impl FileRead {
                 page_reply(page.context("read", path)?).with("type", "pdf")
             }
         };
-        Ok(reply.at("path", path))
+        Ok(reply.at("path", &call.scope.shown(path)))
     }
 
     fn read(&self, mut opened: Opened, path: &Path) -> Result<Progress> {

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::jobs::{self, FollowOptions};
 use super::paging::{DEFAULT_BUDGET, fit_lines};
+use super::shell_git::git_handler;
 use super::shell_patch::patcher;
 use super::values::non_empty;
 use super::{Action, Call, Tool, ToolKind, arguments};
@@ -16,7 +17,8 @@ use crate::failure::{Result, fail};
 use crate::gate::{Effect, is_within, real_spelling};
 use crate::reply::Reply;
 use crate::shell::{
-    self, InputMode, JobId, MAIN, PendingInput, RunRequest, ShellPermissions, ShellSummary,
+    self, Handlers, InputMode, JobId, MAIN, PendingInput, RunRequest, ShellPermissions,
+    ShellSummary,
 };
 
 const WAIT_MS: u64 = 30_000;
@@ -139,7 +141,10 @@ impl ShellRun {
             default_folder: call.chat.folder(),
             permissions,
             ephemeral: self.background || self.unsandboxed,
-            patcher: patcher(call),
+            handlers: Handlers {
+                patcher: patcher(call),
+                git: git_handler(call),
+            },
         })
     }
 }

@@ -80,6 +80,7 @@ impl Fixture {
                 policy,
                 folders: vec![work.clone()],
                 ports: Default::default(),
+                temp: None,
                 closed: Arc::new([]),
             },
             work,

@@ -15,6 +15,7 @@
 mod budget;
 mod escapes;
 mod fallback;
+mod filters;
 #[cfg(feature = "fuzzing")]
 pub mod fuzz;
 mod git;
@@ -82,6 +83,7 @@ impl Script {
     }
 
     /// The one prefix, such as `git push`, that a standing approval of this script would cover.
+    /// Filters such as `tail -5` may come with it.
     pub fn standing_prefix(&self) -> Option<String> {
         let words = self.commands.list.first()?;
         let program = words.first()?;
@@ -93,8 +95,11 @@ impl Script {
             Some(option) if option.starts_with('-') => words.join(" "),
             _ => words[..words.len().min(2)].join(" "),
         };
-        self.is_covered_by(std::slice::from_ref(&prefix))
-            .then_some(prefix)
+        let is_covered =
+            |words: &Vec<String>| begins_with(words, &prefix) || filters::is_plain_filter(words);
+        let Commands { list, is_plain, .. } = &self.commands;
+        let covers_all = *is_plain && begins_with(words, &prefix) && list.iter().all(is_covered);
+        covers_all.then_some(prefix)
     }
 
     fn find<'a>(

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC1090,SC1091,SC2154
-# Follows common.sh in bash's start-up file.
+# Follows common.sh and owner.sh in bash's start-up file.
 
 __longarm_prepare() {
     local text
@@ -7,6 +7,53 @@ __longarm_prepare() {
     builtin history -s -- "$text"
     builtin set -E +H +o history
     builtin trap '{ __longarm_on_error $?; } 2>/dev/null' ERR
+}
+
+if ((BASH_VERSINFO[0] < 4)); then
+    # There, `declare -p` gives attributes only for the variables that it is given.
+    __longarm_text=$(builtin printf ' $''{!%s@}' {A..Z} {a..z} _)
+    builtin eval "__longarm_list_variables() { builtin declare -p $__longarm_text; }"
+else
+    __longarm_list_variables() { builtin declare -p; }
+fi
+
+# Options decide how functions are parsed, and aliases must not change them.
+__longarm_list_definitions() {
+    builtin printf 'builtin unalias -a\n'
+    builtin umask -p
+    builtin shopt -p
+    # Setting some of the others, such as emacs, would change where the shell reads its input.
+    local option IFS=$'\n'
+    for option in allexport noclobber noglob physical; do
+        if [[ -o $option ]]; then builtin printf 'builtin set -o %s\n' "$option"; fi
+    done
+    builtin printf '\0'
+    # shellcheck disable=SC2046
+    builtin declare -f -- $(builtin compgen -A function -X '__longarm_*')
+    builtin printf '\0'
+    builtin alias -p
+    builtin printf '\0'
+}
+
+# Takes the prompt's hooks over, so that they run once before a command and at no other time.
+__longarm_collect_hooks() {
+    [[ -n ${PROMPT_COMMAND[*]}${precmd_functions[*]} ]] || return 0
+    local rest hook part
+    for rest in "${PROMPT_COMMAND[@]}"; do
+        hook='' rest=$rest$'\n'
+        while [[ -n $rest ]]; do
+            part=${rest%%[;$'\n']*}
+            [[ -z $hook && $part != *[![:space:]]* ]] || hook=$hook${rest:0:${#part}+1}
+            rest=${rest:${#part}+1}
+            # A part of a compound command or of a quotation does not parse by itself.
+            if [[ -n $hook ]] && (builtin eval "__longarm_try() { $hook"$'\n}') 2>/dev/null; then
+                __longarm_add_hooks "${hook%?}"
+                hook=''
+            fi
+        done
+    done
+    __longarm_add_hooks "${precmd_functions[@]}"
+    builtin unset PROMPT_COMMAND precmd_functions
 }
 
 # Under `set -e`, bash 3.2 ends with status 0 at an unset variable. Only `exit` can mean that status.
@@ -20,10 +67,29 @@ if ((BASH_VERSINFO[0] < 4)); then
     }
 fi
 
+# Where a function exits, its locals still hide the shell's variables. Unsetting one uncovers the next.
+__longarm_uncover_variables() {
+    local __longarm_name __longarm_turn
+    builtin eval "$(
+        IFS=$'\n'
+        for __longarm_name in $(builtin compgen -v -X '__longarm_*'); do
+            builtin test -R "$__longarm_name" && continue
+            for ((__longarm_turn = 0; __longarm_turn < 9; __longarm_turn++)); do
+                builtin unset -v "$__longarm_name" || break
+                builtin declare -p "$__longarm_name" >/dev/null || break
+                builtin echo "builtin unset -v $__longarm_name"
+            done
+        done
+    )"
+}
+
 # $1 is the shell's status.
 __longarm_on_exit() {
+    [[ -o errexit ]] || __longarm_may_misreport=''
+    builtin set +eu
+    if ((${#FUNCNAME[@]} > 2 && BASH_SUBSHELL == 0)); then __longarm_uncover_variables; fi
     __longarm_leave
-    if [[ -n $__longarm_may_misreport && $1 == 0 && -o errexit && $BASH_SUBSHELL == 0 ]]; then builtin exit 1; fi
+    if [[ -n $__longarm_may_misreport && $1 == 0 && $BASH_SUBSHELL == 0 ]]; then builtin exit 1; fi
 }
 
 # The owner's files are read at top level: in a function, their `declare` would make locals.
@@ -46,10 +112,8 @@ fi
 
 builtin trap - DEBUG RETURN
 builtin trap '{ __longarm_on_exit $?; } 2>/dev/null' EXIT
-builtin unset PROMPT_COMMAND PS0 IGNOREEOF
+builtin unset PS0 IGNOREEOF
 builtin set +H +o history +o emacs +o vi +o notify
 builtin history -c
-__longarm_mend_path
-builtin . "$__longarm_dir/inherited" 2>/dev/null
 __longarm_ready "$__longarm_status"
 exec <"$__longarm_dir/orders" >/dev/null 2>&1

@@ -7,26 +7,116 @@ $global:__longarm = @{
     Folder = $env:LONGARM_SCRATCH; Nonce = $env:LONGARM_NONCE; IsBare = [bool]$env:LONGARM_BARE
     OnWindows = [Environment]::OSVersion.Platform -eq 'Win32NT'; Utf8 = [Text.UTF8Encoding]::new($false)
     Job = $null; Refused = $false; Marks = 0; Status = 0; Reading = $null; EarlierError = $null
+    Shims = $env:LONGARM_SHIMS; Hooks = @(); Known = @{}; Automatic = @{}
 }
 Remove-Item Env:LONGARM_*
 
-# A mailbox may be a mount point, and Longarm holds it open, so it is written in place.
-function global:__longarm_post([string]$name, [string]$text, [IO.FileMode]$mode = 'Truncate') {
-    $file = [IO.File]::Open([IO.Path]::Combine($__longarm.Folder, $name), $mode, 'Write', 'ReadWrite, Delete')
-    $bytes = $__longarm.Utf8.GetBytes($text)
-    try { $file.Write($bytes, 0, $bytes.Length) } finally { $file.Dispose() }
-}
-
 # On Windows, the file holds the pipe's name.
-function global:__longarm_open([string]$name) {
+function global:__longarm_open([string]$name, [string]$direction) {
     $path = [IO.Path]::Combine($__longarm.Folder, $name)
     if ($__longarm.OnWindows) {
-        $pipe = [IO.Pipes.NamedPipeClientStream]::new('.', [IO.File]::ReadAllText($path), 'In')
+        $pipe = [IO.Pipes.NamedPipeClientStream]::new('.', [IO.File]::ReadAllText($path), $direction)
         $pipe.Connect()
     } else {
-        $pipe = [IO.File]::Open($path, 'Open', 'Read', 'ReadWrite')
+        $pipe = [IO.File]::Open($path, 'Open', @{ In = 'Read'; Out = 'Write' }[$direction], 'ReadWrite')
     }
-    [IO.StreamReader]::new($pipe, $__longarm.Utf8, $false)
+    if ($direction -eq 'In') { [IO.StreamReader]::new($pipe, $__longarm.Utf8, $false) } else { $pipe }
+}
+
+# Sends one message, as mailbox.rs reads it.
+function global:__longarm_post([IO.Stream]$pipe, [string[]]$fields) {
+    $bytes = $__longarm.Utf8.GetBytes("`0longarm:begin`0$($fields -join "`0")`0longarm:end`0")
+    $pipe.Write($bytes, 0, $bytes.Length)
+    $pipe.Flush()
+}
+
+# Whether another shell can be given this value as it is. Large ones would slow each command.
+function global:__longarm_is_simple($value, [int]$depth) {
+    if ($null -eq $value -or $value -is [string] -or $value -is [decimal] -or $value -is [datetime]) { return $true }
+    if ($value -isnot [array] -and $value -isnot [hashtable]) { return $value.GetType().IsPrimitive }
+    if ($depth -ge 2 -or $value.psbase.Count -gt 1000) { return $false }
+    if ($value -is [hashtable]) { $value = @($value.psbase.Keys) + @($value.psbase.Values) }
+    foreach ($item in $value) {
+        if ($item -isnot [string] -and -not (__longarm_is_simple $item ($depth + 1))) { return $false }
+    }
+    $true
+}
+
+# A name, then `s` and a string, `x` and a serialized value, or `?` for what cannot be passed on.
+function global:__longarm_declare([string]$name, $value) {
+    $name = [Uri]::EscapeDataString($name).Replace('%3A', ':')
+    if ($value -is [string]) { return "$name s$([Convert]::ToBase64String($__longarm.Utf8.GetBytes($value)))" }
+    if (-not (__longarm_is_simple $value 0)) { return "$name ?" }
+    $text = [Management.Automation.PSSerializer]::Serialize($value, 3)
+    "$name x$([Convert]::ToBase64String($__longarm.Utf8.GetBytes($text)))"
+}
+
+# The functions and aliases that no module brought, by their paths.
+function global:__longarm_definitions {
+    $found = @{}
+    foreach ($item in Microsoft.PowerShell.Management\Get-ChildItem function:, alias:) {
+        if (-not $item.ModuleName) { $found["$($item.CommandType):$($item.Name)"] = $item.Definition }
+    }
+    $found
+}
+
+# Tells Longarm the variables. The occasions are named in state.rs.
+function global:__longarm_report([string]$occasion) {
+    Set-StrictMode -Off
+    $lines = @(
+        foreach ($entry in [Environment]::GetEnvironmentVariables().GetEnumerator()) {
+            $name = [Uri]::EscapeDataString($entry.Key)
+            "env:$name s$([Convert]::ToBase64String($__longarm.Utf8.GetBytes($entry.Value)))"
+        }
+        foreach ($entry in Microsoft.PowerShell.Utility\Get-Variable -Scope Global) {
+            if (-not $__longarm.Automatic.ContainsKey($entry.Name)) { __longarm_declare $entry.Name $entry.Value }
+        }
+    )
+    $fields = @($occasion, ($lines -join "`n"))
+    if ($occasion -eq 'last') {
+        $fields += @(foreach ($entry in (__longarm_definitions).GetEnumerator()) {
+                if ($__longarm.Known[$entry.Key] -cne $entry.Value) { __longarm_declare $entry.Key $entry.Value }
+            })
+    }
+    __longarm_post $__longarm.State $fields
+}
+
+# Takes what Longarm gives this shell: lines from __longarm_declare, or a name alone to remove.
+function global:__longarm_receive {
+    while ($line = $__longarm.Inherited.ReadLine()) {
+        $name, $data = $line.Split(' ')
+        $name = [Uri]::UnescapeDataString($name)
+        try {
+            $value = if ($data) { $__longarm.Utf8.GetString([Convert]::FromBase64String($data.Substring(1))) }
+            if ($data -clike 'x*') { $value = [Management.Automation.PSSerializer]::Deserialize($value) }
+            if ($value -is [Collections.ArrayList]) { $value = $value.ToArray() }
+            $drive, $item = $name -split ':', 2
+            if ($drive -eq 'env' -and $data) { [Environment]::SetEnvironmentVariable($item, $value) }
+            elseif ($drive -eq 'env') { [Environment]::SetEnvironmentVariable($item, [NullString]::Value) }
+            elseif ($drive -eq 'function') { Set-Item -LiteralPath "function:global:$item" $value -ErrorAction Ignore }
+            elseif ($drive -eq 'alias') { Set-Alias $item $value -Scope Global -Force -ErrorAction Ignore }
+            elseif ($data) { Set-Variable $name $value -Scope Global -ErrorAction Ignore }
+            else { Remove-Variable $name -Scope Global -ErrorAction Ignore }
+        } catch { $global:Error.RemoveAt(0) }
+    }
+    __longarm_put_shims_first
+    __longarm_report received
+}
+
+function global:__longarm_put_shims_first {
+    if (-not $__longarm.Shims) { return }
+    $separator = [IO.Path]::PathSeparator
+    $env:PATH = (@($__longarm.Shims) + @("$env:PATH".Split($separator) -cne $__longarm.Shims)) -join $separator
+}
+
+# Runs what sets the environment for a folder. A move may have run such code too.
+function global:__longarm_run_hooks([bool]$hasMoved) {
+    if (-not $hasMoved -and -not $__longarm.Hooks) { return }
+    foreach ($hook in $__longarm.Hooks) {
+        try { & $hook *>$null } catch { $global:Error.RemoveAt(0) }
+    }
+    __longarm_put_shims_first
+    __longarm_report hooks
 }
 
 function global:__longarm_due { "#$($__longarm.Nonce):$($__longarm.Marks)#" }
@@ -35,7 +125,10 @@ function global:__longarm_due { "#$($__longarm.Nonce):$($__longarm.Marks)#" }
 # It also sends only a picture of the screen every few milliseconds, so the cursor stays behind that text.
 function global:__longarm_mark([string[]]$markers) {
     if ($__longarm.OnWindows) {
-        __longarm_post markers (($markers -join "`n") + "`n") Append
+        # Longarm holds the file open.
+        $file = [IO.File]::Open([IO.Path]::Combine($__longarm.Folder, 'markers'), 'Append', 'Write', 'ReadWrite, Delete')
+        $bytes = $__longarm.Utf8.GetBytes(($markers -join "`n") + "`n")
+        try { $file.Write($bytes, 0, $bytes.Length) } finally { $file.Dispose() }
         $__longarm.Marks += $markers.Count
         $start = if ([Console]::CursorLeft -gt 0) { "`r`n" } else { '' }
         [Console]::Write($start + (__longarm_due))
@@ -68,11 +161,8 @@ function global:__longarm_end([bool]$succeeded) {
     # With $ErrorActionPreference at Stop, that text did end the command.
     elseif ($last -and $last.ExecutionStatus -eq 'Completed' -and (__longarm_only_stderr_failed)) { 0 }
     else { 1 }
-    $exports = foreach ($variable in [Environment]::GetEnvironmentVariables().GetEnumerator()) {
-        [Convert]::ToBase64String($__longarm.Utf8.GetBytes("$($variable.Key)=$($variable.Value)"))
-    }
-    # On a full disk, the command must still end.
-    try { __longarm_post exports (($exports -join "`n") + [char]0) } catch { $global:Error.RemoveAt(0) }
+    # The command must end, whatever it did to the variables.
+    try { __longarm_report end } catch { $global:Error.RemoveAt(0) }
     $folder = __longarm_folder
     $markers = @("folder;$([Uri]::EscapeDataString($folder))")
     if (-not [IO.Directory]::Exists($folder)) { $markers += 'homeless' }
@@ -87,7 +177,7 @@ function global:apply_patch {
     begin { $lines = [Collections.Generic.List[string]]::new() }
     process { $lines.Add($Patch) }
     end {
-        __longarm_post patch (($lines -join "`n") + "`n")
+        __longarm_post $__longarm.Patches (($lines -join "`n") + "`n")
         __longarm_mark "patch;$([Uri]::EscapeDataString((__longarm_folder)))"
         $answer = [Text.StringBuilder]::new()
         while (($next = $__longarm.Answers.Read()) -gt 0) { $null = $answer.Append([char]$next) }
@@ -111,6 +201,15 @@ if ([IO.File]::Exists('/usr/libexec/path_helper')) {
     $env:PATH = ("${env:PATH}:$__longarm_path".Split(':') | Select-Object -Unique) -join ':'
 }
 
+# PowerShell's own variables, some of which appear only later.
+foreach ($__longarm_name in @((Get-Variable -Scope Global).Name) + -split '_ args foreach input LASTEXITCODE Matches PSItem switch this') {
+    $__longarm.Automatic[$__longarm_name] = $true
+}
+$__longarm.Aliases = @{}
+foreach ($__longarm_name in -split 'cat cp curl diff echo find git grep ls mkdir mv ps rm rmdir sed sort') {
+    $__longarm.Aliases[$__longarm_name] = (Get-Item "alias:$__longarm_name" -ErrorAction Ignore).Definition
+}
+
 # The owner's profiles are read at top level, so that what they define is global.
 if (-not $__longarm.IsBare) {
     foreach ($__longarm_file in $PROFILE.AllUsersAllHosts, $PROFILE.AllUsersCurrentHost, $PROFILE.CurrentUserAllHosts, $PROFILE.CurrentUserCurrentHost) {
@@ -123,6 +222,22 @@ if (-not $__longarm.IsBare) {
     }
 }
 Remove-Module PSReadLine -Force -ErrorAction Ignore
+
+& {
+    Set-StrictMode -Off
+    # A model expects the standard commands to work as their manuals say.
+    foreach ($entry in $__longarm.Aliases.GetEnumerator()) {
+        if ((Get-Item "alias:$($entry.Key)" -ErrorAction Ignore).Definition -eq $entry.Value) { continue }
+        # An alias may be in this scope as well as in the global one.
+        1, 2 | ForEach-Object { Remove-Item "alias:$($entry.Key)" -Force -ErrorAction Ignore }
+        if ($entry.Value) { Set-Alias $entry.Key $entry.Value -Scope Global -Force -ErrorAction Ignore }
+    }
+    # The hooks of mise and fnm, and a prompt that sets variables and is no theme.
+    $__longarm.Hooks = @('_mise_hook', 'Set-FnmOnLoad' | Where-Object { Test-Path "function:$_" })
+    if ("$function:prompt" -match '\$env:\w+\s*\+?=' -and "$function:prompt" -notmatch 'starship|posh') {
+        $__longarm.Hooks += $function:prompt
+    }
+}
 
 $__longarm.Prompt = { __longarm_end $?; ' ' }
 
@@ -137,16 +252,25 @@ function global:__longarm_next_order {
     $__longarm.Reading = $null
 }
 
-# An order is the job, then the folder to move to first, if any.
+# An order is the job, then the folder to move to first, if any. Two others concern the variables.
 function global:PSConsoleHostReadLine {
     # A command may have replaced the prompt.
     __longarm_end $?
     Set-StrictMode -Off
     if (-not $__longarm.OnWindows) { __longarm_mark idle }
-    $order = __longarm_next_order
+    while (($order = __longarm_next_order) -in 'receive', 'hand-over') {
+        if ($order -eq 'receive') { __longarm_receive } else { __longarm_report last }
+    }
     if ($null -eq $order) { [Environment]::Exit(129) }
     $__longarm.Job, $folder = $order.Split(' ')
     $function:global:prompt = $__longarm.Prompt
+    $moveFaults = @()
+    try {
+        if ($folder) { Set-Location -LiteralPath ([Uri]::UnescapeDataString($folder)) -ErrorAction Stop *>$null }
+        __longarm_run_hooks ([bool]$folder)
+    } catch {
+        $moveFaults += "$_"
+    }
     $global:LASTEXITCODE = 0
     $command = [IO.File]::ReadAllText([IO.Path]::Combine($__longarm.Folder, 'command'))
     if ($__longarm.OnWindows) {
@@ -161,11 +285,7 @@ function global:PSConsoleHostReadLine {
     $faults = $null
     $tree = [Management.Automation.Language.Parser]::ParseInput($command, [ref]$null, [ref]$faults)
     $faults = @(foreach ($fault in $faults) { "ParserError, line $($fault.Extent.StartLineNumber): $($fault.Message)" })
-    try {
-        if ($folder) { Set-Location -LiteralPath ([Uri]::UnescapeDataString($folder)) -ErrorAction Stop }
-    } catch {
-        $faults += "$_"
-    }
+    $faults += $moveFaults
     foreach ($fault in $faults) { [Console]::WriteLine($fault) }
     $__longarm.Refused = $faults.Count -gt 0
     $__longarm.EarlierError = if ($global:Error.Count -gt 0) { $global:Error[0] }
@@ -191,10 +311,16 @@ if (-not $__longarm.OnWindows) {
     $env:PAGER = $env:MANPAGER = 'cat'
     $env:EDITOR = $env:VISUAL = 'vi'
 }
-foreach ($__longarm_line in [IO.File]::ReadAllLines([IO.Path]::Combine($__longarm.Folder, 'inherited'))) {
-    $__longarm_pair = $__longarm.Utf8.GetString([Convert]::FromBase64String($__longarm_line)) -split '=', 2
-    if ($__longarm_pair[0] -notin '', 'GIT_EDITOR') { [Environment]::SetEnvironmentVariable($__longarm_pair[0], $__longarm_pair[1]) }
+__longarm_put_shims_first
+$__longarm.Orders = __longarm_open orders In
+$__longarm.Answers = __longarm_open answer In
+$__longarm.Inherited = __longarm_open inherited In
+$__longarm.Patches = __longarm_open patch Out
+$__longarm.State = __longarm_open state Out
+$__longarm.Known = __longarm_definitions
+$null = Register-EngineEvent PowerShell.Exiting -SupportEvent -Action {
+    __longarm_report last
+    __longarm_mark "folder;$([Uri]::EscapeDataString((__longarm_folder)))"
 }
-$__longarm.Orders = __longarm_open orders
-$__longarm.Answers = __longarm_open answer
+__longarm_report ready
 __longarm_mark "ready;$($__longarm.Status)"

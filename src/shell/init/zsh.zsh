@@ -1,9 +1,62 @@
-# Follows common.sh in zsh's first start-up file.
+# Follows common.sh and owner.sh in zsh's first start-up file.
 
 __longarm_prepare() {
     __longarm_command=$(<$__longarm_dir/command)
     builtin print -sr -- "${__longarm_command[1,2000]}"
     builtin trap '{ __longarm_on_error $?; } 2>/dev/null' ZERR
+}
+
+__longarm_list_variables() {
+    builtin typeset -p
+}
+
+# Options decide how functions are parsed, and aliases must not change them.
+__longarm_list_definitions() {
+    builtin printf 'builtin unalias -a; builtin unalias -as; builtin umask '
+    builtin umask
+    builtin printf '\0'
+    builtin set +o
+    builtin printf '\0'
+    builtin typeset -f -- ${${(k)functions}:#__longarm_*}
+    builtin printf '\0'
+    builtin alias -L
+    builtin alias -sL
+    builtin printf '\0'
+}
+
+__longarm_cd_hooks=()
+
+# Takes the prompt's hooks over, so that they run once before a command and at no other time, and
+# those of `cd`, so that they print nothing.
+__longarm_collect_hooks() {
+    builtin setopt local_options no_ksh_arrays
+    local name
+    for name in precmd chpwd; do
+        builtin typeset -f $name >/dev/null || continue
+        functions[__owners_$name]=$functions[$name]
+        builtin unfunction $name
+        builtin set -A ${name}_functions __owners_$name ${(P)${:-${name}_functions}}
+    done
+    # Only a function that is loaded can be judged.
+    ((!$#precmd_functions)) || builtin autoload +X $precmd_functions 2>/dev/null
+    __longarm_add_hooks $precmd_functions
+    precmd_functions=()
+    __longarm_cd_hooks+=(${${chpwd_functions:#__longarm_on_cd}:|__longarm_cd_hooks})
+    if (($#__longarm_cd_hooks)); then chpwd_functions=(__longarm_on_cd); fi
+}
+
+__longarm_on_cd() {
+    {
+        builtin setopt local_options unset no_err_exit no_xtrace
+        local __longarm_hook
+        ((ZSH_SUBSHELL)) || __longarm_report command
+        for __longarm_hook in "${__longarm_cd_hooks[@]}"; do
+            "$__longarm_hook"
+        done
+        __longarm_put_shims_first
+        ((ZSH_SUBSHELL)) || __longarm_report hooks
+    } </dev/null >/dev/null 2>&1
+    return 0
 }
 
 if [[ -n $LONGARM_ZDOTDIR ]]; then ZDOTDIR=$LONGARM_ZDOTDIR; else unset ZDOTDIR; fi
@@ -17,13 +70,13 @@ if [[ -z $__longarm_bare ]]; then
     done
 fi
 
-builtin unfunction -m precmd preexec periodic TRAPDEBUG TRAPALRM
-precmd_functions=() preexec_functions=() periodic_functions=() zshexit_functions+=(__longarm_leave) SAVEHIST=0
+builtin unfunction -m preexec periodic TRAPDEBUG TRAPALRM
+preexec_functions=() periodic_functions=() zshexit_functions+=(__longarm_leave) SAVEHIST=0
+# After an `exit` two functions deep, zsh cuts that hook short. A command may replace this trap.
+builtin trap '{ __longarm_leave; } 2>/dev/null' EXIT
 # Models write POSIX commands, and nobody is there to answer the shell's own questions.
 builtin setopt interactive_comments hist_ignore_space rm_star_silent
 builtin unsetopt rcs zle prompt_cr prompt_sp bang_hist notify nomatch equals correct correct_all check_jobs bg_nice \
     ignore_eof share_history inc_append_history localtraps
-__longarm_mend_path
-builtin . "$__longarm_dir/inherited" 2>/dev/null
 __longarm_ready $__longarm_status
 exec <$__longarm_dir/orders >/dev/null 2>&1

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 use std::time::Duration;
 
 use crate::process::Pid;
+use crate::sandbox::Container;
 
 /// ConPTY sends its own picture of the screen, and not the bytes that programs print.
 pub const REPAINTS: bool = cfg!(windows);
@@ -15,20 +16,34 @@ pub const REPAINTS: bool = cfg!(windows);
 /// Blocks until nothing of a shell is left, and gives its exit status.
 pub type WaitForExit = Box<dyn FnOnce() -> i32 + Send>;
 
+/// While this lives, an [`InboundPipe`] waits for a shell that has not opened it.
+pub type KeepOpen = Box<dyn Send + Sync>;
+
+/// The server's end of a pipe from a shell.
+pub struct InboundPipe {
+    /// Blocks, and comes to its end once the shell and `keep_open` are both gone.
+    pub reader: Box<dyn Read + Send>,
+    pub keep_open: KeepOpen,
+}
+
 /// A terminal for one shell, with control over every process that the shell starts.
 pub trait PseudoTerminal: Sized + Send + Sync {
-    /// Opens a terminal with nothing running on it.
-    fn open() -> io::Result<Self>;
+    /// Opens a terminal with nothing running on it. Its shell is to be in `container`, if given.
+    fn open(container: Option<&dyn Container>) -> io::Result<Self>;
 
     /// Makes a pipe to the shell, which finds it by `path`. No write to it blocks.
     fn make_pipe(path: &Path) -> io::Result<File>;
 
-    /// The terminal's device file, where the system has such files.
+    /// Makes a pipe from the shell, which finds it by `path`.
+    fn make_inbound_pipe(path: &Path) -> io::Result<InboundPipe>;
+
+    /// The terminal's device file as its shell finds it, where the system has such files.
     fn path(&self) -> Option<&Path>;
 
     /// Starts the shell, once. `scratch` is its private folder, which may be deleted at its end.
     fn spawn(
         &self,
+        container: Option<&dyn Container>,
         command_line: Vec<OsString>,
         environment: &BTreeMap<OsString, OsString>,
         folder: &Path,

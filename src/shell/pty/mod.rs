@@ -15,6 +15,7 @@ mod linux;
 mod platform;
 
 pub use self::contract::{
-    Force, InputMode, PseudoTerminal, REPAINTS, ReadOutcome, TtyWaitState, WaitForExit,
+    Force, InboundPipe, InputMode, KeepOpen, PseudoTerminal, REPAINTS, ReadOutcome, TtyWaitState,
+    WaitForExit,
 };
 pub use self::platform::Pty;

@@ -14,11 +14,16 @@ use portable_pty::{CommandBuilder, PtySize, SlavePty, native_pty_system};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
-use rustix::termios::{self, InputModes, LocalModes, OptionalActions, QueueSelector, Termios};
+use rustix::termios::{
+    self, InputModes, LocalModes, OptionalActions, QueueSelector, Termios, Winsize,
+};
 
-use super::contract::{Force, InputMode, PseudoTerminal, ReadOutcome, TtyWaitState, WaitForExit};
+use super::contract::{
+    Force, InboundPipe, InputMode, PseudoTerminal, ReadOutcome, TtyWaitState, WaitForExit,
+};
 use crate::process::tree::{self, Signal};
-use crate::process::{self, Pid};
+use crate::process::{self, Pid, Terminal};
+use crate::sandbox::{Container, SpawnRequest, Spawned};
 use crate::shell::terminal::{COLUMNS, ROWS};
 
 /// A terminal drops what is typed past the end of its line buffer, which on macOS is 1,024 bytes.
@@ -28,10 +33,12 @@ const END_OF_FILE: u8 = 0x04;
 
 /// The master side of a terminal, and the keeper that runs on its slave side.
 pub struct Pty {
+    /// The slave's path for the server, and for the shell.
     path: PathBuf,
+    name: PathBuf,
     master: OwnedFd,
     /// Until the keeper is spawned.
-    slave: Mutex<Option<Box<dyn SlavePty + Send>>>,
+    slave: Mutex<Option<Slave>>,
     /// The modes that each command starts with.
     modes: Termios,
     keeper: OnceLock<Pid>,
@@ -39,36 +46,19 @@ pub struct Pty {
     shell_processes: OnceLock<Vec<Pid>>,
 }
 
+enum Slave {
+    OnHost(Box<dyn SlavePty + Send>),
+    InContainer(OwnedFd),
+}
+
 impl PseudoTerminal for Pty {
-    #[allow(unsafe_code)]
-    fn open() -> io::Result<Self> {
-        let size = PtySize {
-            rows: ROWS as u16,
-            cols: COLUMNS as u16,
-            ..PtySize::default()
+    fn open(container: Option<&dyn Container>) -> io::Result<Self> {
+        let Some(container) = container else {
+            return Self::open_on_host();
         };
-        let pair = native_pty_system()
-            .openpty(size)
-            .map_err(io::Error::other)?;
-        let fd = pair.master.as_raw_fd().ok_or(io::ErrorKind::Unsupported)?;
-        let path = pair.master.tty_name().ok_or(io::ErrorKind::Unsupported)?;
-        // SAFETY: `pair.master` keeps the descriptor open until after it has been duplicated.
-        let master = unsafe { BorrowedFd::borrow_raw(fd) }.try_clone_to_owned()?;
-        rustix::io::ioctl_fionbio(&master, true)?;
-        let mut modes = termios::tcgetattr(&master)?;
-        // Ctrl-C must not discard a marker that is on its way.
-        modes.local_modes.insert(LocalModes::NOFLSH);
-        modes.input_modes.remove(InputModes::IXON);
-        modes.input_modes.insert(InputModes::IUTF8);
-        termios::tcsetattr(&master, OptionalActions::Now, &modes)?;
-        Ok(Self {
-            path,
-            master,
-            slave: Mutex::new(Some(pair.slave)),
-            modes,
-            keeper: OnceLock::new(),
-            shell_processes: OnceLock::new(),
-        })
+        let terminal = Terminal::open_below(&container.path_from_outside(Path::new("/")))?;
+        let slave = Slave::InContainer(terminal.slave);
+        Self::new(terminal.master, slave, terminal.path, terminal.name)
     }
 
     /// Opens both ends of a named pipe, so that the shell never sees it closed.
@@ -83,42 +73,50 @@ impl PseudoTerminal for Pty {
         Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
     }
 
+    fn make_inbound_pipe(path: &Path) -> io::Result<InboundPipe> {
+        // This counts as a writer, so opening the pipe to read does not wait for one.
+        let keep_open = Self::make_pipe(path)?;
+        Ok(InboundPipe {
+            reader: Box::new(File::open(path)?),
+            keep_open: Box::new(keep_open),
+        })
+    }
+
     fn path(&self) -> Option<&Path> {
-        Some(self.path.as_path())
+        Some(self.name.as_path())
     }
 
     fn spawn(
         &self,
+        container: Option<&dyn Container>,
         command_line: Vec<OsString>,
         environment: &BTreeMap<OsString, OsString>,
         folder: &Path,
         scratch: &Path,
     ) -> io::Result<WaitForExit> {
-        let mut builder = CommandBuilder::new(process::own_program()?);
-        builder.arg("keep");
-        builder.arg(scratch);
-        builder.arg("--");
-        builder.args(command_line);
-        builder.env_clear();
-        for (name, value) in environment {
-            builder.env(name, value);
-        }
-        builder.cwd(folder);
-        let slave = self
-            .slave
-            .lock()
-            .take()
-            .ok_or(io::ErrorKind::AlreadyExists)?;
-        let mut child = slave.spawn_command(builder).map_err(io::Error::other)?;
-        let keeper = child.process_id().ok_or(io::ErrorKind::NotFound)?;
-        self.keeper.get_or_init(|| keeper);
-        Ok(Box::new(move || match child.wait() {
-            Ok(status) if status.signal().is_none() => status.exit_code().cast_signed(),
-            // A keeper that was killed has not cleared up.
-            _ => {
-                tree::sweep(keeper);
-                128 + libc::SIGKILL
+        let slave = self.slave.lock().take();
+        let Spawned { keeper, wait } = match (slave, container) {
+            (Some(Slave::OnHost(slave)), None) => {
+                spawn_on_host(&*slave, command_line, environment, folder, scratch)?
             }
+            // The slave stays open until the keeper has it, or the terminal would read as closed.
+            (Some(Slave::InContainer(_slave)), Some(container)) => {
+                let request = SpawnRequest::new(&self.name, folder, command_line, environment);
+                container.spawn(request)?
+            }
+            _ => return Err(io::ErrorKind::InvalidInput.into()),
+        };
+        if let Some(keeper) = keeper {
+            self.keeper.get_or_init(|| keeper);
+        }
+        Ok(Box::new(move || {
+            wait().unwrap_or_else(|| {
+                // A keeper that was killed has not cleared up.
+                if let Some(keeper) = keeper {
+                    tree::sweep(keeper);
+                }
+                128 + libc::SIGKILL
+            })
         }))
     }
 
@@ -256,8 +254,73 @@ impl PseudoTerminal for Pty {
 }
 
 impl Pty {
+    #[allow(unsafe_code)]
+    fn open_on_host() -> io::Result<Self> {
+        let pair = native_pty_system()
+            .openpty(PtySize::default())
+            .map_err(io::Error::other)?;
+        let fd = pair.master.as_raw_fd().ok_or(io::ErrorKind::Unsupported)?;
+        let path = pair.master.tty_name().ok_or(io::ErrorKind::Unsupported)?;
+        // SAFETY: `pair.master` keeps the descriptor open until after it has been duplicated.
+        let master = unsafe { BorrowedFd::borrow_raw(fd) }.try_clone_to_owned()?;
+        rustix::io::ioctl_fionbio(&master, true)?;
+        Self::new(master, Slave::OnHost(pair.slave), path.clone(), path)
+    }
+
+    fn new(master: OwnedFd, slave: Slave, path: PathBuf, name: PathBuf) -> io::Result<Self> {
+        let size = Winsize {
+            ws_row: ROWS as u16,
+            ws_col: COLUMNS as u16,
+            ws_xpixel: 0,
+            ws_ypixel: 0,
+        };
+        termios::tcsetwinsize(&master, size)?;
+        let mut modes = termios::tcgetattr(&master)?;
+        // Ctrl-C must not discard a marker that is on its way.
+        modes.local_modes.insert(LocalModes::NOFLSH);
+        modes.input_modes.remove(InputModes::IXON);
+        modes.input_modes.insert(InputModes::IUTF8);
+        termios::tcsetattr(&master, OptionalActions::Now, &modes)?;
+        Ok(Self {
+            path,
+            name,
+            master,
+            slave: Mutex::new(Some(slave)),
+            modes,
+            keeper: OnceLock::new(),
+            shell_processes: OnceLock::new(),
+        })
+    }
+
     fn foreground_group(&self) -> Option<Pid> {
         let group = termios::tcgetpgrp(&self.master).ok()?;
         Some(group.as_raw_pid().unsigned_abs())
     }
+}
+
+fn spawn_on_host(
+    slave: &dyn SlavePty,
+    command_line: Vec<OsString>,
+    environment: &BTreeMap<OsString, OsString>,
+    folder: &Path,
+    scratch: &Path,
+) -> io::Result<Spawned> {
+    let mut builder = CommandBuilder::new(process::own_program()?);
+    builder.arg("keep");
+    builder.arg(scratch);
+    builder.arg("--");
+    builder.args(command_line);
+    builder.env_clear();
+    for (name, value) in environment {
+        builder.env(name, value);
+    }
+    builder.cwd(folder);
+    let mut child = slave.spawn_command(builder).map_err(io::Error::other)?;
+    Ok(Spawned {
+        keeper: child.process_id(),
+        wait: Box::new(move || {
+            let status = child.wait().ok().filter(|it| it.signal().is_none())?;
+            Some(status.exit_code().cast_signed())
+        }),
+    })
 }

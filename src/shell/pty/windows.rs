@@ -10,29 +10,33 @@ use std::io::{self, Read, Write};
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::path::Path;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, TrySendError, sync_channel};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use portable_pty::{CommandBuilder, PtyPair, PtySize, native_pty_system};
 use win32job::{ExtendedLimitInfo, Job};
-use windows_sys::Win32::Foundation::INVALID_HANDLE_VALUE;
+use windows_sys::Win32::Foundation::{ERROR_PIPE_LISTENING, INVALID_HANDLE_VALUE};
 use windows_sys::Win32::Storage::FileSystem::{
-    FILE_FLAG_FIRST_PIPE_INSTANCE, PIPE_ACCESS_OUTBOUND,
+    FILE_FLAG_FIRST_PIPE_INSTANCE, PIPE_ACCESS_INBOUND, PIPE_ACCESS_OUTBOUND,
 };
 use windows_sys::Win32::System::JobObjects::TerminateJobObject;
 use windows_sys::Win32::System::Pipes::{
-    CreateNamedPipeW, PIPE_NOWAIT, PIPE_REJECT_REMOTE_CLIENTS,
+    CreateNamedPipeW, PIPE_NOWAIT, PIPE_REJECT_REMOTE_CLIENTS, PIPE_WAIT,
 };
 use windows_sys::Win32::System::Threading::{OpenProcess, PROCESS_TERMINATE, TerminateProcess};
 
-use super::contract::{Force, InputMode, PseudoTerminal, ReadOutcome, TtyWaitState, WaitForExit};
+use super::contract::{
+    Force, InboundPipe, InputMode, PseudoTerminal, ReadOutcome, TtyWaitState, WaitForExit,
+};
 use crate::process::{self, Pid};
+use crate::sandbox::Container;
 use crate::shell::terminal::{COLUMNS, ROWS};
 
 const CHUNK_SIZE: usize = 4096;
 const QUEUED_CHUNKS: usize = 16;
 const PIPE_BUFFER_SIZE: u32 = 128 * 1024;
+const CONNECTION_PAUSE: Duration = Duration::from_millis(20);
 /// No process can start in a folder with a path as long as this.
 const LONG_PATH: usize = 240;
 /// The statuses that a hangup and a kill have elsewhere.
@@ -50,9 +54,15 @@ pub struct Pty {
     shell_processes: OnceLock<Vec<Pid>>,
 }
 
+/// A pipe from a shell, which may not have opened it yet.
+struct PipeReader {
+    pipe: File,
+    keep_open: Weak<()>,
+}
+
 impl PseudoTerminal for Pty {
     /// The console's pipes can only block, so a thread serves each.
-    fn open() -> io::Result<Self> {
+    fn open(_: Option<&dyn Container>) -> io::Result<Self> {
         let size = PtySize {
             rows: ROWS as u16,
             cols: COLUMNS as u16,
@@ -78,30 +88,20 @@ impl PseudoTerminal for Pty {
         })
     }
 
-    /// Makes a named pipe for one reader, and writes its name at `path`.
     fn make_pipe(path: &Path) -> io::Result<File> {
-        let random = getrandom::u64().map_err(io::Error::other)?;
-        let name = format!("longarm-{random:016x}");
-        std::fs::write(path, &name)?;
-        let wide_name: Vec<u16> = format!("\\\\.\\pipe\\{name}\0").encode_utf16().collect();
-        // SAFETY: the name ends with a NUL, and outlives the call.
-        let pipe = unsafe {
-            CreateNamedPipeW(
-                wide_name.as_ptr(),
-                PIPE_ACCESS_OUTBOUND | FILE_FLAG_FIRST_PIPE_INSTANCE,
-                PIPE_NOWAIT | PIPE_REJECT_REMOTE_CLIENTS,
-                1,
-                PIPE_BUFFER_SIZE,
-                0,
-                0,
-                std::ptr::null(),
-            )
+        make_named_pipe(path, PIPE_ACCESS_OUTBOUND, PIPE_NOWAIT)
+    }
+
+    fn make_inbound_pipe(path: &Path) -> io::Result<InboundPipe> {
+        let keep_open = Arc::new(());
+        let reader = PipeReader {
+            pipe: make_named_pipe(path, PIPE_ACCESS_INBOUND, PIPE_WAIT)?,
+            keep_open: Arc::downgrade(&keep_open),
         };
-        if pipe == INVALID_HANDLE_VALUE {
-            return Err(io::Error::last_os_error());
-        }
-        // SAFETY: the handle is valid, and nothing else owns it.
-        Ok(unsafe { File::from_raw_handle(pipe) })
+        Ok(InboundPipe {
+            reader: Box::new(reader),
+            keep_open: Box::new(keep_open),
+        })
     }
 
     fn path(&self) -> Option<&Path> {
@@ -110,6 +110,7 @@ impl PseudoTerminal for Pty {
 
     fn spawn(
         &self,
+        _: Option<&dyn Container>,
         command_line: Vec<OsString>,
         environment: &BTreeMap<OsString, OsString>,
         folder: &Path,
@@ -235,6 +236,48 @@ impl Pty {
         let pids = self.job.query_process_id_list().unwrap_or_default();
         pids.into_iter().map(|pid| pid as Pid).collect()
     }
+}
+
+impl Read for PipeReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let is_unopened =
+            |error: &io::Error| error.raw_os_error() == Some(ERROR_PIPE_LISTENING.cast_signed());
+        loop {
+            match self.pipe.read(buffer) {
+                // A wait for the connection could not be ended if the shell never made it.
+                Err(error) if is_unopened(&error) && self.keep_open.strong_count() > 0 => {
+                    std::thread::sleep(CONNECTION_PAUSE);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+/// Makes a named pipe for one client, and writes its name at `path`.
+fn make_named_pipe(path: &Path, access: u32, wait_mode: u32) -> io::Result<File> {
+    let random = getrandom::u64().map_err(io::Error::other)?;
+    let name = format!("longarm-{random:016x}");
+    std::fs::write(path, &name)?;
+    let wide_name: Vec<u16> = format!("\\\\.\\pipe\\{name}\0").encode_utf16().collect();
+    // SAFETY: the name ends with a NUL, and outlives the call.
+    let pipe = unsafe {
+        CreateNamedPipeW(
+            wide_name.as_ptr(),
+            access | FILE_FLAG_FIRST_PIPE_INSTANCE,
+            wait_mode | PIPE_REJECT_REMOTE_CLIENTS,
+            1,
+            PIPE_BUFFER_SIZE,
+            PIPE_BUFFER_SIZE,
+            0,
+            std::ptr::null(),
+        )
+    };
+    if pipe == INVALID_HANDLE_VALUE {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the handle is valid, and nothing else owns it.
+    Ok(unsafe { File::from_raw_handle(pipe) })
 }
 
 fn read_on_thread(mut reader: Box<dyn Read + Send>) -> io::Result<Receiver<Vec<u8>>> {
