@@ -52,12 +52,149 @@ fn chunks_apply_where_the_format_says() {
         ("\u{feff}a\n", "-a", "\u{feff}"),
         ("", "+x", "x\n"),
         ("a\n", "+last\n@@\n-a\n+x", "x\nlast\n"),
+        ("a\nb\n\nc\n", "\n@@\n-a\n+x\n\n\n", "x\nb\n\nc\n"),
+        ("x\nfn f() {\nx\n", "@@ fn f() @@\n-x", "x\nfn f() {\n"),
+        (
+            "x\nfn main() {\nx\n",
+            "@@ ... @@ main\n-x",
+            "x\nfn main() {\n",
+        ),
+        ("a\n", "--- a/f\n+++ b/f\n@@ … @@\n-a\n+x", "x\n"),
+        ("-- a\nb\n", "@@\n--- a\n+++ a\n@@\n-b", "++ a\n"),
+        ("a\n", "-a\n+x\n\\ No newline at end of file", "x"),
+        ("a\na", "-a\n\\ No newline at end of file\n+x", "a\nx\n"),
     ] {
         assert_eq!(
             apply(file, chunks).unwrap().file,
             expected,
             "{chunks:?} on {file:?}"
         );
+    }
+}
+
+#[test]
+fn line_numbers_choose_between_twins() {
+    let file = "x\na\nx\nb\nc\nd\nx\n";
+    for (chunks, expected) in [
+        ("@@ -3 +3 @@\n-x", "x\na\nb\nc\nd\nx\n"),
+        ("@@-6,1 +6,0@@\n-x", "x\na\nx\nb\nc\nd\n"),
+        ("@@ -2 +2 @@ d\n-x", "x\na\nx\nb\nc\nd\n"),
+        ("@@ -7 +7 @@\n-x\n@@ -1 +1 @@\n-x", "a\nx\nb\nc\nd\n"),
+        ("@@ -2,0 +3 @@\n+y\n", "x\na\ny\nx\nb\nc\nd\nx\n"),
+    ] {
+        assert_eq!(apply(file, chunks).unwrap().file, expected, "{chunks:?}");
+    }
+    let tie = apply(file, "@@ -5 +5 @@\n-x").unwrap_err();
+    assert!(tie.message.contains("lines 3 and 7"));
+}
+
+#[test]
+fn a_loose_match_takes_the_files_indentation() {
+    let python = "def f():\n    if a:\n        b\n";
+    for (file, chunks, expected) in [
+        (
+            python,
+            "-b\n+c\n+if d:\n+    e",
+            "def f():\n    if a:\n        c\n        if d:\n            e\n",
+        ),
+        (
+            python,
+            "-  if a:\n-    b\n+  if a:\n+    if c:\n+      b\n+d",
+            "def f():\n    if a:\n        if c:\n            b\nd\n",
+        ),
+        (
+            python,
+            "-\t\tb\n+\t\tc\n+\td",
+            "def f():\n    if a:\n        c\n    d\n",
+        ),
+        (
+            python,
+            " if a:\n+    c",
+            "def f():\n    if a:\n        c\n        b\n",
+        ),
+        (python, " if a:\n-b\n+c", "def f():\n    if a:\n        c\n"),
+        (
+            python,
+            "    if a:\n+        c",
+            "def f():\n    if a:\n        c\n        b\n",
+        ),
+        (
+            python,
+            " if a:\n-        b\n+  c",
+            "def f():\n    if a:\n  c\n",
+        ),
+        (
+            "all:\n\ta\n",
+            "-    a\n+    b\n+c:\n+    d",
+            "all:\n\tb\nc:\n\td\n",
+        ),
+    ] {
+        assert_eq!(apply(file, chunks).unwrap().file, expected, "{chunks:?}");
+    }
+    let unclear = apply(python, " if a:\n-b\n+c\n+d").unwrap_err();
+    assert!(unclear.message.contains("indented unlike the file"));
+}
+
+#[test]
+fn a_replaced_line_keeps_its_ending() {
+    for (file, chunks, expected) in [
+        ("a\r\nb\nc\r\n", "-a\n-b\n+x\n+y", "x\r\ny\nc\r\n"),
+        ("a\rb\nc\n", " c\n+x", "a\rb\nc\nx\n"),
+        ("a\rb\nc\n", "-a\rb\n+a\rx", "a\rx\nc\n"),
+        ("a\rb\r", " a\n+x", "a\rx\rb\r"),
+        ("a\r\nb\rc\nd\r\n", "-c\n+x", "a\r\nb\rx\r\nd\r\n"),
+    ] {
+        assert_eq!(apply(file, chunks).unwrap().file, expected, "{chunks:?}");
+    }
+}
+
+#[test]
+fn every_chunk_that_misses_is_reported() {
+    let failure = apply("a\nb\n", "-x\n@@\n-a\n@@ y\n-b").unwrap_err();
+    assert!(
+        failure.message.starts_with("chunks 1, 3 of f "),
+        "{failure}"
+    );
+}
+
+#[test]
+fn a_block_of_common_lines_is_found() {
+    let filler = "a\nb\n".repeat(500);
+    let file = format!("{filler}b\na\na\nb\n{filler}");
+    let patched = apply(&file, " b\n a\n-a\n b").unwrap().file;
+    assert_eq!(patched, format!("{filler}b\na\nb\n{filler}"));
+}
+
+#[test]
+fn diffs_mean_what_patches_do() {
+    for (diff, sections) in [
+        (
+            "--- a/x y\t2001\n+++ b/x y\t2002\n@@\n-a",
+            "*** Update File: x y\n-a",
+        ),
+        ("--- a/x\n+++ a/x\n@@\n-a", "*** Update File: a/x\n-a"),
+        (
+            "--- x.orig\n+++ x\n@@\n-a\n--- y\n+++ y\n@@\n-b",
+            "*** Update File: x\n-a\n*** Update File: y\n-b",
+        ),
+        (
+            "--- /dev/null\n+++ \"b/\\303\\251\"\n@@ -0,0 +1 @@\n+a",
+            "*** Add File: é\n+a",
+        ),
+        (
+            "--- a/x\n+++ /dev/null\n@@ -1 +0,0 @@\n-a",
+            "*** Delete File: x",
+        ),
+        (
+            "diff --git a/x b/y\nsimilarity index 100%\nrename from x\nrename to y",
+            "*** Update File: x\n*** Move to: y",
+        ),
+        (
+            "*** Add File: x\n+a\n\n+b\n\n*** Delete File: y",
+            "*** Add File: x\n+a\n+\n+b\n*** Delete File: y",
+        ),
+    ] {
+        assert_eq!(Patch::parse(diff).unwrap(), Patch::parse(sections).unwrap());
     }
 }
 
@@ -99,6 +236,10 @@ fn wrappers_are_accepted() {
         format!("```diff\n{DELETION}\n```\n"),
         format!("\napply_patch <<'EOF'\n{DELETION}\nEOF"),
         DELETION.replace('\n', " \r\n"),
+        DELETION.replace("*** Begin Patch\n", ""),
+        DELETION.replace("*** ", "***").to_lowercase(),
+        DELETION.replace("Patch", "Patch ***"),
+        DELETION.replace('\n', "\n```\n"),
     ] {
         assert_eq!(Patch::parse(&wrapped), Patch::parse(DELETION), "{wrapped}");
     }

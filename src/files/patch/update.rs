@@ -1,14 +1,20 @@
 //! Turning the chunks of an update into edits of a document. It does no I/O.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::path::Path;
 
-use super::locate::{COUNTED_MATCHES, Finder, Found, Strictness};
-use super::parse::{Chunk, Line};
-use crate::failure::{Result, fail};
+use super::chunk_search::{Cause, LocatedChunk, Locator, Miss, old_lines};
+use super::indent::{self, Style};
+use super::locate::{COUNTED_MATCHES, Found, Strictness};
+use super::parse::Chunk;
+use crate::failure::{Failure, Result, failure};
 use crate::files::document::{Document, Edit, line_ranges};
-use crate::files::nearest;
-use crate::text;
+use crate::files::line_endings;
+
+/// How many of one file's misses are explained, which takes a pass over it for each.
+const EXPLAINED_MISSES: usize = 10;
+const LISTED_MISSES: usize = 200;
 
 /// What an update's chunks come to in one document.
 pub struct Update {
@@ -26,213 +32,188 @@ pub fn apply_chunks(document: &Document<'_>, chunks: &[Chunk<'_>], path: &Path) 
         .map(|range| &document.text[range.clone()])
         .collect();
     let layout = Layout {
-        lines: &ranges,
-        length: document.text.len(),
-        ending: document.line_ending(),
-    };
-    let mut locator = Locator {
-        finder: Finder::new(&lines),
+        text: &document.text,
+        ranges: &ranges,
         lines: &lines,
-        cursor: 0,
+        ending: document.line_ending(),
+        style: OnceCell::new(),
     };
+    let mut locator = Locator::new(&lines);
+    let mut numbered: Vec<(usize, &Chunk<'_>)> = (1..).zip(chunks).collect();
+    if chunks
+        .iter()
+        .all(|chunk| locator.is_rightly_numbered(chunk))
+    {
+        numbered.sort_by_key(|(_, chunk)| chunk.position.map(|position| position.line));
+    }
 
     let mut edits: Vec<Edit> = Vec::new();
     let mut remarks: Vec<String> = Vec::new();
-    for (number, chunk) in (1..).zip(chunks) {
-        let name = format!("chunk {number} of {}", path.display());
-        let located = locator.locate(chunk, &name)?;
-        remarks.extend(remark(&name, &located.found));
-        edits.extend(layout.edits_for(&located));
+    let mut misses: Vec<(usize, Miss<'_>)> = Vec::new();
+    for (number, chunk) in numbered {
+        let outcome = locator.locate(chunk).and_then(|located| {
+            edits.extend(layout.edits_for(chunk, &located)?);
+            Ok(located.found)
+        });
+        match outcome {
+            Ok(found) => remarks.extend(remark(&name(number, path), chunk, &found)),
+            Err(miss) => misses.push((number, miss)),
+        }
+    }
+    if !misses.is_empty() {
+        return Err(report(&locator, &misses, path));
     }
     edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
     layout.end_last_line(&mut edits);
     Ok(Update { edits, remarks })
 }
 
-/// Where a chunk applies, and its lines as they apply there.
-struct LocatedChunk<'c> {
-    found: Found,
-    lines: Vec<Line<'c>>,
-}
-
-/// Where a document's lines are in its text, and how new ones end.
+/// A document's lines, and how new ones are indented and ended.
 struct Layout<'a> {
-    lines: &'a [Range<usize>],
-    length: usize,
+    text: &'a str,
+    ranges: &'a [Range<usize>],
+    lines: &'a [&'a str],
     ending: &'static str,
+    style: OnceCell<Style>,
 }
 
 impl Layout<'_> {
     /// One edit for each run of changed lines. Context stays as the file has it.
-    fn edits_for(&self, chunk: &LocatedChunk<'_>) -> Vec<Edit> {
+    fn edits_for<'c>(
+        &self,
+        chunk: &Chunk<'c>,
+        located: &LocatedChunk<'c>,
+    ) -> Result<Vec<Edit>, Miss<'c>> {
+        let mut start = located.found.line;
+        let style = || {
+            *self
+                .style
+                .get_or_init(|| Style::of(self.lines.iter().copied()))
+        };
+        let Some(added) = indent::added_lines(&located.lines, &self.lines[start..], style) else {
+            let cause = Cause::Indentation(start);
+            return Err(Miss { cause, from: start });
+        };
+        let mut added = added.iter().map(|line| &**line);
+
         let mut edits = Vec::new();
-        let mut start = chunk.found.line;
-        for run in chunk
+        for run in located
             .lines
             .chunk_by(|one, next| one.is_context() == next.is_context())
         {
             let end = start + old_lines(run).len();
-            let added = run.iter().filter(|line| line.in_new);
-            let text: String = added.flat_map(|line| [line.text, self.ending]).collect();
-            if !run[0].is_context() && (end > start || !text.is_empty()) {
-                let range = self.start_of(start)..self.start_of(end);
-                edits.push(Edit { range, text });
+            let count = run.iter().filter(|line| line.in_new).count();
+            if !run[0].is_context() && (end > start || count > 0) {
+                let new: Vec<&str> = added.by_ref().take(count).collect();
+                let is_unended = chunk.new_lacks_ending && end == self.lines.len();
+                edits.push(self.replacement(start..end, &new, is_unended));
             }
             start = end;
         }
-        edits
+        Ok(edits)
+    }
+
+    fn replacement(&self, old: Range<usize>, new: &[&str], is_unended: bool) -> Edit {
+        let old_endings: Vec<&'static str> = old.clone().map(|line| self.ending_of(line)).collect();
+        let old_lines = &self.lines[old.clone()];
+        let mut endings = line_endings::inherit(old_lines, &old_endings, new, self.ending);
+        if is_unended && let Some(last) = endings.last_mut() {
+            *last = "";
+        }
+        let ended = new.iter().zip(endings);
+        Edit {
+            range: self.start_of(old.start)..self.start_of(old.end),
+            text: ended.flat_map(|(line, ending)| [*line, ending]).collect(),
+        }
+    }
+
+    /// The ending that a line passes on to the one that replaces it.
+    fn ending_of(&self, line: usize) -> &'static str {
+        let range = &self.ranges[line];
+        // After a lone CR, an empty line that ended with LF would merge with it.
+        let follows_cr = self.text[..range.start].ends_with('\r');
+        match &self.text[range.end..self.start_of(line + 1)] {
+            "\r\n" => "\r\n",
+            "\r" => "\r",
+            "\n" if !follows_cr => "\n",
+            _ => self.ending,
+        }
     }
 
     fn start_of(&self, line: usize) -> usize {
-        self.lines
+        self.ranges
             .get(line)
-            .map_or(self.length, |range| range.start)
+            .map_or(self.text.len(), |range| range.start)
     }
 
     /// A last line with no ending gets one only if it stays and something follows it.
     fn end_last_line(&self, edits: &mut [Edit]) {
-        let lacks_ending = self
-            .lines
-            .last()
-            .is_some_and(|last| last.end == self.length);
-        if lacks_ending
-            && let Some(edit) = edits.iter_mut().find(|edit| edit.range.end == self.length)
-            && edit.range.is_empty()
-        {
-            edit.text.insert_str(0, self.ending);
+        let is_open = |text: &str| !text.is_empty() && !text.ends_with(['\n', '\r']);
+        let mut follows_open_line = is_open(self.text);
+        for edit in edits {
+            if edit.range.end < self.text.len() {
+                continue;
+            }
+            if follows_open_line && edit.range.is_empty() {
+                edit.text.insert_str(0, self.ending);
+            }
+            follows_open_line = is_open(&edit.text);
         }
     }
 }
 
-/// Finds chunks in a file, one after another.
-struct Locator<'a> {
-    finder: Finder<'a>,
-    lines: &'a [&'a str],
-    /// The line at which the next search starts.
-    cursor: usize,
+fn name(number: usize, path: &Path) -> String {
+    format!("chunk {number} of {}", path.display())
 }
 
-impl Locator<'_> {
-    /// Finds `chunk`, and moves the cursor past it. `name` is for messages.
-    fn locate<'c>(&mut self, chunk: &Chunk<'c>, name: &str) -> Result<LocatedChunk<'c>> {
-        for anchor in &chunk.anchors {
-            self.cursor = self.find_anchor(anchor, name)? + 1;
-        }
-        let has_anchor = !chunk.anchors.is_empty();
-        let old = old_lines(&chunk.lines);
-        if old.is_empty() {
-            // Lines that are only added go after their anchor, or else at the end.
-            let line = if has_anchor && !chunk.at_end_of_file {
-                self.cursor
-            } else {
-                self.lines.len()
-            };
-            return Ok(LocatedChunk {
-                found: Found::exactly_at(line),
-                lines: chunk.lines.clone(),
-            });
-        }
-
-        let mut located = self.find_chunk(chunk, self.cursor);
-        // Models often repeat the anchor as the first line of context.
-        if located.is_none() && has_anchor && chunk.lines[0].in_old {
-            located = self.find_chunk(chunk, self.cursor - 1);
-        }
-        let Some(located) = located else {
-            fail!(
-                NotFound,
-                "cannot find the context and `-` lines in {name}, so no file was changed. {}",
-                self.advice(&old)
-            );
-        };
-        self.cursor = located.found.line + old_lines(&located.lines).len();
-        Ok(located)
+/// One failure for all of a file's misses. Its first line names each.
+fn report(locator: &Locator<'_>, misses: &[(usize, Miss<'_>)], path: &Path) -> Failure {
+    let explained: Vec<String> = misses
+        .iter()
+        .take(EXPLAINED_MISSES)
+        .map(|(number, miss)| locator.explain(miss, &name(*number, path)))
+        .collect();
+    if let [only] = explained.as_slice() {
+        return failure!(NotFound, "{only}");
     }
-
-    /// An anchor is a whole line, or the start of exactly one.
-    fn find_anchor(&self, anchor: &str, name: &str) -> Result<usize> {
-        if let Some(found) = self.finder.find(&[anchor], self.cursor) {
-            return Ok(found.line);
-        }
-        if let Some(line) = self.finder.only_line_beginning_with(anchor, self.cursor) {
-            return Ok(line);
-        }
-        fail!(
-            NotFound,
-            "cannot find the line after `@@` in {name}, so no file was changed.\n\
-             That line is `{}`. {}",
-            text::clip(anchor, 100),
-            self.advice(&[anchor])
-        )
+    let mut listed: Vec<String> = misses
+        .iter()
+        .take(LISTED_MISSES)
+        .map(|(number, _)| number.to_string())
+        .collect();
+    if misses.len() > LISTED_MISSES {
+        listed.push(format!("and {} more", misses.len() - LISTED_MISSES));
     }
-
-    /// Tries the chunk as it is, and then without a blank last line.
-    fn find_chunk<'c>(&self, chunk: &Chunk<'c>, from: usize) -> Option<LocatedChunk<'c>> {
-        let search = |lines: Vec<Line<'c>>| -> Option<LocatedChunk<'c>> {
-            let old = old_lines(&lines);
-            let found = if chunk.at_end_of_file && !old.is_empty() {
-                self.finder.find_at_end(&old, from)?
-            } else {
-                self.finder.find(&old, from)?
-            };
-            Some(LocatedChunk { found, lines })
-        };
-        search(chunk.lines.clone()).or_else(|| search(without_last_blank(&chunk.lines)?))
-    }
-
-    /// Where to look for lines that were not found from the cursor on.
-    fn advice(&self, wanted: &[&str]) -> String {
-        let Some(found) = self.finder.find(wanted, 0) else {
-            return nearest::describe(self.lines, wanted);
-        };
-        let number = found.line + 1;
-        if found.line >= self.cursor {
-            return format!("They are at line {number}, which is not the end of the file.");
-        }
-        format!(
-            "They are at line {number}, but the search starts at line {}: put chunks in file \
-             order, with no shared lines.",
-            self.cursor + 1
-        )
-    }
+    failure!(
+        NotFound,
+        "chunks {} of {} do not apply, so no file was changed.\n{}",
+        listed.join(", "),
+        path.display(),
+        explained.join("\n")
+    )
 }
 
-fn old_lines<'c>(lines: &[Line<'c>]) -> Vec<&'c str> {
-    let old = lines.iter().filter(|line| line.in_old);
-    old.map(|line| line.text).collect()
-}
-
-/// A blank line at a chunk's end is often only the gap before what follows it in the patch.
-fn without_last_blank<'c>(lines: &[Line<'c>]) -> Option<Vec<Line<'c>>> {
-    let mut lines = lines.to_vec();
-    let last_old = lines.iter_mut().rfind(|line| line.in_old)?;
-    if !last_old.text.is_empty() {
-        return None;
-    }
-    last_old.in_old = false;
-    if let Some(last_new) = lines.iter_mut().rfind(|line| line.in_new)
-        && last_new.text.is_empty()
-    {
-        last_new.in_new = false;
-    }
-    Some(lines)
-}
-
-fn remark(name: &str, found: &Found) -> Option<String> {
+fn remark(name: &str, chunk: &Chunk<'_>, found: &Found) -> Option<String> {
+    let is_at_its_number = chunk.position.is_some_and(|head| head.line == found.line);
+    let others = if is_at_its_number { 0 } else { found.others };
     let how = match found.strictness {
-        Strictness::Exact if found.others == 0 => return None,
+        Strictness::Exact if others == 0 => return None,
         Strictness::Exact => "",
         Strictness::TrailingSpace => " loosely, ignoring trailing whitespace",
         Strictness::Indentation => " loosely, ignoring indentation",
         Strictness::Punctuation => " loosely, ignoring indentation and typographic punctuation",
     };
-    let others = match found.others {
+    let place = match chunk.position {
+        Some(_) => "further from its number",
+        None => "further on",
+    };
+    let others = match others {
         0 => String::new(),
-        1 => "; 1 other match further on was left alone".to_owned(),
+        1 => format!("; 1 other match {place} was left alone"),
         COUNTED_MATCHES => {
-            format!("; {COUNTED_MATCHES} or more other matches further on were left alone")
+            format!("; {COUNTED_MATCHES} or more other matches {place} were left alone")
         }
-        count => format!("; {count} other matches further on were left alone"),
+        count => format!("; {count} other matches {place} were left alone"),
     };
     let number = found.line + 1;
     Some(format!(
