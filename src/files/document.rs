@@ -4,15 +4,14 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::path::Path;
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-use crate::failure::{Result, fail, failure};
+use super::{encoding, line_endings};
+use crate::failure::{Failure, Result, fail, failure};
 
-/// How much of a file the detector is shown, from its first byte that is not ASCII.
-const DETECTOR_SAMPLE: usize = 64 * 1024;
 /// Like git, take a NUL this near the start to mean a binary file.
 const BINARY_SAMPLE: usize = 8000;
+const REPLACEMENT: char = char::REPLACEMENT_CHARACTER;
 
 /// How a text file is encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,11 +59,10 @@ impl TextFormat {
         if Encoding::utf8_valid_up_to(bytes) == bytes.len() {
             return Some(Self::plain());
         }
-        let rest = &bytes[Encoding::ascii_valid_up_to(bytes).saturating_sub(64)..];
-        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-        detector.feed(&rest[..rest.len().min(DETECTOR_SAMPLE)], false);
+        // Reading from memory cannot fail.
+        let guessed = encoding::guess(bytes).ok().flatten();
         Some(Self {
-            encoding: detector.guess(None, Utf8Detection::Allow),
+            encoding: guessed.unwrap_or(UTF_8),
             bom_length: 0,
         })
     }
@@ -89,7 +87,7 @@ impl TextFormat {
         let (bytes, _, is_lossy) = self.encoding.encode(text);
         if is_lossy {
             let lacking = text.chars().find(|character| self.lacks(*character));
-            return Err(lacking.unwrap_or(char::REPLACEMENT_CHARACTER));
+            return Err(lacking.unwrap_or(REPLACEMENT));
         }
         Ok(bytes)
     }
@@ -120,14 +118,9 @@ impl<'a> Document<'a> {
         })
     }
 
-    /// The ending that new lines get: the file's first.
+    /// The ending that new lines get.
     pub fn line_ending(&self) -> &'static str {
-        let first = self.text.find(['\r', '\n']);
-        match first.map(|start| &self.text[start..]) {
-            Some(rest) if rest.starts_with("\r\n") => "\r\n",
-            Some(rest) if rest.starts_with('\r') => "\r",
-            _ => "\n",
-        }
+        line_endings::usual(&self.text)
     }
 
     /// The file's bytes with `edits` made. They must be in order and not overlap.
@@ -150,26 +143,60 @@ impl<'a> Document<'a> {
         let mut spliced = bom.to_vec();
         let mut copied = 0;
         for edit in edits {
-            let encoded = self.encode(&edit.text)?;
-            spliced.extend_from_slice(&body[copied..byte_offset(edit.range.start)]);
-            spliced.extend_from_slice(&encoded);
+            let start = byte_offset(edit.range.start);
+            spliced.extend_from_slice(&body[copied..start]);
             copied = byte_offset(edit.range.end);
+            let encoded = self.encode_in_place_of(&edit.text, &body[start..copied])?;
+            spliced.extend_from_slice(&encoded);
         }
         spliced.extend_from_slice(&body[copied..]);
 
         if !is_verbatim && self.format.decode(&spliced) != self.edited_text(edits) {
-            fail!(
-                InvalidArgument,
-                "{} cannot be edited there without harm to bytes that are not valid {}. Convert \
-                 the file with iconv first.",
-                self.path.display(),
-                self.format.encoding.name()
-            );
+            return Err(self.invalid_bytes_refusal());
         }
         Ok(spliced)
     }
 
-    fn encode<'text>(&self, text: &'text str) -> Result<Cow<'text, [u8]>> {
+    /// A stray byte in UTF-8 is read as U+FFFD. Where `text` repeats that, it means the byte.
+    fn encode_in_place_of<'text>(
+        &self,
+        text: &'text str,
+        replaced: &[u8],
+    ) -> Result<Cow<'text, [u8]>> {
+        let may_repeat_stray = self.format.encoding == UTF_8 && text.contains(REPLACEMENT);
+        if !may_repeat_stray || str::from_utf8(replaced).is_ok() {
+            return self.encode(text);
+        }
+        let mut originals: Vec<&[u8]> = Vec::new();
+        for chunk in replaced.utf8_chunks() {
+            originals.extend(chunk.valid().matches(REPLACEMENT).map(str::as_bytes));
+            if !chunk.invalid().is_empty() {
+                originals.push(chunk.invalid());
+            }
+        }
+        if originals.len() != text.matches(REPLACEMENT).count() {
+            return Err(self.invalid_bytes_refusal());
+        }
+        let mut bytes = Vec::with_capacity(text.len());
+        for (index, part) in text.split(REPLACEMENT).enumerate() {
+            bytes.extend_from_slice(part.as_bytes());
+            bytes.extend_from_slice(originals.get(index).copied().unwrap_or_default());
+        }
+        Ok(bytes.into())
+    }
+
+    fn invalid_bytes_refusal(&self) -> Failure {
+        failure!(
+            InvalidArgument,
+            "{} cannot be edited there without harm to bytes that are not valid {}. Convert the \
+             file with iconv first.",
+            self.path.display(),
+            self.format.encoding.name()
+        )
+    }
+
+    /// `text` in the file's encoding.
+    pub fn encode<'text>(&self, text: &'text str) -> Result<Cow<'text, [u8]>> {
         // The first line of a failure goes in the audit log, so it quotes none of the text.
         self.format.encode(text).map_err(|lacking| {
             failure!(
@@ -215,6 +242,9 @@ impl<'a> ByteOffsets<'a> {
     }
 
     fn advance_to(&mut self, position: usize) -> usize {
+        if self.decoder.encoding() == UTF_8 {
+            return self.advance_in_utf8(position);
+        }
         let mut sink = [0; 1024];
         while self.written < position && self.read < self.body.len() {
             let rest = &self.body[self.read..];
@@ -224,6 +254,27 @@ impl<'a> ByteOffsets<'a> {
             let (_, read, written, _) = self.decoder.decode_to_utf8(input, &mut sink, false);
             self.read += read;
             self.written += written;
+        }
+        self.read
+    }
+
+    /// A decoder would read one byte past a stray one before it gave anything for it.
+    fn advance_in_utf8(&mut self, position: usize) -> usize {
+        while self.written < position {
+            let wanted = position - self.written;
+            // No character takes more bytes in the file than in the text.
+            let end = self.body.len().min(self.read + wanted);
+            let Some(chunk) = self.body[self.read..end].utf8_chunks().next() else {
+                break;
+            };
+            let valid = chunk.valid().len();
+            if valid > 0 {
+                self.read += valid;
+                self.written += valid;
+            } else {
+                self.read += chunk.invalid().len();
+                self.written += REPLACEMENT.len_utf8();
+            }
         }
         self.read
     }
@@ -277,6 +328,20 @@ mod tests {
             .0;
         let with = |word: &[u8]| [&japanese, &b"\x87\x90"[..], word, &japanese].concat();
         assert_eq!(replace(&with(b"old"), "old", "new").unwrap(), with(b"new"));
+    }
+
+    #[test]
+    fn a_stray_byte_leaves_a_file_utf8() {
+        let with = |line: &[u8]| ["Zoë 日本語\n".as_bytes(), line].concat();
+        let file = with(b"a\xe9old\n");
+        assert_eq!(
+            replace(&file, "old", "é").unwrap(),
+            with(b"a\xe9\xc3\xa9\n")
+        );
+        assert_eq!(
+            replace(&file, "a\u{fffd}old", "b\u{fffd}new").unwrap(),
+            with(b"b\xe9new\n")
+        );
     }
 
     #[test]

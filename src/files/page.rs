@@ -1,10 +1,11 @@
 //! Reading any range of a text of any size, in bounded memory.
 
-use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
 
 use encoding_rs::UTF_8;
 
 use super::document::{TextFormat, is_utf8_continuation};
+use super::encoding;
 
 /// Even, so that a block never ends inside a UTF-16 unit.
 pub const BLOCK: usize = 64 * 1024;
@@ -62,7 +63,7 @@ pub fn read_page(
         0
     };
     let raw = &raw[skipped..];
-    let format = detect_again(format, raw);
+    let format = detect_again(source, format, raw)?;
 
     let range_end = range
         .lines
@@ -219,15 +220,27 @@ fn partial_character_length(utf8: &[u8]) -> usize {
         .count()
 }
 
-/// A file in a legacy encoding can be ASCII for longer than the block that it was judged by.
-fn detect_again(format: TextFormat, bytes: &[u8]) -> TextFormat {
-    if format != TextFormat::plain() {
-        return format;
+/// A file was judged by its first block. Where that leaves doubt, it is judged as a whole, as it is
+/// for an edit.
+fn detect_again(
+    source: &mut (impl Read + Seek),
+    format: TextFormat,
+    page: &[u8],
+) -> io::Result<TextFormat> {
+    // A page may end inside a character.
+    let is_utf8 = !str::from_utf8(page).is_err_and(|error| error.error_len().is_some());
+    if format.bom_length > 0 || (format.encoding == UTF_8 && is_utf8) {
+        return Ok(format);
     }
-    match TextFormat::detect(bytes) {
-        Some(detected) if detected.bom_length == 0 => detected,
-        _ => format,
-    }
+    source.rewind()?;
+    let guessed = match encoding::guess(BufReader::with_capacity(BLOCK, source))? {
+        None => encoding::guess(page)?,
+        found => found,
+    };
+    Ok(TextFormat {
+        encoding: guessed.unwrap_or(format.encoding),
+        bom_length: 0,
+    })
 }
 
 struct Decoded {
