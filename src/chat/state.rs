@@ -14,6 +14,7 @@ use super::dedup::DedupCache;
 use crate::clock::age;
 use crate::config::store::{self, Stored};
 use crate::failure::{IoContext, Result};
+use crate::files::SeenFiles;
 use crate::reply::Reply;
 use crate::shell::{self, ChatShells};
 
@@ -24,6 +25,8 @@ pub struct Chat {
     pub workspace: PathBuf,
     pub chat_shells: Arc<ChatShells>,
     pub dedup: DedupCache<Reply>,
+    /// The files as this chat last read or wrote them.
+    pub seen: Arc<SeenFiles>,
     /// From the owner, for the chat's next result.
     pub messages: Mutex<Vec<String>>,
     /// From Longarm, for the same.
@@ -85,6 +88,7 @@ impl Chat {
             workspace,
             chat_shells,
             dedup: DedupCache::new(),
+            seen: Arc::default(),
             messages: Mutex::default(),
             notices: Mutex::default(),
             began: Timestamp::now(),

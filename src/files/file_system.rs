@@ -15,6 +15,15 @@ pub struct Attributes {
     pub owner: Option<(u32, u32)>,
 }
 
+/// A rename that destroys nothing, whatever another program does at the same moment.
+#[derive(Clone, Copy)]
+pub enum RenameKind {
+    /// Fails if the new name is taken.
+    NoReplace,
+    /// The two entries trade names.
+    Exchange,
+}
+
 /// The file operations that differ by system. Callers use the one implementation, `Native`.
 pub trait FileSystem {
     /// The mode and owner that `metadata` describes.
@@ -37,6 +46,15 @@ pub trait FileSystem {
 
     /// Creates `name` in `folder` as a symbolic link to `target`.
     fn make_link(folder: &Dir, name: &Path, target: &Path) -> io::Result<()>;
+
+    /// Renames in one step. Fails with `Unsupported` where the file system cannot.
+    fn rename(
+        old_folder: &Dir,
+        old_name: &Path,
+        new_folder: &Dir,
+        new_name: &Path,
+        kind: RenameKind,
+    ) -> io::Result<()>;
 
     /// Makes the changes to a folder's entries survive a power cut, where that is possible.
     fn sync_folder(folder: &Dir) -> io::Result<()>;

@@ -48,6 +48,9 @@ pub struct Step {
     pub after: Node,
     /// The file is written where it is, because a new one would lose its hard links or its owner.
     pub in_place: bool,
+    /// The write in place only adds to the file's end, where others may be adding too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub appends: bool,
 }
 
 /// A path in JSON: text where it can be, and the system's own units where it is not Unicode.
@@ -112,6 +115,14 @@ impl Node {
         }
     }
 
+    /// 0 for anything but a file.
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::File { size, .. } => *size,
+            _ => 0,
+        }
+    }
+
     pub fn mode(&self) -> Option<u32> {
         self.attributes().map(|attributes| attributes.mode)
     }
@@ -144,7 +155,16 @@ impl Step {
             before,
             after,
             in_place: false,
+            appends: false,
         }
+    }
+
+    /// Where to find the content of `before`, while the step is yet to be made at `real`.
+    pub fn old_content(&self, real: &Path) -> io::Result<Source> {
+        if !self.appends {
+            return Ok(Source::Path(real.to_owned()));
+        }
+        Source::start_of(real, self.before.size())
     }
 
     /// Whether the content differs afterwards, or a file's mode does.

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::handles;
@@ -13,7 +13,7 @@ pub enum Source {
     Bytes(Arc<Vec<u8>>),
     /// A real path that a scope has admitted.
     Path(PathBuf),
-    /// Part of a file of Longarm's own: a download, or a record in the journal.
+    /// Part of an open file, such as a download or a record in the journal.
     Slice {
         file: Arc<File>,
         offset: u64,
@@ -28,6 +28,15 @@ pub struct Digest {
 }
 
 impl Source {
+    /// The first `size` bytes of the file at `real`.
+    pub fn start_of(real: &Path, size: u64) -> io::Result<Self> {
+        Ok(Self::Slice {
+            file: Arc::new(handles::file(real)?),
+            offset: 0,
+            size,
+        })
+    }
+
     /// Copies the content to `sink`, and describes what was copied.
     pub fn copy_to(&self, sink: &mut impl Write) -> io::Result<Digest> {
         let mut writer = HashingWriter {

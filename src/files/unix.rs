@@ -6,10 +6,14 @@ use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
-use rustix::fs::{Access, AtFlags, XattrFlags, accessat, fgetxattr, flistxattr, fsetxattr};
+use rustix::fs::{
+    Access, AtFlags, RenameFlags, XattrFlags, accessat, fgetxattr, flistxattr, fsetxattr,
+    renameat_with,
+};
+use rustix::io::Errno;
 use rustix::process::{getegid, geteuid, getgroups};
 
-use super::file_system::{Attributes, FileSystem};
+use super::file_system::{Attributes, FileSystem, RenameKind};
 use crate::gate::real_spelling;
 
 /// The file system of Linux or macOS.
@@ -69,6 +73,25 @@ impl FileSystem for Native {
 
     fn make_link(folder: &Dir, name: &Path, target: &Path) -> io::Result<()> {
         folder.symlink_contents(target, name)
+    }
+
+    fn rename(
+        old_folder: &Dir,
+        old_name: &Path,
+        new_folder: &Dir,
+        new_name: &Path,
+        kind: RenameKind,
+    ) -> io::Result<()> {
+        let flags = match kind {
+            RenameKind::NoReplace => RenameFlags::NOREPLACE,
+            RenameKind::Exchange => RenameFlags::EXCHANGE,
+        };
+        // Some containers answer a call that they do not know as if it were forbidden.
+        let unsupported = [Errno::INVAL, Errno::NOSYS, Errno::NOTSUP, Errno::PERM];
+        match renameat_with(old_folder, old_name, new_folder, new_name, flags) {
+            Err(error) if unsupported.contains(&error) => Err(ErrorKind::Unsupported.into()),
+            other => Ok(other?),
+        }
     }
 
     fn sync_folder(folder: &Dir) -> io::Result<()> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 
-use super::file_system::{Attributes, FileSystem};
+use super::file_system::{Attributes, FileSystem, RenameKind};
 use crate::config::plain_spelling;
 use crate::gate::real_spelling;
 
@@ -61,6 +61,10 @@ impl FileSystem for Native {
 
     fn make_link(folder: &Dir, name: &Path, target: &Path) -> io::Result<()> {
         folder.symlink(target, name)
+    }
+
+    fn rename(_: &Dir, _: &Path, _: &Dir, _: &Path, _: RenameKind) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     /// NTFS journals its own folder entries, and has no call to flush them.

@@ -1,6 +1,8 @@
 //! The tools that change files: `apply_patch`, `file_write`, `file_edit`, `file_manage` and
 //! `file_undo`.
 
+use std::path::Path;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use schemars::JsonSchema;
@@ -13,7 +15,7 @@ use super::planning::{WriteMode, plan_change, plan_write};
 use super::values::non_empty;
 use super::{Action, Call, Tool, ToolKind};
 use crate::failure::{Result, fail, failure};
-use crate::files::{ChangeId, CheckedPath, Content, Overwrite, Patch, Replacement};
+use crate::files::{self, ChangeId, CheckedPath, Content, Overwrite, Patch, Replacement};
 use crate::gate::Effect;
 use crate::reply::Reply;
 use crate::web;
@@ -213,20 +215,47 @@ enum Operation {
     Mkdir,
 }
 
+/// The whole new path for `from`, which the caller `named`. A file goes into a `written` path that
+/// ends with a slash.
+fn destination(
+    call: &Call,
+    named: &Path,
+    from: &CheckedPath,
+    written: &str,
+) -> Result<CheckedPath> {
+    let mut path = call.path(Some(written))?;
+    if files::names_folder(written)
+        && let Some(name) = named.file_name()
+    {
+        if !from.is_folder() {
+            path.push(name);
+        } else if CheckedPath::target(&call.scope, &path)?.is_folder() {
+            fail!(
+                Conflict,
+                "{} is a folder already. To go into it, give {} as `to`. To replace it, leave off \
+                 the last slash and set overwrite=true.",
+                path.display(),
+                path.join(name).display()
+            );
+        }
+    }
+    CheckedPath::entry(&call.scope, &path)
+}
+
 impl Tool for FileManage {
     const NAME: &'static str = "file_manage";
     const KIND: ToolKind = ToolKind::Undoable;
     const SUBJECT: Option<&'static str> = Some("path");
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let path = call.required_path(&self.path)?;
+        let named = call.required_path(&self.path)?;
         // A link is moved or deleted itself, but copied as what it leads to.
         let path = match self.action {
-            Operation::Copy | Operation::Mkdir => CheckedPath::target(&call.scope, &path)?,
-            Operation::Move | Operation::Delete => CheckedPath::entry(&call.scope, &path)?,
+            Operation::Copy | Operation::Mkdir => CheckedPath::target(&call.scope, &named)?,
+            Operation::Move | Operation::Delete => CheckedPath::entry(&call.scope, &named)?,
         };
         let to = match non_empty(self.to.as_deref()) {
-            Some(to) => Some(CheckedPath::entry(&call.scope, &call.path(Some(to))?)?),
+            Some(to) => Some(destination(&call, &named, &path, to)?),
             None => None,
         };
         let overwrite = if self.overwrite {

@@ -33,8 +33,10 @@ pub async fn plan_change(
         chat: call.chat.id.clone(),
         tool: call.tool.to_owned(),
     };
+    let seen = call.chat.seen.clone();
     blocking(move || {
         let head = build(&mut plan)?;
+        plan.check_against(seen)?;
         let diff = plan.diff();
         let detail = diff.full();
         let action = Action::blocking(diff.summary(), plan.effects(), move |permit| {

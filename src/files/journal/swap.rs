@@ -4,17 +4,27 @@
 //! aside until the whole change is made. So going back needs no disk space. It also needs no memory
 //! of how far things got: that is read from which names exist, which makes it the same after an
 //! error and after a kill.
+//!
+//! Someone else may save a file at any moment. So it is compared with the plan before it is
+//! displaced, and again afterwards, when no one can open it by its name. A difference fails the
+//! change, and going back returns their file to its place.
+
+mod conflict;
+mod entries;
+mod in_place;
+#[cfg(test)]
+#[cfg(unix)]
+mod tests;
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, Seek};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsMaybeDirExt};
-use cap_std::fs::OpenOptions;
-
+use self::conflict::{changed, to_failure};
+use self::entries::{create_file, finish_folder, remove, rename, rename_atomically};
 use super::record::ChangeRecord;
-use crate::files::file_system::{Attributes, FileSystem};
+use crate::failure::Result;
+use crate::files::file_system::{FileSystem, RenameKind};
 use crate::files::handles::{self, exists};
 use crate::files::node::{Node, Step};
 use crate::files::paths::rebased;
@@ -69,45 +79,26 @@ impl<'a> Swap<'a> {
         &self,
         sources: &HashMap<PathBuf, Source>,
         checkpoint: Checkpoint<'_>,
-    ) -> io::Result<()> {
-        for (path, step) in &self.tree {
-            checkpoint()?;
-            self.stage_one(path, step, sources)?;
-        }
-        // A folder's mode comes last, since it may forbid writing.
-        for (path, step) in self.tree.iter().rev() {
-            if let Node::Folder { attributes } = step.after {
-                finish_folder(&self.staged_path(path), attributes)?;
-            }
-        }
-        // A file that is written in place cannot be renamed aside, so it is copied.
-        if self.step.in_place {
-            let present = Source::Path(self.path.to_owned());
-            create_file(&self.old, &present, &self.step.before)?.sync_all()?;
-        }
-        Ok(())
+    ) -> Result<()> {
+        self.stage_tree(sources, checkpoint)
+            .map_err(|error| to_failure("write", self.path, &error))
     }
 
     /// Sets the old content aside, and puts the new content in its place.
-    pub fn exchange(&self, checkpoint: Checkpoint<'_>) -> io::Result<()> {
-        checkpoint()?;
+    pub fn exchange(&self, checkpoint: Checkpoint<'_>) -> Result<()> {
+        self.put_in_place(checkpoint)
+            .map_err(|error| to_failure("change", self.path, &error))?;
+        self.check_displaced()
+    }
+
+    /// Fails unless what was set aside is what was planned on. A program that had it open can still
+    /// write to it, so this is also the last thing before [`Self::clear`].
+    pub fn check_displaced(&self) -> Result<()> {
         if self.step.in_place {
-            return write_in_place(self.path, &self.new, checkpoint);
+            return Ok(());
         }
-        // With a second name for the old file, its first is never missing, even for a moment.
-        let replaces_file = self.step.before.is_file() && self.step.after.is_file();
-        if replaces_file && self.link_aside().is_ok() {
-            checkpoint()?;
-            return rename_over(&self.new, self.path);
-        }
-        if self.step.before != Node::Absent {
-            rename(self.path, &self.old)?;
-        }
-        checkpoint()?;
-        if self.step.after != Node::Absent {
-            rename(&self.new, self.path)?;
-        }
-        Ok(())
+        self.require_old_content(&self.old)
+            .map_err(|error| to_failure("check", self.path, &error))
     }
 
     /// Makes the renames survive a power cut.
@@ -127,34 +118,26 @@ impl<'a> Swap<'a> {
     /// that says where the old content is.
     pub fn exchange_back(&self, checkpoint: Checkpoint<'_>) -> io::Result<Option<String>> {
         checkpoint()?;
+        if self.step.appends {
+            return self.take_back_append();
+        }
         if self.step.in_place {
-            return self.write_back_in_place(checkpoint);
+            return self.write_back(checkpoint);
+        }
+        if self.has_old_content_under_new_name()? {
+            rename(&self.new, &self.old)?;
         }
         let was_exchanged =
             self.step.after != Node::Absent && !exists(&self.new)? && exists(self.path)?;
+        let mut late_save = None;
         if was_exchanged {
-            if !self.is_as_planned()? {
+            if !self.has_new_content(self.path)? {
                 return self.left_alone_notice().map(Some);
             }
-            rename(self.path, &self.new)?;
+            self.withdraw_new_content()?;
+            late_save = self.keep_late_save()?;
         }
-
-        checkpoint()?;
-        let has_old = exists(&self.old)?;
-        let is_occupied = exists(self.path)?;
-        if !has_old {
-            return Ok(None);
-        }
-        if !is_occupied {
-            rename(&self.old, self.path)?;
-            return Ok(None);
-        }
-        // The old file may have got its second name, and never lost its first.
-        if self.step.before.is_file() && Node::inspect(self.path)? == Node::inspect(&self.old)? {
-            remove(&self.old)?;
-            return Ok(None);
-        }
-        self.left_alone_notice().map(Some)
+        Ok(self.restore_old_content(checkpoint)?.or(late_save))
     }
 
     /// Undoes [`Self::stage`].
@@ -170,12 +153,59 @@ impl<'a> Swap<'a> {
         if self.step.in_place && Node::inspect(self.path)?.has_same_content(&self.step.before) {
             remove(&self.old)?;
         }
+        remove(&self.name("copy"))?;
         remove(&self.new)
+    }
+
+    /// Gives a notice if the old content's place is taken.
+    fn restore_old_content(&self, checkpoint: Checkpoint<'_>) -> io::Result<Option<String>> {
+        checkpoint()?;
+        let has_old = exists(&self.old)?;
+        let is_occupied = exists(self.path)?;
+        if !has_old {
+            return Ok(None);
+        }
+        if !is_occupied {
+            rename(&self.old, self.path)?;
+            return Ok(None);
+        }
+        // Earlier versions gave the old file a second name before it lost its first.
+        if self.step.before.is_file() && Node::inspect(self.path)? == Node::inspect(&self.old)? {
+            remove(&self.old)?;
+            return Ok(None);
+        }
+        self.left_alone_notice().map(Some)
     }
 
     /// Where the new content for `path` is built.
     fn staged_path(&self, path: &Path) -> PathBuf {
         rebased(path, self.path, &self.new)
+    }
+
+    /// Another temporary name beside the target.
+    fn name(&self, extension: &str) -> PathBuf {
+        self.new.with_extension(extension)
+    }
+
+    fn stage_tree(
+        &self,
+        sources: &HashMap<PathBuf, Source>,
+        checkpoint: Checkpoint<'_>,
+    ) -> io::Result<()> {
+        for (path, step) in &self.tree {
+            checkpoint()?;
+            self.stage_one(path, step, sources)?;
+        }
+        // A folder's mode comes last, since it may forbid writing.
+        for (path, step) in self.tree.iter().rev() {
+            if let Node::Folder { attributes } = step.after {
+                finish_folder(&self.staged_path(path), attributes)?;
+            }
+        }
+        if self.step.in_place && !self.step.appends {
+            self.stage_copy()?;
+        }
+        Ok(())
     }
 
     fn stage_one(
@@ -197,9 +227,15 @@ impl<'a> Swap<'a> {
             Node::Moved { from } => rename(from.path(), &staged),
             Node::File { .. } => {
                 let source = sources.get(path).ok_or(io::ErrorKind::NotFound)?;
+                if step.appends {
+                    return self.stage_append(source);
+                }
                 let file = create_file(&staged, source, &step.after)?;
-                if step.before.is_file() {
-                    Native::copy_extended_attributes(&handles::file(path)?, &file);
+                // An old file that has gone missing is a conflict, which the exchange reports.
+                if step.before.is_file()
+                    && let Ok(old) = handles::file(path)
+                {
+                    Native::copy_extended_attributes(&old, &file);
                 }
                 file.sync_all()
             }
@@ -207,23 +243,71 @@ impl<'a> Swap<'a> {
         }
     }
 
-    fn link_aside(&self) -> io::Result<()> {
-        let (folder, name) = handles::parent(self.path)?;
-        let (_, aside) = handles::parent(&self.old)?;
-        folder.hard_link(name, &folder, aside)
+    fn put_in_place(&self, checkpoint: Checkpoint<'_>) -> io::Result<()> {
+        checkpoint()?;
+        if self.step.appends {
+            return self.append();
+        }
+        if self.step.in_place {
+            return self.rewrite(checkpoint);
+        }
+        // A whole folder is slow to compare, and the check that follows the exchange is enough.
+        if !self.step.before.is_folder() {
+            self.require_old_content(self.path)?;
+        }
+        checkpoint()?;
+        // This way the file's name is never missing, even for a moment.
+        if self.replaces_file() && rename_atomically(&self.new, self.path, RenameKind::Exchange)? {
+            checkpoint()?;
+            return rename(&self.new, &self.old);
+        }
+        if self.step.before != Node::Absent {
+            rename(self.path, &self.old)?;
+        }
+        checkpoint()?;
+        if self.step.after != Node::Absent {
+            rename(&self.new, self.path)?;
+        }
+        Ok(())
     }
 
-    /// [`Self::exchange_back`] for a file that is written in place.
-    fn write_back_in_place(&self, checkpoint: Checkpoint<'_>) -> io::Result<Option<String>> {
-        if !exists(&self.old)? {
+    fn replaces_file(&self) -> bool {
+        self.step.before.is_file() && self.step.after.is_file()
+    }
+
+    /// Two files that have just traded names show it only by what they hold.
+    fn has_old_content_under_new_name(&self) -> io::Result<bool> {
+        if !self.replaces_file() || !exists(&self.new)? || exists(&self.old)? {
+            return Ok(false);
+        }
+        let found = Node::inspect(&self.new)?;
+        Ok(!found.has_same_content(&self.step.after) || found == self.step.before)
+    }
+
+    /// Gives the new content its temporary name again.
+    fn withdraw_new_content(&self) -> io::Result<()> {
+        if self.replaces_file() && exists(&self.old)? {
+            rename(&self.old, &self.new)?;
+            if rename_atomically(&self.new, self.path, RenameKind::Exchange)? {
+                return Ok(());
+            }
+            rename(&self.new, &self.old)?;
+        }
+        rename(self.path, &self.new)
+    }
+
+    /// Keeps new content that someone wrote to as it was being withdrawn, and says where it is.
+    fn keep_late_save(&self) -> io::Result<Option<String>> {
+        if self.has_new_content(&self.new)? {
             return Ok(None);
         }
-        if !exists(self.path)? || !self.is_part_old_part_new()? {
-            return self.left_alone_notice().map(Some);
-        }
-        write_in_place(self.path, &self.old, checkpoint)?;
-        remove(&self.old)?;
-        Ok(None)
+        let kept = self.name("saved");
+        rename(&self.new, &kept)?;
+        Ok(Some(format!(
+            "what another program saved to {} at that moment is in {}",
+            self.path.display(),
+            kept.display()
+        )))
     }
 
     fn left_alone_notice(&self) -> io::Result<String> {
@@ -235,112 +319,54 @@ impl<'a> Swap<'a> {
         Ok(notice)
     }
 
-    /// Whether the path holds what the change put there, and nothing more.
-    fn is_as_planned(&self) -> io::Result<bool> {
+    /// Whether `root` holds what the change put there, and nothing more.
+    fn has_new_content(&self, root: &Path) -> io::Result<bool> {
+        let difference = self.first_difference(root, |step| &step.after, Node::has_same_content)?;
+        Ok(difference.is_none())
+    }
+
+    /// Fails unless `root` holds what was there when the change was planned, and nothing more.
+    fn require_old_content(&self, root: &Path) -> io::Result<()> {
+        if self.step.before == Node::Absent {
+            return Ok(());
+        }
+        let is_same = |found: &Node, planned: &Node| {
+            let has_new_mode = planned.is_file() && found.mode() != planned.mode();
+            found.has_same_content(planned) && !has_new_mode
+        };
+        match self.first_difference(root, |step| &step.before, is_same)? {
+            Some(path) => Err(changed(path)),
+            None => Ok(()),
+        }
+    }
+
+    /// Compares the tree at `root` with one `side` of the steps. Gives a step's path.
+    fn first_difference(
+        &self,
+        root: &Path,
+        side: fn(&Step) -> &Node,
+        is_same: fn(&Node, &Node) -> bool,
+    ) -> io::Result<Option<&'a Path>> {
         let mut planned = 0;
-        // The path itself, and then the entries of each folder.
+        // The root itself, and then the entries of each folder.
         let mut found = 1;
-        for (path, step) in &self.tree {
-            if step.after == Node::Absent {
+        for &(path, step) in &self.tree {
+            let node = side(step);
+            if *node == Node::Absent {
                 continue;
             }
             planned += 1;
-            if step.after.is_folder() {
-                found += handles::entries(path).map_or(0, Iterator::count);
+            if matches!(node, Node::Moved { .. } | Node::Unrecorded) {
+                continue;
             }
-            if !step.after.is_moved() && !Node::inspect(path)?.has_same_content(&step.after) {
-                return Ok(false);
+            let real = rebased(path, self.path, root);
+            if !is_same(&Node::inspect(&real)?, node) {
+                return Ok(Some(path));
+            }
+            if node.is_folder() {
+                found += handles::entries(&real)?.count();
             }
         }
-        Ok(found == planned)
+        Ok((found != planned).then_some(self.path))
     }
-
-    /// Whether the file could be what a write in place, in either direction, left when cut off.
-    fn is_part_old_part_new(&self) -> io::Result<bool> {
-        let read = |path: &Path| Source::Path(path.to_owned()).bytes();
-        let present = read(self.path)?;
-        let old = read(&self.old)?;
-        let new = read(&self.new)?;
-        let is_known = |(index, byte): (usize, &u8)| {
-            old.get(index) == Some(byte) || new.get(index) == Some(byte)
-        };
-        Ok(present.len() >= old.len().min(new.len()) && present.iter().enumerate().all(is_known))
-    }
-}
-
-/// Creates a file from `source`. Fails if that does not give the `planned` content.
-fn create_file(real: &Path, source: &Source, planned: &Node) -> io::Result<File> {
-    let (folder, name) = handles::parent(real)?;
-    let mut options = OpenOptions::new();
-    if planned.attributes().is_some() {
-        Native::create_as_private(&mut options);
-    }
-    let mut file = handles::file_in(&folder, name, options.write(true).create_new(true))?;
-    let copied = source.copy_to(&mut file)?;
-    if !planned.is_file_with(&copied) {
-        return Err(io::Error::other(
-            "its source changed while it was being copied",
-        ));
-    }
-    if let Some(attributes) = planned.attributes() {
-        Native::set_attributes(&file, attributes)?;
-    }
-    Ok(file)
-}
-
-/// Syncs a folder that has all its entries, and sets its attributes.
-fn finish_folder(real: &Path, attributes: Option<Attributes>) -> io::Result<()> {
-    let (parent, name) = handles::parent(real)?;
-    Native::sync_folder(&parent.open_dir_nofollow(name)?)?;
-    let Some(attributes) = attributes else {
-        return Ok(());
-    };
-    let mut options = OpenOptions::new();
-    options
-        .read(true)
-        .maybe_dir(true)
-        .follow(FollowSymlinks::No);
-    let handle = parent.open_with(name, &options)?;
-    Native::set_attributes(&handle.into_std(), attributes)
-}
-
-/// The file is cut to length last, so that putting the old content back needs no new blocks.
-fn write_in_place(real: &Path, content: &Path, checkpoint: Checkpoint<'_>) -> io::Result<()> {
-    let (folder, name) = handles::parent(real)?;
-    let mut file = handles::file_in(&folder, name, OpenOptions::new().write(true))?;
-    io::copy(&mut handles::file(content)?, &mut file)?;
-    checkpoint()?;
-    let length = file.stream_position()?;
-    file.set_len(length)?;
-    file.sync_all()
-}
-
-/// Fails if something is at `to`.
-fn rename(from: &Path, to: &Path) -> io::Result<()> {
-    if exists(to)? {
-        let cause = format!("{} has just been created", to.display());
-        return Err(io::Error::new(io::ErrorKind::AlreadyExists, cause));
-    }
-    rename_over(from, to)
-}
-
-fn rename_over(from: &Path, to: &Path) -> io::Result<()> {
-    let (old_folder, old_name) = handles::parent(from)?;
-    let (new_folder, new_name) = handles::parent(to)?;
-    Native::retry_while_locked(|| old_folder.rename(old_name, &new_folder, new_name))
-}
-
-/// Deletes whatever is at `real`, if anything is.
-fn remove(real: &Path) -> io::Result<()> {
-    let Some(metadata) = handles::metadata(real)? else {
-        return Ok(());
-    };
-    let (folder, name) = handles::parent(real)?;
-    Native::retry_while_locked(|| {
-        if metadata.is_dir() {
-            folder.remove_dir_all(name)
-        } else {
-            folder.remove_file_or_symlink(name)
-        }
-    })
 }

@@ -1,12 +1,31 @@
-//! Handing a plan that has passed the gate to the journal.
+//! Handing a plan that has passed the gate to the journal, and keeping what its chat has seen in
+//! step with it.
+
+use std::sync::Arc;
 
 use super::steps::Plan;
 use crate::failure::Result;
 use crate::files::Diff;
 use crate::files::journal::{Author, ChangeId, Checkpoint, NewChange, proceed};
+use crate::files::seen::SeenFiles;
 use crate::gate::Permit;
 
 impl Plan {
+    /// Refuses, once, a finished plan that overwrites what someone else has changed since the chat
+    /// saw it. Otherwise the commit will count as the chat's own work.
+    pub fn check_against(&mut self, seen: Arc<SeenFiles>) -> Result<()> {
+        let mut at_risk = Vec::new();
+        for root in &self.overwritten {
+            let later_steps = self.steps.range(root.clone()..);
+            let inside = later_steps.take_while(|(path, _)| path.starts_with(root));
+            let changing = inside.filter(|(_, step)| step.changes_something());
+            at_risk.extend(changing.map(|(path, _)| path.as_path()));
+        }
+        seen.refuse_unseen_changes(&at_risk)?;
+        self.seen = Some(seen);
+        Ok(())
+    }
+
     /// Makes all of the change, or none of it. `permit` must cover each of [`Self::effects`].
     pub fn commit(self, author: Author, diff: &Diff, permit: &Permit) -> Result<ChangeId> {
         self.commit_with(author, diff, permit, &proceed)
@@ -27,6 +46,10 @@ impl Plan {
             .changes()
             .map(|(path, step)| (path.clone(), step.clone()))
             .collect();
+        let own_work = self
+            .seen
+            .as_ref()
+            .map(|seen| seen.own_work(self.changes(), &self.sources));
         let change = NewChange {
             author,
             summary: diff.summary(),
@@ -36,6 +59,11 @@ impl Plan {
             steps,
             sources: self.sources,
         };
-        self.journal.commit(change, checkpoint)
+        let id = self.journal.commit(change, checkpoint)?;
+        // The journal is still locked, so the chat's next change finds this done.
+        if let (Some(seen), Some(own_work)) = (&self.seen, own_work) {
+            seen.record(own_work);
+        }
+        Ok(id)
     }
 }

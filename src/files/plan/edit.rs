@@ -1,6 +1,5 @@
 //! Planning to write a whole file, add to one, or replace text in one.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
@@ -11,9 +10,9 @@ use super::steps::{EDIT_LIMIT, Plan};
 use crate::failure::{IoContext, Result, fail};
 use crate::files::checked_path::CheckedPath;
 use crate::files::document::{Document, Edit, line_ranges};
-use crate::files::nearest;
 use crate::files::node::Node;
 use crate::files::source::Source;
+use crate::files::{line_endings, nearest};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
@@ -46,28 +45,39 @@ impl Plan {
                 file: Arc::new(download),
             },
         };
+        self.overwritten.push(file.path().to_owned());
         self.write(file, source, None)
     }
 
-    /// Creates `file`, or adds to its end.
+    /// Creates `file`, or adds to its end. It stays the same file, for any program that has it open.
     pub fn append(&mut self, file: &CheckedPath, content: Content) -> Result<()> {
+        let is_as_on_disk = !self.sources.contains_key(file.path());
         let present = self.read(file)?.unwrap_or_default();
-        let whole = match content {
+        let added = match content {
             Content::Text(text) => {
                 let document = Document::decode(file.path(), &present)?;
-                let end = document.text.len();
-                document.splice(&[Edit {
-                    range: end..end,
-                    text: with_line_ending(&text, document.line_ending()),
-                }])?
+                let text = with_endings_like(&text, "", document.line_ending());
+                document.encode(&text)?.into_owned()
             }
-            Content::Bytes(bytes) => [&present[..], &bytes].concat(),
+            Content::Bytes(bytes) => bytes,
             Content::Download(_) => fail!(
                 InvalidArgument,
                 "an attachment cannot be appended. Save it to a file of its own."
             ),
         };
-        self.write(file, Source::from(whole), None)
+        self.write(
+            file,
+            Source::from([&present[..], &added[..]].concat()),
+            None,
+        )?;
+        if let Some(step) = self.steps.get_mut(file.path())
+            && step.before.is_file()
+            && is_as_on_disk
+        {
+            step.in_place = true;
+            step.appends = true;
+        }
+        Ok(())
     }
 
     /// Gives how many matches were replaced.
@@ -96,7 +106,7 @@ impl Plan {
         };
         let bytes = document.splice(&[Edit {
             range: 0..document.text.len(),
-            text: with_line_ending(body, document.line_ending()),
+            text: with_endings_like(body, &document.text, document.line_ending()),
         }])?;
         if bytes != text.as_bytes() {
             let remark =
@@ -118,9 +128,10 @@ impl Replacement<'_> {
                  append."
             );
         }
-        // Text with a CR of its own is matched as it is, if it can be, so that line endings can be
+        // Text with a line's CR is matched as it is, if it can be, so that line endings can be
         // changed on purpose.
-        let is_literal = old.contains('\r') && document.text.contains(old);
+        let has_ending = old.contains("\r\n") || old.ends_with('\r');
+        let is_literal = has_ending && document.text.contains(old);
         if !is_literal {
             return self.edits_keeping_line_endings(document, old, path);
         }
@@ -209,47 +220,35 @@ fn common_length(left: impl Iterator<Item = char>, right: impl Iterator<Item = c
         .sum()
 }
 
-/// Text that has a CR of its own is taken to mean its endings.
-fn with_line_ending(text: &str, ending: &str) -> String {
-    if ending == "\r\n" && !text.contains('\r') {
-        text.replace('\n', ending)
-    } else {
-        text.to_owned()
+/// As [`with_endings_of`], except that text with a CRLF of its own is taken to mean its endings.
+fn with_endings_like(new: &str, replaced: &str, usual: &'static str) -> String {
+    if new.contains("\r\n") || usual == "\r" {
+        return new.to_owned();
     }
+    with_endings_of(new, replaced, usual)
 }
 
 /// Gives each line of `new` the ending of the line that it replaces, or else `usual`.
-fn with_endings_of(new: &str, replaced: &str, usual: &str) -> String {
-    let old_lines: Vec<&str> = replaced
-        .split_inclusive('\n')
-        .filter(|line| line.ends_with('\n'))
-        .collect();
-    let ending_by_content: HashMap<&str, &str> = old_lines
-        .iter()
-        .map(|line| (line.trim_end(), ending_of(line)))
-        .collect();
-    let is_line_for_line = old_lines.len() == new.matches('\n').count();
+fn with_endings_of(new: &str, replaced: &str, usual: &'static str) -> String {
+    let mut old_lines = Vec::new();
+    let mut old_endings = Vec::new();
+    for line in replaced.split_inclusive('\n') {
+        let ending = if line.ends_with("\r\n") { "\r\n" } else { "\n" };
+        if let Some(content) = line.strip_suffix(ending) {
+            old_lines.push(content);
+            old_endings.push(ending);
+        }
+    }
+    let mut new_lines: Vec<&str> = new.split('\n').collect();
+    let unended = new_lines.pop().unwrap_or_default();
+    let endings = line_endings::inherit(&old_lines, &old_endings, &new_lines, usual);
 
     let mut text = String::with_capacity(new.len());
-    for (index, line) in new.split_inclusive('\n').enumerate() {
-        let Some(content) = line.strip_suffix('\n') else {
-            text.push_str(line);
-            continue;
-        };
-        let ending = if is_line_for_line {
-            ending_of(old_lines[index])
-        } else {
-            let unchanged = ending_by_content.get(content.trim_end());
-            unchanged.copied().unwrap_or(usual)
-        };
-        text.push_str(content);
+    for (line, ending) in new_lines.iter().zip(endings) {
+        text.push_str(line);
         text.push_str(ending);
     }
-    text
-}
-
-fn ending_of(line: &str) -> &'static str {
-    if line.ends_with("\r\n") { "\r\n" } else { "\n" }
+    text + unended
 }
 
 #[cfg(test)]

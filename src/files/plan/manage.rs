@@ -214,6 +214,7 @@ impl Plan {
                  another path."
             );
         }
+        self.overwritten.push(to.path().to_owned());
         self.delete_all(to)
     }
 

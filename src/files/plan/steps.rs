@@ -13,6 +13,7 @@ use crate::files::handles;
 use crate::files::journal::{ChangeId, Journal, JournalIndex};
 use crate::files::node::{Node, Step};
 use crate::files::platform::Native;
+use crate::files::seen::SeenFiles;
 use crate::files::source::Source;
 use crate::gate::{Effect, Scope};
 use crate::text::{self, MIB};
@@ -34,6 +35,10 @@ pub struct Plan {
     /// What the caller should know about how the change was made.
     pub(super) remarks: Vec<String>,
     pub(super) undoes: Option<ChangeId>,
+    /// The paths whose content is replaced unread, with all that is below them.
+    pub(super) overwritten: Vec<PathBuf>,
+    /// What the chat that makes the change knows of files.
+    pub(super) seen: Option<Arc<SeenFiles>>,
     /// How much old content the journal will have to keep.
     pub(super) recorded_bytes: u64,
     /// Held from the first read to the commit.
@@ -51,6 +56,8 @@ impl Journal {
             extra_effects: Vec::new(),
             remarks: Vec::new(),
             undoes: None,
+            overwritten: Vec::new(),
+            seen: None,
             recorded_bytes: 0,
             journal,
         }
@@ -102,11 +109,25 @@ impl Plan {
             return Ok(None);
         }
         node.require_file(real)?;
-        let content = match self.sources.get(real) {
-            Some(planned) => planned.bytes(),
-            None => Source::Path(real.to_owned()).bytes(),
-        };
-        content.map(Some).context("read", real)
+        if let Some(planned) = self.sources.get(real) {
+            return planned.bytes().map(Some).context("read", real);
+        }
+        let mut content = Source::Path(real.to_owned())
+            .bytes()
+            .context("read", real)?;
+        // The plan must build on the very content that the commit will check for. What has been
+        // added since then is for the commit to judge.
+        if let Node::File { hash, size, .. } = node {
+            Arc::make_mut(&mut content).truncate(size as usize);
+            if blake3::hash(&content).to_hex().as_str() != hash {
+                fail!(
+                    Conflict,
+                    "another program has just changed {}, so nothing was done. Read it again.",
+                    real.display()
+                );
+            }
+        }
+        Ok(Some(content))
     }
 
     pub(super) fn read_existing(&mut self, file: &CheckedPath) -> Result<Arc<Vec<u8>>> {
@@ -138,14 +159,18 @@ impl Plan {
         {
             self.ensure_folder(parent)?;
         }
+        let is_undo = self.undoes.is_some();
         let step = self.step(real)?;
         step.in_place = false;
+        step.appends = false;
         if step.before.is_file() && node.is_file() {
             let (folder, name) = handles::parent(real).context("write", real)?;
             // Renaming over a file would get round its being read-only.
             Native::check_writable(&folder, name).context("write", real)?;
             let metadata = folder.symlink_metadata(name).context("write", real)?;
-            step.in_place = !Native::is_replaceable(&metadata);
+            // Undoing an append must not cut off a program that has the file open either.
+            step.in_place = !Native::is_replaceable(&metadata)
+                || (is_undo && differs_only_at_end(real, &step.before, &node, source.as_ref()));
         }
         step.after = node;
         if let Some(source) = source {
@@ -207,6 +232,18 @@ impl Plan {
             self.recorded_bytes += metadata.len();
         }
         Node::from_metadata(real, &metadata).context("read", real)
+    }
+}
+
+/// Whether the file at `real` only loses or gains an end in going from `before` to `after`.
+fn differs_only_at_end(real: &Path, before: &Node, after: &Node, source: Option<&Source>) -> bool {
+    if before.mode() != after.mode() || before.size().max(after.size()) > EDIT_LIMIT {
+        return false;
+    }
+    let present = Source::Path(real.to_owned()).bytes();
+    match (present, source.map(Source::bytes)) {
+        (Ok(old), Some(Ok(new))) => old.starts_with(&new) || new.starts_with(&old),
+        _ => false,
     }
 }
 
