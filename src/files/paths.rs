@@ -4,7 +4,8 @@ use std::path::{Component, Path, PathBuf};
 
 use super::file_system::FileSystem;
 use super::platform::Native;
-use crate::config::{expand_tilde, plain_spelling};
+use super::written_path::interpret;
+use crate::config::plain_spelling;
 use crate::failure::{IoContext, Result, fail};
 use crate::gate::Scope;
 use crate::text;
@@ -12,7 +13,7 @@ use crate::text;
 const PATH_LIMIT: usize = 4096;
 const MAX_LINKS: usize = 40;
 
-/// `written` as an absolute path. `~` is home, and a relative path starts at `base`.
+/// `written` as an absolute path. A relative path starts at `base`.
 pub fn absolute(base: &Path, written: &str) -> Result<PathBuf> {
     if written.contains('\0') || written.len() > PATH_LIMIT {
         let shown = text::one_line(&text::clip(written, 80));
@@ -21,7 +22,7 @@ pub fn absolute(base: &Path, written: &str) -> Result<PathBuf> {
             "`{shown}` is not a path: it holds a NUL or is over {PATH_LIMIT} bytes long."
         );
     }
-    let joined = base.join(expand_tilde(Path::new(written)));
+    let joined = base.join(interpret(base, written)?);
     Ok(joined.components().collect())
 }
 

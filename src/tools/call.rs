@@ -36,9 +36,7 @@ impl Call {
 
     /// As [`Self::path`], where an empty one is a slip that must not mean the working folder.
     pub fn required_path(&self, written: &str) -> Result<PathBuf> {
-        if written.is_empty() {
-            fail!(InvalidArgument, "path is empty. Name the file or folder.");
-        }
+        refuse_empty(written)?;
         self.path(Some(written))
     }
 
@@ -65,7 +63,7 @@ impl Call {
     /// As [`Self::existing_path`], for one that is only read, and so may be any that the shell
     /// works with.
     pub fn readable_path(&self, written: &str) -> Result<CheckedPath> {
-        self.required_path(written)?;
+        refuse_empty(written)?;
         CheckedPath::readable(&self.scope, &self.path_to_read(Some(written))?)
     }
 
@@ -79,8 +77,9 @@ impl Call {
         failure
     }
 
-    /// A required path that need not exist yet, checked against the scope.
+    /// A required path to a file that need not exist yet, checked against the scope.
     pub fn target_path(&self, written: &str) -> Result<CheckedPath> {
+        files::require_file_name(written)?;
         CheckedPath::target(&self.scope, &self.required_path(written)?)
     }
 
@@ -155,4 +154,11 @@ impl Call {
         let time_left = self.deadline.saturating_duration_since(Instant::now());
         time_left.max(MIN_WORK_TIME)
     }
+}
+
+fn refuse_empty(written: &str) -> Result<()> {
+    if written.is_empty() {
+        fail!(InvalidArgument, "path is empty. Name the file or folder.");
+    }
+    Ok(())
 }

@@ -89,6 +89,7 @@ impl FileRead {
     async fn run(self, call: &Call, target: CheckedPath, permit: Permit) -> Result<Reply> {
         let path = target.path();
         let opened = Opened::open(&target, &permit)?;
+        call.chat.seen.mark_read(path, &opened.file);
         // A size of 0 promises nothing: files that the kernel makes up report it.
         let progress = if (1..=SMALL_FILE).contains(&opened.size) {
             self.read(opened, path)?

@@ -41,6 +41,7 @@ impl Fixture {
                 policy,
                 folders: vec![work.clone()],
                 ports: Default::default(),
+                temp: None,
                 closed: Arc::new([]),
             },
             journal: Journal::open(&root.join("state")).unwrap().0,
