@@ -29,7 +29,7 @@ pub fn guess(text: impl BufRead) -> io::Result<Option<&'static Encoding>> {
         valid += characters.filter(|character| !character.is_ascii()).count();
         stray += usize::from(!chunk.invalid().is_empty());
     }
-    if valid >= stray * CLEAR_MAJORITY {
+    if valid >= stray * CLEAR_MAJORITY || (stray == 1 && valid > 0) {
         return Ok(Some(UTF_8));
     }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);

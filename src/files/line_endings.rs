@@ -8,8 +8,8 @@ use similar::Algorithm;
 /// After this long, lines are paired more coarsely.
 const PAIRING_TIMEOUT: Duration = Duration::from_millis(200);
 
-/// The commoner of LF and CRLF in `text`, or else the first. CR alone counts only in a text that has
-/// several and nothing else.
+/// The commoner of LF and CRLF in `text`, or else the first. CR alone counts only in a text that
+/// has several and nothing else.
 pub fn usual(text: &str) -> &'static str {
     let bytes = text.as_bytes();
     let Some(first) = text.find('\n') else {

@@ -1,4 +1,4 @@
-//! Understanding a path as a model wrote it: in quotes, as a `file:` URL, or with a shell's variable.
+//! Understanding a path as a model wrote it: in quotes, as a `file:` URL, or with a variable.
 //!
 //! What cannot be understood is refused, so that no folder named `$TMPDIR` is made. A name that
 //! exists as written, or that follows `./`, means itself.

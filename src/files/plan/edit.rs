@@ -49,7 +49,7 @@ impl Plan {
         self.write(file, source, None)
     }
 
-    /// Creates `file`, or adds to its end. It stays the same file, for any program that has it open.
+    /// Creates `file`, or adds to its end. A program that has it open can go on writing.
     pub fn append(&mut self, file: &CheckedPath, content: Content) -> Result<()> {
         let is_as_on_disk = !self.sources.contains_key(file.path());
         let present = self.read(file)?.unwrap_or_default();

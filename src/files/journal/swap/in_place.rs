@@ -1,4 +1,4 @@
-//! Swaps that write to the file itself: appending, and rewriting a file that must stay the same one.
+//! Swaps that write to the file itself: appending, and rewriting a file that is not replaced.
 //!
 //! Such a file cannot be renamed aside. For a rewrite a copy of it is staged, which takes the name
 //! for old content only while the file may have been written to. An append stages what it adds.
