@@ -13,9 +13,11 @@
 
 mod checked_path;
 mod document;
+mod encoding;
 mod file_system;
 mod handles;
 mod journal;
+mod line_endings;
 mod list;
 mod nearest;
 mod node;
@@ -27,8 +29,10 @@ mod picture;
 mod plan;
 mod read;
 mod search;
+mod seen;
 mod source;
 mod walk;
+mod written_path;
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -47,4 +51,6 @@ pub use picture::scale_image;
 pub use plan::{Content, Diff, Overwrite, Plan, Replacement};
 pub use read::{FileKind, MEDIA_LIMIT, Opened, read_small_text};
 pub use search::{Query, SearchTarget, search};
+pub use seen::SeenFiles;
 pub use walk::Walk;
+pub use written_path::{names_folder, require_file_name};

@@ -49,20 +49,22 @@ fn make_change(
     checkpoint: Checkpoint<'_>,
 ) -> Result<()> {
     for swap in Swap::all_of(record) {
-        swap.stage(sources, checkpoint)
-            .context("write", swap.path)?;
+        swap.stage(sources, checkpoint)?;
     }
     enter(record, Phase::Swapping, checkpoint)?;
 
     let mut swaps = Swap::all_of(record);
     for swap in &swaps {
-        swap.exchange(checkpoint).context("change", swap.path)?;
+        swap.exchange(checkpoint)?;
     }
     swaps.dedup_by_key(|swap| swap.path.parent());
     for swap in swaps {
         swap.sync_parent().context("sync", swap.path)?;
     }
-    enter(record, Phase::Clearing, checkpoint)
+    enter(record, Phase::Clearing, checkpoint)?;
+    Swap::all_of(record)
+        .iter()
+        .try_for_each(Swap::check_displaced)
 }
 
 fn enter(record: &mut ChangeRecord, phase: Phase, checkpoint: Checkpoint<'_>) -> Result<()> {

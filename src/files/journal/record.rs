@@ -198,8 +198,9 @@ impl ChangeRecord {
 
     fn write_old_content(&self, writer: &mut impl Write) -> Result<()> {
         for (real, step) in self.steps.iter().filter(|(_, step)| step.before.is_file()) {
-            let saved = Source::Path(real.clone())
-                .copy_to(&mut *writer)
+            let saved = step
+                .old_content(real)
+                .and_then(|content| content.copy_to(&mut *writer))
                 .context("keep the old content of", real)?;
             if !step.before.is_file_with(&saved) {
                 fail!(

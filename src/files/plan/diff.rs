@@ -90,8 +90,8 @@ impl Plan {
             (_, Node::Absent) => 'D',
             _ => 'M',
         };
-        let on_disk = Source::Path(path.to_owned());
-        let old = text_of(path, &step.before, Some(&on_disk), budget);
+        let on_disk = step.old_content(path).ok();
+        let old = text_of(path, &step.before, on_disk.as_ref(), budget);
         let new = text_of(path, &step.after, self.sources.get(path), budget);
         let hunks = old.zip(new).map(|(old, new)| unified_diff(&old, &new));
         let detail = match &hunks {
