@@ -1,0 +1,122 @@
+//! Whether a command would delete something that no checkpoint can bring back.
+//!
+//! The gate reads the deletions out of the command's text, and here they are held against the disk.
+//! Like the command rules, this decides when to ask; it confines nothing.
+
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use globset::Glob;
+
+use super::git::is_repository;
+use super::watch::Watch;
+use super::are_nested;
+use crate::config::expand_tilde;
+use crate::files::paths::resolve_links;
+use crate::gate::{Removal, is_within, removals};
+
+const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
+/// How many paths one pattern is followed to.
+const EXPANSION_LIMIT: usize = 10_000;
+/// What a repository cannot do without, directly in its `.git`.
+const HISTORY: [&str; 5] = ["HEAD", "modules", "objects", "packed-refs", "refs"];
+
+impl Watch {
+    /// Why the owner should be asked before the command runs in `folder`, if they should.
+    pub async fn lasting_deletion(&self, folder: &Path) -> Option<&'static str> {
+        let watched = self.0.as_ref()?;
+        let removals = removals(&watched.command.text);
+        if removals.is_empty() {
+            return None;
+        }
+        let project = watched.indexed_project().await;
+        let checkpoints = &watched.journal.checkpoints;
+        // None unless the project is covered.
+        let repositories = project.as_ref().and_then(|project| {
+            let mut state = project.lock_soon()?;
+            project.review(&mut state, checkpoints, &watched.scope)
+        });
+
+        let root = &watched.command.root;
+        let mut is_in_project = false;
+        for removal in &removals {
+            let targets = targets_of(removal, folder);
+            let known = repositories.as_deref().unwrap_or_default();
+            let takes_repository = |target: &PathBuf| {
+                is_history(target) || (removal.is_recursive && holds_repository(target, known))
+            };
+            if targets.iter().any(takes_repository) {
+                return Some("removes a repository");
+            }
+            is_in_project |= removal.has_unknown_targets;
+            is_in_project |= targets.iter().any(|target| are_nested(target, root));
+        }
+        (is_in_project && repositories.is_none()).then_some("a deletion that undo does not cover")
+    }
+}
+
+/// The paths that a removal names, each a link itself and not what it leads to.
+fn targets_of(removal: &Removal, folder: &Path) -> Vec<PathBuf> {
+    let start = folder.join(expand_tilde(&removal.folder));
+    let mut targets = Vec::new();
+    for written in &removal.targets {
+        let pattern = start.join(expand_tilde(Path::new(written)));
+        let follows_link = written.ends_with('/');
+        for path in expand(&pattern) {
+            let real = match (path.parent(), path.file_name()) {
+                (Some(parent), Some(name)) if !follows_link => {
+                    resolve_links(parent).map(|parent| parent.join(name))
+                }
+                _ => resolve_links(&path),
+            };
+            targets.extend(real.ok());
+        }
+    }
+    targets
+}
+
+/// Expands wildcards as a shell would. PowerShell's match hidden names too.
+fn expand(pattern: &Path) -> Vec<PathBuf> {
+    let mut paths = vec![PathBuf::new()];
+    for component in pattern.components() {
+        let name = component.as_os_str().to_string_lossy();
+        let is_pattern = matches!(component, Component::Normal(_)) && name.contains(WILDCARDS);
+        let glob = is_pattern.then(|| Glob::new(&name).ok()).flatten();
+        let matcher = glob.map(|glob| glob.compile_matcher());
+        let takes_hidden = cfg!(windows) || name.starts_with(['.', '{']);
+        let mut next = Vec::new();
+        for path in &paths {
+            next.push(path.join(component));
+            let Some(matcher) = &matcher else {
+                continue;
+            };
+            for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+                let found = entry.file_name();
+                let is_hidden = found.as_encoded_bytes().starts_with(b".");
+                if (takes_hidden || !is_hidden) && matcher.is_match(&found) {
+                    next.push(entry.path());
+                }
+            }
+        }
+        next.truncate(EXPANSION_LIMIT);
+        paths = next;
+    }
+    paths
+}
+
+/// Whether `path` exists, and is a `.git` or a part of one that holds its history.
+fn is_history(path: &Path) -> bool {
+    let is_git = |folder: &Path| folder.ends_with(".git");
+    let is_vital = |part: &Path| {
+        part.parent().is_some_and(is_git) && HISTORY.iter().any(|name| part.ends_with(name))
+    };
+    let is_lock = path.extension().is_some_and(|ending| ending == "lock");
+    let exists = path.symlink_metadata().is_ok();
+    exists && !is_lock && (is_git(path) || path.ancestors().any(is_vital))
+}
+
+fn holds_repository(path: &Path, known: &[PathBuf]) -> bool {
+    let is_folder = path.symlink_metadata().is_ok_and(|own| own.is_dir());
+    let is_inside = |repository: &PathBuf| is_within(repository, path);
+    is_folder && (is_repository(path) || known.iter().any(is_inside))
+}

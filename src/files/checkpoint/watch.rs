@@ -1,0 +1,169 @@
+//! Following one command from its start to its end. This is all that a shell needs to know.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::command::Command;
+use super::git::Head;
+use super::notice::{self, CommandOutcome};
+use super::project::{Audited, Project};
+use crate::files::journal::{ChangeId, Journal};
+use crate::gate::Scope;
+
+/// How many repositories' HEADs are compared for one command.
+const WATCHED_HEADS: usize = 32;
+
+/// A command that is to be watched, and where.
+pub struct WatchRequest {
+    pub scope: Scope,
+    /// The chat's project, by its real path.
+    pub root: PathBuf,
+    pub chat: String,
+    pub command: String,
+    /// No wait for the project's first index goes past this.
+    pub deadline: Instant,
+}
+
+/// Finds and records what one command changes. Its clones stand for the same command, and the
+/// default one watches nothing.
+#[derive(Clone, Default)]
+pub struct Watch(pub(super) Option<Arc<Watched>>);
+
+/// What the clones of a [`Watch`] share.
+pub(super) struct Watched {
+    pub journal: Journal,
+    pub scope: Scope,
+    pub command: Arc<Command>,
+    deadline: Instant,
+    /// Set from the command's start to its end, if it is covered.
+    begun: Mutex<Option<Begun>>,
+}
+
+struct Begun {
+    project: Arc<Project>,
+    job: u64,
+    heads: Vec<(PathBuf, Head)>,
+}
+
+impl Journal {
+    /// Does nothing until the command begins.
+    pub fn watch(&self, request: WatchRequest) -> Watch {
+        let command = Command::new(request.root, request.chat, request.command);
+        Watch(Some(Arc::new(Watched {
+            journal: self.clone(),
+            scope: request.scope,
+            command: Arc::new(command),
+            deadline: request.deadline,
+            begun: Mutex::new(None),
+        })))
+    }
+}
+
+impl Watch {
+    /// To be awaited just before the command with the id `job` starts, and then [`Self::finish`]
+    /// must follow. Gives a notice if the command is not covered. It touches the disk.
+    pub async fn begin(&self, job: u64) -> Option<String> {
+        let watched = self.0.as_ref()?;
+        let Some(project) = watched.indexed_project().await else {
+            return Some(notice::OUT_OF_SCOPE.to_owned());
+        };
+        let checkpoints = &watched.journal.checkpoints;
+        let command = &watched.command;
+        let Some(repositories) = project.begin(checkpoints, &watched.scope, job, command) else {
+            return project.note_missed(&command.chat);
+        };
+        let heads = repositories
+            .into_iter()
+            .take(WATCHED_HEADS)
+            .filter_map(|folder| Head::read(&folder).map(|head| (folder, head)))
+            .collect();
+        *watched.begun.lock() = Some(Begun {
+            project,
+            job,
+            heads,
+        });
+        None
+    }
+
+    /// Says that processes which earlier commands left behind are running beside this one.
+    pub fn note_other_processes(&self) {
+        if let Some(watched) = &self.0 {
+            watched.command.mark_beside_others();
+        }
+    }
+
+    /// Says that the call which started the command has returned. Does nothing if it has ended.
+    pub fn note_call_returned(&self) {
+        if let Some(watched) = &self.0 {
+            watched.command.mark_outlived_call();
+        }
+    }
+
+    /// Records what the command has changed, now that it has ended. This blocks for a scan.
+    ///
+    /// `patch` is the last change that the command made with `apply_patch`, which keeps the head.
+    pub fn finish(&self, patch: Option<ChangeId>) -> CommandOutcome {
+        let begun = self.0.as_ref().and_then(|own| own.begun.lock().take());
+        let mut outcome = match (&self.0, begun) {
+            (Some(watched), Some(begun)) if patch.is_some() => watched.end(begun, Audited::Apart),
+            (Some(watched), Some(begun)) => watched.end(begun, Audited::ByHead),
+            _ => CommandOutcome::default(),
+        };
+        outcome.change = patch.or(outcome.change);
+        outcome
+    }
+}
+
+impl Watched {
+    /// The command's project, once it is indexed or has been waited for. None if it is closed to
+    /// the chat.
+    pub async fn indexed_project(&self) -> Option<Arc<Project>> {
+        self.scope.admit(&self.command.root).ok()?;
+        let project = self.journal.checkpoints.project(&self.command.root);
+        project.start_indexing(&self.journal, &self.scope);
+        project.await_index(self.deadline).await;
+        Some(project)
+    }
+
+    fn end(&self, begun: Begun, audited: Audited) -> CommandOutcome {
+        let Begun { project, job, .. } = &begun;
+        let checkpoints = &self.journal.checkpoints;
+        let mut state = project.lock();
+        state.refresh(&checkpoints.store, Some(*job));
+        self.command.mark_ended();
+        let running = state.commands.find(*job);
+        let mut fault = None;
+        if running.is_some_and(|running| !running.steps.is_empty()) {
+            // The journal's lock comes first.
+            drop(state);
+            let journal = self.journal.lock_from_thread();
+            state = project.lock();
+            fault = match journal {
+                Some(mut journal) => state.record(checkpoints, &mut journal, *job, audited).err(),
+                None => Some(io::Error::other("another change has not finished")),
+            };
+        }
+        let running = state.commands.end(*job);
+        drop(state);
+        self.journal.sweep_if_due();
+        let moves = self.moved_heads(&begun);
+        running
+            .map(|running| notice::outcome(&running, fault.as_ref(), moves))
+            .unwrap_or_default()
+    }
+
+    fn moved_heads(&self, begun: &Begun) -> Vec<String> {
+        let mut sentences = Vec::new();
+        for (repository, before) in &begun.heads {
+            if let Some(after) = Head::read(repository).filter(|after| after != before) {
+                let root = &self.command.root;
+                sentences.push(notice::head_moved(root, repository, before, &after));
+            }
+        }
+        sentences
+    }
+}

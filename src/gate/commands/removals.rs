@@ -1,0 +1,236 @@
+//! Finding the deletions in shell text, for bash and PowerShell alike.
+
+use std::path::PathBuf;
+
+use super::{Script, programs};
+
+/// Programs and cmdlets that delete what their arguments name.
+const REMOVERS: &[&str] = &[
+    "del",
+    "erase",
+    "rd",
+    "remove-item",
+    "ri",
+    "rimraf",
+    "rm",
+    "rmdir",
+    "shred",
+    "unlink",
+];
+const MOVERS: &[&str] = &["cd", "chdir", "push-location", "pushd", "set-location", "sl"];
+/// PowerShell's options whose value is not a path to delete.
+const FILTER_OPTIONS: &[&str] = &["-ea", "-erroraction", "-exclude", "-filter", "-include"];
+/// The tests of `find` that keep it from reaching all of a `.git`, unless they name one.
+const NARROWING_TESTS: &[&str] = &[
+    "-empty", "-iname", "-ipath", "-iregex", "-name", "-path", "-regex",
+];
+const CURRENT_FOLDER: &[&str] = &["$PWD", "${PWD}", "$pwd"];
+const HOME_FOLDER: &[&str] = &["$HOME", "${HOME}"];
+
+/// One command that deletes.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Removal {
+    /// Where the `cd`s before it lead, from where the script starts.
+    pub folder: PathBuf,
+    /// As written, so perhaps with wildcards or `~`.
+    pub targets: Vec<String>,
+    /// It also deletes paths that the text does not show.
+    pub has_unknown_targets: bool,
+    /// It deletes all that is below its targets.
+    pub is_recursive: bool,
+}
+
+/// The deletions that `source` may make. A script that it runs is not looked into.
+pub fn removals(source: &str) -> Vec<Removal> {
+    // Most commands delete nothing, and are not worth parsing again.
+    let mut words = source.split(|next: char| !next.is_alphanumeric() && next != '-');
+    if !words.any(|word| word == "-delete" || is_among(word, REMOVERS)) {
+        return Vec::new();
+    }
+    let mut found = read(source);
+    if source.contains('\\') {
+        // To PowerShell, these separate the names in a path.
+        found.extend(read(&source.replace('\\', "/")));
+    }
+    found
+}
+
+fn read(source: &str) -> Vec<Removal> {
+    let script = Script::parse(source);
+    if script.unread.is_some() {
+        return vec![Removal {
+            has_unknown_targets: true,
+            ..Removal::default()
+        }];
+    }
+    // A `cd` may be in a subshell. Then the folder in which the script began counts too.
+    let mut folders = vec![PathBuf::new()];
+    let mut current = PathBuf::new();
+    let mut found = Vec::new();
+    for words in &script.commands.list {
+        for invocation in programs::invocations(words) {
+            let Some((program, arguments)) = invocation.split_first() else {
+                continue;
+            };
+            if is_among(program, MOVERS) {
+                let target = arguments.iter().find(|word| !word.starts_with('-'));
+                current.push(target.and_then(|word| literal(word)).unwrap_or_default());
+                folders.truncate(usize::from(source.contains('(')));
+                folders.push(current.clone());
+                continue;
+            }
+            for folder in &folders {
+                let removal = parse(program, arguments);
+                found.extend(removal.map(|removal| Removal {
+                    folder: folder.clone(),
+                    ..removal
+                }));
+            }
+        }
+    }
+    found
+}
+
+fn parse(program: &str, arguments: &[String]) -> Option<Removal> {
+    if is_among(program, &["find"]) {
+        return parse_find(arguments);
+    }
+    if !is_among(program, REMOVERS) {
+        return None;
+    }
+    let mut removal = Removal {
+        is_recursive: is_among(program, &["rimraf"]),
+        ..Removal::default()
+    };
+    let mut words = arguments.iter();
+    let mut takes_options = true;
+    while let Some(word) = words.next() {
+        let lowercase = word.to_ascii_lowercase();
+        if takes_options && word == "--" {
+            takes_options = false;
+        } else if takes_options && (word.starts_with('-') || ["/q", "/s"].contains(&&*lowercase)) {
+            if lowercase == "-whatif" {
+                return None;
+            }
+            removal.is_recursive |= means_recursive(&lowercase);
+            if FILTER_OPTIONS.contains(&&*lowercase) {
+                words.next();
+            }
+        } else {
+            removal.add_target(word);
+        }
+    }
+    // Its targets come down a pipe.
+    removal.has_unknown_targets |= removal.targets.is_empty();
+    Some(removal)
+}
+
+fn parse_find(arguments: &[String]) -> Option<Removal> {
+    let runs_remover = |pair: &[String]| pair[0].starts_with("-exec") && is_among(&pair[1], REMOVERS);
+    if !arguments.iter().any(|word| word == "-delete") && !arguments.windows(2).any(runs_remover) {
+        return None;
+    }
+    let has = |wanted: &[&str]| arguments.iter().any(|word| wanted.contains(&word.as_str()));
+    let names_git = has(&[".git"]) && !has(&["!", "-not", "-prune"]);
+    let mut removal = Removal {
+        is_recursive: names_git || !has(NARROWING_TESTS),
+        ..Removal::default()
+    };
+    let starts = arguments.iter();
+    for start in starts.take_while(|word| !word.starts_with(['-', '(', '!'])) {
+        removal.add_target(start);
+    }
+    if removal.targets.is_empty() && !removal.has_unknown_targets {
+        removal.add_target(".");
+    }
+    Some(removal)
+}
+
+impl Removal {
+    fn add_target(&mut self, word: &str) {
+        let Some(path) = literal(word).filter(|path| path != "{}") else {
+            self.has_unknown_targets = true;
+            return;
+        };
+        // PowerShell's lists have commas.
+        if path.contains(',') && !path.contains('{') {
+            let parts = path.split(',').filter(|part| !part.is_empty());
+            self.targets.extend(parts.map(str::to_owned));
+        }
+        if !path.is_empty() {
+            self.targets.push(path);
+        }
+    }
+}
+
+/// `-r` among a Unix program's letters, or PowerShell's `-Recurse` in any of its shortenings.
+fn means_recursive(option: &str) -> bool {
+    let name = option.split(':').next().unwrap_or(option);
+    let letters = name.strip_prefix('-').unwrap_or_default();
+    let is_bundle = letters.chars().all(|letter| "dfirv".contains(letter));
+    name == "/s"
+        || (is_bundle && letters.contains('r'))
+        || (name.len() > 1 && "-recurse".starts_with(name))
+        || (name.len() > 2 && "--recursive".starts_with(name))
+}
+
+/// The path that a word stands for, unless that depends on a variable or another command.
+fn literal(word: &str) -> Option<String> {
+    let (first, rest) = word.split_at(word.find('/').unwrap_or(word.len()));
+    let path = if CURRENT_FOLDER.contains(&first) {
+        format!(".{rest}")
+    } else if HOME_FOLDER.contains(&first) {
+        format!("~{rest}")
+    } else {
+        word.to_owned()
+    };
+    (!path.contains('$')).then_some(path)
+}
+
+fn is_among(word: &str, known: &[&str]) -> bool {
+    let program = programs::name(word);
+    known.iter().any(|name| name.eq_ignore_ascii_case(program))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each removal as its folder, its targets, `?` for unknown ones and `-r` if it is recursive.
+    fn described(source: &str) -> String {
+        let describe = |removal: Removal| {
+            let mut words = removal.targets;
+            if let Some(folder) = removal.folder.to_str().filter(|folder| !folder.is_empty()) {
+                words.insert(0, format!("in {folder}:"));
+            }
+            words.extend(removal.has_unknown_targets.then(|| "?".to_owned()));
+            words.extend(removal.is_recursive.then(|| "-r".to_owned()));
+            words.join(" ")
+        };
+        let all: Vec<String> = removals(source).into_iter().map(describe).collect();
+        all.join("; ")
+    }
+
+    #[test]
+    fn deletions_are_found_in_either_shell() {
+        for (source, expected) in [
+            ("echo rm -rf .git", ""),
+            ("git rm a; cargo test", ""),
+            ("rm -f a b", "a b"),
+            ("sudo /bin/rm -fR .git", ".git -r"),
+            ("rm --recursive -- -a", "-a -r"),
+            ("cd sub && rm -rf .", "in sub: . -r"),
+            ("rm -rf $PWD/.git", "./.git -r"),
+            ("rm -rf $dir", "? -r"),
+            ("ls | xargs rm", "?"),
+            ("bash -c 'rm -r x'", "x -r"),
+            ("find . -name '*.pyc' -delete", "."),
+            ("find src -delete", "src -r"),
+            ("Remove-Item -Force a", "a"),
+            ("Remove-Item -Path .git -Recurse -Force", ".git -r"),
+            ("Remove-Item .git -Recurse -WhatIf", ""),
+        ] {
+            assert_eq!(described(source), expected, "{source}");
+        }
+    }
+}
