@@ -3,6 +3,7 @@
 //! There is one [`App`], shared by every call. Each part of it has its own locks, and none is held
 //! across another's work. `housekeeping.rs` has what happens between calls.
 
+mod checkpoints;
 mod guards;
 mod housekeeping;
 
@@ -82,7 +83,7 @@ impl App {
             gate.ports.close(port);
         }
         let shells = Arc::new(Shells::new(&home.state, settings.shell.clone())?);
-        let (journal, news) = Journal::open(&home.state)?;
+        let (journal, mut news) = Journal::open(&home.state)?;
         let stopping = CancellationToken::new();
         let app = Self {
             home: home.clone(),
@@ -108,6 +109,7 @@ impl App {
             last_call: Mutex::default(),
             is_wanted: watch::Sender::new(false),
         };
+        news.extend(app.start_checkpoints());
         Ok(OpenedApp {
             app: Arc::new(app),
             news,

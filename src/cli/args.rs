@@ -144,7 +144,7 @@ pub enum Command {
         #[arg(short, long)]
         follow: bool,
     },
-    /// Undo a change made by the file tools
+    /// Undo a change made by a file tool or a command
     Undo {
         /// [default: the last that is not yet undone]
         change: Option<ChangeId>,

@@ -16,10 +16,11 @@ use crate::process;
 use crate::service::Service;
 
 /// All that Longarm makes in its folders. Those may hold the owner's own files too.
-const OWN_FILES: [&str; 16] = [
+const OWN_FILES: [&str; 17] = [
     ".env",
     "audit.*jsonl",
     "chats",
+    "checkpoints",
     "chrome",
     "config.toml",
     "credentials.*",

@@ -5,13 +5,15 @@
 //! opened is the file that was judged, whatever is swapped in meanwhile.
 //!
 //! Every change takes the same path. It is worked out in memory as a [`Plan`], passes the gate, is
-//! recorded in the [`Journal`], and only then is made on disk.
+//! recorded in the [`Journal`], and only then is made on disk. What a command changes is found by
+//! `checkpoint` afterwards, and goes in the same journal.
 //!
-//! The one shared lock is the journal's, which a plan holds for as long as it lives. Reads take
-//! none. A walk or a search runs threads that end before it returns. Images are decoded on blocking
-//! threads, and PDFs in a child process.
+//! A plan holds the journal's lock for as long as it lives, and a scan holds its project's. Reads
+//! take none. A walk or a search runs threads that end before it returns. Images are decoded on
+//! blocking threads, and PDFs in a child process.
 
 mod checked_path;
+mod checkpoint;
 mod document;
 mod encoding;
 mod file_system;
@@ -39,7 +41,8 @@ mod written_path;
 mod platform;
 
 pub use checked_path::CheckedPath;
-pub use journal::{Author, ChangeId, Journal};
+pub use checkpoint::{Event, Watch, WatchRequest};
+pub use journal::{Author, ChangeId, Journal, undone_changes};
 pub use list::list;
 pub use page::{Page, Range, page_of_text};
 pub use patch::Patch;
@@ -48,7 +51,7 @@ pub use patch::fuzz::fuzz_patch;
 pub use paths::{absolute, resolve_links};
 pub use pdf::{pdf_text, print_pdf_text};
 pub use picture::scale_image;
-pub use plan::{Content, Diff, Overwrite, Plan, Replacement};
+pub use plan::{ChangesQuery, Content, Diff, Overwrite, Plan, Replacement};
 pub use read::{FileKind, MEDIA_LIMIT, Opened, read_small_text};
 pub use search::{Query, SearchTarget, search};
 pub use seen::SeenFiles;

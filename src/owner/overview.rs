@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::control::Control;
 use super::responses::{GrantSummary, ServerStatus};
 use crate::app::App;
-use crate::files::ChangeId;
+use crate::files::{ChangeId, undone_changes};
 use crate::gate::ApprovalRequest;
 use crate::gate::audit::Decision;
 use crate::shell::{Job, JobId};
@@ -79,6 +79,8 @@ struct ChangeSummary {
     summary: String,
     reversible: bool,
     undone: bool,
+    /// A command made it, and somebody else's edits may be in it.
+    uncertain: bool,
     /// Only for the change that is open on the page.
     diff: Option<String>,
 }
@@ -157,6 +159,7 @@ fn job_summaries(app: &App, jobs: &[Arc<Job>]) -> Vec<JobSummary> {
 
 fn change_summaries(app: &App, open_change: Option<ChangeId>) -> Vec<ChangeSummary> {
     let headers = app.journal().recent(SHOWN_CHANGES);
+    let undone = undone_changes(&headers);
     headers
         .iter()
         .map(|header| ChangeSummary {
@@ -165,7 +168,8 @@ fn change_summaries(app: &App, open_change: Option<ChangeId>) -> Vec<ChangeSumma
             tool: header.tool.clone(),
             summary: redacted_line(app, &header.summary),
             reversible: header.reversible,
-            undone: headers.iter().any(|later| later.undoes == Some(header.id)),
+            undone: undone.contains(&header.id),
+            uncertain: header.is_uncertain(),
             diff: (open_change == Some(header.id)).then(|| redacted_text(app, &header.diff)),
         })
         .collect()

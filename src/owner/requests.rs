@@ -120,7 +120,7 @@ pub struct Say {
     pub chat: Option<String>,
 }
 
-/// Undoes a change made by the file tools.
+/// Undoes a change made by a file tool or a command.
 #[derive(Serialize, Deserialize)]
 pub struct Undo {
     /// With none, the last that is not yet undone.

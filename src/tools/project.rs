@@ -14,7 +14,7 @@ use crate::blocking::blocking;
 use crate::config::store;
 use crate::failure::{IoContext, Result, fail};
 use crate::files::{self, CheckedPath, Page, Walk};
-use crate::gate::{Effect, Permit};
+use crate::gate::{Effect, Mode, Permit};
 use crate::project::{self, Confined, Skills};
 use crate::reply::Reply;
 use crate::sandbox::{self, SandboxMounts};
@@ -83,6 +83,10 @@ async fn open_project(mut call: Call, folder: PathBuf, permit: Permit) -> Result
     call.scope = call.app.scope(&call.chat);
     let checked = CheckedPath::target(&call.scope, &folder)?;
     call.chat.move_to(&folder)?;
+    // Where no command can run, there is nothing to take a checkpoint for.
+    if call.scope.policy.mode != Mode::ReadOnly {
+        call.app.journal().open_project(&call.scope, &folder);
+    }
     let git = git_state(&call, &folder, &permit).await;
     blocking(move || {
         let body = describe_project(&call, &checked, &git, &permit)?;

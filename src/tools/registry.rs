@@ -2,7 +2,7 @@
 
 use super::{
     ToolEntry, apps, browser, change, fetch, find, input, project, read, request, screen, shell,
-    subagent, system,
+    subagent, system, undo,
 };
 use crate::failure::{Result, failure};
 use crate::text;
@@ -23,7 +23,8 @@ pub static REGISTRY: &[ToolEntry] = &[
     ToolEntry::of::<find::FileList>(),
     ToolEntry::of::<find::FileSearch>(),
     ToolEntry::of::<change::FileManage>(),
-    ToolEntry::of::<change::FileUndo>(),
+    ToolEntry::of::<undo::FileUndo>(),
+    ToolEntry::of::<undo::ProjectChanges>(),
     ToolEntry::of::<fetch::WebFetch>(),
     ToolEntry::of::<request::HttpRequest>(),
     ToolEntry::of::<browser::BrowserAct>(),

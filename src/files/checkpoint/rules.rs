@@ -130,8 +130,11 @@ impl<'a> Rules<'a> {
     }
 
     fn is_closed(&self, path: &Path, name: &str) -> bool {
-        let is_staged =
-            name.starts_with(".longarm-") && (name.ends_with(".new") || name.ends_with(".old"));
+        // The journal's temporary names have a token of eight digits.
+        let token = name.strip_prefix(".longarm-").and_then(|rest| rest.split_once('-'));
+        let is_staged = token.is_some_and(|(token, _)| {
+            token.len() == 8 && token.bytes().all(|digit| digit.is_ascii_hexdigit())
+        });
         let is_own_program = crate::process::own_program().is_ok_and(|program| program == path);
         is_staged || is_own_program || self.scope.refuse_denied(path).is_err()
     }

@@ -122,7 +122,7 @@ impl Watched {
     /// The command's project, once it is indexed or has been waited for. None if it is closed to
     /// the chat.
     pub async fn indexed_project(&self) -> Option<Arc<Project>> {
-        self.scope.admit(&self.command.root).ok()?;
+        self.scope.admit_allowed(&self.command.root).ok()?;
         let project = self.journal.checkpoints.project(&self.command.root);
         project.start_indexing(&self.journal, &self.scope);
         project.await_index(self.deadline).await;

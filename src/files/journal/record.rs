@@ -1,7 +1,8 @@
 //! One change on disk.
 //!
 //! A record is a header line, a line of steps, and then the old content of each file in the steps'
-//! order. Its name is the change's id, and its extension says how far the commit got.
+//! order. Its name is the change's id, and its extension says how far the commit got. A command's
+//! record has no content, since that is in the checkpoints' store.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -12,6 +13,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::command::CommandOrigin;
+use super::folder_modes::FolderMode;
 use crate::config::store::{self, Stored};
 use crate::failure::{IoContext, Result, fail};
 use crate::files::node::{Node, Step, StoredPath};
@@ -37,6 +40,26 @@ pub struct Header {
     pub reversible: bool,
     /// Part of the names of the commit's temporary files.
     pub token: String,
+    /// The earlier changes that it takes back along with `undoes`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also_undoes: Vec<ChangeId>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub folder_modes: Vec<FolderMode>,
+    /// Set if a command made the change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<CommandOrigin>,
+}
+
+impl Header {
+    /// The changes that this one takes back.
+    pub fn undone(&self) -> impl Iterator<Item = ChangeId> {
+        self.undoes.iter().chain(&self.also_undoes).copied()
+    }
+
+    /// Whether some of it may be another writer's work.
+    pub fn is_uncertain(&self) -> bool {
+        self.command.as_ref().is_some_and(|own| own.doubt.is_some())
+    }
 }
 
 impl Stored for Header {
@@ -109,6 +132,29 @@ impl ChangeRecord {
         Ok(record)
     }
 
+    /// Records a change that has been made already. The record appears whole, or not at all.
+    pub fn create_done(
+        folder: &Path,
+        header: Header,
+        steps: BTreeMap<PathBuf, Step>,
+    ) -> io::Result<Self> {
+        let record = Self {
+            header,
+            steps,
+            phase: Phase::Done,
+            folder: folder.to_owned(),
+        };
+        let staged = folder.join("command.new");
+        let mut options = store::private_file();
+        let file = options.write(true).create(true).truncate(true).open(&staged)?;
+        let mut writer = BufWriter::new(file);
+        record.write_header_and_steps(&mut writer)?;
+        writer.flush()?;
+        drop(writer);
+        fs::rename(&staged, record.file())?;
+        Ok(record)
+    }
+
     pub fn read_header(file: &Path) -> io::Result<Header> {
         let mut reader = BufReader::new(File::open(file)?);
         store::decode(&read_line(&mut reader)?)
@@ -116,7 +162,7 @@ impl ChangeRecord {
 
     pub fn open(folder: &Path, id: ChangeId, phase: Phase) -> io::Result<SavedChange> {
         let mut reader = BufReader::new(File::open(phase.file(folder, id))?);
-        let header = store::decode(&read_line(&mut reader)?)?;
+        let header: Header = store::decode(&read_line(&mut reader)?)?;
         let stored: Vec<(StoredPath, Step)> = serde_json::from_slice(&read_line(&mut reader)?)?;
         let mut offset = reader.stream_position()?;
         let file = Arc::new(reader.into_inner());
@@ -125,7 +171,9 @@ impl ChangeRecord {
         let mut old_content = BTreeMap::new();
         for (path, step) in stored {
             let path = path.path().to_owned();
-            if let Node::File { size, .. } = step.before {
+            if let Node::File { size, .. } = step.before
+                && header.command.is_none()
+            {
                 let file = file.clone();
                 old_content.insert(path.clone(), Source::Slice { file, offset, size });
                 offset += size;

@@ -16,6 +16,7 @@ use super::record::Phase;
 use super::{Author, ChangeId, Checkpoint, Journal, JournalIndex, proceed};
 use crate::config::PolicyChoice;
 use crate::failure::{Code, Result};
+use crate::files::checkpoint::Checkpoints;
 use crate::files::{CheckedPath, Content, Overwrite, Patch, Plan};
 use crate::gate::{Permit, Policy, Scope};
 
@@ -185,7 +186,8 @@ fn kill() -> io::Result<()> {
 /// Kills the recovery at each of its steps in turn, until it gets through.
 fn recover_despite_kills(fixture: &Fixture) {
     for step in 0.. {
-        let mut index = JournalIndex::scan(&fixture.journal_folder()).unwrap();
+        let checkpoints = Arc::new(Checkpoints::open(&fixture.state));
+        let mut index = JournalIndex::scan(&fixture.journal_folder(), &checkpoints).unwrap();
         let checkpoint = failing_after(step, kill);
         if catch_unwind(AssertUnwindSafe(|| index.recover(&checkpoint))).is_ok() {
             return;

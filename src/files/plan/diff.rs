@@ -1,7 +1,8 @@
-//! A plan in words: in brief for the model that made it, in full for the owner.
+//! A change in words: in brief for the model that made it, in full for the owner.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::path::{MAIN_SEPARATOR, Path};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use similar::Algorithm;
@@ -14,7 +15,9 @@ use crate::files::source::Source;
 use crate::text::{self, MIB};
 
 /// How many bytes of files are compared for one change. Past that, only sizes are given.
-const COMPARED_LIMIT: u64 = 16 * MIB;
+pub const COMPARED_LIMIT: u64 = 16 * MIB;
+/// The same for a command, whose result waits for the comparison and does not show it.
+const COMMAND_COMPARED_LIMIT: u64 = MIB;
 /// After this long on one file, the comparison settles for a coarser diff.
 const COMPARE_TIMEOUT: Duration = Duration::from_millis(200);
 /// A change to no more paths than this lists every one.
@@ -26,7 +29,7 @@ const BRIEF_FILE_LIMIT: usize = 1500;
 /// How many bytes of hunks the brief form has in all.
 const BRIEF_LIMIT: usize = 6000;
 
-/// What a plan changes, file by file.
+/// What a change does, file by file.
 pub struct Diff {
     files: Vec<FileDiff>,
     /// How many files were left out.
@@ -34,105 +37,176 @@ pub struct Diff {
     remarks: Vec<String>,
 }
 
-struct FileDiff {
-    heading: String,
-    hunks: String,
+/// What a change does to one path.
+pub struct FileDiff {
+    pub heading: String,
+    pub hunks: String,
     /// Only an edit is worth showing the model, which wrote all of a new file and chose what to
     /// delete.
     is_edit: bool,
 }
 
+/// Finds the content of a file, wherever it is now.
+pub type ContentOf<'a> = &'a dyn Fn(&Node) -> Option<Source>;
+
+/// The two sides of a step.
+struct Contents {
+    old: Option<Source>,
+    new: Option<Source>,
+}
+
 impl Plan {
     /// To be called before the commit, while the old content is still on disk.
     pub fn diff(&self) -> Diff {
-        let changes = self.changes_to_list();
-        let mut budget = COMPARED_LIMIT;
-        let files = changes
-            .iter()
-            .take(LISTED_FILES)
-            .map(|(path, step)| self.compare(path, step, &mut budget))
-            .collect();
-        let mut remarks = self.remarks.clone();
+        let modes = self.undoes.iter().flat_map(|undoing| &undoing.folder_modes);
+        let modes = modes.filter_map(|mode| self.steps.get_key_value(mode.path.path()));
+        let changes: Vec<_> = self.changes().chain(modes).collect();
+        let is_written = |path: &Path| matches!(self.sources.get(path), Some(Source::Bytes(_)));
+        let listed = changes_to_list(&changes, &is_written);
+        let mut diff = Diff::new(&self.steps, &listed, COMPARED_LIMIT, &|path, step| Contents {
+            old: step.old_content(path).ok(),
+            new: self.sources.get(path).cloned(),
+        });
+        diff.remarks = self.remarks.clone();
         if !self.is_reversible() {
-            remarks.push("This change is too big to undo.".to_owned());
+            let remark = "This change is too big to undo.";
+            diff.remarks.push(remark.to_owned());
         }
-        Diff {
-            files,
-            unlisted: changes.len().saturating_sub(LISTED_FILES),
-            remarks,
+        diff
+    }
+}
+
+/// In a large change, a folder that comes or goes stands for what is in it, except for the files
+/// that the caller wrote.
+fn changes_to_list<'a>(
+    changes: &[(&'a PathBuf, &'a Step)],
+    is_written: &dyn Fn(&Path) -> bool,
+) -> Vec<(&'a Path, &'a Step)> {
+    let is_small = changes.len() <= SMALL_CHANGE;
+    let mut listed = Vec::new();
+    let mut top: Option<&Path> = None;
+    for &(path, step) in changes {
+        let is_inside = top.is_some_and(|top| path.starts_with(top));
+        if !is_inside && step.changes_something() {
+            top = Some(path.as_path());
+        }
+        if is_small || !is_inside || (step.after.is_file() && is_written(path)) {
+            listed.push((path.as_path(), step));
         }
     }
+    listed
+}
 
-    /// In a large change, a folder that comes or goes stands for what is in it, except for the
-    /// files that the caller wrote.
-    fn changes_to_list(&self) -> Vec<(&Path, &Step)> {
-        let is_small = self.changes().count() <= SMALL_CHANGE;
-        let mut listed = Vec::new();
-        let mut top: Option<&Path> = None;
-        for (path, step) in self.changes() {
-            let is_inside = top.is_some_and(|top| path.starts_with(top));
-            if !is_inside {
-                top = Some(path.as_path());
-            }
-            let is_written =
-                step.after.is_file() && matches!(self.sources.get(path), Some(Source::Bytes(_)));
-            if is_small || !is_inside || is_written {
-                listed.push((path.as_path(), step));
-            }
-        }
-        listed
+impl FileDiff {
+    /// One step of a change that has been made.
+    pub fn of_step(path: &Path, step: &Step, content: ContentOf<'_>, budget: &mut u64) -> Self {
+        let contents = Contents::find(step, content);
+        Self::new(&BTreeMap::new(), path, step, &contents, budget)
     }
 
-    fn compare(&self, path: &Path, step: &Step, budget: &mut u64) -> FileDiff {
+    /// `steps` are those of the whole change, if a folder's entries are to be counted.
+    fn new(
+        steps: &BTreeMap<PathBuf, Step>,
+        path: &Path,
+        step: &Step,
+        contents: &Contents,
+        budget: &mut u64,
+    ) -> Self {
         let letter = match (&step.before, &step.after) {
             (_, Node::Moved { .. }) => 'R',
             (Node::Absent, _) => 'A',
             (_, Node::Absent) => 'D',
             _ => 'M',
         };
-        let on_disk = step.old_content(path).ok();
-        let old = text_of(path, &step.before, on_disk.as_ref(), budget);
-        let new = text_of(path, &step.after, self.sources.get(path), budget);
+        let old = text_of(path, &step.before, contents.old.as_ref(), budget);
+        let new = text_of(path, &step.after, contents.new.as_ref(), budget);
         let hunks = old.zip(new).map(|(old, new)| unified_diff(&old, &new));
-        let detail = match &hunks {
+        let mut detail = match &hunks {
             Some(hunks) => line_counts(hunks),
-            None => self.describe_without_text(path, step),
+            None => describe_without_text(steps, path, step),
         };
-        FileDiff {
+        if let (Some(old), Some(new)) = (step.before.mode(), step.after.mode())
+            && old != new
+            && step.before.is_folder() == step.after.is_folder()
+        {
+            detail += &format!(" (mode {old:o} -> {new:o})");
+        }
+        Self {
             heading: text::one_line(&format!("{letter} {}{detail}", path.display())),
             hunks: hunks.unwrap_or_default(),
             is_edit: letter == 'M',
         }
     }
+}
 
-    /// The end of the heading for a step that has no text to compare.
-    fn describe_without_text(&self, path: &Path, step: &Step) -> String {
-        let node = match &step.after {
-            Node::Absent => &step.before,
-            after => after,
-        };
-        match node {
-            Node::File { size, .. } => format!(" ({})", text::size(*size)),
-            Node::Moved { from } => {
-                let from = from.path().display();
-                if step.before == Node::Absent {
-                    format!(" (from {from})")
-                } else {
-                    format!(" (from {from}, in place of what was there)")
-                }
-            }
-            Node::Link { target } => format!(" -> {}", target.path().display()),
-            Node::Folder { .. } => {
-                let later_steps = self.steps.range(path.to_owned()..).skip(1);
-                let inside = later_steps.take_while(|(other, _)| other.starts_with(path));
-                format!("{MAIN_SEPARATOR} (entries: {})", inside.count())
-            }
-            Node::Absent | Node::Special | Node::Unrecorded => String::new(),
+impl Contents {
+    fn find(step: &Step, content: ContentOf<'_>) -> Self {
+        Self {
+            old: content(&step.before),
+            new: content(&step.after),
         }
     }
 }
 
+/// The end of the heading for a step that has no text to compare.
+fn describe_without_text(steps: &BTreeMap<PathBuf, Step>, path: &Path, step: &Step) -> String {
+    let node = match &step.after {
+        Node::Absent => &step.before,
+        after => after,
+    };
+    match node {
+        Node::File { size, .. } => format!(" ({})", text::size(*size)),
+        Node::Moved { from } => {
+            let from = from.path().display();
+            if step.before == Node::Absent {
+                format!(" (from {from})")
+            } else {
+                format!(" (from {from}, in place of what was there)")
+            }
+        }
+        Node::Link { target } => format!(" -> {}", target.path().display()),
+        Node::Folder { .. } if steps.is_empty() || !step.changes_something() => {
+            MAIN_SEPARATOR.to_string()
+        }
+        Node::Folder { .. } => {
+            let later_steps = steps.range(path.to_owned()..).skip(1);
+            let inside = later_steps.take_while(|(other, _)| other.starts_with(path));
+            format!("{MAIN_SEPARATOR} (entries: {})", inside.count())
+        }
+        Node::Absent | Node::Special | Node::Unrecorded => String::new(),
+    }
+}
+
 impl Diff {
+    /// What a command has changed.
+    pub(in crate::files) fn of_command(
+        steps: &BTreeMap<PathBuf, Step>,
+        content: ContentOf<'_>,
+    ) -> Self {
+        let changes: Vec<_> = steps.iter().collect();
+        let listed = changes_to_list(&changes, &|_| false);
+        let contents = |_: &Path, step: &Step| Contents::find(step, content);
+        Self::new(steps, &listed, COMMAND_COMPARED_LIMIT, &contents)
+    }
+
+    fn new(
+        steps: &BTreeMap<PathBuf, Step>,
+        listed: &[(&Path, &Step)],
+        mut budget: u64,
+        contents: &dyn Fn(&Path, &Step) -> Contents,
+    ) -> Self {
+        let mut files = Vec::new();
+        for &(path, step) in listed.iter().take(LISTED_FILES) {
+            let contents = contents(path, step);
+            files.push(FileDiff::new(steps, path, step, &contents, &mut budget));
+        }
+        Self {
+            files,
+            unlisted: listed.len().saturating_sub(LISTED_FILES),
+            remarks: Vec::new(),
+        }
+    }
+
     /// The files, on one line.
     pub fn summary(&self) -> String {
         if self.files.is_empty() {
@@ -187,8 +261,9 @@ fn text_of(path: &Path, node: &Node, source: Option<&Source>, budget: &mut u64) 
     match node {
         Node::Absent => Some(String::new()),
         Node::File { size, .. } => {
+            let source = source?;
             *budget = budget.checked_sub(*size)?;
-            let bytes = source?.bytes().ok()?;
+            let bytes = source.bytes().ok()?;
             let document = Document::decode(path, &bytes).ok()?;
             Some(document.text.into_owned())
         }

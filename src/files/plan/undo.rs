@@ -1,147 +1,177 @@
-//! Planning the inverse of a recorded change. It refuses to destroy later work.
+//! Planning an undo: of the last change, of one by its number, or of a whole stretch.
 
-use std::collections::HashSet;
-use std::io;
-use std::path::Path;
-
-use super::manage::is_same_entry_in_other_case;
 use super::steps::Plan;
-use crate::failure::{Failure, IoContext, Result, fail, failure};
-use crate::files::checked_path::CheckedPath;
-use crate::files::handles;
-use crate::files::journal::ChangeId;
-use crate::files::node::{Node, Step};
+use super::take_back::MoveBack;
+use crate::failure::{Failure, Result, fail, failure};
+use crate::files::journal::{ChangeId, FolderMode, SavedChange, Stretch, Undoing};
+use crate::files::source::Source;
+use crate::text;
+
+/// Old content up to this size is read at once, so that a long stretch keeps few records open.
+const SMALL_CONTENT: u64 = 256 * 1024;
+const NAMED_CHANGES: usize = 40;
 
 impl Plan {
     /// The latest change, by `chat` or by anyone, that is neither an undo nor undone. So repeated
-    /// undos step back.
+    /// undos step back. Fails if that change is uncertain.
     pub fn last_change(&self, chat: Option<&str>) -> Result<ChangeId> {
-        let mut undone = HashSet::new();
-        for header in self.journal.headers() {
-            if undone.contains(&header.id) {
-                continue;
-            }
-            if let Some(earlier) = header.undoes {
-                undone.insert(earlier);
-            } else if chat.is_none_or(|chat| chat == header.chat) {
-                return Ok(header.id);
-            }
+        let Some(header) = self.journal.last_in_effect(chat) else {
+            fail!(
+                NotFound,
+                "there is no change left to undo. Pass `change` for another chat's."
+            );
+        };
+        let id = header.id;
+        if let Some(doubt) = header.command.and_then(|command| command.doubt) {
+            let by_number = match chat {
+                Some(_) => format!("file_undo change={id}"),
+                None => format!("`longarm undo {id}`"),
+            };
+            fail!(
+                Conflict,
+                "nothing was undone. The last change, {id}, is uncertain, since {doubt}. If all of \
+                 it should go, {by_number} takes it back; earlier ones go by number too.\n{}",
+                text::clip(&header.summary, 600)
+            );
         }
-        fail!(
-            NotFound,
-            "there is no change left to undo. Changes made by shell commands are not recorded; \
-             pass `change` for another chat's."
-        )
+        Ok(id)
     }
 
     /// Plans to put back what was there before change `id`.
     pub fn undo(&mut self, id: ChangeId) -> Result<()> {
-        let saved = self.journal.open_change(id).map_err(|error| {
+        let saved = self.open_change(id)?;
+        let is_command = saved.record.header.command.is_some();
+        if !saved.record.header.reversible {
+            return Err(too_big(id));
+        }
+        self.start_undo(vec![id]);
+        self.take_back(saved, MoveBack::Rename)?;
+        let sets_modes = self.note_folder_modes();
+        if is_command && !sets_modes && self.changes().next().is_none() {
+            fail!(
+                Conflict,
+                "nothing is left of change {id} that an undo can take back, so nothing was \
+                 changed.\n{}",
+                self.remarks.join("\n")
+            );
+        }
+        Ok(())
+    }
+
+    /// Plans to take back all of `chat`'s changes from `since` on, except the uncertain ones. Gives
+    /// those that it takes, oldest first.
+    pub fn undo_since(&mut self, chat: &str, since: ChangeId) -> Result<Vec<ChangeId>> {
+        let oldest = self.journal.oldest().unwrap_or_default();
+        if since.max(ChangeId(1)) < oldest {
+            fail!(
+                NotFound,
+                "the changes before {oldest} have made way for newer ones, so nothing was undone. \
+                 Pass since={oldest} or later."
+            );
+        }
+        let Stretch {
+            certain: mut taken,
+            uncertain,
+        } = self.journal.stretch(chat, since);
+        let passed_over = (!uncertain.is_empty()).then(|| {
+            format!(
+                "Passed over, as uncertain: change {}. Only file_undo change=N takes one back.",
+                list_changes(uncertain.iter().rev())
+            )
+        });
+        if taken.is_empty() {
+            let passed_over = passed_over.as_deref();
+            fail!(
+                NotFound,
+                "this chat has no change left to undo from {since} on. {}",
+                passed_over.unwrap_or("project_changes lists its changes.")
+            );
+        }
+        self.remarks.extend(passed_over.clone());
+        self.start_undo(taken.clone());
+        let move_back = match taken.len() {
+            1 => MoveBack::Rename,
+            _ => MoveBack::Copy,
+        };
+        for id in &taken {
+            let mut saved = self.open_change(*id)?;
+            let header = &saved.record.header;
+            if !header.reversible && header.command.is_none() {
+                return Err(too_big(*id));
+            }
+            saved.old_content.values_mut().for_each(read_if_small);
+            self.take_back(saved, move_back)
+                .map_err(|failure| match &passed_over {
+                    Some(sentence) => failure.followed_by(sentence),
+                    None => failure,
+                })?;
+        }
+        self.note_folder_modes();
+        taken.reverse();
+        Ok(taken)
+    }
+
+    fn open_change(&self, id: ChangeId) -> Result<SavedChange> {
+        self.journal.open_change(id).map_err(|error| {
             tracing::debug!("cannot open the record of change {id}: {}", error.kind());
             failure!(
                 NotFound,
                 "change {id} is not in the undo store: it was never made, or has made way for \
                  newer ones."
             )
-        })?;
-        if !saved.record.header.reversible {
-            fail!(
-                LimitExceeded,
-                "change {id} was too big to keep, so it cannot be undone. Restore it from git or \
-                 a backup."
-            );
-        }
-        self.undoes = Some(id);
-        // Children come first, so that a folder is known to be emptied before it goes.
-        for (path, step) in saved.record.steps.iter().rev() {
-            self.scope.admit_change(path)?;
-            self.remove_result(id, path, step)?;
-        }
-        for (path, step) in &saved.record.steps {
-            if let Node::Moved { from } = &step.after {
-                self.move_back(id, path, from.path())?;
+        })
+    }
+
+    fn start_undo(&mut self, changes: Vec<ChangeId>) {
+        self.undoes = Some(Undoing {
+            changes,
+            folder_modes: Vec::new(),
+        });
+    }
+
+    /// Picks out the folders that stay, and get another mode. Gives whether there are any.
+    fn note_folder_modes(&mut self) -> bool {
+        let Some(undoing) = &mut self.undoes else {
+            return false;
+        };
+        for (path, step) in &self.steps {
+            if let (Some(before), Some(after)) = (step.before.mode(), step.after.mode())
+                && step.before.is_folder()
+                && step.after.is_folder()
+                && before != after
+            {
+                undoing.folder_modes.push(FolderMode {
+                    path: path.as_path().into(),
+                    before,
+                    after,
+                });
             }
-            let original = self.node_to_restore(path, step);
-            if !matches!(original, Node::Absent | Node::Special) {
-                self.put(path, original, saved.old_content.get(path).cloned())?;
-            }
         }
-        Ok(())
-    }
-
-    /// Plans to remove what `step` put at `path`. Fails if something else is there now.
-    fn remove_result(&mut self, id: ChangeId, path: &Path, step: &Step) -> Result<()> {
-        if step.after.is_moved() {
-            if !handles::exists(path).context("open", path)? {
-                return Err(changed_since(id, path));
-            }
-            // By the time this path is exchanged, what is there has been moved back.
-            self.assume_absent(path);
-            return Ok(());
-        }
-        // A folder that the change replaced with a file has nothing below it.
-        if step.after == Node::Absent && is_below_a_file(path) {
-            self.assume_absent(path);
-        }
-        let present = self.node(path)?;
-        // A deleted folder that has been made again can take its files back.
-        let is_folder_again = present.is_folder() && step.before.is_folder();
-        if !present.has_same_content(&step.after) && !is_folder_again {
-            return Err(changed_since(id, path));
-        }
-        if present.is_folder() && self.holds_later_work(path)? {
-            // The folder stays, unless it is in the way of what was there before.
-            return match step.before {
-                Node::Absent | Node::Folder { .. } => Ok(()),
-                _ => Err(changed_since(id, path)),
-            };
-        }
-        self.put(path, Node::Absent, None)
-    }
-
-    /// Whether `folder` has an entry that this plan does not remove.
-    fn holds_later_work(&self, folder: &Path) -> Result<bool> {
-        let entries = handles::entries(folder).context("list", folder)?;
-        Ok(entries.flatten().any(|entry| {
-            let step = self.steps.get(&folder.join(entry.file_name()));
-            step.is_none_or(|step| step.after != Node::Absent)
-        }))
-    }
-
-    fn move_back(&mut self, id: ChangeId, present: &Path, original: &Path) -> Result<()> {
-        if is_same_entry_in_other_case(present, original) {
-            self.assume_absent(original);
-        } else if handles::exists(original).context("open", original)? {
-            return Err(changed_since(id, original));
-        }
-        let present = CheckedPath::entry(&self.scope, present)?;
-        self.put_moved(&present, original)
-    }
-
-    /// What was at `path` before `step`, except that a mode that was set since then stays.
-    fn node_to_restore(&self, path: &Path, step: &Step) -> Node {
-        let mut original = step.before.clone();
-        let present = &self.steps[path].before;
-        if let Node::File { attributes, .. } = &mut original
-            && step.after.is_file()
-            && present.mode().is_some()
-            && present.mode() != step.after.mode()
-        {
-            *attributes = present.attributes();
-        }
-        original
+        !undoing.folder_modes.is_empty()
     }
 }
 
-fn is_below_a_file(real: &Path) -> bool {
-    handles::metadata(real).is_err_and(|error| error.kind() == io::ErrorKind::NotADirectory)
+/// The numbers with commas between, and a count of those past the first few.
+pub fn list_changes<'a>(ids: impl ExactSizeIterator<Item = &'a ChangeId>) -> String {
+    let more = ids.len().saturating_sub(NAMED_CHANGES);
+    let mut numbers: Vec<String> = ids.take(NAMED_CHANGES).map(ChangeId::to_string).collect();
+    if more > 0 {
+        numbers.push(format!("and {more} more"));
+    }
+    numbers.join(", ")
 }
 
-fn changed_since(id: ChangeId, path: &Path) -> Failure {
+pub fn read_if_small(source: &mut Source) {
+    if matches!(source, Source::Slice { size, .. } if *size <= SMALL_CONTENT)
+        && let Ok(bytes) = source.bytes()
+    {
+        *source = Source::Bytes(bytes);
+    }
+}
+
+fn too_big(id: ChangeId) -> Failure {
     failure!(
-        Conflict,
-        "{} has changed since change {id}, so undoing it would destroy later work. Nothing was \
-         changed. Undo the later changes first, or edit the file.",
-        path.display()
+        LimitExceeded,
+        "change {id} was too big to keep, so it cannot be undone. Restore it from git or a backup."
     )
 }

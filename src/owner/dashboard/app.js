@@ -7,7 +7,7 @@
  *   outcome: string | null}} Call
  * @typedef {{id: number, command: string, shell: string, exit: number | null}} Job
  * @typedef {{id: number, time: string, tool: string, summary: string, reversible: boolean, undone: boolean,
- *   diff: string | null}} Change
+ *   uncertain: boolean, diff: string | null}} Change
  * @typedef {{id: string, entrance: string, folder: string}} Chat
  * @typedef {{id: number, allows: string}} Grant
  * @typedef {{version: string, local_url: string, tunnel: {state: string, address?: string, cause?: string},
@@ -162,9 +162,11 @@ function jobRow({ id, command, exit, open }) {
 }
 
 /** @param {Change} change */
-function changeRow({ id, time, summary, reversible, undone, diff: text }) {
+function changeRow({ id, time, summary, reversible, undone, uncertain, diff: text }) {
   const toggle = () => choose({ change: chosen.change === id ? null : id });
-  const row = button(`change-${id}`, "row", toggle, clock(time), make("code", "quiet", `#${id}`), code(summary));
+  const number = make("code", "quiet", uncertain ? `#${id} uncertain` : `#${id}`);
+  if (uncertain) number.title = "Edits that you or another program made while the command ran may be in it.";
+  const row = button(`change-${id}`, "row", toggle, clock(time), number, code(summary));
   row.ariaExpanded = String(text !== null);
   const undo = button(`undo-${id}`, "", () => give({ order: "undo", change: id }), undone ? "Undone" : "Undo");
   undo.disabled = undone || !reversible;
