@@ -4,6 +4,8 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 #[cfg(target_os = "linux")]
+mod command_kills;
+#[cfg(target_os = "linux")]
 mod gauges;
 #[cfg(target_os = "linux")]
 mod kills;
@@ -22,7 +24,7 @@ fn main() {
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
-    for (name, trial) in [("kills", kills::kills as fn()), ("mix", mix::mix)] {
+    for (name, trial) in [("kills", kills::kills as fn()), ("kills", command_kills::kills), ("mix", mix::mix)] {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             trial();
         }

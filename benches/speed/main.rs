@@ -1,8 +1,10 @@
-//! `cargo bench [-- server|shells|files|web|desktop|remote]`: the release binary's speed and
-//! memory, with every reply checked.
+//! `cargo bench [-- server|shells|files|checkpoints|web|desktop|remote]`: the release binary's
+//! speed and memory, with every reply checked.
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+#[cfg(target_os = "linux")]
+mod checkpoints;
 #[cfg(target_os = "linux")]
 mod desktop;
 #[cfg(target_os = "linux")]
@@ -33,6 +35,7 @@ fn main() {
         ("server", server::server as fn()),
         ("shells", shells::shells),
         ("files", files::files),
+        ("checkpoints", checkpoints::checkpoints),
         ("web", web::web),
         ("desktop", desktop::desktop),
         ("remote", remote::remote),

@@ -99,6 +99,7 @@ impl Findings<'_> {
                 }
             }
             Effect::Irreversible => self.danger(Permission::ProtectedWrite, "too big to undo"),
+            Effect::Delete(what) => self.danger(Permission::LastingDeletion, *what),
             Effect::Enter(folder) => {
                 self.scope.refuse_denied(folder)?;
                 if !self.scope.contains(folder) {
@@ -314,6 +315,7 @@ mod tests {
                 "ask protected_paths: **/.git/hooks/**",
             ),
             ("", Effect::Irreversible, "ask too big to undo"),
+            ("", Effect::Delete("a repository"), "ask a repository"),
             ("", Effect::Enter("/other".into()), "ask allowed_folders"),
             ("", Effect::Enter("/state/x".into()), "deny own files"),
             ("", run("make", Sandboxed), "allow"),

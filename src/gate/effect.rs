@@ -16,6 +16,8 @@ pub enum Effect {
     Write(PathBuf),
     /// A change too big for the undo store.
     Irreversible,
+    /// A command deletes what no checkpoint can bring back. This says what.
+    Delete(&'static str),
     /// Makes this the chat's working folder.
     Enter(PathBuf),
     Command(String, Confinement),
@@ -96,6 +98,8 @@ pub enum Permission {
     GitFiles(PathBuf),
     /// Signing commits and tags with this key.
     Signing(String),
+    /// Commands that remove a repository, or delete where there are no checkpoints.
+    LastingDeletion,
 }
 
 impl fmt::Display for Permission {
@@ -128,6 +132,7 @@ impl fmt::Display for Permission {
             Self::DesktopInput => formatter.write_str(
                 "seeing and using your screen, mouse and keyboard, which reach your whole account",
             ),
+            Self::LastingDeletion => formatter.write_str("deletions that cannot be undone"),
             Self::GitFiles(path) => write!(formatter, "git's changes to {}", path.display()),
             Self::Signing(key) => write!(formatter, "signing commits and tags with your key {key}"),
         }
@@ -146,6 +151,7 @@ impl fmt::Display for Effect {
             }
             Self::Write(path) => write!(formatter, "write {}", path.display()),
             Self::Irreversible => formatter.write_str("cannot be undone"),
+            Self::Delete(what) => formatter.write_str(what),
             Self::Enter(folder) => write!(formatter, "enter {}", folder.display()),
             Self::Command(_, confinement) => write!(formatter, "{} command", label(confinement)),
             Self::Input(confinement) => write!(formatter, "{} input", label(confinement)),

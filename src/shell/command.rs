@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::output::JobOutput;
 use super::patch::{PatchAccess, Patcher};
 use super::record::End;
-use crate::files::ChangeId;
+use crate::files::{ChangeId, Watch};
 use crate::git;
 use crate::process::Pid;
 
@@ -16,11 +16,12 @@ use crate::process::Pid;
 const SIGNALLED: i32 = 128;
 const INTERRUPTED: i32 = 130;
 
-/// What serves the requests that a command hands to the server.
+/// What serves the requests that a command hands to the server, and follows what it changes.
 #[derive(Clone)]
 pub struct Handlers {
     pub patcher: Patcher,
     pub git: git::Handler,
+    pub watch: Watch,
 }
 
 /// The command that a shell is running, or else the last one that it ran.
@@ -34,6 +35,7 @@ pub struct LatestCommand {
     pub remark: Option<String>,
     /// Dropped at the end, since they keep their chat from expiring.
     handlers: Option<Handlers>,
+    watch: Watch,
     cancelled: CancellationToken,
     is_stopped: bool,
 }
@@ -51,6 +53,7 @@ impl LatestCommand {
             earlier_processes,
             change: None,
             remark: None,
+            watch: handlers.watch.clone(),
             handlers: Some(handlers),
             cancelled: shell_closing.child_token(),
             is_stopped: false,
@@ -83,6 +86,8 @@ impl LatestCommand {
     }
 
     /// Records the end, with the shell in `folder`. Only the first call counts.
+    ///
+    /// It waits until the command's change is in the journal, so whoever learns of the end finds it.
     pub fn finish(&mut self, status: i32, remark: Option<String>, folder: &Path) {
         if !self.is_running() {
             return;
@@ -94,10 +99,13 @@ impl LatestCommand {
         } else {
             status
         };
+        let outcome = std::mem::take(&mut self.watch).finish(self.change);
+        let remarks = [remark.or(self.remark.take()), outcome.notice];
+        let remarks: Vec<String> = remarks.into_iter().flatten().collect();
         let end = End {
             status,
-            remark: remark.or(self.remark.take()),
-            change: self.change,
+            remark: (!remarks.is_empty()).then(|| remarks.join("\n")),
+            change: outcome.change,
         };
         self.output.finish(end, folder);
     }
@@ -125,7 +133,7 @@ mod tests {
         let patcher: Patcher =
             Arc::new(|_: PatchRequest| std::future::pending::<Result<AppliedPatch>>().boxed());
         let git: git::Handler = Arc::new(|_, _| std::future::pending().boxed());
-        let handlers = Handlers { patcher, git };
+        let handlers = Handlers { patcher, git, watch: Watch::default() };
         let closing = CancellationToken::new();
         let mut command = LatestCommand::new(Arc::new(output), Vec::new(), handlers, &closing);
         let access = command.patch_access().unwrap();

@@ -35,7 +35,7 @@ pub struct End {
     pub status: i32,
     /// What else the caller should know, such as that the shell ended too.
     pub remark: Option<String>,
-    /// The last change that `apply_patch` made in this command.
+    /// The last change that `apply_patch` made in this command, or else the command's own.
     pub change: Option<ChangeId>,
 }
 

@@ -73,7 +73,7 @@ impl Shells {
             .or_else(|| chat_shells.folder_of(&request.shell))
             .unwrap_or_else(|| request.default_folder.clone());
         let sandbox = self.sandbox_for(chat_shells, &request.permissions)?;
-        let StartedShell { session, notices } = match slot.open_session() {
+        let StartedShell { session, mut notices } = match slot.open_session() {
             Some(session) if can_serve(&session, &request.permissions, sandbox.as_ref()) => {
                 session.adopt_permissions(&request.permissions).await?;
                 StartedShell {
@@ -94,6 +94,7 @@ impl Shells {
             let scope = &request.permissions.scope;
             chat_shells.guards.begin_command(scope, record.id);
         }
+        notices.extend(request.handlers.watch.begin(record.id.0).await);
         let output = JobOutput::create(self.archive.folder_of(record.id), record);
         let job = Arc::new(Job::new(output, Arc::downgrade(&session)));
         let sent = session.run(

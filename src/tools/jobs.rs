@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use regex::bytes::Regex;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 use super::Call;
 use super::paging::budget;
@@ -51,6 +51,9 @@ pub async fn follow(call: &Call, job: &Arc<Job>, options: FollowOptions) -> Repl
     let mut notices = notices(&report);
     notices.extend(wall_notice(call, job, &report.record).await);
     let end = report.record.end.as_ref();
+    // A command that a kill cut off has its change recorded by the next server.
+    let recovered = call.app.journal().recovered(job.id.0).unwrap_or_default();
+    notices.extend(recovered.notice);
     let status = match end {
         Some(_) => "done",
         None if report.waiting => "waiting",
@@ -60,11 +63,21 @@ pub async fn follow(call: &Call, job: &Arc<Job>, options: FollowOptions) -> Repl
         .with("status", status)
         .with("id", report.record.id)
         .with_some("exit", end.map(|end| end.status))
-        .with_some("change", end.and_then(|end| end.change))
+        .with_some("change", end.and_then(|end| end.change).or(recovered.change))
         .flag("screen", report.is_screen)
         .with_some("next_offset", report.next_offset)
         .at("cwd", &report.record.folder)
         .noting(notices)
+}
+
+/// Adds to `reply` what a command changed before its shell was closed.
+pub async fn with_change(call: &Call, job: &Job, reply: Reply) -> Reply {
+    // If the time runs out, a later result announces the end.
+    let _ = timeout_at(call.deadline, job.ended()).await;
+    match job.record().end.filter(|end| end.change.is_some()) {
+        Some(end) => reply.with_some("change", end.change).noting(Vec::from_iter(end.remark)),
+        None => reply,
+    }
 }
 
 fn notices(report: &JobReport) -> Vec<String> {
@@ -127,8 +140,11 @@ pub fn describe(record: &JobRecord) -> String {
 pub fn announce(record: &JobRecord) -> String {
     let id = record.id;
     let status = record.end.as_ref().map_or(0, |end| end.status);
+    let change = record.end.as_ref().and_then(|end| end.change);
+    let change = change.map(|id| format!(" change={id}")).unwrap_or_default();
     format!(
-        "Finished: id={id} exit={status} ({}). shell_poll id={id} has the rest of its output.",
+        "Finished: id={id} exit={status}{change} ({}). shell_poll id={id} has the rest of its \
+         output.",
         short_command(record)
     )
 }

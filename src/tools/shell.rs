@@ -14,6 +14,7 @@ use super::shell_patch::patcher;
 use super::values::non_empty;
 use super::{Action, Call, Tool, ToolKind, arguments};
 use crate::failure::{Result, fail};
+use crate::files::WatchRequest;
 use crate::gate::{Effect, is_within, real_spelling};
 use crate::reply::Reply;
 use crate::shell::{
@@ -102,7 +103,10 @@ impl Tool for ShellRun {
 
         let summary = request.command.clone();
         let effect = Effect::Command(request.command.clone(), request.permissions.confinement);
-        let action = Action::new(summary, vec![effect], async move |permit| {
+        let watch = request.handlers.watch.clone();
+        let mut effects = vec![effect];
+        effects.extend(watch.lasting_deletion(&folder).await.map(Effect::Delete));
+        let action = Action::new(summary, effects, async move |permit| {
             let shells = call.app.shells();
             let (job, notices) = shells.run(&call.chat.chat_shells, request, &permit).await?;
             let options = FollowOptions {
@@ -112,6 +116,7 @@ impl Tool for ShellRun {
                 max_bytes: self.max_bytes,
             };
             let mut reply = jobs::follow(&call, &job, options).await;
+            watch.note_call_returned();
             reply.notices.splice(..0, notices);
             Ok(reply)
         });
@@ -144,6 +149,13 @@ impl ShellRun {
             handlers: Handlers {
                 patcher: patcher(call),
                 git: git_handler(call),
+                watch: call.app.journal().watch(WatchRequest {
+                    scope: call.scope.clone(),
+                    root: call.chat.folder(),
+                    chat: call.chat.id.clone(),
+                    command: self.command.clone(),
+                    deadline: call.deadline,
+                }),
             },
         })
     }
@@ -305,9 +317,16 @@ fn close_shell(call: Call, name: String) -> Action {
     let summary = format!("the shell {name}");
     Action::new(summary, vec![Effect::Stop], async move |permit| {
         let shells = call.app.shells();
+        let mut own_shells = call.chat.chat_shells.list().into_iter();
+        let running = own_shells.find(|shell| shell.name == name).and_then(|shell| shell.running);
+        let job = running.and_then(|record| shells.job(record.id).ok());
         shells.close(&call.chat.chat_shells, &name, &permit).await?;
         let body = format!("The shell `{name}` and its processes have ended.");
-        Ok(Reply::new(body).with("status", "closed"))
+        let reply = Reply::new(body).with("status", "closed");
+        Ok(match job {
+            Some(job) => jobs::with_change(&call, &job, reply).await,
+            None => reply,
+        })
     })
 }
 

@@ -198,8 +198,9 @@ impl Journal {
         };
         let logs = fs::read_dir(checkpoints.folder.join("running"));
         let mut notices = Vec::new();
-        for log in logs.into_iter().flatten().flatten() {
-            for (job, outcome) in project::recover(checkpoints, &mut journal, log.path(), scope) {
+        let logs = logs.into_iter().flatten().flatten().map(|log| log.path());
+        for log in logs.filter(|log| log.extension().is_some_and(|ending| ending == "jsonl")) {
+            for (job, outcome) in project::recover(checkpoints, &mut journal, log, scope) {
                 let notice = outcome.notice.as_deref().unwrap_or_default();
                 notices.push(format!("command {job} was cut off. {notice}"));
                 checkpoints.recovered.lock().push((job, outcome));

@@ -79,17 +79,16 @@ impl Journal {
             let remark = format!("The changes before {oldest} are no longer kept.");
             net.remarks.push(remark);
         }
-        if let Some(first) = net.elsewhere.first() {
+        if !net.elsewhere.is_empty() {
             net.remarks.push(format!(
-                "Changed outside {}: {} paths, such as {}. Pass path for those.",
-                query.within.display(),
-                net.elsewhere.len(),
-                text::one_line(&first.to_string_lossy())
+                "Paths changed outside {}: {}. Another path shows them.",
+                text::one_line(&query.within.to_string_lossy()),
+                net.elsewhere.len()
             ));
         }
         Ok(NetChanges {
             files: net.runs.len(),
-            text: net.render(&journal),
+            text: net.render(&journal, query.within),
         })
     }
 }
@@ -107,7 +106,9 @@ impl Net {
             let is_moved_out =
                 matches!(&step.after, Node::Moved { from } if is_within(from.path(), query.within));
             if !is_within(&path, query.within) && !is_moved_out {
-                self.elsewhere.insert(path);
+                if !is_within(query.within, &path) {
+                    self.elsewhere.insert(path);
+                }
                 continue;
             }
             let runs = self.runs.entry(path.clone()).or_default();
@@ -129,7 +130,7 @@ impl Net {
         }
     }
 
-    fn render(&self, journal: &JournalIndex) -> String {
+    fn render(&self, journal: &JournalIndex, within: &Path) -> String {
         let mut list = String::new();
         let mut hunks = String::new();
         let mut budget = COMPARED_LIMIT;
@@ -149,14 +150,18 @@ impl Net {
                 let is_affordable = size_of(&run.step.before) + size_of(&run.step.after) <= budget;
                 not_compared += usize::from(!is_affordable);
                 let content = |node: &Node| {
-                    is_affordable.then(|| self.content(journal, path, node))?
+                    if is_affordable {
+                        self.content(journal, path, node)
+                    } else {
+                        None
+                    }
                 };
                 let diff = FileDiff::of_step(path, &run.step, &content, &mut budget);
                 list += &format!("{} change {}", diff.heading, list_changes(run.changes.iter()));
                 let entries = self.entries_below(path, &run.step);
-                if entries > LISTED_ENTRIES && runs.len() == 1 {
+                if entries > LISTED_ENTRIES && runs.len() == 1 && path != within {
                     top = Some(path.as_path());
-                    list += &format!(" ({entries} entries; pass one's path for more)");
+                    list += &format!(" ({entries} entries; pass its path for them)");
                 }
                 list.push('\n');
                 if !diff.hunks.is_empty() {

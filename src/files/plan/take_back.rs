@@ -4,7 +4,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+
+use jiff::Timestamp;
 
 use super::manage::is_same_entry_in_other_case;
 use super::steps::Plan;
@@ -174,8 +175,8 @@ impl<'a> Reversal<'a> {
         let metadata = handles::metadata(path).ok().flatten();
         let written = metadata.filter(|own| own.is_file());
         let written = written.and_then(|own| own.modified().ok());
-        let recorded = SystemTime::from(self.header.time);
-        let is_untouched = written.is_some_and(|time| time.into_std() <= recorded);
+        let written = written.and_then(|time| Timestamp::try_from(time.into_std()).ok());
+        let is_untouched = written.is_some_and(|time| time <= self.header.time);
         if present.has_same_content(&step.before) {
             return Ok(());
         }

@@ -23,6 +23,7 @@ mod grammar;
 mod heredoc;
 mod programs;
 mod reader;
+mod removals;
 mod rule;
 #[cfg(test)]
 mod tests;
@@ -31,6 +32,7 @@ mod tree;
 
 use self::budget::TooComplex;
 use self::reader::Commands;
+pub use self::removals::{Removal, removals};
 use self::rule::{Rule, WordSearch};
 
 /// The simple commands that some shell text would run.

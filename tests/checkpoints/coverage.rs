@@ -1,0 +1,146 @@
+//! What checkpoints cover, and what is said or asked where they do not.
+
+use super::undo;
+use crate::support::*;
+
+const MIB: u64 = 1 << 20;
+
+fn asking_machine() -> Machine {
+    Machine::new().with("LONGARM_MAX_WAIT_MS", "1500")
+}
+
+#[test]
+fn every_kind_of_entry_comes_back_and_goes_again() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.sh("mkdir -p dir/empty swap; echo x > swap/x; echo f > file; echo r > run; \
+         chmod 755 run; ln -s file link; echo o > 'odd \"na\nme'; echo ro > ro; chmod 444 ro");
+    for command in [
+        "chmod 600 run; chmod 700 dir",
+        "rm link; ln -s dir link",
+        "rm -r swap; echo now > swap; rm file; mkdir file; echo y > file/y",
+        "rm -r swap; ln -s dir swap",
+        "rm odd*; rmdir dir/empty; mkdir other",
+        "echo new > new; mv -f new ro",
+        "chmod -R a-w dir swap",
+        "mv dir moved",
+    ] {
+        let before = machine.tree();
+        let change = chat.run(command).number("change");
+        let after = machine.tree();
+        let undone = undo(&chat, change).number("change");
+        assert_eq!(machine.tree(), before, "{command}");
+        let redone = undo(&chat, undone).number("change");
+        assert_eq!(machine.tree(), after, "{command}");
+        undo(&chat, redone);
+    }
+}
+
+#[test]
+fn a_pipe_holds_nothing_up() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.sh("mkfifo old .gitignore");
+    undo(&chat, chat.run("mkfifo new; mkdir made").number("change"));
+    assert_eq!(machine.names("."), ".gitignore old");
+}
+
+#[test]
+fn a_test_run_makes_no_change() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.write(".gitignore", "data/\n");
+    machine.write("src/a.py", "");
+    let answer = chat.run(
+        "for folder in src/__pycache__ .pytest_cache node_modules target build data; do \
+         mkdir $folder; echo x > $folder/x; done; touch src/a.pyc src/a.o .coverage coverage.xml",
+    );
+    assert_eq!((answer.done(0).as_str(), answer.field("change")), ("", ""));
+}
+
+#[test]
+fn small_ignored_files_and_tracked_build_folders_are_covered() {
+    for version in ["2", "4"] {
+        let (machine, chat) = Machine::started("balanced");
+        machine.write(".gitignore", ".env\n");
+        for name in [".env", "a", "build/rules.mk", "src/target/x86.rs"] {
+            machine.write(name, "mine\n");
+        }
+        chat.output("true");
+        machine.sh(&format!("git init -q; git add -A; git update-index --index-version {version}"));
+        undo(&chat, chat.run("rm -r .env build src").number("change"));
+        assert_eq!(machine.sh("cat .env build/* src/*/*"), "mine\nmine\nmine");
+    }
+}
+
+#[test]
+fn an_edit_of_gitignore_neither_makes_nor_deletes_files() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.write(".gitignore", "data/\n");
+    machine.write("data/a", "a");
+    machine.write("src/b", "b");
+    let before = machine.tree();
+    let answer = chat.run("echo src/ > .gitignore");
+    assert_has(&answer.text, "Change 1: M .gitignore. ");
+    assert_eq!(chat.run("true").field("change"), "");
+    chat.call("file_undo", json!({}));
+    assert_eq!(machine.tree(), before);
+}
+
+#[test]
+fn what_cannot_be_kept_is_said() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.write(".gitignore", "data/\n");
+    machine.write("data/a", "a");
+    machine.write("small", "small");
+    machine.resize("big", 40 * MIB);
+    let answer = chat.run("mv big moved; rm -r small data");
+    assert_has_all(&answer.text, &["cannot be undone: big.", "not covered by undo: data."]);
+    assert_has(&chat.call("file_undo", json!({})).body, "Not restored");
+    assert_eq!(machine.names("."), ".gitignore moved small");
+}
+
+#[test]
+fn a_denied_path_is_neither_stored_nor_named() {
+    let (machine, chat) = Machine::started("denied_paths = ['*.pem']\nsandbox = 'off'\napproval = 'never'");
+    machine.write("key.pem", "very secret");
+    let answer = chat.run("rm key.pem; touch a");
+    assert_has(&answer.text, "Change 1: A a. ");
+    assert!(!answer.text.contains("key.pem"), "{}", answer.text);
+    assert!(machine.files_with("../state", "very secret").is_empty());
+}
+
+#[test]
+fn a_moved_head_is_said() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.write("nested/a", "a");
+    machine.sh("cd nested; git init -q; git add -A; git commit -qm one; git pack-refs --all");
+    let answer = chat.run("cd nested; echo b > a; git commit -qam two");
+    assert_has_all(&answer.text, &["M nested/a", "HEAD moved in nested from main ("]);
+    assert!(!chat.run("git status").text.contains("HEAD moved"));
+}
+
+#[test]
+fn removing_a_repository_asks() {
+    let mut machine = asking_machine();
+    machine.write("deep/nested/a", "a");
+    machine.write("plain/a", "a");
+    machine.sh("git init -q; git init -q deep/nested; touch .git/index.lock");
+    let chat = machine.start("balanced");
+    let calls = ["rm -rf .git", "rm -rf .", "rm -r deep", "rm -rf *", "cd deep && rm -rf nested"]
+        .map(|command| chat.begin("shell_run", json!({ "command": command })));
+    for mut call in calls {
+        assert_has_all(&call.answer().text, &["APPROVAL_PENDING", "removes a repository"]);
+    }
+    chat.output("rm -rf plain .git/index.lock");
+}
+
+#[test]
+fn past_the_limit_it_is_said_once_and_deletions_ask() {
+    let mut machine = asking_machine();
+    for number in 0..40 {
+        machine.resize(&number.to_string(), 30 * MIB);
+    }
+    let chat = machine.start("balanced");
+    assert_has(&chat.run("true").text, "past the limit");
+    assert!(!chat.run("touch a").text.contains("past the limit"));
+    chat.refused("APPROVAL_PENDING", "shell_run", json!({ "command": "rm a" }));
+    until("the owner is told", || machine.log().contains("past the limit"));
+}
