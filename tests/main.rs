@@ -13,6 +13,7 @@ mod audit;
 mod bridge;
 mod browser;
 mod changes;
+mod checkpoints;
 mod compatibility;
 mod credentials;
 mod dashboard;
@@ -36,6 +37,7 @@ mod project;
 mod protocol;
 mod reading;
 mod resending;
+mod safe_edits;
 #[cfg(unix)]
 mod sandbox;
 #[cfg(unix)]
