@@ -23,7 +23,10 @@ fn a_commands_change_is_named_audited_and_undone() {
     machine.make_folder("src/empty");
     let before = machine.tree();
     let remove = pick("rm -rf src", "Remove-Item -Recurse src");
-    let answer = chat.run(&format!("{remove}; {}; echo done", append("two", "keep.txt")));
+    let answer = chat.run(&format!(
+        "{remove}; {}; echo done",
+        append("two", "keep.txt")
+    ));
     assert_eq!(answer.done(0), "done");
     assert_has_all(&answer.text, &["M keep.txt", &native("D src/deep/a.txt")]);
     let outcome = machine.audit().pop().unwrap()["outcome"].to_string();
@@ -84,7 +87,10 @@ fn the_net_diff_has_nobody_elses_edits() {
     machine.chat("other").run(&append("another", "b"));
     let shown = chat.call("project_changes", json!({})).body;
     assert_has(&shown, "+mine\n");
-    assert!(!shown.contains("owner") && !shown.contains("another"), "{shown}");
+    assert!(
+        !shown.contains("owner") && !shown.contains("another"),
+        "{shown}"
+    );
 }
 
 #[test]
@@ -100,8 +106,14 @@ fn a_change_that_outlived_its_call_goes_only_by_its_number() {
     let ended = chat.call("shell_poll", json!({ "id": id }));
     assert_has_all(&ended.text, &["change=2", "A made", "uncertain"]);
 
-    assert_has(&chat.refused("CONFLICT", "file_undo", json!({})), "change=2");
-    assert_has(&chat.call("file_undo", json!({ "since": first })).body, "Passed over");
+    assert_has(
+        &chat.refused("CONFLICT", "file_undo", json!({})),
+        "change=2",
+    );
+    assert_has(
+        &chat.call("file_undo", json!({ "since": first })).body,
+        "Passed over",
+    );
     assert_eq!(machine.names("."), "go made");
     undo(&chat, 2);
     assert_eq!(machine.names("."), "");
@@ -125,7 +137,10 @@ fn a_command_that_a_kill_cut_off_is_recorded_by_the_next_server() {
 fn thousands_of_files_come_back() {
     let (machine, chat) = Machine::started(BALANCED);
     for number in 0..2000 {
-        machine.write(&format!("many/{}/{number}", number / 700), number.to_string());
+        machine.write(
+            &format!("many/{}/{number}", number / 700),
+            number.to_string(),
+        );
     }
     let before = machine.tree();
     let answer = chat.run(pick("rm -rf many", "Remove-Item -Recurse many"));
@@ -141,9 +156,16 @@ fn stored_checkpoints_are_recovered_and_undone() {
     let work = machine.work.to_str().unwrap().to_owned();
     let project = blake3::hash(work.as_bytes()).to_hex();
     let samples = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/3");
-    let files = ignore::WalkBuilder::new(&samples).standard_filters(false).build();
+    let files = ignore::WalkBuilder::new(&samples)
+        .standard_filters(false)
+        .build();
     for file in files.flatten().filter(|file| file.path().is_file()) {
-        let name = file.path().strip_prefix(&samples).unwrap().to_str().unwrap();
+        let name = file
+            .path()
+            .strip_prefix(&samples)
+            .unwrap()
+            .to_str()
+            .unwrap();
         let name = name.replace("{project}", &project[..32]);
         let text = std::fs::read_to_string(file.path()).unwrap();
         machine.write(&format!("../state/{name}"), text.replace("{work}", &work));

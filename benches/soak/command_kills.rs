@@ -17,7 +17,10 @@ pub fn kills() {
     let mut recovered = 0;
     for round in 0..KILLS {
         // The owner's latest edit is what must come back.
-        machine.write(&name(random.usize(..FILES)), format!("the owner's {round}\n"));
+        machine.write(
+            &name(random.usize(..FILES)),
+            format!("the owner's {round}\n"),
+        );
         let before = machine.tree();
         let command = format!("sed -i s/^/{round}/ part-0/*; rm -r part-1; mv part-2 moved");
 

@@ -24,7 +24,11 @@ fn main() {
         .skip(1)
         .filter(|word| !word.starts_with('-'))
         .collect();
-    for (name, trial) in [("kills", kills::kills as fn()), ("kills", command_kills::kills), ("mix", mix::mix)] {
+    for (name, trial) in [
+        ("kills", kills::kills as fn()),
+        ("kills", command_kills::kills),
+        ("mix", mix::mix),
+    ] {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             trial();
         }

@@ -13,13 +13,18 @@ pub fn checkpoints() {
         machine.write(&name, format!("// line of file {number}\n").repeat(100));
     }
     // With gc, git would go on packing in the background.
-    machine.sh("git init -q; git add -A; git -c gc.auto=0 -c maintenance.auto=false commit -qm one");
+    machine
+        .sh("git init -q; git add -A; git -c gc.auto=0 -c maintenance.auto=false commit -qm one");
     let chat = machine.start("balanced");
     let first = timed(|| {
         chat.call("project_open", json!({}));
         assert!(!chat.run("true").text.contains("not covered"));
     });
-    report("The first index of 25,000 files", format!("{first:.0} ms"), "");
+    report(
+        "The first index of 25,000 files",
+        format!("{first:.0} ms"),
+        "",
+    );
 
     let git_status = || machine.git(&["status", "--porcelain"]);
     let beside_git = |measure: &str, command: &dyn Fn(usize)| {
@@ -42,5 +47,9 @@ pub fn checkpoints() {
     let change = chat.run("rm -r 1 2 3 4 5 6 7 8 9 10").number("change");
     let undo = timed(|| drop(chat.call("file_undo", json!({ "change": change }))));
     assert!(machine.tree() == before);
-    report("Undoing the deletion of 5,000 files", format!("{undo:.0} ms"), "");
+    report(
+        "Undoing the deletion of 5,000 files",
+        format!("{undo:.0} ms"),
+        "",
+    );
 }

@@ -87,7 +87,7 @@ impl LatestCommand {
 
     /// Records the end, with the shell in `folder`. Only the first call counts.
     ///
-    /// It waits until the command's change is in the journal, so whoever learns of the end finds it.
+    /// The command's change goes in the journal first, so whoever learns of the end finds it.
     pub fn finish(&mut self, status: i32, remark: Option<String>, folder: &Path) {
         if !self.is_running() {
             return;
@@ -133,7 +133,11 @@ mod tests {
         let patcher: Patcher =
             Arc::new(|_: PatchRequest| std::future::pending::<Result<AppliedPatch>>().boxed());
         let git: git::Handler = Arc::new(|_, _| std::future::pending().boxed());
-        let handlers = Handlers { patcher, git, watch: Watch::default() };
+        let handlers = Handlers {
+            patcher,
+            git,
+            watch: Watch::default(),
+        };
         let closing = CancellationToken::new();
         let mut command = LatestCommand::new(Arc::new(output), Vec::new(), handlers, &closing);
         let access = command.patch_access().unwrap();

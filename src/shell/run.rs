@@ -73,7 +73,10 @@ impl Shells {
             .or_else(|| chat_shells.folder_of(&request.shell))
             .unwrap_or_else(|| request.default_folder.clone());
         let sandbox = self.sandbox_for(chat_shells, &request.permissions)?;
-        let StartedShell { session, mut notices } = match slot.open_session() {
+        let StartedShell {
+            session,
+            mut notices,
+        } = match slot.open_session() {
             Some(session) if can_serve(&session, &request.permissions, sandbox.as_ref()) => {
                 session.adopt_permissions(&request.permissions).await?;
                 StartedShell {

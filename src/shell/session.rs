@@ -160,7 +160,10 @@ impl ShellSession {
     ) -> Result<()> {
         let earlier_processes = self.pty.processes_since(&[]);
         let from_startup = self.startup_processes.get().map_or(&[][..], Vec::as_slice);
-        if earlier_processes.iter().any(|process| !from_startup.contains(process)) {
+        if earlier_processes
+            .iter()
+            .any(|process| !from_startup.contains(process))
+        {
             handlers.watch.note_other_processes();
         }
         let command =

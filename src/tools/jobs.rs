@@ -63,7 +63,10 @@ pub async fn follow(call: &Call, job: &Arc<Job>, options: FollowOptions) -> Repl
         .with("status", status)
         .with("id", report.record.id)
         .with_some("exit", end.map(|end| end.status))
-        .with_some("change", end.and_then(|end| end.change).or(recovered.change))
+        .with_some(
+            "change",
+            end.and_then(|end| end.change).or(recovered.change),
+        )
         .flag("screen", report.is_screen)
         .with_some("next_offset", report.next_offset)
         .at("cwd", &report.record.folder)
@@ -75,7 +78,9 @@ pub async fn with_change(call: &Call, job: &Job, reply: Reply) -> Reply {
     // If the time runs out, a later result announces the end.
     let _ = timeout_at(call.deadline, job.ended()).await;
     match job.record().end.filter(|end| end.change.is_some()) {
-        Some(end) => reply.with_some("change", end.change).noting(Vec::from_iter(end.remark)),
+        Some(end) => reply
+            .with_some("change", end.change)
+            .noting(Vec::from_iter(end.remark)),
         None => reply,
     }
 }

@@ -14,7 +14,7 @@ use super::shell_patch::patcher;
 use super::values::non_empty;
 use super::{Action, Call, Tool, ToolKind, arguments};
 use crate::failure::{Result, fail};
-use crate::files::WatchRequest;
+use crate::files::{Watch, WatchRequest};
 use crate::gate::{Effect, is_within, real_spelling};
 use crate::reply::Reply;
 use crate::shell::{
@@ -103,9 +103,17 @@ impl Tool for ShellRun {
 
         let summary = request.command.clone();
         let effect = Effect::Command(request.command.clone(), request.permissions.confinement);
-        let watch = request.handlers.watch.clone();
+        let watch = call.app.journal().watch(WatchRequest {
+            scope: call.scope.clone(),
+            project: call.chat.folder(),
+            folder: folder.clone(),
+            chat: call.chat.id.clone(),
+            command: request.command.clone(),
+            deadline: call.deadline,
+        });
+        request.handlers.watch = watch.clone();
         let mut effects = vec![effect];
-        effects.extend(watch.lasting_deletion(&folder).await.map(Effect::Delete));
+        effects.extend(watch.lasting_deletion().await.map(Effect::Delete));
         let action = Action::new(summary, effects, async move |permit| {
             let shells = call.app.shells();
             let (job, notices) = shells.run(&call.chat.chat_shells, request, &permit).await?;
@@ -149,13 +157,8 @@ impl ShellRun {
             handlers: Handlers {
                 patcher: patcher(call),
                 git: git_handler(call),
-                watch: call.app.journal().watch(WatchRequest {
-                    scope: call.scope.clone(),
-                    root: call.chat.folder(),
-                    chat: call.chat.id.clone(),
-                    command: self.command.clone(),
-                    deadline: call.deadline,
-                }),
+                // Set once it is known where the command starts.
+                watch: Watch::default(),
             },
         })
     }
@@ -318,7 +321,9 @@ fn close_shell(call: Call, name: String) -> Action {
     Action::new(summary, vec![Effect::Stop], async move |permit| {
         let shells = call.app.shells();
         let mut own_shells = call.chat.chat_shells.list().into_iter();
-        let running = own_shells.find(|shell| shell.name == name).and_then(|shell| shell.running);
+        let running = own_shells
+            .find(|shell| shell.name == name)
+            .and_then(|shell| shell.running);
         let job = running.and_then(|record| shells.job(record.id).ok());
         shells.close(&call.chat.chat_shells, &name, &permit).await?;
         let body = format!("The shell `{name}` and its processes have ended.");

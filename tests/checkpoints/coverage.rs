@@ -12,8 +12,10 @@ fn asking_machine() -> Machine {
 #[test]
 fn every_kind_of_entry_comes_back_and_goes_again() {
     let (machine, chat) = Machine::started("balanced");
-    machine.sh("mkdir -p dir/empty swap; echo x > swap/x; echo f > file; echo r > run; \
-         chmod 755 run; ln -s file link; echo o > 'odd \"na\nme'; echo ro > ro; chmod 444 ro");
+    machine.sh(
+        "mkdir -p dir/empty swap; echo x > swap/x; echo f > file; echo r > run; \
+         chmod 755 run; ln -s file link; echo o > 'odd \"na\nme'; echo ro > ro; chmod 444 ro",
+    );
     for command in [
         "chmod 600 run; chmod 700 dir",
         "rm link; ln -s dir link",
@@ -64,7 +66,9 @@ fn small_ignored_files_and_tracked_build_folders_are_covered() {
             machine.write(name, "mine\n");
         }
         chat.output("true");
-        machine.sh(&format!("git init -q; git add -A; git update-index --index-version {version}"));
+        machine.sh(&format!(
+            "git init -q; git add -A; git update-index --index-version {version}"
+        ));
         undo(&chat, chat.run("rm -r .env build src").number("change"));
         assert_eq!(machine.sh("cat .env build/* src/*/*"), "mine\nmine\nmine");
     }
@@ -92,14 +96,18 @@ fn what_cannot_be_kept_is_said() {
     machine.write("small", "small");
     machine.resize("big", 40 * MIB);
     let answer = chat.run("mv big moved; rm -r small data");
-    assert_has_all(&answer.text, &["cannot be undone: big.", "not covered by undo: data."]);
+    assert_has_all(
+        &answer.text,
+        &["cannot be undone: big.", "not covered by undo: data."],
+    );
     assert_has(&chat.call("file_undo", json!({})).body, "Not restored");
     assert_eq!(machine.names("."), ".gitignore moved small");
 }
 
 #[test]
 fn a_denied_path_is_neither_stored_nor_named() {
-    let (machine, chat) = Machine::started("denied_paths = ['*.pem']\nsandbox = 'off'\napproval = 'never'");
+    let (machine, chat) =
+        Machine::started("denied_paths = ['*.pem']\nsandbox = 'off'\napproval = 'never'");
     machine.write("key.pem", "very secret");
     let answer = chat.run("rm key.pem; touch a");
     assert_has(&answer.text, "Change 1: A a. ");
@@ -113,7 +121,10 @@ fn a_moved_head_is_said() {
     machine.write("nested/a", "a");
     machine.sh("cd nested; git init -q; git add -A; git commit -qm one; git pack-refs --all");
     let answer = chat.run("cd nested; echo b > a; git commit -qam two");
-    assert_has_all(&answer.text, &["M nested/a", "HEAD moved in nested from main ("]);
+    assert_has_all(
+        &answer.text,
+        &["M nested/a", "HEAD moved in nested from main ("],
+    );
     assert!(!chat.run("git status").text.contains("HEAD moved"));
 }
 
@@ -124,10 +135,19 @@ fn removing_a_repository_asks() {
     machine.write("plain/a", "a");
     machine.sh("git init -q; git init -q deep/nested; touch .git/index.lock");
     let chat = machine.start("balanced");
-    let calls = ["rm -rf .git", "rm -rf .", "rm -r deep", "rm -rf *", "cd deep && rm -rf nested"]
-        .map(|command| chat.begin("shell_run", json!({ "command": command })));
+    let calls = [
+        "rm -rf .git",
+        "rm -rf .",
+        "rm -r deep",
+        "rm -rf *",
+        "cd deep && rm -rf nested",
+    ]
+    .map(|command| chat.begin("shell_run", json!({ "command": command })));
     for mut call in calls {
-        assert_has_all(&call.answer().text, &["APPROVAL_PENDING", "removes a repository"]);
+        assert_has_all(
+            &call.answer().text,
+            &["APPROVAL_PENDING", "removes a repository"],
+        );
     }
     chat.output("rm -rf plain .git/index.lock");
 }
@@ -141,6 +161,23 @@ fn past_the_limit_it_is_said_once_and_deletions_ask() {
     let chat = machine.start("balanced");
     assert_has(&chat.run("true").text, "past the limit");
     assert!(!chat.run("touch a").text.contains("past the limit"));
-    chat.refused("APPROVAL_PENDING", "shell_run", json!({ "command": "rm a" }));
-    until("the owner is told", || machine.log().contains("past the limit"));
+    chat.refused(
+        "APPROVAL_PENDING",
+        "shell_run",
+        json!({ "command": "rm a" }),
+    );
+    until("the owner is told", || {
+        machine.log().contains("past the limit")
+    });
+}
+
+#[test]
+fn a_command_in_another_allowed_folder_is_covered_there() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.make_folder("app");
+    machine.write("lib/a", "a");
+    chat.call("project_open", json!({ "path": "app" }));
+    chat.call("shell_run", json!({ "command": "rm a", "cwd": "../lib" }));
+    chat.call("file_undo", json!({}));
+    assert_eq!(machine.read("lib/a"), "a");
 }

@@ -63,7 +63,10 @@ fn random_call(random: &mut Rng, step: usize) -> (&'static str, Value) {
     let other = PATHS[random.usize(..PATHS.len())];
     let manage = |arguments: Value| ("file_manage", arguments);
     match random.u8(..10) {
-        0 => ("file_write", json!({ "path": path, "content": format!("{step}\n") })),
+        0 => (
+            "file_write",
+            json!({ "path": path, "content": format!("{step}\n") }),
+        ),
         1 => manage(json!({ "action": "move", "path": path, "to": other, "overwrite": true })),
         2 => manage(json!({ "action": "copy", "path": path, "to": other })),
         3 => manage(json!({ "action": "delete", "path": path, "recursive": true })),

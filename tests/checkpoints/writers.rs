@@ -51,7 +51,10 @@ fn beside_a_server_only_what_a_command_names_is_certain() {
     machine.write("make", "touch unnamed");
     let id = chat.background("echo up; sleep 600", "up");
     machine.write("owners", "mine");
-    assert_has(&chat.run("touch named").text, "A named. file_undo takes it back");
+    assert_has(
+        &chat.run("touch named").text,
+        "A named. file_undo takes it back",
+    );
     chat.call("file_undo", json!({}));
     assert_has(&chat.run("sh make").text, "A unnamed. It is uncertain");
 

@@ -145,8 +145,12 @@ impl Baseline {
     }
 
     fn folders_with_omissions(&self) -> Vec<PathBuf> {
-        let may_be_tracked =
-            |entry: &Entry| matches!(entry.omission(), Some(Omission::Generated | Omission::Ignored));
+        let may_be_tracked = |entry: &Entry| {
+            matches!(
+                entry.omission(),
+                Some(Omission::Generated | Omission::Ignored)
+            )
+        };
         let folders = self.index.folders.iter();
         folders
             .filter(|(_, folder)| folder.entries.values().any(may_be_tracked))

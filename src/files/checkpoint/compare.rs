@@ -62,7 +62,9 @@ pub fn differ(one: &Node, other: &Node) -> bool {
 }
 
 fn is_unreadable(folder: &Folder) -> bool {
-    let forbids_listing = folder.attributes.is_none_or(|own| own.mode & 0o500 != 0o500);
+    let forbids_listing = folder
+        .attributes
+        .is_none_or(|own| own.mode & 0o500 != 0o500);
     folder.entries.is_empty() && forbids_listing
 }
 

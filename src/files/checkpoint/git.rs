@@ -1,6 +1,6 @@
 //! The little that checkpoints read of a repository: its HEAD, and which paths it tracks.
 //!
-//! The files are read directly, since git may be missing, and its settings can make it run programs.
+//! The files are read directly: git may be missing, and its settings can make it run programs.
 
 use std::fmt;
 use std::io::Read;
@@ -79,14 +79,19 @@ impl TrackedPaths {
 
     /// Whether `relative` is tracked, or anything below it is.
     pub fn includes(&self, relative: &Path) -> bool {
-        let names: Vec<&[u8]> = relative.iter().map(|name| name.as_encoded_bytes()).collect();
+        let names: Vec<&[u8]> = relative
+            .iter()
+            .map(|name| name.as_encoded_bytes())
+            .collect();
         let mut wanted = names.join(&b'/');
         if self.0.binary_search(&wanted).is_ok() {
             return true;
         }
         wanted.push(b'/');
         let next = self.0.partition_point(|path| *path < wanted);
-        self.0.get(next).is_some_and(|path| path.starts_with(&wanted))
+        self.0
+            .get(next)
+            .is_some_and(|path| path.starts_with(&wanted))
     }
 }
 

@@ -8,7 +8,7 @@
 //! A file tool's change is kept out of that: the journal scans before and after it commits.
 //!
 //! The index and the running commands are in logs on disk. So the next server records what a
-//! command had done when this one was killed. Nothing is written in the project, and git is not run.
+//! command had done when this one was killed. Nothing is written in the project, nor is git run.
 //!
 //! Each project has a lock, which is held for a scan. Whoever needs the journal's lock too takes
 //! that first. A project's first index, and a `sweep` of the store, each have a thread.
@@ -133,13 +133,11 @@ impl Checkpoints {
             None => Arc::new(Project::new(root, self.file_for(root, "running"))),
         };
         projects.push(project.clone());
-        let mut count = 0;
         let mut bytes = 0;
-        for position in (0..projects.len()).rev() {
-            count += 1;
+        for (newer, position) in (0..projects.len()).rev().enumerate() {
             bytes += projects[position].bytes.load(Ordering::Relaxed);
             let is_in_use = Arc::strong_count(&projects[position]) > 1;
-            if !is_in_use && (count > OPEN_PROJECTS || bytes > OPEN_BYTES) {
+            if !is_in_use && (newer >= OPEN_PROJECTS || bytes > OPEN_BYTES) {
                 projects.remove(position);
             }
         }
@@ -162,7 +160,9 @@ impl Checkpoints {
 
     fn file_for(&self, root: &Path, kind: &str) -> PathBuf {
         let name = blake3::hash(root.as_os_str().as_encoded_bytes()).to_hex();
-        self.folder.join(kind).join(format!("{}.jsonl", &name[..32]))
+        self.folder
+            .join(kind)
+            .join(format!("{}.jsonl", &name[..32]))
     }
 
     fn drop_old_files(&self) {

@@ -42,7 +42,9 @@ pub struct Recorded {
 impl Recorded {
     /// Its id is yet to be set.
     pub fn new(root: &Path, steps: &BTreeMap<PathBuf, Step>, doubt: Option<Doubt>) -> Self {
-        let lost = steps.iter().filter(|(_, step)| step.before == Node::Unrecorded);
+        let lost = steps
+            .iter()
+            .filter(|(_, step)| step.before == Node::Unrecorded);
         let lost: Vec<PathBuf> = lost.map(|(path, _)| path.clone()).collect();
         Self {
             id: ChangeId::default(),
@@ -122,8 +124,8 @@ pub fn head_moved(root: &Path, repository: &Path, before: &Head, after: &Head) -
 pub fn too_big(root: &Path) -> String {
     format!(
         "Commands in {} cannot be undone: it is past the limit for checkpoints, of {MAX_ENTRIES} \
-         files or {}. So deletions there ask the owner. Opening a smaller folder with project_open, \
-         or ignoring the large ones in .gitignore, brings undo back.",
+         files or {}. So deletions there ask the owner. For undo, project_open a smaller \
+         folder, or this one again once .gitignore names the large ones.",
         text::one_line(&root.to_string_lossy()),
         text::size(MAX_BYTES)
     )
@@ -150,7 +152,9 @@ fn describe_steps(root: &Path, steps: &BTreeMap<PathBuf, Step>) -> String {
         if node.is_folder() && letter != 'M' && !is_few {
             top = Some(path.as_path());
             let below = steps.range(path.clone()..).skip(1);
-            let count = below.take_while(|(other, _)| other.starts_with(path)).count();
+            let count = below
+                .take_while(|(other, _)| other.starts_with(path))
+                .count();
             name += &format!(" ({count} entries)");
         }
         names.push(name);

@@ -377,7 +377,9 @@ pub fn recover(
     let jobs: Vec<u64> = state.commands.list.iter().map(|left| left.job).collect();
     let mut outcomes = Vec::new();
     for job in jobs {
-        let fault = state.record(checkpoints, journal, job, Audited::Apart).err();
+        let fault = state
+            .record(checkpoints, journal, job, Audited::Apart)
+            .err();
         if let Some(running) = state.commands.end(job) {
             outcomes.push((job, notice::outcome(&running, fault.as_ref(), Vec::new())));
         }

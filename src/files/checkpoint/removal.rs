@@ -8,9 +8,9 @@ use std::path::{Component, Path, PathBuf};
 
 use globset::Glob;
 
+use super::are_nested;
 use super::git::is_repository;
 use super::watch::Watch;
-use super::are_nested;
 use crate::config::expand_tilde;
 use crate::files::paths::resolve_links;
 use crate::gate::{Removal, is_within, removals};
@@ -22,8 +22,8 @@ const EXPANSION_LIMIT: usize = 10_000;
 const HISTORY: [&str; 5] = ["HEAD", "modules", "objects", "packed-refs", "refs"];
 
 impl Watch {
-    /// Why the owner should be asked before the command runs in `folder`, if they should.
-    pub async fn lasting_deletion(&self, folder: &Path) -> Option<&'static str> {
+    /// Why the owner should be asked before the command runs, if they should.
+    pub async fn lasting_deletion(&self) -> Option<&'static str> {
         let watched = self.0.as_ref()?;
         let removals = removals(&watched.command.text);
         if removals.is_empty() {
@@ -40,7 +40,7 @@ impl Watch {
         let root = &watched.command.root;
         let mut is_in_project = false;
         for removal in &removals {
-            let targets = targets_of(removal, folder);
+            let targets = targets_of(removal, &watched.folder);
             let known = repositories.as_deref().unwrap_or_default();
             let takes_repository = |target: &PathBuf| {
                 is_history(target) || (removal.is_recursive && holds_repository(target, known))

@@ -131,7 +131,9 @@ impl<'a> Rules<'a> {
 
     fn is_closed(&self, path: &Path, name: &str) -> bool {
         // The journal's temporary names have a token of eight digits.
-        let token = name.strip_prefix(".longarm-").and_then(|rest| rest.split_once('-'));
+        let token = name
+            .strip_prefix(".longarm-")
+            .and_then(|rest| rest.split_once('-'));
         let is_staged = token.is_some_and(|(token, _)| {
             token.len() == 8 && token.bytes().all(|digit| digit.is_ascii_hexdigit())
         });

@@ -77,7 +77,8 @@ impl Store {
         let path = self.path(&digest.hash);
         let shard = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
         let create = || tempfile::NamedTempFile::with_prefix_in(UNFINISHED_PREFIX, shard);
-        let mut file = create().or_else(|_| create_private_folder(shard).and_then(|()| create()))?;
+        let mut file =
+            create().or_else(|_| create_private_folder(shard).and_then(|()| create()))?;
         file.write_all(bytes)?;
         // Windows may refuse to replace the same content that another thread has just added.
         if let Err(refusal) = file.persist(&path)

@@ -42,7 +42,8 @@ impl Fixture {
         let policy = Policy::load(&PolicyChoice::Preset("full"), &[]).unwrap();
         let watch = self.journal.watch(WatchRequest {
             scope: Scope::for_tests(policy, &self.work),
-            root: self.work.clone(),
+            project: self.work.clone(),
+            folder: self.work.clone(),
             chat: "chat".to_owned(),
             command: String::new(),
             deadline: Instant::now() + Duration::from_secs(30),

@@ -8,11 +8,11 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::command::Command;
-use super::git::Head;
+use super::git::{Head, is_repository};
 use super::notice::{self, CommandOutcome};
 use super::project::{Audited, Project};
 use crate::files::journal::{ChangeId, Journal};
-use crate::gate::Scope;
+use crate::gate::{Scope, is_within, real_spelling};
 
 /// How many repositories' HEADs are compared for one command.
 const WATCHED_HEADS: usize = 32;
@@ -21,7 +21,9 @@ const WATCHED_HEADS: usize = 32;
 pub struct WatchRequest {
     pub scope: Scope,
     /// The chat's project, by its real path.
-    pub root: PathBuf,
+    pub project: PathBuf,
+    /// Where the command starts.
+    pub folder: PathBuf,
     pub chat: String,
     pub command: String,
     /// No wait for the project's first index goes past this.
@@ -38,6 +40,7 @@ pub(super) struct Watched {
     pub journal: Journal,
     pub scope: Scope,
     pub command: Arc<Command>,
+    pub folder: PathBuf,
     deadline: Instant,
     /// Set from the command's start to its end, if it is covered.
     begun: Mutex<Option<Begun>>,
@@ -49,14 +52,32 @@ struct Begun {
     heads: Vec<(PathBuf, Head)>,
 }
 
+impl WatchRequest {
+    /// The project, unless the command starts in another part of the allowed folders. Then it is
+    /// the repository there, or else that allowed folder.
+    fn root(&self) -> PathBuf {
+        let mut folders = self.scope.folders.iter();
+        let allowed = folders.find(|allowed| is_within(&self.folder, allowed));
+        let Some(allowed) = allowed.filter(|_| !is_within(&self.folder, &self.project)) else {
+            return self.project.clone();
+        };
+        // A shell may have come here through a link.
+        let real = real_spelling(&self.folder);
+        let mut inside = real.ancestors().take_while(|up| is_within(up, allowed));
+        let repository = inside.find(|folder| is_repository(folder));
+        repository.unwrap_or(allowed.as_path()).to_owned()
+    }
+}
+
 impl Journal {
     /// Does nothing until the command begins.
     pub fn watch(&self, request: WatchRequest) -> Watch {
-        let command = Command::new(request.root, request.chat, request.command);
+        let command = Command::new(request.root(), request.chat, request.command);
         Watch(Some(Arc::new(Watched {
             journal: self.clone(),
             scope: request.scope,
             command: Arc::new(command),
+            folder: request.folder,
             deadline: request.deadline,
             begun: Mutex::new(None),
         })))

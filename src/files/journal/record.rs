@@ -146,7 +146,11 @@ impl ChangeRecord {
         };
         let staged = folder.join("command.new");
         let mut options = store::private_file();
-        let file = options.write(true).create(true).truncate(true).open(&staged)?;
+        let file = options
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .open(&staged)?;
         let mut writer = BufWriter::new(file);
         record.write_header_and_steps(&mut writer)?;
         writer.flush()?;

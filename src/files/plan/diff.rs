@@ -63,9 +63,11 @@ impl Plan {
         let changes: Vec<_> = self.changes().chain(modes).collect();
         let is_written = |path: &Path| matches!(self.sources.get(path), Some(Source::Bytes(_)));
         let listed = changes_to_list(&changes, &is_written);
-        let mut diff = Diff::new(&self.steps, &listed, COMPARED_LIMIT, &|path, step| Contents {
-            old: step.old_content(path).ok(),
-            new: self.sources.get(path).cloned(),
+        let mut diff = Diff::new(&self.steps, &listed, COMPARED_LIMIT, &|path, step| {
+            Contents {
+                old: step.old_content(path).ok(),
+                new: self.sources.get(path).cloned(),
+            }
         });
         diff.remarks = self.remarks.clone();
         if !self.is_reversible() {

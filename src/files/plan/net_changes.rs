@@ -157,7 +157,11 @@ impl Net {
                     }
                 };
                 let diff = FileDiff::of_step(path, &run.step, &content, &mut budget);
-                list += &format!("{} change {}", diff.heading, list_changes(run.changes.iter()));
+                list += &format!(
+                    "{} change {}",
+                    diff.heading,
+                    list_changes(run.changes.iter())
+                );
                 let entries = self.entries_below(path, &run.step);
                 if entries > LISTED_ENTRIES && runs.len() == 1 && path != within {
                     top = Some(path.as_path());
@@ -187,7 +191,9 @@ impl Net {
             return 0;
         }
         let later = self.runs.range(path.to_owned()..).skip(1);
-        later.take_while(|(other, _)| other.starts_with(path)).count()
+        later
+            .take_while(|(other, _)| other.starts_with(path))
+            .count()
     }
 
     /// From the store, from a record, or from `path` if that still holds it.

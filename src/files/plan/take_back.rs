@@ -64,8 +64,14 @@ impl Plan {
             not_restored: removed,
             not_removed: Vec::new(),
         };
-        // Children come first, so that a folder is known to be emptied before it goes.
-        for (path, step) in steps.iter().rev() {
+        // What was moved goes first, since it may have the same names in it as what it replaced.
+        let moved = steps.iter().filter(|(_, step)| step.after.is_moved());
+        // Then children come first, so that a folder is known to be emptied before it goes.
+        let others = steps
+            .iter()
+            .rev()
+            .filter(|(_, step)| !step.after.is_moved());
+        for (path, step) in moved.chain(others) {
             reversal.remove_result(path, step)?;
         }
         for (path, step) in steps {
@@ -81,7 +87,9 @@ impl Plan {
         let step = self.steps.get(folder);
         if step.is_none_or(|step| step.before.is_folder()) {
             let on_disk = handles::entries(folder).context("list", folder)?;
-            let paths = on_disk.flatten().map(|entry| folder.join(entry.file_name()));
+            let paths = on_disk
+                .flatten()
+                .map(|entry| folder.join(entry.file_name()));
             entries.extend(paths.filter(|path| !self.steps.contains_key(path)));
         }
         let later_steps = self.steps.range(folder.to_owned()..);

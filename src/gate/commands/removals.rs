@@ -17,7 +17,14 @@ const REMOVERS: &[&str] = &[
     "shred",
     "unlink",
 ];
-const MOVERS: &[&str] = &["cd", "chdir", "push-location", "pushd", "set-location", "sl"];
+const MOVERS: &[&str] = &[
+    "cd",
+    "chdir",
+    "push-location",
+    "pushd",
+    "set-location",
+    "sl",
+];
 /// PowerShell's options whose value is not a path to delete.
 const FILTER_OPTIONS: &[&str] = &["-ea", "-erroraction", "-exclude", "-filter", "-include"];
 /// The tests of `find` that keep it from reaching all of a `.git`, unless they name one.
@@ -126,7 +133,8 @@ fn parse(program: &str, arguments: &[String]) -> Option<Removal> {
 }
 
 fn parse_find(arguments: &[String]) -> Option<Removal> {
-    let runs_remover = |pair: &[String]| pair[0].starts_with("-exec") && is_among(&pair[1], REMOVERS);
+    let runs_remover =
+        |pair: &[String]| pair[0].starts_with("-exec") && is_among(&pair[1], REMOVERS);
     if !arguments.iter().any(|word| word == "-delete") && !arguments.windows(2).any(runs_remover) {
         return None;
     }
