@@ -109,6 +109,7 @@ impl Tool for ShellRun {
             folder: folder.clone(),
             chat: call.chat.id.clone(),
             command: request.command.clone(),
+            seen: call.chat.seen.clone(),
             deadline: call.deadline,
         });
         request.handlers.watch = watch.clone();

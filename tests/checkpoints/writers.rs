@@ -85,3 +85,13 @@ fn commands_sent_together_to_one_shell_each_have_their_own_change() {
         assert_has(&call.answer().text, &format!(": A {name}. file_undo"));
     }
 }
+
+#[test]
+fn a_chat_may_overwrite_what_its_own_command_changed() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.write("a", "one\n");
+    chat.call("file_read", json!({ "path": "a" }));
+    chat.output("echo two > a");
+    chat.call("file_write", json!({ "path": "a", "content": "three\n" }));
+    assert_eq!(machine.read("a"), "three\n");
+}

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use crate::files::seen::SeenFiles;
 
 /// How much of a command's text is searched for the names of files.
 const SEARCHED_TEXT: usize = 64 * 1024;
@@ -14,6 +16,8 @@ pub struct Command {
     pub root: PathBuf,
     pub chat: String,
     pub text: String,
+    /// What its chat knows of files.
+    pub seen: Arc<SeenFiles>,
     names: OnceLock<Names>,
     has_outlived_call: AtomicBool,
     is_beside_others: AtomicBool,

@@ -318,6 +318,10 @@ impl ProjectState {
                 outcome: format!("change={}{mark}", recorded.id),
             });
         }
+        if doubt.is_none() {
+            let paths = running.steps.keys().map(PathBuf::as_path);
+            command.seen.mark_own(paths);
+        }
         running.recorded.push(recorded);
         self.commands.mark_recorded(job);
         Ok(())

@@ -46,6 +46,7 @@ impl Fixture {
             folder: self.work.clone(),
             chat: "chat".to_owned(),
             command: String::new(),
+            seen: Default::default(),
             deadline: Instant::now() + Duration::from_secs(30),
         });
         assert_eq!(watch.begin(job).await, None);

@@ -12,6 +12,7 @@ use super::git::{Head, is_repository};
 use super::notice::{self, CommandOutcome};
 use super::project::{Audited, Project};
 use crate::files::journal::{ChangeId, Journal};
+use crate::files::seen::SeenFiles;
 use crate::gate::{Scope, is_within, real_spelling};
 
 /// How many repositories' HEADs are compared for one command.
@@ -26,6 +27,8 @@ pub struct WatchRequest {
     pub folder: PathBuf,
     pub chat: String,
     pub command: String,
+    /// Told of the files that are certain to be the command's work.
+    pub seen: Arc<SeenFiles>,
     /// No wait for the project's first index goes past this.
     pub deadline: Instant,
 }
@@ -72,7 +75,8 @@ impl WatchRequest {
 impl Journal {
     /// Does nothing until the command begins.
     pub fn watch(&self, request: WatchRequest) -> Watch {
-        let command = Command::new(request.root(), request.chat, request.command);
+        let mut command = Command::new(request.root(), request.chat, request.command);
+        command.seen = request.seen;
         Watch(Some(Arc::new(Watched {
             journal: self.clone(),
             scope: request.scope,
