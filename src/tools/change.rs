@@ -1,5 +1,4 @@
-//! The tools that change files: `apply_patch`, `file_write`, `file_edit`, `file_manage` and
-//! `file_undo`.
+//! The tools that change files: `apply_patch`, `file_write`, `file_edit` and `file_manage`.
 
 use std::path::Path;
 
@@ -15,7 +14,7 @@ use super::planning::{WriteMode, plan_change, plan_write};
 use super::values::non_empty;
 use super::{Action, Call, Tool, ToolKind};
 use crate::failure::{Result, fail, failure};
-use crate::files::{self, ChangeId, CheckedPath, Content, Overwrite, Patch, Replacement};
+use crate::files::{self, CheckedPath, Content, Overwrite, Patch, Replacement};
 use crate::gate::Effect;
 use crate::reply::Reply;
 use crate::web;
@@ -277,33 +276,6 @@ impl Tool for FileManage {
             }
             let changed = to.as_ref().unwrap_or(&path);
             Ok(Reply::default().at("path", changed.path()))
-        })
-        .await
-    }
-}
-
-/// Undo a change made by the file tools, unless its files have changed since. Shell commands are
-/// not covered.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct FileUndo {
-    /// From a result's change=N. Default: this chat's last that is not yet undone
-    change: Option<ChangeId>,
-}
-
-impl Tool for FileUndo {
-    const NAME: &'static str = "file_undo";
-    const KIND: ToolKind = ToolKind::Undoable;
-
-    async fn prepare(self, call: Call) -> Result<Action> {
-        let chat = call.chat.id.clone();
-        plan_change(&call, move |plan| {
-            let id = match self.change {
-                Some(id) => id,
-                None => plan.last_change(Some(&chat))?,
-            };
-            plan.undo(id)?;
-            Ok(Reply::default().with("undid", id))
         })
         .await
     }

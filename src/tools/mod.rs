@@ -40,6 +40,7 @@ mod screen;
 mod shell;
 mod subagent;
 mod system;
+mod undo;
 
 // The parts that tools are built from.
 mod browser_downloads;
@@ -67,7 +68,7 @@ Longarm works on the user's own computer. Start with project_open: one call give
 instructions, git state and files. Run commands with shell_run: the shell persists, and a call \
 returns when the command ends or asks for input. If status=running, go on with shell_poll and its \
 id; do not run it again. Start servers with background=true. Edit with apply_patch or file_edit, \
-which are all or nothing; file_undo reverts them. Errors say what to do next.
+which are all or nothing; file_undo reverts them, and commands too. Errors say what to do next.
 
 A result starts with a line of key=value pairs. Relative paths start at the folder that \
 project_open set; a shell's cd does not move it. On APPROVAL_PENDING, give the user the command in \

@@ -54,7 +54,7 @@ impl Plan {
             author,
             summary: diff.summary(),
             diff: diff.full(),
-            undoes: self.undoes,
+            undoes: self.undoes.take(),
             is_reversible: self.is_reversible(),
             steps,
             sources: self.sources,

@@ -10,7 +10,7 @@ use crate::failure::{IoContext, Result, fail};
 use crate::files::checked_path::CheckedPath;
 use crate::files::file_system::{Attributes, FileSystem};
 use crate::files::handles;
-use crate::files::journal::{ChangeId, Journal, JournalIndex};
+use crate::files::journal::{Journal, JournalIndex, Undoing};
 use crate::files::node::{Node, Step};
 use crate::files::platform::Native;
 use crate::files::seen::SeenFiles;
@@ -34,7 +34,7 @@ pub struct Plan {
     pub(super) extra_effects: Vec<Effect>,
     /// What the caller should know about how the change was made.
     pub(super) remarks: Vec<String>,
-    pub(super) undoes: Option<ChangeId>,
+    pub(super) undoes: Option<Undoing>,
     /// The paths whose content is replaced unread, with all that is below them.
     pub(super) overwritten: Vec<PathBuf>,
     /// What the chat that makes the change knows of files.
