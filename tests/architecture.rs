@@ -108,7 +108,11 @@ fn each_concern_stays_in_its_own_files() {
             r"\bstd::os::",
             &[
                 &PLATFORMS[..],
-                &["sandbox/bubblewrap.rs", "sandbox/landlock.rs"],
+                &[
+                    "sandbox/bubblewrap/",
+                    "sandbox/landlock.rs",
+                    "sandbox/stamp.rs",
+                ],
             ]
             .concat(),
         ),

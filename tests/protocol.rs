@@ -131,6 +131,8 @@ fn past_the_cap_only_idle_chats_go() {
             .field("status"),
         "running"
     );
+    let refusal = idle.refused("CONFLICT", "shell_run", json!({ "command": "echo ran" }));
+    assert_has(&refusal, "KEPT");
     assert_eq!(
         idle.output(&format!("echo \"{FOLDER_NAME} [$KEPT]\"")),
         "sub []"

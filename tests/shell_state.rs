@@ -42,8 +42,7 @@ fn a_killed_shell_says_what_its_successor_lacks() {
 fn no_value_reaches_the_disk() {
     each_shell(|mut machine, policy| {
         let chat = machine.start(policy);
-        machine.write("token", "hunter22");
-        chat.run("export TOKEN=$(cat token); exit").done(0);
+        chat.run("export TOKEN=hunter$((2 * 11)); exit").done(0);
         let copy = chat.call("shell_run", in_background("echo ${#TOKEN}"));
         assert_eq!(copy.done(0), "8");
         assert_eq!(chat.output("echo ${#TOKEN}"), "8");

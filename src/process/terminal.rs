@@ -1,9 +1,9 @@
 //! A pseudo-terminal for a program that is started by other means than `portable-pty`.
 
 use std::io;
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
+use rustix::fd::OwnedFd;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::FdFlags;
 use rustix::pty::{self, OpenptFlags};
