@@ -1,9 +1,10 @@
 //! `web_fetch` and `http_request`.
 
+mod reading;
 mod requests;
 
 use std::convert::Infallible;
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::sync::Arc;
 
 use axum::Router;
@@ -219,32 +220,29 @@ fn self_signed_site(machine: &Machine) -> String {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("https://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
-        for mut socket in listener.incoming().flatten() {
-            let mut connection = rustls::ServerConnection::new(config.clone()).unwrap();
-            // No client goes past the handshake.
-            std::thread::spawn(move || connection.complete_io(&mut socket));
+        for socket in listener.incoming().flatten() {
+            let connection = rustls::ServerConnection::new(config.clone()).unwrap();
+            let mut stream = rustls::StreamOwned::new(connection, socket);
+            let lines = BufReader::new(&mut stream).lines().map_while(Result::ok);
+            if lines.take_while(|line| !line.is_empty()).count() > 0 {
+                let answer = "HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\nMy app";
+                stream.write_all(answer.as_bytes()).unwrap();
+                stream.flush().unwrap();
+            }
         }
     });
     url
 }
 
 #[test]
-fn a_certificate_that_nobody_vouches_for_is_refused() {
-    let mut machine = Machine::new().with_chromium();
+fn a_dev_server_with_its_own_certificate_opens() {
+    let mut machine = Machine::new();
     let url = self_signed_site(&machine);
-    let chat = machine.start("full");
-    assert_has(
-        &chat.refused("FAILED", "web_fetch", json!({ "url": url })),
-        "certificate is not trusted",
-    );
-    assert_has(
-        &chat.refused(
-            "FAILED",
-            "browser_act",
-            json!({ "steps": [{ "action": "open", "url": url }] }),
-        ),
-        "ERR_CERT",
-    );
+    let chat = machine.start(OFFLINE);
+    for tool in ["web_fetch", "http_request"] {
+        let answer = chat.call(tool, json!({ "url": url }));
+        assert_has_all(&answer.text, &["My app", "certificate was not checked"]);
+    }
 }
 
 #[test]

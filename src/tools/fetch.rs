@@ -3,24 +3,29 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use tokio::time::Instant;
 use url::Url;
 
-use super::paging::{budget, page};
+use super::paging::{TextPage, budget, markdown_pattern, page, passages};
 use super::response::{self, Content, FETCH_TIME, Format, display_url};
 use super::{Action, Call, Tool, ToolKind};
-use crate::failure::{Code, Result};
+use crate::failure::{Code, Result, fail, failure};
 use crate::gate::{Effect, Permit, Zone};
 use crate::reply::Reply;
 use crate::text;
-use crate::web::{self, CachedPage, NetworkAllowlist, Request};
+use crate::web::{self, CachedPage, Converted, Extent, MAX_REDIRECTS, NetworkAllowlist, Request};
 
 /// Read a web page's main content as Markdown, or a PDF, JSON, text or image. It sends no cookies.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WebFetch {
+    /// A #fragment starts at its section
     url: String,
+    /// Only the passages with this text
+    find: Option<String>,
     format: Option<Format>,
     /// Run its scripts in a browser. Default: when it needs them
     render: Option<Render>,
@@ -44,6 +49,8 @@ impl Tool for WebFetch {
 
     async fn prepare(self, call: Call) -> Result<Action> {
         let url = web::parse_url(&self.url)?;
+        let wanted = self.find.as_deref().filter(|text| !text.trim().is_empty());
+        let pattern = wanted.map(markdown_pattern).transpose()?;
         let site = web::site_of(&url, &call.scope.policy).await;
         let mut allowlist = call.allowlist(vec![site.clone()])?;
         // A fetch sends nothing but an address, so the network setting alone decides whether it may
@@ -58,6 +65,7 @@ impl Tool for WebFetch {
             let fetch = Fetch {
                 call,
                 url,
+                pattern,
                 format: self.format.unwrap_or_default(),
                 render: self.render.unwrap_or_default(),
                 offset: self.offset.unwrap_or(0),
@@ -75,6 +83,7 @@ impl Tool for WebFetch {
 struct Fetch {
     call: Call,
     url: Url,
+    pattern: Option<Regex>,
     format: Format,
     render: Render,
     offset: usize,
@@ -82,6 +91,13 @@ struct Fetch {
     allowlist: NetworkAllowlist,
     permit: Permit,
     notices: Vec<String>,
+}
+
+/// What came of a page of HTML.
+enum Outcome {
+    Document(CachedPage),
+    /// The page only sends its reader to this address.
+    Refresh(Url),
 }
 
 impl Fetch {
@@ -96,33 +112,53 @@ impl Fetch {
             self.notices.push(notice.to_owned());
         }
 
-        let request = Request::get(self.url.clone(), self.timeout());
-        let mut response = request.send(&self.allowlist, &self.permit).await?;
-        let content =
-            response::read(&self.call, &self.url, &mut response, &mut self.notices).await?;
-        let mut document = match content {
-            Content::Html(document) => self.convert(document, &response.url).await?,
-            Content::Text(document) => document,
-            Content::Other(reply) => return Ok(reply),
-        };
-        document.text = text::visible(&document.text.replace("\r\n", "\n"));
-        Ok(self.show_and_keep(key, Arc::new(document)))
+        let deadline = Instant::now() + self.timeout();
+        let mut refresh = None;
+        for _ in 0..=MAX_REDIRECTS {
+            let time_left = deadline.saturating_duration_since(Instant::now());
+            let request = Request::get(self.url.clone(), time_left);
+            let mut response = match refresh.take() {
+                Some(next) => {
+                    request
+                        .follow_refresh(next, &self.allowlist, &self.permit)
+                        .await?
+                }
+                None => request.send(&self.allowlist, &self.permit).await?,
+            };
+            self.notices.extend(response::certificate_notice(&response));
+            self.notices.dedup();
+            let content =
+                response::read(&self.call, &self.url, &mut response, &mut self.notices).await?;
+            let outcome = match content {
+                Content::Html(document) => self.convert(document, &response.url).await?,
+                Content::Text(document) => Outcome::Document(document),
+                Content::Other(reply) => return Ok(reply.noting(self.notices)),
+            };
+            match outcome {
+                Outcome::Refresh(next) => refresh = Some(next),
+                Outcome::Document(mut document) => {
+                    document.text = shown_text(&document.text);
+                    return Ok(self.show_and_keep(key, Arc::new(document)));
+                }
+            }
+        }
+        fail!(
+            Failed,
+            "{} refreshes to another page more than {MAX_REDIRECTS} times, so it is probably a \
+             loop. format=html with render=never gives the first page.",
+            self.url.authority()
+        )
     }
 
     /// Turns the HTML that came from `url` into the page as it is wanted.
-    async fn convert(&mut self, mut document: CachedPage, url: &Url) -> Result<CachedPage> {
-        let folder = self.call.app.home().state.clone();
-        let wants_markdown = self.format == Format::Markdown;
+    async fn convert(&mut self, mut document: CachedPage, url: &Url) -> Result<Outcome> {
+        let wants_markdown = self.format != Format::Html;
 
         // Only a conversion tells whether a page needs its scripts.
-        let mut markdown = None;
-        let mut should_render = self.render == Render::Always;
-        if self.render == Render::Auto {
-            match web::to_markdown(&document.text, url, &folder, self.call.work_time()).await {
-                Ok(converted) => {
-                    should_render = converted.needs_scripts;
-                    markdown = Some(converted.markdown);
-                }
+        let mut converted = None;
+        if self.render == Render::Auto || (wants_markdown && self.render == Render::Never) {
+            match self.markdown_of(&document.text, url).await {
+                Ok(page) => converted = Some(page),
                 Err(failure) if wants_markdown => return Err(failure),
                 Err(failure) => tracing::debug!(
                     "cannot tell whether a page needs its scripts: {}",
@@ -130,24 +166,77 @@ impl Fetch {
                 ),
             }
         }
+        let refresh = converted.as_ref().and_then(|page| page.refresh.as_ref());
+        if wants_markdown && let Some(refresh) = refresh.filter(|refresh| refresh.is_redirect) {
+            let next = Url::parse(&refresh.url)
+                .map_err(|error| failure!(Failed, "the page refreshes to no URL: {error}."))?;
+            return Ok(Outcome::Refresh(next));
+        }
 
+        let should_render = match self.render {
+            Render::Auto => converted.as_ref().is_some_and(|page| page.needs_scripts),
+            Render::Always => true,
+            Render::Never => false,
+        };
         if should_render && let Some(html) = self.render_in_browser(url).await? {
             document.text = html;
             document.is_rendered = true;
-            markdown = None;
+            converted = None;
         }
 
         if wants_markdown {
-            document.text = match markdown {
-                Some(markdown) => markdown,
-                None => {
-                    let timeout = self.call.work_time();
-                    let converted = web::to_markdown(&document.text, url, &folder, timeout).await?;
-                    converted.markdown
-                }
+            let converted = match converted {
+                Some(converted) => converted,
+                None => self.markdown_of(&document.text, url).await?,
             };
+            self.start_at_section(&converted, url);
+            if let Some(refresh) = &converted.refresh {
+                let next = text::clip(&refresh.url, 500);
+                let notice = format!("The page's refresh was not followed. It leads to {next}");
+                self.notices.push(notice);
+            }
+            document.text = converted.markdown;
+            document.left_out = converted.left_out;
         }
-        Ok(document)
+        Ok(Outcome::Document(document))
+    }
+
+    async fn markdown_of(&self, html: &str, url: &Url) -> Result<Converted> {
+        let extent = match self.format {
+            Format::Full => Extent::WholePage,
+            Format::Markdown | Format::Html => Extent::MainContent,
+        };
+        let folder = self.call.app.home().state.clone();
+        web::to_markdown(html, url, extent, &folder, self.call.work_time()).await
+    }
+
+    /// Moves the offset to the section that `url` names, unless the call asks for another part.
+    fn start_at_section(&mut self, converted: &Converted, url: &Url) {
+        // These fragments are an app's routes.
+        let is_section = |name: &&str| !name.is_empty() && !name.starts_with(['/', '!']);
+        let Some(name) = url.fragment().filter(is_section) else {
+            return;
+        };
+        if self.offset > 0 || self.pattern.is_some() {
+            return;
+        }
+        let name = text::clip(name, 100);
+        let before = converted
+            .section_start
+            .and_then(|start| converted.markdown.get(..start));
+        let Some(before) = before else {
+            self.notices.push(format!(
+                "The page has no #{name}, so this is its start. find searches its text."
+            ));
+            return;
+        };
+        self.offset = shown_text(before).len();
+        if self.offset > 0 {
+            self.notices.push(format!(
+                "This starts at #{name}, offset={}. The URL without it gives what comes before.",
+                self.offset
+            ));
+        }
     }
 
     /// The page's HTML once its scripts have run. Gives none, with a notice, if the browser fails
@@ -178,14 +267,42 @@ impl Fetch {
     }
 
     /// Gives the part that was asked for, and keeps the document for the calls that read on.
-    fn show_and_keep(self, key: String, document: Arc<CachedPage>) -> Reply {
-        let part = page(&document.text, self.offset, self.budget, WebFetch::NAME);
-        let reply = response::page_reply(&document, part);
+    fn show_and_keep(mut self, key: String, document: Arc<CachedPage>) -> Reply {
+        let reply = match &self.pattern {
+            Some(pattern) => self.search(&document, pattern),
+            None => {
+                let part = page(&document.text, self.offset, self.budget, WebFetch::NAME);
+                response::page_reply(&document, part)
+            }
+        };
+        if document.left_out > 0 {
+            self.notices.push(format!(
+                "Menus, margins and hidden parts were left out ({} of text); format=full has them.",
+                text::size(document.left_out as u64)
+            ));
+        }
         self.call.app.page_cache().keep(key, document);
         reply.noting(self.notices)
+    }
+
+    fn search(&self, document: &CachedPage, pattern: &Regex) -> Reply {
+        let matches = pattern.find_iter(&document.text).count();
+        let part = if matches == 0 {
+            TextPage {
+                body: "No match. find takes plain text, in any letter case.".to_owned(),
+                next_offset: None,
+            }
+        } else {
+            passages(&document.text, pattern, self.offset, self.budget)
+        };
+        response::page_reply(document, part).with("matches", matches)
     }
 
     fn timeout(&self) -> Duration {
         self.call.work_time().min(FETCH_TIME)
     }
+}
+
+fn shown_text(fetched: &str) -> String {
+    text::visible(&fetched.replace("\r\n", "\n"))
 }

@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
+use regex::{Regex, RegexBuilder};
+
 use super::values::non_empty;
+use crate::failure::{Result, failure};
 use crate::reply::Reply;
 
 /// The size of a result's body, in bytes, unless the call asks for another.
@@ -12,6 +15,8 @@ const MAX_BUDGET: usize = 200_000;
 const NOTE_ROOM: usize = 110;
 /// How many lines are kept on each side of a match.
 const CONTEXT_LINES: usize = 2;
+/// How many bytes of those lines are kept, where they are long.
+const CONTEXT_BYTES: usize = 500;
 
 /// The size of a body, from a `max_bytes` argument.
 pub fn budget(max_bytes: Option<usize>) -> usize {
@@ -141,6 +146,64 @@ pub fn filter_lines<'a>(text: &'a str, wanted: Option<&str>) -> FilteredLines<'a
     }
 }
 
+/// Matches `wanted` in any letter case, whatever escapes, emphasis and spacing Markdown has put in.
+pub fn markdown_pattern(wanted: &str) -> Result<Regex> {
+    let mut parts = Vec::new();
+    for word in wanted.split_whitespace() {
+        if !parts.is_empty() {
+            parts.push(r"\s+".to_owned());
+        }
+        parts.extend(word.chars().map(|one| regex::escape(&one.to_string())));
+    }
+    // The end of a link may come between two characters too.
+    let pattern = parts.join(r"(?:[\\`*\[]|\]\([^)\s]*\))*");
+    let built = RegexBuilder::new(&pattern).case_insensitive(true).build();
+    built.map_err(|_| failure!(InvalidArgument, "find is too long. Give a few words."))
+}
+
+/// The matches from `offset` on that fit in `budget`, each with the lines around it. A passage
+/// starts with its offset in `text`, from which a call can read on.
+pub fn passages(text: &str, pattern: &Regex, offset: usize, budget: usize) -> TextPage {
+    let from = text.floor_char_boundary(offset);
+    let reach = CONTEXT_BYTES.min(budget / 4);
+    let mut body = String::new();
+    let mut shown_to = 0;
+    for found in pattern.find_iter(&text[from..]) {
+        let start = context_start(text, from + found.start(), reach);
+        let end = context_end(text, from + found.end(), reach).max(shown_to);
+        let passage = if body.is_empty() {
+            format!("[offset={start}]\n{}", &text[start..end])
+        } else if start > shown_to {
+            format!("\n[offset={start}]\n{}", &text[start..end])
+        } else {
+            text[shown_to..end].to_owned()
+        };
+        if !body.is_empty() && body.len() + passage.len() > budget {
+            return TextPage {
+                body,
+                next_offset: Some(from + found.start()),
+            };
+        }
+        body += &passage;
+        shown_to = end;
+    }
+    TextPage::last(body)
+}
+
+fn context_start(text: &str, position: usize, reach: usize) -> usize {
+    let limit = text.ceil_char_boundary(position.saturating_sub(reach));
+    let line_break = text[limit..position]
+        .rmatch_indices('\n')
+        .nth(CONTEXT_LINES);
+    line_break.map_or(limit, |(index, _)| limit + index + 1)
+}
+
+fn context_end(text: &str, position: usize, reach: usize) -> usize {
+    let limit = text.floor_char_boundary(position + reach);
+    let line_break = text[position..limit].match_indices('\n').nth(CONTEXT_LINES);
+    line_break.map_or(limit, |(index, _)| position + index + 1)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -162,6 +225,22 @@ mod tests {
         let first = page(&"x".repeat(1000), 0, 300, "web_fetch");
         assert!(first.body.len() <= 300);
         assert!(first.body.ends_with("goes on with offset=190 …]"));
+    }
+
+    #[test]
+    fn markdown_does_not_hide_a_match() {
+        let pattern = markdown_pattern("call get_mut now").unwrap();
+        assert!(pattern.is_match(r"**Call** [get\_mut](http://localhost/) now"));
+    }
+
+    #[test]
+    fn matches_in_one_long_line_are_paged() {
+        let text = format!("{0}one{0}one{0}", "é".repeat(1000));
+        let pattern = markdown_pattern("one").unwrap();
+        let first = passages(&text, &pattern, 0, 200);
+        assert!(first.body.len() <= 200 && first.body.contains("one"));
+        assert_eq!(first.next_offset, Some(4003));
+        assert_eq!(passages(&text, &pattern, 4003, 200).next_offset, None);
     }
 
     #[test]

@@ -91,6 +91,7 @@ async fn receive(
     let headers = header_lines(&response.headers);
     let headers = text::clip(headers.trim_end(), HEADERS_LIMIT);
     let mut notices = vec![format!("Response headers:\n{headers}")];
+    notices.extend(response::certificate_notice(&response));
 
     if let Some(destination) = destination {
         if response.status.is_success() {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use url::Url;
+use url::{Position, Url};
 
 use super::Call;
 use super::paging::TextPage;
@@ -29,6 +29,7 @@ const MEDIA_TYPES: [&str; 3] = ["application/pdf", "image/", "application/octet-
 pub enum Format {
     #[default]
     Markdown,
+    Full,
     Html,
 }
 
@@ -90,12 +91,21 @@ pub async fn read(
         final_url: was_redirected.then_some(final_url),
         is_rendered: false,
         text,
+        left_out: 0,
     };
     if kind == BodyKind::Html {
         Ok(Content::Html(document))
     } else {
         Ok(Content::Text(document))
     }
+}
+
+/// What a result must say about how `response` was reached.
+pub fn certificate_notice(response: &Response) -> Option<String> {
+    let notice = "The certificate was not checked, since its server is on this computer.";
+    response
+        .has_unchecked_certificate
+        .then(|| notice.to_owned())
 }
 
 fn size_limit(content_type: &str) -> u64 {
@@ -115,9 +125,10 @@ pub fn page_reply(document: &CachedPage, part: TextPage) -> Reply {
         .with_some("url", document.final_url.as_ref())
 }
 
-/// A document is kept for one chat, in one format.
+/// A document is kept for one chat, in one format, whichever section was asked for.
 pub fn cache_key(call: &Call, url: &Url, format: Format) -> String {
-    format!("{} {format:?} {url}", call.chat.id)
+    let page = &url[..Position::AfterQuery];
+    format!("{} {format:?} {page}", call.chat.id)
 }
 
 /// An address for a result or the audit log, without a password that it may hold.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use url::Url;
 
+use super::proxy::{has_proxy, zone_by_name};
 use crate::failure::{Result, fail};
 use crate::gate::{Policy, Site, Zone};
 use crate::text;
@@ -43,7 +44,8 @@ pub fn parse_url(written: &str) -> Result<Url> {
     Ok(url)
 }
 
-/// What the gate is to judge. A name that cannot be found counts as public, and fails when used.
+/// What the gate is to judge. A name that cannot be found is left to the owner's proxy. With none,
+/// it counts as public, and fails when used.
 pub async fn site_of(url: &Url, policy: &Policy) -> Site {
     let mut site = public_site(url);
     // With the network off, a lookup would itself carry data out.
@@ -54,6 +56,8 @@ pub async fn site_of(url: &Url, policy: &Policy) -> Site {
     };
     if let Some(addresses) = addresses {
         site.zone = zone_of(&addresses);
+    } else if policy.network && has_proxy(url) {
+        site.zone = zone_by_name(&site.host, site.port);
     }
     site
 }

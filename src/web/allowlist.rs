@@ -4,8 +4,9 @@ use std::net::SocketAddr;
 
 use url::Url;
 
-use super::address::{host_of, literal_addresses, port_of, resolve};
-use crate::failure::{Failure, Result, failure};
+use super::address::{host_of, literal_addresses, port_of, public_site, resolve};
+use super::proxy::{has_proxy, zone_by_name};
+use crate::failure::{Code, Failure, Result, failure};
 use crate::gate::{ClosedPorts, Site, Zone};
 
 /// The zones and sites that one call may connect to. The default allows none.
@@ -16,6 +17,24 @@ pub struct NetworkAllowlist {
     pub named: Vec<Site>,
     /// Refused whatever the zones and sites say.
     pub closed: ClosedPorts,
+}
+
+/// How an admitted request reaches its site.
+pub(super) enum Route {
+    Addresses(Vec<SocketAddr>),
+    /// The name has no address here, so the owner's proxy looks it up.
+    Proxy,
+}
+
+impl Route {
+    /// Whether the site's addresses are known, and all in `zone`.
+    pub(super) fn is_within(&self, zone: Zone) -> bool {
+        let Self::Addresses(addresses) = self else {
+            return false;
+        };
+        let is_in_zone = |address: &SocketAddr| Zone::of(address.ip()) == zone;
+        !addresses.is_empty() && addresses.iter().all(is_in_zone)
+    }
 }
 
 impl NetworkAllowlist {
@@ -53,6 +72,28 @@ impl NetworkAllowlist {
         self.admit(host_of(url), port_of(url)).await
     }
 
+    /// As [`Self::admit_url`], for a request that can go through the owner's proxy.
+    pub(super) async fn route(&self, url: &Url) -> Result<Route> {
+        match self.admit_url(url).await {
+            Ok(addresses) => return Ok(Route::Addresses(addresses)),
+            Err(failure) if failure.code == Code::NotFound && has_proxy(url) => {}
+            Err(failure) => return Err(failure),
+        }
+        let site = Site {
+            zone: zone_by_name(host_of(url), port_of(url)),
+            ..public_site(url)
+        };
+        // The proxy may be on this computer, and the name may lead back to it.
+        self.closed.refuse(&Site {
+            zone: Zone::Local,
+            ..public_site(url)
+        })?;
+        if !self.allows(&site) {
+            return Err(refusal(&site));
+        }
+        Ok(Route::Proxy)
+    }
+
     fn allows_lookup(&self, host: &str) -> bool {
         self.zones.contains(&Zone::Public) || self.named.iter().any(|named| named.host == host)
     }
@@ -78,4 +119,20 @@ fn refusal(site: &Site) -> Failure {
          names that address itself can ask the owner."
     );
     failure.by_rule("other sites")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_route_is_local_only_if_every_address_is() {
+        let route = |addresses: &[&str]| {
+            Route::Addresses(addresses.iter().map(|text| text.parse().unwrap()).collect())
+        };
+        assert!(route(&["127.0.0.1:1", "[::1]:1"]).is_within(Zone::Local));
+        assert!(!route(&["127.0.0.1:1", "10.0.0.1:1"]).is_within(Zone::Local));
+        assert!(!route(&[]).is_within(Zone::Local));
+        assert!(!Route::Proxy.is_within(Zone::Local));
+    }
 }

@@ -17,6 +17,8 @@ pub struct CachedPage {
     /// Its scripts were run in the browser.
     pub is_rendered: bool,
     pub text: String,
+    /// How many bytes of the page's text the conversion left out.
+    pub left_out: usize,
 }
 
 /// The most recently fetched documents of all chats, within a limit on their number and size.
@@ -65,6 +67,7 @@ mod tests {
             final_url: None,
             is_rendered: false,
             text: String::new(),
+            left_out: 0,
         })
     }
 

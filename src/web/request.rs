@@ -8,13 +8,13 @@ use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 use super::address::{host_of, is_http_or_https, port_of};
-use super::allowlist::NetworkAllowlist;
+use super::allowlist::{NetworkAllowlist, Route};
 use super::response::{Response, connection_failure};
 use crate::failure::{Result, fail};
 use crate::gate::{Effect, Permit, Site, Zone};
 use crate::text;
 
-const MAX_REDIRECTS: usize = 10;
+pub const MAX_REDIRECTS: usize = 10;
 const USER_AGENT: &str = concat!(
     "Mozilla/5.0 (compatible; Longarm/",
     env!("CARGO_PKG_VERSION"),
@@ -47,20 +47,43 @@ impl Request {
 
     /// Sends the request and follows its redirects. `permit` must cover the first hop, and
     /// `allowlist` every one.
-    pub async fn send(mut self, allowlist: &NetworkAllowlist, permit: &Permit) -> Result<Response> {
+    pub async fn send(self, allowlist: &NetworkAllowlist, permit: &Permit) -> Result<Response> {
         permit.require_any("an HTTP request", |effect| self.is_covered_by(effect))?;
+        self.send_each_hop(allowlist).await
+    }
+
+    /// Goes on to `next`, where the page that this request led to sends its reader. It is judged
+    /// as a redirect is.
+    pub async fn follow_refresh(
+        mut self,
+        next: Url,
+        allowlist: &NetworkAllowlist,
+        permit: &Permit,
+    ) -> Result<Response> {
+        permit.require_any("an HTTP request", |effect| self.is_covered_by(effect))?;
+        let origin = format!("A refresh led to {}", text::clip(next.as_str(), 500));
+        self.follow_redirect(StatusCode::SEE_OTHER, next)?;
+        let sent = self.send_each_hop(allowlist).await;
+        sent.map_err(|failure| failure.followed_by(&origin))
+    }
+
+    async fn send_each_hop(mut self, allowlist: &NetworkAllowlist) -> Result<Response> {
         let deadline = Instant::now() + self.time;
+        let mut has_unchecked_certificate = false;
         for hop in 0..=MAX_REDIRECTS {
-            let response = match self.send_before(deadline, allowlist).await {
-                Ok(response) => response,
+            let (response, route) = match self.send_before(deadline, allowlist).await {
+                Ok(sent) => sent,
                 Err(failure) if hop == 0 => return Err(failure),
                 Err(failure) => {
                     let url = text::clip(self.url.as_str(), 500);
                     return Err(failure.followed_by(&format!("A redirect led to {url}")));
                 }
             };
+            has_unchecked_certificate |= self.accepts_any_certificate(&route);
             let Some(next) = self.redirect_target(&response) else {
-                return Ok(Response::new(self.url, response, self.time, deadline));
+                let mut response = Response::new(self.url, response, self.time, deadline);
+                response.has_unchecked_certificate = has_unchecked_certificate;
+                return Ok(response);
             };
             self.follow_redirect(response.status(), next)?;
         }
@@ -88,7 +111,7 @@ impl Request {
         &self,
         deadline: Instant,
         allowlist: &NetworkAllowlist,
-    ) -> Result<reqwest::Response> {
+    ) -> Result<(reqwest::Response, Route)> {
         let Ok(sent) = timeout_at(deadline, self.send_once(allowlist)).await else {
             fail!(
                 Timeout,
@@ -100,8 +123,9 @@ impl Request {
         sent
     }
 
-    async fn send_once(&self, allowlist: &NetworkAllowlist) -> Result<reqwest::Response> {
-        let client = self.client(allowlist).await?;
+    async fn send_once(&self, allowlist: &NetworkAllowlist) -> Result<(reqwest::Response, Route)> {
+        let route = allowlist.route(&self.url).await?;
+        let client = self.client(&route)?;
         let mut request = client
             .request(self.method.clone(), self.url.clone())
             .headers(self.headers.clone());
@@ -109,24 +133,29 @@ impl Request {
             request = request.body(body.clone());
         }
         let sent = request.send().await;
-        sent.map_err(|error| connection_failure(&self.url, error))
+        let response = sent.map_err(|error| connection_failure(&self.url, error))?;
+        Ok((response, route))
     }
 
-    /// A client for this hop alone, which connects to the addresses that `allowlist` admitted.
-    async fn client(&self, allowlist: &NetworkAllowlist) -> Result<Client> {
-        let addresses = allowlist.admit_url(&self.url).await?;
+    /// A dev server signs its own certificate, and no network lies between it and Longarm.
+    fn accepts_any_certificate(&self, route: &Route) -> bool {
+        self.url.scheme() == "https" && route.is_within(Zone::Local)
+    }
+
+    /// A client for this hop alone, which connects as `route` says.
+    fn client(&self, route: &Route) -> Result<Client> {
         let mut builder = Client::builder()
             .redirect(redirect::Policy::none())
             .user_agent(USER_AGENT)
             .gzip(self.unpacks)
             .brotli(self.unpacks)
             .deflate(self.unpacks)
-            .resolve_to_addrs(host_of(&self.url), &addresses);
-        let is_public = addresses
-            .iter()
-            .all(|address| Zone::of(address.ip()) == Zone::Public);
-        if !is_public {
-            builder = builder.no_proxy();
+            .tls_danger_accept_invalid_certs(self.accepts_any_certificate(route));
+        if let Route::Addresses(addresses) = route {
+            builder = builder.resolve_to_addrs(host_of(&self.url), addresses);
+            if !route.is_within(Zone::Public) {
+                builder = builder.no_proxy();
+            }
         }
         // Reading the system's certificates takes longer than a request to a dev server.
         if self.url.scheme() == "http" {
@@ -147,7 +176,7 @@ impl Request {
     }
 
     /// Turns this into the request that a redirect to `next` asks for.
-    fn follow_redirect(&mut self, status: StatusCode, next: Url) -> Result<()> {
+    fn follow_redirect(&mut self, status: StatusCode, mut next: Url) -> Result<()> {
         if !is_http_or_https(&next) {
             fail!(
                 PermissionDenied,
@@ -168,6 +197,9 @@ impl Request {
         }
         if next.origin() != self.url.origin() {
             self.headers = headers_for_another_origin(&self.headers);
+        }
+        if next.fragment().is_none() {
+            next.set_fragment(self.url.fragment());
         }
         self.url = next;
         Ok(())

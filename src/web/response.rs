@@ -25,6 +25,8 @@ pub struct Response {
     pub url: Url,
     pub status: StatusCode,
     pub headers: HeaderMap,
+    /// Some hop was to this computer over HTTPS, where any certificate is accepted.
+    pub has_unchecked_certificate: bool,
     inner: reqwest::Response,
     /// The time that the whole exchange was given, for messages.
     timeout: Duration,
@@ -42,6 +44,7 @@ impl Response {
             url,
             status: inner.status(),
             headers: inner.headers().clone(),
+            has_unchecked_certificate: false,
             inner,
             timeout,
             deadline,
