@@ -35,7 +35,8 @@ const SHOWN_HTML: &str = "(() => {
             return node.assignedNodes({ flatten: true }).flatMap(copies);
         }
         const isInBody = node instanceof Element && document.body?.contains(node);
-        if (isInBody && getComputedStyle(node).display === 'none') return [];
+        const isStyledAway = isInBody && getComputedStyle(node).display === 'none';
+        if (isStyledAway && !node.matches('[role=tabpanel], .tabbed-block, math *')) return [];
         const copy = inert.importNode(node);
         for (const child of (node.shadowRoot ?? node).childNodes) copy.append(...copies(child));
         return [copy];
