@@ -5,6 +5,7 @@ use std::{fmt, io};
 
 use super::container::Container;
 use super::paths::SandboxPaths;
+use super::read_only::ReadOnlyView;
 use super::wrapped::{SandboxMounts, Wrapped};
 
 /// A system's sandbox. It displays as its name, for people and models.
@@ -24,6 +25,21 @@ pub trait Backend: fmt::Display + Sized {
     /// The wrapper that confines a program to `paths` and gives it `mounts`. This may write files
     /// in the scratch folder.
     fn wrap(&self, paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> io::Result<Wrapped>;
+
+    /// Says why not, if it cannot keep a program from changing anything.
+    fn check_read_only(&self) -> Result<(), &'static str> {
+        Ok(())
+    }
+
+    /// The wrapper in which a program reads `view`, and writes only in its temporary folder. It has
+    /// no network, no sockets, and no way to signal others.
+    fn wrap_read_only(
+        &self,
+        _view: &ReadOnlyView,
+        _mounts: &SandboxMounts<'_>,
+    ) -> io::Result<Wrapped> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 
     /// A container for several shells, and where `mounts` appear in it, if this sandbox has such.
     fn start_container(

@@ -100,13 +100,24 @@ pub fn confine(rules_file: Option<&Path>, command: &[OsString]) -> Result<Infall
         }
         None => restrict_abstract_sockets()?,
     }
+    become_program(command)
+}
+
+/// As [`confine`], by the rules for a command that may change nothing.
+pub fn confine_read_only(rules_file: &Path, command: &[OsString]) -> Result<Infallible> {
+    super::read_only::linux::restrict(rules_file)?;
+    drop_capabilities()?;
+    become_program(command)
+}
+
+fn become_program(command: &[OsString]) -> Result<Infallible> {
     let (program, arguments) = command.split_first().context("no program was named")?;
     let error = Command::new(program).args(arguments).exec();
     Err(error).with_context(|| format!("cannot run {}", program.display()))
 }
 
 /// Adds to `granted` the fewest paths that cover `path` without covering anything `left_out`.
-fn grant_except(path: &Path, left_out: &[PathBuf], granted: &mut Vec<PathBuf>) {
+pub(super) fn grant_except(path: &Path, left_out: &[PathBuf], granted: &mut Vec<PathBuf>) {
     // The rules travel as JSON, which cannot hold a path that is not UTF-8.
     if is_in_any(path, left_out) || path.to_str().is_none() {
         return;

@@ -10,6 +10,8 @@ use super::backend::Backend;
 use super::bubblewrap::{self, BubblewrapContainer};
 use super::container::Container;
 use super::paths::SandboxPaths;
+use super::read_only::ReadOnlyView;
+use super::read_only::linux::{self as read_only, Setting};
 use super::wrapped::{SandboxMounts, Wrapped};
 use super::{landlock, trial};
 use crate::process;
@@ -45,6 +47,34 @@ impl Backend for Sandbox {
                 Ok(Wrapped::in_place(prefix, mounts))
             }
         }
+    }
+
+    fn check_read_only(&self) -> Result<(), &'static str> {
+        read_only::check(match self {
+            Self::Bubblewrap(_) => Setting::InBubblewrap,
+            Self::Landlock { .. } => Setting::Alone,
+        })
+    }
+
+    fn wrap_read_only(
+        &self,
+        view: &ReadOnlyView,
+        mounts: &SandboxMounts<'_>,
+    ) -> io::Result<Wrapped> {
+        let (setting, mut wrapped, replaced) = match self {
+            Self::Bubblewrap(program) => (
+                Setting::InBubblewrap,
+                bubblewrap::wrap_read_only(program, view, mounts)?,
+                bubblewrap::replaced_folders(view),
+            ),
+            Self::Landlock { .. } => (
+                Setting::Alone,
+                Wrapped::in_place(Vec::new(), mounts),
+                Vec::new(),
+            ),
+        };
+        read_only::add_to(&mut wrapped, setting, view, mounts.scratch, &replaced)?;
+        Ok(wrapped)
     }
 
     fn start_container(

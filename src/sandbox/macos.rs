@@ -7,6 +7,7 @@ use std::{fmt, io};
 
 use super::backend::Backend;
 use super::paths::SandboxPaths;
+use super::read_only::ReadOnlyView;
 use super::wrapped::{SandboxMounts, Wrapped};
 use super::{seatbelt, trial};
 
@@ -47,6 +48,16 @@ impl Backend for Sandbox {
     fn wrap(&self, paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> io::Result<Wrapped> {
         let mut prefix = vec![OsString::from(PROGRAM)];
         prefix.extend(seatbelt::arguments(paths, mounts));
+        Ok(Wrapped::in_place(prefix, mounts))
+    }
+
+    fn wrap_read_only(
+        &self,
+        view: &ReadOnlyView,
+        mounts: &SandboxMounts<'_>,
+    ) -> io::Result<Wrapped> {
+        let mut prefix = vec![OsString::from(PROGRAM)];
+        prefix.extend(seatbelt::read_only_arguments(view, mounts));
         Ok(Wrapped::in_place(prefix, mounts))
     }
 }

@@ -9,6 +9,8 @@
 //! 4. Afterwards, `review` finds the guarded paths that a command made, and `walls` explains what
 //!    the sandbox kept it from.
 //!
+//! A command that may change nothing skips steps 3 and 4, and gets a wrapper from `read_only`.
+//!
 //! All of it blocks. The outcome of the trial is kept for the life of the process, and callers that
 //! come during the trial wait for it. A chat's sandbox is locked before the survey that it uses.
 
@@ -20,6 +22,7 @@ mod container;
 #[cfg(target_os = "linux")]
 pub mod landlock;
 mod paths;
+mod read_only;
 mod repositories;
 mod resolver;
 mod review;
@@ -45,6 +48,7 @@ pub use self::container::Container;
 #[cfg(unix)]
 pub use self::container::{SpawnRequest, Spawned};
 pub use self::platform::Sandbox;
+pub use self::read_only::{ReadOnlySandbox, read_only_variables};
 pub use self::resolver::is_writable;
 pub use self::review::GuardReview;
 pub use self::selection::{cannot_set_up, describe, in_use, wrap, wrap_opening};

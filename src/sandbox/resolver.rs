@@ -38,7 +38,16 @@ struct Guarded {
 impl Resolution {
     /// `caches` are writable besides the policy's.
     pub fn of(scope: &Scope, caches: &[PathBuf]) -> Self {
-        let mut writable = writable_folders(scope, caches);
+        Self::with_folders(scope, writable_folders(scope, caches))
+    }
+
+    /// For a program that writes nothing, so no cache is made. What comes out as writable is the
+    /// allowed folders and their git folders.
+    pub fn for_reading(scope: &Scope) -> Self {
+        Self::with_folders(scope, scope.folders.clone())
+    }
+
+    fn with_folders(scope: &Scope, mut writable: Vec<PathBuf>) -> Self {
         let mut guarded = Guarded::named_by(scope);
         let mut watched: Vec<PathBuf> = guarded.all().chain(&writable).cloned().collect();
         // The survey watches these, but may reach a limit before it finds them.

@@ -9,10 +9,12 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::paths::SandboxPaths;
+use super::read_only::ReadOnlyView;
 use super::wrapped::SandboxMounts;
 
 const BASE: &str = include_str!("base.sbpl");
 const NETWORK: &str = include_str!("network.sbpl");
+const READ_ONLY: &str = include_str!("read_only.sbpl");
 
 const READ: &str = "file-read-data file-read-xattr";
 const WRITE: &str = "file-write* file-write-unlink";
@@ -58,9 +60,36 @@ pub fn arguments(paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> Vec<OsStri
         // "localhost" would miss the IPv6 spelling of 127.0.0.1.
         profile.rule(format!("deny network-outbound (remote ip \"*:{port}\")"));
     }
-    let mut arguments = profile.parameters;
-    arguments.extend(["-p".into(), profile.text.into(), "--".into()]);
-    arguments
+    profile.into_arguments()
+}
+
+/// For a program that can change nothing.
+pub fn read_only_arguments(view: &ReadOnlyView, mounts: &SandboxMounts<'_>) -> Vec<OsString> {
+    let mut profile = Profile {
+        text: READ_ONLY.to_owned(),
+        parameters: Vec::new(),
+    };
+    if let Some(home) = &view.closed_home {
+        profile.rule_below(&format!("deny {READ}"), home);
+    }
+    for folder in &view.listable {
+        let folder = profile.parameter(folder);
+        profile.rule(format!(
+            "allow {READ} (require-all (subpath {folder}) (vnode-type DIRECTORY))"
+        ));
+    }
+    for path in &view.readable {
+        profile.rule_below(&format!("allow {READ}"), path);
+    }
+    for path in &view.guards.hidden {
+        profile.rule_below(&format!("deny {READ}"), path);
+    }
+    let shell_temp = view.shell_temp.iter().map(|(folder, _)| folder);
+    for path in view.guards.shown().chain(shell_temp) {
+        profile.rule_below(&format!("allow {READ}"), path);
+    }
+    profile.rule_below(&format!("allow {READ} {WRITE}"), mounts.temp);
+    profile.into_arguments()
 }
 
 /// A profile that is being written, and the `-D` arguments that define its parameters.
@@ -70,6 +99,17 @@ struct Profile {
 }
 
 impl Profile {
+    fn into_arguments(self) -> Vec<OsString> {
+        let mut arguments = self.parameters;
+        arguments.extend(["-p".into(), self.text.into(), "--".into()]);
+        arguments
+    }
+
+    fn rule_below(&mut self, verdict: &str, path: &Path) {
+        let path = self.parameter(path);
+        self.rule(format!("{verdict} (subpath {path})"));
+    }
+
     /// Other programs keep sockets there, which must be neither moved nor replaced.
     fn allow_shared_temp(&mut self, folder: &Path) {
         let folder = self.parameter(folder);
@@ -195,6 +235,36 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_read_only_profile_opens_one_folder_to_writes_and_nothing_to_sockets() {
+        let view = ReadOnlyView {
+            folder: "/home/a".into(),
+            closed_home: Some("/home".into()),
+            readable: vec!["/home/a".into()],
+            listable: Vec::new(),
+            shell_temp: None,
+            guards: SandboxPaths {
+                hidden: vec!["/home/a/.ssh".into()],
+                ..SandboxPaths::default()
+            },
+        };
+        let mounts = SandboxMounts {
+            scratch: Path::new("/state/s"),
+            writable_files: &[],
+            temp: Path::new("/state/s/temp"),
+            terminal: None,
+        };
+        let words = read_only_arguments(&view, &mounts);
+        let profile = words.iter().nth_back(1).unwrap().to_str().unwrap();
+        let rules = profile.strip_prefix(READ_ONLY).unwrap().lines();
+        let verdicts: Vec<&str> = rules
+            .map(|rule| parse_rule(rule).unwrap().verdict)
+            .collect();
+        assert_eq!(verdicts, ["deny", "allow", "deny", "allow"]);
+        assert_eq!(profile.matches("file-write*").count(), 1);
+        assert!(!profile.contains("network"));
     }
 
     #[test]

@@ -71,7 +71,7 @@ fn describe_working(sandbox: &Sandbox, policy: &Policy) -> String {
 }
 
 /// This machine's sandbox, or why it has none. The first call runs the trial.
-fn available() -> Result<&'static Sandbox, &'static str> {
+pub fn available() -> Result<&'static Sandbox, &'static str> {
     static FOUND: LazyLock<Result<Sandbox, String>> = LazyLock::new(Sandbox::probe);
     FOUND.as_ref().map_err(String::as_str)
 }

@@ -4,9 +4,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::mounts::{Content, Mount, StandIns, is_root, mounts_for};
+use super::mounts::{Content, Mount, StandIns, hide_from_reader, is_root, mounts_for};
 use crate::process;
-use crate::sandbox::paths::SandboxPaths;
+use crate::sandbox::paths::{SandboxPaths, is_in_any};
+use crate::sandbox::read_only::ReadOnlyView;
 use crate::sandbox::wrapped::{SandboxMounts, Wrapped};
 
 const NAMESPACES: [&str; 5] = [
@@ -20,11 +21,14 @@ const FRESH_MOUNTS: [&str; 6] = ["--dev", "/dev", "--proc", "/proc", "--tmpfs", 
 /// Where `bwrap` may be. A folder that the owner can write might be one that a sandboxed command
 /// can write.
 const SYSTEM_FOLDERS: [&str; 4] = ["/usr", "/bin", "/nix", "/run"];
+const NIXOS: &str = "/run/current-system";
 
 // Where things appear inside the sandbox.
 pub const SCRATCH: &str = "/run/longarm";
 pub const PROGRAM: &str = "/run/bin/longarm";
 const TEMP: &str = "/tmp";
+/// For a read-only program, whose `/tmp` is what the chat's shells see there.
+const OWN_TEMP: &str = "/run/tmp";
 
 /// The system's `bwrap`.
 pub fn find() -> Option<PathBuf> {
@@ -48,6 +52,62 @@ pub fn wrap(bwrap: &Path, paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> i
         prefix: line.0,
         ..places_inside()
     })
+}
+
+/// The wrapper for one program that sees everything read-only, so protected paths need no mounts.
+pub fn wrap_read_only(
+    bwrap: &Path,
+    view: &ReadOnlyView,
+    mounts: &SandboxMounts<'_>,
+) -> io::Result<Wrapped> {
+    let mut line = CommandLine(vec![bwrap.into()]);
+    line.add(&NAMESPACES);
+    line.add(&["--unshare-net", "--die-with-parent", "--new-session"]);
+    line.add(&["--ro-bind", "/", "/"]);
+    line.add(&FRESH_MOUNTS);
+    line.add(&["--ro-bind-try", NIXOS, NIXOS]);
+    if let Some((shell_temp, true)) = &view.shell_temp {
+        // Writable until the folders below it have their mount points.
+        line.bind("--bind", shell_temp, Path::new(TEMP));
+    }
+    let replaced = replaced_folders(view);
+    let is_replaced = |path: &Path| is_in_any(path, &replaced) || path.starts_with("/dev");
+    // A work tree comes whole, or git would take the rest of it for deleted.
+    let wanted = view.listable.iter().chain(&view.readable);
+    for path in wanted.filter(|path| is_replaced(path)) {
+        line.bind("--ro-bind-try", path, path);
+    }
+    if let Some((_, true)) = &view.shell_temp {
+        line.add(&["--remount-ro", TEMP]);
+    }
+
+    for path in &view.guards.hidden {
+        // Landlock closes the home folder, but for what is readable or listable.
+        let is_in_home = view.closed_home.iter().any(|home| path.starts_with(home));
+        let is_wanted = is_in_any(path, &view.readable) || is_in_any(path, &view.listable);
+        if is_wanted || !(is_in_home || is_replaced(path)) {
+            let stand_ins = StandIns(mounts.scratch);
+            line.add_mount(&hide_from_reader(path, &view.guards.tracked, &stand_ins)?);
+        }
+    }
+    line.bind("--bind", mounts.temp, Path::new(OWN_TEMP));
+    line.bind("--ro-bind", mounts.scratch, Path::new(SCRATCH));
+    line.bind("--ro-bind", process::own_program()?, Path::new(PROGRAM));
+    line.0
+        .extend(["--chdir".into(), view.folder.clone().into(), "--".into()]);
+    Ok(Wrapped {
+        prefix: line.0,
+        temp: OWN_TEMP.into(),
+        ..places_inside()
+    })
+}
+
+/// The folders in which a read-only program sees only what is mounted for it.
+pub fn replaced_folders(view: &ReadOnlyView) -> Vec<PathBuf> {
+    match view.shell_temp {
+        Some((_, true)) => vec!["/run".into(), TEMP.into()],
+        _ => vec!["/run".into()],
+    }
 }
 
 /// The words that start a container's first process, in a system in which nothing is guarded yet.
@@ -97,7 +157,7 @@ impl CommandLine {
         {
             line.bind("--ro-bind-try", &resolver, &resolver);
         }
-        let nixos = Path::new("/run/current-system");
+        let nixos = Path::new(NIXOS);
         line.bind("--ro-bind-try", nixos, nixos);
         Ok(line)
     }

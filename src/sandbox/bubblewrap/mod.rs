@@ -13,5 +13,5 @@ pub mod init;
 pub mod mounter;
 mod mounts;
 
-pub use self::command_line::{SCRATCH, find, wrap};
+pub use self::command_line::{SCRATCH, find, replaced_folders, wrap, wrap_read_only};
 pub use self::container::BubblewrapContainer;

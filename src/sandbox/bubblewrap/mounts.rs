@@ -71,6 +71,19 @@ pub fn mounts_for(paths: &SandboxPaths, stand_ins: &StandIns<'_>) -> io::Result<
     Ok(mounts)
 }
 
+/// As for a shell, except that a hidden file cannot be opened, where it would read as empty.
+pub fn hide_from_reader(
+    path: &Path,
+    tracked: &[TrackedFile],
+    stand_ins: &StandIns<'_>,
+) -> io::Result<Mount> {
+    if path.is_dir() || tracked.iter().any(|file| file.path == path) {
+        return hide(path, tracked, stand_ins);
+    }
+    let stand_in = stand_ins.unreadable()?;
+    Ok(Mount::new(path, Content::StandIn(stand_in.into())))
+}
+
 fn hide(path: &Path, tracked: &[TrackedFile], stand_ins: &StandIns<'_>) -> io::Result<Mount> {
     let mut files = Vec::new();
     for file in tracked.iter().filter(|file| file.path.starts_with(path)) {
