@@ -7,6 +7,9 @@ use super::{
 };
 use crate::failure::{Result, failure};
 
+/// It changes nothing, but a policy that limits commands means its commands too.
+const SHELL_INSPECT: &str = "shell_inspect";
+
 /// One reason to ask, and the rule that gives it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ApprovalReason {
@@ -16,17 +19,22 @@ pub struct ApprovalReason {
 
 /// Refuses what no arguments could make acceptable, before the call's files are looked at.
 pub fn screen(policy: &Policy, tool: &str, read_only: bool) -> Result<()> {
-    if policy.tools.get(tool) == Some(&RuleAction::Deny) {
+    if let Some((name, RuleAction::Deny)) = tool_rule(policy, tool) {
         return Err(failure!(
             PermissionDenied,
-            "the policy sets {tool} to \"deny\" under [tools]. The owner can change that."
+            "the policy sets {name} to \"deny\" under [tools]. The owner can change that."
         )
-        .by_rule(format!("tools.{tool}")));
+        .by_rule(format!("tools.{name}")));
     }
-    if policy.mode == Mode::ReadOnly && !read_only {
+    if policy.mode == Mode::ReadOnly && !counts_as_read(tool, read_only) {
+        let does = if read_only {
+            "runs commands"
+        } else {
+            "makes changes"
+        };
         return Err(failure!(
             PermissionDenied,
-            "{tool} makes changes, and the policy's mode is read-only. The owner can choose \
+            "{tool} {does}, and the policy's mode is read-only. The owner can choose \
              `--policy balanced`."
         )
         .by_rule("mode"));
@@ -43,25 +51,25 @@ pub fn decide(
 ) -> Result<Vec<ApprovalReason>> {
     let policy = &*scope.policy;
     screen(policy, tool, read_only)?;
-    let tool_rule = policy.tools.get(tool).copied();
+    let tool_rule = tool_rule(policy, tool);
     let mut findings = Findings {
         scope,
         policy,
         asked: Vec::new(),
         dangers: Vec::new(),
-        is_allowed: tool_rule == Some(RuleAction::Allow),
+        is_allowed: matches!(tool_rule, Some((_, RuleAction::Allow))),
     };
     for effect in effects {
         findings.judge(effect)?;
     }
 
-    if tool_rule == Some(RuleAction::Ask) {
-        findings.ask(Permission::Tool(tool.to_owned()), format!("tools.{tool}"));
+    if let Some((name, RuleAction::Ask)) = tool_rule {
+        findings.ask(Permission::Tool(tool.to_owned()), format!("tools.{name}"));
     }
     if findings.asks_about_dangers() {
         findings.asked.append(&mut findings.dangers);
         let asks_about_call = policy.approval == ApprovalMode::Always
-            || (policy.approval == ApprovalMode::Changes && !read_only);
+            || (policy.approval == ApprovalMode::Changes && !counts_as_read(tool, read_only));
         // The owner was asked about the command that git runs in.
         let is_part_of_command = effects
             .iter()
@@ -73,6 +81,19 @@ pub fn decide(
     let mut reasons = findings.asked;
     reasons.dedup_by(|later, earlier| later.permission == earlier.permission);
     Ok(reasons)
+}
+
+/// The entry under `[tools]` that governs `tool`: its name and its action.
+fn tool_rule<'a>(policy: &Policy, tool: &'a str) -> Option<(&'a str, RuleAction)> {
+    let entry = |name: &'a str| Some((name, *policy.tools.get(name)?));
+    match entry(tool) {
+        None if tool == SHELL_INSPECT => entry("shell_run"),
+        own => own,
+    }
+}
+
+fn counts_as_read(tool: &str, read_only: bool) -> bool {
+    read_only && tool != SHELL_INSPECT
 }
 
 /// What the effects of one call have come to so far.

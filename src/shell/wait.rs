@@ -5,6 +5,7 @@ use std::time::Duration;
 use regex::bytes::Regex;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::activity;
 use super::excerpt::{OutputView, Seen};
 use super::job::Job;
 use super::output::JobOutput;
@@ -16,12 +17,18 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 /// How far back a match may begin from the text that completes it.
 const MATCH_WINDOW: u64 = 16 * 1024;
 const SCAN_SIZE: usize = 256 * 1024;
+/// Waiting output is given once an idle command has been quiet for so long.
+const SETTLE_TIME: Duration = Duration::from_millis(1500);
+/// The same, from the start of the wait, for one that is never quiet.
+const GATHER_TIME: Duration = Duration::from_secs(4);
 
 /// When a wait ends, if the command has not ended or asked for input before.
 pub struct WaitOptions<'a> {
     /// A pattern to look for in the new output.
     pub until: Option<&'a Regex>,
     pub deadline: Instant,
+    /// Output that is waiting already ends the wait soon, unless the command is computing.
+    pub prefers_waiting_output: bool,
 }
 
 /// How sure it is that a command waits for input. This can only ever be a hint.
@@ -64,6 +71,7 @@ pub async fn wait(job: &Job, seen: &Seen, options: &WaitOptions<'_>) -> bool {
         pattern,
         scanned: 0,
     });
+    let gives_waiting_output = options.prefers_waiting_output && has_unseen(&job.output, seen);
     let mut previous = None;
     while !job.has_ended() {
         let printed = job.output.printed.notified();
@@ -90,8 +98,13 @@ pub async fn wait(job: &Job, seen: &Seen, options: &WaitOptions<'_>) -> bool {
         if Instant::now() >= options.deadline {
             return check.wants_input == WantsInput::Yes;
         }
+        let is_due = check.last_activity.elapsed() >= SETTLE_TIME || began.elapsed() >= GATHER_TIME;
+        let may_want_input = check.wants_input != WantsInput::No;
+        if gives_waiting_output && is_due && !may_want_input && is_idle_or_ended(job).await {
+            return false;
+        }
 
-        let pause = if check.wants_input != WantsInput::No && !is_confirmed {
+        let pause = if may_want_input && !is_confirmed {
             SHORTEST_PAUSE
         } else {
             (check.last_activity.elapsed() / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
@@ -108,6 +121,13 @@ pub async fn wait(job: &Job, seen: &Seen, options: &WaitOptions<'_>) -> bool {
         }
     }
     false
+}
+
+async fn is_idle_or_ended(job: &Job) -> bool {
+    tokio::select! {
+        () = job.ended() => true,
+        is_idle = activity::is_idle(job) => is_idle,
+    }
 }
 
 fn has_unseen(output: &JobOutput, seen: &Seen) -> bool {

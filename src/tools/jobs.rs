@@ -25,6 +25,8 @@ pub struct FollowOptions {
     /// Show the log from this byte, in place of what the chat has not yet seen.
     pub offset: Option<u64>,
     pub max_bytes: Option<usize>,
+    /// See [`WaitOptions::prefers_waiting_output`].
+    pub prefers_waiting_output: bool,
 }
 
 impl FollowOptions {
@@ -34,6 +36,7 @@ impl FollowOptions {
             until: None,
             offset: None,
             max_bytes: None,
+            prefers_waiting_output: false,
         }
     }
 }
@@ -43,6 +46,7 @@ pub async fn follow(call: &Call, job: &Arc<Job>, options: FollowOptions) -> Repl
     let wait = WaitOptions {
         until: options.until.as_ref(),
         deadline: options.deadline,
+        prefers_waiting_output: options.prefers_waiting_output,
     };
     let budget = budget(options.max_bytes);
     let shells = &call.chat.chat_shells;
@@ -70,6 +74,35 @@ pub async fn follow(call: &Call, job: &Arc<Job>, options: FollowOptions) -> Repl
         .flag("screen", report.is_screen)
         .with_some("next_offset", report.next_offset)
         .at("cwd", &report.record.folder)
+        .noting(notices)
+}
+
+/// The lines of a command's log that match `pattern`, from `offset` on. This blocks.
+pub fn find(job: &Job, pattern: &Regex, offset: u64, max_bytes: Option<usize>) -> Reply {
+    let record = job.record();
+    let found = job.find(pattern, offset, budget(max_bytes));
+    let mut notices = Vec::new();
+    if let Some(next) = found.next_offset {
+        notices.push(format!(
+            "More lines match: send the same call with offset={next}."
+        ));
+    }
+    if found.dropped > 0 {
+        let size = text::size(found.dropped);
+        notices.push(format!(
+            "{size} of this log was not kept, and so was not searched."
+        ));
+    }
+    let end = record.end.as_ref();
+    notices.extend(end.and_then(|end| end.remark.clone()));
+    Reply::new(found.text)
+        .with("status", if end.is_some() { "done" } else { "running" })
+        .with("id", record.id)
+        .with_some("exit", end.map(|end| end.status))
+        .with_some("change", end.and_then(|end| end.change))
+        .with("matches", found.count)
+        .with_some("next_offset", found.next_offset)
+        .at("cwd", &record.folder)
         .noting(notices)
 }
 
@@ -102,7 +135,8 @@ fn notices(report: &JobReport) -> Vec<String> {
 
 /// Says what the sandbox has kept from a command, unless this chat has been told.
 async fn wall_notice(call: &Call, job: &Arc<Job>, record: &JobRecord) -> Option<String> {
-    if !record.sandboxed {
+    // An inspection has other walls, and its record names them.
+    if !record.sandboxed || record.is_inspection() {
         return None;
     }
     let output_length = job.output_length();

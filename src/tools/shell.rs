@@ -29,7 +29,7 @@ const BACKGROUND_WAIT_MS: u64 = 500;
 
 /// Run a command in a persistent terminal shell that keeps its folder, variables and functions.
 /// Returns when the command ends (status=done), asks for input (waiting), or the wait is over
-/// (running: it goes on, so use shell_poll).
+/// (running: it goes on, so use shell_poll). It has apply_patch, so one call can edit and test.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ShellRun {
@@ -78,15 +78,9 @@ impl Tool for ShellRun {
     }
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        if self.command.contains('\0') {
-            fail!(
-                InvalidArgument,
-                "the command holds a NUL byte, which no shell can read. Write it as $'\\0' or with \
-                 printf."
-            );
-        }
+        refuse_nul(&self.command)?;
         let shell = parse_shell_name(self.shell_name.as_deref())?;
-        let until = parse_until(self.until.as_deref())?;
+        let until = parse_regex("until", self.until.as_deref())?;
         let default_wait_ms = if self.background && until.is_none() {
             BACKGROUND_WAIT_MS
         } else {
@@ -122,6 +116,7 @@ impl Tool for ShellRun {
                 deadline: call.deadline_after(self.wait_ms.unwrap_or(default_wait_ms)),
                 until,
                 offset: None,
+                prefers_waiting_output: false,
                 max_bytes: self.max_bytes,
             };
             let mut reply = jobs::follow(&call, &job, options).await;
@@ -165,7 +160,22 @@ impl ShellRun {
     }
 }
 
-fn check_cwd(call: &Call, permissions: &ShellPermissions, written: &str) -> Result<PathBuf> {
+pub(super) fn refuse_nul(command: &str) -> Result<()> {
+    if command.contains('\0') {
+        fail!(
+            InvalidArgument,
+            "the command holds a NUL byte, which no shell can read. Write it as $'\\0' or with \
+             printf."
+        );
+    }
+    Ok(())
+}
+
+pub(super) fn check_cwd(
+    call: &Call,
+    permissions: &ShellPermissions,
+    written: &str,
+) -> Result<PathBuf> {
     let cwd = real_spelling(&call.path(Some(written))?);
     let shells = call.app.shells();
     if !shells.has_folder(&call.chat.chat_shells, permissions, &cwd) {
@@ -195,10 +205,12 @@ pub struct ShellPoll {
     id: JobId,
     /// Read the log from this byte instead
     offset: Option<u64>,
-    /// Default 30000
+    /// Default 30000, or less if an idle command has output waiting
     wait_ms: Option<u64>,
     /// Regex
     until: Option<String>,
+    /// Regex: give the log's matching lines, at once
+    find: Option<String>,
     max_bytes: Option<usize>,
 }
 
@@ -208,18 +220,33 @@ impl Tool for ShellPoll {
 
     async fn prepare(self, call: Call) -> Result<Action> {
         let job = call.app.shells().job(self.id)?;
-        let until = parse_until(self.until.as_deref())?;
+        let until = parse_regex("until", self.until.as_deref())?;
+        let summary = jobs::label(&job.record());
+        if let Some(pattern) = parse_regex("find", self.find.as_deref())? {
+            if until.is_some() {
+                fail!(
+                    InvalidArgument,
+                    "give either find, to search the log now, or until, to wait for a match."
+                );
+            }
+            let offset = self.offset.unwrap_or(0);
+            return Ok(Action::blocking(summary, Vec::new(), move |_| {
+                Ok(jobs::find(&job, &pattern, offset, self.max_bytes))
+            }));
+        }
+        // A caller who names a time or a pattern means to wait for it.
+        let prefers_waiting_output = self.wait_ms.is_none() && until.is_none();
         let default_wait_ms = match self.offset {
             // Whoever pages through a log wants the page now.
             Some(offset) if until.is_none() && offset < job.output_length() => 0,
             _ => WAIT_MS,
         };
-        let summary = jobs::label(&job.record());
         Ok(Action::new(summary, Vec::new(), async move |_| {
             let options = FollowOptions {
                 deadline: call.deadline_after(self.wait_ms.unwrap_or(default_wait_ms)),
                 until,
                 offset: self.offset,
+                prefers_waiting_output,
                 max_bytes: self.max_bytes,
             };
             Ok(jobs::follow(&call, &job, options).await)
@@ -387,7 +414,7 @@ fn parse_shell_name(written: Option<&str>) -> Result<String> {
     Ok(name.to_owned())
 }
 
-fn parse_until(written: Option<&str>) -> Result<Option<Regex>> {
+fn parse_regex(argument: &str, written: Option<&str>) -> Result<Option<Regex>> {
     let Some(pattern) = non_empty(written) else {
         return Ok(None);
     };
@@ -395,7 +422,7 @@ fn parse_until(written: Option<&str>) -> Result<Option<Regex>> {
         Ok(regex) => Ok(Some(regex)),
         Err(error) => fail!(
             InvalidArgument,
-            "until is not a valid regex, so nothing ran. Put a backslash before special \
+            "{argument} is not a valid regex, so nothing ran. Put a backslash before special \
              characters. {error}"
         ),
     }

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Call, schema};
+use super::{Call, argument_names, schema};
 use crate::blocking::blocking;
 use crate::chat::CallIdentity;
 use crate::failure::{Failure, Result, failure};
@@ -162,11 +162,23 @@ fn invalid_arguments(tool: &str, error: &serde_path_to_error::Error<serde_json::
     let cause = without_value(error.inner().to_string());
     let is_about_whole_call = argument == "." || cause.starts_with("unknown field");
     let subject = if is_about_whole_call { tool } else { &argument };
-    let cause = text::with_suggestion(&text::clip(&cause, 600)).replace(" field", " argument");
+    let cause = with_suggestion(&text::clip(&cause, 600)).replace(" field", " argument");
     failure!(
         InvalidArgument,
         "{subject}: {cause} Correct the call and send it again."
     )
+}
+
+/// Suggests what other servers mean by an unknown argument's name, or else the nearest spelling.
+fn with_suggestion(cause: &str) -> String {
+    let quoted: Vec<&str> = cause.split('`').skip(1).step_by(2).collect();
+    if cause.starts_with("unknown field")
+        && let Some((written, expected)) = quoted.split_first()
+        && let Some(meaning) = argument_names::usual_meaning(written, expected)
+    {
+        return format!("{cause}. Did you mean `{meaning}`?");
+    }
+    text::with_suggestion(cause)
 }
 
 /// serde quotes a text of the wrong type. It may be a credential, and the failure goes in the audit
