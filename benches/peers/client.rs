@@ -13,6 +13,8 @@ pub struct Client {
     child: Child,
     replies: BufReader<ChildStdout>,
     pub requests: u64,
+    /// The tool of each call.
+    pub called: Vec<String>,
     /// In both directions.
     pub bytes: usize,
     /// Arguments that go with every call.
@@ -42,6 +44,7 @@ impl Client {
             child,
             replies,
             requests: 0,
+            called: Vec::new(),
             bytes: 0,
             session: json!({}),
         };
@@ -77,6 +80,7 @@ impl Client {
     }
 
     pub fn call(&mut self, tool: &str, mut arguments: Value) -> Reply {
+        self.called.push(tool.to_owned());
         arguments
             .as_object_mut()
             .unwrap()

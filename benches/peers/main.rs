@@ -4,6 +4,8 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 #[cfg(target_os = "linux")]
+mod bugs;
+#[cfg(target_os = "linux")]
 mod client;
 #[cfg(target_os = "linux")]
 mod measures;
@@ -17,6 +19,8 @@ mod support;
 #[allow(dead_code, reason = "the other benchmark uses the rest")]
 #[path = "../speed/timing.rs"]
 mod timing;
+#[cfg(target_os = "linux")]
+mod turns;
 
 /// Some peers report home, so the program starts itself again with no network but loopback.
 #[cfg(target_os = "linux")]
@@ -28,6 +32,7 @@ fn main() -> std::io::Result<()> {
         && flag == "--isolated"
     {
         measures::compare(folder.as_ref());
+        turns::compare(folder.as_ref());
         return Ok(());
     }
     let installed = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/peers"))

@@ -123,10 +123,7 @@ impl Trial<'_> {
     }
 
     fn start(&self) -> Client {
-        let (program, arguments) = self.server.program(self.peers);
-        let mut command = self.machine.command(program.to_str().unwrap());
-        command.args(arguments);
-        Client::open(command)
+        self.server.start(self.peers, &self.machine)
     }
 
     /// With no daemon running: the time, and the catalogue's size.

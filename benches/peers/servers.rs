@@ -1,10 +1,11 @@
-//! How each server is started, and how it is asked for the same five things. All have their default
+//! How each server is started, and how it is asked for the same things. All have their default
 //! settings.
 
 use std::path::{Path, PathBuf};
 
+use crate::bugs::Bug;
 use crate::client::{Client, Reply};
-use crate::support::{BINARY, json, patch};
+use crate::support::{BINARY, Machine, json, patch};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Server {
@@ -15,6 +16,10 @@ pub enum Server {
 }
 
 use Server::*;
+
+/// The name under which a server with no notes of its own keeps one, as a file.
+const NOTE_FILE: &str = "NOTES.md";
+const TASK: &str = "fix";
 
 impl Server {
     pub const ALL: [Self; 4] = [Longarm, Winx, CodingTools, DesktopCommander];
@@ -29,7 +34,14 @@ impl Server {
     }
 
     /// `peers` is the folder that `scripts/peers` fills.
-    pub fn program(self, peers: &Path) -> (PathBuf, &'static [&'static str]) {
+    pub fn start(self, peers: &Path, machine: &Machine) -> Client {
+        let (program, arguments) = self.program(peers);
+        let mut command = machine.command(program.to_str().unwrap());
+        command.args(arguments);
+        Client::open(command)
+    }
+
+    fn program(self, peers: &Path) -> (PathBuf, &'static [&'static str]) {
         match self {
             Longarm => (BINARY.into(), &["stdio"]),
             Winx => (peers.join("bin/winx-code-agent"), &[]),
@@ -130,6 +142,118 @@ impl Server {
                 "edit_block",
                 json!({ "file_path": file, "old_string": old, "new_string": new }),
             ),
+        }
+    }
+
+    /// Runs a command that changes nothing.
+    pub fn look(self, client: &mut Client, command: &str) -> Reply {
+        match self {
+            Longarm => client.call("shell_inspect", json!({ "command": command })),
+            Winx | CodingTools | DesktopCommander => self.run(client, command),
+        }
+    }
+
+    /// Reads the function that has the bug.
+    pub fn read_lines(self, client: &mut Client, project: &Path, bug: &Bug) -> Reply {
+        let (first, last) = bug.lines;
+        let range = format!("{}:{first}-{last}", bug.file);
+        match self {
+            Longarm => client.call("file_read", json!({ "paths": [range] })),
+            Winx => client.call("ReadFiles", json!({ "file_paths": [range] })),
+            CodingTools => client.call(
+                "read_file",
+                json!({ "path": bug.file, "start_line": first, "end_line": last }),
+            ),
+            DesktopCommander => {
+                let path = project.join(bug.file);
+                let length = last - first + 1;
+                client.call(
+                    "read_file",
+                    json!({ "path": path, "offset": first - 1, "length": length }),
+                )
+            }
+        }
+    }
+
+    /// Fixes the bug and runs `test`, in one call where the server allows that.
+    pub fn edit_and_test(self, client: &mut Client, bug: &Bug, test: &str) -> Reply {
+        let Bug { file, old, new, .. } = bug;
+        match self {
+            Longarm => {
+                let update = format!("*** Update File: {file}\n@@\n-{old}\n+{new}");
+                let patch = format!("*** Begin Patch\n{update}\n*** End Patch");
+                self.run(
+                    client,
+                    &format!("apply_patch <<'EOF' && {test}\n{patch}\nEOF"),
+                )
+            }
+            Winx => {
+                let content = format!("<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE");
+                let edit =
+                    json!({ "file_path": file, "mode": "search_replace", "content": content });
+                client.call(
+                    "EditFiles",
+                    json!({ "files": [edit], "verify_command": test }),
+                )
+            }
+            // Its editing tools run no test, and its commands may not hold a here-document.
+            CodingTools => {
+                let update = format!("*** Update File: {file}\n@@\n-{old}\n+{new}");
+                client.call("apply_patch", patch(&[&update]));
+                self.run(client, test)
+            }
+            // Its editing tools run no test, so git makes the edit.
+            DesktopCommander => {
+                let line = bug.lines.1;
+                let hunk = format!("@@ -{line} +{line} @@\n-{old}\n+{new}");
+                let diff = format!("--- a/{file}\n+++ b/{file}\n{hunk}");
+                self.run(
+                    client,
+                    &format!("git apply --unidiff-zero <<'EOF' && {test}\n{diff}\nEOF"),
+                )
+            }
+        }
+    }
+
+    pub fn leave_note(self, client: &mut Client, project: &Path, note: &str) {
+        let reply = match self {
+            Longarm => client.call("project_note", json!({ "text": note })),
+            Winx => client.call(
+                "ContextSave",
+                json!({
+                    "id": TASK,
+                    "project_root_path": project,
+                    "description": note,
+                    "relevant_file_globs": [],
+                }),
+            ),
+            CodingTools => {
+                let lines = [format!("*** Add File: {NOTE_FILE}"), format!("+{note}")];
+                client.call("apply_patch", patch(&[&lines[0], &lines[1]]))
+            }
+            DesktopCommander => client.call(
+                "write_file",
+                json!({ "path": project.join(NOTE_FILE), "content": note }),
+            ),
+        };
+        assert!(reply.result["isError"] != true, "{}", reply.result);
+    }
+
+    /// Shows the note, and the files that have changed.
+    pub fn resume(self, client: &mut Client, project: &Path) -> Reply {
+        match self {
+            Longarm => self.open(client, project),
+            Winx => client.call(
+                "Initialize",
+                json!({
+                    "type": "first_call",
+                    "any_workspace_path": project,
+                    "task_id_to_resume": TASK,
+                }),
+            ),
+            CodingTools | DesktopCommander => {
+                self.run(client, &format!("cat {NOTE_FILE} && git status -s"))
+            }
         }
     }
 }
