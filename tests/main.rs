@@ -24,6 +24,8 @@ mod desktop;
 mod diagnostics;
 mod docs;
 #[cfg(unix)]
+mod inspect;
+#[cfg(unix)]
 mod installation;
 mod job;
 mod limits;

@@ -24,6 +24,8 @@ pub enum Internal {
     Confine {
         #[arg(long)]
         paths: Option<PathBuf>,
+        #[arg(long)]
+        read_only: Option<PathBuf>,
         #[arg(last = true)]
         command: Vec<OsString>,
     },
@@ -72,7 +74,13 @@ impl Internal {
                 return crate::process::keeper::keep(scratch.as_deref(), &command);
             }
             #[cfg(target_os = "linux")]
-            Self::Confine { paths, command } => {
+            Self::Confine {
+                read_only: Some(rules),
+                command,
+                ..
+            } => match crate::sandbox::landlock::confine_read_only(&rules, &command)? {},
+            #[cfg(target_os = "linux")]
+            Self::Confine { paths, command, .. } => {
                 match crate::sandbox::landlock::confine(paths.as_deref(), &command)? {}
             }
             #[cfg(target_os = "linux")]

@@ -30,7 +30,7 @@ pub const OUTER_TERMINAL_VARIABLES: [&str; 6] = [
     "STY",
     "TERM_PROGRAM",
 ];
-const DEFAULT_LANG: &str = if cfg!(target_os = "macos") {
+pub const DEFAULT_LANG: &str = if cfg!(target_os = "macos") {
     "en_US.UTF-8"
 } else {
     "C.UTF-8"

@@ -14,6 +14,8 @@
 //!    ends the command. The rest is `output`, which passes through the `terminal` into the `log`.
 //! 4. Meanwhile a caller can `wait` for an `excerpt` of the output, send `input`, or `stop` it.
 //!
+//! An `inspection` is a read-only command, which runs once, outside any of these shells.
+//!
 //! Each shell has four threads: one reads its terminal, one waits for its exit, and one drains each
 //! `mailbox`. Tasks empty its slot once it has ended, close it after its command if it is ephemeral
 //! or after its jobs if it is retired, and serve each `patch`.
@@ -22,6 +24,7 @@
 //! order. What other chats ask about, such as whether a shell is busy, is kept outside both locks.
 //! The locks that all chats share are not held during disk work.
 
+mod activity;
 mod archive;
 mod bookmarks;
 mod chat_shells;
@@ -35,11 +38,13 @@ mod fuzz;
 mod guards;
 mod inheritance;
 mod input;
+mod inspection;
 mod job;
 mod keys;
 mod launch;
 mod limits;
 mod log;
+mod log_search;
 mod mailbox;
 mod markers;
 mod output;
@@ -66,6 +71,7 @@ pub use self::command::Handlers;
 #[cfg(feature = "fuzzing")]
 pub use self::fuzz::fuzz_markers;
 pub use self::input::PendingInput;
+pub use self::inspection::InspectRequest;
 pub use self::job::Job;
 pub use self::patch::{AppliedPatch, PatchRequest, Patcher};
 pub use self::permissions::ShellPermissions;

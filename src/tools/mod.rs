@@ -15,6 +15,7 @@
 //! task of its own. Both are polled inside `may_block`, so a tool may touch the disk.
 
 // The path of a call.
+mod argument_names;
 mod arguments;
 mod call;
 mod dispatch;
@@ -33,6 +34,7 @@ mod change;
 mod fetch;
 mod find;
 mod input;
+mod inspect;
 mod project;
 mod read;
 mod request;
@@ -64,11 +66,12 @@ use tool::{Action, Tool, ToolKind};
 /// What a client is told about the tools as a whole. ChatGPT gives most weight to the first 512
 /// characters.
 pub const INSTRUCTIONS: &str = "\
-Longarm works on the user's own computer. Start with project_open: one call gives the project's \
-instructions, git state and files. Run commands with shell_run: the shell persists, and a call \
-returns when the command ends or asks for input. If status=running, go on with shell_poll and its \
-id; do not run it again. Start servers with background=true. Edit with apply_patch or file_edit, \
-which are all or nothing; file_undo reverts them, and commands too. Errors say what to do next.
+Longarm works on the user's own computer. Start with project_open. Use few calls. Look with \
+shell_inspect (read-only: git diff, rg, ls) and file_read, whose paths takes several files. Act \
+with shell_run, a shell that persists. Edit and test in one command: apply_patch <<'EOF' && TEST, \
+then the patch and EOF. If status=running, go on with shell_poll and its id; do not run it again. \
+Start servers with background=true. file_undo reverts edits and commands. Errors say \
+what to do next.
 
 A result starts with a line of key=value pairs. Relative paths start at the folder that \
 project_open set; a shell's cd does not move it. On APPROVAL_PENDING, give the user the command in \

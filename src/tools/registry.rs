@@ -1,8 +1,8 @@
 //! Every tool, in the order in which clients list them.
 
 use super::{
-    ToolEntry, apps, browser, change, fetch, find, input, project, read, request, screen, shell,
-    subagent, system, undo,
+    ToolEntry, apps, browser, change, fetch, find, input, inspect, project, read, request, screen,
+    shell, subagent, system, undo,
 };
 use crate::failure::{Result, failure};
 use crate::text;
@@ -12,6 +12,7 @@ pub static REGISTRY: &[ToolEntry] = &[
     ToolEntry::of::<system::SystemInfo>(),
     ToolEntry::of::<project::SkillLoad>(),
     ToolEntry::of::<shell::ShellRun>(),
+    ToolEntry::of::<inspect::ShellInspect>(),
     ToolEntry::of::<shell::ShellPoll>(),
     ToolEntry::of::<shell::ShellInput>(),
     ToolEntry::of::<shell::ShellStop>(),
