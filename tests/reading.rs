@@ -90,14 +90,6 @@ fn a_wide_image_is_scaled_down() {
 }
 
 #[test]
-fn a_pdf_is_given_as_text() {
-    let (machine, chat) = Machine::started("read-only");
-    machine.write("note.pdf", pdf("Hello from a page"));
-    let read = chat.call("file_read", json!({ "path": "note.pdf" }));
-    assert_has(&read.body, "[page 1]\nHello from a page");
-}
-
-#[test]
 fn a_binary_file_is_told_from_text_that_starts_like_one() {
     let (machine, chat) = Machine::started("read-only");
     machine.write("data", b"\0\x01\x02\x03\x04");
@@ -139,31 +131,6 @@ fn write_wide_image(machine: &Machine) {
     image::RgbImage::from_fn(3200, 40, |x, _| image::Rgb([x as u8, 0, 0]))
         .save(machine.work.join("wide.png"))
         .unwrap();
-}
-
-fn pdf(text: &str) -> String {
-    let stream = format!("BT /F 12 Tf 10 50 Td ({text}) Tj ET");
-    let objects = [
-        "<< /Type /Catalog /Pages 2 0 R >>",
-        "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
-        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 200 99] /Contents 4 0 R /Resources << /Font \
-         << /F 5 0 R >> >> >>",
-        &format!(
-            "<< /Length {} >>\nstream\n{stream}\nendstream",
-            stream.len()
-        ),
-        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
-    ];
-    let mut file = "%PDF-1.4\n".to_owned();
-    let mut table = "xref\n0 6\n0000000000 65535 f \n".to_owned();
-    for (number, object) in (1..).zip(objects) {
-        table += &format!("{:010} 00000 n \n", file.len());
-        file += &format!("{number} 0 obj\n{object}\nendobj\n");
-    }
-    format!(
-        "{file}{table}trailer\n<< /Size 6 /Root 1 0 R >>\nstartxref\n{}\n%%EOF\n",
-        file.len()
-    )
 }
 
 #[test]

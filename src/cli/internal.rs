@@ -43,9 +43,9 @@ pub enum Internal {
     // Starts the server again after a crash, for a service manager that does not.
     #[command(hide = true)]
     Supervise { home: Option<PathBuf> },
-    // Extracts a PDF's text.
+    // Turns a PDF, an Office file or a notebook into text or a picture.
     #[command(hide = true)]
-    PdfText,
+    ConvertDocument { request: String },
     // Turns a web page into Markdown.
     #[command(hide = true)]
     Markdown,
@@ -89,7 +89,7 @@ impl Internal {
             Self::SandboxMount => crate::sandbox::bubblewrap::mounter::run()?,
             Self::Git(shim) => return shim.run(),
             Self::Supervise { home } => crate::service::supervise(home.as_deref())?,
-            Self::PdfText => crate::files::print_pdf_text()?,
+            Self::ConvertDocument { request } => crate::files::print_converted(&request)?,
             Self::Markdown => crate::web::print_markdown()?,
             Self::OpenPage { url, browser } => open_page(&url, &browser)?,
             Self::PrintClipboard => crate::desktop::print_clipboard()?,

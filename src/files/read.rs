@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 
 use cap_std::fs::OpenOptions;
+use office_oxide::DocumentFormat;
 
 use super::checked_path::CheckedPath;
 use super::document::TextFormat;
@@ -15,8 +16,11 @@ use crate::failure::{IoContext, Result, fail};
 use crate::gate::Permit;
 use crate::text::{self, MIB};
 
-/// The largest image or PDF.
+/// The largest image or document.
 pub const MEDIA_LIMIT: u64 = 64 * MIB;
+const ZIP_SIGNATURE: &[u8] = b"PK\x03\x04";
+/// Of the older Office formats, and of the newer ones when they are locked.
+const COMPOUND_FILE_SIGNATURE: &[u8] = b"\xd0\xcf\x11\xe0";
 
 /// A regular file that is open for reading.
 pub struct Opened {
@@ -25,11 +29,12 @@ pub struct Opened {
     pub kind: FileKind,
 }
 
-/// What a file holds, judged by its first bytes.
+/// What a file holds, judged by its first bytes and, where they leave doubt, its name.
 pub enum FileKind {
     Text(TextFormat),
     Image,
     Pdf,
+    Office(DocumentFormat),
     Binary,
 }
 
@@ -52,7 +57,7 @@ impl Opened {
         Ok(Self {
             file,
             size: metadata.len(),
-            kind: FileKind::detect(&start),
+            kind: FileKind::detect(&start, path),
         })
     }
 
@@ -68,19 +73,51 @@ impl Opened {
 }
 
 impl FileKind {
-    fn detect(start: &[u8]) -> Self {
+    fn detect(start: &[u8], path: &Path) -> Self {
         let text_format = TextFormat::detect(start);
         let has_image_signature =
             image::guess_format(start).is_ok_and(|format| format.reading_enabled());
         // Some signatures are short enough for a text to begin with.
         if has_image_signature && text_format.is_none() {
             Self::Image
-        } else if start.starts_with(b"%PDF-") {
+        } else if is_pdf(start, path) {
             Self::Pdf
+        } else if let Some(format) = office_format(start, path) {
+            Self::Office(format)
         } else {
             text_format.map_or(Self::Binary, Self::Text)
         }
     }
+}
+
+fn is_pdf(start: &[u8], path: &Path) -> bool {
+    let is_named_so = path
+        .extension()
+        .is_some_and(|own| own.eq_ignore_ascii_case("pdf"));
+    // Viewers allow some stray bytes before the signature.
+    let latest = if is_named_so { 1024 } else { 0 };
+    let searched = &start[..start.len().min(latest + 5)];
+    memchr::memmem::find(searched, b"%PDF-").is_some()
+}
+
+fn office_format(start: &[u8], path: &Path) -> Option<DocumentFormat> {
+    if start.starts_with(COMPOUND_FILE_SIGNATURE) {
+        return DocumentFormat::from_path(path);
+    }
+    if !start.starts_with(ZIP_SIGNATURE) {
+        return None;
+    }
+    let main_parts = [
+        ("word/document.xml", DocumentFormat::Docx),
+        ("ppt/presentation.xml", DocumentFormat::Pptx),
+        ("xl/workbook.xml", DocumentFormat::Xlsx),
+    ];
+    let is_archive = path.extension().is_some_and(|own| own == "zip");
+    let has_part = |name: &str| memchr::memmem::find(start, name.as_bytes()).is_some();
+    DocumentFormat::from_path(path).or_else(|| {
+        let found = main_parts.into_iter().find(|(name, _)| has_part(name));
+        found.filter(|_| !is_archive).map(|(_, format)| format)
+    })
 }
 
 /// The start of a text file, such as a project's instructions. `None` if it is not one.
@@ -96,7 +133,7 @@ pub(super) fn refuse_large_media(file: &File, path: &Path) -> Result<()> {
     if file.metadata().context("read", path)?.len() > MEDIA_LIMIT {
         fail!(
             LimitExceeded,
-            "{} is over {}, the limit for images and PDFs. Convert it in a shell first.",
+            "{} is over {}, the limit for images and documents. Convert it in a shell first.",
             path.display(),
             text::size(MEDIA_LIMIT)
         );
