@@ -23,6 +23,7 @@ mod dead_disk;
 mod desktop;
 mod diagnostics;
 mod docs;
+mod documents;
 #[cfg(unix)]
 mod inspect;
 #[cfg(unix)]

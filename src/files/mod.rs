@@ -10,10 +10,11 @@
 //!
 //! A plan holds the journal's lock for as long as it lives, and a scan holds its project's. Reads
 //! take none. A walk or a search runs threads that end before it returns. Images are decoded on
-//! blocking threads, and PDFs in a child process.
+//! blocking threads, and documents in a child process.
 
 mod checked_path;
 mod checkpoint;
+mod convert;
 mod document;
 mod encoding;
 mod file_system;
@@ -26,7 +27,6 @@ mod node;
 mod page;
 mod patch;
 mod paths;
-mod pdf;
 mod picture;
 mod plan;
 mod read;
@@ -42,6 +42,8 @@ mod platform;
 
 pub use checked_path::CheckedPath;
 pub use checkpoint::{Event, Watch, WatchRequest};
+pub use convert::{Conversion, Extent, convert, pdf_picture, pdf_text, print_converted};
+pub use document::TextFormat;
 pub use journal::{Author, ChangeId, Journal, undone_changes};
 pub use list::list;
 pub use page::{Page, Range, page_of_text};
@@ -49,8 +51,7 @@ pub use patch::Patch;
 #[cfg(feature = "fuzzing")]
 pub use patch::fuzz::fuzz_patch;
 pub use paths::{absolute, resolve_links};
-pub use pdf::{pdf_text, print_pdf_text};
-pub use picture::scale_image;
+pub use picture::{Picture, scale_image};
 pub use plan::{ChangesQuery, Content, Diff, Overwrite, Plan, Replacement};
 pub use read::{FileKind, MEDIA_LIMIT, Opened, read_small_text};
 pub use search::{Query, SearchTarget, search};

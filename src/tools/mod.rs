@@ -51,6 +51,8 @@ mod download;
 mod jobs;
 mod paging;
 mod planning;
+mod read_file;
+mod read_several;
 mod response;
 mod shell_git;
 mod shell_patch;
