@@ -123,3 +123,102 @@ fn one_standing_approval_covers_signing() {
         );
     }
 }
+
+#[test]
+fn a_workspace_whose_git_folder_is_outside_tracks_and_renames_unasked() {
+    for workspace in ["linked", "super/module", "repo/package"] {
+        let mut machine = Machine::new();
+        machine.sh(
+            "cd ..; git init -q repo; cd repo; mkdir package; git commit -q --allow-empty -m one
+            git remote add origin \"$PWD\"; git fetch -q; git worktree add -q ../linked
+            git init -q ../super; cd ../super
+            git -c protocol.file.allow=always submodule -q add \"$OLDPWD\" module",
+        );
+        machine.work = machine.root.join(workspace);
+        machine.start("balanced").output(
+            "git branch -u origin/main && git switch -c new origin/main && git branch -m mine && \
+             git remote add fork /nowhere",
+        );
+        assert_has_all(
+            &machine.sh("git config --local --list"),
+            &["branch.mine.remote=origin", "remote.fork.url=/nowhere"],
+        );
+    }
+}
+
+#[test]
+fn a_branch_in_use_is_named_with_its_real_worktree() {
+    let mut machine = cloned();
+    machine.sh("git worktree add -q side -b side");
+    let refusal = machine.start("balanced").run("git -C side switch main");
+    assert_has(&refusal.done(128), &format!("'{}'", machine.work.display()));
+}
+
+#[test]
+fn a_worktree_outside_is_refused_before_its_branch_is_made() {
+    let mut machine = cloned();
+    let chat = machine.start("balanced");
+    let refusal = chat.run("git worktree add -b side ../outside/new").done(1);
+    let way = format!("project_open {}", machine.outside.display());
+    assert_has_all(&refusal, &["did not start", &way]);
+    assert_eq!(machine.sh("git branch --list side"), "");
+}
+
+#[test]
+fn a_submodule_with_a_protected_file_moves_and_goes_whole() {
+    let mut machine = cloned();
+    machine.sh(
+        "git -c protocol.file.allow=always submodule -q add \"$PWD/up.git\" lib
+        git commit -qm lib",
+    );
+    let chat = machine.start("balanced");
+    run_answering(&machine, &chat, "git rm lib", &["deny"], 1);
+    assert_eq!(machine.sh("git status --porcelain"), "");
+    run_answering(&machine, &chat, "git mv lib ext", &["approve"], 0);
+    assert_eq!(machine.sh("git commit -qm ext; git -C ext status -s"), "");
+    run_answering(&machine, &chat, "git rm ext", &["approve"], 0);
+    assert!(!machine.has("ext"));
+}
+
+#[test]
+fn a_bisection_over_a_protected_file_asks_and_is_whole() {
+    let mut machine = cloned();
+    machine.sh("for n in $(seq 2 8); do echo $n > .vscode/settings.json; git commit -qam $n; done");
+    let chat = machine.start("balanced");
+    let step = |command: &str| {
+        run_answering(&machine, &chat, command, &["approve"], 0);
+        assert_eq!(machine.sh("git status --porcelain"), "", "{command}");
+    };
+    step("git bisect start HEAD HEAD~7");
+    let refusal = chat.run("git bisect run true").done(1);
+    assert_has_all(&refusal, &["did not start", "git bisect good"]);
+    step("git bisect good");
+    step("git bisect reset");
+    assert_eq!(machine.read(".vscode/settings.json"), "8\n");
+}
+
+#[test]
+fn a_signature_is_checked_while_the_key_stays_hidden() {
+    let mut machine = cloned();
+    machine.sh("mkdir ~/.ssh; ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/key
+        echo \"test@example.com $(cat ~/.ssh/key.pub)\" > ~/.ssh/allowed_signers
+        git config --global gpg.ssh.allowedSignersFile '~/.ssh/allowed_signers'
+        git config gpg.format ssh; git config user.signingkey ~/.ssh/key
+        git commit -qS --allow-empty -m signed");
+    let chat = machine.start("balanced");
+    assert_eq!(chat.output("git log -1 --format=%G? | cat"), "G");
+    chat.run("cat ~/.ssh/key").done(1);
+}
+
+#[test]
+fn the_lack_of_an_editor_is_named_only_where_a_message_is_missing() {
+    let mut machine = cloned();
+    machine.sh(
+        "git switch -qc side; echo 3 > a; git commit -qam three; git switch -q main
+        echo 4 > a; git commit -qam four; git rebase side || git add a",
+    );
+    let chat = machine.start("balanced");
+    let continued = chat.output("git rebase --continue");
+    assert!(!continued.contains("no editor"), "{continued}");
+    assert_has(&chat.run("git commit --allow-empty").done(1), "no editor");
+}

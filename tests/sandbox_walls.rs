@@ -124,3 +124,11 @@ fn a_files_own_mode_is_no_wall() {
         assert!(!answer.text.contains("sandbox"), "{}", answer.text);
     });
 }
+
+#[test]
+fn an_unsandboxed_command_is_told_only_of_variables_that_it_could_miss() {
+    let (_machine, chat) = Machine::started("full");
+    chat.output("P=1; Q=2; export R=3");
+    let call = json!({ "command": "echo -P $Q", "unsandboxed": true });
+    assert_has(&chat.call("shell_run", call).text, "(Q, R)");
+}

@@ -92,6 +92,35 @@ fn a_policys_own_caches_do_not_follow_variables() {
 }
 
 #[test]
+fn a_missing_cache_is_the_sandboxes_own_until_the_owner_has_one() {
+    let mut machine = Machine::new();
+    let chat = machine.start("balanced");
+    chat.output("mkdir -p \"$UV_CACHE_DIR\" \"$BUN_INSTALL_CACHE_DIR\"");
+    assert!(machine.has("../home/.cache/longarm-sandbox/uv/cache"));
+    assert!(!machine.has("../home/.cache/uv") && !machine.has("../home/.bun"));
+
+    machine.make_folder("../home/.cache/uv");
+    machine.make_folder("../home/.cargo");
+    let later = machine.chat("later");
+    later.output("test -z \"$UV_CACHE_DIR\" && touch ~/.cache/uv/new ~/.cargo/registry/new");
+}
+
+#[test]
+#[ignore = "needs uv, go and pnpm"]
+fn tools_that_are_not_on_the_servers_path_have_caches() {
+    let (machine, _) = node_machine();
+    let mut machine = machine.with("PATH", "/usr/bin:/bin");
+    machine.write("main.go", "package main\nfunc main() {}\n");
+    let path = std::env::var("PATH").unwrap();
+    let chat = machine.start("balanced");
+    chat.output(&format!(
+        "PATH='{path}'; uv venv && go build main.go && pnpm add @acme/one"
+    ));
+    assert!(!machine.has("../home/.cache/go-build") && !machine.has("../home/go"));
+    machine.sh(&format!("PATH='{path}'; pnpm add @acme/two"));
+}
+
+#[test]
 #[ignore = "needs npm"]
 fn npm_has_the_owners_registry_and_not_its_token() {
     let mut machine = moving(node_machine().0, "npm_config_cache");

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::tool_folders::{ToolFolders, is_native_place};
-use super::{Policy, real_spelling};
+use super::{Policy, is_within, real_spelling};
 
 /// The usual place of the caches that belong to the sandboxes, and that nothing outside uses.
 pub const SANDBOX_CACHE: &str = "~/.cache/longarm-sandbox";
@@ -33,6 +33,28 @@ impl Policy {
             return self.writable_caches.clone();
         }
         self.find_caches(&ToolFolders::new(environment).with_settings())
+    }
+
+    /// The preset's caches that are in use now and that `writable_caches` lacks, by real paths.
+    pub fn further_caches(&self, folders: &ToolFolders) -> Vec<PathBuf> {
+        let is_further = |usual: &&String| {
+            let located = folders.locate(usual);
+            let mut known = self.writable_caches.iter();
+            !known.any(|cache| is_within(&located, cache)) && folders.is_in_use(usual)
+        };
+        let further = self.preset_caches.iter().filter(is_further);
+        further
+            .filter_map(|usual| self.preset_cache(folders, usual))
+            .collect()
+    }
+
+    /// The real path of the cache that is usually at `usual`, if the preset lets that be opened. It
+    /// may not exist.
+    pub fn preset_cache(&self, folders: &ToolFolders, usual: &str) -> Option<PathBuf> {
+        let located = folders.locate(usual);
+        let is_listed = self.preset_caches.iter().any(|listed| listed == usual);
+        let may_open = is_listed && is_native_place(usual) && self.may_be_cache(folders, &located);
+        may_open.then(|| real_spelling(&located))
     }
 
     /// The caches, and other places of dependencies' sources, by real paths. Some may not exist.

@@ -77,6 +77,7 @@ const MOVABLE: &[Movable] = &[
     movable(&["~/.gradle"], "GRADLE_USER_HOME", "java"),
     movable(&["~/.m2/repository"], MAVEN_REPOSITORY, "mvn java"),
     movable(&["~/.m2/wrapper"], "MAVEN_USER_HOME/wrapper", "java"),
+    movable(&["~/.m2"], "", "mvn java"),
     movable(&["~/.nuget/packages"], "NUGET_PACKAGES", "dotnet"),
     movable(&["~/.cache/mise", "~/Library/Caches/mise"], "MISE_CACHE_DIR", "mise"),
     movable(&["~/.local/state/mise"], "MISE_STATE_DIR", "mise"),
@@ -215,6 +216,16 @@ impl ToolFolders {
         };
         let mut programs = movable.programs.split_whitespace();
         programs.any(|program| self.find_program(program).is_some())
+    }
+
+    /// Whether the folder at `usual` exists, or a tool's own folder that would hold it, as
+    /// `~/.cargo` does `~/.cargo/git`.
+    pub(super) fn is_in_use(&self, usual: &str) -> bool {
+        let is_in_existing = |(movable, rest): (&Movable, &str)| {
+            let holder = usual.strip_suffix(rest).unwrap_or(usual);
+            !movable.programs.is_empty() && self.locate(holder.trim_end_matches('/')).is_dir()
+        };
+        self.locate(usual).exists() || holders_of(usual).any(is_in_existing)
     }
 
     pub(super) fn find_program(&self, name: &str) -> Option<PathBuf> {

@@ -5,9 +5,10 @@ const GLOBALS_WITH_VALUE: &str =
 
 /// The subcommands that the server runs, each with the options that would need a terminal or
 /// standard input, or would start a program.
-const RUN_BY_SERVER: [(&str, &str); 18] = [
+const RUN_BY_SERVER: [(&str, &str); 19] = [
     ("am", "-i --interactive"),
     ("apply", "--unsafe-paths"),
+    ("bisect", ""),
     ("checkout", "-p --patch --pathspec-from-file"),
     ("cherry-pick", "-e --edit --stdin"),
     ("clean", "-i --interactive"),
@@ -153,7 +154,11 @@ impl Arguments {
             .values("--rebase -r")
             .iter()
             .any(|how| how.starts_with('i'));
+        let starts_program = self.subcommand == "bisect"
+            && (self.words.first() != self.operands.first()
+                || is_listed(self.verb(), "run view visualize"));
         known.is_some_and(|(_, refused)| !self.has(refused))
+            && !starts_program
             && !is_interactive
             && (!has_verbs || self.writes_git_files())
     }
@@ -210,6 +215,7 @@ fn is_spelling(given: &str, names: &str) -> bool {
 fn options_with_value(subcommand: &str) -> &'static str {
     match subcommand {
         "am" | "apply" => "-p -C --directory --exclude --include --whitespace --patch-format",
+        "bisect" => "--term-old --term-new --term-good --term-bad",
         "branch" => "-u --set-upstream-to --format --sort --points-at",
         "checkout" => "-b -B --orphan --conflict",
         "cherry-pick" | "revert" => "-m --mainline -X --strategy --strategy-option --cleanup",
@@ -228,6 +234,7 @@ fn options_with_value(subcommand: &str) -> &'static str {
         "stash" => "-m --message",
         "submodule" => "-b --branch --name --reference --depth -j --jobs",
         "switch" => "-c -C --create --force-create --orphan --conflict",
+        "worktree" => "-b -B --reason",
         _ => "",
     }
 }
@@ -259,7 +266,10 @@ mod tests {
             ("rebase --exe=make", false),
             ("pull --rebase=interactive", false),
             ("submodule foreach make", false),
+            ("bisect good", true),
             ("bisect run make", false),
+            ("bisect -- run make", false),
+            ("bisect view", false),
         ] {
             assert_eq!(parse(line).may_be_run_by_server(), expected, "{line}");
         }

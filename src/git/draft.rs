@@ -5,12 +5,13 @@
 //! git never sees a key that the server has not judged.
 
 use std::fs;
-use std::io;
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 
 use tempfile::TempDir;
 
+use super::arguments::{Arguments, is_listed};
 use super::platform::symlink;
 use super::repository::Repository;
 use super::settings::{self, KeyChange, Setting};
@@ -62,6 +63,40 @@ impl<'a> Draft<'a> {
                     .arg(format!("{key}={}", included.display()));
             }
         }
+    }
+
+    /// Runs the command. Git takes the draft for the main worktree, so where it may say that a
+    /// branch is in use there, its messages are held back and given the real path.
+    pub fn run(&self, command: &mut Command, arguments: &Arguments) -> io::Result<ExitStatus> {
+        if !self.may_name_main_worktree(arguments) {
+            return command.status();
+        }
+        // Unlike a pipe, a file does not wait for what a hook leaves running.
+        let mut file = tempfile::tempfile()?;
+        let status = command.stderr(file.try_clone()?).status()?;
+        let mut messages = Vec::new();
+        file.rewind()?;
+        file.read_to_end(&mut messages)?;
+
+        let mut main = self.repository.common_folder.clone();
+        if main.ends_with(".git") {
+            main.pop();
+        }
+        let quoted = |path: &Path| format!("'{}'", path.display());
+        let messages = String::from_utf8_lossy(&messages);
+        eprint!("{}", messages.replace(&quoted(&self.path), &quoted(&main)));
+        Ok(status)
+    }
+
+    fn may_name_main_worktree(&self, arguments: &Arguments) -> bool {
+        let head = fs::read_to_string(self.path.join("HEAD")).unwrap_or_default();
+        let Some(branch) = head.trim().strip_prefix("ref: refs/heads/") else {
+            return false;
+        };
+        let may_mean_it =
+            |word: &String| word.ends_with(branch) || word == "-" || word.starts_with("@{");
+        is_listed(&arguments.subcommand, "switch checkout branch worktree")
+            && arguments.words.iter().any(may_mean_it)
     }
 
     /// Moves all else that git left in the draft to the repository, and gives the config's changes.

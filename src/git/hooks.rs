@@ -72,6 +72,7 @@ pub fn after_server_run(
                 format!("{old_head} {new_head} {is_branch}"),
             )
         }
+        "bisect" if has_moved => ("post-checkout", format!("{old_head} {new_head} 1")),
         "merge" | "pull" if !arguments.has("--abort") => (
             "post-merge",
             u8::from(arguments.has("--squash")).to_string(),

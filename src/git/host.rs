@@ -87,7 +87,8 @@ impl Host {
         self.scope.refuse_denied(&folder)?;
         let is_open = folder.is_absolute()
             && folder.join("HEAD").is_file()
-            && sandbox::is_writable(&self.scope, &folder.join("index.lock"));
+            && (sandbox::is_writable(&self.scope, &folder.join("index.lock"))
+                || sandbox::is_in_outside_git_folder(&self.scope, &folder));
         if !is_open {
             fail!(
                 PermissionDenied,

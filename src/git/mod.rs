@@ -21,11 +21,13 @@ mod request;
 mod settings;
 
 // Inside the sandbox.
+mod bisect;
 mod draft;
 mod hooks;
 mod repository;
 mod shim;
 mod signer;
+mod submodules;
 mod touched;
 mod walls;
 

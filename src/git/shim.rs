@@ -16,6 +16,8 @@ use super::request::{ConfigRequest, Request, RunRequest};
 use super::touched::Forecast;
 use super::wider_run::IDENTITY_VARIABLES;
 use super::{WAY_THROUGH, hooks, platform, signer, walls};
+use crate::config::is_too_broad;
+use crate::gate::real_spelling;
 use crate::process::become_command;
 
 const MAX_ALIAS_DEPTH: usize = 10;
@@ -90,9 +92,11 @@ impl Shim {
         };
         if !self.wider {
             refuse_hidden_files(&forecast)?;
+            refuse_closed_worktree(repository, &arguments)?;
             let blocked = walls::blocked(&repository.work_tree, forecast.touched());
             let is_guarded = platform::is_read_only(&repository.config());
-            if !blocked.is_empty() || (is_guarded && arguments.writes_git_files()) {
+            let writes_git_files = arguments.writes_git_files() || forecast.moves_submodule();
+            if !blocked.is_empty() || (is_guarded && writes_git_files) {
                 return self.hand_over(repository, &arguments, blocked);
             }
         }
@@ -139,7 +143,11 @@ impl Shim {
             draft = Some(created);
         }
         command.arg(&arguments.subcommand).args(&arguments.words);
-        let status = command.status().context("cannot run git")?;
+        let status = match &draft {
+            Some(draft) => draft.run(&mut command, arguments),
+            None => command.status(),
+        };
+        let status = status.context("cannot run git")?;
         if let Some(draft) = draft {
             let changes = draft.finish().context("cannot save git's config")?;
             self.save(ConfigRequest {
@@ -182,6 +190,12 @@ impl Shim {
             let names = walls::name_some(&blocked);
             format!("git {subcommand} did not start: the sandbox keeps it from changing {names}.")
         };
+        if subcommand == "bisect" && arguments.verb() == "run" {
+            bail!(
+                "{wall} Run the test yourself at each step, and then `git bisect good` or `git \
+                 bisect bad`, which ask the owner. Or: {WAY_THROUGH}"
+            );
+        }
         if is_redirected(repository) {
             bail!("{wall} {WAY_THROUGH}");
         }
@@ -302,6 +316,33 @@ fn refuse_hidden_files(forecast: &Forecast<'_>) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Git makes a new worktree's branch before it finds that it cannot make the folder.
+fn refuse_closed_worktree(repository: &Repository, arguments: &Arguments) -> Result<()> {
+    let is_addition = arguments.subcommand == "worktree" && arguments.verb() == "add";
+    let paths = arguments.paths_from(1);
+    let Some(named) = paths.first().filter(|_| is_addition) else {
+        return Ok(());
+    };
+    let worktree = real_spelling(&repository.folder.join(named));
+    let Some(closed) = walls::closed_folder_above(&worktree.join(".git")).map(Path::to_owned)
+    else {
+        return Ok(());
+    };
+    let other_way = if is_too_broad(&closed) {
+        WAY_THROUGH.to_owned()
+    } else {
+        format!(
+            "project_open {} asks the owner for that folder.",
+            closed.display()
+        )
+    };
+    bail!(
+        "git worktree did not start: the sandbox does not let {} be written. Put the worktree in \
+         an allowed folder. Or: {other_way}",
+        worktree.display()
+    )
 }
 
 /// Git exits with 0 when it cannot replace a file. This catches what the forecast missed.

@@ -41,7 +41,8 @@ impl Forecast<'_> {
             "stash" => self.stash(),
             "apply" | "am" => self.patched(),
             "rm" | "mv" | "clean" if arguments.has("-n --cached") => Vec::new(),
-            "rm" => self.files(&[], &arguments.paths_from(0)),
+            "rm" => self.with_submodule_contents(self.files(&[], &arguments.paths_from(0))),
+            "bisect" => self.bisect(),
             "mv" => self.moved(),
             "clean" => self.cleaned(),
             "submodule" => self.submodules(),
@@ -351,7 +352,7 @@ impl Forecast<'_> {
         let Some((target, sources)) = paths.split_last() else {
             return Vec::new();
         };
-        let mut names = self.files(&[], sources);
+        let mut names = self.with_submodule_contents(self.files(&[], sources));
         let mut target = real_spelling(&self.repository.folder.join(target));
         if target.is_dir() {
             let first = sources
@@ -379,35 +380,6 @@ impl Forecast<'_> {
         let mut names = self.files(&options, &paths);
         names.retain(|name| !name.ends_with('/'));
         names
-    }
-
-    fn submodules(&self) -> Vec<String> {
-        if !is_listed(self.arguments.verb(), "update deinit") {
-            return Vec::new();
-        }
-        let mut paths = self.arguments.paths_from(1);
-        if paths.is_empty() {
-            paths.push(":/");
-        }
-        // The commit to come may not be fetched yet, so any file of such a submodule may change.
-        if self.arguments.has("--remote -f --force") || self.arguments.verb() == "deinit" {
-            self.in_submodules(&self.files(&[], &paths))
-        } else {
-            self.in_submodules(&self.diff(&[], &paths))
-        }
-    }
-
-    /// The files of those of `names` that are submodules.
-    fn in_submodules(&self, names: &[String]) -> Vec<String> {
-        let work_tree = &self.repository.work_tree;
-        let submodules = names.iter().filter(|name| work_tree.join(name).is_dir());
-        let files_of = |name: &String| {
-            self.files(
-                &["--recurse-submodules"],
-                &[&format!(":(top,literal){name}")],
-            )
-        };
-        submodules.flat_map(files_of).collect()
     }
 
     fn sparse(&self) -> Vec<String> {
@@ -451,7 +423,7 @@ impl Forecast<'_> {
     }
 
     /// The files that these commits, or ranges of commits, change.
-    fn log(&self, revisions: &[&str]) -> Vec<String> {
+    pub(super) fn log(&self, revisions: &[&str]) -> Vec<String> {
         let start = [
             "log",
             "--no-walk",
@@ -463,11 +435,11 @@ impl Forecast<'_> {
         self.list(&[&start, &NAMES_ONLY, revisions, &["--"]])
     }
 
-    fn files(&self, options: &[&str], paths: &[&str]) -> Vec<String> {
+    pub(super) fn files(&self, options: &[&str], paths: &[&str]) -> Vec<String> {
         self.list(&[&["ls-files", "-z", "--full-name"], options, &["--"], paths])
     }
 
-    fn list(&self, parts: &[&[&str]]) -> Vec<String> {
+    pub(super) fn list(&self, parts: &[&[&str]]) -> Vec<String> {
         self.repository.git.list(&parts.concat())
     }
 

@@ -23,6 +23,11 @@ pub fn blocked(work_tree: &Path, mut names: Vec<String>) -> Vec<String> {
     names
 }
 
+/// The existing folder in which `path` would be made, if the sandbox keeps that from being written.
+pub fn closed_folder_above(path: &Path) -> Option<&Path> {
+    Some(existing_folder(path)).filter(|folder| is_closed_folder(folder))
+}
+
 /// Whether a tracked file that looks changed does so only because the sandbox hides it.
 pub fn is_hidden(path: &Path) -> bool {
     match path.symlink_metadata() {

@@ -111,7 +111,8 @@ impl WiderRun {
                 let git_folder = run.request.git_folder.clone();
                 run.open_config(&git_folder, "config.worktree").await?;
             }
-            "submodule" => run.open_submodules().await?,
+            // Moving a submodule changes the work tree that its config names.
+            "submodule" | "mv" => run.open_submodules().await?,
             _ => {}
         }
         Ok(run)

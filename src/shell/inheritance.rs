@@ -63,10 +63,15 @@ pub async fn for_successor(
 pub async fn for_copy(
     chat_shells: &ChatShells,
     name: &str,
+    command: &str,
     permissions: &ShellPermissions,
 ) -> Result<Inheritance> {
     if permissions.has_owner_environment() {
-        let names = chat_shells.bookmarks().variables(name);
+        let slot = chat_shells.slot(ShellKey::Named(name.to_owned()));
+        let names = slot
+            .last_shell()
+            .and_then(|last| last.state.exported_or(|name| mentions(command, name)))
+            .unwrap_or_else(|| chat_shells.bookmarks().variables(name));
         return Ok(Inheritance {
             state: None,
             notice: lacking_notice("An unsandboxed command", name, &names),
@@ -171,6 +176,15 @@ fn lacking_notice(subject: &str, name: &str, variables: &[String]) -> Option<Str
              needs in the command itself.",
             list(variables)
         )
+    })
+}
+
+/// Whether `variable` is a word of `command`, other than an option such as `-P`.
+fn mentions(command: &str, variable: &str) -> bool {
+    let is_in_name = |character: char| character.is_alphanumeric() || character == '_';
+    command.match_indices(variable).any(|(start, _)| {
+        let (before, after) = (&command[..start], &command[start + variable.len()..]);
+        !before.ends_with(is_in_name) && !before.ends_with(" -") && !after.starts_with(is_in_name)
     })
 }
 

@@ -84,6 +84,44 @@ pub fn scripts_to_run(arguments: &[String]) -> Vec<String> {
     }
 }
 
+/// Whether git's arguments are a push that does what `option` does, in another spelling.
+pub fn push_implies(arguments: &[String], option: &str) -> bool {
+    let [subcommand, rest @ ..] = skip_global_options(arguments) else {
+        return false;
+    };
+    let implies: fn(&str) -> bool = match option {
+        _ if subcommand != "push" => return false,
+        "--force" | "-f" => forces,
+        "--delete" | "-d" => deletes,
+        _ => return false,
+    };
+    let mut follows_option = false;
+    rest.iter().any(|word| {
+        let is_value = follows_option;
+        follows_option = word == "-o" || word == "--push-option";
+        !is_value && implies(word)
+    })
+}
+
+fn forces(word: &str) -> bool {
+    word == "--force" || word.starts_with('+') || has_push_letter(word, 'f')
+}
+
+fn deletes(word: &str) -> bool {
+    // A colon alone stands for the branches that both sides have.
+    let refspec = word.trim_start_matches('+');
+    let has_no_source = refspec.starts_with(':') && refspec != ":";
+    let abbreviates = |name: &str| word.len() > "--d".len() && name.starts_with(word);
+    has_no_source || abbreviates("--delete") || abbreviates("--prune") || has_push_letter(word, 'd')
+}
+
+/// What follows an `o` in a bundle is its value.
+fn has_push_letter(word: &str, letter: char) -> bool {
+    let is_bundle = word.starts_with('-') && !word.starts_with("--");
+    let mut letters = word.chars().take_while(|given| *given != 'o');
+    is_bundle && letters.any(|given| given == letter)
+}
+
 /// Whether a subcommand with these arguments certainly changes nothing.
 pub fn is_dry_run(subcommand: &str, arguments: &[String]) -> bool {
     let Some(options) = DRY_RUNS.iter().find(|known| known.subcommand == subcommand) else {

@@ -21,6 +21,7 @@ pub mod fuzz;
 mod git;
 mod grammar;
 mod heredoc;
+mod prefix;
 mod programs;
 mod reader;
 mod removals;
@@ -88,17 +89,11 @@ impl Script {
     /// Filters such as `tail -5` may come with it.
     pub fn standing_prefix(&self) -> Option<String> {
         let words = self.commands.list.first()?;
-        let program = words.first()?;
-        // A program named by its path may be one that the model can rewrite.
-        if programs::runs_anything(program) || program.contains(['=', '/', '\\']) {
-            return None;
-        }
-        let prefix = match words.get(1) {
-            Some(option) if option.starts_with('-') => words.join(" "),
-            _ => words[..words.len().min(2)].join(" "),
+        let prefix = prefix::of(words)?;
+        // `uv tool list` must not bring `uv tool run` with it.
+        let is_covered = |words: &Vec<String>| {
+            prefix::of(words).as_ref() == Some(&prefix) || filters::is_plain_filter(words)
         };
-        let is_covered =
-            |words: &Vec<String>| begins_with(words, &prefix) || filters::is_plain_filter(words);
         let Commands { list, is_plain, .. } = &self.commands;
         let covers_all = *is_plain && begins_with(words, &prefix) && list.iter().all(is_covered);
         covers_all.then_some(prefix)

@@ -31,7 +31,11 @@ impl<'a> Rule<'a> {
         }
         let has_subcommands = self.has_subcommands(arguments)
             || (self.is_for_git() && self.has_subcommands(git::skip_global_options(arguments)));
-        has_subcommands && self.options().all(|option| has_option(arguments, option))
+        let is_given = |option: &str| {
+            has_option(arguments, option)
+                || (self.is_for_git() && git::push_implies(arguments, option))
+        };
+        has_subcommands && self.options().all(is_given)
     }
 
     /// Whether an invocation of git that [matches](Self::matches) is still not what the rule is

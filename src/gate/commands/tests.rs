@@ -257,6 +257,26 @@ fn only_plain_commands_have_a_standing_prefix() {
         ("python3.12 script.py", None),
         ("sudo ls", None),
         ("./deploy", None),
+        ("uv sync --frozen", Some("uv sync")),
+        (
+            "uv run pre-commit install -f",
+            Some("uv run pre-commit install"),
+        ),
+        ("uv tool run ruff check a", Some("uv tool run ruff check")),
+        ("uvx ruff check a", Some("uvx ruff check")),
+        ("npm run deploy", Some("npm run deploy")),
+        ("corepack pnpm dlx vercel", Some("corepack pnpm dlx vercel")),
+        ("uv run", None),
+        ("uv run python -c 1", None),
+        ("uv run main.py", None),
+        ("uv run --with a b", None),
+        ("uv -q run b", None),
+        ("uv tool list && uv tool run a", None),
+        ("poetry run sh -c a", None),
+        ("go run .", None),
+        ("cargo run", None),
+        ("direnv exec . a", None),
+        ("docker compose -f a run b", None),
     ] {
         assert_eq!(
             Script::parse(source).standing_prefix().as_deref(),
@@ -294,4 +314,30 @@ fn a_command_that_git_is_told_to_run_is_found() {
 fn looking_a_program_up_does_not_run_it() {
     assert_none_asks(&["if command -v git clean >/dev/null; then :; fi"]);
     assert_all_ask(&["command git clean -fd", "command -p git clean -fd"]);
+}
+
+#[test]
+fn a_push_rule_finds_every_way_to_force_or_delete() {
+    for (source, forces, deletes) in [
+        ("git push origin +work:work", true, false),
+        ("git -C a push origin main '+b'", true, false),
+        ("git push -uf origin a", true, false),
+        ("git push origin :work", false, true),
+        ("git push origin +:work", true, true),
+        ("git push -qd origin work", false, true),
+        ("git push --del origin work", false, true),
+        ("git push --prune origin", false, true),
+        ("git push origin a:b : c+d", false, false),
+        ("git push -odefer -o +a git@host:b", false, false),
+        ("git push -n origin +a :b", false, false),
+        ("git fetch origin +a :b", false, false),
+    ] {
+        let asks = |rule: &str| {
+            Script::parse(source)
+                .find_asked(&[rule.to_owned()])
+                .is_some()
+        };
+        let found = (asks("git push --force"), asks("git push --delete"));
+        assert_eq!(found, (forces, deletes), "{source}");
+    }
 }

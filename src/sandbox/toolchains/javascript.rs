@@ -52,11 +52,19 @@ pub(super) fn set_up(setup: &mut Setup<'_>, own: &OwnCache) {
 /// then refuses the project that the owner installed.
 fn set_up_pnpm(setup: &mut Setup<'_>, own: &OwnCache) {
     let usual_store = native("~/.local/share/pnpm/store", "~/Library/pnpm/store");
+    // A project names its store, and the owner's pnpm refuses one that names another. So this cache
+    // is made in its usual place, wherever pnpm is likely to come.
+    if may_use_pnpm(&setup.scope.folders[0])
+        && let Some(store) = setup.scope.policy.preset_cache(&setup.folders, usual_store)
+    {
+        setup.open(store);
+    }
     let stores = [
         setup.folders.locate(usual_store),
         setup.folders.unmoved(usual_store),
     ];
     let Some(store) = stores.into_iter().find(|store| setup.is_open(store)) else {
+        setup.set("pnpm_config_store_dir", own.path("pnpm-store"));
         return;
     };
     setup.set("pnpm_config_store_dir", &store);
@@ -64,11 +72,29 @@ fn set_up_pnpm(setup: &mut Setup<'_>, own: &OwnCache) {
         return;
     }
     setup.set("npm_config_store_dir", &store);
+    let cache = native("~/.cache/pnpm", "~/Library/Caches/pnpm");
+    setup.redirect("npm_config_cache_dir", cache, own.path("pnpm-cache"));
     // It keeps here the versions of itself that projects ask for.
     let usual_home = native("~/.local/share/pnpm", "~/Library/pnpm");
     if let Some(owners) = setup.redirect("PNPM_HOME", usual_home, own.path("pnpm")) {
         own.link_entries("pnpm/.tools", &owners.join(".tools"), 2);
     }
+}
+
+/// Whether the workspace, or a folder just below it, is a package that no other manager has locked.
+fn may_use_pnpm(workspace: &Path) -> bool {
+    const OTHER_LOCKS: [&str; 4] = ["package-lock.json", "yarn.lock", "bun.lock", "bun.lockb"];
+    const ENTRIES_LOOKED_AT: usize = 100;
+    let is_locked_by_pnpm = |folder: &Path| folder.join("pnpm-lock.yaml").exists();
+    let is_unlocked = |folder: &Path| {
+        folder.join("package.json").exists()
+            && !OTHER_LOCKS.iter().any(|lock| folder.join(lock).exists())
+    };
+    let entries = fs::read_dir(workspace).into_iter().flatten().flatten();
+    let mut below = entries.take(ENTRIES_LOOKED_AT).map(|entry| entry.path());
+    workspace.ancestors().any(is_locked_by_pnpm)
+        || is_unlocked(workspace)
+        || below.any(|folder| is_locked_by_pnpm(&folder) || is_unlocked(&folder))
 }
 
 /// Up to version 10, pnpm reads only npm's variables. npm warns about those that it does not know,

@@ -6,6 +6,7 @@
 
 mod javascript;
 mod jvm;
+mod missing_caches;
 mod own_cache;
 mod python;
 
@@ -49,8 +50,10 @@ pub fn prepare_started(
     let first = prepare(scope, scratch, scratch_inside);
     let inherited = scope.policy.child_environment();
     let mut environment = started.clone();
+    let mut led = Vec::new();
     for (name, value) in &first.variables {
         if started.get(name) == Some(value) {
+            led.push(name.clone());
             environment.remove(name);
             environment.extend(inherited.get(name).map(|own| (name.clone(), own.clone())));
         }
@@ -59,13 +62,10 @@ pub fn prepare_started(
         return first;
     }
 
-    let mut caches = scope.policy.caches_under(&environment);
-    caches.retain(|cache| {
-        !is_opened_by_policy(scope, cache)
-            && scope.refuse_denied(cache).is_ok()
-            && fs::create_dir_all(cache).is_ok()
-    });
-    Setup::new(scope, &environment, caches).finish(scratch, scratch_inside)
+    let caches = scope.policy.caches_under(&environment);
+    let mut setup = Setup::new(scope, &environment, caches);
+    missing_caches::lead_back(&mut setup, &led);
+    setup.finish(scratch, scratch_inside)
 }
 
 /// What a hidden file reads as, where that is more than nothing. Some tools read these files
@@ -93,19 +93,30 @@ struct Setup<'a> {
 }
 
 impl<'a> Setup<'a> {
+    /// Opens `caches`, and those of the preset's that have come into use since the policy was read.
     fn new(
         scope: &'a Scope,
         environment: &'a BTreeMap<OsString, OsString>,
-        writable: Vec<PathBuf>,
+        mut caches: Vec<PathBuf>,
     ) -> Self {
-        Self {
+        let folders = ToolFolders::new(environment).with_settings();
+        caches.extend(scope.policy.further_caches(&folders));
+        let mut setup = Self {
             scope,
             environment,
-            folders: ToolFolders::new(environment).with_settings(),
-            result: Toolchains {
-                writable,
-                variables: Vec::new(),
-            },
+            folders,
+            result: Toolchains::default(),
+        };
+        for cache in caches {
+            setup.open(cache);
+        }
+        setup
+    }
+
+    /// Makes a cache, given by its real path, and has the sandbox open it.
+    fn open(&mut self, cache: PathBuf) {
+        if !self.is_open(&cache) && !self.is_denied(&cache) && fs::create_dir_all(&cache).is_ok() {
+            self.result.writable.push(cache);
         }
     }
 
@@ -113,6 +124,7 @@ impl<'a> Setup<'a> {
         self.return_to_usual_caches();
         javascript::give_npmrc(&mut self, scratch, scratch_inside);
         if let Some(own) = self.open_own_cache() {
+            missing_caches::set_up(&mut self, &own);
             javascript::set_up(&mut self, &own);
             python::set_up(&mut self, &own);
             jvm::set_up(&mut self, &own);
@@ -184,6 +196,11 @@ impl<'a> Setup<'a> {
         variables.push((name.into(), value));
     }
 
+    fn is_set(&self, name: &str) -> bool {
+        let mut variables = self.result.variables.iter();
+        variables.any(|(known, _)| known.eq_ignore_ascii_case(name))
+    }
+
     /// Whether the sandbox can write at `path`.
     fn is_open(&self, path: &Path) -> bool {
         self.scope.contains(path)
@@ -201,11 +218,6 @@ impl<'a> Setup<'a> {
     fn is_denied(&self, path: &Path) -> bool {
         self.scope.refuse_denied(&real_spelling(path)).is_err()
     }
-}
-
-fn is_opened_by_policy(scope: &Scope, real: &Path) -> bool {
-    let mut caches = scope.policy.writable_caches.iter();
-    scope.contains(real) || caches.any(|cache| is_within(real, cache))
 }
 
 /// The usual place on this system. Windows has no sandbox.

@@ -128,6 +128,10 @@ impl<'a> Inquiry<'a> {
         if is_source_code || self.text.contains(line) {
             return false;
         }
+        // `git log` passes this on from ssh-keygen.
+        if line.starts_with("Unable to open allowed keys file") {
+            return true;
+        }
         let speaker = line.split(": ").next().unwrap_or_default();
         let may_have_said =
             |command: &SimpleCommand| !command.only_shows_text() || command.program == speaker;

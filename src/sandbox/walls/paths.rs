@@ -9,6 +9,7 @@ use super::wall::{Wall, Way};
 use crate::config::{expand_tilde, is_too_broad, user_home};
 use crate::gate::{Scope, is_within, real_spelling};
 use crate::sandbox::is_writable;
+use crate::sandbox::tracked::allowed_signers;
 
 const MOST_FOLDERS: usize = 4;
 /// What a sandbox has in `/dev`.
@@ -58,7 +59,8 @@ impl<'a> PathJudge<'a> {
             self.closed(&path)?;
             let path = machine::existing(&path)?;
             // A file that git tracks is shown as it is, or else gives an error.
-            let is_shown = self.scope.contains(&path) && machine::seems_tracked(&path);
+            let is_shown = (self.scope.contains(&path) && machine::seems_tracked(&path))
+                || allowed_signers(self.scope) == Some(real_spelling(&path));
             self.closed(&path).filter(|_| !is_shown)
         })
     }
@@ -90,10 +92,10 @@ impl<'a> PathJudge<'a> {
         if LABELS.iter().any(|ending| label.ends_with(ending)) && !written.contains('/') {
             return None;
         }
-        let is_relative = !written.starts_with(['/', '~']);
+        let is_bare = !written.starts_with(['/', '~']) && !written.starts_with("../");
         self.meanings(written).find_map(|path| {
             // A relative path counts only in a folder that it could have been meant for.
-            if is_relative && !path.parent().is_some_and(Path::is_dir) {
+            if is_bare && !path.parent().is_some_and(Path::is_dir) {
                 return None;
             }
             // Resolved here, these would lead to the server's own files.
@@ -111,7 +113,11 @@ impl<'a> PathJudge<'a> {
     fn wall_at(&self, real: &Path, line: &ErrorLine<'_>) -> Option<Wall> {
         let is_refusal = line.errno == self.kind.refusal();
         if let Some(wall) = self.closed(real) {
-            return (is_refusal || real.exists()).then_some(wall);
+            return match wall {
+                _ if real.exists() => Some(wall),
+                Wall::Denied(path) => is_refusal.then_some(Wall::DeniedMissing(path)),
+                _ => is_refusal.then_some(wall),
+            };
         }
         let unreachable = self.only_on_machine(real).or_else(|| self.socket(real));
         if unreachable.is_some() {
@@ -230,6 +236,11 @@ impl<'a> PathJudge<'a> {
             return Way::OnlyUnsandboxed;
         }
         let home = user_home();
+        let preset = self.scope.policy.preset_caches.iter();
+        let mut listed = preset.map(|usual| real_spelling(&expand_tilde(Path::new(usual))));
+        if let Some(cache) = listed.find(|cache| is_within(real, cache)) {
+            return Way::MakeCache(cache);
+        }
         if let Some(cache) = tool_folder(&home, real) {
             return Way::AddCache(cache);
         }

@@ -161,3 +161,18 @@ fn a_wall_amid_much_output_is_named_once() {
         ""
     );
 }
+
+#[test]
+fn a_denied_path_that_is_missing_is_not_said_to_exist() {
+    let output = "gpg: Fatal: can't create directory 'OUT/.gnupg': Read-only file system";
+    let notice = notice(Bubblewrap, "gpg -k", output);
+    assert!(notice.contains("does not have it"), "{notice}");
+}
+
+#[test]
+fn a_new_folder_beside_the_workspace_is_named() {
+    let output = "fatal: could not create leading directories of '../out side/a/b': Read-only \
+                  file system";
+    let notice = notice(Bubblewrap, "git clone . x", output);
+    assert!(notice.contains("project_open \"OUT\""), "{notice}");
+}

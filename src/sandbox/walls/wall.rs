@@ -19,6 +19,8 @@ pub enum Wall {
     /// A folder that cannot move or go.
     Pinned(PathBuf),
     Denied(PathBuf),
+    /// A denied path that does not exist.
+    DeniedMissing(PathBuf),
     /// A folder that Landlock cannot open without opening a denied path in it.
     HoldsDenied(PathBuf),
     /// Longarm's settings or state.
@@ -38,6 +40,8 @@ pub enum Wall {
 pub enum Way {
     AllowFolder(PathBuf),
     AddCache(PathBuf),
+    /// The preset lists this cache, but it did not exist when the sandbox started.
+    MakeCache(PathBuf),
     /// The path's folder is too broad to allow, or the path would be guarded all the same.
     OnlyUnsandboxed,
     /// The owner's account could not write it either.
@@ -59,7 +63,7 @@ impl Wall {
     pub fn subject(&self) -> String {
         match self {
             Self::Outside {
-                way: Way::AllowFolder(folder) | Way::AddCache(folder),
+                way: Way::AllowFolder(folder) | Way::AddCache(folder) | Way::MakeCache(folder),
                 ..
             } => shown(folder),
             _ => self.to_string(),
@@ -86,6 +90,10 @@ impl fmt::Display for Wall {
             ),
             Self::Denied(path) => format!(
                 "hides {} (denied_paths): it exists, but seems empty, missing or unreadable",
+                shown(path)
+            ),
+            Self::DeniedMissing(path) => format!(
+                "does not let {} be made (denied_paths); the machine does not have it",
                 shown(path)
             ),
             Self::HoldsDenied(folder) => format!(
@@ -125,6 +133,12 @@ impl fmt::Display for Way {
                 formatter,
                 "; point the tool at $TMPDIR, or the owner can add {} to the policy's \
                  writable_caches or `longarm allow` it",
+                shown(folder)
+            ),
+            Self::MakeCache(folder) => write!(
+                formatter,
+                ", as the cache {} did not exist when it started; point the tool at $TMPDIR. Once \
+                 that folder exists, a new chat can write it",
                 shown(folder)
             ),
             Self::OnlyUnsandboxed => formatter.write_str(", as it is outside the allowed folders"),
