@@ -44,7 +44,11 @@ impl SandboxPaths {
         self.read_only.retain(|path| !is_guard_opened(path));
         self.hidden.retain(|path| !is_guard_opened(path));
         self.tracked.retain(|file| !is_guard_opened(&file.path));
-        self.pinned.retain(|path| !is_guard_opened(path));
+        let guards = [&self.read_only[..], &self.hidden[..]].concat();
+        self.pinned.retain(|folder| {
+            let leads_to = |paths: &[PathBuf]| paths.iter().any(|path| is_within(path, folder));
+            !is_guard_opened(folder) && (leads_to(&guards) || !leads_to(opened))
+        });
         let folders = opened.iter().filter(|path| path.is_dir());
         self.writable = outermost(self.writable.iter().chain(folders).cloned().collect());
     }

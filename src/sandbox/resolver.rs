@@ -109,6 +109,16 @@ pub fn is_writable(scope: &Scope, real: &Path) -> bool {
     is_open && scope.refuse_denied(real).is_ok() && scope.policy.protected.find(real).is_none()
 }
 
+/// Whether a real path is in a git folder outside the allowed folders that a sandbox opens.
+pub fn is_in_outside_git_folder(scope: &Scope, real: &Path) -> bool {
+    let shared = SharedSurvey::of(scope);
+    let mut survey = shared.survey.lock();
+    survey.add_roots(roots(scope));
+    survey.update();
+    let opened = outside_git_folders(scope, &survey);
+    opened.iter().any(|git| is_within(real, &git.common))
+}
+
 fn with_target(path: PathBuf) -> (PathBuf, Option<FileId>) {
     let id = stamp::id_of(&path);
     (path, id)

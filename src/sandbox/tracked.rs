@@ -11,7 +11,8 @@ use tokio::process::Command;
 
 use super::repositories;
 use super::stamp::Stamp;
-use crate::gate::Scope;
+use crate::config::user_home;
+use crate::gate::{Scope, real_spelling};
 use crate::process::run_helper_blocking;
 use crate::text::MIB;
 
@@ -69,10 +70,34 @@ pub fn find(scope: &Scope, hidden: &[PathBuf]) -> Tracked {
             );
         }
     }
+    if let Some(path) = allowed_signers(scope) {
+        tracked.show(path);
+    }
     tracked
 }
 
+/// The real path of the public keys by which git checks signatures, if only the pattern for all of
+/// `.ssh` hides them. They are shown as a tracked file is.
+pub fn allowed_signers(scope: &Scope) -> Option<PathBuf> {
+    const NAME: &str = "allowed_signers";
+    let folder = user_home().join(".ssh");
+    let is_plain_file = folder.join(NAME).symlink_metadata().ok()?.is_file();
+    let pattern = scope.policy.denied.find(&folder.join(NAME));
+    (is_plain_file && pattern == Some("**/.ssh/**")).then(|| real_spelling(&folder).join(NAME))
+}
+
 impl Tracked {
+    fn show(&mut self, path: PathBuf) {
+        let stamp = Stamp::of(&path);
+        self.evidence.push((path.clone(), stamp));
+        self.files.retain(|file| file.path != path);
+        self.files.push(TrackedFile {
+            path,
+            is_unchanged: true,
+            stamp,
+        });
+    }
+
     fn add(&mut self, scope: &Scope, top: &Path, hidden: &[&Path]) -> io::Result<()> {
         let listing = git(scope, top, &["ls-files", "--stage", "-z"], hidden)?;
         let mut blobs = BTreeMap::new();

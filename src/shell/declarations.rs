@@ -84,6 +84,15 @@ pub fn export(dialect: Dialect, name: &OsStr, value: &OsStr) -> Option<(String, 
     Some((name.to_owned(), script.into_bytes()))
 }
 
+/// Whether the programs that the shell starts have this variable.
+pub fn is_exported(declaration: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(declaration);
+    let mut head = text.split('=').next().unwrap_or_default().split(' ');
+    text.starts_with("export ")
+        || text.starts_with("env:")
+        || head.any(|word| word.starts_with('-') && word.contains('x'))
+}
+
 /// The value of an exported variable of bash or zsh, if it is written with no escapes.
 pub fn plain_export(declaration: &[u8]) -> Option<&str> {
     let (head, value) = str::from_utf8(declaration).ok()?.split_once('=')?;

@@ -189,7 +189,7 @@ impl Shells {
         let Inheritance { state, notice } = if is_named {
             inheritance::for_successor(chat_shells, name, &request.permissions).await?
         } else {
-            inheritance::for_copy(chat_shells, name, &request.permissions).await?
+            inheritance::for_copy(chat_shells, name, &request.command, &request.permissions).await?
         };
         make_room(self, chat_shells, slot)?;
 

@@ -130,6 +130,24 @@ impl StateTracker {
         self.tracked.lock().current.contains_key(name)
     }
 
+    /// The variables that the chat has set, of those that programs see or that are wanted besides.
+    /// `None` if that is not known.
+    pub fn exported_or(&self, is_wanted: impl Fn(&str) -> bool) -> Option<Vec<String>> {
+        let tracked = self.tracked.lock();
+        if tracked.is_forgotten || tracked.is_too_large {
+            return None;
+        }
+        let mut names = Vec::new();
+        for (name, before) in &tracked.replaced {
+            let mut both = before.iter().chain(tracked.current.get(name));
+            let is_exported = both.any(|text| declarations::is_exported(text));
+            if !name.starts_with(OWN_PREFIX) && (is_exported || is_wanted(name)) {
+                names.push(name.clone());
+            }
+        }
+        Some(names)
+    }
+
     /// The plain variables that the shell exported when it became ready.
     pub fn first_environment(&self) -> BTreeMap<OsString, OsString> {
         let tracked = self.tracked.lock();
