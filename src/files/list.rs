@@ -8,7 +8,7 @@ use super::checked_path::CheckedPath;
 use super::file_system::FileSystem;
 use super::handles::{self, FolderCache};
 use super::platform::Native;
-use super::walk::{Walk, WalkEntry};
+use super::walk::{Skipped, Walk, WalkEntry};
 use crate::failure::{IoContext, Result};
 use crate::gate::Permit;
 use crate::text;
@@ -22,6 +22,7 @@ pub struct Listing {
     /// How many entries were found, shown or not.
     pub total: usize,
     pub is_cut: bool,
+    pub skipped: Vec<Skipped>,
 }
 
 /// When `limit` cuts the listing, the entries nearest the top are kept.
@@ -39,12 +40,13 @@ pub fn list(
     // The walk would pass over a folder that it cannot read, and find it empty.
     handles::entries(root).context("list", root)?;
 
-    let found = walk.run(root)?;
+    let found = walk.run(root);
     let mut listing = Listing {
         lines: Vec::new(),
         names: Vec::new(),
         total: found.entries.len(),
         is_cut: found.is_cut || found.entries.len() > limit,
+        skipped: found.skipped,
     };
     let mut folders = FolderCache::default();
     for entry in shallowest(&found.entries, limit) {
@@ -90,6 +92,7 @@ fn list_one(real: &Path, shown: &Path) -> Result<Listing> {
         names: Vec::new(),
         total: 1,
         is_cut: false,
+        skipped: Vec::new(),
     })
 }
 

@@ -1,31 +1,23 @@
 //! Searching a tree's contents or names with ripgrep's crates: in parallel, yet in a stable order.
 
-use std::io;
 use std::path::{MAIN_SEPARATOR, Path};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
-use cap_std::fs::OpenOptions;
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 
 use super::checked_path::CheckedPath;
-use super::document::{TextFormat, is_utf8_continuation};
 use super::handles::{self, FolderCache};
 use super::list::describe;
-use super::walk::{Walk, WalkEntry, WalkResult};
+use super::search_file::{FileSearcher, Searched};
+use super::walk::{EntryKind, SkipReason, Skipped, Walk, WalkEntry, WalkResult};
 use crate::failure::{Result, failure};
 use crate::gate::Permit;
-use crate::text::{self, MIB};
 
 /// Threads take files in batches, since neighbours share a folder.
 const BATCH_SIZE: usize = 64;
 const MAX_THREADS: usize = 12;
-/// How many bytes of a line are shown.
-const SHOWN_LINE: usize = 300;
-/// A file with a longer line counts as unreadable.
-const LINE_LIMIT: u64 = 64 * MIB;
 
 /// What to search for, and how much to show.
 pub struct Query<'a> {
@@ -52,14 +44,26 @@ pub struct Findings {
     pub lines: Vec<Line>,
     /// There are matches past the limit, or the search ran out of time.
     pub is_cut: bool,
-    /// How many files could not be read.
-    pub unreadable: usize,
+    /// How many entries there were to search.
+    pub candidates: usize,
+    pub skipped: Vec<Skipped>,
+    /// How many files were searched in a legacy encoding, which can only be guessed.
+    pub guessed: usize,
 }
 
-/// A line of a search's result: a match, or context for one.
+/// A line of a search's result.
 pub struct Line {
     pub text: String,
-    pub is_match: bool,
+    pub kind: LineKind,
+}
+
+/// What a line of a search's result shows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LineKind {
+    Match,
+    Context,
+    /// The name of a file whose first line in the result is context.
+    Heading,
 }
 
 /// Searches a folder's tree, or one file.
@@ -72,20 +76,31 @@ pub fn search(
     let root = target.path();
     permit.require_read(root)?;
     let matcher = query.compile()?;
-    let WalkResult {
-        mut entries,
-        is_cut,
-    } = entries_to_search(target, walk)?;
-    // A glob filters files only, so every folder would pass it.
-    if query.target == SearchTarget::Content || walk.glob.is_some() {
-        entries.retain(|entry| entry.is_file);
+    let mut found = entries_to_search(target, walk);
+    let is_for_content = query.target == SearchTarget::Content;
+    for entry in &found.entries {
+        let reason = match entry.kind {
+            EntryKind::Link => SkipReason::Link,
+            EntryKind::Special if is_for_content => SkipReason::Special,
+            _ => continue,
+        };
+        let path = entry.path.clone();
+        found.skipped.push(Skipped { path, reason });
     }
+    found.entries.retain(|entry| match entry.kind {
+        EntryKind::File => true,
+        // A glob filters files only, so every folder would pass it.
+        EntryKind::Folder => !is_for_content && walk.glob.is_none(),
+        EntryKind::Link | EntryKind::Special => !is_for_content,
+    });
     let mut findings = match query.target {
-        SearchTarget::Names => search_names(root, &entries, &matcher, query),
-        SearchTarget::Content => search_contents(&entries, &matcher, query, walk.deadline),
+        SearchTarget::Names => search_names(root, &found.entries, &matcher, walk, query),
+        SearchTarget::Content => search_contents(&found.entries, &matcher, walk, query),
     };
     findings.cut_to_limit(query);
-    findings.is_cut |= is_cut;
+    findings.is_cut |= found.is_cut;
+    findings.candidates = found.entries.len();
+    findings.skipped.append(&mut found.skipped);
     Ok(findings)
 }
 
@@ -116,36 +131,45 @@ impl Query<'_> {
 impl Findings {
     /// Drops the matches past the limit, and their context.
     fn cut_to_limit(&mut self, query: &Query<'_>) {
-        let mut matches = (0..self.lines.len()).filter(|index| self.lines[*index].is_match);
+        let is_match = |index: &usize| self.lines[*index].kind == LineKind::Match;
+        let mut matches = (0..self.lines.len()).filter(is_match);
         let last_kept = matches.nth(query.limit - 1);
         let first_extra = matches.next();
-        if let (Some(last_kept), Some(first_extra)) = (last_kept, first_extra) {
-            self.lines
-                .truncate(first_extra.min(last_kept + 1 + query.context));
+        if let (Some(last_kept), Some(_)) = (last_kept, first_extra) {
+            let following = self.lines[last_kept + 1..].iter().take(query.context);
+            let context = following.take_while(|line| line.kind == LineKind::Context);
+            let length = last_kept + 1 + context.count();
+            self.lines.truncate(length);
             self.is_cut = true;
         }
     }
 }
 
-fn entries_to_search(target: &CheckedPath, walk: &Walk<'_>) -> Result<WalkResult> {
+fn entries_to_search(target: &CheckedPath, walk: &Walk<'_>) -> WalkResult {
     if target.is_folder() {
         return walk.run(target.path());
     }
+    // Merely opening a device can have effects.
+    let kind = match handles::metadata(target.path()) {
+        Ok(Some(metadata)) if !metadata.is_file() && !metadata.is_dir() => EntryKind::Special,
+        _ => EntryKind::File,
+    };
     let file = WalkEntry {
         path: target.path().to_owned(),
         depth: 0,
-        is_file: true,
+        kind,
     };
-    Ok(WalkResult {
+    WalkResult {
         entries: vec![file],
-        is_cut: false,
-    })
+        ..WalkResult::default()
+    }
 }
 
 fn search_names(
     root: &Path,
     entries: &[WalkEntry],
     matcher: &RegexMatcher,
+    walk: &Walk<'_>,
     query: &Query<'_>,
 ) -> Findings {
     let is_match = |entry: &&WalkEntry| {
@@ -157,8 +181,8 @@ fn search_names(
         let (folder, name) = folders.parent(&entry.path).ok()?;
         let metadata = folder.symlink_metadata(name).ok()?;
         Some(Line {
-            text: describe(folder, name, &entry.path, &metadata),
-            is_match: true,
+            text: describe(folder, name, &walk.scope.shown(&entry.path), &metadata),
+            kind: LineKind::Match,
         })
     };
     let lines = entries.iter().filter(is_match).filter_map(to_line);
@@ -182,14 +206,14 @@ fn name_to_match(root: &Path, path: &Path, query: &Query<'_>) -> String {
 fn search_contents(
     files: &[WalkEntry],
     matcher: &RegexMatcher,
+    walk: &Walk<'_>,
     query: &Query<'_>,
-    deadline: Instant,
 ) -> Findings {
     let search = ContentSearch {
         files,
         matcher,
         query,
-        deadline,
+        walk,
         next_batch: AtomicUsize::new(0),
         matches: AtomicUsize::new(0),
     };
@@ -214,7 +238,8 @@ fn search_contents(
     for Batch { findings, .. } in batches {
         all.lines.extend(findings.lines);
         all.is_cut |= findings.is_cut;
-        all.unreadable += findings.unreadable;
+        all.skipped.extend(findings.skipped);
+        all.guessed += findings.guessed;
     }
     all
 }
@@ -224,7 +249,7 @@ struct ContentSearch<'a> {
     files: &'a [WalkEntry],
     matcher: &'a RegexMatcher,
     query: &'a Query<'a>,
-    deadline: Instant,
+    walk: &'a Walk<'a>,
     next_batch: AtomicUsize,
     /// How many matches the finished batches hold.
     matches: AtomicUsize,
@@ -238,118 +263,41 @@ struct Batch {
 impl ContentSearch<'_> {
     /// One thread's part: it takes batches until enough has been found, or none is left.
     fn work(&self) -> Vec<Batch> {
-        let mut searcher = SearcherBuilder::new()
-            .binary_detection(BinaryDetection::quit(0))
-            .before_context(self.query.context)
-            .after_context(self.query.context)
-            .heap_limit(Some(LINE_LIMIT as usize))
-            .build();
-        // Threads that shared a matcher would contend for its cache.
-        let matcher = self.matcher.clone();
-        let mut folders = FolderCache::default();
+        let mut searcher = FileSearcher::new(self.walk.scope, self.query, self.matcher.clone());
         let mut batches = Vec::new();
         while self.matches.load(Ordering::Relaxed) < self.query.matches_to_find() {
             let index = self.next_batch.fetch_add(1, Ordering::Relaxed);
             let Some(files) = self.files.chunks(BATCH_SIZE).nth(index) else {
                 break;
             };
-            let findings = self.search_batch(files, &mut searcher, &matcher, &mut folders);
+            let findings = self.search_batch(files, &mut searcher);
             batches.push(Batch { index, findings });
         }
         batches
     }
 
-    fn search_batch(
-        &self,
-        files: &[WalkEntry],
-        searcher: &mut Searcher,
-        matcher: &RegexMatcher,
-        folders: &mut FolderCache,
-    ) -> Findings {
+    fn search_batch(&self, files: &[WalkEntry], searcher: &mut FileSearcher<'_>) -> Findings {
         let mut findings = Findings::default();
         let mut wanted = self.query.matches_to_find();
         for entry in files {
-            findings.is_cut = Instant::now() > self.deadline;
+            findings.is_cut = Instant::now() > self.walk.deadline;
             if wanted == 0 || findings.is_cut {
                 break;
             }
-            let collector = Collector {
-                matcher,
-                path: &entry.path,
-                lines: &mut findings.lines,
-                wanted: &mut wanted,
+            let reason = match searcher.search(&entry.path, &mut findings.lines, &mut wanted) {
+                Ok(Searched::Plainly) => continue,
+                Ok(Searched::InGuessedEncoding) => {
+                    findings.guessed += 1;
+                    continue;
+                }
+                Ok(Searched::Binary) => SkipReason::Binary,
+                Err(_) => SkipReason::Unreadable,
             };
-            if collector.search(searcher, folders).is_err() {
-                findings.unreadable += 1;
-            }
+            let path = entry.path.clone();
+            findings.skipped.push(Skipped { path, reason });
         }
         let found = self.query.matches_to_find() - wanted;
         self.matches.fetch_add(found, Ordering::Relaxed);
         findings
     }
-}
-
-/// Turns the matches in one file into lines of the result.
-struct Collector<'a> {
-    matcher: &'a RegexMatcher,
-    path: &'a Path,
-    lines: &'a mut Vec<Line>,
-    /// How many more matches are wanted.
-    wanted: &'a mut usize,
-}
-
-impl Collector<'_> {
-    fn search(self, searcher: &mut Searcher, folders: &mut FolderCache) -> io::Result<()> {
-        let (folder, name) = folders.parent(self.path)?;
-        let file = handles::file_in(folder, name, OpenOptions::new().read(true))?;
-        let matcher = self.matcher;
-        searcher.search_file(matcher, &file, self)
-    }
-}
-
-impl Sink for Collector<'_> {
-    type Error = io::Error;
-
-    fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
-        let focus = match self.matcher.find(found.bytes()) {
-            Ok(Some(first)) => first.start(),
-            _ => 0,
-        };
-        let path = text::one_line(&self.path.to_string_lossy());
-        let number = found.line_number().unwrap_or_default();
-        self.lines.push(Line {
-            text: format!("{path}:{number}:{}", excerpt(found.bytes(), focus)),
-            is_match: true,
-        });
-        *self.wanted -= 1;
-        Ok(*self.wanted > 0)
-    }
-
-    /// A line of context has no path, which would often be longer than its text.
-    fn context(&mut self, _: &Searcher, context: &SinkContext<'_>) -> io::Result<bool> {
-        let number = context.line_number().unwrap_or_default();
-        self.lines.push(Line {
-            text: format!("{number}-{}", excerpt(context.bytes(), 0)),
-            is_match: false,
-        });
-        Ok(true)
-    }
-}
-
-/// A line as text. Of a long one, only the part round the byte at `focus`.
-fn excerpt(line: &[u8], focus: usize) -> String {
-    let earliest = if line.len() > SHOWN_LINE {
-        focus.saturating_sub(SHOWN_LINE / 3)
-    } else {
-        0
-    };
-    let start = (earliest..focus)
-        .find(|index| !is_utf8_continuation(line[*index]))
-        .unwrap_or(earliest);
-    let end = line.len().min(start + 2 * SHOWN_LINE);
-    let part = line[start..end].trim_ascii_end();
-    let format = TextFormat::detect(part).unwrap_or_else(TextFormat::plain);
-    let (decoded, _, _) = format.encoding.decode(part);
-    let ellipsis = if start > 0 { "…" } else { "" };
-    format!("{ellipsis}{}", text::clip(&decoded, SHOWN_LINE))
 }

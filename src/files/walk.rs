@@ -1,16 +1,16 @@
 //! The names in a tree, with ignore files honoured and denied paths left out.
 //!
 //! The walk goes by ordinary paths, which could be swapped for links meanwhile. So it yields names
-//! only, and whatever is shown is then opened through `handles`.
+//! only, and whatever is shown is then opened through `handles`. It follows no link.
 
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::time::Instant;
 
-use ignore::overrides::{Override, OverrideBuilder};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
 
-use crate::failure::{Result, failure};
+use super::globs::Globs;
+use super::ignore_rules::IgnoreRules;
 use crate::gate::Scope;
 
 const ENTRY_LIMIT: usize = 1_000_000;
@@ -19,7 +19,7 @@ const ENTRY_LIMIT: usize = 1_000_000;
 pub struct Walk<'a> {
     pub scope: &'a Scope,
     pub depth: Option<usize>,
-    pub glob: Option<&'a str>,
+    pub glob: Option<&'a Globs>,
     pub include_ignored: bool,
     pub deadline: Instant,
 }
@@ -29,6 +29,8 @@ pub struct Walk<'a> {
 pub struct WalkResult {
     /// In path order, without the root.
     pub entries: Vec<WalkEntry>,
+    /// In no order. What the glob left out is not among these.
+    pub skipped: Vec<Skipped>,
     /// A limit ended the walk early.
     pub is_cut: bool,
 }
@@ -37,74 +39,131 @@ pub struct WalkResult {
 pub struct WalkEntry {
     pub path: PathBuf,
     pub depth: usize,
-    pub is_file: bool,
+    pub kind: EntryKind,
+}
+
+/// What an entry of a folder is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum EntryKind {
+    File,
+    Folder,
+    Link,
+    /// A pipe, a socket or a device.
+    Special,
+}
+
+/// A file, or a folder with all that it holds, that a walk or a search passed over.
+pub struct Skipped {
+    pub path: PathBuf,
+    pub reason: SkipReason,
+}
+
+/// Why something was passed over.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SkipReason {
+    Ignored,
+    Denied,
+    Unreadable,
+    Binary,
+    Link,
+    Special,
 }
 
 impl Walk<'_> {
-    pub(super) fn run(&self, root: &Path) -> Result<WalkResult> {
-        let mut builder = WalkBuilder::new(root);
+    pub(super) fn run(&self, root: &Path) -> WalkResult {
         // A cache's ignore file hides all of it, and a package's hides what was built from it.
         let is_source = !self.scope.contains(root) && self.scope.is_source(root);
-        let ignores = !self.include_ignored && !is_source;
-        builder
-            .standard_filters(ignores)
-            // To a command, the folders above the temporary one are not its parents.
-            .parents(ignores && !self.scope.is_in_temp(root))
-            .hidden(false)
-            .require_git(false)
-            .max_depth(self.depth);
-        if let Some(glob) = self.glob {
-            builder.overrides(compile_glob(root, glob)?);
-        }
-
-        let found = Mutex::new(WalkResult::default());
+        let uses_rules = !self.include_ignored && !is_source;
+        let visitor = Visitor {
+            walk: self,
+            root,
+            rules: uses_rules.then(|| IgnoreRules::new(self.scope, root)),
+            found: Mutex::default(),
+        };
+        let mut builder = WalkBuilder::new(root);
+        builder.standard_filters(false).max_depth(self.depth);
         builder.build_parallel().run(|| {
             Box::new(|entry| match entry {
-                Ok(entry) if entry.depth() > 0 => self.visit(entry, &found),
-                _ => WalkState::Continue,
+                Ok(entry) if entry.depth() == 0 => WalkState::Continue,
+                Ok(entry) => visitor.visit(entry),
+                Err(error) => {
+                    let path = path_of(&error).unwrap_or(visitor.root);
+                    visitor.skip(path.to_owned(), SkipReason::Unreadable)
+                }
             })
         });
-        let mut found = found.into_inner();
+        let mut found = visitor.found.into_inner();
         found
             .entries
             .sort_by_cached_key(|entry| sort_key(root, &entry.path));
-        Ok(found)
-    }
-
-    fn visit(&self, entry: DirEntry, found: &Mutex<WalkResult>) -> WalkState {
-        let is_ignored = entry.file_name() == ".git" && !self.include_ignored;
-        if is_ignored || self.scope.refuse_denied_read(entry.path()).is_err() {
-            return WalkState::Skip;
-        }
-        let entry = WalkEntry {
-            depth: entry.depth(),
-            is_file: entry.file_type().is_some_and(|kind| kind.is_file()),
-            path: entry.into_path(),
-        };
-        let is_late = Instant::now() > self.deadline;
-
-        let mut found = found.lock();
-        found.entries.push(entry);
-        if is_late || found.entries.len() >= ENTRY_LIMIT {
-            found.is_cut = true;
-        }
-        if found.is_cut {
-            WalkState::Quit
-        } else {
-            WalkState::Continue
-        }
+        found
     }
 }
 
-fn compile_glob(root: &Path, glob: &str) -> Result<Override> {
-    let mut builder = OverrideBuilder::new(root);
-    let compiled = builder.add(glob).and_then(|builder| builder.build());
-    compiled.map_err(|error| {
-        failure!(
-            InvalidArgument,
-            "{error}. A glob looks like *.rs or src/**/*.ts."
-        )
-    })
+/// What the threads of one walk share.
+struct Visitor<'a> {
+    walk: &'a Walk<'a>,
+    root: &'a Path,
+    rules: Option<IgnoreRules<'a>>,
+    found: Mutex<WalkResult>,
+}
+
+impl Visitor<'_> {
+    fn visit(&self, entry: DirEntry) -> WalkState {
+        let path = entry.path();
+        let kind = kind_of(&entry);
+        let is_folder = kind == EntryKind::Folder;
+        let glob = self.walk.glob;
+        let is_named = || glob.is_some_and(|glob| glob.names(path));
+
+        let is_git = entry.file_name() == ".git" && !self.walk.include_ignored && !is_named();
+        if is_git || glob.is_some_and(|glob| !glob.admits(path, is_folder)) {
+            return self.unless_cut(WalkState::Skip);
+        }
+        if self.walk.scope.refuse_denied_read(path).is_err() {
+            return self.skip(path.to_owned(), SkipReason::Denied);
+        }
+        let rules = self.rules.as_ref();
+        if rules.is_some_and(|rules| rules.ignores(path, is_folder)) && !is_named() {
+            return self.skip(path.to_owned(), SkipReason::Ignored);
+        }
+        self.found.lock().entries.push(WalkEntry {
+            path: path.to_owned(),
+            depth: entry.depth(),
+            kind,
+        });
+        self.unless_cut(WalkState::Continue)
+    }
+
+    fn skip(&self, path: PathBuf, reason: SkipReason) -> WalkState {
+        self.found.lock().skipped.push(Skipped { path, reason });
+        self.unless_cut(WalkState::Skip)
+    }
+
+    fn unless_cut(&self, next: WalkState) -> WalkState {
+        let is_late = Instant::now() > self.walk.deadline;
+        let mut found = self.found.lock();
+        let is_full = found.entries.len() + found.skipped.len() >= ENTRY_LIMIT;
+        found.is_cut |= is_late || is_full;
+        if found.is_cut { WalkState::Quit } else { next }
+    }
+}
+
+fn kind_of(entry: &DirEntry) -> EntryKind {
+    match entry.file_type() {
+        Some(kind) if kind.is_file() => EntryKind::File,
+        Some(kind) if kind.is_dir() => EntryKind::Folder,
+        Some(kind) if kind.is_symlink() => EntryKind::Link,
+        _ => EntryKind::Special,
+    }
+}
+
+fn path_of(error: &ignore::Error) -> Option<&Path> {
+    match error {
+        ignore::Error::WithPath { path, .. } => Some(path),
+        ignore::Error::WithDepth { err, .. } => path_of(err),
+        _ => None,
+    }
 }
 
 /// Sorts as comparing by components would, but much faster: a separator is put before any byte.

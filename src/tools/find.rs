@@ -1,20 +1,22 @@
 //! The tools that walk a folder: `file_list` and `file_search`.
 
-use std::path::is_separator;
+use std::path::{Path, is_separator};
 use std::time::Instant;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::paging::{budget, fit_lines};
+use super::skipped::SkipReport;
 use super::values::non_empty;
 use super::{Action, Call, Tool, ToolKind};
 use crate::blocking::blocking;
 use crate::failure::{Result, fail};
-use crate::files::{self, CheckedPath, Query, SearchTarget, Walk};
+use crate::files::{
+    self, CheckedPath, Findings, GlobBases, Globs, LineKind, Query, SearchTarget, Walk,
+};
 use crate::gate::{Effect, Permit};
 use crate::reply::Reply;
-use crate::text;
 
 const DEFAULT_ENTRIES: usize = 200;
 const DEFAULT_MATCHES: usize = 100;
@@ -90,9 +92,17 @@ impl FileList {
         } else if root.is_link() {
             body += "[To list a folder through a link, end the path with a slash.]";
         }
+        let report = SkipReport::new(root.path(), &listing.skipped);
+        // A folder whose entries are all left out must not pass for an empty one.
+        let notice = if listing.total == 0 {
+            report.in_full("Not listed")
+        } else {
+            report.unreadable()
+        };
         Ok(Reply::new(body)
             .with("entries", shown.count)
-            .flag("more", is_cut))
+            .flag("more", is_cut)
+            .noting(Vec::from_iter(notice)))
     }
 }
 
@@ -109,7 +119,7 @@ pub struct FileSearch {
     regex: bool,
     #[serde(default)]
     ignore_case: bool,
-    /// Such as *.rs, or !*.lock to leave out
+    /// One or more, such as *.{ts,tsx} src/ !*.lock
     glob: Option<String>,
     /// Lines each side
     context: Option<usize>,
@@ -143,11 +153,12 @@ impl Tool for FileSearch {
         let root = CheckedPath::readable(&call.scope, &call.path_to_read(self.path.as_deref())?)?;
         let shown = call.scope.shown(root.path());
         let summary = format!("{:?} in {}", self.query, shown.display());
+        let working_folder = call.chat.folder();
         Ok(walk_action(
             call,
             summary,
             root,
-            move |root, walk, permit| self.search(root, walk, permit),
+            move |root, walk, permit| self.search(root, &working_folder, walk, permit),
         ))
     }
 }
@@ -160,9 +171,24 @@ impl FileSearch {
         }
     }
 
-    fn search(&self, root: &CheckedPath, walk: Walk<'_>, permit: &Permit) -> Result<Reply> {
+    fn search(
+        &self,
+        root: &CheckedPath,
+        working_folder: &Path,
+        walk: Walk<'_>,
+        permit: &Permit,
+    ) -> Result<Reply> {
+        let bases = GlobBases {
+            scope: walk.scope,
+            root: root.path(),
+            working_folder,
+        };
+        let globs = match non_empty(self.glob.as_deref()) {
+            Some(written) => Some(Globs::parse(written, &bases)?),
+            None => None,
+        };
         let walk = Walk {
-            glob: non_empty(self.glob.as_deref()),
+            glob: globs.as_ref(),
             include_ignored: self.include_ignored,
             ..walk
         };
@@ -174,43 +200,50 @@ impl FileSearch {
             context: self.context.unwrap_or(0).min(MAX_CONTEXT),
             limit: self.limit.unwrap_or(DEFAULT_MATCHES).clamp(1, MAX_LIMIT),
         };
-        let mut findings = files::search(root, &walk, &query, permit)?;
-        // A match starts with its real path, which the shell may know by another name.
-        let real_root = text::one_line(&root.path().to_string_lossy());
-        let shown_root = text::one_line(&walk.scope.shown(root.path()).to_string_lossy());
-        for line in &mut findings.lines {
-            if shown_root != real_root && line.is_match && line.text.starts_with(&real_root) {
-                line.text.replace_range(..real_root.len(), &shown_root);
-            }
-        }
+        let findings = files::search(root, &walk, &query, permit)?;
 
         let room = budget(self.max_bytes).saturating_sub(NOTE_ROOM);
         let shown = fit_lines(findings.lines.iter().map(|line| &line.text), room);
         let is_cut = findings.is_cut || shown.count < findings.lines.len();
         let mut body = shown.text;
         if is_cut {
-            body += "[… the search stopped here; raise limit or max_bytes, or narrow it with path \
-                     or glob …]\n";
+            body += "[… the search stopped here; raise limit or max_bytes, or narrow it with \
+                     path or glob …]\n";
         } else if shown.count == 0 {
-            body += self.no_match_note();
+            body += &self.no_match_note(&findings);
         }
-        if findings.unreadable > 0 {
-            body += &format!("[{} files could not be read]", findings.unreadable);
-        }
-        let shown_lines = &findings.lines[..shown.count];
-        let matches = shown_lines.iter().filter(|line| line.is_match).count();
+        let shown_lines = findings.lines[..shown.count].iter();
+        let matches = shown_lines
+            .filter(|line| line.kind == LineKind::Match)
+            .count();
+        let report = SkipReport::new(root.path(), &findings.skipped);
+        let notice = if findings.lines.is_empty() {
+            body.extend(report.in_full("Not searched"));
+            None
+        } else {
+            report.in_brief("Not searched")
+        };
         Ok(Reply::new(body)
             .with("matches", matches)
-            .flag("more", is_cut))
+            .flag("more", is_cut)
+            .noting(Vec::from_iter(notice)))
     }
 
-    fn no_match_note(&self) -> &'static str {
+    fn no_match_note(&self, findings: &Findings) -> String {
+        let mut note = "No match.".to_owned();
         let looks_like_pattern = self.query.contains(['*', '|', '\\', '^']);
-        if looks_like_pattern && !self.regex {
-            "No match. The query was taken as plain text; see regex and glob.\n"
-        } else {
-            "No match.\n"
+        if findings.candidates == 0 && non_empty(self.glob.as_deref()).is_some() {
+            note += " The glob leaves no file to search below this path.";
+        } else if looks_like_pattern && !self.regex {
+            note += " The query was taken as plain text; see regex and glob.";
         }
+        if findings.guessed > 0 {
+            note += &format!(
+                " The encoding of {} of the files had to be guessed.",
+                findings.guessed
+            );
+        }
+        note + "\n"
     }
 }
 
