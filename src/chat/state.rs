@@ -1,5 +1,6 @@
 //! One chat's state.
 
+use std::collections::HashSet;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -27,6 +28,8 @@ pub struct Chat {
     pub dedup: DedupCache<Reply>,
     /// The files as this chat last read or wrote them.
     pub seen: Arc<SeenFiles>,
+    /// The files of instructions that this chat has been given.
+    pub given_instructions: Mutex<HashSet<PathBuf>>,
     /// From the owner, for the chat's next result.
     pub messages: Mutex<Vec<String>>,
     /// From Longarm, for the same.
@@ -89,6 +92,7 @@ impl Chat {
             chat_shells,
             dedup: DedupCache::new(),
             seen: Arc::default(),
+            given_instructions: Mutex::default(),
             messages: Mutex::default(),
             notices: Mutex::default(),
             began: Timestamp::now(),

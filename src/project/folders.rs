@@ -23,3 +23,8 @@ pub fn repository_depth(folder: &Path) -> Option<usize> {
         .ancestors()
         .position(|path| path.join(".git").exists())
 }
+
+/// The root of the git repository that holds `folder`, if one does.
+pub fn repository_root(folder: &Path) -> Option<&Path> {
+    folder.ancestors().nth(repository_depth(folder)?)
+}

@@ -6,8 +6,10 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 
 use super::folders::project_folders;
+use super::owner::{check_owner_file, owner_folders, widened};
+use crate::failure::Failure;
 use crate::files::{CheckedPath, Walk, list, read_small_text};
-use crate::gate::{Permit, Scope};
+use crate::gate::{Permit, Scope, real_spelling};
 use crate::text;
 
 /// The most entries of one skills folder that are looked at.
@@ -36,6 +38,9 @@ struct BrokenSkill {
     reason: String,
 }
 
+/// Judges the path of a SKILL.md.
+type Check = fn(&Scope, &Path) -> Result<CheckedPath, Failure>;
+
 #[derive(Deserialize)]
 struct FrontMatter {
     name: Option<String>,
@@ -43,25 +48,24 @@ struct FrontMatter {
 }
 
 impl Skills {
-    /// Of two skills with one name, the one nearer to `folder` is used.
+    /// Of two skills with one name, the one nearer to `folder` is used. The owner's come last.
     pub fn find(scope: &Scope, folder: &Path, permit: &Permit) -> Self {
-        let walk = Walk {
-            scope,
-            depth: Some(1),
-            glob: None,
-            include_ignored: true,
-            deadline: Instant::now() + LISTING_TIMEOUT,
-        };
         let mut skills = Self::default();
         for parent in skills_folders(scope, folder) {
-            let listing = CheckedPath::target(scope, &parent)
-                .and_then(|parent| list(&parent, &walk, MAX_SKILLS, permit));
-            // Most of these folders do not exist.
-            let Ok(listing) = listing else {
-                continue;
+            for name in names_in(scope, &parent, permit) {
+                skills.add(scope, &parent, &name, CheckedPath::target, permit);
+            }
+        }
+        for folder in owner_folders(scope) {
+            let parent = folder.join("skills");
+            // In an allowed folder, a model could have made it a link.
+            let listing_scope = if scope.contains(&real_spelling(&folder)) {
+                scope.clone()
+            } else {
+                widened(scope, real_spelling(&parent))
             };
-            for name in &listing.names {
-                skills.add(scope, &parent, name.trim_end_matches('/'), permit);
+            for name in names_in(&listing_scope, &parent, permit) {
+                skills.add(scope, &parent, &name, check_owner_file, permit);
             }
         }
         skills
@@ -81,17 +85,43 @@ impl Skills {
     }
 
     /// Adds the skill in `parent`'s folder `folder_name`, if that holds one.
-    fn add(&mut self, scope: &Scope, parent: &Path, folder_name: &str, permit: &Permit) {
+    fn add(
+        &mut self,
+        scope: &Scope,
+        parent: &Path,
+        folder_name: &str,
+        check: Check,
+        permit: &Permit,
+    ) {
         let path = parent.join(folder_name).join("SKILL.md");
         if path.symlink_metadata().is_err() {
             return;
         }
-        match read_skill(scope, &path, folder_name, permit) {
+        let file = check(scope, &path).map_err(|failure| failure.message);
+        match file.and_then(|file| read_skill(file, folder_name, permit)) {
             Ok(skill) if self.usable.iter().any(|nearer| nearer.name == skill.name) => {}
             Ok(skill) => self.usable.push(skill),
             Err(reason) => self.broken.push(BrokenSkill { path, reason }),
         }
     }
+}
+
+/// The names in a folder of skills. Most such folders do not exist.
+fn names_in(scope: &Scope, parent: &Path, permit: &Permit) -> Vec<String> {
+    let walk = Walk {
+        scope,
+        depth: Some(1),
+        glob: None,
+        include_ignored: true,
+        deadline: Instant::now() + LISTING_TIMEOUT,
+    };
+    let listing = CheckedPath::target(scope, parent)
+        .and_then(|parent| list(&parent, &walk, MAX_SKILLS, permit));
+    let names = listing.map(|listing| listing.names).unwrap_or_default();
+    names
+        .iter()
+        .map(|name| name.trim_end_matches('/').to_owned())
+        .collect()
 }
 
 /// Where skills may be, nearest first. The workspace's apply in every project.
@@ -104,23 +134,24 @@ fn skills_folders(scope: &Scope, folder: &Path) -> Vec<PathBuf> {
     }
     roots
         .iter()
-        .flat_map(|root| [root.join("skills"), root.join(".agents").join("skills")])
+        .flat_map(|root| {
+            [
+                root.join("skills"),
+                root.join(".agents").join("skills"),
+                root.join(".claude").join("skills"),
+            ]
+        })
         .collect()
 }
 
 /// The error says why the file cannot be used.
-fn read_skill(
-    scope: &Scope,
-    path: &Path,
-    folder_name: &str,
-    permit: &Permit,
-) -> Result<Skill, String> {
-    let file = CheckedPath::target(scope, path).map_err(|failure| failure.message)?;
+fn read_skill(file: CheckedPath, folder_name: &str, permit: &Permit) -> Result<Skill, String> {
     let page = read_small_text(&file, FRONT_MATTER_LIMIT, permit)
         .ok_or("it is not a text file that can be read")?;
     let yaml = front_matter(&page.text)
         .ok_or("it does not start with a name and a description between two `---` lines")?;
     let FrontMatter { name, description } = yaml_serde::from_str(&yaml)
+        .or_else(|error| loose_front_matter(&yaml).ok_or(error))
         .map_err(|error| format!("its front matter is not valid: {error}"))?;
     let name = collapse_whitespace(name.as_deref().unwrap_or(folder_name));
     Ok(Skill {
@@ -140,6 +171,20 @@ fn front_matter(text: &str) -> Option<String> {
     }
     let end = rest.iter().position(|line| is_fence(line))?;
     Some(rest[..end].join("\n"))
+}
+
+/// Claude Code takes a description with `: ` in it, which is not valid YAML, so people write them.
+fn loose_front_matter(yaml: &str) -> Option<FrontMatter> {
+    let value = |key: &str| {
+        let written = yaml.lines().find_map(|line| line.strip_prefix(key))?;
+        let written = written.trim().trim_matches(['"', '\'']);
+        let is_on_this_line = written.chars().any(char::is_alphanumeric);
+        is_on_this_line.then(|| written.to_owned())
+    };
+    Some(FrontMatter {
+        name: value("name:"),
+        description: value("description:")?,
+    })
 }
 
 fn collapse_whitespace(text: &str) -> String {

@@ -13,11 +13,14 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use super::instructions::announce_nested;
 use super::{Action, Call, ToolEntry};
 use crate::app::App;
 use crate::chat::{CallIdentity, ChatGuard, Outcome};
 use crate::failure::{Code, Failure, Result, fail, failure};
-use crate::gate::{ApprovalMode, AuditGuard, CallLabel, GateOutcome, Intent, RequestId, Scope};
+use crate::gate::{
+    ApprovalMode, AuditGuard, CallLabel, GateOutcome, Intent, Permit, RequestId, Scope,
+};
 use crate::reply::Reply;
 use crate::text;
 
@@ -113,7 +116,7 @@ impl Invocation {
                 effects: &action.effects,
             };
             let request = match gate.pass(&intent, audit_guard)? {
-                GateOutcome::Go(permit) => return (action.run)(permit).await,
+                GateOutcome::Go(permit) => return self.run(action, &scope, permit).await,
                 GateOutcome::Wait(request) => request,
             };
             // A planned change holds the journal's lock.
@@ -122,15 +125,24 @@ impl Invocation {
         }
     }
 
-    async fn prepare(&self, scope: &Scope) -> Result<Action> {
-        let call = Call {
+    async fn run(&self, action: Action, scope: &Scope, permit: Permit) -> Result<Reply> {
+        let reply = (action.run)(permit.clone()).await?;
+        announce_nested(&self.call(scope), &action.effects, &reply, &permit);
+        Ok(reply)
+    }
+
+    fn call(&self, scope: &Scope) -> Call {
+        Call {
             app: self.app.clone(),
             chat: self.chat.clone(),
             tool: self.tool.name,
             scope: scope.clone(),
             deadline: self.deadline,
-        };
-        (self.tool.prepare)(&self.arguments, call)?
+        }
+    }
+
+    async fn prepare(&self, scope: &Scope) -> Result<Action> {
+        (self.tool.prepare)(&self.arguments, self.call(scope))?
             .await
             .map_err(|mut failure| {
                 // Past its first line a failure may quote a file, which this policy shows only with

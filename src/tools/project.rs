@@ -8,14 +8,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tempfile::TempDir;
 
+use super::instructions::{section, text_with_note};
 use super::paging::{DEFAULT_BUDGET, fit_lines};
-use super::{Action, Call, Tool, ToolKind, jobs, system};
+use super::{Action, Call, Tool, ToolKind, hand_over, jobs, system};
 use crate::blocking::blocking;
 use crate::config::store;
 use crate::failure::{IoContext, Result, fail};
-use crate::files::{self, CheckedPath, Page, Walk};
-use crate::gate::{Effect, Mode, Permit};
-use crate::project::{self, Confined, Skills};
+use crate::files::{self, CheckedPath, Walk};
+use crate::gate::{Effect, Mode, Permit, Scope};
+use crate::project::{self, Confined, InstructionReader, Skills};
 use crate::reply::Reply;
 use crate::sandbox::{self, SandboxMounts};
 use crate::text;
@@ -24,12 +25,14 @@ const LISTED_NAMES: usize = 80;
 const LISTING_TIME: Duration = Duration::from_secs(5);
 /// Room for the headings and notes around a project's instructions.
 const INSTRUCTION_NOTES_ROOM: usize = 1500;
+/// What the instructions get even when a long note has taken their room.
+const MIN_INSTRUCTIONS_ROOM: usize = 4000;
 /// Room for the head and the note around a skill's text.
 const SKILL_NOTES_ROOM: usize = 500;
 
-/// Start here. Sets the working folder and returns the system, AGENTS.md instructions, git state,
-/// top-level files, skills and running commands. For a folder outside the allowed ones, it asks the
-/// owner.
+/// Start here. Sets the working folder and returns the system, instructions, git state, top-level
+/// files, skills, the last chats' note and work, and running commands. For a folder outside the
+/// allowed ones, it asks the owner.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ProjectOpen {
@@ -119,10 +122,17 @@ fn describe_project(
         body += &bounded_list(&lines, 1500, "shell_list has them all");
     }
 
+    body += &hand_over::recent_work(call, folder.path());
+    body += &hand_over::notes(call, folder.path());
+
     let room = DEFAULT_BUDGET.saturating_sub(body.len() + INSTRUCTION_NOTES_ROOM);
-    for (path, page) in project::instructions(&call.scope, folder.path(), room, permit) {
-        let text = text_with_note(&path, page);
-        body += &format!("\n--- {} ---\n{}\n", path.display(), text.trim_end());
+    let reader = InstructionReader::new(&call.scope, room.max(MIN_INSTRUCTIONS_ROOM), permit);
+    for file in reader.for_project(folder.path()) {
+        call.chat
+            .given_instructions
+            .lock()
+            .insert(file.path.clone());
+        body += &format!("\n{}", section(&call.scope, file));
     }
     Ok(body)
 }
@@ -211,7 +221,7 @@ impl Tool for SkillLoad {
             if name.is_empty() {
                 Ok(list_skills(&skills))
             } else {
-                load_skill(&skills, &name, &permit)
+                load_skill(&call.scope, &skills, &name, &permit)
             }
         }))
     }
@@ -220,13 +230,13 @@ impl Tool for SkillLoad {
 fn list_skills(skills: &Skills) -> Reply {
     let mut body = skill_catalogue(skills);
     if body.is_empty() {
-        body += "There are no skills. Each is a skills/NAME/SKILL.md or \
-                 .agents/skills/NAME/SKILL.md.";
+        body += "There are no skills. Each is a NAME/SKILL.md in skills, .agents/skills or \
+                 .claude/skills.";
     }
     Reply::new(body).with("skills", skills.usable.len())
 }
 
-fn load_skill(skills: &Skills, name: &str, permit: &Permit) -> Result<Reply> {
+fn load_skill(scope: &Scope, skills: &Skills, name: &str, permit: &Permit) -> Result<Reply> {
     let room = DEFAULT_BUDGET - SKILL_NOTES_ROOM;
     let found = skills
         .usable
@@ -236,7 +246,13 @@ fn load_skill(skills: &Skills, name: &str, permit: &Permit) -> Result<Reply> {
         && let Some(page) = files::read_small_text(&skill.file, room, permit)
     {
         let path = skill.file.path();
-        return Ok(Reply::new(text_with_note(path, page)).at("path", path));
+        let mut reply = Reply::new(text_with_note(scope, path, page)).at("path", path);
+        if scope.admit(path).is_err() {
+            let notice = "This skill is outside the allowed folders, so the file tools cannot read \
+                          its other files. The owner can run `longarm allow DIR`.";
+            reply.notices.push(notice.to_owned());
+        }
+        return Ok(reply);
     }
     fail!(
         NotFound,
@@ -257,17 +273,5 @@ fn bounded_list(lines: &[String], budget: usize, hint: &str) -> String {
     match lines.len() - shown.count {
         0 => shown.text,
         left_out => format!("{}[… {left_out} more; {hint} …]\n", shown.text),
-    }
-}
-
-/// The first page of a file, with a note on how to read on if there is more.
-fn text_with_note(path: &Path, page: Page) -> String {
-    match page.next_offset {
-        Some(offset) => format!(
-            "{}\n[… cut here; file_read goes on with offset={offset} path={} …]",
-            page.text.trim_end(),
-            path.display()
-        ),
-        None => page.text,
     }
 }
