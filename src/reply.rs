@@ -71,6 +71,12 @@ impl Reply {
             .map(|(_, value)| value.as_str())
     }
 
+    /// The head's path, if it has that key.
+    pub fn location(&self, key: &str) -> Option<&str> {
+        let (own, path) = self.path.as_ref()?;
+        (*own == key).then_some(path.as_str())
+    }
+
     /// The head without its path, for the audit log.
     pub fn outcome(&self) -> String {
         if self.fields.is_empty() {

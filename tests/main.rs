@@ -26,6 +26,7 @@ mod docs;
 mod documents;
 #[cfg(unix)]
 mod inspect;
+mod hand_over;
 #[cfg(unix)]
 mod installation;
 mod job;
@@ -49,6 +50,7 @@ mod sandbox_git;
 mod sandbox_guards;
 #[cfg(unix)]
 mod sandbox_walls;
+mod search;
 mod settings;
 #[cfg(unix)]
 mod shell_lifetime;

@@ -195,7 +195,7 @@ fn a_match_can_come_with_its_context() {
     let result = chat.call("file_search", search);
     assert_eq!(
         found(&machine, &result),
-        "1-before\nmany/007.txt:2:a.b(c)\n"
+        "many/007.txt:\n1-before\nmany/007.txt:2:a.b(c)\n"
     );
 }
 

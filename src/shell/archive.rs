@@ -92,6 +92,15 @@ impl Archive {
         }
     }
 
+    /// The ids of all jobs that are kept, oldest first.
+    pub fn ids(&self) -> Vec<JobId> {
+        let index = self.index().lock();
+        let kept = index.on_disk.keys().chain(index.in_memory.keys());
+        let mut ids: Vec<JobId> = kept.copied().collect();
+        ids.sort_unstable();
+        ids
+    }
+
     fn index(&self) -> &Mutex<Index> {
         self.index
             .get_or_init(|| Mutex::new(Index::read(&self.folder)))

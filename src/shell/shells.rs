@@ -74,6 +74,11 @@ impl Shells {
         self.archive.recent()
     }
 
+    /// The ids of all commands whose records are kept, oldest first.
+    pub fn job_ids(&self) -> Vec<JobId> {
+        self.archive.ids()
+    }
+
     pub fn running(&self) -> Vec<JobRecord> {
         self.recent_jobs()
             .iter()

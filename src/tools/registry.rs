@@ -1,14 +1,15 @@
 //! Every tool, in the order in which clients list them.
 
 use super::{
-    ToolEntry, apps, browser, change, fetch, find, input, inspect, project, read, request, screen,
-    shell, subagent, system, undo,
+    ToolEntry, apps, browser, change, fetch, find, hand_over, input, inspect, project, read, request,
+    screen, shell, subagent, system, undo,
 };
 use crate::failure::{Result, failure};
 use crate::text;
 
 pub static REGISTRY: &[ToolEntry] = &[
     ToolEntry::of::<project::ProjectOpen>(),
+    ToolEntry::of::<hand_over::ProjectNote>(),
     ToolEntry::of::<system::SystemInfo>(),
     ToolEntry::of::<project::SkillLoad>(),
     ToolEntry::of::<shell::ShellRun>(),

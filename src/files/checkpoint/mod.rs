@@ -46,6 +46,7 @@ use parking_lot::Mutex;
 
 use self::command::Command;
 pub(super) use self::compare::differ;
+pub(super) use self::git::{git_folder, is_repository, read_text};
 pub(super) use self::index::content_of;
 pub use self::notice::CommandOutcome;
 pub(super) use self::platform::set_folder_mode;
