@@ -1,90 +1,164 @@
-//! Chrome's accessibility tree, with only the fields that a snapshot needs.
+//! Chrome's accessibility tree, with only what a snapshot needs. A long page has 100,000 nodes, so
+//! each is kept small.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use chromiumoxide::cdp::browser_protocol::dom::BackendNodeId;
 use chromiumoxide::cdp::browser_protocol::network::LoaderId;
 use serde::Deserialize;
 use serde_json::Value;
 
-/// The nodes of one frame, with the root first.
+/// The properties that a snapshot shows where they are true.
+pub const STATES: [&str; 8] = [
+    "checked", "pressed", "selected", "expanded", "disabled", "required", "invalid", "focused",
+];
+const OTHER_PROPERTIES: [&str; 4] = ["focusable", "editable", "multiline", "level"];
+
+/// The nodes of one frame, or a part of them, with the root first.
 #[derive(Deserialize)]
+#[serde(from = "RawTree")]
 pub struct AxTree {
     pub nodes: Vec<AxNode>,
 }
 
 /// An element or a piece of text, as a screen reader would be told of it.
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(from = "RawNode")]
 pub struct AxNode {
-    pub node_id: String,
-    #[serde(default)]
-    pub child_ids: Vec<String>,
+    pub id: u64,
+    pub children: Box<[u64]>,
     /// Some nodes, such as a list's bullets, have none.
-    #[serde(rename = "backendDOMNodeId")]
     pub dom_node: Option<BackendNodeId>,
-    #[serde(default)]
     pub ignored: bool,
-    role: Option<AxValue>,
-    name: Option<AxValue>,
-    value: Option<AxValue>,
+    role: Box<str>,
+    name: Box<str>,
+    value: Option<Box<Value>>,
+    properties: Box<[(&'static str, Value)]>,
+}
+
+#[derive(Deserialize)]
+struct RawTree {
+    nodes: Vec<AxNode>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawNode {
+    node_id: String,
     #[serde(default)]
-    properties: Vec<AxProperty>,
+    child_ids: Vec<String>,
+    #[serde(rename = "backendDOMNodeId")]
+    dom_node: Option<BackendNodeId>,
+    #[serde(default)]
+    ignored: bool,
+    role: Option<RawValue>,
+    name: Option<RawValue>,
+    value: Option<RawValue>,
+    #[serde(default)]
+    properties: Vec<RawProperty>,
 }
 
 #[derive(Deserialize)]
-struct AxProperty {
+struct RawProperty {
     name: String,
-    value: Option<AxValue>,
+    value: Option<RawValue>,
 }
 
 #[derive(Deserialize)]
-struct AxValue {
+struct RawValue {
     /// A string, a number or a boolean.
     value: Option<Value>,
 }
 
+/// Changes with each new page in a frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct DocumentId(u64);
+
 /// What a reference stands for. An element whose role or name has changed is another one.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct NodeIdentity {
-    pub document: LoaderId,
+    pub document: DocumentId,
     pub node: BackendNodeId,
-    role_and_name: blake3::Hash,
+    role_and_name: u64,
+}
+
+impl DocumentId {
+    pub fn of(loader: &LoaderId) -> Self {
+        Self(hash_of(loader.inner()))
+    }
 }
 
 impl AxNode {
     /// Such as `button`. Empty if it has none.
     pub fn role(&self) -> &str {
-        text_of(self.role.as_ref())
+        &self.role
     }
 
     /// Its label or its text. Empty if it has none.
     pub fn name(&self) -> &str {
-        text_of(self.name.as_ref())
+        &self.name
     }
 
     /// What a field holds.
     pub fn value(&self) -> Option<&Value> {
-        self.value.as_ref()?.value.as_ref()
+        self.value.as_deref()
     }
 
+    /// One of [`STATES`] or [`OTHER_PROPERTIES`].
     pub fn property(&self, name: &str) -> Option<&Value> {
-        let property = self.properties.iter().find(|one| one.name == name)?;
-        property.value.as_ref()?.value.as_ref()
+        let (_, value) = self.properties.iter().find(|(own, _)| *own == name)?;
+        Some(value)
     }
 
     /// `None` if the node is not in the DOM, so that no step could act on it.
-    pub fn identity(&self, document: &LoaderId) -> Option<NodeIdentity> {
-        let role_and_name = format!("{} {}", self.role(), self.name());
+    pub fn identity(&self, document: DocumentId) -> Option<NodeIdentity> {
         Some(NodeIdentity {
-            document: document.clone(),
+            document,
             node: self.dom_node?,
-            role_and_name: blake3::hash(role_and_name.as_bytes()),
+            role_and_name: hash_of((self.role(), self.name())),
         })
     }
 }
 
-fn text_of(field: Option<&AxValue>) -> &str {
-    match field.and_then(|field| field.value.as_ref()) {
-        Some(Value::String(text)) => text,
-        _ => "",
+impl From<RawTree> for AxTree {
+    fn from(RawTree { mut nodes }: RawTree) -> Self {
+        // These repeat their parent's text, a line at a time.
+        nodes.retain(|node| node.role() != "InlineTextBox");
+        nodes.shrink_to_fit();
+        Self { nodes }
     }
+}
+
+impl From<RawNode> for AxNode {
+    fn from(raw: RawNode) -> Self {
+        let properties = raw.properties.into_iter().filter_map(|property| {
+            let mut used = STATES.into_iter().chain(OTHER_PROPERTIES);
+            let name = used.find(|name| *name == property.name)?;
+            let value = property.value?.value?;
+            (value != "false").then_some((name, value))
+        });
+        Self {
+            id: hash_of(&raw.node_id),
+            children: raw.child_ids.iter().map(hash_of).collect(),
+            dom_node: raw.dom_node,
+            ignored: raw.ignored,
+            role: text_of(raw.role),
+            name: text_of(raw.name),
+            value: raw.value.and_then(|field| field.value).map(Box::new),
+            properties: properties.collect(),
+        }
+    }
+}
+
+fn text_of(field: Option<RawValue>) -> Box<str> {
+    match field.and_then(|field| field.value) {
+        Some(Value::String(text)) => text.into(),
+        _ => Box::default(),
+    }
+}
+
+pub fn hash_of(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
 }

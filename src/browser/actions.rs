@@ -1,6 +1,5 @@
 //! What each step does in a page.
 
-use chromiumoxide::cdp::browser_protocol::input::InsertTextParams;
 use chromiumoxide::cdp::browser_protocol::page::{
     GetNavigationHistoryParams, HandleJavaScriptDialogParams, NavigateParams,
     NavigateToHistoryEntryParams, ReloadParams,
@@ -10,19 +9,17 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use super::element::{Element, ElementCommand, call_function};
+use super::element::{Element, ElementCommand, call_and_release};
 use super::log::explain_network_error;
+use super::screenshot::Area;
 use super::step::Direction;
-use super::tab::Tab;
+use super::tab::{Tab, Viewport};
 use crate::chrome::{Chord, Point, ScriptReply};
 use crate::failure::{Result, fail};
 
-/// Most of the viewport, in pixels.
-const SCROLL_DISTANCE: f64 = 640.0;
-const VIEWPORT_CENTRE: Point = Point { x: 640.0, y: 400.0 };
+/// How much of the viewport one scroll step moves by.
+const SCROLL_SHARE: f64 = 0.8;
 
-const NOTHING_HAS_FOCUS: &str =
-    "document.activeElement === document.body && !document.body.isContentEditable";
 const AWAIT_PAINT: &str =
     "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))";
 /// Calls a function, and gives an element as its HTML, since neither has a JSON form.
@@ -91,30 +88,13 @@ pub async fn answer_dialog(tab: &Tab, accept: bool, prompt_text: Option<String>)
     Ok(())
 }
 
-/// Replaces a field's content. With no field, the text goes in at the cursor.
-pub async fn type_text(tab: &Tab, field: Option<&Element<'_>>, text: &str) -> Result<()> {
-    let session = match field {
-        Some(field) => {
-            let outcome = field.run(ElementCommand::PrepareToType(text)).await?;
-            if outcome.is_set {
-                return Ok(());
-            }
-            &field.node.session
-        }
-        None => {
-            if tab.session.evaluate(NOTHING_HAS_FOCUS).await? == true {
-                fail!(
-                    InvalidArgument,
-                    "no field has the focus. Give the field's ref."
-                );
-            }
-            &tab.session
-        }
-    };
-    if text.is_empty() {
-        return Chord::parse("Delete")?.press(session).await;
-    }
-    session.send(InsertTextParams::new(text)).await?;
+pub async fn resize(tab: &Tab, viewport: Viewport) -> Result<()> {
+    tab.session.send(viewport.command()).await?;
+    tab.update(|state| {
+        state.viewport = viewport;
+        state.screenshot_area = None;
+    });
+    tab.session.evaluate(AWAIT_PAINT).await?;
     Ok(())
 }
 
@@ -129,15 +109,19 @@ pub async fn press(tab: &Tab, element: Option<&Element<'_>>, chord: &Chord) -> R
 
 /// Turns the wheel over an element, or over the middle of the page.
 pub async fn scroll(tab: &Tab, over: Option<&Element<'_>>, direction: Direction) -> Result<()> {
+    let Area { width, height, .. } = Area::of_viewport(tab);
     let point = match over {
         Some(element) => element.hover().await?,
-        None => VIEWPORT_CENTRE,
+        None => Point {
+            x: width / 2.0,
+            y: height / 2.0,
+        },
     };
     let (right, down) = match direction {
-        Direction::Up => (0.0, -SCROLL_DISTANCE),
-        Direction::Down => (0.0, SCROLL_DISTANCE),
-        Direction::Left => (-SCROLL_DISTANCE, 0.0),
-        Direction::Right => (SCROLL_DISTANCE, 0.0),
+        Direction::Up => (0.0, -height * SCROLL_SHARE),
+        Direction::Down => (0.0, height * SCROLL_SHARE),
+        Direction::Left => (-width * SCROLL_SHARE, 0.0),
+        Direction::Right => (width * SCROLL_SHARE, 0.0),
     };
     tab.session.turn_wheel(point, right, down).await?;
     tab.session.evaluate(AWAIT_PAINT).await?;
@@ -161,7 +145,7 @@ pub async fn evaluate(tab: &Tab, element: Option<&Element<'_>>, script: &str) ->
     if reply.exception_details.is_none()
         && let Some(object) = reply.result.object_id.clone()
     {
-        return call_function(&tab.session, object, TO_JSON_VALUE, None).await;
+        return call_and_release(&tab.session, object, TO_JSON_VALUE, None).await;
     }
     reply.into_value()
 }

@@ -6,16 +6,18 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::downloads::Download;
-use super::element::{Element, ElementCommand};
+use super::element::Element;
 use super::frames::Frames;
 use super::instance::BrowserInstance;
 use super::manager::Browser;
-use super::step::{Direction, Step};
+use super::pointer::{self, FoundTarget};
+use super::snapshot::{FieldValues, read_text};
+use super::step::{Direction, Step, Target};
 use super::tab::{Tab, TabId, TabOwner};
 use super::tabs::{Tabs, no_such_tab};
 use super::timeout::{run_guarded, settle, unblock_or_close};
-use super::view::{PageView, ViewKind};
-use super::{actions, upload};
+use super::view::{PageView, ViewKind, describe_requests};
+use super::{actions, choose, field, upload};
 use crate::failure::{Code, Result, fail};
 use crate::gate::Permit;
 use crate::text;
@@ -47,6 +49,8 @@ pub struct BrowserCall {
     named_tab: Option<TabId>,
     /// A step may change an element that a later one uses, so each is checked only at first use.
     checked_references: Vec<u64>,
+    /// What the steps so far have typed, normalized. A wait does not take that for an answer.
+    typed: String,
     /// Values and events, for the result.
     pub notes: Vec<String>,
 }
@@ -66,6 +70,7 @@ impl Browser {
             permit: permit.clone(),
             named_tab: tab,
             checked_references: Vec::new(),
+            typed: String::new(),
             notes: Vec::new(),
         }
     }
@@ -86,8 +91,15 @@ impl BrowserCall {
         let tab = match &step {
             Step::NewTab(_) => self.new_tab().await?,
             Step::Open(_) => self.tab_to_navigate().await?,
+            // A size may be set before the first page is opened.
+            Step::Resize(_) if self.named_tab.is_none() => match self.current_tab() {
+                Ok(tab) => tab,
+                Err(_) => self.new_tab().await?,
+            },
             _ => self.current_tab()?,
         };
+        *tab.kept_tree.lock() = None;
+        tab.update(|state| state.long_read = None);
         let instance = self.instance()?;
         match step {
             Step::CloseTab => {
@@ -97,7 +109,14 @@ impl BrowserCall {
             Step::Wait(text, time) => {
                 let end = deadline.min(Instant::now() + time);
                 match text {
-                    Some(text) => wait_for_text(&instance.tabs, &tab, &text, end).await?,
+                    Some(text) => {
+                        let values = if self.typed.contains(&normalize(&text)) {
+                            FieldValues::LeftOut
+                        } else {
+                            FieldValues::Shown
+                        };
+                        wait_for_text(&instance.tabs, &tab, &text, values, end).await?;
+                    }
                     None => sleep_until(end).await,
                 }
             }
@@ -125,7 +144,7 @@ impl BrowserCall {
     pub async fn read_page(&mut self, kind: ViewKind) -> Result<PageView> {
         let tab = self.current_tab()?;
         let instance = self.instance()?;
-        let content = match kind.read_log(&tab) {
+        let content = match kind.read_log(&tab).await {
             Some(content) => content,
             None => {
                 let deadline = self.deadline_with_grace();
@@ -139,6 +158,16 @@ impl BrowserCall {
             self.notes.extend(tab.state.borrow().log.first_new_errors());
         }
         Ok(PageView::of(&tab, content))
+    }
+
+    /// The current tab's requests that match `wanted`, the latest first, and how many they are.
+    pub async fn read_requests(&mut self, wanted: &str) -> Result<(PageView, usize)> {
+        let tab = self.current_tab()?;
+        let requests = tab.state.borrow().log.network.matching(wanted);
+        let content = describe_requests(&tab, &requests).await;
+        self.collect_notes(&tab);
+        self.notes.extend(tab.state.borrow().log.first_new_errors());
+        Ok((PageView::of(&tab, content), requests.len()))
     }
 
     /// The chat's downloads, after a short wait for those that are still arriving.
@@ -164,23 +193,53 @@ impl BrowserCall {
             _ => {}
         }
         let frames = Frames::of(tab).await?;
+        match step {
+            Step::Resize(viewport) => actions::resize(tab, viewport).await,
+            Step::Click(target, kind) => {
+                let target = self.find_target(tab, &frames, target).await?;
+                pointer::click(tab, &target, kind).await
+            }
+            Step::Hover(target) => {
+                let target = self.find_target(tab, &frames, target).await?;
+                pointer::hover(tab, &target).await.map(drop)
+            }
+            Step::Drag { from, to } => {
+                let from = self.find_target(tab, &frames, from).await?;
+                let to = self.find_target(tab, &frames, to).await?;
+                pointer::drag(tab, &from, &to).await
+            }
+            step => self.act_on_element(instance, tab, &frames, step).await,
+        }
+    }
+
+    /// The steps that take one element at most.
+    async fn act_on_element(
+        &mut self,
+        instance: &BrowserInstance,
+        tab: &Tab,
+        frames: &Frames,
+        step: Step,
+    ) -> Result<()> {
         let element = match step.reference() {
-            Some(reference) => Some(self.find_element(tab, &frames, reference).await?),
+            Some(reference) => Some(self.find_element(tab, frames, reference).await?),
             None => None,
         };
         match (step, element.as_ref()) {
-            (Step::Click(_), Some(element)) => element.click().await?,
-            (Step::Hover(_), Some(element)) => {
-                element.hover().await?;
-            }
             (Step::Select(_, option), Some(element)) => {
-                element.run(ElementCommand::Select(&option)).await?;
+                choose::choose(tab, frames, element, &option).await?;
             }
             (Step::Scroll(_, None), Some(element)) => element.scroll_into_view().await?,
             (Step::Scroll(_, direction), element) => {
                 actions::scroll(tab, element, direction.unwrap_or(Direction::Down)).await?;
             }
-            (Step::Type(_, text), element) => actions::type_text(tab, element, &text).await?,
+            (Step::Type(_, text), element) => {
+                self.typed += &normalize(&text);
+                let remark = match element {
+                    Some(element) => field::replace_text(element, &text).await?,
+                    None => field::insert_at_cursor(tab, &text).await?,
+                };
+                self.notes.extend(remark);
+            }
             (Step::Press(_, chord), element) => actions::press(tab, element, &chord).await?,
             (Step::Upload(_, files), Some(element)) => {
                 upload::upload(tab, element, files, &instance.transit_folder).await?;
@@ -194,6 +253,20 @@ impl BrowserCall {
             _ => {}
         }
         Ok(())
+    }
+
+    async fn find_target<'a>(
+        &mut self,
+        tab: &'a Tab,
+        frames: &'a Frames,
+        target: Target,
+    ) -> Result<FoundTarget<'a>> {
+        Ok(match target {
+            Target::Element(reference) => {
+                FoundTarget::Element(self.find_element(tab, frames, reference).await?)
+            }
+            Target::Pixel(pixel) => FoundTarget::Pixel(pixel),
+        })
     }
 
     async fn find_element<'a>(
@@ -313,11 +386,21 @@ async fn settle_guarded(tabs: &Tabs, tab: &Tab, began: Instant, deadline: Instan
 }
 
 /// Case and white space are ignored. A dialog ends the wait.
-async fn wait_for_text(tabs: &Tabs, tab: &Tab, text: &str, end: Instant) -> Result<()> {
+async fn wait_for_text(
+    tabs: &Tabs,
+    tab: &Tab,
+    text: &str,
+    values: FieldValues,
+    end: Instant,
+) -> Result<()> {
     let wanted = normalize(text);
     loop {
         let began = Instant::now();
-        match run_guarded(tabs, tab, end + GRACE_TIME, ViewKind::Text.capture(tab)).await {
+        let read = async {
+            let frames = Frames::of(tab).await?;
+            read_text(tab, &frames, values).await
+        };
+        match run_guarded(tabs, tab, end + GRACE_TIME, read).await {
             Ok(None) => return Ok(()),
             Ok(Some(shown)) if normalize(&shown).contains(&wanted) => return Ok(()),
             Ok(Some(_)) => {}

@@ -24,6 +24,16 @@ function act({ command, argument }) {
         : "is not visible",
     };
   };
+  const corner = (horizontal, vertical) => {
+    const range = new Range();
+    range.selectNodeContents(subject);
+    // A code editor takes its keys through an element of a pixel or so.
+    const shown = element.closest(".monaco-editor, .cm-editor, .CodeMirror, .ace_editor");
+    const hasBox = element === subject && element.getClientRects().length > 0;
+    const box = (hasBox ? (shown ?? element) : range).getBoundingClientRect();
+    if (box.width === 0 || box.height === 0) return covered(null);
+    return { point: { x: box[horizontal], y: box[vertical] } };
+  };
 
   const commands = {
     // As hoverPoint, but only for an element that is enabled.
@@ -34,11 +44,14 @@ function act({ command, argument }) {
     },
 
     // A point of the frame's viewport where the mouse reaches the element. A styled checkbox is
-    // reached by its label.
+    // reached by its label, and a code editor's hidden field by the editor.
     hoverPoint() {
       const range = new Range();
       range.selectNodeContents(subject);
-      const targets = [element, ...(element.labels ?? [])];
+      const editor = element.matches(".inputarea, .native-edit-context, .ace_text-input")
+        ? [element.closest(".monaco-editor, .ace_editor") ?? element]
+        : [];
+      const targets = [...editor, element, ...(element.labels ?? [])];
       const parts = element === subject ? [...targets, range] : [range];
       let cover;
       for (const box of parts.flatMap((part) => [...part.getClientRects()])) {
@@ -59,14 +72,22 @@ function act({ command, argument }) {
       return covered(cover);
     },
 
+    // The corners of the element's box, whether or not it is covered or in view.
+    topLeft: () => corner("left", "top"),
+    bottomRight: () => corner("right", "bottom"),
+
+    // Does nothing, but like every command it tells whether the element is gone.
+    exists() {},
+
     // For an <iframe>: a point inside the frame, as a point of the page around it.
-    toParentPoint(point) {
+    toParentPoint({ point, mustReach }) {
       const box = element.getBoundingClientRect();
       const style = view.getComputedStyle(element);
       const scale = box.width / element.offsetWidth;
       const x = box.left + (element.clientLeft + parseFloat(style.paddingLeft) + point.x) * scale;
       const y = box.top + (element.clientTop + parseFloat(style.paddingTop) + point.y) * scale;
-      return topmost(x, y) === element ? { point: { x, y } } : covered(topmost(x, y));
+      if (mustReach && topmost(x, y) !== element) return covered(topmost(x, y));
+      return { point: { x, y } };
     },
 
     // For when the element is under a sticky bar.
@@ -89,36 +110,13 @@ function act({ command, argument }) {
       }
     },
 
-    // Selects a field's content so that typing replaces it. A field with a picker is set at once.
-    prepareToType(text) {
-      const notForText = "[type=checkbox], [type=radio], [type=file], [type=button], [type=submit]";
-      const isField = element.matches(`textarea, input:not(${notForText})`);
-      if (!isField && !element.isContentEditable) return { problem: "is not a text field" };
-      if (element.matches(":disabled") || element.readOnly)
-        return { problem: "is disabled or read-only" };
-      const unfocused = commands.focus();
-      if (unfocused) return unfocused;
-      if (
-        ["date", "time", "datetime-local", "month", "week", "color", "range"].includes(element.type)
-      ) {
-        const trial = Object.assign(element.cloneNode(), { value: text });
-        if (trial.value !== text.toLowerCase() && trial.value !== text)
-          return { problem: `takes a ${element.type} in its HTML form` };
-        Object.getOwnPropertyDescriptor(view.HTMLInputElement.prototype, "value").set.call(
-          element,
-          text,
-        );
-        fireChangeEvents();
-        return { isSet: true };
-      }
-      if (isField) element.select();
-      else view.getSelection().selectAllChildren(element);
-    },
-
     // Chooses options by label or by value. A <select multiple> takes one a line.
     select(wanted) {
-      if (!element.matches("select"))
-        return { problem: "is not a <select>; click it, and then the option" };
+      if (!element.matches("select")) {
+        const opensList = element.matches("[role=combobox], [aria-haspopup=listbox]");
+        if (opensList && element.ariaExpanded !== "true") return { opensOnClick: true };
+        return { problem: "is neither a <select> nor a closed combobox; click the option" };
+      }
       if (element.matches(":disabled")) return { problem: "is disabled" };
       const options = [...element.options].filter((option) => !option.matches(":disabled"));
       const chosen = (element.multiple ? wanted.split("\n") : [wanted]).map(

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::accessibility::GetPartialAxTreeParams;
-use chromiumoxide::cdp::browser_protocol::dom::{ResolveNodeParams, ScrollIntoViewIfNeededParams};
+use chromiumoxide::cdp::browser_protocol::dom::ScrollIntoViewIfNeededParams;
 use chromiumoxide::cdp::js_protocol::runtime::{
     CallArgument, CallFunctionOnParams, ReleaseObjectParams, RemoteObjectId,
 };
@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 use super::accessibility::{AxTree, NodeIdentity};
 use super::frames::{Frame, Frames};
 use super::tab::{DomNode, Tab};
-use crate::chrome::{CdpSession, Point, RemoteObject, ScriptReply};
+use crate::chrome::{CdpSession, Point, ScriptReply};
 use crate::failure::{Code, Failure, Result, fail, failure};
 use crate::text;
 
@@ -24,7 +24,7 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(50);
 /// An element that moves by fewer pixels than this is holding still.
 const STILL_DISTANCE: f64 = 2.0;
 
-/// An element of the tab's last snapshot, whose document is still shown.
+/// An element of one of the tab's snapshots, whose document is still shown.
 pub struct Element<'a> {
     pub node: DomNode,
     reference: u64,
@@ -40,11 +40,17 @@ pub struct Element<'a> {
 pub enum ElementCommand<'a> {
     HoverPoint,
     ClickPoint,
-    ToParentPoint(Point),
+    TopLeft,
+    BottomRight,
+    Exists,
+    #[serde(rename_all = "camelCase")]
+    ToParentPoint {
+        point: Point,
+        must_reach: bool,
+    },
     ScrollToCentre,
     AwaitPaint,
     Focus,
-    PrepareToType(&'a str),
     Select(&'a str),
     TakesFiles(usize),
 }
@@ -57,24 +63,30 @@ pub struct CommandOutcome {
     problem: Option<String>,
     is_gone: bool,
     point: Option<Point>,
-    /// The field has its new value already, so nothing is to be typed.
-    pub is_set: bool,
+    /// It is a list that the page draws itself, and nothing has been chosen in it.
+    pub opens_on_click: bool,
     pub is_file_input: bool,
-}
-
-/// Chrome's reply to `DOM.resolveNode`.
-#[derive(Deserialize)]
-struct ResolvedNode {
-    object: RemoteObject,
 }
 
 impl<'a> Element<'a> {
     pub fn find(tab: &'a Tab, frames: &'a Frames, reference: u64) -> Result<Self> {
-        let references = tab.references.lock();
-        let Some((identity, _)) = references.iter().find(|(_, own)| **own == reference) else {
-            return Err(stale(reference));
-        };
-        let Some(frame) = frames.showing(&identity.document) else {
+        let identity = tab.references.lock().identity(reference);
+        let identity = identity.ok_or_else(|| stale(reference))?;
+        Self::with_identity(tab, frames, reference, identity)
+    }
+
+    /// Another element, such as an option of this one. Failures name this one.
+    pub fn part(&self, identity: NodeIdentity) -> Result<Self> {
+        Self::with_identity(self.tab, self.frames, self.reference, identity)
+    }
+
+    fn with_identity(
+        tab: &'a Tab,
+        frames: &'a Frames,
+        reference: u64,
+        identity: NodeIdentity,
+    ) -> Result<Self> {
+        let Some(frame) = frames.showing(identity.document) else {
             return Err(stale(reference));
         };
         Ok(Self {
@@ -83,28 +95,47 @@ impl<'a> Element<'a> {
                 id: identity.node,
             },
             reference,
-            identity: identity.clone(),
+            identity,
             tab,
             frame,
             frames,
         })
     }
 
+    /// As in `e12`.
+    pub fn name(&self) -> String {
+        format!("e{}", self.reference)
+    }
+
     /// Fails if the role or the name has changed: a page may reuse an element for something else.
+    /// One that is hidden gets a moment to come back, as it does when a popup closes.
     pub async fn check_unchanged(&self) -> Result<()> {
-        let only_this_node = GetPartialAxTreeParams {
-            backend_node_id: Some(self.node.id),
-            fetch_relatives: Some(false),
-            ..Default::default()
-        };
-        let reply: Result<AxTree> = self.node.session.send_as(only_this_node).await;
-        let tree = reply.map_err(|_| stale(self.reference))?;
-        let node = tree.nodes.first();
-        let identity = node.and_then(|node| node.identity(&self.identity.document));
-        if identity.as_ref() != Some(&self.identity) {
-            return Err(stale(self.reference));
+        let deadline = Instant::now() + READY_TIMEOUT;
+        loop {
+            let only_this_node = GetPartialAxTreeParams {
+                backend_node_id: Some(self.node.id),
+                fetch_relatives: Some(false),
+                ..Default::default()
+            };
+            let reply: Result<AxTree> = self.node.session.send_as(only_this_node).await;
+            let tree = reply.map_err(|_| stale(self.reference))?;
+            match tree.nodes.first() {
+                Some(node) if node.identity(self.identity.document) == Some(self.identity) => {
+                    return Ok(());
+                }
+                Some(node) if node.ignored => {}
+                _ => return Err(stale(self.reference)),
+            }
+            self.run(ElementCommand::Exists).await?;
+            if Instant::now() > deadline {
+                fail!(
+                    NotFound,
+                    "{} is hidden now. If a popup or a dialog is open, close it first.",
+                    self.name()
+                );
+            }
+            sleep(RETRY_INTERVAL).await;
         }
-        Ok(())
     }
 
     /// Fails with [`Code::Conflict`] if the element's state does not allow the command.
@@ -115,7 +146,7 @@ impl<'a> Element<'a> {
     /// Calls `function` with the element as `this`.
     pub async fn call(&self, function: &str) -> Result<Value> {
         let object = self.resolve(&self.node).await?;
-        call_function(&self.node.session, object, function, None).await
+        call_and_release(&self.node.session, object, function, None).await
     }
 
     pub async fn scroll_into_view(&self) -> Result<()> {
@@ -137,9 +168,26 @@ impl<'a> Element<'a> {
         self.move_mouse_to(ElementCommand::HoverPoint).await
     }
 
+    /// As [`Self::hover`], but only for an element that is enabled.
+    pub async fn hover_to_click(&self) -> Result<Point> {
+        self.move_mouse_to(ElementCommand::ClickPoint).await
+    }
+
     pub async fn click(&self) -> Result<()> {
-        let point = self.move_mouse_to(ElementCommand::ClickPoint).await?;
+        let point = self.hover_to_click().await?;
         self.tab.session.click(point).await
+    }
+
+    /// The top left and the bottom right one, which may be covered or outside the viewport.
+    pub async fn corners(&self) -> Result<(Point, Point)> {
+        let top_left = self.point_in_tab(ElementCommand::TopLeft).await?;
+        let bottom_right = self.point_in_tab(ElementCommand::BottomRight).await?;
+        Ok((top_left, bottom_right))
+    }
+
+    pub async fn centre(&self) -> Result<Point> {
+        let (top_left, bottom_right) = self.corners().await?;
+        Ok(top_left.towards(bottom_right, 0.5))
     }
 
     /// Follows the point that `find_point` gives until it holds still, since the mouse's arrival
@@ -177,11 +225,15 @@ impl<'a> Element<'a> {
     async fn point_in_tab(&self, find_point: ElementCommand<'_>) -> Result<Point> {
         let is_stale = || stale(self.reference);
         let mut point = self.run(find_point).await?.point.ok_or_else(is_stale)?;
+        let must_reach = !matches!(
+            find_point,
+            ElementCommand::TopLeft | ElementCommand::BottomRight
+        );
         let mut frame = self.frame;
         while frame.parent.is_some() {
             let parent = self.frames.parent_of(frame).ok_or_else(is_stale)?;
             let iframe = parent.element_of(frame).await.ok_or_else(is_stale)?;
-            let convert = ElementCommand::ToParentPoint(point);
+            let convert = ElementCommand::ToParentPoint { point, must_reach };
             let converted = self.run_on(&iframe, convert).await?;
             point = converted.point.ok_or_else(is_stale)?;
             frame = parent;
@@ -193,7 +245,7 @@ impl<'a> Element<'a> {
         let object = self.resolve(node).await?;
         let argument = Some(json!(command));
         let script = include_str!("element.js");
-        let value = call_function(&node.session, object, script, argument).await?;
+        let value = call_and_release(&node.session, object, script, argument).await?;
         // Some commands give nothing.
         let outcome: CommandOutcome = serde_json::from_value(value).unwrap_or_default();
         if let Some(problem) = &outcome.problem {
@@ -206,22 +258,27 @@ impl<'a> Element<'a> {
         Ok(outcome)
     }
 
-    /// A handle to the node's JavaScript object.
     async fn resolve(&self, node: &DomNode) -> Result<RemoteObjectId> {
-        let command = ResolveNodeParams {
-            backend_node_id: Some(node.id),
-            ..Default::default()
-        };
-        let reply: Result<ResolvedNode> = node.session.send_as(command).await;
-        let object = reply.ok().and_then(|resolved| resolved.object.object_id);
-        object.ok_or_else(|| stale(self.reference))
+        node.resolve().await.map_err(|_| stale(self.reference))
     }
 }
 
-/// Calls `function` with `object` as `this`, and then releases the handle.
-pub async fn call_function(
+/// As [`call_function`], and then releases the handle.
+pub async fn call_and_release(
     session: &CdpSession,
     object: RemoteObjectId,
+    function: &str,
+    argument: Option<Value>,
+) -> Result<Value> {
+    let value = call_function(session, &object, function, argument).await;
+    session.send_no_wait(ReleaseObjectParams::new(object));
+    value
+}
+
+/// Calls `function` with `object` as `this`.
+pub async fn call_function(
+    session: &CdpSession,
+    object: &RemoteObjectId,
     function: &str,
     argument: Option<Value>,
 ) -> Result<Value> {
@@ -236,7 +293,6 @@ pub async fn call_function(
         return_by_value: Some(true),
         ..CallFunctionOnParams::new(function)
     });
-    session.send_no_wait(ReleaseObjectParams::new(object));
     reply.await?.into_value()
 }
 

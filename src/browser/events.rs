@@ -2,23 +2,25 @@
 
 use std::sync::Arc;
 
-use chromiumoxide::cdp::browser_protocol::emulation::{
-    SetDeviceMetricsOverrideParams, SetFocusEmulationEnabledParams,
-};
+use chromiumoxide::cdp::browser_protocol::emulation::SetFocusEmulationEnabledParams;
 use chromiumoxide::cdp::browser_protocol::network::{ErrorReason, ResourceType};
 use chromiumoxide::cdp::browser_protocol::target::{CloseTargetParams, SetAutoAttachParams};
 use chromiumoxide::cdp::browser_protocol::{fetch, log, network, page};
 use chromiumoxide::cdp::js_protocol::runtime;
 
+use super::console;
 use super::downloads::Downloads;
-use super::tab::{Dialog, DomNode, Tab, TabOwner, TabState};
+use super::tab::{Dialog, DomNode, Tab, TabOwner, TabState, Viewport};
 use super::tabs::Tabs;
 use crate::chrome::{CdpSession, Event, EventKind, NetworkEvent, PausedRequest, TargetInfo};
 use crate::failure::Result;
 use crate::{text, web};
 
-const VIEWPORT_WIDTH: i64 = 1280;
-const VIEWPORT_HEIGHT: i64 = 800;
+/// How many bytes of a tab's bodies Chrome keeps for reading, in all and of one.
+const KEPT_BODIES: i64 = 32 << 20;
+const KEPT_BODY: i64 = 4 << 20;
+/// A request's body of up to this size comes with its event, and so outlasts its page.
+const SHORT_BODY: i64 = 16 << 10;
 
 /// Applies Chrome's events to the tabs and the downloads. It must not block.
 pub struct EventHandler {
@@ -84,9 +86,7 @@ impl EventHandler {
         };
         let tab = Tab::new(target.target_id, session.clone(), owner);
         self.tabs.add(tab);
-        let viewport =
-            SetDeviceMetricsOverrideParams::new(VIEWPORT_WIDTH, VIEWPORT_HEIGHT, 1.0, false);
-        session.send_no_wait(viewport);
+        session.send_no_wait(Viewport::default().command());
         session.send_no_wait(SetFocusEmulationEnabledParams::new(true));
         enable_events(session);
     }
@@ -132,6 +132,7 @@ fn handle_tab_event(tab: Arc<Tab>, session: CdpSession, event: EventKind) {
         EventKind::DialogOpened(_) if tab.chat().is_none() => {
             session.send_no_wait(page::HandleJavaScriptDialogParams::new(false));
         }
+        EventKind::ConsoleCalled(call) => console::record_call(tab, session, call),
         event => tab.update(|state| apply_to_state(&tab, state, session, event)),
     }
 }
@@ -152,6 +153,7 @@ fn apply_to_state(tab: &Tab, state: &mut TabState, session: CdpSession, event: E
         }
         EventKind::FrameNavigated(navigated) if tab.is_main_frame(&navigated.frame.id) => {
             state.awaits_site = false;
+            state.screenshot_area = None;
             state.frame_urls = vec![navigated.frame.url];
         }
         EventKind::DialogOpened(opened) => {
@@ -164,7 +166,6 @@ fn apply_to_state(tab: &Tab, state: &mut TabState, session: CdpSession, event: E
         EventKind::FileChooserOpened(opened) => {
             state.file_chooser = opened.backend_node_id.map(|id| DomNode { session, id });
         }
-        EventKind::ConsoleCalled(call) => state.log.record_console_call(&call),
         EventKind::ExceptionThrown(thrown) => state.log.record_exception(&thrown.exception_details),
         EventKind::LogEntryAdded(added) => state.log.record_entry(&added.entry),
         EventKind::Network(event) => {
@@ -175,8 +176,10 @@ fn apply_to_state(tab: &Tab, state: &mut TabState, session: CdpSession, event: E
             {
                 state.log.status = received.response.status();
             }
-            state.log.record_network(event);
+            state.log.network.record(session, event);
         }
+        EventKind::HeadersSent(wire) => state.log.network.record_sent_headers(wire),
+        EventKind::HeadersReceived(wire) => state.log.network.record_received_headers(wire),
         _ => {}
     }
 }
@@ -192,10 +195,10 @@ fn enable_events(session: &CdpSession) {
     });
     session.send_no_wait(page::EnableParams::default());
     session.send_no_wait(page::SetInterceptFileChooserDialogParams::new(true));
-    // Bodies are never asked for, so Chrome need not keep them.
     session.send_no_wait(network::EnableParams {
-        max_total_buffer_size: Some(0),
-        max_post_data_size: Some(0),
+        max_total_buffer_size: Some(KEPT_BODIES),
+        max_resource_buffer_size: Some(KEPT_BODY),
+        max_post_data_size: Some(SHORT_BODY),
         ..Default::default()
     });
     session.send_no_wait(runtime::EnableParams {});

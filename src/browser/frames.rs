@@ -1,10 +1,10 @@
 //! The frames of a tab, in whichever process each runs.
 
 use chromiumoxide::cdp::browser_protocol::dom::GetFrameOwnerParams;
-use chromiumoxide::cdp::browser_protocol::network::LoaderId;
 use chromiumoxide::cdp::browser_protocol::page::{FrameId, GetFrameTreeParams};
 use serde::Deserialize;
 
+use super::accessibility::DocumentId;
 use super::tab::{DomNode, Tab};
 use crate::chrome::{CdpSession, FrameInfo};
 use crate::failure::{Result, failure};
@@ -15,8 +15,7 @@ const MAX_FRAMES: usize = 40;
 pub struct Frame {
     pub id: FrameId,
     pub parent: Option<FrameId>,
-    /// Changes with each new page in the frame.
-    pub document: LoaderId,
+    pub document: DocumentId,
     pub url: String,
     pub session: CdpSession,
 }
@@ -52,6 +51,10 @@ impl Frames {
                 Err(_) => {}
             }
         }
+        if frames.len() > MAX_FRAMES {
+            let note = format!("The page has over {MAX_FRAMES} frames, and the rest are not read.");
+            tab.update(|state| state.log.add_note(note));
+        }
         frames.truncate(MAX_FRAMES);
         let urls = frames.iter().map(|frame| frame.url.clone()).collect();
         tab.update(|state| state.frame_urls = urls);
@@ -63,8 +66,8 @@ impl Frames {
         self.0.first()
     }
 
-    pub fn showing(&self, document: &LoaderId) -> Option<&Frame> {
-        self.0.iter().find(|frame| frame.document == *document)
+    pub fn showing(&self, document: DocumentId) -> Option<&Frame> {
+        self.0.iter().find(|frame| frame.document == document)
     }
 
     pub fn parent_of(&self, frame: &Frame) -> Option<&Frame> {
@@ -94,7 +97,7 @@ fn flatten(tree: FrameTree, session: &CdpSession, frames: &mut Vec<Frame>) {
     frames.push(Frame {
         id: tree.frame.id,
         parent: tree.frame.parent_id,
-        document: tree.frame.loader_id,
+        document: DocumentId::of(&tree.frame.loader_id),
         url: tree.frame.url,
         session: session.clone(),
     });

@@ -30,6 +30,9 @@ const POLICY_FLAGS: [&str; 3] = [
     "--disable-back-forward-cache",
 ];
 
+/// A dev server signs its own certificate. This covers loopback addresses and `localhost` alone.
+const LOCAL_CERTIFICATES_FLAG: &str = "--allow-insecure-localhost";
+
 const OPEN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A running Chrome, with its proxy, its tabs and its downloads.
@@ -65,6 +68,7 @@ impl BrowserInstance {
         let mut command = profile_command(program, folder)?;
         command
             .args(POLICY_FLAGS)
+            .arg(LOCAL_CERTIFICATES_FLAG)
             .arg(format!("--proxy-server={}", proxy.url))
             .arg(format!("--proxy-bypass-list={NO_BYPASS}"));
         let handler = EventHandler {

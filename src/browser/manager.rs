@@ -9,6 +9,7 @@ use tokio::time::sleep;
 use url::Url;
 
 use super::instance::BrowserInstance;
+use super::requests::LoggedRequest;
 use super::tab::TabId;
 use crate::chrome;
 use crate::config::BrowserSettings;
@@ -59,6 +60,19 @@ impl Browser {
         };
         let tab = instance.tabs.find(chat, tab);
         tab.map(|tab| tab.origins()).unwrap_or_default()
+    }
+
+    /// The origins of a tab's logged requests that match `wanted`, each once.
+    pub fn request_addresses(&self, chat: &str, tab: Option<TabId>, wanted: &str) -> Vec<Url> {
+        let instance = self.running();
+        let Some(tab) = instance.and_then(|instance| instance.tabs.find(chat, tab).ok()) else {
+            return Vec::new();
+        };
+        let requests = tab.state.borrow().log.network.matching(wanted);
+        let mut origins: Vec<Url> = requests.iter().filter_map(LoggedRequest::origin).collect();
+        origins.sort();
+        origins.dedup();
+        origins
     }
 
     /// A chat's tabs, the oldest first.

@@ -3,6 +3,9 @@
 //! [`Browser`] starts Chrome on first use and closes it when idle. A tool call gets a
 //! [`BrowserCall`], runs its [`Step`]s in the chat's current tab, and then reads the page as a
 //! [`PageView`]. A snapshot gives each element a reference, such as `e12`, for later steps to name.
+//! Chrome's accessibility tree (`tree.rs`) becomes lines in `outline.rs`, and `snapshot.rs` puts
+//! those of a tab's frames together. The `.js` files run in pages, for the module of the same name
+//! or, in the case of `settle.js`, for `timeout.rs`.
 //! `render.rs` loads a page for `web_fetch` in the same Chrome, without the profile's cookies.
 //!
 //! The policy is applied twice. Chrome pauses each request for a page or a frame until `events.rs`
@@ -16,20 +19,30 @@
 mod accessibility;
 mod actions;
 mod call;
+mod choose;
+mod console;
 mod downloads;
 mod element;
 mod events;
+mod field;
 mod frames;
 mod instance;
 mod log;
 mod manager;
 mod outline;
+mod pointer;
 mod proxy;
+mod redact;
+mod references;
 mod render;
+mod requests;
+mod screenshot;
+mod snapshot;
 mod step;
 mod tab;
 mod tabs;
 mod timeout;
+mod tree;
 mod upload;
 mod view;
 
@@ -37,6 +50,7 @@ pub use self::call::{BrowserCall, BrowserCaller};
 pub use self::downloads::Download;
 pub use self::instance::profile_command;
 pub use self::manager::{Browser, TabSummary};
-pub use self::step::{Direction, Step, Upload};
-pub use self::tab::{Dialog, TabId};
+pub use self::screenshot::ScreenshotOf;
+pub use self::step::{Direction, Step, Target, Upload};
+pub use self::tab::{Dialog, TabId, Viewport};
 pub use self::view::{PageView, ViewKind};

@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 
 use chromiumoxide::cdp::browser_protocol::dom::BackendNodeId;
-use chromiumoxide::cdp::browser_protocol::network::LoaderId;
 use serde_json::Value;
 
-use super::accessibility::{AxNode, NodeIdentity};
+use super::accessibility::{AxNode, DocumentId, NodeIdentity, STATES};
 use crate::text;
 
 const MAX_NESTING: usize = 200;
@@ -46,7 +45,7 @@ const CONTAINER_ROLES: [&str; 15] = [
 ];
 /// They are set whole, so their parts are left out.
 const PICKER_ROLES: [&str; 3] = ["Date", "DateTime", "InputTime"];
-const SKIPPED_ROLES: [&str; 4] = ["InlineTextBox", "LineBreak", "ListMarker", "separator"];
+const SKIPPED_ROLES: [&str; 3] = ["LineBreak", "ListMarker", "separator"];
 /// Their name is usually a label that is also shown beside them.
 const FIELD_ROLES: [&str; 9] = [
     "textbox",
@@ -59,43 +58,46 @@ const FIELD_ROLES: [&str; 9] = [
     "slider",
     "switch",
 ];
-const SHOWN_STATES: [&str; 8] = [
-    "checked", "pressed", "selected", "expanded", "disabled", "required", "invalid", "focused",
-];
 
 /// One line of a snapshot: an element, or a run of text.
 pub struct Line {
     depth: usize,
     /// `None` for text.
-    role: Option<String>,
+    pub role: Option<String>,
     pub name: String,
-    /// Its value and its states.
+    /// The text that a field or an editor holds.
+    pub value: Option<String>,
+    /// Its states, and a value that is a number.
     details: Vec<String>,
     /// `None` if no step can act on it.
     pub identity: Option<NodeIdentity>,
 }
 
-struct Outliner<'a> {
-    nodes_by_id: HashMap<&'a str, &'a AxNode>,
-    document: &'a LoaderId,
-    inner_frames: HashMap<BackendNodeId, Vec<Line>>,
+/// What a frame's tree lacks, by the element where it belongs.
+#[derive(Default)]
+pub struct Insertions {
+    /// The lines of each frame inside it.
+    pub frames: HashMap<BackendNodeId, Vec<Line>>,
+    /// The text of each code editor.
+    pub editors: HashMap<BackendNodeId, String>,
 }
 
-/// `nodes` is one frame's tree, with its root first. `inner_frames` has the lines of each frame
-/// inside it, by the `<iframe>` that shows them.
-pub fn outline(
-    nodes: &[AxNode],
-    document: &LoaderId,
-    inner_frames: HashMap<BackendNodeId, Vec<Line>>,
-) -> Vec<Line> {
+struct Outliner<'a> {
+    nodes_by_id: HashMap<u64, &'a AxNode>,
+    document: DocumentId,
+    insertions: Insertions,
+}
+
+/// `nodes` is one frame's tree, with its root first.
+pub fn outline(nodes: &[AxNode], document: DocumentId, insertions: Insertions) -> Vec<Line> {
     let Some(root) = nodes.first() else {
         return Vec::new();
     };
-    let with_ids = nodes.iter().map(|node| (node.node_id.as_str(), node));
+    let with_ids = nodes.iter().map(|node| (node.id, node));
     let mut outliner = Outliner {
         nodes_by_id: with_ids.collect(),
         document,
-        inner_frames,
+        insertions,
     };
     outliner.describe(root, 0)
 }
@@ -105,8 +107,11 @@ impl<'a> Outliner<'a> {
     fn describe(&mut self, node: &'a AxNode, nesting: usize) -> Vec<Line> {
         let role = node.role();
         let name = node.name();
-        if SKIPPED_ROLES.contains(&role) || nesting > MAX_NESTING {
+        if SKIPPED_ROLES.contains(&role) {
             return Vec::new();
+        }
+        if nesting > MAX_NESTING {
+            return vec![Line::left_out("it is nested too deeply.")];
         }
         let mut content = self.describe_content(node, nesting);
         let is_root = nesting == 0;
@@ -126,6 +131,7 @@ impl<'a> Outliner<'a> {
         }
 
         let mut line = Line {
+            value: self.value_of(node),
             details: details_of(node),
             identity: node.identity(self.document),
             ..Line::new(Some(role.to_lowercase()), name)
@@ -152,8 +158,16 @@ impl<'a> Outliner<'a> {
         content
     }
 
+    fn value_of(&mut self, node: &AxNode) -> Option<String> {
+        let editors = &mut self.insertions.editors;
+        let in_editor = node.dom_node.and_then(|id| editors.remove(&id));
+        let value = in_editor.or_else(|| node.value()?.as_str().map(str::to_owned));
+        value.filter(|text| !text.is_empty())
+    }
+
     fn describe_content(&mut self, node: &'a AxNode, nesting: usize) -> Vec<Line> {
-        if let Some(frame) = node.dom_node.and_then(|id| self.inner_frames.remove(&id)) {
+        let frames = &mut self.insertions.frames;
+        if let Some(frame) = node.dom_node.and_then(|id| frames.remove(&id)) {
             return frame;
         }
         // A text field's content is shown as its value.
@@ -192,8 +206,8 @@ impl<'a> Outliner<'a> {
     }
 
     fn children_last_first(&self, node: &AxNode) -> Vec<&'a AxNode> {
-        let ids = node.child_ids.iter().rev();
-        ids.filter_map(|id| self.nodes_by_id.get(id.as_str()).copied())
+        let ids = node.children.iter().rev();
+        ids.filter_map(|id| self.nodes_by_id.get(id).copied())
             .collect()
     }
 }
@@ -205,6 +219,9 @@ impl Line {
         if self.is_text() || !self.name.is_empty() {
             parts.push(quoted(&self.name));
         }
+        if let Some(value) = &self.value {
+            parts.push(format!("value={}", quoted(value)));
+        }
         parts.extend_from_slice(&self.details);
         if let Some(number) = reference {
             parts.push(format!("[e{number}]"));
@@ -213,11 +230,20 @@ impl Line {
         format!("{indent}{}", parts.join(" "))
     }
 
+    /// Stands where a part of the page could not be read.
+    pub fn left_out(cause: &str) -> Self {
+        Self::new(
+            Some("unread".to_owned()),
+            &format!("A part is left out: {cause}"),
+        )
+    }
+
     fn new(role: Option<String>, name: &str) -> Self {
         Self {
             depth: 0,
             role: role.filter(|role| !role.is_empty()),
             name: name.to_owned(),
+            value: None,
             details: Vec::new(),
             identity: None,
         }
@@ -257,19 +283,15 @@ fn options_line(options: &[Line]) -> Line {
 
 fn details_of(node: &AxNode) -> Vec<String> {
     let mut details = Vec::new();
-    match node.value() {
-        Some(Value::String(text)) if !text.is_empty() => {
-            details.push(format!("value={}", quoted(text)));
-        }
-        Some(Value::Number(number)) => details.push(format!("value={number}")),
-        _ => {}
+    if let Some(Value::Number(number)) = node.value() {
+        details.push(format!("value={number}"));
     }
     if node.role() == "heading"
         && let Some(level) = node.property("level")
     {
         details.push(format!("level={level}"));
     }
-    for state in SHOWN_STATES {
+    for state in STATES {
         match node.property(state) {
             Some(value) if value == true || value == "true" => details.push(state.to_owned()),
             Some(value) if value == "mixed" => details.push(format!("{state}=mixed")),
@@ -310,7 +332,7 @@ mod tests {
     }
 
     fn rendered(nodes: &[AxNode]) -> Vec<String> {
-        let lines = outline(nodes, &LoaderId::default(), HashMap::new());
+        let lines = outline(nodes, DocumentId::default(), Insertions::default());
         lines.iter().map(|line| line.render(None)).collect()
     }
 

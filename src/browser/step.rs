@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use url::Url;
 
-use crate::chrome::Chord;
+use super::tab::Viewport;
+use crate::chrome::{Chord, ClickKind, Point};
 use crate::failure::Result;
 use crate::gate::{Effect, Permit, Site};
 use crate::web;
@@ -19,8 +20,13 @@ pub enum Step {
     /// Goes this many pages forward in the tab's history, or back if negative.
     Go(i64),
     Reload,
-    Click(u64),
-    Hover(u64),
+    Resize(Viewport),
+    Click(Target, ClickKind),
+    Hover(Target),
+    Drag {
+        from: Target,
+        to: Target,
+    },
     /// Replaces a field's content. With no field, the text goes in at the cursor.
     Type(Option<u64>, String),
     Press(Option<u64>, Chord),
@@ -35,6 +41,14 @@ pub enum Step {
         text: Option<String>,
     },
     Evaluate(Option<u64>, String),
+}
+
+/// Where the mouse is to go.
+#[derive(Clone, Copy)]
+pub enum Target {
+    Element(u64),
+    /// Of the tab's latest screenshot, or else of its viewport.
+    Pixel(Point),
 }
 
 /// Which way to scroll.
@@ -56,8 +70,12 @@ impl Step {
     /// The element that the step acts on.
     pub fn reference(&self) -> Option<u64> {
         match self {
-            Self::Click(reference)
-            | Self::Hover(reference)
+            Self::Click(Target::Element(reference), _)
+            | Self::Hover(Target::Element(reference))
+            | Self::Drag {
+                from: Target::Element(reference),
+                ..
+            }
             | Self::Select(reference, _)
             | Self::Upload(reference, _) => Some(*reference),
             Self::Type(reference, _)
@@ -94,7 +112,7 @@ mod tests {
     #[test]
     fn a_step_needs_a_permit_to_browse() {
         let permit = Permit::for_tests(&[]);
-        assert!(Step::Click(1).check_permit(&permit).is_err());
+        assert!(Step::Reload.check_permit(&permit).is_err());
     }
 
     #[test]

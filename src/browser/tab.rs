@@ -1,20 +1,24 @@
 //! One tab, and what is known of it without asking its page.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use chromiumoxide::cdp::browser_protocol::dom::BackendNodeId;
+use chromiumoxide::cdp::browser_protocol::dom::{BackendNodeId, ResolveNodeParams};
+use chromiumoxide::cdp::browser_protocol::emulation::SetDeviceMetricsOverrideParams;
 use chromiumoxide::cdp::browser_protocol::page::FrameId;
 use chromiumoxide::cdp::browser_protocol::target::TargetId;
+use chromiumoxide::cdp::js_protocol::runtime::RemoteObjectId;
 use parking_lot::Mutex;
+use serde::Deserialize;
 use tempfile::TempDir;
 use tokio::sync::watch;
 use url::Url;
 
-use super::accessibility::NodeIdentity;
 use super::log::TabLog;
-use crate::chrome::CdpSession;
-use crate::failure::{Failure, Result};
+use super::references::References;
+use super::screenshot::{Area, MAX_SIDE};
+use super::tree::KeptTree;
+use crate::chrome::{CdpSession, RemoteObject};
+use crate::failure::{Failure, Result, fail};
 use crate::id::numeric_id;
 use crate::web::NetworkAllowlist;
 
@@ -31,8 +35,8 @@ pub struct Tab {
     pub session: CdpSession,
     pub owner: Mutex<TabOwner>,
     pub state: watch::Sender<TabState>,
-    /// The elements of the last snapshot, with their references.
-    pub references: Mutex<HashMap<NodeIdentity, u64>>,
+    pub references: Mutex<References>,
+    pub kept_tree: Mutex<Option<KeptTree>>,
     /// Copies of uploaded files, the newest first. Chrome reads one only when its form is sent.
     pub uploads: Mutex<Vec<TempDir>>,
 }
@@ -68,6 +72,18 @@ pub struct TabState {
     /// Why the tab's own page was not loaded.
     pub refusal: Option<Failure>,
     pub log: TabLog,
+    pub viewport: Viewport,
+    /// What the latest screenshot showed, unless that was the viewport.
+    pub screenshot_area: Option<Area>,
+    /// While Chrome makes the tree of a long page, the number of its elements.
+    pub long_read: Option<u64>,
+}
+
+/// The size of a tab's viewport, in CSS pixels.
+#[derive(Clone, Copy)]
+pub struct Viewport {
+    pub(super) width: u32,
+    pub(super) height: u32,
 }
 
 /// A dialog that a script has opened. The page is stopped until it is answered.
@@ -83,6 +99,54 @@ pub struct Dialog {
 pub struct DomNode {
     pub session: CdpSession,
     pub id: BackendNodeId,
+}
+
+/// Chrome's reply to `DOM.resolveNode`.
+#[derive(Deserialize)]
+struct ResolvedNode {
+    object: RemoteObject,
+}
+
+impl DomNode {
+    /// A handle to the node's JavaScript object, for the caller to release.
+    pub async fn resolve(&self) -> Result<RemoteObjectId> {
+        let command = ResolveNodeParams {
+            backend_node_id: Some(self.id),
+            ..Default::default()
+        };
+        let resolved: ResolvedNode = self.session.send_as(command).await?;
+        match resolved.object.object_id {
+            Some(object) => Ok(object),
+            None => fail!(NotFound, "the element has gone."),
+        }
+    }
+}
+
+impl Viewport {
+    pub fn new(width: u32, height: u32) -> Result<Self> {
+        let sides = 1..=MAX_SIDE;
+        if !sides.contains(&width) || !sides.contains(&height) {
+            fail!(
+                InvalidArgument,
+                "its width and height must be 1 to {MAX_SIDE}."
+            );
+        }
+        Ok(Self { width, height })
+    }
+
+    /// The command that gives a tab this size.
+    pub(super) fn command(self) -> SetDeviceMetricsOverrideParams {
+        SetDeviceMetricsOverrideParams::new(self.width, self.height, 1.0, false)
+    }
+}
+
+impl Default for Viewport {
+    fn default() -> Self {
+        Self {
+            width: 1280,
+            height: 800,
+        }
+    }
 }
 
 impl Tab {
@@ -101,6 +165,7 @@ impl Tab {
             owner: Mutex::new(owner),
             state: watch::Sender::default(),
             references: Mutex::default(),
+            kept_tree: Mutex::default(),
             uploads: Mutex::default(),
         }
     }
@@ -175,7 +240,7 @@ impl Tab {
 }
 
 /// `None` for an address with no host, such as `about:blank`.
-fn origin_of(url: &str) -> Option<Url> {
+pub fn origin_of(url: &str) -> Option<Url> {
     let origin = Url::parse(url).ok()?.origin();
     Url::parse(&origin.ascii_serialization()).ok()
 }

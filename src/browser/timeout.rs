@@ -20,17 +20,7 @@ const SETTLE_TIMEOUT: Duration = Duration::from_secs(3);
 /// A page that takes longer than this over the simplest script is taken to hang.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Resolves once the page has not changed for a moment, or has not stopped changing.
-const AWAIT_QUIET: &str = "new Promise((done) => {
-    const finish = () => done(observer.disconnect());
-    let timer = setTimeout(finish, 30);
-    const observer = new MutationObserver(() => {
-        clearTimeout(timer);
-        timer = setTimeout(finish, 50);
-    });
-    observer.observe(document, { subtree: true, childList: true, characterData: true });
-    setTimeout(finish, 500);
-})";
+const AWAIT_QUIET: &str = concat!("(", include_str!("settle.js"), ")()");
 
 /// `work`'s result, or `None` if a dialog has stopped the page. Fails if the tab or Chrome goes
 /// away, or if time runs out; a page that hangs is then unblocked or closed.
@@ -75,7 +65,8 @@ pub async fn unblock_or_close(tabs: &Tabs, tab: &Tab) -> bool {
 
 /// Waits until what was asked for since `began` has loaded, and the page is still.
 pub async fn settle(tab: &Tab, began: Instant) {
-    let has_loaded = |state: &TabState| !state.is_loading && !state.log.is_fetching_since(began);
+    let has_loaded =
+        |state: &TabState| !state.is_loading && !state.log.network.is_fetching_since(began);
     tab.wait_until(|state| !state.awaits_site).await;
     let deadline = Instant::now() + SETTLE_TIMEOUT;
     loop {
@@ -92,10 +83,14 @@ pub async fn settle(tab: &Tab, began: Instant) {
     }
 }
 
-/// A tab that is waiting for its site gets longer than one whose page is merely slow.
+/// A tab that is waiting for its site, or whose page is long, gets longer than one that is slow.
 async fn wait_until_overdue(tab: &Tab, deadline: Instant) {
     let site_deadline = deadline.min(Instant::now() + SITE_TIMEOUT);
     sleep_until(deadline.min(Instant::now() + PAGE_TIMEOUT)).await;
+    let is_long_read = tab.state.borrow().long_read.is_some();
+    if is_long_read {
+        return sleep_until(deadline).await;
+    }
     if !tab.awaits_site() {
         return;
     }
@@ -106,6 +101,14 @@ async fn wait_until_overdue(tab: &Tab, deadline: Instant) {
 }
 
 async fn give_up(tabs: &Tabs, tab: &Tab) -> Failure {
+    // Such a page is busy with Chrome's own work, and answers again once that is done.
+    if let Some(elements) = tab.take(|state| &mut state.long_read) {
+        return failure!(
+            Timeout,
+            "the page has {elements} elements, and Chrome did not describe them all in time. Use \
+             a screenshot or an evaluate step, or open a shorter page."
+        );
+    }
     let awaited_site = tab.awaits_site();
     let is_open = unblock_or_close(tabs, tab).await;
     let cause = if !is_open {

@@ -1,25 +1,24 @@
 //! Reading a tab: as a snapshot, a screenshot, plain text, or one of its logs.
 
-use std::collections::HashMap;
 use std::fmt::Display;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use chromiumoxide::cdp::browser_protocol::accessibility::GetFullAxTreeParams;
-use chromiumoxide::cdp::browser_protocol::page::{
-    CaptureScreenshotFormat, CaptureScreenshotParams,
-};
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::join_all;
 use serde_json::Value;
 
-use super::accessibility::AxTree;
-use super::frames::{Frame, Frames};
-use super::outline::{Line, outline};
+use super::console;
+use super::frames::Frames;
+use super::requests::LoggedRequest;
+use super::screenshot::{ScreenshotOf, take_screenshot};
+use super::snapshot::{FieldValues, read_snapshot, read_text};
 use super::tab::{Dialog, Tab, TabId};
-use crate::blocking::blocking;
+use crate::chrome;
 use crate::failure::Result;
-use crate::text;
 
+/// Of the requests that match, this many of the latest are shown with headers and bodies.
+const MAX_DETAILED: usize = 10;
+/// How much of a body is shown when its request is the only one that matches, and otherwise.
+const SOLE_BODY_LIMIT: usize = 1_000_000;
+const BODY_LIMIT: usize = 4000;
 const READ_TITLE: &str = "String(document.title).slice(0, 200)";
 
 /// The form in which a tab is read.
@@ -28,7 +27,7 @@ pub enum ViewKind {
     /// An outline of the page, with a reference for each element.
     Snapshot,
     /// A JPEG in base64.
-    Screenshot,
+    Screenshot(ScreenshotOf),
     Text,
     Console,
     Network,
@@ -69,12 +68,15 @@ impl PageView {
 
 impl ViewKind {
     /// The content, if it is a log. Those can be read even when the page does not answer.
-    pub(super) fn read_log(self, tab: &Tab) -> Option<String> {
+    pub(super) async fn read_log(self, tab: &Tab) -> Option<String> {
+        if self == Self::Console {
+            console::await_expanded(tab).await;
+        }
         let state = tab.state.borrow();
         match self {
             Self::Console => Some(one_a_line(&state.log.console)),
-            Self::Network => Some(one_a_line(&state.log.network)),
-            Self::Snapshot | Self::Screenshot | Self::Text => None,
+            Self::Network => Some(one_a_line(state.log.network.iter())),
+            Self::Snapshot | Self::Screenshot(_) | Self::Text => None,
         }
     }
 
@@ -82,21 +84,51 @@ impl ViewKind {
     pub(super) async fn capture(self, tab: &Tab) -> Result<String> {
         let frames = Frames::of(tab).await?;
         refresh_title(tab).await;
-        if self == Self::Screenshot {
-            return screenshot(tab).await;
-        }
-        let main_frame = match frames.main_frame() {
-            Some(frame) if !frame.url.starts_with("chrome-error:") => frame,
-            // Chrome's error page says nothing that the failure did not.
-            _ => return Ok(String::new()),
+        let content = match self {
+            Self::Screenshot(subject) => take_screenshot(tab, &frames, subject).await,
+            Self::Text => read_text(tab, &frames, FieldValues::Shown).await,
+            _ => read_snapshot(tab, &frames).await,
         };
-        let lines = outline_frame(&frames, main_frame).await?;
-        if self == Self::Text {
-            Ok(as_text(&lines))
-        } else {
-            Ok(as_snapshot(tab, &lines))
-        }
+        tokio::task::spawn_blocking(chrome::release_memory);
+        content
     }
+}
+
+/// The latest of `requests` with their headers and bodies, and a line for each of the others.
+pub(super) async fn describe_requests(tab: &Tab, requests: &[LoggedRequest]) -> String {
+    let (earlier, latest) = requests.split_at(requests.len().saturating_sub(MAX_DETAILED));
+    let body_limit = if requests.len() == 1 {
+        SOLE_BODY_LIMIT
+    } else {
+        BODY_LIMIT
+    };
+    let mut pending = Vec::new();
+    for request in latest.iter().rev() {
+        pending.push(describe_if_cleared(tab, request, body_limit));
+    }
+    let mut shown = join_all(pending).await.join("\n");
+    if !earlier.is_empty() {
+        shown += "\nThese match too; a narrower find gives their headers and bodies:\n";
+        shown += &one_a_line(earlier.iter().rev());
+    }
+    shown
+}
+
+/// The log outlasts its page, so it can hold a site's answers that this call may not read.
+async fn describe_if_cleared(tab: &Tab, request: &LoggedRequest, body_limit: usize) -> String {
+    let allowlist = tab.allowlist();
+    let is_cleared = match request.origin() {
+        Some(origin) => {
+            let admitted = allowlist.admit_url(&origin).await;
+            // A failure with no rule is a failed lookup, which is no refusal.
+            !admitted.is_err_and(|failure| failure.rule.is_some())
+        }
+        None => false,
+    };
+    if !is_cleared {
+        return format!("{request}\n[this call is not cleared to read that site]\n");
+    }
+    request.describe(body_limit).await
 }
 
 /// Chrome's own event about the title comes late.
@@ -106,64 +138,6 @@ async fn refresh_title(tab: &Tab) {
         _ => String::new(),
     };
     tab.update(|state| state.title = title);
-}
-
-async fn screenshot(tab: &Tab) -> Result<String> {
-    let command = CaptureScreenshotParams {
-        format: Some(CaptureScreenshotFormat::Jpeg),
-        quality: Some(75),
-        ..Default::default()
-    };
-    let reply = tab.session.send(command).await?;
-    Ok(reply.data.into())
-}
-
-/// The frame's lines, with those of its inner frames in their places.
-fn outline_frame<'a>(frames: &'a Frames, frame: &'a Frame) -> BoxFuture<'a, Result<Vec<Line>>> {
-    async move {
-        let tree = frame.session.send_as::<AxTree, _>(GetFullAxTreeParams {
-            frame_id: Some(frame.id.clone()),
-            depth: None,
-        });
-        let mut inner_frames = HashMap::new();
-        for child in frames.children_of(frame) {
-            // A frame that goes away meanwhile is left out.
-            if let Some(iframe) = frame.element_of(child).await
-                && let Ok(lines) = outline_frame(frames, child).await
-            {
-                inner_frames.insert(iframe.id, lines);
-            }
-        }
-        let tree = tree.await?;
-        let document = frame.document.clone();
-        blocking(move || Ok(outline(&tree.nodes, &document, inner_frames))).await
-    }
-    .boxed()
-}
-
-/// An element keeps its reference from one snapshot to the next, and no reference is ever reused.
-fn as_snapshot(tab: &Tab, lines: &[Line]) -> String {
-    static NEXT_REFERENCE: AtomicU64 = AtomicU64::new(1);
-    let mut references = tab.references.lock();
-    let earlier = std::mem::take(&mut *references);
-    let mut snapshot = String::new();
-    for line in lines {
-        let reference = line.identity.as_ref().map(|identity| {
-            let entry = references.entry(identity.clone());
-            *entry.or_insert_with(|| match earlier.get(identity) {
-                Some(known) => *known,
-                None => NEXT_REFERENCE.fetch_add(1, Ordering::Relaxed),
-            })
-        });
-        snapshot.push_str(&line.render(reference));
-        snapshot.push('\n');
-    }
-    snapshot
-}
-
-fn as_text(lines: &[Line]) -> String {
-    let names = lines.iter().map(|line| line.name.trim());
-    one_a_line(names.filter(|name| !name.is_empty()).map(text::visible))
 }
 
 fn one_a_line(items: impl IntoIterator<Item = impl Display>) -> String {

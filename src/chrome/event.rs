@@ -11,7 +11,7 @@ use chromiumoxide::cdp::browser_protocol::target::{SessionId, TargetId};
 use serde::Deserialize;
 use serde_json::{Value, from_value};
 
-use super::network_event::{HttpRequest, NetworkEvent};
+use super::network_event::{HttpRequest, NetworkEvent, WireHeaders};
 use super::script::{ExceptionDetails, RemoteObject};
 use super::transport::RawEvent;
 
@@ -44,6 +44,8 @@ pub enum EventKind {
     ExceptionThrown(ExceptionThrown),
     LogEntryAdded(LogEntryAdded),
     Network(NetworkEvent),
+    HeadersSent(WireHeaders),
+    HeadersReceived(WireHeaders),
 }
 
 impl Event {
@@ -82,6 +84,8 @@ impl EventKind {
             "Runtime.consoleAPICalled" => Self::ConsoleCalled(from_value(params)?),
             "Runtime.exceptionThrown" => Self::ExceptionThrown(from_value(params)?),
             "Log.entryAdded" => Self::LogEntryAdded(from_value(params)?),
+            "Network.requestWillBeSentExtraInfo" => Self::HeadersSent(from_value(params)?),
+            "Network.responseReceivedExtraInfo" => Self::HeadersReceived(from_value(params)?),
             _ => return Ok(NetworkEvent::parse(method, params)?.map(Self::Network)),
         }))
     }

@@ -1,6 +1,8 @@
 //! Key presses, written as `Enter` or `Control+a`.
 
-use chromiumoxide::cdp::browser_protocol::input::{DispatchKeyEventParams, DispatchKeyEventType};
+use chromiumoxide::cdp::browser_protocol::input::{
+    DispatchKeyEventParams, DispatchKeyEventType, InsertTextParams,
+};
 use chromiumoxide::keys::{KeyDefinition, USKEYBOARD_LAYOUT};
 
 use super::session::CdpSession;
@@ -115,6 +117,40 @@ impl Chord {
             }
             _ => return None,
         })
+    }
+}
+
+impl CdpSession {
+    /// Enters `text` one key at a time. It must have no control characters, such as line breaks.
+    pub async fn type_keys(&self, text: &str) -> Result<()> {
+        for character in text.chars().map(String::from) {
+            let in_layout = find_key(&character).filter(|key| key.key == character);
+            let event = |kind: DispatchKeyEventType| DispatchKeyEventParams {
+                key: Some(character.clone()),
+                code: in_layout.map(|key| key.code.to_owned()),
+                windows_virtual_key_code: in_layout.map(|key| key.key_code),
+                ..DispatchKeyEventParams::new(kind)
+            };
+            let down = self.send(DispatchKeyEventParams {
+                text: Some(character.clone()),
+                ..event(DispatchKeyEventType::KeyDown)
+            });
+            let up = self.send(event(DispatchKeyEventType::KeyUp));
+            tokio::try_join!(down, up)?;
+        }
+        Ok(())
+    }
+
+    /// Enters `text` at once, between the events of one nameless key, as a phone's keyboard does.
+    pub async fn insert_text(&self, text: &str) -> Result<()> {
+        let event = |kind: DispatchKeyEventType| DispatchKeyEventParams {
+            key: Some("Unidentified".to_owned()),
+            ..DispatchKeyEventParams::new(kind)
+        };
+        self.send(event(DispatchKeyEventType::KeyDown)).await?;
+        self.send(InsertTextParams::new(text)).await?;
+        self.send(event(DispatchKeyEventType::KeyUp)).await?;
+        Ok(())
     }
 }
 

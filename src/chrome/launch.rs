@@ -57,6 +57,16 @@ const AUTOMATION_FLAGS: &[&str] = &[
     "--component-updater=url-source=http://127.0.0.1:1",
 ];
 
+const HEADLESS_FLAGS: &[&str] = &[
+    "--headless",
+    "--disable-gpu",
+    // A screenshot of a whole page removes them anyway, which would move what is in the page.
+    "--hide-scrollbars",
+    // With no mouse reported, sites serve their widgets for phones.
+    "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,\
+     availablePointerTypes=4",
+];
+
 /// A Chrome that Longarm started, or one of the owner's that it has attached to.
 pub struct Chrome {
     pub session: CdpSession,
@@ -101,7 +111,7 @@ impl Chrome {
         let program = Path::new(command.get_program()).to_owned();
         command.args(AUTOMATION_FLAGS).stderr(Stdio::piped());
         if !process::has_desktop() {
-            command.args(["--headless", "--disable-gpu"]);
+            command.args(HEADLESS_FLAGS);
         }
         let (mut child, transport) = spawn(command).context("start", &program)?;
         let last_error = tokio::spawn(last_error_line(child.stderr.take()));

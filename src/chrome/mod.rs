@@ -25,6 +25,7 @@ mod script;
 mod session;
 mod system;
 mod transport;
+mod tree_parts;
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -36,9 +37,16 @@ pub use event::{
 };
 pub use keys::Chord;
 pub use launch::{Chrome, plain_command};
-pub use mouse::Point;
-pub use network_event::{NetworkEvent, RequestSent, ResponseReceived, WebSocketFrame};
+pub use mouse::{ClickKind, Point};
+pub use network_event::{
+    Headers, NetworkEvent, RequestSent, ResponseReceived, WebSocketFrame, WireHeaders,
+};
 pub use profiles::everyday_profile;
 pub use program::find_program;
 pub use script::{ExceptionDetails, RemoteObject, ScriptReply};
 pub use session::CdpSession;
+
+/// Gives the system back the memory that reading a long page took.
+pub fn release_memory() {
+    <platform::Native as system::System>::release_memory();
+}

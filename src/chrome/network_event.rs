@@ -1,9 +1,14 @@
 //! The events about a page's network traffic. They can hold account tokens, so none is `Debug`.
 
+use std::collections::BTreeMap;
+
 use chromiumoxide::cdp::browser_protocol::network::RequestId;
 use chromiumoxide::cdp::browser_protocol::page::FrameId;
 use serde::Deserialize;
 use serde_json::{Number, Value, from_value};
+
+/// Values by name. A header that is repeated has one value a line.
+pub type Headers = BTreeMap<String, Value>;
 
 /// A stage in the life of a request, or a message on a WebSocket.
 pub enum NetworkEvent {
@@ -107,6 +112,10 @@ pub struct HttpRequest {
     pub method: String,
     /// Chrome leaves out a long body.
     pub post_data: Option<String>,
+    #[serde(default)]
+    pub has_post_data: bool,
+    #[serde(default)]
+    pub headers: Headers,
 }
 
 /// The head of a response.
@@ -114,6 +123,18 @@ pub struct HttpRequest {
 pub struct HttpResponse {
     pub url: String,
     status: Option<Number>,
+    #[serde(default)]
+    pub headers: Headers,
+}
+
+/// Headers as they crossed the network, with those that pages cannot see. This event can come
+/// before or after the others of its request.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WireHeaders {
+    pub request_id: RequestId,
+    #[serde(default)]
+    pub headers: Headers,
 }
 
 impl HttpResponse {

@@ -1,7 +1,7 @@
 //! The values that a page's scripts give back or throw.
 
 use chromiumoxide::cdp::js_protocol::runtime::RemoteObjectId;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::failure::{Result, fail};
@@ -43,12 +43,18 @@ pub struct RemoteObject {
 pub struct ObjectPreview {
     #[serde(default)]
     pub properties: Vec<PropertyPreview>,
+    /// The object has more properties than these.
+    #[serde(default)]
+    pub overflow: bool,
 }
 
 /// One property of an object, with its value as short text.
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 pub struct PropertyPreview {
     pub name: String,
+    /// As `typeof` gives it.
+    #[serde(rename = "type", default)]
+    pub kind: String,
     pub value: Option<String>,
 }
 

@@ -5,14 +5,14 @@ use std::collections::HashMap;
 use chromiumoxide::Command;
 use chromiumoxide::cdp::browser_protocol::target::SessionId;
 use chromiumoxide::cdp::js_protocol::runtime::EvaluateParams;
-use chromiumoxide::types::{CallId, Message, MethodId, Response};
+use chromiumoxide::types::{CallId, MethodId};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
 use super::event::Event;
 use super::script::ScriptReply;
-use super::transport::Transport;
+use super::transport::{Incoming, RawReply, Transport};
 use crate::failure::{Failure, Result, fail, failure};
 
 /// A handle for sending commands to the browser itself, or to one of its pages or frames.
@@ -23,15 +23,23 @@ pub struct CdpSession {
     outbox: mpsc::UnboundedSender<Outgoing>,
 }
 
-#[derive(Debug)]
 enum Outgoing {
     Command {
         method: MethodId,
         session: Option<SessionId>,
         params: Value,
-        reply_to: oneshot::Sender<Response>,
+        waiter: Waiter,
     },
     Disconnect,
+}
+
+type PartHandler = Box<dyn FnMut(RawReply) + Send>;
+
+/// Where the reply to a command goes.
+struct Waiter {
+    reply_to: oneshot::Sender<RawReply>,
+    /// Gets all parts but the last, if the reply comes in parts.
+    on_part: Option<PartHandler>,
 }
 
 impl CdpSession {
@@ -77,7 +85,7 @@ impl CdpSession {
         &self,
         command: C,
     ) -> impl Future<Output = Result<C::Response>> + use<C> {
-        read_reply(command.identifier(), self.submit(command))
+        read_reply(command.identifier(), self.submit(command, None))
     }
 
     /// Like [`Self::send`], but reads the reply as `R`. For a reply whose generated type holds an
@@ -86,11 +94,30 @@ impl CdpSession {
         &self,
         command: C,
     ) -> impl Future<Output = Result<R>> + use<R, C> {
-        read_reply(command.identifier(), self.submit(command))
+        read_reply(command.identifier(), self.submit(command, None))
+    }
+
+    /// Like [`Self::send_as`], for an accessibility tree. Each part is read as `R` when it arrives,
+    /// so the whole reply is never held.
+    pub async fn send_in_parts<R, C>(&self, command: C) -> Result<Vec<R>>
+    where
+        R: DeserializeOwned + Send + 'static,
+        C: Command,
+    {
+        let method = command.identifier();
+        let (part_sender, earlier_parts) = std::sync::mpsc::channel::<Result<R>>();
+        let method_of_parts = method.clone();
+        let on_part: PartHandler = Box::new(move |part| {
+            // The caller may have stopped waiting.
+            let _ = part_sender.send(parse_reply(&method_of_parts, part));
+        });
+        let reply = self.submit(command, Some(on_part));
+        let last: R = read_reply(method, reply).await?;
+        earlier_parts.try_iter().chain([Ok(last)]).collect()
     }
 
     pub fn send_no_wait(&self, command: impl Command) {
-        drop(self.submit(command));
+        drop(self.submit(command, None));
     }
 
     /// The value of an expression in the page, awaited if it is a promise.
@@ -119,14 +146,18 @@ impl CdpSession {
         let _ = self.outbox.send(Outgoing::Disconnect);
     }
 
-    fn submit(&self, command: impl Command) -> oneshot::Receiver<Response> {
+    fn submit(
+        &self,
+        command: impl Command,
+        on_part: Option<PartHandler>,
+    ) -> oneshot::Receiver<RawReply> {
         let (reply_to, reply) = oneshot::channel();
         // If the connection has ended, `reply_to` is dropped, which its receiver sees.
         let _ = self.outbox.send(Outgoing::Command {
             method: command.identifier(),
             session: self.id.clone(),
             params: json!(command),
-            reply_to,
+            waiter: Waiter { reply_to, on_part },
         });
         reply
     }
@@ -138,32 +169,27 @@ async fn run_connection(
     browser: CdpSession,
     mut on_event: impl FnMut(&CdpSession, Event),
 ) {
-    let mut waiting: HashMap<CallId, oneshot::Sender<Response>> = HashMap::new();
+    let mut waiting: HashMap<CallId, Waiter> = HashMap::new();
     loop {
         tokio::select! {
             outgoing = commands.recv() => {
-                let Some(Outgoing::Command { method, session, params, reply_to }) = outgoing else {
+                let Some(Outgoing::Command { method, session, params, waiter }) = outgoing else {
                     break;
                 };
                 let Some(id) = transport.submit(method, session, params) else {
                     break;
                 };
                 // A page that hangs or closes never answers, so its entries must go some other way.
-                waiting.retain(|_, reply_to| !reply_to.is_closed());
-                waiting.insert(id, reply_to);
+                waiting.retain(|_, waiter| !waiter.reply_to.is_closed());
+                waiting.insert(id, waiter);
             }
             incoming = transport.receive() => match incoming {
-                Some(Message::Event(raw)) => {
+                Some(Incoming::Event(raw)) => {
                     if let Some(event) = Event::parse(raw) {
                         on_event(&browser, event);
                     }
                 }
-                Some(Message::Response(response)) => {
-                    if let Some(reply_to) = waiting.remove(&response.id) {
-                        // The caller may have stopped waiting.
-                        let _ = reply_to.send(response);
-                    }
-                }
+                Some(Incoming::Reply(reply)) => deliver(&mut waiting, reply),
                 None => break,
             },
         }
@@ -173,19 +199,35 @@ async fn run_connection(
     tracing::debug!("the connection to Chrome has ended");
 }
 
+fn deliver(waiting: &mut HashMap<CallId, Waiter>, reply: RawReply) {
+    if reply.is_partial {
+        let waiter = waiting.get_mut(&reply.id);
+        if let Some(on_part) = waiter.and_then(|waiter| waiter.on_part.as_mut()) {
+            on_part(reply);
+        }
+    } else if let Some(waiter) = waiting.remove(&reply.id) {
+        // The caller may have stopped waiting.
+        let _ = waiter.reply_to.send(reply);
+    }
+}
+
 async fn read_reply<R: DeserializeOwned>(
     method: MethodId,
-    reply: oneshot::Receiver<Response>,
+    reply: oneshot::Receiver<RawReply>,
 ) -> Result<R> {
-    let response = reply.await.map_err(|_| chrome_is_gone())?;
-    if let Some(error) = response.error {
+    let reply = reply.await.map_err(|_| chrome_is_gone())?;
+    parse_reply(&method, reply)
+}
+
+fn parse_reply<R: DeserializeOwned>(method: &str, reply: RawReply) -> Result<R> {
+    if let Some(error) = reply.error {
         tracing::debug!(code = error.code, "Chrome refused {method}");
         let message = error.message.trim_end_matches('.');
         fail!(Failed, "Chrome said: {message}.");
     }
-    let result = response.result.unwrap_or_else(|| json!({}));
+    let result = reply.result.as_ref().map_or("{}", |raw| raw.get());
     // The parser's own message is left out, since it could quote the page.
-    serde_json::from_value(result).map_err(|_| {
+    serde_json::from_str(result).map_err(|_| {
         tracing::warn!("cannot read Chrome's reply to {method}");
         failure!(
             Failed,

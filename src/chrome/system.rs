@@ -17,6 +17,9 @@ pub trait System {
     /// Whether Chrome would refuse to start with its own sandbox on.
     fn needs_no_sandbox() -> bool;
 
+    /// Makes the allocator give freed memory back to the system.
+    fn release_memory();
+
     /// Starts a Chrome that reads commands from `input`, and writes replies and events to `output`.
     fn spawn_with_pipes(
         command: Command,

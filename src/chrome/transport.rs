@@ -1,24 +1,29 @@
 //! Carrying CDP messages to and from Chrome, over its pipes or over a WebSocket.
 
-use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Write};
+use std::borrow::Cow;
+use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Read, Write};
+use std::sync::LazyLock;
 use std::thread;
 
 use chromiumoxide::cdp::browser_protocol::target::SessionId;
 use chromiumoxide::error::CdpError;
-use chromiumoxide::types::{CallId, EventMessage, Message, MethodCall, MethodId};
+use chromiumoxide::types::{CallId, Error, EventMessage, Message, MethodCall, MethodId};
 use chromiumoxide::{Connection, Method};
 use futures_util::StreamExt;
 use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::mpsc;
 
+use super::tree_parts::take_part;
 use crate::failure::{Result, failure};
 
 /// Ends each message on a pipe. JSON cannot contain it.
 const END_OF_MESSAGE: u8 = 0;
 /// With this many messages unhandled, the pipe is not read, so a flood stays on Chrome's side.
 const READ_AHEAD: usize = 16;
+const READ_SIZE: usize = 64 * 1024;
 
 /// The link to one Chrome. Dropping it closes the link, and a Chrome on pipes then exits.
 pub enum Transport {
@@ -41,6 +46,36 @@ pub struct RawEvent {
     pub session_id: Option<SessionId>,
     #[serde(default)]
     pub params: Value,
+}
+
+/// A reply whose result is still text, since a tree of JSON values would be many times its size.
+pub struct RawReply {
+    pub id: CallId,
+    pub result: Option<Box<RawValue>>,
+    pub error: Option<Error>,
+    /// More replies with this id follow. See `tree_parts.rs`.
+    pub is_partial: bool,
+}
+
+/// A message from Chrome.
+pub enum Incoming {
+    Event(RawEvent),
+    Reply(RawReply),
+}
+
+/// The fields of both kinds of message, so that one pass reads either.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope {
+    id: Option<CallId>,
+    result: Option<Box<RawValue>>,
+    error: Option<Error>,
+    #[serde(default)]
+    partial: bool,
+    method: Option<String>,
+    session_id: Option<SessionId>,
+    #[serde(default)]
+    params: Value,
 }
 
 impl Transport {
@@ -82,12 +117,20 @@ impl Transport {
     }
 
     /// The next reply or event, or `None` once Chrome has gone. Cancelling this loses no message.
-    pub async fn receive(&mut self) -> Option<Message<RawEvent>> {
+    pub async fn receive(&mut self) -> Option<Incoming> {
         loop {
             let json = match self {
                 Self::Pipes(pipes) => pipes.incoming.recv().await?,
                 Self::WebSocket(connection) => match connection.next().await? {
-                    Ok(message) => return Some(message),
+                    Ok(Message::Event(event)) => return Some(Incoming::Event(event)),
+                    Ok(Message::Response(response)) => {
+                        return Some(Incoming::Reply(RawReply {
+                            id: response.id,
+                            result: response.result.and_then(|value| to_raw_value(&value).ok()),
+                            error: response.error,
+                            is_partial: false,
+                        }));
+                    }
                     Err(CdpError::InvalidMessage(json, _)) => json,
                     Err(_) => return None,
                 },
@@ -135,9 +178,22 @@ impl EventMessage for RawEvent {
 }
 
 fn read_messages(pipe: PipeReader, messages: mpsc::Sender<String>) {
-    let reader = BufReader::with_capacity(1 << 16, pipe);
-    for bytes in reader.split(END_OF_MESSAGE).map_while(Result::ok) {
-        let message = String::from_utf8_lossy(&bytes).into_owned();
+    let mut reader = BufReader::with_capacity(READ_SIZE, pipe);
+    let mut unfinished = Vec::new();
+    loop {
+        let mut chunk = reader.by_ref().take(READ_SIZE as u64);
+        if let Ok(0) | Err(_) = chunk.read_until(END_OF_MESSAGE, &mut unfinished) {
+            return;
+        }
+        let finished = match unfinished.pop_if(|byte| *byte == END_OF_MESSAGE) {
+            Some(_) => Some(std::mem::take(&mut unfinished)),
+            None => take_part(&mut unfinished),
+        };
+        let Some(bytes) = finished else {
+            continue;
+        };
+        let message = String::from_utf8(bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned());
         if messages.blocking_send(message).is_err() {
             return;
         }
@@ -153,22 +209,36 @@ fn write_messages(mut pipe: PipeWriter, messages: std::sync::mpsc::Receiver<Vec<
     }
 }
 
-fn parse_message(json: &str) -> Option<Message<RawEvent>> {
-    if let Ok(message) = serde_json::from_str(json) {
-        return Some(message);
-    }
-    serde_json::from_str(&without_lone_surrogates(json)?).ok()
+fn parse_message(json: &str) -> Option<Incoming> {
+    let envelope: Envelope = serde_json::from_str(&without_lone_surrogates(json)?).ok()?;
+    Some(match envelope.id {
+        Some(id) => Incoming::Reply(RawReply {
+            id,
+            result: envelope.result,
+            error: envelope.error,
+            is_partial: envelope.partial,
+        }),
+        None => Incoming::Event(RawEvent {
+            method: envelope.method?,
+            session_id: envelope.session_id,
+            params: envelope.params,
+        }),
+    })
 }
 
 /// A page that cuts an emoji in half makes Chrome send a string that Rust cannot hold.
-fn without_lone_surrogates(json: &str) -> Option<String> {
+fn without_lone_surrogates(json: &str) -> Option<Cow<'_, str>> {
     // An escaped backslash, a whole pair, or else (captured) half of a pair.
-    let escapes = Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").ok()?;
+    static ESCAPES: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").ok());
+    if !json.contains(r"\ud") && !json.contains(r"\uD") {
+        return Some(json.into());
+    }
     let repair = |found: &Captures<'_>| match found.get(1) {
         Some(_) => char::REPLACEMENT_CHARACTER.to_string(),
         None => found[0].to_owned(),
     };
-    Some(escapes.replace_all(json, repair).into_owned())
+    Some(ESCAPES.as_ref()?.replace_all(json, repair))
 }
 
 #[cfg(test)]
@@ -178,7 +248,7 @@ mod tests {
     #[test]
     fn half_an_emoji_does_not_lose_its_message() {
         let json = r#"{"method":"A.b","params":"\ud83d \ud83d\ude00 \\ud83d"}"#;
-        let Some(Message::Event(event)) = parse_message(json) else {
+        let Some(Incoming::Event(event)) = parse_message(json) else {
             panic!("the event was lost");
         };
         assert_eq!(event.params, "\u{fffd} 😀 \\ud83d");

@@ -50,6 +50,16 @@ impl System for Native {
     }
 
     /// Chrome expects the pipes as descriptors 3 and 4.
+    #[allow(unsafe_code)]
+    fn release_memory() {
+        // The other allocators do it by themselves.
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        // SAFETY: It takes no pointer, locks the heaps, and touches only memory that is free.
+        unsafe {
+            libc::malloc_trim(0);
+        }
+    }
+
     fn spawn_with_pipes(
         mut command: Command,
         input: PipeReader,

@@ -52,6 +52,9 @@ impl System for Native {
     }
 
     /// Chrome inherits the two handles, and is told their numbers.
+    /// The heap of Windows does it by itself.
+    fn release_memory() {}
+
     fn spawn_with_pipes(
         mut command: Command,
         input: PipeReader,

@@ -2,6 +2,8 @@
 //!
 //! A chat's calls take turns at its tabs, by holding the chat's `browsing` lock while they run.
 
+use std::borrow::Cow;
+
 use futures_util::future::join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,10 +12,11 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::browser_steps::{CheckedStep, WrittenStep};
-use super::paging::{DEFAULT_BUDGET, filter_lines, page};
+use super::paging::{DEFAULT_BUDGET, filter_lines_by, page};
+use super::values::{non_empty, parse_element_ref};
 use super::{Action, Call, Tool, ToolKind, browser_downloads};
 use crate::browser::{
-    BrowserCall, BrowserCaller, Dialog, PageView, Step, TabId, TabSummary, ViewKind,
+    BrowserCall, BrowserCaller, Dialog, PageView, ScreenshotOf, Step, TabId, TabSummary, ViewKind,
 };
 use crate::failure::{Failure, Result, fail};
 use crate::gate::{Effect, Permit, RuleAction, Site, Zone};
@@ -245,9 +248,14 @@ pub struct BrowserRead {
     /// Default snapshot
     view: Option<WantedView>,
     tab: Option<TabId>,
-    /// Only the lines around this text
+    /// Only the lines around this text. network: those requests' headers and bodies
     find: Option<String>,
     offset: Option<usize>,
+    /// For screenshot
+    full_page: Option<bool>,
+    /// For screenshot
+    #[serde(rename = "ref")]
+    reference: Option<String>,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -266,15 +274,30 @@ impl Tool for BrowserRead {
     const KIND: ToolKind = ToolKind::Reads;
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        let kind = match self.view.unwrap_or(WantedView::Snapshot) {
+        let subject = self.screenshot_subject()?;
+        let view = match self.view {
+            None if subject != ScreenshotOf::Viewport => WantedView::Screenshot,
+            view => view.unwrap_or(WantedView::Snapshot),
+        };
+        if subject != ScreenshotOf::Viewport && !matches!(view, WantedView::Screenshot) {
+            fail!(
+                InvalidArgument,
+                "`full_page` and `ref` are for view=screenshot. Other views take `find`."
+            );
+        }
+        let kind = match view {
             WantedView::Tabs => return Ok(list_tabs(&call).await),
             WantedView::Snapshot => ViewKind::Snapshot,
-            WantedView::Screenshot => ViewKind::Screenshot,
+            WantedView::Screenshot => ViewKind::Screenshot(subject),
             WantedView::Text => ViewKind::Text,
             WantedView::Console => ViewKind::Console,
             WantedView::Network => ViewKind::Network,
         };
-        let addresses = call.app.browser().addresses(&call.chat.id, self.tab);
+        let mut addresses = call.app.browser().addresses(&call.chat.id, self.tab);
+        if let Some(wanted) = self.wanted_requests(kind) {
+            let browser = call.app.browser();
+            addresses.extend(browser.request_addresses(&call.chat.id, self.tab, wanted));
+        }
         let sites = sites_of(&call, &addresses).await;
         let names: Vec<String> = sites.iter().map(Site::to_string).collect();
         let effects = reading_effects(&sites);
@@ -285,6 +308,29 @@ impl Tool for BrowserRead {
 }
 
 impl BrowserRead {
+    fn screenshot_subject(&self) -> Result<ScreenshotOf> {
+        let offset = self.offset.unwrap_or(0);
+        Ok(match non_empty(self.reference.as_deref()) {
+            Some(written) => ScreenshotOf::Element {
+                reference: parse_element_ref(written)?,
+                offset,
+            },
+            None if self.full_page == Some(true) => ScreenshotOf::Page { offset },
+            None => ScreenshotOf::Viewport,
+        })
+    }
+
+    /// The text to look for, if the call asks for requests' headers and bodies.
+    fn wanted_requests(&self, kind: ViewKind) -> Option<&str> {
+        non_empty(self.find.as_deref()).filter(|_| kind == ViewKind::Network)
+    }
+
+    /// The part of `content` from the call's offset on that fits beside the notes.
+    fn part(&self, content: &str, notes: &str) -> Reply {
+        let room = DEFAULT_BUDGET.saturating_sub(notes.len() + HEAD_ROOM);
+        page(content, self.offset.unwrap_or(0), room, Self::NAME).into_reply()
+    }
+
     async fn run(
         self,
         call: Call,
@@ -294,10 +340,16 @@ impl BrowserRead {
     ) -> Result<Reply> {
         let _turn = call.chat.browsing.lock().await;
         let mut browser = begin_browsing(&call, sites, self.tab, &permit)?;
+        if let Some(wanted) = self.wanted_requests(kind) {
+            let (view, matches) = browser.read_requests(wanted).await?;
+            let notes = note_lines(&browser);
+            let part = self.part(&view.content, &notes).with("matches", matches);
+            return Ok(page_reply(&view, &notes, part));
+        }
         let view = browser.read_page(kind).await?;
         let notes = note_lines(&browser);
 
-        if kind == ViewKind::Screenshot {
+        if matches!(kind, ViewKind::Screenshot(_)) {
             let mut reply = page_reply(&view, &notes, Reply::default());
             // A page that a dialog holds cannot be captured.
             if view.dialog.is_none() {
@@ -309,13 +361,33 @@ impl BrowserRead {
             return Ok(reply);
         }
 
-        let lines = filter_lines(&view.content, self.find.as_deref());
-        let room = DEFAULT_BUDGET.saturating_sub(notes.len() + HEAD_ROOM);
-        let part = page(&lines.text, self.offset.unwrap_or(0), room, Self::NAME)
-            .into_reply()
-            .with_some("matches", lines.matches);
-        Ok(page_reply(&view, &notes, part))
+        let wanted = self.find.as_deref();
+        let lines = filter_lines_by(&view.content, wanted, |line| match kind {
+            ViewKind::Snapshot => searched_text(line),
+            _ => line.into(),
+        });
+        let part = self.part(&lines.text, &notes);
+        Ok(page_reply(
+            &view,
+            &notes,
+            part.with_some("matches", lines.matches),
+        ))
     }
+}
+
+/// A snapshot's line as `find` sees it: with no reference, and with quotes as the page has them.
+fn searched_text(line: &str) -> Cow<'_, str> {
+    // A page's own text ends with a quote, so it cannot pass for a reference.
+    let text = match line.rsplit_once(" [e") {
+        Some((text, _)) if line.ends_with(']') => text,
+        _ => line,
+    };
+    if !text.contains('\\') {
+        return text.into();
+    }
+    // Both spellings are searched, since a model may copy either.
+    let unescaped = text.replace("\\\"", "\"").replace("\\\\", "\\");
+    format!("{text}\n{unescaped}").into()
 }
 
 /// The list is made before the gate, so that the tabs which it judges are those that are shown.

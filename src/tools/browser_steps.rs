@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Call;
 use super::values::{non_empty, parse_element_ref, variant_name};
-use crate::browser::{Direction, Step, Upload};
-use crate::chrome::Chord;
+use crate::browser::{Direction, Step, Target, Upload, Viewport};
+use crate::chrome::{Chord, ClickKind, Point};
 use crate::failure::{Failure, Result, fail, failure};
 use crate::files::{CheckedPath, Opened};
 use crate::gate::Permit;
@@ -28,7 +28,7 @@ pub struct WrittenStep {
     action: Verb,
     #[serde(skip_serializing_if = "Option::is_none")]
     url: Option<String>,
-    /// From the latest snapshot, as in e12
+    /// From a snapshot, as in e12
     #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
     reference: Option<String>,
     /// type: the field's new content. press: a key, as in Enter or Control+a. select: the option.
@@ -49,6 +49,18 @@ pub struct WrittenStep {
     /// For wait
     #[serde(skip_serializing_if = "Option::is_none")]
     ms: Option<u64>,
+    /// In place of ref for the mouse: pixels of the latest screenshot
+    #[serde(skip_serializing_if = "Option::is_none")]
+    x: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    y: Option<f64>,
+    /// For drag: a ref, or x,y
+    #[serde(skip_serializing_if = "Option::is_none")]
+    to: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    width: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    height: Option<u32>,
 }
 
 #[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
@@ -60,7 +72,11 @@ enum Verb {
     Back,
     Forward,
     Reload,
+    Resize,
     Click,
+    DoubleClick,
+    RightClick,
+    Drag,
     Type,
     Press,
     Select,
@@ -99,8 +115,16 @@ impl WrittenStep {
             Verb::Back => Step::Go(-1),
             Verb::Forward => Step::Go(1),
             Verb::Reload => Step::Reload,
-            Verb::Click => Step::Click(required_element()?),
-            Verb::Hover => Step::Hover(required_element()?),
+            Verb::Resize => {
+                let width = self.width.ok_or_else(|| needs("width"))?;
+                let height = self.height.ok_or_else(|| needs("height"))?;
+                Step::Resize(Viewport::new(width, height)?)
+            }
+            Verb::Click => Step::Click(self.target(element)?, ClickKind::Single),
+            Verb::DoubleClick => Step::Click(self.target(element)?, ClickKind::Double),
+            Verb::RightClick => Step::Click(self.target(element)?, ClickKind::Right),
+            Verb::Drag => self.drag_step(element)?,
+            Verb::Hover => Step::Hover(self.target(element)?),
             Verb::Type => Step::Type(element, required_text()?),
             Verb::Press => Step::Press(element, Chord::parse(&required_text()?)?),
             Verb::Select => Step::Select(required_element()?, required_text()?),
@@ -124,6 +148,42 @@ impl WrittenStep {
         Ok(CheckedStep::Ready(step))
     }
 
+    fn pixel(&self) -> Result<Option<Point>> {
+        match (self.x, self.y) {
+            (Some(x), Some(y)) => Ok(Some(Point { x, y })),
+            (None, None) => Ok(None),
+            (Some(_), None) => Err(needs("y")),
+            (None, Some(_)) => Err(needs("x")),
+        }
+    }
+
+    fn target(&self, element: Option<u64>) -> Result<Target> {
+        match (element, self.pixel()?) {
+            // Models often send zeros for numbers that they mean to leave out.
+            (Some(_), Some(pixel)) if pixel.x != 0.0 || pixel.y != 0.0 => {
+                fail!(InvalidArgument, "give `ref`, or `x` and `y`, but not both.")
+            }
+            (Some(element), _) => Ok(Target::Element(element)),
+            (None, Some(pixel)) => Ok(Target::Pixel(pixel)),
+            (None, None) => fail!(InvalidArgument, "it needs `ref`, or `x` and `y`."),
+        }
+    }
+
+    /// `x` and `y` stand for whichever of `ref` and `to` is left out.
+    fn drag_step(&self, element: Option<u64>) -> Result<Step> {
+        match (non_empty(self.to.as_deref()), element, self.pixel()?) {
+            (Some(to), ..) => Ok(Step::Drag {
+                from: self.target(element)?,
+                to: parse_target(to)?,
+            }),
+            (None, Some(element), Some(pixel)) => Ok(Step::Drag {
+                from: Target::Element(element),
+                to: Target::Pixel(pixel),
+            }),
+            _ => Err(needs("to")),
+        }
+    }
+
     fn wait_step(&self) -> Step {
         let text = non_empty(self.text.clone());
         let default_ms = if text.is_some() {
@@ -143,9 +203,10 @@ impl WrittenStep {
     /// For the audit log, so without what is typed, which may be a password.
     pub fn summary(&self) -> String {
         let verb = variant_name(self.action);
-        let url = non_empty(self.url.as_deref());
-        match url.or(non_empty(self.reference.as_deref())) {
-            Some(subject) => format!("{verb} {}", text::clip(subject, 300)),
+        let url = non_empty(self.url.as_deref()).map(without_login);
+        let pixel = self.x.zip(self.y).map(|(x, y)| format!("{x},{y}"));
+        match url.or(non_empty(self.reference.clone())).or(pixel) {
+            Some(subject) => format!("{verb} {}", text::clip(&subject, 300)),
             None => verb,
         }
     }
@@ -166,6 +227,35 @@ impl CheckedStep {
 
 fn needs(field: &str) -> Failure {
     failure!(InvalidArgument, "it needs `{field}`.")
+}
+
+/// A URL as it was written, less its user and password. The user alone can be a token.
+fn without_login(written: &str) -> String {
+    match web::parse_url(written) {
+        Ok(url) if url.username().is_empty() && url.password().is_none() => written.to_owned(),
+        Ok(mut url) => {
+            // These fail only for a URL with no host.
+            let _ = url.set_password(None);
+            let _ = url.set_username("");
+            url.into()
+        }
+        // A password that is not escaped is a common reason why a URL cannot be read.
+        Err(_) => written.rsplit('@').next().unwrap_or_default().to_owned(),
+    }
+}
+
+/// A ref, or a pixel as in `120,80`.
+fn parse_target(written: &str) -> Result<Target> {
+    let Some((x, y)) = written.split_once(',') else {
+        return parse_element_ref(written).map(Target::Element);
+    };
+    match (x.trim().parse(), y.trim().parse()) {
+        (Ok(x), Ok(y)) => Ok(Target::Pixel(Point { x, y })),
+        _ => fail!(
+            InvalidArgument,
+            "`to` must be a ref, or a pixel as in 120,80."
+        ),
+    }
 }
 
 fn parse_direction(written: &str) -> Result<Direction> {
@@ -202,4 +292,19 @@ fn open_upload(file: &CheckedPath, permit: &Permit) -> Result<Upload> {
         path: file.path().to_owned(),
         file: opened.file,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_summary_keeps_no_login() {
+        assert_eq!(
+            without_login("http://ada:pw@localhost/a"),
+            "http://localhost/a"
+        );
+        assert_eq!(without_login("http://ada:p/w@localhost/a"), "localhost/a");
+        assert_eq!(without_login("localhost/@ada"), "localhost/@ada");
+    }
 }
