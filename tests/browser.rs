@@ -1,7 +1,10 @@
 //! `browser_act` and `browser_read`, with real Chromium.
 
 mod lifetime;
+mod mouse;
 mod policy;
+mod reading;
+mod typing;
 
 use axum::routing::get;
 
@@ -46,6 +49,14 @@ fn find(page: &Answer, label: &str) -> String {
 #[track_caller]
 fn click(page: &Answer, label: &str) -> Value {
     step("click", &find(page, label), "")
+}
+
+/// A browser that shows `html`, with the result of opening it.
+fn showing(html: &str) -> (Machine, Chat, Answer) {
+    let site = Site::serve(pages(&[("/", &format!("<!doctype html>{html}"))]));
+    let (machine, chat) = start();
+    let page = act(&chat, &[opening(&site.url)]);
+    (machine, chat, page)
 }
 
 #[test]

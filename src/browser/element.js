@@ -2,6 +2,7 @@
 // The commands are `ElementCommand` in element.rs, and what they give is `CommandOutcome`.
 // Each gives {problem} when it cannot be done.
 function act({ command, argument }) {
+  const EDITORS = ".monaco-editor, .cm-editor, .CodeMirror, .ace_editor";
   const subject = this;
   const element =
     subject.nodeType === Node.TEXT_NODE
@@ -28,7 +29,7 @@ function act({ command, argument }) {
     const range = new Range();
     range.selectNodeContents(subject);
     // A code editor takes its keys through an element of a pixel or so.
-    const shown = element.closest(".monaco-editor, .cm-editor, .CodeMirror, .ace_editor");
+    const shown = element.matches("textarea, [role=textbox]") ? element.closest(EDITORS) : null;
     const hasBox = element === subject && element.getClientRects().length > 0;
     const box = (hasBox ? (shown ?? element) : range).getBoundingClientRect();
     if (box.width === 0 || box.height === 0) return covered(null);
@@ -48,9 +49,8 @@ function act({ command, argument }) {
     hoverPoint() {
       const range = new Range();
       range.selectNodeContents(subject);
-      const editor = element.matches(".inputarea, .native-edit-context, .ace_text-input")
-        ? [element.closest(".monaco-editor, .ace_editor") ?? element]
-        : [];
+      const hidden = ".inputarea, .native-edit-context, .ace_text-input, .CodeMirror textarea";
+      const editor = element.matches(hidden) ? [element.closest(EDITORS) ?? element] : [];
       const targets = [...editor, element, ...(element.labels ?? [])];
       const parts = element === subject ? [...targets, range] : [range];
       let cover;

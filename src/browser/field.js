@@ -4,6 +4,8 @@
 // A code editor keeps its text outside that element, and indents and closes what is typed. So it
 // is given a paste event, which carries its own data and leaves the system's clipboard alone.
 function act({ command, argument }) {
+  const NOT_FOR_TEXT = ["checkbox", "radio", "file", "button", "submit", "reset", "image"];
+  const PICKERS = ["date", "time", "datetime-local", "month", "week", "color", "range"];
   const element = this.nodeType === Node.TEXT_NODE ? this.parentElement : this;
   const view = element.ownerDocument.defaultView;
   const isField = element.matches("input, textarea");
@@ -46,7 +48,9 @@ function act({ command, argument }) {
       return editor ? { text: () => editor.getValue(), selectAll: () => editor.selectAll() } : {};
     },
   };
-  const editor = Object.values(editors).reduce((found, find) => found ?? find(), undefined);
+  /** @type {{ text?: () => string, textInView?: () => string, selectAll?: () => void }} */
+  const editor =
+    editors.monaco() ?? editors.codeMirror6() ?? editors.codeMirror5() ?? editors.ace();
 
   const sendClipboardEvent = (name, text) => {
     const clipboardData = new view.DataTransfer();
@@ -66,10 +70,8 @@ function act({ command, argument }) {
       if (editor) return "code";
       if (element.matches(".xterm-helper-textarea")) return "terminal";
       if (!isField && !element.isContentEditable) return "other";
-      if (element.matches("[type=checkbox], [type=radio], [type=file], [type=button], [type=submit]"))
-        return "other";
-      if (["date", "time", "datetime-local", "month", "week", "color", "range"].includes(element.type))
-        return "picker";
+      if (isField && NOT_FOR_TEXT.includes(element.type)) return "other";
+      if (isField && PICKERS.includes(element.type)) return "picker";
       // The parts of a date field are editable elements that want their keys one by one.
       return isField || element.role === "spinbutton" ? "plain" : "rich";
     },

@@ -1,4 +1,4 @@
-//! A tab's latest requests: a line for each, and the headers and bodies of those that are asked for.
+//! A tab's latest requests: a line for each, and headers and bodies when they are asked for.
 //!
 //! Headers and short request bodies are kept here. Other bodies stay in Chrome until they are read.
 

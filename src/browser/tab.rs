@@ -75,7 +75,7 @@ pub struct TabState {
     pub viewport: Viewport,
     /// What the latest screenshot showed, unless that was the viewport.
     pub screenshot_area: Option<Area>,
-    /// While Chrome makes the tree of a long page, the number of its elements.
+    /// While a long page is being read, the number of its elements.
     pub long_read: Option<u64>,
 }
 

@@ -68,9 +68,7 @@ pub async fn read_tree(tab: &Tab, frame: &Frame) -> Result<Arc<AxTree>> {
         );
     }
     tab.update(|state| state.long_read = Some(elements));
-    let tree = read_long_tree(tab, frame, &measures).await;
-    tab.update(|state| state.long_read = None);
-    tree
+    read_long_tree(tab, frame, &measures).await
 }
 
 async fn read_long_tree(tab: &Tab, frame: &Frame, measures: &Measures) -> Result<Arc<AxTree>> {

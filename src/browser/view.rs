@@ -89,6 +89,7 @@ impl ViewKind {
             Self::Text => read_text(tab, &frames, FieldValues::Shown).await,
             _ => read_snapshot(tab, &frames).await,
         };
+        tab.update(|state| state.long_read = None);
         tokio::task::spawn_blocking(chrome::release_memory);
         content
     }

@@ -49,7 +49,6 @@ impl System for Native {
         rustix::process::geteuid().is_root()
     }
 
-    /// Chrome expects the pipes as descriptors 3 and 4.
     #[allow(unsafe_code)]
     fn release_memory() {
         // The other allocators do it by themselves.
@@ -60,6 +59,7 @@ impl System for Native {
         }
     }
 
+    /// Chrome expects the pipes as descriptors 3 and 4.
     fn spawn_with_pipes(
         mut command: Command,
         input: PipeReader,

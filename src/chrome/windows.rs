@@ -51,10 +51,10 @@ impl System for Native {
         false
     }
 
-    /// Chrome inherits the two handles, and is told their numbers.
     /// The heap of Windows does it by itself.
     fn release_memory() {}
 
+    /// Chrome inherits the two handles, and is told their numbers.
     fn spawn_with_pipes(
         mut command: Command,
         input: PipeReader,
