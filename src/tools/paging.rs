@@ -114,6 +114,15 @@ pub struct FilteredLines<'a> {
 /// The lines that hold `wanted` in any letter case, each with its neighbours. If nothing is wanted,
 /// the whole text.
 pub fn filter_lines<'a>(text: &'a str, wanted: Option<&str>) -> FilteredLines<'a> {
+    filter_lines_by(text, wanted, |line| line.into())
+}
+
+/// As [`filter_lines`], but looks only in what `searched` makes of each line.
+pub fn filter_lines_by<'a>(
+    text: &'a str,
+    wanted: Option<&str>,
+    searched: impl Fn(&'a str) -> Cow<'a, str>,
+) -> FilteredLines<'a> {
     let Some(wanted) = non_empty(wanted) else {
         return FilteredLines {
             text: text.into(),
@@ -125,8 +134,8 @@ pub fn filter_lines<'a>(text: &'a str, wanted: Option<&str>) -> FilteredLines<'a
     let mut kept = String::new();
     let mut kept_up_to = 0;
     let mut matches = 0;
-    for (index, line) in lines.iter().enumerate() {
-        if !line.to_lowercase().contains(&wanted) {
+    for (index, &line) in lines.iter().enumerate() {
+        if !searched(line).to_lowercase().contains(&wanted) {
             continue;
         }
         let first = index.saturating_sub(CONTEXT_LINES).max(kept_up_to);
