@@ -72,19 +72,18 @@ fn step(page: &str, action: &Action) -> Value {
 
 /// `actions` is one action, or several fields to fill.
 fn call_playwright(client: &mut Client, page: &str, actions: &[Action]) {
-    let click = |label: &str| ("browser_click", json!({ "target": reference(page, label) }));
+    let click = |target: String| ("browser_click", json!({ "target": target }));
     let calls = match &actions[0] {
         Action::Open(url) => vec![("browser_navigate", json!({ "url": url }))],
         Action::Wait(text) => vec![("browser_wait_for", json!({ "text": text }))],
-        Action::Click(label) => vec![click(label)],
+        Action::Click(label) => vec![click(selector(label))],
         Action::Type(..) => {
             let fields: Vec<Value> = actions.iter().filter_map(|one| field(page, one)).collect();
             vec![("browser_fill_form", json!({ "fields": fields }))]
         }
-        // A selector spares it a look at the open list.
         Action::Choose(label, option) => {
-            let target = format!("role=option[name=\"{option}\"]");
-            vec![click(label), ("browser_click", json!({ "target": target }))]
+            let option = selector(&format!("option \"{option}\""));
+            vec![click(reference(page, label)), click(option)]
         }
         // One script is its shortest way to exact text, though it must know the page's variable.
         Action::Code(_, text) => {
@@ -95,6 +94,12 @@ fn call_playwright(client: &mut Client, page: &str, actions: &[Action]) {
     for (tool, arguments) in calls {
         text_of(client.call(tool, arguments));
     }
+}
+
+/// Its references do not outlive a popup, so a selector spares it another look at the page.
+fn selector(label: &str) -> String {
+    let (role, name) = label.split_once(' ').unwrap();
+    format!("role={role}[name={name}]")
 }
 
 fn field(page: &str, action: &Action) -> Option<Value> {
