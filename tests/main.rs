@@ -24,9 +24,9 @@ mod desktop;
 mod diagnostics;
 mod docs;
 mod documents;
+mod hand_over;
 #[cfg(unix)]
 mod inspect;
-mod hand_over;
 #[cfg(unix)]
 mod installation;
 mod job;

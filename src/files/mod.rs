@@ -47,6 +47,7 @@ mod platform;
 pub use checked_path::CheckedPath;
 pub use checkpoint::{Event, Watch, WatchRequest};
 pub use convert::{Conversion, Extent, convert, pdf_picture, pdf_text, print_converted};
+pub use document::TextFormat;
 pub use globs::{GlobBases, Globs};
 pub use journal::{Author, ChangeId, Journal, undone_changes};
 pub use list::list;

@@ -152,7 +152,7 @@ fn past_commands(call: &Call, project: &Path) -> Vec<JobRecord> {
     let shells = call.app.shells();
     let ids = shells.job_ids().into_iter().rev();
     ids.filter_map(|id| Some(shells.job(id).ok()?.record()))
-        .filter(|record| record.end.is_some() && is_in_project(record))
+        .filter(|record| record.end.is_some() && !record.is_inspection() && is_in_project(record))
         .take(SEARCHED_COMMANDS)
         .map(|mut record| {
             record.command = redactor.redact(&record.command);

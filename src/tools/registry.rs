@@ -1,8 +1,8 @@
 //! Every tool, in the order in which clients list them.
 
 use super::{
-    ToolEntry, apps, browser, change, fetch, find, hand_over, input, inspect, project, read, request,
-    screen, shell, subagent, system, undo,
+    ToolEntry, apps, browser, change, fetch, find, hand_over, input, inspect, project, read,
+    request, screen, shell, subagent, system, undo,
 };
 use crate::failure::{Result, failure};
 use crate::text;
