@@ -1,13 +1,16 @@
 //! How each shell is started, and the lines that make it run a command.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use etcetera::BaseStrategy;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use regex::Regex;
 
 use super::record::JobId;
 use crate::failure::{Result, fail};
@@ -35,6 +38,10 @@ const POWERSHELL_ARGUMENTS: [&str; 5] = [
     "-Command",
     ". ([scriptblock]::Create([IO.File]::ReadAllText($env:LONGARM_SCRATCH + '/init.ps1')))",
 ];
+
+/// `set -u` in its spellings, and expansions such as `${name:?}`.
+static REFUSES_UNSET: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"\bset\s[-+\w \t]*(-[a-zA-Z]*u|nounset)|\$\{\w+:?\?").ok());
 
 /// A shell program that is installed, and that Longarm knows how to drive.
 #[derive(Clone, Debug)]
@@ -96,6 +103,11 @@ impl Program {
         self.dialect == Dialect::PowerShell
     }
 
+    /// Whether the shell prints messages of its own between commands.
+    pub fn prints_between_commands(&self) -> bool {
+        self.dialect == Dialect::PowerShell
+    }
+
     /// What the shell makes on its first run, and could not make from inside a sandbox.
     pub fn own_folders(&self) -> Vec<PathBuf> {
         if self.dialect != Dialect::PowerShell {
@@ -118,6 +130,7 @@ impl Program {
                 text: concat!(
                     include_str!("init/common.sh"),
                     include_str!("init/owner.sh"),
+                    include_str!("init/traps.sh"),
                     include_str!("init/bash.sh")
                 ),
             },
@@ -126,6 +139,7 @@ impl Program {
                 text: concat!(
                     include_str!("init/common.sh"),
                     include_str!("init/owner.sh"),
+                    include_str!("init/traps.sh"),
                     include_str!("init/zsh.zsh")
                 ),
             },
@@ -177,6 +191,22 @@ impl Program {
         }
     }
 
+    /// What the command file holds for the command `text`.
+    pub fn script<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let refuses_unset = || REFUSES_UNSET.as_ref().is_some_and(|it| it.is_match(text));
+        if self.dialect != Dialect::Bash || !text.contains('\n') || !refuses_unset() {
+            return Cow::Borrowed(text);
+        }
+        // At an unset variable, an interactive bash drops only the line. It drops a group whole,
+        // but also parses it whole, so an option that changes the syntax has to come before it.
+        let options = if text.contains("-s extglob") {
+            "\\builtin shopt -s extglob\n"
+        } else {
+            ""
+        };
+        Cow::Owned(format!("{options}{{ :; {text}\n\n}}"))
+    }
+
     /// The input that moves to `folder` and runs the command file at top level, on the terminal.
     pub fn run_instruction(&self, job: JobId, folder: Option<&Path>) -> String {
         // To the shell, an empty folder means to stay where it is.
@@ -194,18 +224,19 @@ impl Program {
         let folder = quote(folder);
         let on_terminal = r#"0<>"$__longarm_tty" 1>&0 2>&0"#;
         format!(
-            " __longarm_begin {job} {folder} && {run} {on_terminal}; __longarm_end $? {job}\n{}",
+            " __longarm_begin {job} {folder} && {run} {on_terminal}; \
+             __longarm_end $? {job} first\n{}",
             self.end_instruction(job)
         )
     }
 
     /// The input that reports the end of `job`. On a line of its own it survives an interrupt,
-    /// whatever became of the prompt hooks.
+    /// whatever became of the prompt hooks. The first line may end in the command's trap for EXIT.
     pub fn end_instruction(&self, job: JobId) -> String {
         match self.dialect {
             // zsh restores its options when a function returns, so they are reset out here.
             Dialect::Bash | Dialect::Zsh => format!(
-                " __longarm_end $? {job}; \\builtin set +euvx +o pipefail; __longarm_mark idle\n"
+                " __longarm_end $? {job}\n __longarm_end $? {job}; \\builtin set +euvx +o pipefail\n"
             ),
             // Its host always comes back for the next command.
             Dialect::PowerShell => String::new(),

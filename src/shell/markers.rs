@@ -21,10 +21,12 @@ const BELL: u8 = 0x07;
 pub enum Marker {
     /// With the status of the start-up files.
     Ready(i32),
+    /// The owner's hooks are about to run, ahead of a command.
+    Hooks,
     Begin(JobId),
     /// With the command's status.
     End(JobId, i32),
-    /// The shell has printed all its own messages, and what follows comes from background jobs.
+    /// PowerShell has printed all its own messages, and what follows comes from background jobs.
     Idle,
     /// The shell is in this folder.
     Folder(PathBuf),
@@ -147,6 +149,7 @@ fn parse(body: &str) -> Option<Marker> {
     let path = || PathBuf::from(&*percent_encoding::percent_decode_str(rest).decode_utf8_lossy());
     Some(match kind {
         "ready" => Marker::Ready(rest.parse().ok()?),
+        "hooks" => Marker::Hooks,
         "begin" => Marker::Begin(rest.parse().ok()?),
         "end" => {
             let (job, status) = rest.split_once(';')?;

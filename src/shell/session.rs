@@ -19,6 +19,7 @@ use super::patch::PatchAccess;
 use super::permissions::ShellPermissions;
 use super::pty::{Force, PseudoTerminal, Pty, REPAINTS};
 use super::record::JobId;
+use super::router::Router;
 use super::scratch::Scratch;
 use super::state::Occasion;
 use super::terminal::Terminal;
@@ -89,6 +90,9 @@ struct SessionState {
     /// That of the sandbox when the last command began.
     generation: u64,
     route: Route,
+    router: Router,
+    /// Whether earlier commands had left something running when the latest was handed over.
+    has_jobs: bool,
     command: Option<LatestCommand>,
 }
 
@@ -96,7 +100,7 @@ struct SessionState {
 enum Route {
     Startup(Box<Terminal>),
     ToCommand,
-    /// For the shell's own remarks between commands.
+    /// For the remarks of PowerShell between commands, and those of the owner's hooks.
     Nowhere,
 }
 
@@ -115,6 +119,8 @@ impl ShellSession {
                 must_move: false,
                 generation: 0,
                 route: Route::Startup(Box::new(Terminal::new())),
+                router: Router::default(),
+                has_jobs: false,
                 command: None,
             }),
             phase: watch::Sender::new(Phase::Starting),
@@ -160,10 +166,10 @@ impl ShellSession {
     ) -> Result<()> {
         let earlier_processes = self.pty.processes_since(&[]);
         let from_startup = self.startup_processes.get().map_or(&[][..], Vec::as_slice);
-        if earlier_processes
+        let has_jobs = earlier_processes
             .iter()
-            .any(|process| !from_startup.contains(process))
-        {
+            .any(|process| !from_startup.contains(process));
+        if has_jobs {
             handlers.watch.note_other_processes();
         }
         let command =
@@ -178,15 +184,15 @@ impl ShellSession {
             .program
             .run_instruction(output.id, must_move.then_some(folder));
         // A marker that is only text could be wiped by the command before the console had sent it.
-        state.route = if REPAINTS {
-            Route::ToCommand
-        } else {
-            Route::Nowhere
-        };
-        *self.latest_output.lock() = Some(output);
-        if let Some(previous) = state.command.replace(command) {
-            previous.output.settle();
+        if REPAINTS {
+            state.router.begin(output.clone(), false);
+            state.route = Route::ToCommand;
+        } else if self.program.prints_between_commands() {
+            state.route = Route::Nowhere;
         }
+        state.has_jobs = has_jobs;
+        *self.latest_output.lock() = Some(output);
+        state.command = Some(command);
         if let Err(error) = self.send_command(text, &instruction) {
             let remark = "The command could not be handed to the shell, and did not run.";
             state.finish_command(CANNOT_RUN, Some(remark.to_owned()));
@@ -306,10 +312,10 @@ impl ShellSession {
     /// Takes what the terminal printed between markers.
     pub fn on_output(&self, bytes: &[u8]) {
         let mut state = self.state.lock();
-        let SessionState { route, command, .. } = &mut *state;
-        let answers = match (route, command) {
-            (Route::ToCommand, Some(command)) => command.output.feed(bytes),
-            (Route::Startup(terminal), _) => answer_queries(terminal, bytes),
+        let SessionState { route, router, .. } = &mut *state;
+        let answers = match route {
+            Route::ToCommand => router.feed(bytes),
+            Route::Startup(terminal) => answer_queries(terminal, bytes),
             _ if self.program.queries_terminal() => answer_queries(&mut Terminal::new(), bytes),
             _ => return,
         };
@@ -337,9 +343,16 @@ impl ShellSession {
                     .get_or_init(|| self.pty.processes_since(&[]));
                 self.phase.send_replace(Phase::Ready(status));
             }
-            Marker::Begin(job) if running == Some(job) => state.route = Route::ToCommand,
+            // What a hook writes to the terminal itself cannot be told from a job's output.
+            Marker::Hooks if running.is_some() && !state.has_jobs => state.route = Route::Nowhere,
+            Marker::Begin(job) if running == Some(job) => state.route_to_command(),
             Marker::End(job, status) if running == Some(job) => {
-                state.route = Route::Nowhere;
+                if self.program.prints_between_commands() {
+                    state.route = Route::Nowhere;
+                } else if matches!(state.route, Route::Nowhere) {
+                    // The command was stopped before it began.
+                    state.route_to_command();
+                }
                 state.finish_command(status, None);
             }
             Marker::Idle if running.is_none() && state.command.is_some() => {
@@ -372,9 +385,8 @@ impl ShellSession {
         let remark = format!("The shell ended, and its processes with it: {why}.");
         state.finish_command(status, Some(remark));
         *self.latest_output.lock() = None;
-        if let Some(command) = state.command.take() {
-            command.output.settle();
-        }
+        state.command = None;
+        state.router.close();
     }
 
     fn phase(&self) -> Phase {
@@ -382,7 +394,7 @@ impl ShellSession {
     }
 
     fn send_command(&self, text: &str, instruction: &str) -> io::Result<()> {
-        self.scratch.write_command(text)?;
+        self.scratch.write_command(&self.program.script(text))?;
         // A shell that queries its terminal drops unread input itself. It would wait for ever for
         // an answer that was dropped here.
         if !self.program.queries_terminal() {
@@ -420,6 +432,13 @@ impl ShellSession {
 }
 
 impl SessionState {
+    fn route_to_command(&mut self) {
+        if let Some(command) = &self.command {
+            self.router.begin(command.output.clone(), self.has_jobs);
+            self.route = Route::ToCommand;
+        }
+    }
+
     fn command_for(&mut self, job: JobId) -> Option<&mut LatestCommand> {
         self.command
             .as_mut()

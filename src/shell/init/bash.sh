@@ -1,12 +1,68 @@
-# shellcheck shell=bash disable=SC1090,SC1091,SC2154
-# Follows common.sh and owner.sh in bash's start-up file.
+# shellcheck shell=bash disable=SC1090,SC1091,SC2154,SC2016,SC2064
+# Follows common.sh, owner.sh and traps.sh in bash's start-up file.
 
 __longarm_prepare() {
     local text
     IFS= builtin read -r -d '' -n 2000 text <"$__longarm_dir/command"
     builtin history -s -- "$text"
     builtin set -E +H +o history
-    builtin trap '{ __longarm_on_error $?; } 2>/dev/null' ERR
+    builtin trap "$__longarm_err_trap" ERR
+    # A hook may have set a trap, as direnv's does.
+    __longarm_release_interrupts
+}
+
+__longarm_is_in_command() {
+    [[ ${FUNCNAME[*]} == *source ]]
+}
+
+# $1 is the handler; $2, the signal.
+__longarm_set_real_trap() {
+    local handler=$1
+    # The function that stands in for `trap` returns too.
+    if [[ $2 == [Rr][Ee][Tt][Uu][Rr][Nn] && ${1:--} != - && $1 != *__longarm_* ]]; then
+        handler='if __longarm_status=$?; [[ ${FUNCNAME-} != trap && ${FUNCNAME-} != __longarm_* ]]; then '
+        handler+='__longarm_return $__longarm_status && :; '$1$'\n''fi'
+    fi
+    builtin trap -- "$handler" "$2"
+}
+
+if ((BASH_VERSINFO[0] < 4)); then
+    # There, an interrupt would end the shell once a command had set or cleared a trap for INT. So
+    # the handlers run after the command has been dropped. Its locals are gone by then, and must
+    # not read as empty in `rm -rf "$folder"/*`.
+    __longarm_catch_interrupts() { :; }
+    __longarm_release_interrupts() { :; }
+    __longarm_after_interrupt() {
+        __longarm_failed=130
+        builtin set -u
+        __longarm_run_interrupt_handler
+    }
+else
+    __longarm_catch_interrupts() { builtin trap "$__longarm_int_trap" INT; }
+    __longarm_release_interrupts() { builtin trap - INT; }
+    # If a command is dropped from a trap within the trap for ERR, that one never runs again. So it
+    # is left to do the dropping itself. While it runs, a failure does not start it.
+    __longarm_on_signal() {
+        local __longarm_has_error_run=''
+        builtin set -E +eu
+        builtin trap __longarm_has_error_run=1 ERR
+        builtin false
+        [[ -z $__longarm_has_error_run ]] || __longarm_on_interrupt
+        builtin trap "$__longarm_err_trap" ERR
+        __longarm_is_interrupted=1
+        __longarm_release_interrupts
+    }
+    __longarm_after_interrupt() { :; }
+fi
+
+# A signal takes effect at the next command, and would be forgotten at the end of a handler.
+__longarm_take_signal() {
+    builtin :
+}
+
+__longarm_reset_traps() {
+    builtin trap - INT
+    builtin trap '{ __longarm_on_exit $?; } 2>/dev/null' EXIT
 }
 
 if ((BASH_VERSINFO[0] < 4)); then
@@ -57,14 +113,10 @@ __longarm_collect_hooks() {
 }
 
 # Under `set -e`, bash 3.2 ends with status 0 at an unset variable. Only `exit` can mean that status.
-__longarm_may_misreport=''
+__longarm_may_misreport='' __longarm_keeps_exit=''
 if ((BASH_VERSINFO[0] < 4)); then
-    __longarm_may_misreport=1
-    exit() {
-        local status=${1-$?}
-        __longarm_may_misreport=''
-        builtin exit "$status"
-    }
+    __longarm_may_misreport=1 __longarm_keeps_exit=1
+    exit() { __longarm_exit "${1-$?}"; }
 fi
 
 # Where a function exits, its locals still hide the shell's variables. Unsetting one uncovers the next.
@@ -85,11 +137,14 @@ __longarm_uncover_variables() {
 
 # $1 is the shell's status.
 __longarm_on_exit() {
-    [[ -o errexit ]] || __longarm_may_misreport=''
+    local __longarm_code=$1
+    [[ -o errexit && -n $__longarm_may_misreport && $1 == 0 ]] && __longarm_code=1
     builtin set +eu
+    __longarm_exit_ends=shell
+    ((BASH_SUBSHELL)) || __longarm_run_exit_handler "$__longarm_code"
     if ((${#FUNCNAME[@]} > 2 && BASH_SUBSHELL == 0)); then __longarm_uncover_variables; fi
     __longarm_leave
-    if [[ -n $__longarm_may_misreport && $1 == 0 && $BASH_SUBSHELL == 0 ]]; then builtin exit 1; fi
+    if [[ $__longarm_code != "$1" && $BASH_SUBSHELL == 0 ]]; then builtin exit 1; fi
 }
 
 # The owner's files are read at top level: in a function, their `declare` would make locals.
@@ -110,8 +165,12 @@ if [[ -z $__longarm_bare ]]; then
     fi
 fi
 
+# shellcheck disable=SC2218
 builtin trap - DEBUG RETURN
-builtin trap '{ __longarm_on_exit $?; } 2>/dev/null' EXIT
+# Stands in for the builtin, and keeps its own steps out of the trace of `set -x`.
+function trap { { __longarm_parse_trap "$@"; } 9>&2 2>/dev/null; }
+# This lets them change their caller's traps for DEBUG and RETURN.
+builtin declare -ft trap __longarm_{parse_trap,set_trap,set_real_trap,end,end_traps}
 builtin unset PS0 IGNOREEOF
 builtin set +H +o history +o emacs +o vi +o notify
 builtin history -c

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 # What bash and zsh share. It keeps to bash 3.2, and is read before the owner's files so that their aliases miss it.
 #
 # The shell reads its own input from a pipe that only Longarm writes, and gives the terminal to each command.
@@ -17,15 +17,6 @@ __longarm_mark_folder() {
     local folder=${PWD//\%/%25}
     folder=${folder//$'\n'/%0A}
     __longarm_mark "$1;${folder//$'\a'/%07}"
-}
-
-# With `set -e`, a failure would end an interactive shell. Interrupt the command there instead.
-__longarm_on_error() {
-    if [[ -o errexit && ${BASH_SUBSHELL-$ZSH_SUBSHELL} == 0 ]]; then
-        __longarm_failed=$1
-        builtin set +e
-        builtin kill -INT $$
-    fi
 }
 
 # Tells Longarm the variables. $1 is the occasion, as state.rs names it.
@@ -53,14 +44,15 @@ __longarm_begin() {
     local __longarm_folder=$2 __longarm_astray=''
     __longarm_failed=''
     [[ -n $2 || . -ef $PWD || ! -d $PWD ]] || __longarm_folder=$PWD
+    [[ -z $__longarm_folder && ${#__longarm_hooks[@]} == 0 ]] || __longarm_mark hooks
     if [[ -z $__longarm_folder ]] || builtin cd -- "$__longarm_folder"; then
         __longarm_run_hooks "$__longarm_folder"
     else
         __longarm_astray=1
     fi </dev/null >/dev/null 2>&1
-    __longarm_prepare
     # Listing the jobs that have ended keeps the shell from announcing them in this command's output.
     builtin jobs >/dev/null
+    __longarm_prepare
     __longarm_mark "begin;$1"
     # Nothing shows before that marker, so a move that failed is repeated for its message.
     [[ -z $__longarm_astray ]] || builtin cd -- "$__longarm_folder" >/dev/null 2>/dev/tty || return
@@ -71,21 +63,24 @@ __longarm_leave() {
     {
         if [[ ${BASH_SUBSHELL-$ZSH_SUBSHELL} == 0 ]]; then
             builtin set +euvx +o pipefail
+            __longarm_release_exit
             __longarm_mark_folder folder
             __longarm_report last
         fi
     } 2>/dev/null
 }
 
-# Called twice for each job, since an interrupt skips the first call. $1 is the status; $2, the job.
+# Called three times for each job, since an interrupt skips the first call, and a handler's `exit` may
+# cut the next short. $1 is the status; $2, the job; $3 is given only in the first call.
 __longarm_end() {
     builtin set +euvx +o pipefail
     [[ $__longarm_ended == "$2" ]] && return
+    __longarm_end_traps "$1" "$3"
     __longarm_collect_hooks
     __longarm_report end
     __longarm_mark_folder folder
     [[ -d $PWD ]] || __longarm_mark homeless
-    __longarm_mark "end;$2;${__longarm_failed:-$1}"
+    __longarm_mark "end;$2;$__longarm_failed"
     __longarm_ended=$2
 }
 
@@ -110,6 +105,7 @@ applypatch() {
 # $1 is the status of the start-up files.
 __longarm_ready() {
     builtin set +euvx +o pipefail
+    __longarm_reset_traps
     unset HISTFILE TMOUT
     __longarm_mend_path
     __longarm_put_shims_first

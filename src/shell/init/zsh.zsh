@@ -1,9 +1,66 @@
-# Follows common.sh and owner.sh in zsh's first start-up file.
+# Follows common.sh, owner.sh and traps.sh in zsh's first start-up file.
 
 __longarm_prepare() {
     __longarm_command=$(<$__longarm_dir/command)
     builtin print -sr -- "${__longarm_command[1,2000]}"
-    builtin trap '{ __longarm_on_error $?; } 2>/dev/null' ZERR
+    builtin trap "$__longarm_err_trap" ZERR
+    # Unlike a function, an alias leaves the owner's functions their own local traps.
+    builtin alias trap=__longarm_trap
+    # Under `set -e`, an interrupt that is not caught would end the shell.
+    __longarm_catch_interrupts
+    builtin setopt monitor
+}
+
+__longarm_keeps_exit=''
+
+# Stands in for `trap`, and keeps its own steps out of the trace of `set -x`.
+__longarm_trap() {
+    { __longarm_parse_trap "$@"; } 9>&2 2>/dev/null
+}
+
+__longarm_is_in_command() {
+    [[ ${funcstack[-1]} == '(eval)' ]]
+}
+
+# $1 is the handler; $2, the signal.
+__longarm_set_real_trap() {
+    builtin setopt local_options no_local_traps posix_traps
+    builtin trap -- "$1" "$2"
+}
+
+__longarm_catch_interrupts() {
+    __longarm_set_real_trap "$__longarm_int_trap" INT
+}
+
+__longarm_release_interrupts() {
+    __longarm_set_real_trap - INT
+}
+
+__longarm_after_interrupt() { :; }
+
+__longarm_on_signal() {
+    __longarm_on_interrupt
+}
+
+# Within a handler a signal has to wait, so an error ends the handler.
+__longarm_take_signal() {
+    { : ${__longarm_unset?}; } 2>/dev/null
+}
+
+# After an `exit` two functions deep, zsh cuts its exit hooks short, so there is a trap as well.
+__longarm_reset_traps() {
+    builtin trap - INT
+    __longarm_set_real_trap '{ __longarm_on_exit $?; } 2>/dev/null' EXIT
+    # With job control, zsh would announce on the terminal the jobs that end between commands.
+    builtin unsetopt monitor
+}
+
+# $1 is the shell's status.
+__longarm_on_exit() {
+    builtin set +eu
+    __longarm_exit_ends=shell
+    ((ZSH_SUBSHELL)) || __longarm_run_exit_handler $1
+    __longarm_leave
 }
 
 __longarm_list_variables() {
@@ -72,8 +129,6 @@ fi
 
 builtin unfunction -m preexec periodic TRAPDEBUG TRAPALRM
 preexec_functions=() periodic_functions=() zshexit_functions+=(__longarm_leave) SAVEHIST=0
-# After an `exit` two functions deep, zsh cuts that hook short. A command may replace this trap.
-builtin trap '{ __longarm_leave; } 2>/dev/null' EXIT
 # Models write POSIX commands, and nobody is there to answer the shell's own questions.
 builtin setopt interactive_comments hist_ignore_space rm_star_silent
 builtin unsetopt rcs zle prompt_cr prompt_sp bang_hist notify nomatch equals correct correct_all check_jobs bg_nice \
