@@ -58,6 +58,8 @@ mod shell_lifetime;
 mod shell_output;
 #[cfg(unix)]
 mod shell_state;
+#[cfg(unix)]
+mod shell_traps;
 mod shells;
 #[cfg(unix)]
 mod snapshots;

@@ -83,7 +83,7 @@ fn a_command_that_ignores_signals_is_stopped_all_the_same() {
             .contains("shell ended")
     );
     assert_has(
-        &stop("trap '' INT; echo up; while :; do :; done").text,
+        &stop("builtin trap '' INT; echo up; while :; do :; done").text,
         "The shell ended",
     );
     assert_eq!(chat.output("echo back"), "back");

@@ -11,7 +11,8 @@
 //!    `inheritance` decides what that gets of the last one's `state`.
 //! 2. `session` writes the command to the shell's `scratch` folder, and tells the shell to run it.
 //! 3. `reader` drains the `pty`. `markers` picks out the shell's reports on itself, one of which
-//!    ends the command. The rest is `output`, which passes through the `terminal` into the `log`.
+//!    ends the command. The `router` gives the rest to a command's `output`, where it passes
+//!    through the `terminal` into the `log`.
 //! 4. Meanwhile a caller can `wait` for an `excerpt` of the output, send `input`, or `stop` it.
 //!
 //! An `inspection` is a read-only command, which runs once, outside any of these shells.
@@ -53,6 +54,7 @@ mod permissions;
 mod pty;
 mod reader;
 mod record;
+mod router;
 mod run;
 mod scratch;
 mod session;
