@@ -236,7 +236,8 @@ impl Program {
         match self.dialect {
             // zsh restores its options when a function returns, so they are reset out here.
             Dialect::Bash | Dialect::Zsh => format!(
-                " __longarm_end $? {job}\n __longarm_end $? {job}; \\builtin set +euvx +o pipefail\n"
+                " __longarm_end $? {job}\n __longarm_end $? {job}; \
+                 \\builtin set +euvx +o pipefail\n"
             ),
             // Its host always comes back for the next command.
             Dialect::PowerShell => String::new(),
