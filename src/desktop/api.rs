@@ -5,11 +5,12 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::path::Path;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::backend::ScreenBackend;
+use super::backend::{ConnectorBackend, ScreenBackend};
 use super::batch::Batch;
 use super::clipboard::Clipboard;
 use super::launch::{self, AppCommand, Started};
@@ -22,13 +23,20 @@ use crate::failure::{Failure, Result};
 use crate::gate::{Effect, Permit};
 
 /// The owner's desktop, shared by all chats. It connects to nothing until it is used.
-#[derive(Default)]
 pub struct Desktop {
     worker: Worker,
     clipboard: Clipboard,
 }
 
 impl Desktop {
+    /// `state` is Longarm's own folder.
+    pub fn new(state: &Path) -> Self {
+        Self {
+            worker: Worker::new(state),
+            clipboard: Clipboard::default(),
+        }
+    }
+
     /// Runs `work` once the desktop is free. The session does only what `permit` covers.
     pub async fn with_session<T: Send + 'static>(
         &self,
@@ -72,6 +80,18 @@ impl Desktop {
         self.worker.query(LONG_TIMEOUT, |_| Ok(())).await
     }
 
+    /// Fails if there is no desktop, unless a launch can start a private one.
+    pub async fn check_for_launch(&self) -> Result<()> {
+        self.worker
+            .with_connector(LONG_TIMEOUT, |connector| {
+                if !connector.lacks_display() {
+                    connector.connect()?;
+                }
+                Ok(())
+            })
+            .await
+    }
+
     /// Checks a batch without acting, and says for the owner what it is aimed at.
     pub async fn plan(&self, chat: &str, timeout: Duration, batch: Batch) -> Result<String> {
         self.worker
@@ -94,7 +114,7 @@ impl Desktop {
         self.worker.query(SHORT_TIMEOUT, describe).await
     }
 
-    /// What the desktop tools lack. macOS shows the owner its own prompts for that.
+    /// What the desktop tools lack. macOS and Wayland show the owner their own prompts for that.
     pub async fn ask_for_permissions(&self) -> Result<Vec<Failure>> {
         self.worker
             .query(LONG_TIMEOUT, |screen| {

@@ -1,9 +1,10 @@
 //! What each system must provide. The rest of this folder uses a system through these traits only.
 //!
-//! A system's folder exports `Screen`, `Tree`, `ElementHandle` and `Launcher`. The folder is chosen
-//! at compile time, so callers see concrete types.
+//! A system's folder exports `Connector`, `Screen`, `Tree`, `ElementHandle` and `Launcher`. The
+//! folder is chosen at compile time, so callers see concrete types.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -15,10 +16,34 @@ use super::element::Element;
 use super::geometry::{Display, Point, Rect};
 use super::keys::Key;
 use super::window::{Window, WindowAction};
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, fail};
 
 /// Environment variables, by name.
 pub type Variables = BTreeMap<String, String>;
+
+/// The whole environment of a program that is started.
+pub type Environment = BTreeMap<OsString, OsString>;
+
+/// Finds the desktop for each job. It lives on the desktop's thread, for as long as that does.
+pub trait ConnectorBackend {
+    type Screen: ScreenBackend;
+
+    /// Connects to nothing yet. `state` is Longarm's own folder.
+    fn new(state: &Path) -> Self;
+
+    /// Connects to the desktop, and fails if there is none.
+    fn connect(&mut self) -> Result<Self::Screen>;
+
+    /// Whether there is no desktop at all, on a system that can start a private one.
+    fn lacks_display(&mut self) -> bool {
+        false
+    }
+
+    /// Starts a private desktop, which later jobs connect to.
+    fn start_display(&mut self, _environment: &Environment) -> Result<()> {
+        fail!(Unavailable, "this system cannot start a private display.")
+    }
+}
 
 /// One job's connection to the screen and its windows.
 pub trait ScreenBackend: Sized {
@@ -28,9 +53,6 @@ pub trait ScreenBackend: Sized {
     const BLANK_ADVICE: &'static str;
 
     type Tree: TreeBackend;
-
-    /// Connects to the desktop, and fails if there is none.
-    fn open() -> Result<Self>;
 
     /// Gets the mouse and keyboard ready, and fails if the system would drop their input.
     fn open_input(&self) -> Result<impl InputBackend>;
@@ -43,6 +65,21 @@ pub trait ScreenBackend: Sized {
 
     /// Has the system prompt the owner for missing permissions, if it has such prompts.
     fn request_access(&self) {}
+
+    /// Fails if the system would drop one of these keys. It prompts nobody.
+    fn check_keys(&self, _keys: &[Key]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Fails if the system keeps its clipboard from other programs.
+    fn check_clipboard(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// What this desktop leaves out of [`Self::windows`], as a sentence.
+    fn window_list_limits(&self) -> Option<&'static str> {
+        None
+    }
 
     /// The variables that a child process needs to appear on this desktop.
     fn child_variables(&self) -> Variables {

@@ -74,6 +74,19 @@ impl Batch {
 }
 
 impl Gesture {
+    /// Every key that it presses, with a key for each character that it types.
+    pub(super) fn keys(&self) -> Vec<Key> {
+        match self {
+            Self::Click { keys, .. }
+            | Self::Move { keys, .. }
+            | Self::Drag { keys, .. }
+            | Self::Scroll { keys, .. }
+            | Self::Press(keys) => keys.clone(),
+            Self::Type { text, .. } => text.chars().map(Key::Character).collect(),
+            Self::Wait(_) => Vec::new(),
+        }
+    }
+
     pub(super) fn targets(&self) -> &[Target] {
         match self {
             Self::Click { at, .. } | Self::Move { to: at, .. } | Self::Scroll { at, .. } => {

@@ -27,7 +27,7 @@ const TIMEOUT: Duration = Duration::from_secs(6);
 /// The server's side of the clipboard's helper processes.
 #[derive(Default)]
 pub struct Clipboard {
-    /// On X11, copied text lives in the process that offers it, so the last writer is kept running.
+    /// On Linux, copied text lives in the process that offers it, so the last writer is kept running.
     holder: Mutex<Option<Child>>,
 }
 
@@ -104,13 +104,18 @@ fn copy(text: String) -> Result<arboard::Clipboard, arboard::Error> {
 
 async fn helper_command(worker: &Worker, subcommand: &str) -> Result<Command> {
     let desktop_variables = worker
-        .query(LONG_TIMEOUT, |screen| Ok(screen.child_variables()))
+        .query(LONG_TIMEOUT, |screen| {
+            screen.check_clipboard()?;
+            Ok(screen.child_variables())
+        })
         .await?;
     let mut command = Command::new(process::own_program().map_err(unavailable)?);
     command
         .arg(subcommand)
         .env_clear()
         .envs(owner_environment())
+        // The helper prefers Wayland, which is right only if the desktop in use names it.
+        .env_remove("WAYLAND_DISPLAY")
         .envs(desktop_variables);
     let is_visible = false;
     Launcher::detach(command.as_std_mut(), is_visible);

@@ -30,6 +30,9 @@ pub enum ElementState {
     Pressed,
     Selected,
     Disabled,
+    /// Its value was not read, since it may be a password.
+    #[cfg(target_os = "linux")]
+    Withheld,
 }
 
 impl<H> Element<H> {
@@ -58,6 +61,8 @@ impl ElementState {
             Self::Pressed => "pressed",
             Self::Selected => "selected",
             Self::Disabled => "disabled",
+            #[cfg(target_os = "linux")]
+            Self::Withheld => "value-withheld",
         }
     }
 }

@@ -91,7 +91,7 @@ impl Rect {
     }
 
     /// The smallest rectangle that covers both.
-    fn union(self, other: Self) -> Self {
+    pub fn union(self, other: Self) -> Self {
         Self::between(
             self.x.min(other.x),
             self.y.min(other.y),

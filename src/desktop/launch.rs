@@ -11,10 +11,10 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::arrange::arrange;
-use super::backend::{LaunchBackend, ScreenBackend, Variables};
+use super::backend::{ConnectorBackend, LaunchBackend, ScreenBackend, Variables};
 use super::platform::Launcher;
 use super::window::{Window, WindowAction};
-use super::worker::{SHORT_TIMEOUT, Worker};
+use super::worker::{LONG_TIMEOUT, SHORT_TIMEOUT, Worker};
 use crate::failure::{Failure, IoContext, Result, fail, failure};
 use crate::gate::{Effect, Permit, Site};
 use crate::process::{self, Pid};
@@ -51,6 +51,8 @@ pub struct Started {
     pub has_ended: bool,
     /// The window that appeared, if one did.
     pub window: Option<Window>,
+    /// Whether a private display was started for it.
+    pub has_new_display: bool,
 }
 
 impl AppCommand {
@@ -188,6 +190,7 @@ pub async fn launch(
     deadline: Instant,
 ) -> Result<Started> {
     command.check_permit(permit)?;
+    let has_new_display = command.is_visible && provide_display(worker, &environment).await?;
     let snapshot = worker.query(SHORT_TIMEOUT, |screen| {
         Ok(DesktopSnapshot {
             windows: screen.windows()?,
@@ -202,6 +205,7 @@ pub async fn launch(
     };
     let child = command.spawn(environment, before.variables)?;
     let mut started = wait_for_window(worker, command, child, &before.windows, deadline).await?;
+    started.has_new_display = has_new_display;
     if !command.is_visible
         && let Some(window) = started.window.clone()
     {
@@ -214,6 +218,22 @@ pub async fn launch(
         }
     }
     Ok(started)
+}
+
+/// Starts a private display if there is no other, and says whether it did.
+async fn provide_display(
+    worker: &Worker,
+    environment: &BTreeMap<OsString, OsString>,
+) -> Result<bool> {
+    let environment = environment.clone();
+    let providing = worker.with_connector(LONG_TIMEOUT, move |connector| {
+        let is_needed = connector.lacks_display();
+        if is_needed {
+            connector.start_display(&environment)?;
+        }
+        Ok(is_needed)
+    });
+    providing.await
 }
 
 async fn wait_for_window(
@@ -256,6 +276,7 @@ async fn wait_for_window(
         pid,
         has_ended,
         window,
+        has_new_display: false,
     })
 }
 

@@ -25,7 +25,7 @@ pub fn find_element(job: &Job<'_>, tree: &Tree, number: u64) -> Result<Location>
     let closed = |_: Failure| bad_reference(number, "is stale: its window has closed");
     let windows = job.screen.windows().map_err(closed)?;
     window::find(&windows, referent.window).map_err(closed)?;
-    let window = window::find_shown(&windows, referent.window)?.clone();
+    let window = window::find_with_bounds(&windows, referent.window)?.clone();
 
     let mut elements = tree.read(std::slice::from_ref(&referent.handle));
     let Some(element) = elements.pop().flatten() else {

@@ -8,8 +8,9 @@
 //! `windows/` implement; the last two share `portable/`.
 //!
 //! One thread runs all jobs in turn, so batches of input never interleave. It also owns what each
-//! chat knows of the desktop (`job.rs`), which therefore needs no lock. Each job connects afresh,
-//! so a display that appears or restarts is picked up. The clipboard is handled by child processes.
+//! chat knows of the desktop (`job.rs`), which therefore needs no lock. Each job asks the
+//! system's `Connector` for its screen, so a display that appears or restarts is picked up. The
+//! clipboard is handled by child processes.
 
 mod api;
 mod arrange;
@@ -50,6 +51,8 @@ pub use self::clipboard::{CLIPBOARD_LIMIT, hold_clipboard, print_clipboard};
 pub use self::geometry::{Point, Rect};
 pub use self::keys::Key;
 pub use self::launch::{AppCommand, Started, session_variables};
+#[cfg(target_os = "linux")]
+pub use self::platform::print_frame;
 #[cfg(target_os = "macos")]
 pub use self::platform::print_layout;
 pub use self::session::DesktopSession;

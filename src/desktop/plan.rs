@@ -34,10 +34,13 @@ pub fn plan(job: &mut Job<'_>, batch: Batch) -> Result<String> {
     Ok(description)
 }
 
-/// Fails unless every target can be found. Gives the accessibility tree, if the batch needs it.
+/// Fails unless every target can be found, and every key pressed. Gives the accessibility tree, if
+/// the batch needs it.
 pub fn check(job: &Job<'_>, batch: &Batch) -> Result<Option<Tree>> {
     let mut checker = TargetChecker::default();
     for (index, gesture) in batch.0.iter().enumerate() {
+        let typable = job.screen.check_keys(&gesture.keys());
+        typable.map_err(|failure| Batch::blame(index, failure, NO_ACTION_RAN))?;
         for target in gesture.targets() {
             let checked = match *target {
                 Target::Pixel(pixel) => checker.check_pixel(job, pixel),

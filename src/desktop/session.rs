@@ -60,6 +60,11 @@ impl<'a> DesktopSession<'a> {
         self.job.screen.windows()
     }
 
+    /// What this desktop leaves out of that list, as a sentence.
+    pub fn window_list_limits(&self) -> Option<&'static str> {
+        self.job.screen.window_list_limits()
+    }
+
     pub fn window(&self, id: WindowId) -> Result<Window> {
         permits::require_window_lookup(&self.permit)?;
         window::find(&self.job.screen.windows()?, id).cloned()

@@ -36,7 +36,7 @@ impl CaptureView {
         let wanted = match subject {
             Subject::AllDisplays => EVERYWHERE,
             Subject::Region(region) => region,
-            Subject::Window(id) => window::find_shown(windows, id)?.bounds,
+            Subject::Window(id) => window::find_with_bounds(windows, id)?.bounds,
             Subject::Display(number) => match displays.get(number.saturating_sub(1)) {
                 Some(display) => display.bounds,
                 None => fail!(

@@ -21,7 +21,7 @@ pub struct Window {
     /// The name of its program.
     pub app: String,
     pub pid: Option<Pid>,
-    /// With its frame, and without its shadow.
+    /// With its frame, and without its shadow. All zero if the system does not tell.
     pub bounds: Rect,
     pub state: WindowState,
     pub is_focused: bool,
@@ -59,6 +59,11 @@ impl Window {
         self.state == WindowState::Hidden
     }
 
+    /// Most Wayland compositors keep that to themselves.
+    pub fn has_bounds(&self) -> bool {
+        self.bounds != Rect::default()
+    }
+
     /// The title and the program, as text. Showing them to a model is a sensitive read.
     pub fn name(&self) -> String {
         let title = text::quoted(&self.title, 200);
@@ -69,6 +74,9 @@ impl Window {
     /// The bounds, the state and the focus, as text.
     pub fn placement(&self) -> String {
         let focus = if self.is_focused { " focused" } else { "" };
+        if !self.has_bounds() {
+            return format!("state={}{focus}", self.state);
+        }
         format!("{} state={}{focus}", self.bounds, self.state)
     }
 
@@ -109,6 +117,19 @@ pub fn find_shown(windows: &[Window], id: WindowId) -> Result<&Window> {
             Conflict,
             "window {id} is {}. Focus it with window_control first.",
             window.state
+        );
+    }
+    Ok(window)
+}
+
+/// For what needs to know where a window is.
+pub fn find_with_bounds(windows: &[Window], id: WindowId) -> Result<&Window> {
+    let window = find_shown(windows, id)?;
+    if !window.has_bounds() {
+        fail!(
+            Unavailable,
+            "this desktop does not tell where window {id} is. Capture the display, and aim with x \
+             and y."
         );
     }
     Ok(window)

@@ -19,6 +19,8 @@ use crate::{config, text, web};
 
 /// X11 keeps positions and sizes in 16 bits.
 const MAX_UNITS: i32 = 30_000;
+const NEW_DISPLAY: &str = "There was no display, so a private one was started. The desktop tools \
+                           see it, and the owner does not. Its programs end with Longarm.";
 
 /// List the desktop's windows, frontmost first, and its displays.
 #[derive(Deserialize, JsonSchema)]
@@ -55,7 +57,9 @@ impl WindowList {
         }
         lines.extend(windows.iter().map(describe_window));
         let shown = fit_lines(&lines, DEFAULT_BUDGET);
+        let limits = session.window_list_limits().map(str::to_owned);
         Ok(Reply::new(shown.text)
+            .noting(Vec::from_iter(limits))
             .with("windows", windows.len())
             .with("displays", displays.len())
             .flag("more", shown.count < lines.len()))
@@ -191,13 +195,17 @@ impl Tool for AppLaunch {
     async fn prepare(self, call: Call) -> Result<Action> {
         let cwd = call.path(self.cwd.as_deref())?;
         let is_visible = self.visible.unwrap_or(true);
-        if is_visible {
+        let url = non_empty(self.url);
+        if is_visible && url.is_some() {
+            // A page is for the owner to see, which a private display would not let them.
             call.app.desktop().check().await?;
+        } else if is_visible {
+            call.app.desktop().check_for_launch().await?;
         }
         let folder = CheckedPath::existing(&call.scope, &cwd)?.path().to_owned();
         let arguments = self.args.unwrap_or_default();
         let profile = non_empty(self.profile);
-        match (non_empty(self.program), non_empty(self.url)) {
+        match (non_empty(self.program), url) {
             (Some(program), None) if profile.is_none() => {
                 let name = config::expand_tilde(Path::new(&program));
                 let command = AppCommand::of_program(&name, arguments, folder, is_visible)?;
@@ -232,7 +240,10 @@ fn start_program(call: Call, command: AppCommand) -> Action {
                 .with("status", "running")
                 .with_some("pid", started.pid)
         };
-        Ok(head.with_some("window", window.map(|window| window.id)))
+        let notice = started.has_new_display.then(|| NEW_DISPLAY.to_owned());
+        Ok(head
+            .with_some("window", window.map(|window| window.id))
+            .noting(Vec::from_iter(notice)))
     })
 }
 

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use percent_encoding::percent_decode_str;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use zbus::Connection;
 use zbus::connection::Builder;
 use zbus::zvariant::{DynamicType, OwnedValue, Type};
+use zbus::{Connection, MessageStream};
 
 const TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -27,12 +28,22 @@ pub fn block_on<T>(work: impl Future<Output = T>) -> T {
 }
 
 impl Bus {
-    pub async fn session() -> zbus::Result<Self> {
-        Self::connect(Builder::session()?).await
+    pub async fn at(address: &str) -> zbus::Result<Self> {
+        Self::with_timeout(address, TIMEOUT).await
     }
 
-    pub async fn at(address: &str) -> zbus::Result<Self> {
-        Self::connect(Builder::address(address)?).await
+    /// `timeout` is for connecting, and for each call.
+    pub async fn with_timeout(address: &str, timeout: Duration) -> zbus::Result<Self> {
+        // zbus would take the escapes in a socket's path literally.
+        let address = percent_decode_str(address).decode_utf8_lossy();
+        let connecting = Builder::address(&*address)?.method_timeout(timeout).build();
+        let connected = tokio::time::timeout(timeout, connecting).await;
+        connected.map_err(std::io::Error::from)?.map(Self)
+    }
+
+    /// The signals that match a rule, from now on.
+    pub async fn signals(&self, rule: &str) -> zbus::Result<MessageStream> {
+        MessageStream::for_match_rule(rule, &self.0, None).await
     }
 
     /// `method` is written after its interface, as in `org.a11y.Bus.GetAddress`.
@@ -60,11 +71,5 @@ impl Bus {
         let method = "org.freedesktop.DBus.Properties.Get";
         let value: OwnedValue = self.call(object, method, interface_and_name).await.ok()?;
         value.try_into().ok()
-    }
-
-    async fn connect(builder: Builder<'_>) -> zbus::Result<Self> {
-        let connecting = builder.method_timeout(TIMEOUT).build();
-        let connected = tokio::time::timeout(TIMEOUT, connecting).await;
-        connected.map_err(std::io::Error::from)?.map(Self)
     }
 }

@@ -9,12 +9,14 @@ use x11rb::protocol::xproto::{
     EventMask, KEY_PRESS_EVENT, KEY_RELEASE_EVENT,
 };
 use x11rb::protocol::xtest::ConnectionExt as _;
-use x11rb::rust_connection::RustConnection;
+use x11rb::reexports::x11rb_protocol::parse_display::parse_display;
+use x11rb::rust_connection::{DefaultStream, RustConnection};
 use x11rb::wrapper::ConnectionExt as _;
 
+use super::authority;
 use crate::desktop::backend::{Direction, Variables};
 use crate::desktop::geometry::Rect;
-use crate::failure::{Failure, Result, fail, failure};
+use crate::failure::{Failure, Result, failure};
 use crate::process::Pid;
 
 /// In units of four bytes.
@@ -62,25 +64,15 @@ pub enum InputEvent {
 impl XConnection {
     /// Connects to the display that a session's variables name.
     pub fn open(session: &Variables) -> Result<Self> {
-        let Some(name) = session.get("DISPLAY") else {
-            if session.contains_key("WAYLAND_DISPLAY") {
-                return Err(wayland_failure());
-            }
-            fail!(
-                Unavailable,
-                "there is no display. The owner can sign in to an X11 desktop, or start Longarm \
-                 with DISPLAY set."
-            );
-        };
-        let (server, screen_number) = x11rb::connect(Some(name)).map_err(|error| {
+        let name = session.get("DISPLAY").map_or("", String::as_str);
+        let connected =
+            connect_with_cookie(name, session).map_or_else(|| x11rb::connect(Some(name)), Ok);
+        let (server, screen_number) = connected.map_err(|error| {
             failure!(
                 Unavailable,
                 "cannot open the display {name}: {error}. It is picked up as soon as it runs."
             )
         })?;
-        if server.extension_information("XWAYLAND")?.is_some() {
-            return Err(wayland_failure());
-        }
         let root = server.setup().roots[screen_number].root;
         let atoms = Atoms::new(&server)?.reply()?;
         Ok(Self {
@@ -88,6 +80,11 @@ impl XConnection {
             root,
             atoms,
         })
+    }
+
+    /// Xwayland shows only the X11 programs of a Wayland desktop.
+    pub fn is_xwayland(&self) -> Result<bool> {
+        Ok(self.server.extension_information("XWAYLAND")?.is_some())
     }
 
     /// Empty if the window has no such property.
@@ -182,13 +179,23 @@ impl XConnection {
     }
 }
 
-fn wayland_failure() -> Failure {
-    failure!(
-        Unavailable,
-        "this desktop runs on Wayland, which lets no program see or drive the others. The owner \
-         can choose an X11 (Xorg) session at sign-in, or give Longarm a DISPLAY of its own with \
-         Xvfb."
-    )
+/// For a local display whose cookie is in a file that this process's own environment does not name,
+/// which is the only place where x11rb looks.
+fn connect_with_cookie(name: &str, session: &Variables) -> Option<(RustConnection, usize)> {
+    let path = session.get("XAUTHORITY")?;
+    if !name.starts_with(':') || std::env::var("XAUTHORITY").is_ok_and(|own| own == *path) {
+        return None;
+    }
+    let display = parse_display(Some(name)).ok()?;
+    let file = std::fs::read(path).ok()?;
+    let cookie = authority::find_cookie(&file, display.display)?.to_vec();
+    let (stream, _) = display
+        .connect_instruction()
+        .find_map(|address| DefaultStream::connect(&address).ok())?;
+    let screen = usize::from(display.screen);
+    let kind = authority::COOKIE_KIND.to_vec();
+    let server = RustConnection::connect_to_stream_with_auth_info(stream, screen, kind, cookie);
+    Some((server.ok()?, screen))
 }
 
 impl From<ReplyError> for Failure {

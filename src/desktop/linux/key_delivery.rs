@@ -29,8 +29,10 @@ pub fn wait_until_read(x11: &XConnection) -> Result<bool> {
 /// A program handles its events in order, so it answers a ping only after it has read the keys.
 fn wait_for_ping(x11: &XConnection, window: u32) -> Result<bool> {
     let ping = x11.atoms._NET_WM_PING;
-    // The answer is sent to the root window.
-    let listen = ChangeWindowAttributesAux::new().event_mask(EventMask::SUBSTRUCTURE_NOTIFY);
+    // The answer is sent to the root window: by GTK to the first kind of listener, and by Qt to the
+    // second.
+    let kinds = EventMask::SUBSTRUCTURE_NOTIFY | EventMask::STRUCTURE_NOTIFY;
+    let listen = ChangeWindowAttributesAux::new().event_mask(kinds);
     x11.server.change_window_attributes(x11.root, &listen)?;
     // An answer to an earlier ping must not count.
     while x11.server.poll_for_event()?.is_some() {}

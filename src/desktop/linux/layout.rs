@@ -69,35 +69,45 @@ impl Layout {
 
     /// The symbol for a key, whether or not this layout has it.
     pub fn symbol(&self, wanted: Key) -> u32 {
+        // Layouts use older symbols for some scripts. Programs disagree on a few of those, so a
+        // character that the layout lacks gets Unicode's symbol.
+        let symbol = usual_symbol(wanted);
         match wanted {
-            Key::Control => key::Control_L,
-            Key::Shift => key::Shift_L,
-            Key::Alt => key::Alt_L,
-            Key::Meta => key::Super_L,
-            Key::Enter | Key::Character('\n') => key::Return,
-            Key::Tab | Key::Character('\t') => key::Tab,
-            Key::Escape => key::Escape,
-            Key::Backspace => key::BackSpace,
-            Key::Delete => key::Delete,
-            Key::Insert => key::Insert,
-            Key::Home => key::Home,
-            Key::End => key::End,
-            Key::PageUp => key::Page_Up,
-            Key::PageDown => key::Page_Down,
-            Key::Up => key::Up,
-            Key::Down => key::Down,
-            Key::Left => key::Left,
-            Key::Right => key::Right,
-            Key::CapsLock => key::Caps_Lock,
-            Key::Menu => key::Menu,
-            Key::PrintScreen => key::Print,
-            Key::Function(number) => key::F1 + u32::from(number) - 1,
-            // Layouts use older symbols for some scripts. Programs disagree on a few of those, so a
-            // character that the layout lacks gets Unicode's symbol.
-            Key::Character(character) => match Keysym::from_char(character).raw() {
-                symbol if symbol < 0x100 || self.strokes.contains_key(&symbol) => symbol,
-                _ => UNICODE_SYMBOLS + u32::from(character),
-            },
+            Key::Character(character)
+                if character > '\u{ff}' && !self.strokes.contains_key(&symbol) =>
+            {
+                UNICODE_SYMBOLS + u32::from(character)
+            }
+            _ => symbol,
         }
+    }
+}
+
+/// The symbol that layouts use for a key, on Wayland too.
+pub fn usual_symbol(wanted: Key) -> u32 {
+    match wanted {
+        Key::Control => key::Control_L,
+        Key::Shift => key::Shift_L,
+        Key::Alt => key::Alt_L,
+        Key::Meta => key::Super_L,
+        Key::Enter | Key::Character('\n') => key::Return,
+        Key::Tab | Key::Character('\t') => key::Tab,
+        Key::Escape => key::Escape,
+        Key::Backspace => key::BackSpace,
+        Key::Delete => key::Delete,
+        Key::Insert => key::Insert,
+        Key::Home => key::Home,
+        Key::End => key::End,
+        Key::PageUp => key::Page_Up,
+        Key::PageDown => key::Page_Down,
+        Key::Up => key::Up,
+        Key::Down => key::Down,
+        Key::Left => key::Left,
+        Key::Right => key::Right,
+        Key::CapsLock => key::Caps_Lock,
+        Key::Menu => key::Menu,
+        Key::PrintScreen => key::Print,
+        Key::Function(number) => key::F1 + u32::from(number) - 1,
+        Key::Character(character) => Keysym::from_char(character).raw(),
     }
 }

@@ -1,29 +1,61 @@
-//! The screen on X11: its displays and their pixels, and the way to everything else.
+//! One job's screen, which hands each request to X11 or to Wayland.
+
+use std::rc::Rc;
 
 use image::RgbaImage;
 use jpeg_encoder::ColorType;
-use x11rb::protocol::randr::{ConnectionExt as _, MonitorInfo};
-use x11rb::protocol::xproto::{ConnectionExt as _, ImageFormat};
 
 use super::connection::XConnection;
 use super::input::Input;
-use super::tree::Tree;
-use super::{bus, session, windows};
-use crate::desktop::backend::{InputBackend, ScreenBackend, Variables};
-use crate::desktop::geometry::{Display, Rect};
+use super::tree::{Tree, WindowSystem};
+use super::wayland::Wayland;
+use super::{windows, x11_screen};
+use crate::desktop::backend::{Direction, InputBackend, ScreenBackend, Variables};
+use crate::desktop::batch::Button;
+use crate::desktop::geometry::{Display, Point, Rect};
+use crate::desktop::keys::Key;
 use crate::desktop::window::{Window, WindowAction};
-use crate::failure::{Failure, Result, fail};
+use crate::failure::{Failure, Result};
 
-const ALL_PLANES: u32 = u32::MAX;
 /// Chrome and Qt describe their windows only when these are set.
 const ACCESSIBILITY_SWITCHES: [&str; 2] =
     ["ACCESSIBILITY_ENABLED", "QT_LINUX_ACCESSIBILITY_ALWAYS_ON"];
 
-/// One job's connection to an X11 desktop.
+/// One job's connection to a Linux desktop.
 pub struct Screen {
-    x11: XConnection,
+    server: Server,
     /// The variables by which the desktop was found.
     session: Variables,
+}
+
+enum Server {
+    X11(Box<XConnection>),
+    Wayland(Rc<Wayland>),
+}
+
+impl Screen {
+    pub(super) fn on_x11(x11: XConnection, mut session: Variables) -> Self {
+        // A program that could choose Wayland would not appear on this display.
+        session.remove("WAYLAND_DISPLAY");
+        Self {
+            server: Server::X11(Box::new(x11)),
+            session,
+        }
+    }
+
+    pub(super) fn on_wayland(wayland: Rc<Wayland>) -> Self {
+        Self {
+            session: wayland.session.clone(),
+            server: Server::Wayland(wayland),
+        }
+    }
+
+    fn wayland(&self) -> Option<&Wayland> {
+        match &self.server {
+            Server::X11(_) => None,
+            Server::Wayland(wayland) => Some(wayland.as_ref()),
+        }
+    }
 }
 
 impl ScreenBackend for Screen {
@@ -33,29 +65,54 @@ impl ScreenBackend for Screen {
 
     type Tree = Tree;
 
-    fn open() -> Result<Self> {
-        let session = bus::block_on(session::variables());
-        let x11 = XConnection::open(&session)?;
-        Ok(Self { x11, session })
-    }
-
     fn open_input(&self) -> Result<impl InputBackend> {
-        Input::open(&self.x11)
+        let input: Box<dyn InputBackend + '_> = match &self.server {
+            Server::X11(x11) => Box::new(Input::open(x11)?),
+            Server::Wayland(wayland) => wayland.open_input()?,
+        };
+        Ok(input)
     }
 
     fn open_tree(&self) -> Result<Tree> {
-        Tree::open(&self.x11)
+        let Server::X11(x11) = &self.server else {
+            return Tree::open(WindowSystem::Wayland, &self.session);
+        };
+        let address = x11.property_bytes(x11.root, x11.atoms.AT_SPI_BUS)?;
+        let address = String::from_utf8_lossy(&address);
+        let published: &str = &address;
+        Tree::open(WindowSystem::X11 { published }, &self.session)
     }
 
     fn missing_access(&self) -> Vec<Failure> {
-        let failures = [self.open_input().err(), self.open_tree().err()];
+        let input = match &self.server {
+            Server::X11(x11) => Input::open(x11).err(),
+            Server::Wayland(wayland) => wayland.check_access().err(),
+        };
+        let failures = [input, self.check_clipboard().err(), self.open_tree().err()];
         failures.into_iter().flatten().collect()
+    }
+
+    fn request_access(&self) {
+        if let Some(wayland) = self.wayland() {
+            wayland.request_access();
+        }
+    }
+
+    fn check_keys(&self, keys: &[Key]) -> Result<()> {
+        self.wayland()
+            .map_or(Ok(()), |wayland| wayland.check_keys(keys))
+    }
+
+    fn check_clipboard(&self) -> Result<()> {
+        self.wayland().map_or(Ok(()), Wayland::check_clipboard)
+    }
+
+    fn window_list_limits(&self) -> Option<&'static str> {
+        self.wayland()?.window_list_limits()
     }
 
     fn child_variables(&self) -> Variables {
         let mut variables = self.session.clone();
-        // A program that could choose Wayland would not appear on this display.
-        variables.remove("WAYLAND_DISPLAY");
         for name in ACCESSIBILITY_SWITCHES {
             variables.insert(name.to_owned(), "1".to_owned());
         }
@@ -63,68 +120,56 @@ impl ScreenBackend for Screen {
     }
 
     fn displays(&self) -> Result<Vec<Display>> {
-        let root = self.x11.server.get_geometry(self.x11.root)?.reply()?;
-        let whole = Rect::between(0, 0, root.width.into(), root.height.into());
-        let mut monitors = monitors(&self.x11).unwrap_or_default();
-        monitors.sort_by_key(|monitor| !monitor.primary);
-        let mut areas: Vec<Rect> = monitors
-            .iter()
-            .filter_map(|monitor| bounds_of(monitor).overlap(whole))
-            .collect();
-        if areas.is_empty() {
-            areas.push(whole);
+        match &self.server {
+            Server::X11(x11) => x11_screen::displays(x11),
+            Server::Wayland(wayland) => wayland.displays(),
         }
-        let displays = areas.into_iter().map(|bounds| Display {
-            bounds,
-            density: 1.0,
-        });
-        Ok(displays.collect())
     }
 
-    fn grab(&self, _display: &Display, area: Rect) -> Result<RgbaImage> {
-        let width = area.width as u16;
-        let height = area.height as u16;
-        let request = self.x11.server.get_image(
-            ImageFormat::Z_PIXMAP,
-            self.x11.root,
-            area.x as i16,
-            area.y as i16,
-            width,
-            height,
-            ALL_PLANES,
-        )?;
-        let image = request.reply()?;
-        let depth = image.depth;
-        match RgbaImage::from_raw(width.into(), height.into(), image.data) {
-            // A depth of 30 also fills four bytes, but not with one for each colour.
-            Some(pixels) if depth.is_multiple_of(8) => Ok(pixels),
-            _ => fail!(
-                Unavailable,
-                "the display has {depth} bits of colour, and needs 24."
-            ),
+    fn grab(&self, display: &Display, area: Rect) -> Result<RgbaImage> {
+        match &self.server {
+            Server::X11(x11) => x11_screen::grab(x11, area),
+            Server::Wayland(wayland) => wayland.grab(display, area),
         }
     }
 
     fn windows(&self) -> Result<Vec<Window>> {
-        windows::list(&self.x11)
+        match &self.server {
+            Server::X11(x11) => windows::list(x11),
+            Server::Wayland(wayland) => wayland.windows(),
+        }
     }
 
     fn request_action(&self, window: &Window, action: WindowAction) -> Result<()> {
-        windows::request_action(&self.x11, window, action)
+        match &self.server {
+            Server::X11(x11) => windows::request_action(x11, window, action),
+            Server::Wayland(wayland) => wayland.request_action(window, action),
+        }
     }
 }
 
-/// `None` from a server without the RandR extension.
-fn monitors(x11: &XConnection) -> Option<Vec<MonitorInfo>> {
-    let request = x11.server.randr_get_monitors(x11.root, true).ok()?;
-    Some(request.reply().ok()?.monitors)
-}
+impl<T: InputBackend + ?Sized> InputBackend for Box<T> {
+    fn pointer(&self) -> Result<Point> {
+        (**self).pointer()
+    }
 
-fn bounds_of(monitor: &MonitorInfo) -> Rect {
-    Rect {
-        x: monitor.x.into(),
-        y: monitor.y.into(),
-        width: monitor.width.into(),
-        height: monitor.height.into(),
+    fn move_to(&mut self, point: Point) -> Result<()> {
+        (**self).move_to(point)
+    }
+
+    fn button(&mut self, button: Button, direction: Direction) -> Result<()> {
+        (**self).button(button, direction)
+    }
+
+    fn scroll(&mut self, notches: Point) -> Result<()> {
+        (**self).scroll(notches)
+    }
+
+    fn key(&mut self, key: Key, direction: Direction) -> Result<()> {
+        (**self).key(key, direction)
+    }
+
+    fn type_text(&mut self, text: &str, may_continue: &dyn Fn() -> Result<()>) -> Result<()> {
+        (**self).type_text(text, may_continue)
     }
 }

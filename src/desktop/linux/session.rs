@@ -7,7 +7,7 @@ use super::bus::{Bus, Object};
 use crate::desktop::backend::Variables;
 
 /// What a program needs to join the session.
-const NAMES: [&str; 9] = [
+const NAMES: [&str; 10] = [
     "DISPLAY",
     "WAYLAND_DISPLAY",
     "XAUTHORITY",
@@ -17,6 +17,7 @@ const NAMES: [&str; 9] = [
     "XDG_SESSION_TYPE",
     "XDG_CONFIG_DIRS",
     "XMODIFIERS",
+    "SWAYSOCK",
 ];
 const SYSTEMD: Object<'_> = Object {
     peer: "org.freedesktop.systemd1",
@@ -31,14 +32,12 @@ pub async fn variables() -> Variables {
             add(&mut variables, name, &value);
         }
     }
-    if variables.contains_key("DISPLAY") {
+    if has_display(&variables) {
         return variables;
     }
-    let runtime_folder = format!("/run/user/{}", rustix::process::getuid().as_raw());
-    if Path::new(&runtime_folder).is_dir() {
-        variables
-            .entry("XDG_RUNTIME_DIR".to_owned())
-            .or_insert(runtime_folder);
+    let folder = runtime_folder(&variables);
+    if Path::new(&folder).is_dir() {
+        variables.insert("XDG_RUNTIME_DIR".to_owned(), folder);
     }
     let lines = systemd_environment(&variables).await.unwrap_or_default();
     for (name, value) in lines.iter().filter_map(|line| line.split_once('=')) {
@@ -47,13 +46,29 @@ pub async fn variables() -> Variables {
     variables
 }
 
+pub fn has_display(variables: &Variables) -> bool {
+    variables.contains_key("DISPLAY") || variables.contains_key("WAYLAND_DISPLAY")
+}
+
+/// Where the session's bus is, if it has one.
+pub fn bus_address(variables: &Variables) -> String {
+    match variables.get("DBUS_SESSION_BUS_ADDRESS") {
+        Some(address) => address.clone(),
+        None => format!("unix:path={}/bus", runtime_folder(variables)),
+    }
+}
+
+/// Where the session keeps its sockets.
+pub fn runtime_folder(variables: &Variables) -> String {
+    match variables.get("XDG_RUNTIME_DIR") {
+        Some(folder) => folder.clone(),
+        None => format!("/run/user/{}", rustix::process::getuid().as_raw()),
+    }
+}
+
 /// Lines of the form `NAME=value`, or `None` if the owner's systemd cannot be reached.
 async fn systemd_environment(known: &Variables) -> Option<Vec<String>> {
-    let address = match known.get("DBUS_SESSION_BUS_ADDRESS") {
-        Some(address) => address.clone(),
-        None => format!("unix:path={}/bus", known.get("XDG_RUNTIME_DIR")?),
-    };
-    let bus = Bus::at(&address).await.ok()?;
+    let bus = Bus::at(&bus_address(known)).await.ok()?;
     bus.property(SYSTEMD, "org.freedesktop.systemd1.Manager.Environment")
         .await
 }

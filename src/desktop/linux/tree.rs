@@ -1,74 +1,64 @@
-//! Accessibility trees, through AT-SPI.
+//! Accessibility trees, through AT-SPI, with the toolkits' differences evened out.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
 
 use futures_util::future::join_all;
-use serde::Deserialize;
-use zbus::zvariant::{OwnedObjectPath, Type};
 
-use super::bus::{self, Bus, Object};
-use super::connection::XConnection;
-use crate::desktop::backend::TreeBackend;
+use super::atspi::{Address, Atspi, Origin, State, States};
+use super::bus;
+use super::table::VisibleCells;
+use crate::desktop::backend::{TreeBackend, Variables};
 use crate::desktop::element::{Element, ElementState, MAX_CHILDREN, VALUE_LIMIT};
-use crate::desktop::geometry::Rect;
+use crate::desktop::geometry::{Point, Rect};
 use crate::desktop::window::Window;
 use crate::failure::{Result, fail};
-use crate::process::Pid;
-
-/// On the session's bus. It knows the address of the accessibility bus.
-const BUS_LAUNCHER: Object<'_> = Object {
-    peer: "org.a11y.Bus",
-    path: "/org/a11y/bus",
-};
-const BUS_DAEMON: Object<'_> = Object {
-    peer: "org.freedesktop.DBus",
-    path: "/org/freedesktop/DBus",
-};
-/// Its children are the programs, and theirs are the windows.
-const REGISTRY: Object<'_> = Object {
-    peer: "org.a11y.atspi.Registry",
-    path: "/org/a11y/atspi/accessible/root",
-};
 
 /// A bus limits the replies that one connection may wait for.
 const READS_AT_ONCE: usize = 25;
 /// Sorting takes one more call for each child.
 const MAX_SORTED_CHILDREN: usize = 100;
 
-// Bits of an element's set of states.
-const CHECKED: u32 = 1 << 4;
-const EDITABLE: u32 = 1 << 7;
-const EXPANDED: u32 = 1 << 10;
-const FOCUSED: u32 = 1 << 12;
-const PRESSED: u32 = 1 << 20;
-const SELECTED: u32 = 1 << 23;
-const SENSITIVE: u32 = 1 << 24;
-const SHOWING: u32 = 1 << 25;
-
-/// What an element's position is measured from, with AT-SPI's numbers.
-#[derive(Clone, Copy)]
-enum Origin {
-    Screen = 0,
-    Window = 1,
-}
-
-/// An element's address on the accessibility bus.
-#[derive(Clone, Deserialize, Type)]
+/// Names an element.
+#[derive(Clone)]
 pub struct ElementHandle {
-    peer: String,
-    path: OwnedObjectPath,
+    address: Address,
+    /// For a cell, where it is in the table at `address`. A cell's own address lasts only seconds.
+    cell: Option<Point>,
 }
 
-impl ElementHandle {
-    fn object(&self) -> Object<'_> {
-        Object {
-            peer: &self.peer,
-            path: self.path.as_str(),
+/// The kind of desktop that the programs are on.
+#[derive(Clone, Copy)]
+pub enum WindowSystem<'a> {
+    /// With the bus's address, if the root window has it.
+    X11 {
+        published: &'a str,
+    },
+    Wayland,
+}
+
+/// The accessibility trees of one desktop.
+pub struct Tree {
+    atspi: Atspi,
+    is_wayland: bool,
+    /// Whether a program is made with GTK 4, by its name on the bus.
+    gtk4_programs: RefCell<HashMap<String, bool>>,
+}
+
+impl From<Address> for ElementHandle {
+    fn from(address: Address) -> Self {
+        Self {
+            address,
+            cell: None,
         }
     }
 }
 
-/// A connection to the accessibility bus.
-pub struct Tree {
-    bus: Bus,
+impl ElementHandle {
+    fn identity(&self) -> String {
+        let Address { peer, path } = &self.address;
+        format!("{peer}{} {:?}", path.as_str(), self.cell)
+    }
 }
 
 impl TreeBackend for Tree {
@@ -76,7 +66,7 @@ impl TreeBackend for Tree {
 
     fn root(&self, window: &Window) -> Result<ElementHandle> {
         match bus::block_on(self.find_window(window)) {
-            Some(root) => Ok(root),
+            Some(root) => Ok(root.into()),
             None => fail!(
                 Unavailable,
                 "the program of window {} does not describe it. Use screen_capture and \
@@ -101,11 +91,17 @@ impl TreeBackend for Tree {
 }
 
 impl Tree {
-    pub fn open(x11: &XConnection) -> Result<Self> {
-        let published = x11.property_bytes(x11.root, x11.atoms.AT_SPI_BUS)?;
-        let published = String::from_utf8_lossy(&published);
-        match bus::block_on(connect(&published)) {
-            Ok(bus) => Ok(Self { bus }),
+    pub fn open(system: WindowSystem<'_>, session: &Variables) -> Result<Self> {
+        let published = match system {
+            WindowSystem::X11 { published } => published,
+            WindowSystem::Wayland => "",
+        };
+        match bus::block_on(Atspi::connect(published, session)) {
+            Ok(atspi) => Ok(Self {
+                atspi,
+                is_wayland: matches!(system, WindowSystem::Wayland),
+                gtk4_programs: RefCell::default(),
+            }),
             Err(error) => {
                 tracing::debug!("cannot connect to the accessibility bus: {error}");
                 fail!(
@@ -118,13 +114,14 @@ impl Tree {
         }
     }
 
-    /// AT-SPI does not know X11's window ids. Among the windows of the same process, this prefers
-    /// one with the same title, and then the nearest. A Flatpak speaks through a proxy with another
-    /// process id, so its window must have the same title.
-    async fn find_window(&self, window: &Window) -> Option<ElementHandle> {
-        let programs = self.all_children(REGISTRY).await?;
-        let pids = join_all(programs.iter().map(|program| self.pid(program))).await;
-        let same_process: Vec<ElementHandle> = programs
+    /// AT-SPI does not know the system's window ids. Among the windows of the same process, this
+    /// prefers one with the same title, and then the nearest. A Flatpak speaks through a proxy with
+    /// another process id, so its window must have the same title.
+    async fn find_window(&self, window: &Window) -> Option<Address> {
+        let atspi = &self.atspi;
+        let programs = atspi.programs().await;
+        let pids = join_all(programs.iter().map(|program| atspi.pid(program))).await;
+        let same_process: Vec<Address> = programs
             .iter()
             .zip(pids)
             .filter(|(_, pid)| *pid == window.pid)
@@ -132,90 +129,161 @@ impl Tree {
             .collect();
         let needs_title = same_process.is_empty();
         let programs = if needs_title { programs } else { same_process };
-        let candidates = join_all(programs.iter().map(|program| self.children(program))).await;
+        let candidates = join_all(programs.iter().map(|program| atspi.children(program))).await;
 
         let mut ranked = Vec::new();
         for candidate in candidates.into_iter().flatten() {
-            let has_other_title = self.name(&candidate).await != window.title;
+            let has_other_title = atspi.name(&candidate).await != window.title;
             if needs_title && has_other_title {
                 continue;
             }
-            let bounds = self
-                .extents(&candidate, Origin::Screen)
-                .await
-                .unwrap_or_default();
-            let distance = bounds.centre().distance_to(window.bounds.centre());
+            let bounds = atspi.extents(&candidate, Origin::Screen).await;
+            let centre = bounds.unwrap_or_default().centre();
+            let distance = centre.distance_to(window.bounds.centre());
             ranked.push(((has_other_title, distance), candidate));
         }
         let (_, best) = ranked.into_iter().min_by_key(|(rank, _)| *rank)?;
         Some(best)
     }
 
-    async fn bounds_on_desktop(&self, handle: &ElementHandle, window: &Window) -> Option<Rect> {
-        let mut extents = self.extents(handle, Origin::Screen).await?;
-        let root = self.find_window(window).await?;
-        let root_width = self.extents(&root, Origin::Screen).await?.width.max(1);
-        // On a scaled desktop, toolkits count in larger units than X11 does.
-        let ratio = f64::from(window.bounds.width) / f64::from(root_width);
-        let scale = ratio.round().clamp(1.0, 4.0) as i32;
-        let mut origin = Rect::default();
-        // GTK 4 knows only where an element is within its window.
-        if extents.x == 0 && extents.y == 0 {
-            extents = self.extents(handle, Origin::Window).await?;
-            origin = window.bounds;
+    async fn resolve(&self, handle: &ElementHandle) -> Option<Address> {
+        match handle.cell {
+            Some(point) => self.atspi.child_at(&handle.address, point).await,
+            None => Some(handle.address.clone()),
         }
+    }
+
+    async fn is_gtk4(&self, element: &Address) -> bool {
+        let known = self.gtk4_programs.borrow().get(&element.peer).copied();
+        if let Some(is_gtk4) = known {
+            return is_gtk4;
+        }
+        let is_gtk4 = self.atspi.is_gtk4(element).await;
+        let peer = element.peer.clone();
+        self.gtk4_programs.borrow_mut().insert(peer, is_gtk4);
+        is_gtk4
+    }
+
+    async fn bounds_on_desktop(&self, handle: &ElementHandle, window: &Window) -> Option<Rect> {
+        let element = self.resolve(handle).await?;
+        let root = self.find_window(window).await?;
+        let root_extents = self.atspi.extents(&root, Origin::Screen).await?;
+        // On a scaled desktop, toolkits count in larger units than X11 does.
+        let ratio = f64::from(window.bounds.width) / f64::from(root_extents.width.max(1));
+        let scale = ratio.round().clamp(1.0, 4.0) as i32;
+        // GTK 4, and any program on Wayland, knows only where an element is within its window.
+        let (origin, corner) = if self.is_wayland || self.is_gtk4(&element).await {
+            let content = scaled(root_extents, scale);
+            (Origin::Window, content_corner(window.bounds, content))
+        } else {
+            (Origin::Screen, Point { x: 0, y: 0 })
+        };
+        let extents = scaled(self.atspi.extents(&element, origin).await?, scale);
         Some(Rect {
-            x: extents.x.saturating_mul(scale).saturating_add(origin.x),
-            y: extents.y.saturating_mul(scale).saturating_add(origin.y),
-            width: extents.width.saturating_mul(scale),
-            height: extents.height.saturating_mul(scale),
+            x: extents.x.saturating_add(corner.x),
+            y: extents.y.saturating_add(corner.y),
+            ..extents
         })
     }
 
     async fn element(&self, handle: &ElementHandle) -> Option<Element<ElementHandle>> {
-        let bits = self.state_bits(handle).await?;
-        let is = |state: u32| bits & state != 0;
-        if !is(SHOWING) {
+        let atspi = &self.atspi;
+        let address = &self.resolve(handle).await?;
+        let states = atspi.states(address).await?;
+        let is_gtk4 = self.is_gtk4(address).await;
+        let is_on_screen = if is_gtk4 {
+            states.has(State::Visible) && self.takes_space(address).await
+        } else {
+            states.has(State::Showing)
+        };
+        if !is_on_screen {
             return None;
         }
-        let (role, name, mut children) =
-            tokio::join!(self.role(handle), self.name(handle), self.children(handle));
-        let role = role?;
-        if role == "panel" && children.len() <= MAX_SORTED_CHILDREN {
-            children = self.in_reading_order(children).await;
-        }
-        let wants_text = is(EDITABLE) || (name.is_empty() && children.is_empty());
-        let value = if role.contains("password") {
-            None
-        } else {
-            self.value(handle, wants_text).await
-        };
-        let states = ElementState::those_set(&[
-            (ElementState::Checked, is(CHECKED)),
-            (ElementState::Expanded, is(EXPANDED)),
-            (ElementState::Focused, is(FOCUSED)),
-            (ElementState::Pressed, is(PRESSED)),
-            (ElementState::Selected, is(SELECTED)),
-            (ElementState::Disabled, !is(SENSITIVE)),
-        ]);
-        Some(Element {
-            identity: format!("{}{}", handle.peer, handle.path.as_str()),
-            role,
+        let (role, name, (children, summary)) = tokio::join!(
+            atspi.role(address),
+            atspi.name(address),
+            self.children(address)
+        );
+        let mut element = Element {
+            identity: handle.identity(),
+            role: role?,
             name,
-            value,
-            states,
+            value: summary,
+            states: shown_states(states),
             children,
-        })
+        };
+        if is_gtk4 {
+            self.adjust_for_gtk4(address, states, &mut element).await;
+        }
+        if element.role == "panel" && element.children.len() <= MAX_SORTED_CHILDREN {
+            element.children = self.in_reading_order(element.children).await;
+        }
+        let is_secret =
+            element.role.contains("password") || element.states.contains(&ElementState::Withheld);
+        if element.value.is_none() && !is_secret {
+            element.value = self.value(address, states, &element).await;
+        }
+        Some(element)
+    }
+
+    /// GTK 4 may mark only the window as showing, and gives what it has folded away no size.
+    async fn takes_space(&self, element: &Address) -> bool {
+        let extents = self.atspi.extents(element, Origin::Window).await;
+        extents.is_none_or(|extents| extents.width > 0 && extents.height > 0)
+    }
+
+    async fn adjust_for_gtk4(
+        &self,
+        address: &Address,
+        states: States,
+        element: &mut Element<ElementHandle>,
+    ) {
+        // A widget without a name is given that of its class.
+        if element.role == "widget" {
+            element.role = "group".to_owned();
+            element.name.clear();
+        } else if element.role != "label" && is_class_name(&element.name) {
+            element.name.clear();
+        }
+        if element.role == "text box" && !states.has(State::MultiLine) {
+            if self.atspi.is_password(address).await {
+                element.role = "password text".to_owned();
+            } else {
+                // An entry that shows dots looks like any other here, and would give its text.
+                element.states.push(ElementState::Withheld);
+            }
+        }
+    }
+
+    /// With a note on what is left out, if they are only a table's cells in view.
+    async fn children(&self, element: &Address) -> (Vec<ElementHandle>, Option<String>) {
+        let atspi = &self.atspi;
+        let children = match atspi.child_count(element).await {
+            0 => Vec::new(),
+            1..=MAX_CHILDREN => atspi.children(element).await,
+            _ => {
+                if has_interface(&atspi.interfaces(element).await, ".Table")
+                    && let Some(cells) = VisibleCells::find(atspi, element).await
+                {
+                    let handles = cells.points.iter().map(|point| ElementHandle {
+                        address: element.clone(),
+                        cell: Some(*point),
+                    });
+                    return (handles.collect(), Some(cells.summary()));
+                }
+                atspi.first_children(element, MAX_CHILDREN).await
+            }
+        };
+        let handles = children.into_iter().map(ElementHandle::from);
+        (handles.collect(), None)
     }
 
     /// GTK lists a grid's cells backwards, which would put each field before the wrong label.
     async fn in_reading_order(&self, handles: Vec<ElementHandle>) -> Vec<ElementHandle> {
         let mut positioned = Vec::new();
         for handle in handles {
-            let bounds = self
-                .extents(&handle, Origin::Window)
-                .await
-                .unwrap_or_default();
+            let bounds = self.atspi.extents(&handle.address, Origin::Window).await;
+            let bounds = bounds.unwrap_or_default();
             let middle = bounds.y.saturating_add(bounds.height / 2);
             positioned.push(((middle, bounds.x), handle));
         }
@@ -223,106 +291,91 @@ impl Tree {
         positioned.into_iter().map(|(_, handle)| handle).collect()
     }
 
-    async fn pid(&self, program: &ElementHandle) -> Option<Pid> {
-        let method = "org.freedesktop.DBus.GetConnectionUnixProcessID";
-        self.bus.call(BUS_DAEMON, method, &program.peer).await.ok()
-    }
-
-    /// The first 32 states, which hold all that are needed here.
-    async fn state_bits(&self, handle: &ElementHandle) -> Option<u32> {
-        let method = "org.a11y.atspi.Accessible.GetState";
-        let words: Vec<u32> = self.bus.call(handle.object(), method, ()).await.ok()?;
-        words.first().copied()
-    }
-
-    async fn role(&self, handle: &ElementHandle) -> Option<String> {
-        let method = "org.a11y.atspi.Accessible.GetRoleName";
-        let role: String = self.bus.call(handle.object(), method, ()).await.ok()?;
-        Some(role.replace("push button", "button"))
-    }
-
-    async fn name(&self, handle: &ElementHandle) -> String {
-        let property = "org.a11y.atspi.Accessible.Name";
-        let name: Option<String> = self.bus.property(handle.object(), property).await;
-        name.unwrap_or_default()
-    }
-
-    /// The element's number or, if it has none and its text is wanted, its text.
-    async fn value(&self, handle: &ElementHandle, wants_text: bool) -> Option<String> {
-        // Programs log a warning when asked for an interface that an element lacks.
-        let method = "org.a11y.atspi.Accessible.GetInterfaces";
-        let interfaces: Vec<String> = self.bus.call(handle.object(), method, ()).await.ok()?;
-        let has = |suffix: &str| interfaces.iter().any(|name| name.ends_with(suffix));
-        if has(".Value") {
-            let property = "org.a11y.atspi.Value.CurrentValue";
-            let number: f64 = self.bus.property(handle.object(), property).await?;
-            return Some(number.to_string());
+    /// The element's number or text.
+    async fn value(
+        &self,
+        address: &Address,
+        states: States,
+        element: &Element<ElementHandle>,
+    ) -> Option<String> {
+        let interfaces = self.atspi.interfaces(address).await;
+        let has_text = has_interface(&interfaces, ".Text");
+        // A spreadsheet's cell has a number too, which is 0 for words and a count of days for dates.
+        let is_cell = has_text && element.role == "table cell";
+        if has_interface(&interfaces, ".Value") && !is_cell {
+            return Some(self.atspi.number(address).await?.to_string());
         }
-        if wants_text && has(".Text") {
-            return self.text(handle).await;
+        let is_bare = element.name.is_empty() && element.children.is_empty();
+        if has_text && (is_cell || is_bare || states.has(State::Editable)) {
+            // One character more than is shown, so that the outline can tell that it was cut.
+            return self.atspi.text(address, VALUE_LIMIT as i32 + 1).await;
         }
         None
     }
+}
 
-    /// One character more than is shown, so that the outline can tell that it was cut.
-    async fn text(&self, handle: &ElementHandle) -> Option<String> {
-        let property = "org.a11y.atspi.Text.CharacterCount";
-        let length: i32 = self.bus.property(handle.object(), property).await?;
-        let range = (0_i32, length.min(VALUE_LIMIT as i32 + 1));
-        let method = "org.a11y.atspi.Text.GetText";
-        self.bus.call(handle.object(), method, range).await.ok()
-    }
+fn shown_states(states: States) -> Vec<ElementState> {
+    // GTK 4 sets only the first, and LibreOffice's cells only the second.
+    let is_enabled = states.has(State::Sensitive) || states.has(State::Enabled);
+    ElementState::those_set(&[
+        (ElementState::Checked, states.has(State::Checked)),
+        (ElementState::Expanded, states.has(State::Expanded)),
+        (ElementState::Focused, states.has(State::Focused)),
+        (ElementState::Pressed, states.has(State::Pressed)),
+        (ElementState::Selected, states.has(State::Selected)),
+        (ElementState::Disabled, !is_enabled),
+    ])
+}
 
-    async fn children(&self, handle: &ElementHandle) -> Vec<ElementHandle> {
-        let property = "org.a11y.atspi.Accessible.ChildCount";
-        let count: Option<i32> = self.bus.property(handle.object(), property).await;
-        match count {
-            None | Some(..=0) => Vec::new(),
-            // A spreadsheet claims a billion children, and would try to list them all.
-            Some(count) if count as usize > MAX_CHILDREN => self.first_children(handle).await,
-            Some(_) => self.all_children(handle.object()).await.unwrap_or_default(),
-        }
-    }
+fn has_interface(interfaces: &[String], suffix: &str) -> bool {
+    interfaces.iter().any(|name| name.ends_with(suffix))
+}
 
-    async fn all_children(&self, object: Object<'_>) -> Option<Vec<ElementHandle>> {
-        let method = "org.a11y.atspi.Accessible.GetChildren";
-        self.bus.call(object, method, ()).await.ok()
-    }
+/// As in `GtkMenuButton`.
+fn is_class_name(name: &str) -> bool {
+    let rest = name.strip_prefix("Gtk").or(name.strip_prefix("Adw"));
+    rest.is_some_and(|rest| {
+        rest.starts_with(char::is_uppercase) && rest.chars().all(char::is_alphanumeric)
+    })
+}
 
-    async fn first_children(&self, handle: &ElementHandle) -> Vec<ElementHandle> {
-        let method = "org.a11y.atspi.Accessible.GetChildAtIndex";
-        let mut children: Vec<ElementHandle> = Vec::new();
-        for index in 0..MAX_CHILDREN as i32 {
-            match self.bus.call(handle.object(), method, index).await {
-                Ok(child) => children.push(child),
-                Err(_) => break,
-            }
-        }
-        children
-    }
-
-    /// An element's bounds, in its toolkit's units.
-    async fn extents(&self, handle: &ElementHandle, origin: Origin) -> Option<Rect> {
-        let method = "org.a11y.atspi.Component.GetExtents";
-        let extents = self.bus.call(handle.object(), method, origin as u32).await;
-        let (x, y, width, height) = extents.ok()?;
-        Some(Rect {
-            x,
-            y,
-            width,
-            height,
-        })
+fn scaled(rect: Rect, scale: i32) -> Rect {
+    Rect {
+        x: rect.x.saturating_mul(scale),
+        y: rect.y.saturating_mul(scale),
+        width: rect.width.saturating_mul(scale),
+        height: rect.height.saturating_mul(scale),
     }
 }
 
-/// Tries the address that is `published` on the root window, and then asks the session's bus.
-async fn connect(published: &str) -> zbus::Result<Bus> {
-    if let Ok(bus) = Bus::at(published).await {
-        return Ok(bus);
+/// Where content of this size starts. A frame is as thick below as at its sides, and the rest of it
+/// is the title bar. A shadow, which makes the content the larger, is a frame of negative width.
+fn content_corner(window: Rect, content: Rect) -> Point {
+    let side = window.width.saturating_sub(content.width) / 2;
+    let above_and_below = window.height.saturating_sub(content.height);
+    Point {
+        x: window.x.saturating_add(side),
+        y: window
+            .y
+            .saturating_add(above_and_below.saturating_sub(side)),
     }
-    let session = Bus::session().await?;
-    let address: String = session
-        .call(BUS_LAUNCHER, "org.a11y.Bus.GetAddress", ())
-        .await?;
-    Bus::at(&address).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn content_starts_below_the_title_bar() {
+        let window = Rect::between(100, 100, 504, 427);
+        let corner = content_corner(window, Rect::between(0, 0, 400, 300));
+        assert_eq!(corner, Point { x: 102, y: 125 });
+    }
+
+    #[test]
+    fn only_a_class_name_is_dropped() {
+        assert!(is_class_name("GtkMenuButton"));
+        assert!(!is_class_name("Adwaita"));
+        assert!(!is_class_name("GtkBuilder notes"));
+    }
 }

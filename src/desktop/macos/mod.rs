@@ -25,3 +25,4 @@ pub use self::launcher::Launcher;
 pub use self::layout::print_layout;
 pub use self::screen::Screen;
 pub use self::tree::Tree;
+pub use super::portable::Connector;

@@ -22,6 +22,16 @@ pub struct Screen {
 }
 
 impl Screen {
+    /// Connects to the desktop, and fails if there is none.
+    pub fn open() -> Result<Self> {
+        access::check_session()?;
+        Ok(Self {
+            quirks: Quirks::default(),
+            waker: DisplayWaker::default(),
+            _pool: AutoreleasePool::open(),
+        })
+    }
+
     /// Input, accessibility trees and window actions all need a display that is awake, and the
     /// Accessibility permission.
     fn prepare_to_control(&self) -> Result<()> {
@@ -36,15 +46,6 @@ impl ScreenBackend for Screen {
         "The display may be asleep, or the program may forbid captures.";
 
     type Tree = Tree;
-
-    fn open() -> Result<Self> {
-        access::check_session()?;
-        Ok(Self {
-            quirks: Quirks::default(),
-            waker: DisplayWaker::default(),
-            _pool: AutoreleasePool::open(),
-        })
-    }
 
     fn open_input(&self) -> Result<impl InputBackend> {
         self.prepare_to_control()?;

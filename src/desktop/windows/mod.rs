@@ -17,3 +17,4 @@ mod windows;
 pub use self::launcher::Launcher;
 pub use self::screen::Screen;
 pub use self::tree::{ElementHandle, Tree};
+pub use super::portable::Connector;

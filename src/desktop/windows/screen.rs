@@ -21,14 +21,9 @@ pub struct Screen {
     quirks: Quirks,
 }
 
-impl ScreenBackend for Screen {
-    const CHANNEL_ORDER: ColorType = ColorType::Rgba;
-    const BLANK_ADVICE: &'static str = "The display may be off, a Remote Desktop window may be \
-                                        minimised, or the program may forbid captures.";
-
-    type Tree = Tree;
-
-    fn open() -> Result<Self> {
+impl Screen {
+    /// Connects to the desktop, and fails if there is none.
+    pub fn open() -> Result<Self> {
         // Coordinates must be real pixels on every display. UI Automation needs that of the whole
         // process, whose setting cannot be changed once it is made, so this thread gets one too.
         // SAFETY: both take a constant.
@@ -39,6 +34,14 @@ impl ScreenBackend for Screen {
         access::check_session()?;
         Ok(Self { quirks: Quirks })
     }
+}
+
+impl ScreenBackend for Screen {
+    const CHANNEL_ORDER: ColorType = ColorType::Rgba;
+    const BLANK_ADVICE: &'static str = "The display may be off, a Remote Desktop window may be \
+                                        minimised, or the program may forbid captures.";
+
+    type Tree = Tree;
 
     fn open_input(&self) -> Result<impl InputBackend> {
         access::check_unlocked()?;

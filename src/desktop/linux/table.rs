@@ -1,0 +1,89 @@
+//! The cells that are in view in a table too large to list.
+//!
+//! They are found by position, since rows may be hidden, frozen or merged, and since a cell's index
+//! overflows in a spreadsheet.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use super::atspi::{Address, Atspi, Origin};
+use crate::desktop::element::MAX_CHILDREN;
+use crate::desktop::geometry::{Point, Rect};
+
+const TIMEOUT: Duration = Duration::from_secs(6);
+/// How far to move on from a point with no cell, such as one in a header.
+const GAP_ACROSS: i32 = 40;
+const GAP_DOWN: i32 = 8;
+
+/// What a table shows now.
+#[derive(Default)]
+pub struct VisibleCells {
+    /// A point in each cell that is not empty, row by row.
+    pub points: Vec<Point>,
+    rows: usize,
+    is_cut: bool,
+}
+
+impl VisibleCells {
+    /// `None` if the table does not tell what is at a point.
+    pub async fn find(atspi: &Atspi, table: &Address) -> Option<Self> {
+        let area = view_of(atspi, table).await?;
+        let began = Instant::now();
+        let mut cells = Self::default();
+        let mut corners = HashSet::new();
+        let mut y = area.y.saturating_add(1);
+        while y < area.bottom() && !cells.is_cut {
+            let mut row_bottom: Option<i32> = None;
+            let mut x = area.x.saturating_add(1);
+            while x < area.right() && !cells.is_cut {
+                let point = Point { x, y };
+                cells.is_cut = began.elapsed() > TIMEOUT || cells.points.len() >= MAX_CHILDREN;
+                let Some((bounds, is_empty)) = cell_at(atspi, table, point).await else {
+                    x = x.saturating_add(GAP_ACROSS);
+                    continue;
+                };
+                // A merged cell is met once in each of its rows.
+                if !is_empty && corners.insert((bounds.x, bounds.y)) {
+                    cells.points.push(point);
+                }
+                let bottom = bounds.bottom().max(y);
+                row_bottom = Some(row_bottom.map_or(bottom, |least| least.min(bottom)));
+                x = bounds.right().max(x).saturating_add(1);
+            }
+            cells.rows += usize::from(row_bottom.is_some());
+            y = match row_bottom {
+                Some(bottom) => bottom.saturating_add(1),
+                None => y.saturating_add(GAP_DOWN),
+            };
+        }
+        (cells.rows > 0).then_some(cells)
+    }
+
+    /// Says what was left out.
+    pub fn summary(&self) -> String {
+        let rows = self.rows;
+        if self.is_cut {
+            format!("only the first {rows} of the rows in view, without empty cells")
+        } else {
+            format!("only the {rows} rows in view, without empty cells; scroll for others")
+        }
+    }
+}
+
+/// A table in a page that scrolls may reach far above the screen.
+async fn view_of(atspi: &Atspi, table: &Address) -> Option<Rect> {
+    let screen = Rect::between(0, 0, i16::MAX.into(), i16::MAX.into());
+    atspi.extents(table, Origin::Screen).await?.overlap(screen)
+}
+
+/// The cell's bounds, and whether it is empty.
+async fn cell_at(atspi: &Atspi, table: &Address, point: Point) -> Option<(Rect, bool)> {
+    let cell = atspi.child_at(table, point).await?;
+    let (bounds, length) = tokio::join!(
+        atspi.extents(&cell, Origin::Screen),
+        atspi.text_length(&cell)
+    );
+    // GTK gives the first row for a point in its header. A cell's padding is outside its bounds.
+    let is_in_row = |bounds: &Rect| (bounds.y..bounds.bottom()).contains(&point.y);
+    Some((bounds.filter(is_in_row)?, length == Some(0)))
+}
