@@ -1,7 +1,10 @@
 //! The desktop tools, on Xvfb with openbox, xterm, xev and GTK's zenity.
 
+mod headless;
 mod input;
 mod programs;
+mod toolkits;
+mod wayland;
 
 use crate::support::chat::Answer;
 use crate::support::display::Display;

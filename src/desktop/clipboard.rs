@@ -27,7 +27,7 @@ const TIMEOUT: Duration = Duration::from_secs(6);
 /// The server's side of the clipboard's helper processes.
 #[derive(Default)]
 pub struct Clipboard {
-    /// On Linux, copied text lives in the process that offers it, so the last writer is kept running.
+    /// On Linux, copied text lives in the process that offers it, so the last writer stays.
     holder: Mutex<Option<Child>>,
 }
 

@@ -2,10 +2,10 @@
 //! D-Bus for accessibility trees.
 //!
 //! All are spoken directly, since xcap and enigo would make the binary need desktop libraries to
-//! build or start. `connector.rs` is the way in. It finds the owner's desktop or keeps a private one
-//! (`private_display.rs`), and gives each job a `Screen`. That hands over to `wayland/`, or to the
-//! X11 files here, which borrow the job's connection (`connection.rs`). Only the private display
-//! starts threads.
+//! build or start. `connector.rs` is the way in. It finds the owner's desktop or keeps a private
+//! one (`private_display.rs`), and gives each job a `Screen`. That hands over to `wayland/`, or to
+//! the X11 files here, which borrow the job's connection (`connection.rs`). Only the private
+//! display starts threads.
 
 mod atspi;
 mod authority;

@@ -14,6 +14,7 @@ const TIMEOUT: Duration = Duration::from_secs(6);
 /// How far to move on from a point with no cell, such as one in a header.
 const GAP_ACROSS: i32 = 40;
 const GAP_DOWN: i32 = 8;
+const MAX_HEADERS: usize = 40;
 
 /// What a table shows now.
 #[derive(Default)]
@@ -68,6 +69,18 @@ impl VisibleCells {
             format!("only the {rows} rows in view, without empty cells; scroll for others")
         }
     }
+}
+
+/// GTK and Qt list these before the cells.
+pub async fn column_headers(atspi: &Atspi, table: &Address) -> Vec<Address> {
+    let mut headers = Vec::new();
+    for child in atspi.first_children(table, MAX_HEADERS).await {
+        let role = atspi.role(&child).await.unwrap_or_default();
+        if role.ends_with("column header") {
+            headers.push(child);
+        }
+    }
+    headers
 }
 
 /// A table in a page that scrolls may reach far above the screen.

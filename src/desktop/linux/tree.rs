@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 
 use super::atspi::{Address, Atspi, Origin, State, States};
 use super::bus;
-use super::table::VisibleCells;
+use super::table::{self, VisibleCells};
 use crate::desktop::backend::{TreeBackend, Variables};
 use crate::desktop::element::{Element, ElementState, MAX_CHILDREN, VALUE_LIMIT};
 use crate::desktop::geometry::{Point, Rect};
@@ -265,11 +265,14 @@ impl Tree {
                 if has_interface(&atspi.interfaces(element).await, ".Table")
                     && let Some(cells) = VisibleCells::find(atspi, element).await
                 {
-                    let handles = cells.points.iter().map(|point| ElementHandle {
+                    let headers = table::column_headers(atspi, element).await;
+                    let mut handles: Vec<ElementHandle> =
+                        headers.into_iter().map(ElementHandle::from).collect();
+                    handles.extend(cells.points.iter().map(|point| ElementHandle {
                         address: element.clone(),
                         cell: Some(*point),
-                    });
-                    return (handles.collect(), Some(cells.summary()));
+                    }));
+                    return (handles, Some(cells.summary()));
                 }
                 atspi.first_children(element, MAX_CHILDREN).await
             }
@@ -300,7 +303,7 @@ impl Tree {
     ) -> Option<String> {
         let interfaces = self.atspi.interfaces(address).await;
         let has_text = has_interface(&interfaces, ".Text");
-        // A spreadsheet's cell has a number too, which is 0 for words and a count of days for dates.
+        // A spreadsheet's cell has a number too, which is 0 for words.
         let is_cell = has_text && element.role == "table cell";
         if has_interface(&interfaces, ".Value") && !is_cell {
             return Some(self.atspi.number(address).await?.to_string());

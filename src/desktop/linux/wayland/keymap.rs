@@ -92,7 +92,7 @@ impl Keymap {
         })
     }
 
-    /// Gives spare codes to the first of `symbols`, and to as many of the rest as there is room for.
+    /// Gives spare codes to the first of `symbols`, and to as many of the rest as fit.
     /// Earlier ones keep their codes until those run out.
     pub fn add(&mut self, symbols: &[u32]) {
         if self.keys.len() == self.fixed_count + SPARE_CODES {

@@ -99,7 +99,7 @@ impl Wayland {
 
     pub fn request_access(&self) {
         if self.needs_portal()
-            && let Err(failure) = self.portal.session(&self.session)
+            && let Err(failure) = self.portal.request(&self.session)
         {
             tracing::debug!("the portal gave no access: {failure}");
         }

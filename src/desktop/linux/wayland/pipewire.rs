@@ -165,8 +165,8 @@ pub fn print_frame(node: u32) -> anyhow::Result<()> {
     let formats = pods::wanted_formats();
     let mut parameters = [formats.0.as_ptr()];
 
-    // SAFETY: the types are those in PipeWire's headers, whose ABI is stable. Each object is checked
-    // before it is used, and all that the library is lent outlives the loop.
+    // SAFETY: the types are those in PipeWire's headers, whose ABI is stable. Each object is
+    // checked before it is used, and all that the library is lent outlives the loop.
     unsafe {
         call!(b"pw_init"(null_mut() => Handle, null_mut() => Handle) -> ());
         let main_loop = call!(b"pw_main_loop_new"(null_mut() => Handle) -> Handle);

@@ -19,6 +19,7 @@ use crate::failure::{Result, fail};
 
 /// How long a call waits for the owner. It is within the shortest time that a call has.
 const CALL_WAIT: Duration = Duration::from_secs(8);
+const SETUP_WAIT: Duration = Duration::from_secs(18);
 /// How long the dialog stays.
 const DIALOG_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -67,6 +68,15 @@ impl Portal {
 
     /// The open session, or a new one if the owner consents soon enough.
     pub fn session(&self, variables: &Variables) -> Result<Rc<PortalSession>> {
+        self.session_within(variables, CALL_WAIT)
+    }
+
+    /// For setup and doctor, which end soon afterwards and take the dialog with them.
+    pub fn request(&self, variables: &Variables) -> Result<()> {
+        self.session_within(variables, SETUP_WAIT).map(drop)
+    }
+
+    fn session_within(&self, variables: &Variables, wait: Duration) -> Result<Rc<PortalSession>> {
         if let Some(session) = self.open_session() {
             return Ok(session);
         }
@@ -74,7 +84,7 @@ impl Portal {
             let address = session::bus_address(variables);
             tokio::spawn(ask(address, self.consent_file.clone()))
         });
-        let answer = bus::block_on(async { tokio::time::timeout(CALL_WAIT, &mut asking).await });
+        let answer = bus::block_on(async { tokio::time::timeout(wait, &mut asking).await });
         let Ok(answer) = answer else {
             self.asking.replace(Some(asking));
             fail!(

@@ -246,9 +246,9 @@ async fn request(
 fn no_portal() -> Failure {
     failure!(
         Unavailable,
-        "this Wayland compositor allows that only through the ScreenCast and RemoteDesktop portals, \
-         and none answers. The owner can install xdg-desktop-portal, PipeWire, and the desktop's \
-         own part, such as xdg-desktop-portal-gnome."
+        "this Wayland compositor allows that only through the ScreenCast and RemoteDesktop \
+         portals, and none answers. The owner can install xdg-desktop-portal, PipeWire, and the \
+         desktop's own part, such as xdg-desktop-portal-gnome."
     )
 }
 

@@ -1,0 +1,81 @@
+//! Real programs made with Qt, GTK 4 and LibreOffice.
+
+use super::desktop;
+use crate::support::*;
+
+fn outline_with(chat: &Chat, text: &str) -> String {
+    eventually(text, || {
+        let outline = chat.attempt("screen_inspect", json!({})).body;
+        outline.contains(text).then_some(outline)
+    })
+}
+
+#[test]
+fn qt_takes_letters_that_the_layout_lacks() {
+    let (machine, _display, chat) = desktop("1280x800", "full");
+    machine.write("note.txt", "");
+    chat.open_window("featherpad note.txt");
+    chat.element("note.txt");
+    chat.act(json!([
+        { "type": "type", "text": "café 界" },
+        { "type": "keypress", "keys": ["ctrl", "s"] },
+    ]));
+    until("it is saved", || {
+        machine.read("note.txt").trim() == "café 界"
+    });
+}
+
+#[test]
+fn gtk4_shows_its_controls_and_its_text() {
+    let (machine, _display, chat) = desktop("1280x800", "full");
+    machine.write("note.txt", "Hello");
+    chat.open_window("gnome-text-editor note.txt");
+    let outline = outline_with(&chat, "value=\"Hello\"");
+    assert_has(&outline, "button \"Open\"");
+    assert!(!outline.contains("AdwGizmo"), "{outline}");
+}
+
+#[test]
+fn gtk4_is_clicked_by_ref_and_gives_no_password() {
+    let (machine, _display, chat) = desktop("1280x800", "full");
+    machine.write("fields.py", include_str!("fields.py"));
+    chat.open_window("/usr/bin/python3 fields.py >said");
+    let outline = outline_with(&chat, "In front");
+    assert_has_all(&outline, &["password text", "value-withheld"]);
+    assert!(
+        !outline.contains("hunter") && !outline.contains("Behind"),
+        "{outline}"
+    );
+    chat.act(json!([{ "type": "click", "ref": chat.element("button \"Send") }]));
+    until("it is clicked", || machine.read("said") == "clicked\n");
+}
+
+#[test]
+fn a_spreadsheet_gives_the_cells_in_view() {
+    let (machine, _display, chat) = desktop("800x600", "full");
+    let rows: Vec<String> = (1..=3000)
+        .map(|row| format!("name{row},{row}.5\n"))
+        .collect();
+    machine.write("list.csv", rows.concat());
+    let arguments = [
+        "--calc",
+        "--norestore",
+        "--nologo",
+        "--infilter=CSV:44,34,76",
+        "list.csv",
+    ];
+    chat.call(
+        "app_launch",
+        json!({ "program": "soffice", "args": arguments }),
+    );
+    let outline = outline_with(&chat, "table cell \"A5\" value=\"name5\" [");
+    assert_has_all(&outline, &["\"B5\" value=\"5.5\"", "rows in view"]);
+    assert!(!outline.contains("table cell \"C5\""), "{outline}");
+
+    chat.act(json!([
+        { "type": "click", "ref": chat.element("table cell \"A5\"") },
+        { "type": "keypress", "keys": ["ctrl", "down"] },
+    ]));
+    let outline = outline_with(&chat, "table cell \"A3000\" value=\"name3000\"");
+    assert!(!outline.contains("\"name5\""), "{outline}");
+}
