@@ -100,7 +100,7 @@ impl App {
                 &settings.chatgpt,
                 stopping.clone(),
             ),
-            desktop: Desktop::default(),
+            desktop: Desktop::new(&home.state),
             max_wait: settings.max_wait,
             policy_source: Mutex::new(policy_source),
             stopping,

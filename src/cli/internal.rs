@@ -61,6 +61,10 @@ pub enum Internal {
     PrintClipboard,
     #[command(hide = true)]
     HoldClipboard,
+    // Reads one frame of a display that a Wayland desktop shares.
+    #[cfg(target_os = "linux")]
+    #[command(hide = true)]
+    PrintFrame { node: u32 },
     #[cfg(target_os = "macos")]
     #[command(hide = true)]
     PrintLayout,
@@ -94,6 +98,8 @@ impl Internal {
             Self::OpenPage { url, browser } => open_page(&url, &browser)?,
             Self::PrintClipboard => crate::desktop::print_clipboard()?,
             Self::HoldClipboard => crate::desktop::hold_clipboard()?,
+            #[cfg(target_os = "linux")]
+            Self::PrintFrame { node } => crate::desktop::print_frame(node)?,
             #[cfg(target_os = "macos")]
             Self::PrintLayout => crate::desktop::print_layout()?,
         }

@@ -71,7 +71,7 @@ pub fn ask_for_settings(options: &mut Options, current: &CurrentSettings) -> Res
 pub async fn offer_extras(context: &CliContext, options: &mut Options) -> Result<()> {
     if process::has_desktop() {
         offer_subagents(context).await?;
-        offer_desktop_permissions().await?;
+        offer_desktop_permissions(context).await?;
     }
     if !options.service {
         options.service = Service::new(&context.home).is_installed()
@@ -96,12 +96,12 @@ async fn offer_subagents(context: &CliContext) -> Result<()> {
     Ok(())
 }
 
-async fn offer_desktop_permissions() -> Result<()> {
+async fn offer_desktop_permissions(context: &CliContext) -> Result<()> {
     let question = "Ask the system for the permissions that the desktop tools need?";
     if !ask_yes_or_no(question, false)? {
         return Ok(());
     }
-    let missing = Desktop::default()
+    let missing = Desktop::new(&context.home.state)
         .ask_for_permissions()
         .await
         .unwrap_or_else(|failure| vec![failure]);
