@@ -35,5 +35,6 @@ fn audit_entry(event: Event) -> AuditEntry {
         policy: String::new(),
         outcome: Some(event.outcome),
         milliseconds: None,
+        concerns: None,
     }
 }

@@ -45,6 +45,7 @@ pub struct App {
     subagents: Arc<Subagents>,
     desktop: Desktop,
     max_wait: Duration,
+    shows_card: bool,
     policy_source: Mutex<PolicySource>,
     stopping: CancellationToken,
     /// The changing calls in progress, which outlive their requests.
@@ -102,6 +103,7 @@ impl App {
             ),
             desktop: Desktop::new(&home.state),
             max_wait: settings.max_wait,
+            shows_card: settings.shows_card,
             policy_source: Mutex::new(policy_source),
             stopping,
             changes: TaskTracker::new(),
@@ -159,6 +161,11 @@ impl App {
     /// The longest that one call waits.
     pub fn max_wait(&self) -> Duration {
         self.max_wait
+    }
+
+    /// Whether `project_changes` offers its card to the client.
+    pub fn shows_card(&self) -> bool {
+        self.shows_card
     }
 
     /// Cancelled when the server is to stop.

@@ -2,7 +2,8 @@
 //!
 //! A request's [`Caller`] gives a chat id. [`Chats`] opens that [`Chat`] on its first call, and
 //! each call holds a [`ChatGuard`] on it. Clients never say goodbye, so chats are capped and
-//! expire, but never while a call or a command of theirs runs. Only a chat's folders outlive it.
+//! expire, but never while a call or a command of theirs runs. Only a chat's folders, and what
+//! the owner has yet to tell it, outlive it.
 //!
 //! All chats share one lock, on the list of open ones. Each chat's own state has its own locks.
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::state::WorkingFolder;
+use super::state::{ChatFile, WorkingFolder};
 use super::{Caller, Chat, ChatGuard};
 use crate::config::store;
 use crate::failure::{IoContext, Result, fail};
@@ -16,13 +16,14 @@ use crate::shell::Shells;
 
 const MAX_CHATS: usize = 256;
 const REMEMBERED_CHATS: usize = 1000;
+const WAITING_NOTICES: usize = 64;
 pub const IDLE_LIMIT: Duration = Duration::from_secs(2 * 60 * 60);
 
 /// Every open chat, by its id.
 pub struct Chats {
     /// The server's own, for chats that bring none.
     pub workspace: PathBuf,
-    /// Holds one file for each chat that has moved.
+    /// Holds one file for each chat.
     folder: PathBuf,
     shells: Arc<Shells>,
     open: Mutex<HashMap<String, Arc<Chat>>>,
@@ -76,7 +77,7 @@ impl Chats {
         }
         // The file is read before the lock that all chats share is taken again.
         let workspace = self.workspace_of(caller);
-        let working_folder = WorkingFolder::load(self.folder.join(format!("{id}.json")), workspace);
+        let (working_folder, notices) = WorkingFolder::load(self.file_of(&id), workspace);
 
         let mut open = self.open.lock();
         let needs_room = open.len() >= MAX_CHATS && !open.contains_key(&id);
@@ -91,10 +92,36 @@ impl Chats {
                 chat_shells,
             ))
         });
+        chat.notices.lock().extend(notices);
         Ok(Entered {
             chat: chat.begin_call(),
             evicted,
         })
+    }
+
+    pub fn get(&self, id: &str) -> Option<Arc<Chat>> {
+        self.open.lock().get(id).cloned()
+    }
+
+    /// Where a chat works, or last worked.
+    pub fn folder_of(&self, id: &str) -> Option<PathBuf> {
+        match self.get(id) {
+            Some(chat) => Some(chat.folder()),
+            None => self.stored(id).map(|stored| stored.folder),
+        }
+    }
+
+    /// Puts a notice into a chat's next result, even if that comes after a restart.
+    pub fn tell(&self, id: &str, notice: String) -> Result<()> {
+        if let Some(chat) = self.get(id) {
+            return add_notice(&mut chat.notices.lock(), notice);
+        }
+        let Some(mut stored) = self.stored(id) else {
+            fail!(NotFound, "that chat is no longer remembered.");
+        };
+        add_notice(&mut stored.notices, notice)?;
+        let file = self.file_of(id);
+        store::write(&file, &stored).context("write", &file)
     }
 
     /// The most recently active first.
@@ -122,6 +149,18 @@ impl Chats {
         store::keep_newest(&self.shells.bookmarks_folder(), REMEMBERED_CHATS)
     }
 
+    fn file_of(&self, id: &str) -> PathBuf {
+        self.folder.join(format!("{id}.json"))
+    }
+
+    fn stored(&self, id: &str) -> Option<ChatFile> {
+        // The id becomes a file's name, and may have been typed.
+        if !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return None;
+        }
+        store::read(&self.file_of(id)).ok().flatten()
+    }
+
     fn workspace_of<'a>(&'a self, caller: &'a Caller) -> &'a Path {
         caller.workspace.as_ref().unwrap_or(&self.workspace)
     }
@@ -142,6 +181,17 @@ impl Chats {
         self.shells.release(&id);
         Ok(id)
     }
+}
+
+fn add_notice(notices: &mut Vec<String>, notice: String) -> Result<()> {
+    if notices.len() >= WAITING_NOTICES {
+        fail!(
+            LimitExceeded,
+            "{WAITING_NOTICES} notices already wait for that chat's next call."
+        );
+    }
+    notices.push(notice);
+    Ok(())
 }
 
 #[cfg(test)]
@@ -169,6 +219,21 @@ mod tests {
         assert!(chats.expire(|_| true).is_empty());
         drop(call);
         assert_eq!(chats.expire(|_| true), [chats.id_of(&caller(0))]);
+    }
+
+    #[test]
+    fn a_notice_for_a_closed_chat_is_given_once_after_a_restart() {
+        let state = tempfile::tempdir().unwrap();
+        let notices_on_entering = || {
+            let entered = chats(state.path()).enter(&caller(0)).unwrap();
+            entered.chat.notices.lock().clone()
+        };
+        assert!(notices_on_entering().is_empty());
+        let closed = chats(state.path());
+        let id = closed.id_of(&caller(0));
+        closed.tell(&id, "Undone.".to_owned()).unwrap();
+        assert_eq!(notices_on_entering(), ["Undone."]);
+        assert!(notices_on_entering().is_empty());
     }
 
     #[test]

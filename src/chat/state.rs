@@ -56,9 +56,13 @@ pub(super) struct WorkingFolder {
     file: PathBuf,
 }
 
+/// What is kept of a chat while it is not open.
 #[derive(Serialize, Deserialize)]
-struct ChatFile {
-    folder: PathBuf,
+pub(super) struct ChatFile {
+    pub folder: PathBuf,
+    /// What it is to be told when it calls again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<String>,
 }
 
 impl Stored for ChatFile {
@@ -66,14 +70,22 @@ impl Stored for ChatFile {
 }
 
 impl WorkingFolder {
-    pub fn load(file: PathBuf, workspace: &Path) -> Self {
+    /// Also takes the notices that waited in the file.
+    pub fn load(file: PathBuf, workspace: &Path) -> (Self, Vec<String>) {
         // A damaged file costs only the working folder, which the next result shows.
         let stored = store::read::<ChatFile>(&file).ok().flatten();
-        let current = stored.map_or_else(|| workspace.to_owned(), |stored| stored.folder);
-        Self {
-            current: Mutex::new(current),
-            file,
+        let is_current = stored.as_ref().is_some_and(|own| own.notices.is_empty());
+        let mut stored = stored.unwrap_or_else(|| ChatFile {
+            folder: workspace.to_owned(),
+            notices: Vec::new(),
+        });
+        let notices = std::mem::take(&mut stored.notices);
+        // Even a chat that never moves has a file, since its folder gives it its name.
+        if !is_current && let Err(error) = store::write(&file, &stored) {
+            tracing::debug!("cannot keep a chat's folder: {error}");
         }
+        let current = Mutex::new(stored.folder);
+        (Self { current, file }, notices)
     }
 }
 
@@ -116,6 +128,7 @@ impl Chat {
                 file,
                 &ChatFile {
                     folder: folder.to_owned(),
+                    notices: Vec::new(),
                 },
             )
             .context("write", file)?;

@@ -12,6 +12,7 @@ use super::internal::Internal;
 use super::{approvals, credentials, serve, setup};
 use crate::files::ChangeId;
 use crate::gate::RequestId;
+use crate::shell::JobId;
 
 /// Lets your ChatGPT, and local MCP clients, work on this computer. With no command, runs the
 /// server.
@@ -143,11 +144,38 @@ pub enum Command {
         /// Keep printing calls as they happen
         #[arg(short, long)]
         follow: bool,
+        /// Only this chat's calls, and what you did to it
+        #[arg(long, value_name = "ID")]
+        chat: Option<String>,
+    },
+    /// List the commands that run, and the latest that have ended
+    Jobs {
+        /// Only this chat's
+        #[arg(long, value_name = "ID")]
+        chat: Option<String>,
+        /// Every one that is kept
+        #[arg(long)]
+        all: bool,
+        /// Every one that is kept, as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// End one command, and all that it started
+    Kill { id: JobId },
+    /// Print the whole diff of a change, or of all that a chat has changed
+    Diff {
+        change: Option<ChangeId>,
+        /// [default: the chat that last changed something]
+        #[arg(long, value_name = "ID")]
+        chat: Option<String>,
     },
     /// Undo a change made by a file tool or a command
     Undo {
         /// [default: the last that is not yet undone]
         change: Option<ChangeId>,
+        /// Undo all that this chat has changed
+        #[arg(long, value_name = "ID", conflicts_with = "change")]
+        chat: Option<String>,
         #[arg(long, hide = true)]
         yes: bool,
     },

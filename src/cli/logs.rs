@@ -1,11 +1,12 @@
 //! `longarm logs` and `longarm audit`, which read files and need no server.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::server_log::ServerLog;
 use super::terminal::{print, print_json};
@@ -36,13 +37,15 @@ pub async fn show_log(home: &Home, follow: bool) -> Result<()> {
     }
 }
 
-pub async fn show_audit(home: &Home, json: bool, follow: bool) -> Result<()> {
+pub async fn show_audit(home: &Home, json: bool, follow: bool, chat: Option<&str>) -> Result<()> {
     let audit = Audit::new(&home.state, Vec::new());
     let mut tail = Tail::at_end_of(&audit.file)?;
     let history = audit
         .history()
         .with_context(|| format!("cannot read {}", audit.file.display()))?;
-    for entry in history {
+    let chat = chat.map(|start| whole_id(&history, start)).transpose()?;
+    let is_wanted = |entry: &AuditEntry| chat.as_ref().is_none_or(|id| id == entry.subject_chat());
+    for entry in history.into_iter().filter(is_wanted) {
         print_entry(&entry, json)?;
     }
     if !follow {
@@ -51,9 +54,24 @@ pub async fn show_audit(home: &Home, json: bool, follow: bool) -> Result<()> {
     loop {
         tokio::time::sleep(POLL_INTERVAL).await;
         let added = tail.read_lines()?;
-        for entry in parse_lines(&added) {
+        for entry in parse_lines(&added).filter(is_wanted) {
             print_entry(&entry, json)?;
         }
+    }
+}
+
+/// The one chat in the log whose id starts with `start`.
+fn whole_id(history: &[AuditEntry], start: &str) -> Result<String> {
+    let start = start.trim();
+    let chats = history.iter().map(AuditEntry::subject_chat);
+    let matching: BTreeSet<&str> = chats.filter(|id| id.starts_with(start)).collect();
+    match Vec::from_iter(matching).as_slice() {
+        [only] => Ok((*only).to_owned()),
+        [] => bail!("no chat's id starts with `{start}`; `longarm audit` shows each call's chat"),
+        several => bail!(
+            "several chats' ids start with `{start}`; give more of one: {}",
+            several.join(", ")
+        ),
     }
 }
 

@@ -12,11 +12,13 @@ mod access;
 mod approvals;
 mod args;
 mod bridge;
+mod changes;
 mod context;
 mod credentials;
 mod doctor;
 mod instructions;
 mod internal;
+mod jobs;
 mod lifecycle;
 mod login;
 mod logs;
@@ -39,7 +41,7 @@ use self::context::CliContext;
 use self::terminal::print;
 use crate::config::Home;
 use crate::owner::Instance;
-use crate::owner::requests::{Say, SetPaused, Undo};
+use crate::owner::requests::{Kill, Say, SetPaused};
 
 /// Runs the command that this process was started with.
 pub fn run() -> Result<ExitCode> {
@@ -118,7 +120,9 @@ async fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Url => print(&status::wait_for_url(context).await?)?,
         Command::Dashboard => status::open_dashboard(context).await?,
         Command::Logs { follow } => logs::show_log(&context.home, follow).await?,
-        Command::Audit { json, follow } => logs::show_audit(&context.home, json, follow).await?,
+        Command::Audit { json, follow, chat } => {
+            logs::show_audit(&context.home, json, follow, chat.as_deref()).await?;
+        }
 
         Command::Owner(OwnerCommand::Show) => access::show_owner(context)?,
         Command::Owner(OwnerCommand::Reset { keep_url, yes }) => {
@@ -136,7 +140,11 @@ async fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Pause => context.send_and_print(SetPaused { paused: true }).await?,
         Command::Resume => context.send_and_print(SetPaused { paused: false }).await?,
         Command::Say { text, chat } => context.send_and_print(Say { text, chat }).await?,
-        Command::Undo { change, .. } => print(&context.send_even_offline(Undo { change }).await?)?,
+
+        Command::Jobs { chat, all, json } => jobs::list(context, chat, all, json).await?,
+        Command::Kill { id } => context.send_and_print(Kill { id }).await?,
+        Command::Diff { change, chat } => changes::show_diff(context, change, chat).await?,
+        Command::Undo { change, chat, .. } => changes::undo(context, change, chat).await?,
     }
     Ok(ExitCode::SUCCESS)
 }

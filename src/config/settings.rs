@@ -63,6 +63,8 @@ pub struct Settings {
     /// fetches.
     pub takes_client_documents: bool,
     pub keeps_awake: bool,
+    /// Whether `project_changes` has a card in the chat.
+    pub shows_card: bool,
     /// Which `tracing` events reach the server's log.
     pub log: Targets,
     /// Values that must reach no log or result, whether or not they are in use.
@@ -150,6 +152,7 @@ impl Settings {
             takes_url_key: layers.switch("LONGARM_URL_KEY")?,
             takes_client_documents: layers.switch("LONGARM_OAUTH_DOCUMENTS")?,
             keeps_awake: layers.switch("LONGARM_KEEP_AWAKE")?,
+            shows_card: layers.switch("LONGARM_CARD")?,
             log: log_filter(layers.get("LONGARM_LOG"))?,
             secrets,
             files,

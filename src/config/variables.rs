@@ -9,7 +9,7 @@ pub const SECRETS: [&str; 2] = [NGROK_TOKEN, OPENAI_KEY];
 
 /// Every setting, by its variable. Its key in `config.toml` is the same in lower case, without
 /// `LONGARM_`.
-pub const VARIABLES: [&str; 26] = [
+pub const VARIABLES: [&str; 27] = [
     "LONGARM_WORKSPACE",
     "LONGARM_PORT",
     "LONGARM_POLICY",
@@ -20,6 +20,7 @@ pub const VARIABLES: [&str; 26] = [
     "LONGARM_OAUTH_DOCUMENTS",
     "LONGARM_LOG",
     "LONGARM_KEEP_AWAKE",
+    "LONGARM_CARD",
     "LONGARM_SHELL",
     "LONGARM_MAX_WAIT_MS",
     "LONGARM_CHROME",

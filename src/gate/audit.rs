@@ -1,9 +1,12 @@
 //! The audit log: a line before a call acts, and a line with its outcome. Refusals have one line.
 
+mod backwards;
+
 use std::collections::{HashMap, VecDeque};
 use std::fs;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -36,6 +39,9 @@ pub struct AuditEntry {
     /// Absent while the call acts.
     pub outcome: Option<String>,
     pub milliseconds: Option<u64>,
+    /// The chat that an act of the owner's was aimed at.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub concerns: Option<String>,
 }
 
 /// What the gate made of a call.
@@ -64,6 +70,7 @@ pub struct Audit {
     writing: Mutex<()>,
     recent: Mutex<VecDeque<AuditEntry>>,
     finished: broadcast::Sender<AuditEntry>,
+    appended: AtomicU64,
 }
 
 impl Audit {
@@ -75,6 +82,7 @@ impl Audit {
             writing: Mutex::new(()),
             recent: Mutex::default(),
             finished,
+            appended: AtomicU64::new(0),
         }
     }
 
@@ -89,7 +97,13 @@ impl Audit {
             let _ = self.finished.send(entry.clone());
         }
         self.remember(entry);
+        self.appended.fetch_add(1, Ordering::SeqCst);
         written
+    }
+
+    /// How many entries this process has added.
+    pub fn appended(&self) -> u64 {
+        self.appended.load(Ordering::SeqCst)
     }
 
     pub fn recent(&self) -> Vec<AuditEntry> {
@@ -201,6 +215,11 @@ pub fn parse_lines(bytes: &[u8]) -> impl Iterator<Item = AuditEntry> {
 }
 
 impl AuditEntry {
+    /// The chat whose story this is part of.
+    pub fn subject_chat(&self) -> &str {
+        self.concerns.as_deref().unwrap_or(&self.chat)
+    }
+
     /// One line for a terminal.
     pub fn readable(&self, time_format: &str) -> String {
         let outcome = self.outcome.as_deref().unwrap_or("started");

@@ -43,6 +43,7 @@ impl AuditGuard {
             policy: format!("{} {}", policy.name, policy.digest),
             outcome: None,
             milliseconds: None,
+            concerns: None,
         };
         Self {
             audit,
@@ -54,6 +55,11 @@ impl AuditGuard {
 
     pub fn call_id(&self) -> &str {
         &self.entry.call
+    }
+
+    /// Names the chat that an act of the owner's is aimed at.
+    pub fn concern(&mut self, chat: &str) {
+        self.entry.concerns = Some(chat.to_owned());
     }
 
     /// Whether the call passed the gate, and so may have acted.

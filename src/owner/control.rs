@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use tokio::sync::watch;
 
+use super::chats::ChatDirectory;
 use super::dashboard::DashboardAuth;
 use super::responses::{GrantSummary, ServerStatus};
 use crate::app::App;
@@ -17,10 +18,11 @@ use crate::tunnel::TunnelState;
 pub struct Control {
     pub app: Arc<App>,
     pub info: ServerInfo,
+    pub(super) chats: ChatDirectory,
     pub(super) dashboard_auth: DashboardAuth,
     /// Whether the server is to start again once it has stopped.
     restarts: AtomicBool,
-    /// How many `approvals --watch` commands are waiting.
+    /// How many `approvals --watch` commands and dashboards are waiting for news.
     watchers: AtomicUsize,
 }
 
@@ -57,6 +59,7 @@ impl Control {
         Self {
             app,
             info,
+            chats: ChatDirectory::default(),
             dashboard_auth: DashboardAuth::default(),
             restarts: AtomicBool::new(false),
             watchers: AtomicUsize::new(0),

@@ -1,6 +1,6 @@
-//! What each control request does.
+//! What each control request does. Those about commands, changes, timelines and the dashboard's
+//! news have files of their own.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -12,16 +12,14 @@ use super::overview::Overview;
 use super::requests::{
     AllowFolder, AnswerApproval, CloseBrowsers, ControlRequest, GetOverview, GetStatus,
     ListApprovals, ListGrants, NewDashboardLink, Request, Restart, Revoke, Say, SetPaused, Stop,
-    Undo, WatchApprovals,
+    WatchApprovals,
 };
 use super::responses::{GrantSummary, ServerStatus};
 use crate::app::App;
 use crate::auth::OAuth;
 use crate::blocking::{blocking, may_block};
-use crate::config::PolicyChoice;
 use crate::failure::{Result, fail, failure};
-use crate::files::Author;
-use crate::gate::{ApprovalRequest, GrantScope, Permission, Policy, Scope};
+use crate::gate::{ApprovalRequest, GrantScope, Permission};
 
 const MESSAGE_LIMIT: usize = 8000;
 const QUEUED_MESSAGES: usize = 32;
@@ -66,6 +64,14 @@ impl Control {
             ControlRequest::SetPaused(request) => self.handle_to_json(request).await,
             ControlRequest::Say(request) => self.handle_to_json(request).await,
             ControlRequest::Undo(request) => self.handle_to_json(request).await,
+            ControlRequest::UndoChat(request) => self.handle_to_json(request).await,
+            ControlRequest::GetDiff(request) => self.handle_to_json(request).await,
+            ControlRequest::ListJobs(request) => self.handle_to_json(request).await,
+            ControlRequest::GetLog(request) => self.handle_to_json(request).await,
+            ControlRequest::Kill(request) => self.handle_to_json(request).await,
+            ControlRequest::TypeInto(request) => self.handle_to_json(request).await,
+            ControlRequest::GetTimeline(request) => self.handle_to_json(request).await,
+            ControlRequest::GetNews(request) => self.handle_to_json(request).await,
             ControlRequest::NewDashboardLink(request) => self.handle_to_json(request).await,
             ControlRequest::CloseBrowsers(request) => self.handle_to_json(request).await,
             ControlRequest::GetOverview(request) => self.handle_to_json(request).await,
@@ -197,36 +203,11 @@ impl Handler for SetPaused {
 impl Handler for Say {
     async fn run(self, control: &Control) -> Result<String> {
         let app = &control.app;
-        let summary = self.text.clone();
-        audited(app, "say", summary, || queue_message(app, self))
-    }
-}
-
-impl Handler for Undo {
-    async fn run(self, control: &Control) -> Result<String> {
-        let app = control.app.clone();
-        let scope = unrestricted_scope(&app)?;
-        let mut plan = app.journal().plan(scope).await;
-        blocking(move || {
-            let undone = match self.change {
-                Some(id) => id,
-                None => plan.last_change(None)?,
-            };
-            plan.undo(undone)?;
-            let diff = plan.diff();
-            let gate = app.gate();
-            let (audit_guard, permit) = gate.owner_acts("undo", diff.summary(), &plan.effects())?;
-            let author = Author {
-                chat: "owner".to_owned(),
-                tool: "undo".to_owned(),
-            };
-            let made = audit_guard.close(plan.commit(author, &diff, &permit))?;
-            Ok(format!(
-                "Undid change {undone}, as change {made}.\n{}",
-                diff.brief().trim_end()
-            ))
+        let chat = addressee(app, self.chat.as_deref());
+        let concerns = chat.as_ref().ok().cloned();
+        audited_for(app, "say", self.text.clone(), concerns.as_deref(), || {
+            queue_message(app, &chat?, self.text)
         })
-        .await
     }
 }
 
@@ -250,6 +231,13 @@ impl Handler for GetOverview {
     }
 }
 
+/// Tells a chat what the owner has done, which stands even if the chat cannot be told.
+pub(super) fn tell_chat(app: &App, chat: &str, notice: String) {
+    if let Err(failure) = app.chats().tell(chat, notice) {
+        tracing::debug!("a chat is not told what the owner did: {failure}");
+    }
+}
+
 /// Acts even when the audit log cannot be written: an owner must always be able to deny or revoke.
 fn audited<T>(
     app: &App,
@@ -257,8 +245,24 @@ fn audited<T>(
     summary: String,
     act: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
+    audited_for(app, action, summary, None, act)
+}
+
+/// As [`audited`], for an act that shows in the timeline of `chat`.
+fn audited_for<T>(
+    app: &App,
+    action: &str,
+    summary: String,
+    chat: Option<&str>,
+    act: impl FnOnce() -> Result<T>,
+) -> Result<T> {
     match app.gate().owner_acts(action, summary, &[]) {
-        Ok((audit_guard, _)) => audit_guard.close(act()),
+        Ok((mut audit_guard, _)) => {
+            if let Some(chat) = chat {
+                audit_guard.concern(chat);
+            }
+            audit_guard.close(act())
+        }
         Err(failure) => {
             tracing::debug!(action, code = failure.code.name(), "acting unaudited");
             act()
@@ -285,49 +289,51 @@ fn revoke(app: &App, id: u64) -> Result<String> {
     Ok(format!("Ended grant {id}: {description}."))
 }
 
-fn queue_message(app: &App, Say { text, chat: wanted }: Say) -> Result<String> {
+/// The id of the chat that a message is for. One that is not open goes by its whole id.
+fn addressee(app: &App, wanted: Option<&str>) -> Result<String> {
     let chats = app.chats().all();
-    let found = match &wanted {
-        Some(id) => chats.iter().find(|chat| chat.id.starts_with(id.as_str())),
+    let found = match wanted {
+        Some(id) => chats.iter().find(|chat| chat.id.starts_with(id)),
         None => chats.first(),
     };
-    let Some(chat) = found else {
-        let latest = chats.iter().take(LISTED_CHATS);
-        let ids: Vec<&str> = latest.map(|chat| chat.id.as_str()).collect();
-        let listed = if ids.is_empty() {
-            "none".to_owned()
-        } else {
-            ids.join(", ")
-        };
-        fail!(
-            NotFound,
-            "there is no such chat to tell. The latest are: {listed}."
-        );
+    if let Some(chat) = found {
+        return Ok(chat.id.clone());
+    }
+    if let Some(id) = wanted.filter(|id| app.chats().folder_of(id).is_some()) {
+        return Ok(id.to_owned());
+    }
+    let latest = chats.iter().take(LISTED_CHATS);
+    let ids: Vec<&str> = latest.map(|chat| chat.id.as_str()).collect();
+    let listed = if ids.is_empty() {
+        "none".to_owned()
+    } else {
+        ids.join(", ")
     };
-    let mut messages = chat.messages.lock();
-    if text.trim().is_empty() || text.len() > MESSAGE_LIMIT || messages.len() >= QUEUED_MESSAGES {
+    Err(failure!(
+        NotFound,
+        "there is no such chat to tell. The latest are: {listed}."
+    ))
+}
+
+fn queue_message(app: &App, id: &str, text: String) -> Result<String> {
+    let chat = app.chats().get(id);
+    let queued = chat.as_ref().map_or(0, |chat| chat.messages.lock().len());
+    if text.trim().is_empty() || text.len() > MESSAGE_LIMIT || queued >= QUEUED_MESSAGES {
         fail!(
             LimitExceeded,
             "a message is 1 to {MESSAGE_LIMIT} bytes, and at most {QUEUED_MESSAGES} wait for one \
              chat."
         );
     }
-    messages.push(text);
-    Ok(format!(
-        "The chat {} gets this with its next result.",
-        chat.id
-    ))
-}
-
-/// The owner is not held to what the model may touch.
-fn unrestricted_scope(app: &App) -> Result<Scope> {
-    let policy = Policy::load(&PolicyChoice::Preset("full"), &[])
-        .map_err(|error| failure!(Failed, "{error}."))?;
-    let workspace = &app.chats().workspace;
-    Ok(Scope {
-        policy: Arc::new(policy),
-        ..app.gate().scope("owner", workspace, workspace)
-    })
+    let Some(chat) = chat else {
+        let notice = format!("Message from the owner: {text}");
+        app.chats().tell(id, notice)?;
+        return Ok(format!(
+            "The chat {id} is not open now. It gets this with its next result, if it calls again."
+        ));
+    };
+    chat.messages.lock().push(text);
+    Ok(format!("The chat {id} gets this with its next result."))
 }
 
 #[cfg(test)]

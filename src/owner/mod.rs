@@ -7,23 +7,31 @@
 //!
 //! A request is handled on its connection's task. The only task of this module's own is
 //! [`announce_approvals`]. Its locks are the instance's lock file, held for the life of the server,
-//! and two short ones around the dashboard's secrets.
+//! two short ones around the dashboard's secrets, and one around what is known of past chats.
 
+mod changes;
+mod chats;
 mod client;
 mod control;
 mod dashboard;
 mod handlers;
 mod instance;
+mod jobs;
+mod news;
 mod notifications;
 mod overview;
 pub mod requests;
 mod responses;
 mod routes;
+mod shown;
+mod timeline;
 
+pub use changes::DiffPage;
 pub use client::ControlClient;
 pub use control::{Control, ServerInfo};
 pub use handlers::Handler;
 pub use instance::Instance;
+pub use jobs::JobSummary;
 pub use notifications::{announce_approvals, describe_request};
 pub use responses::ServerStatus;
 pub use routes::{WORKSPACE_HEADER, owner_router};

@@ -1,6 +1,4 @@
-//! The one document that the dashboard draws itself from. `dashboard/app.js` names these fields.
-//!
-//! The page asks for a whole new overview each time, so a stalled tab has nothing queued for it.
+//! The answer to the `overview` request, which the pages of earlier releases draw themselves from.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -10,12 +8,12 @@ use serde::Serialize;
 
 use super::control::Control;
 use super::responses::{GrantSummary, ServerStatus};
+use super::shown::{shown_line, shown_text};
 use crate::app::App;
 use crate::files::{ChangeId, undone_changes};
 use crate::gate::ApprovalRequest;
 use crate::gate::audit::Decision;
 use crate::shell::{Job, JobId};
-use crate::text;
 
 const SHOWN_ROWS: usize = 60;
 const SHOWN_CHANGES: usize = 30;
@@ -112,7 +110,7 @@ impl Overview {
             jobs: job_summaries(app, &jobs),
             output: open_job.map(|job| JobOutput {
                 id: job.id,
-                text: redacted_text(app, &job.latest_output(OUTPUT_LIMIT)),
+                text: shown_text(app, &job.latest_output(OUTPUT_LIMIT)),
             }),
             changes: change_summaries(app, open_change),
         }
@@ -170,16 +168,11 @@ fn change_summaries(app: &App, open_change: Option<ChangeId>) -> Vec<ChangeSumma
             reversible: header.reversible,
             undone: undone.contains(&header.id),
             uncertain: header.is_uncertain(),
-            diff: (open_change == Some(header.id)).then(|| redacted_text(app, &header.diff)),
+            diff: (open_change == Some(header.id)).then(|| shown_text(app, &header.diff)),
         })
         .collect()
 }
 
-fn redacted_text(app: &App, raw: &str) -> String {
-    text::visible(&app.gate().audit.redactor.redact(raw))
-}
-
 fn redacted_line(app: &App, raw: &str) -> String {
-    let redacted = app.gate().audit.redactor.redact(raw);
-    text::one_line(&text::clip(&redacted, LINE_LIMIT))
+    shown_line(app, raw, LINE_LIMIT)
 }

@@ -1,14 +1,19 @@
 //! The requests of the control channel, and the type of each one's response.
 //!
-//! Other releases and the dashboard's `app.js` speak this JSON too, so its names must not change.
+//! Other releases and the dashboard's scripts speak this JSON too, so its names must not change.
 //! A request without fields still has braces: serde then ignores fields that a later release adds.
 
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::changes::DiffPage;
+use super::jobs::{JobSummary, LogPiece};
+use super::news::News;
 use super::overview::Overview;
 use super::responses::{GrantSummary, ServerStatus};
+use super::timeline::Timeline;
 use crate::files::ChangeId;
 use crate::gate::{Answer, ApprovalRequest, RequestId};
 use crate::shell::JobId;
@@ -56,6 +61,14 @@ requests! {
     "pause": SetPaused => String,
     "say": Say => String,
     "undo": Undo => String,
+    "undo_chat": UndoChat => String,
+    "diff": GetDiff => DiffPage,
+    "jobs": ListJobs => Vec<JobSummary>,
+    "log": GetLog => LogPiece,
+    "kill": Kill => String,
+    "type": TypeInto => String,
+    "timeline": GetTimeline => Timeline,
+    "news": GetNews => News,
     "dashboard_link": NewDashboardLink => String,
     "close_browsers": CloseBrowsers => (),
     "overview": GetOverview => Overview,
@@ -127,6 +140,87 @@ pub struct Undo {
     pub change: Option<ChangeId>,
 }
 
+/// Undoes all that a chat has changed, as one change.
+#[derive(Serialize, Deserialize)]
+pub struct UndoChat {
+    /// The start of the chat's id.
+    pub chat: String,
+    /// The `last` of the diff that the owner saw. If there is a newer change, nothing is undone.
+    pub last: Option<ChangeId>,
+}
+
+/// Asks for a page of one change's diff, or else of a chat's net diff.
+#[derive(Serialize, Deserialize)]
+pub struct GetDiff {
+    /// The start of the chat's id. With none, the chat that last changed something.
+    pub chat: Option<String>,
+    pub change: Option<ChangeId>,
+    /// How many files the earlier pages had.
+    #[serde(default)]
+    pub skip: usize,
+}
+
+/// Lists the commands that are kept, newest first.
+#[derive(Serialize, Deserialize)]
+pub struct ListJobs {
+    /// The start of a chat's id.
+    pub chat: Option<String>,
+}
+
+/// Asks for the last piece of a command's log between two offsets.
+#[derive(Serialize, Deserialize)]
+pub struct GetLog {
+    pub id: JobId,
+    #[serde(default)]
+    pub from: u64,
+    /// With none, the log's end.
+    pub before: Option<u64>,
+}
+
+/// Ends a command, and all that it started.
+#[derive(Serialize, Deserialize)]
+pub struct Kill {
+    pub id: JobId,
+}
+
+/// Types into a running command.
+#[derive(Serialize, Deserialize)]
+pub struct TypeInto {
+    pub id: JobId,
+    #[serde(default)]
+    pub text: String,
+    /// Sent after the text, by the names that `shell_input` takes.
+    #[serde(default)]
+    pub keys: Vec<String>,
+    /// Whether to refuse if the terminal would echo the text.
+    #[serde(default)]
+    pub secret: bool,
+}
+
+/// Asks for a page of a chat's timeline.
+#[derive(Serialize, Deserialize)]
+pub struct GetTimeline {
+    /// The chat's whole id.
+    pub chat: String,
+    /// With none, the latest page.
+    pub before: Option<Timestamp>,
+    /// Commands to report on, whichever page they are on.
+    #[serde(default)]
+    pub follow: Vec<JobId>,
+}
+
+/// Asks for all that the dashboard shows, once that differs from `known` or after a while.
+#[derive(Serialize, Deserialize)]
+pub struct GetNews {
+    /// The last answer's stamp. With none, the answer comes at once.
+    pub known: Option<String>,
+    /// How many of the latest chats to list.
+    #[serde(default)]
+    pub chats: usize,
+    pub timeline: Option<GetTimeline>,
+    pub log: Option<GetLog>,
+}
+
 /// Asks for a link that opens the dashboard once.
 #[derive(Serialize, Deserialize)]
 pub struct NewDashboardLink {}
@@ -135,7 +229,7 @@ pub struct NewDashboardLink {}
 #[derive(Serialize, Deserialize)]
 pub struct CloseBrowsers {}
 
-/// Asks for all that the dashboard shows.
+/// Asks for all that the dashboard of an earlier release shows.
 #[derive(Serialize, Deserialize)]
 pub struct GetOverview {
     /// The job whose output is wanted. With none, the first that is listed.

@@ -14,8 +14,9 @@ use axum::response::{IntoResponse, Response};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, CompleteRequestParams, CompleteResult,
     ContentBlock, Implementation, ListPromptsResult, ListResourceTemplatesResult,
-    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
-    Tool, ToolAnnotations,
+    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams,
+    ReadResourceResponse, ReadResourceResult, Resource, ResourceContents, ServerCapabilities,
+    ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
@@ -24,6 +25,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 
 use super::body::{self, BODY_LIMIT};
 use super::cancellation::Cancellation;
+use super::card;
 use super::identity::Identity;
 use super::refusal::refusal;
 use crate::app::App;
@@ -143,7 +145,13 @@ impl EntranceContext {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        let with_tools = ServerCapabilities::builder().enable_tools();
+        let capabilities = if self.app.shows_card() {
+            with_tools.enable_resources().build()
+        } else {
+            with_tools.build()
+        };
+        ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("longarm", env!("CARGO_PKG_VERSION")))
             .with_instructions(tools::INSTRUCTIONS)
     }
@@ -155,18 +163,43 @@ impl ServerHandler for Handler {
     ) -> Result<ListToolsResult, ErrorData> {
         static TOOLS: LazyLock<Vec<Tool>> =
             LazyLock::new(|| tools::REGISTRY.iter().map(advertise).collect());
-        Ok(ListToolsResult::with_all_items(TOOLS.clone()))
+        let mut listed = TOOLS.clone();
+        if self.app.shows_card()
+            && let Some(tool) = listed.iter_mut().find(|tool| tool.name == card::TOOL)
+        {
+            let link = serde_json::json!({ "resourceUri": card::URI });
+            let meta = tool.meta.get_or_insert_default();
+            meta.insert("ui".to_owned(), link);
+        }
+        Ok(ListToolsResult::with_all_items(listed))
     }
-
-    // Some clients call the next five whatever a server offers, and show a refusal as a fault.
 
     async fn list_resources(
         &self,
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListResourcesResult, ErrorData> {
-        Ok(ListResourcesResult::default())
+        let mut listed = Vec::new();
+        if self.app.shows_card() {
+            listed.push(Resource::new(card::URI, "changes").with_mime_type(card::MIME_TYPE));
+        }
+        Ok(ListResourcesResult::with_all_items(listed))
     }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        if request.uri != card::URI || !self.app.shows_card() {
+            let message = "there is no such resource; resources/list names those that there are";
+            return Err(ErrorData::resource_not_found(message, None));
+        }
+        let page = ResourceContents::text(card::PAGE, card::URI).with_mime_type(card::MIME_TYPE);
+        Ok(ReadResourceResult::new(vec![page]).into())
+    }
+
+    // Some clients call the next four whatever a server offers, and show a refusal as a fault.
 
     async fn list_resource_templates(
         &self,

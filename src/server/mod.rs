@@ -12,6 +12,7 @@
 
 mod body;
 mod cancellation;
+mod card;
 mod connection;
 mod headers;
 mod http;

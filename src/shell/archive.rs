@@ -92,12 +92,12 @@ impl Archive {
         }
     }
 
-    /// The ids of all jobs that are kept, oldest first.
+    /// Every job that is kept, newest first.
     pub fn ids(&self) -> Vec<JobId> {
         let index = self.index().lock();
-        let kept = index.on_disk.keys().chain(index.in_memory.keys());
-        let mut ids: Vec<JobId> = kept.copied().collect();
-        ids.sort_unstable();
+        let all = index.in_memory.keys().chain(index.on_disk.keys());
+        let mut ids: Vec<JobId> = all.copied().collect();
+        ids.sort_unstable_by_key(|id| std::cmp::Reverse(*id));
         ids
     }
 

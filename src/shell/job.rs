@@ -15,6 +15,16 @@ pub struct Job {
     session: Weak<ShellSession>,
 }
 
+/// The end of a command's output, which may still be redrawn.
+#[derive(Hash)]
+pub struct OutputTail {
+    /// How many bytes before it are final.
+    pub settled: u64,
+    pub draft: String,
+    /// The screen of a full-screen program.
+    pub screen: Option<String>,
+}
+
 impl Job {
     pub(super) fn new(output: JobOutput, session: Weak<ShellSession>) -> Self {
         Self {
@@ -60,6 +70,16 @@ impl Job {
         }
         let offset = view.len().saturating_sub(budget as u64);
         view.page(offset, budget).text
+    }
+
+    pub fn output_tail(&self) -> OutputTail {
+        let view = OutputView::of(&self.output);
+        let draft = view.read(view.settled, usize::MAX).bytes;
+        OutputTail {
+            settled: view.settled,
+            draft: String::from_utf8_lossy(&draft).into_owned(),
+            screen: view.screen,
+        }
     }
 
     pub(super) fn session(&self) -> Option<Arc<ShellSession>> {

@@ -82,4 +82,4 @@ pub use self::record::{JobId, JobRecord};
 pub use self::run::RunRequest;
 pub use self::shells::Shells;
 pub use self::stop::stop;
-pub use self::wait::WaitOptions;
+pub use self::wait::{WaitOptions, awaited_input};

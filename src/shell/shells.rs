@@ -74,9 +74,10 @@ impl Shells {
         self.archive.recent()
     }
 
-    /// The ids of all commands whose records are kept, oldest first.
-    pub fn job_ids(&self) -> Vec<JobId> {
-        self.archive.ids()
+    /// Every job that is kept, newest first. Each is read from disk when it is reached.
+    pub fn all_jobs(&self) -> impl Iterator<Item = Arc<Job>> {
+        let ids = self.archive.ids().into_iter();
+        ids.filter_map(|id| self.job(id).ok())
     }
 
     pub fn running(&self) -> Vec<JobRecord> {

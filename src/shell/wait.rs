@@ -130,6 +130,16 @@ async fn is_idle_or_ended(job: &Job) -> bool {
     }
 }
 
+/// How the job's terminal takes input, if the job is waiting for some right now.
+pub async fn awaited_input(job: &Job) -> Option<InputMode> {
+    if job.has_ended() {
+        return None;
+    }
+    let last_activity = job.output.state.lock().last_activity;
+    let signs = Signs::gather(job, last_activity.elapsed()).await?;
+    (signs.judge() == WantsInput::Yes).then_some(signs.mode)
+}
+
 fn has_unseen(output: &JobOutput, seen: &Seen) -> bool {
     let view = OutputView::of(output);
     view.first_unseen(seen) < view.len()

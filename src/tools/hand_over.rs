@@ -150,8 +150,7 @@ fn past_commands(call: &Call, project: &Path) -> Vec<JobRecord> {
     };
     let redactor = &call.app.gate().audit.redactor;
     let shells = call.app.shells();
-    let ids = shells.job_ids().into_iter().rev();
-    ids.filter_map(|id| Some(shells.job(id).ok()?.record()))
+    shells.all_jobs().map(|job| job.record())
         .filter(|record| record.end.is_some() && !record.is_inspection() && is_in_project(record))
         .take(SEARCHED_COMMANDS)
         .map(|mut record| {

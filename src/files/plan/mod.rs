@@ -22,5 +22,5 @@ mod undo;
 pub use diff::Diff;
 pub use edit::{Content, Replacement};
 pub use manage::Overwrite;
-pub use net_changes::ChangesQuery;
+pub use net_changes::{ChangesQuery, Review, Reviewed};
 pub use steps::Plan;

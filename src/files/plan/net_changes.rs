@@ -3,9 +3,12 @@
 //! It is read from the journal and not from the disk, so it holds nobody else's edits. Where one
 //! fell between two of the chat's changes to a file, the file has a diff for each side of it.
 
+mod review;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+pub use self::review::{Review, Reviewed};
 use super::diff::{COMPARED_LIMIT, FileDiff};
 use super::undo::{list_changes, read_if_small};
 use crate::failure::Result;
@@ -111,23 +114,28 @@ impl Net {
                 }
                 continue;
             }
-            let runs = self.runs.entry(path.clone()).or_default();
-            if let Some(run) = runs.last_mut()
-                && run.step.after.has_same_content(&step.before)
-            {
-                run.step.after = step.after;
-                run.changes.push(id);
-                continue;
-            }
-            if let Some((hash, _)) = content_of(&step.before)
-                && let Some(mut source) = saved.old_content.remove(&path)
-            {
-                read_if_small(&mut source);
-                self.contents.insert(hash.to_owned(), source);
-            }
-            let changes = vec![id];
-            runs.push(Run { step, changes });
+            let old_content = saved.old_content.remove(&path);
+            self.add_step(id, path, step, old_content);
         }
+    }
+
+    fn add_step(&mut self, id: ChangeId, path: PathBuf, step: Step, old_content: Option<Source>) {
+        let runs = self.runs.entry(path).or_default();
+        if let Some(run) = runs.last_mut()
+            && run.step.after.has_same_content(&step.before)
+        {
+            run.step.after = step.after;
+            run.changes.push(id);
+            return;
+        }
+        if let Some((hash, _)) = content_of(&step.before)
+            && let Some(mut source) = old_content
+        {
+            read_if_small(&mut source);
+            self.contents.insert(hash.to_owned(), source);
+        }
+        let changes = vec![id];
+        runs.push(Run { step, changes });
     }
 
     fn render(&self, journal: &JournalIndex, within: &Path) -> String {

@@ -2,9 +2,12 @@
 
 use std::io;
 
+use aws_lc_rs::digest::{SHA256, digest};
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use url::Url;
 
@@ -15,9 +18,7 @@ use crate::app::App;
 use crate::auth::Consent;
 use crate::text;
 
-/// No `form-action`: browsers apply it to the redirect back to the client too.
-const CONTENT_POLICY: &str =
-    "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; base-uri 'none'";
+const SCRIPT: &str = include_str!("consent.js");
 const WRONG_CODE: &str =
     "That code is wrong, used or expired. After five wrong tries, get a new one.";
 
@@ -129,14 +130,25 @@ fn page(status: StatusCode, content: &Markup) -> Response {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { "Longarm" }
                 style { (PreEscaped(include_str!("consent.css"))) }
+                script { (PreEscaped(SCRIPT)) }
             }
             body { main { (content) } }
         }
     };
+    let policy = content_policy();
     let headers = [
-        (header::CONTENT_SECURITY_POLICY, CONTENT_POLICY),
+        (header::CONTENT_SECURITY_POLICY, policy.as_str()),
         (header::X_FRAME_OPTIONS, "DENY"),
         (header::REFERRER_POLICY, "no-referrer"),
     ];
     (status, headers, Html(whole.into_string())).into_response()
+}
+
+/// No `form-action`: browsers apply it to the redirect back to the client too.
+fn content_policy() -> String {
+    let script_hash = STANDARD.encode(digest(&SHA256, SCRIPT.as_bytes()));
+    format!(
+        "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; base-uri 'none'; \
+         script-src 'sha256-{script_hash}'"
+    )
 }
