@@ -1,18 +1,19 @@
 //! `longarm stdio`: MCP on standard input and output, carried to the server over HTTP.
 //!
 //! One bridge is one chat. Each request is forwarded by a task of its own, so answers may overtake
-//! each other. If no server runs, the bridge starts one.
+//! each other. If no server runs, the bridge starts one. A form that the server sends while a call
+//! waits is passed to the client, and the client's response goes back as a request of its own.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::header::{CONTENT_TYPE, HeaderMap};
-use reqwest::{Method, StatusCode};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{Method, Response, StatusCode};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
@@ -23,7 +24,7 @@ use super::lifecycle::{self, StartedBy};
 use super::terminal::input_lines;
 use crate::config;
 use crate::owner::WORKSPACE_HEADER;
-use crate::server::{self, CHAT_HEADER};
+use crate::server::{self, CHAT_HEADER, SESSION_HEADER};
 
 const ROUTE: &str = "/control/mcp";
 /// How long a server that has gone is given to come back, before the bridge starts one.
@@ -33,6 +34,7 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(1);
 const SEND_ATTEMPTS: usize = 50;
 const RETRY_DELAY: Duration = Duration::from_millis(200);
+const WENT_AWAY: &str = "Longarm went away during this call; check what it did before repeating it";
 // JSON-RPC's error codes.
 const PARSE_ERROR: i32 = -32700;
 const INTERNAL_ERROR: i32 = -32603;
@@ -41,6 +43,8 @@ struct Bridge {
     context: CliContext,
     /// They name this chat and its workspace, and go with every message.
     headers: HeaderMap,
+    /// The server gives one to a client that shows forms, and wants it back with every message.
+    session_id: OnceLock<HeaderValue>,
     /// Held while a server is started, so that concurrent requests start only one.
     starting: Mutex<()>,
 }
@@ -53,7 +57,9 @@ enum Message {
     Cancellation {
         request_id: Value,
     },
-    /// A response, or a notification that a stateless server has no use for.
+    /// To a request of the server's.
+    Response,
+    /// A notification that a stateless server has no use for.
     Other,
 }
 
@@ -75,6 +81,7 @@ pub async fn bridge(context: &CliContext, workspace: Option<&Path>) -> Result<()
     let bridge = Arc::new(Bridge {
         context: context.clone(),
         headers: chat_headers(workspace)?,
+        session_id: OnceLock::new(),
         starting: Mutex::default(),
     });
     if !context.client.has_server() {
@@ -119,6 +126,9 @@ async fn relay(bridge: &Arc<Bridge>) {
                 // The server must know before the next line, which may be the same call again.
                 bridge.notify(Method::POST, line).await;
             }
+            Ok(Message::Response) => {
+                calls.spawn(bridge.clone().pass_response(line));
+            }
             Ok(Message::Other) => {}
             Err(error) => {
                 let message = format!("The line is not a JSON-RPC message ({error}).");
@@ -135,7 +145,7 @@ impl Message {
     fn parse(line: &str) -> serde_json::Result<Self> {
         let envelope: Envelope = serde_json::from_str(line)?;
         let Some(method) = envelope.method else {
-            return Ok(Self::Other);
+            return Ok(Self::Response);
         };
         if let Some(id) = envelope.id {
             return Ok(Self::Request { id });
@@ -158,10 +168,22 @@ impl Bridge {
         }
     }
 
+    async fn pass_response(self: Arc<Self>, line: String) {
+        // With no session, the server has asked nothing.
+        if self.session_id.get().is_some()
+            && let Err(error) = self.forward(&Value::Null, line).await
+        {
+            eprintln!("longarm: an answer in a form did not reach the server: {error:#}");
+        }
+    }
+
     /// A message is sent again only if it cannot have been acted on.
     async fn forward(&self, id: &Value, line: String) -> Result<String> {
         let mut headers = server::mcp_headers(&line);
         headers.extend(self.headers.clone());
+        if let Some(session_id) = self.session_id.get() {
+            headers.insert(SESSION_HEADER, session_id.clone());
+        }
         let body = bytes::Bytes::from(line);
         for _ in 0..SEND_ATTEMPTS {
             let Some(request) = self.context.client.http_request(Method::POST, ROUTE) else {
@@ -171,15 +193,16 @@ impl Bridge {
             let request = request.headers(headers.clone()).body(body.clone());
             match request.send().await {
                 Ok(response) if response.status().is_success() => {
-                    return Ok(String::from_utf8(response.bytes().await?.into())?);
+                    if let Some(session_id) = response.headers().get(SESSION_HEADER) {
+                        self.session_id.get_or_init(|| session_id.clone());
+                    }
+                    return read_response(response).await;
                 }
                 Ok(response) if response.status() != StatusCode::UNAUTHORIZED => {
                     return refusal_with_id(response.text().await?, id);
                 }
                 Err(error) if !error.is_connect() => {
-                    return Err(error.without_url()).context(
-                        "Longarm went away during this call; check what it did before repeating it",
-                    );
+                    return Err(error.without_url()).context(WENT_AWAY);
                 }
                 // The server is restarting: its port is closed, or its token is new.
                 _ => tokio::time::sleep(RETRY_DELAY).await,
@@ -205,6 +228,33 @@ impl Bridge {
         }
         start_server(&self.context).await
     }
+}
+
+/// Gives the response to the request. What the server sends before that goes to the client.
+async fn read_response(mut response: Response) -> Result<String> {
+    let kind = response.headers().get(CONTENT_TYPE);
+    if kind.is_none_or(|kind| kind != "text/event-stream") {
+        return Ok(String::from_utf8(response.bytes().await?.into())?);
+    }
+    let mut line = Vec::new();
+    while let Ok(Some(chunk)) = response.chunk().await {
+        for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
+            line.extend_from_slice(piece);
+            if !line.ends_with(b"\n") {
+                continue;
+            }
+            // The server writes each message as one line of data.
+            let text = String::from_utf8(std::mem::take(&mut line))?;
+            let Some(message) = text.strip_prefix("data:").map(str::trim) else {
+                continue;
+            };
+            if matches!(Message::parse(message)?, Message::Response) {
+                return Ok(message.to_owned());
+            }
+            emit(message);
+        }
+    }
+    bail!(WENT_AWAY)
 }
 
 async fn start_server(context: &CliContext) -> Result<()> {

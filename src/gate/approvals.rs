@@ -58,6 +58,27 @@ struct StoredRequest {
     fingerprint: blake3::Hash,
     expires: Instant,
     answer: Option<Answer>,
+    /// Where one of the owner's devices can answer it.
+    link: Option<String>,
+    /// The owner will hear of it only from the model.
+    is_unattended: bool,
+    /// Its call stopped waiting before the answer came, and its chat has not been told since.
+    is_left: bool,
+}
+
+/// How long a call waits for an answer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Patience {
+    UntilDeadline,
+    /// The same, except that a first wait ends once the request is known to be unattended.
+    WhileAttended,
+}
+
+/// Marks a request as left if it is dropped before the answer has come.
+struct WaitGuard<'a> {
+    approvals: &'a Approvals,
+    id: RequestId,
+    is_answered: bool,
 }
 
 /// How the request for a call stands.
@@ -113,6 +134,9 @@ impl Approvals {
             fingerprint,
             expires: Instant::now() + LIFETIME,
             answer: None,
+            link: None,
+            is_unattended: false,
+            is_left: false,
         });
         self.changes.send_replace(id.0);
         Ok(ApprovalStatus::Waiting(id))
@@ -130,16 +154,57 @@ impl Approvals {
         self.announce_change();
     }
 
-    /// Whether the request was answered before `deadline`.
-    pub async fn answered(&self, id: RequestId, deadline: Instant) -> bool {
+    /// Whether the request was answered before the wait ended.
+    pub async fn answered(&self, id: RequestId, deadline: Instant, patience: Patience) -> bool {
         let mut changes = self.changes.subscribe();
+        // A call that comes back has given the owner the link, so this time it waits for them.
+        let has_come_back = self.with_entry(id, |entry| std::mem::take(&mut entry.is_left));
+        let may_leave = patience == Patience::WhileAttended && has_come_back == Some(false);
+        let mut guard = WaitGuard {
+            approvals: self,
+            id,
+            is_answered: false,
+        };
         while self.find(id).is_some() {
+            if may_leave && self.with_entry(id, |entry| entry.is_unattended) == Some(true) {
+                return false;
+            }
             let change = tokio::time::timeout_at(deadline, changes.changed());
             if change.await.is_err() {
                 return false;
             }
         }
-        true
+        guard.is_answered = true;
+        guard.is_answered
+    }
+
+    pub fn link(&self, id: RequestId) -> Option<String> {
+        self.with_entry(id, |entry| entry.link.clone())?
+    }
+
+    pub fn set_link(&self, id: RequestId, link: String) {
+        self.with_entry(id, |entry| entry.link = Some(link));
+    }
+
+    /// Nobody watches and nobody was rung, so the request's call need not wait.
+    pub fn mark_unattended(&self, id: RequestId) {
+        self.with_entry(id, |entry| entry.is_unattended = true);
+        self.announce_change();
+    }
+
+    /// The answers that came after their calls had left, and that `chat` has not used or heard of.
+    pub fn take_late_answers(&self, chat: &str) -> Vec<(ApprovalRequest, Answer)> {
+        let mut late = Vec::new();
+        for entry in self.live().iter_mut() {
+            if entry.is_left
+                && entry.request.chat == chat
+                && let Some(answer) = entry.answer
+            {
+                entry.is_left = false;
+                late.push((entry.request.clone(), answer));
+            }
+        }
+        late
     }
 
     pub fn find(&self, id: RequestId) -> Option<ApprovalRequest> {
@@ -173,6 +238,13 @@ impl Approvals {
         self.changes.subscribe()
     }
 
+    /// Uses the stored request, if it is still there.
+    fn with_entry<T>(&self, id: RequestId, act: impl FnOnce(&mut StoredRequest) -> T) -> Option<T> {
+        let mut entries = self.live();
+        let found = entries.iter_mut().find(|entry| entry.request.id == id);
+        found.map(act)
+    }
+
     fn announce_change(&self) {
         self.changes.send_modify(|_| ());
     }
@@ -185,29 +257,75 @@ impl Approvals {
     }
 }
 
+impl Drop for WaitGuard<'_> {
+    fn drop(&mut self) {
+        let is_left = !self.is_answered;
+        self.approvals
+            .with_entry(self.id, |entry| entry.is_left = is_left);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn file(approvals: &Approvals) -> RequestId {
+        let request = |id| ApprovalRequest {
+            id,
+            chat: "chat".to_owned(),
+            tool: String::new(),
+            summary: String::new(),
+            detail: String::new(),
+            reasons: Vec::new(),
+            project: PathBuf::new(),
+            standing: Vec::new(),
+        };
+        match approvals.consult(blake3::hash(b"call"), request).unwrap() {
+            ApprovalStatus::Waiting(id) => id,
+            _ => panic!("the call was answered"),
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_the_first_wait_for_an_unattended_request_is_cut_short() {
+        let approvals = Approvals::new();
+        let id = file(&approvals);
+        approvals.mark_unattended(id);
+        let deadline = Instant::now() + Duration::from_secs(50);
+        for is_cut_short in [true, false] {
+            assert!(
+                !approvals
+                    .answered(id, deadline, Patience::WhileAttended)
+                    .await
+            );
+            assert_eq!(Instant::now() < deadline, is_cut_short);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_answer_is_late_only_if_its_call_had_left() {
+        for (seconds, late_answers) in [(0, 1), (50, 0)] {
+            let approvals = Approvals::new();
+            let id = file(&approvals);
+            let deadline = Instant::now() + Duration::from_secs(seconds);
+            let owner = async {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                approvals.record(id, Answer::Once);
+            };
+            tokio::join!(
+                approvals.answered(id, deadline, Patience::UntilDeadline),
+                owner
+            );
+            assert!(approvals.take_late_answers("other").is_empty());
+            assert_eq!(approvals.take_late_answers("chat").len(), late_answers);
+            assert!(approvals.take_late_answers("chat").is_empty());
+        }
+    }
+
     #[tokio::test(start_paused = true)]
     async fn an_unused_request_expires_whether_or_not_it_was_answered() {
         let approvals = Approvals::new();
-        let consult = || {
-            let request = |id| ApprovalRequest {
-                id,
-                chat: String::new(),
-                tool: String::new(),
-                summary: String::new(),
-                detail: String::new(),
-                reasons: Vec::new(),
-                project: PathBuf::new(),
-                standing: Vec::new(),
-            };
-            match approvals.consult(blake3::hash(b"call"), request).unwrap() {
-                ApprovalStatus::Waiting(id) => id,
-                _ => panic!("the call was answered"),
-            }
-        };
+        let consult = || file(&approvals);
         let first = consult();
         assert_eq!(consult(), first);
         tokio::time::advance(LIFETIME).await;

@@ -37,7 +37,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::RwLock;
 
 use self::approvals::ApprovalStatus;
-pub use self::approvals::{Answer, ApprovalRequest, Approvals, RequestId};
+pub use self::approvals::{Answer, ApprovalRequest, Approvals, Patience, RequestId};
 use self::audit::{Audit, Decision};
 pub use self::audit_guard::{AuditGuard, CallLabel};
 pub use self::caches::SANDBOX_CACHE;

@@ -22,12 +22,16 @@ use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::Value;
+use tokio::sync::mpsc::{self, UnboundedSender};
 
 use super::body::{self, BODY_LIMIT};
 use super::cancellation::Cancellation;
 use super::card;
+use super::elicitation::{self, FormMessage, Forms, Round, ToolCall};
 use super::identity::Identity;
 use super::refusal::refusal;
+use super::{event_stream, form};
 use crate::app::App;
 use crate::blocking::may_block;
 use crate::chat::Caller;
@@ -36,6 +40,9 @@ use crate::reply::Reply;
 use crate::tools::{self, ToolEntry};
 
 type Context = RequestContext<RoleServer>;
+
+/// The first revision in which a form takes the place of a call's result.
+const INPUT_REQUIRED_SINCE: &str = "2026-07-28";
 
 /// Decides whether a caller may call the named tool. It may use the disk. A refusal becomes
 /// HTTP 403.
@@ -49,6 +56,7 @@ pub struct AnswerBy(pub tokio::time::Instant);
 #[derive(Clone)]
 pub struct Mcp {
     app: Arc<App>,
+    forms: Arc<Forms>,
     service: Arc<StreamableHttpService<Handler, NeverSessionManager>>,
 }
 
@@ -59,12 +67,15 @@ struct EntranceContext {
     admit: Option<Admit>,
     /// Set by the handler, which `rmcp` gives no say in the HTTP status.
     is_refused: AtomicBool,
+    /// The request's event stream, for a local client whose handshake offered to show forms.
+    to_client: Option<UnboundedSender<Value>>,
 }
 
 /// Answers the MCP methods.
 #[derive(Clone)]
 struct Handler {
     app: Arc<App>,
+    forms: Arc<Forms>,
 }
 
 impl Mcp {
@@ -75,11 +86,16 @@ impl Mcp {
             .with_json_response(true)
             .with_max_request_body_bytes(BODY_LIMIT)
             .disable_allowed_hosts();
-        let handler = Handler { app: app.clone() };
+        let forms = Arc::new(Forms::new(app.clone()));
+        let handler = Handler {
+            app: app.clone(),
+            forms: forms.clone(),
+        };
         let service =
             StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config);
         Self {
             app,
+            forms,
             service: Arc::new(service),
         }
     }
@@ -105,18 +121,36 @@ impl Mcp {
             }
             return StatusCode::ACCEPTED.into_response();
         }
-        // Answers are always JSON, so a client need not also accept an event stream.
+        let is_local = !caller.entrance.is_remote();
+        let form_message = is_local.then(|| FormMessage::parse(&message)).flatten();
+        if let Some(FormMessage::Response { ticket, result }) = &form_message {
+            may_block(async { self.forms.answer(ticket, result) }).await;
+            return StatusCode::ACCEPTED.into_response();
+        }
+        let shows_forms = is_local && elicitation::take_session_id(&mut parts.headers);
+        let (to_client, messages) = mpsc::unbounded_channel();
+
+        // Answers are JSON unless a form goes first, so a client need not accept an event stream.
         let accepted = HeaderValue::from_static("application/json, text/event-stream");
         parts.headers.insert(header::ACCEPT, accepted);
         let entrance = Arc::new(EntranceContext {
             caller,
             admit,
             is_refused: AtomicBool::new(false),
+            to_client: shows_forms.then_some(to_client),
         });
         parts.extensions.insert(entrance.clone());
 
         let request = Request::from_parts(parts, Body::from(message));
-        let mut response = self.service.handle(request).await.into_response();
+        let service = self.service.clone();
+        let answering = async move { service.handle(request).await.into_response() };
+        let mut response = event_stream::respond(answering, messages).await;
+        if matches!(form_message, Some(FormMessage::Offer))
+            && let Some(id) = elicitation::new_session_id()
+        {
+            let headers = response.headers_mut();
+            headers.insert(elicitation::SESSION_HEADER, id);
+        }
         if entrance.is_refused.load(Ordering::SeqCst) {
             *response.status_mut() = StatusCode::FORBIDDEN;
         }
@@ -250,13 +284,58 @@ impl ServerHandler for Handler {
         caller.answer_by = parts.extensions.get::<AnswerBy>().map(|limit| limit.0);
         entrance.check_admission(&caller, &request.name).await?;
 
-        let arguments = request.arguments.unwrap_or_default();
-        let call = tools::call(&self.app, &caller, &request.name, arguments);
-        let Some(response) = context.ct.run_until_cancelled(call).await else {
-            return Err(ErrorData::internal_error("the caller hung up", None));
-        };
-        Ok(render(response).into())
+        let asks = takes_input_requests(&context) && !caller.entrance.is_remote();
+        let call = self.call(request, &caller, asks, entrance.to_client.as_ref());
+        match context.ct.run_until_cancelled(call).await {
+            Some(Round::Done(response)) => Ok(render(*response).into()),
+            Some(Round::InputRequired(result)) => serde_json::from_value(result)
+                .map(CallToolResponse::InputRequired)
+                .map_err(|error| ErrorData::internal_error(error.to_string(), None)),
+            None => Err(ErrorData::internal_error("the caller hung up", None)),
+        }
     }
+}
+
+impl Handler {
+    /// With `asks`, a form may take the result's place.
+    async fn call(
+        &self,
+        request: CallToolRequestParams,
+        caller: &Caller,
+        mut asks: bool,
+        to_client: Option<&UnboundedSender<Value>>,
+    ) -> Round {
+        if asks && let Some(ticket) = &request.request_state {
+            let mut results = request.input_responses.unwrap_or_default();
+            let result = results.remove(elicitation::INPUT_NAME).unwrap_or_default();
+            // A client that has declined would decline again, so the call waits for the owner.
+            asks = may_block(async { self.forms.answer(ticket, &result) }).await;
+        }
+        let call = ToolCall {
+            caller,
+            name: &request.name,
+            arguments: request.arguments.unwrap_or_default(),
+        };
+        if asks {
+            return self.forms.call_or_ask(call).await;
+        }
+        let response = match to_client {
+            Some(to_client) => self.forms.call_and_ask(call, to_client).await,
+            None => tools::call(&self.app, caller, call.name, call.arguments).await,
+        };
+        Round::Done(Box::new(response))
+    }
+}
+
+/// Whether the call itself says that its client takes a form in place of a result.
+fn takes_input_requests(context: &Context) -> bool {
+    let version = context.meta.get("io.modelcontextprotocol/protocolVersion");
+    let capabilities = context
+        .meta
+        .get("io.modelcontextprotocol/clientCapabilities");
+    // Revisions are dates, which sort as text.
+    version.and_then(Value::as_str) >= Some(INPUT_REQUIRED_SINCE)
+        && capabilities.is_some_and(form::is_offered)
 }
 
 /// A tool as `tools/list` shows it.

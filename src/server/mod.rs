@@ -6,6 +6,7 @@
 //! 2. The entrance's router admits the request. `local.rs` asks `peer/` which program is calling.
 //!    `remote.rs` wants the owner's key, or a token from `oauth/`.
 //! 3. `mcp.rs` reads the message, works out its chat and user, and hands the call to `tools/`.
+//! 4. If the call needs approval and its client is local, `elicitation.rs` asks that client's user.
 //!
 //! Each listener is one future, which its caller spawns, and each connection is a task. Whatever
 //! touches the disk here runs inside `may_block`, or on a blocking thread.
@@ -14,6 +15,9 @@ mod body;
 mod cancellation;
 mod card;
 mod connection;
+mod elicitation;
+mod event_stream;
+mod form;
 mod headers;
 mod http;
 mod identity;
@@ -25,6 +29,7 @@ mod refusal;
 mod remote;
 
 pub use self::connection::Connection;
+pub use self::elicitation::SESSION_HEADER;
 pub use self::headers::{credentials, mcp_headers};
 pub use self::http::{HttpServer, serve};
 pub use self::identity::CHAT_HEADER;

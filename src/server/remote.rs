@@ -1,4 +1,4 @@
-//! The remote entrances, which serve the MCP endpoint, the OAuth routes and nothing else.
+//! The remote entrances, which serve the MCP endpoint and the OAuth routes. `owner/` adds its page.
 //!
 //! A request needs the key in its URL, needs an OAuth token, or must have come through OpenAI's
 //! tunnel. A tool call must also come from the ChatGPT user who is bound as the owner.

@@ -12,12 +12,13 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::normalize;
-use super::perform::Invocation;
+use super::perform::{Asking, Invocation};
 use super::{ToolEntry, jobs, registry, subagent};
 use crate::app::App;
 use crate::blocking::may_block;
 use crate::chat::{Caller, Chat, Joined};
-use crate::failure::{Failure, Result};
+use crate::failure::{Code, Failure, Result};
+use crate::gate::{Answer, ApprovalRequest, Patience};
 use crate::reply::Reply;
 use crate::text;
 
@@ -37,10 +38,29 @@ pub async fn call(
     name: &str,
     arguments: Map<String, Value>,
 ) -> Response {
-    may_block(dispatch(app, caller, name, normalize(arguments.into()))).await
+    let asking = Asking::Owner(Patience::WhileAttended);
+    call_asking(app, caller, name, arguments, asking).await
 }
 
-async fn dispatch(app: &Arc<App>, caller: &Caller, name: &str, arguments: Value) -> Response {
+/// As [`call`], for a client that can ask its own user for an approval.
+pub async fn call_asking(
+    app: &Arc<App>,
+    caller: &Caller,
+    name: &str,
+    arguments: Map<String, Value>,
+    asking: Asking,
+) -> Response {
+    let arguments = normalize(arguments.into());
+    may_block(dispatch(app, caller, name, arguments, asking)).await
+}
+
+async fn dispatch(
+    app: &Arc<App>,
+    caller: &Caller,
+    name: &str,
+    arguments: Value,
+    asking: Asking,
+) -> Response {
     app.note_call();
     let chat = match app.enter_chat(caller) {
         Ok(chat) => chat,
@@ -62,19 +82,32 @@ async fn dispatch(app: &Arc<App>, caller: &Caller, name: &str, arguments: Value)
             .map_or(usual_deadline, |limit| limit.min(usual_deadline)),
         cancelled: CancellationToken::new(),
     };
+    let asks_instead = matches!(asking, Asking::Instead(_));
     let result = match registry::find(name) {
-        Ok(tool) if tool.is_read_only() => invoke(tool).perform().await.result,
-        Ok(tool) => perform_once(caller, &chat, invoke(tool)).await,
+        Ok(tool) if tool.is_read_only() => invoke(tool).perform_asking(asking).await.result,
+        Ok(tool) => perform_once(caller, &chat, invoke(tool), asking).await,
         Err(failure) => Err(app.refuse(caller, name, failure)),
     };
     app.note_call();
+    let is_pending = matches!(&result, Err(failure) if failure.code == Code::ApprovalPending);
+    // A form takes this result's place, and has no room for notices.
+    let notices = if asks_instead && is_pending {
+        Vec::new()
+    } else {
+        take_notices(app, &chat)
+    };
     Response {
         result: result.map_err(clipped),
-        notices: take_notices(app, &chat),
+        notices,
     }
 }
 
-async fn perform_once(caller: &Caller, chat: &Chat, mut invocation: Invocation) -> Result<Reply> {
+async fn perform_once(
+    caller: &Caller,
+    chat: &Chat,
+    mut invocation: Invocation,
+    asking: Asking,
+) -> Result<Reply> {
     let app = invocation.app.clone();
     let joined = chat
         .dedup
@@ -91,7 +124,7 @@ async fn perform_once(caller: &Caller, chat: &Chat, mut invocation: Invocation) 
     };
     invocation.cancelled = completer.cancellation();
     app.spawn_change(may_block(async move {
-        completer.complete(invocation.perform().await)
+        completer.complete(invocation.perform_asking(asking).await)
     }));
     waiter.receive().await
 }
@@ -115,6 +148,9 @@ fn take_notices(app: &App, chat: &Chat) -> Vec<String> {
         .collect();
     app.report_guards(chat);
     notices.append(&mut chat.notices.lock());
+    for (request, answer) in app.gate().approvals.take_late_answers(&chat.id) {
+        notices.push(announce_late_answer(&request, answer));
+    }
     notices.extend(chat.chat_shells.take_finished().iter().map(jobs::announce));
     notices.extend(
         app.subagents()
@@ -123,4 +159,18 @@ fn take_notices(app: &App, chat: &Chat) -> Vec<String> {
             .map(subagent::announce),
     );
     notices
+}
+
+fn announce_late_answer(request: &ApprovalRequest, answer: Answer) -> String {
+    let ApprovalRequest { id, tool, .. } = request;
+    let call = format!(
+        "request {id} ({tool} {})",
+        text::quoted(&request.summary, 200)
+    );
+    match answer {
+        Answer::Deny => format!("The owner has denied {call}. Ask them how to go on."),
+        Answer::Once | Answer::Chat | Answer::Always => {
+            format!("The owner has approved {call}. It has not run: send the same call again.")
+        }
+    }
 }

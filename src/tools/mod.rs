@@ -62,7 +62,8 @@ mod skipped;
 mod values;
 
 use call::Call;
-pub use dispatch::{Response, call};
+pub use dispatch::{Response, call, call_asking};
+pub use perform::Asking;
 pub use reference::reference;
 pub use registry::{REGISTRY, names};
 pub use tool::ToolEntry;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
+use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -19,7 +20,7 @@ use crate::app::App;
 use crate::chat::{CallIdentity, ChatGuard, Outcome};
 use crate::failure::{Code, Failure, Result, fail, failure};
 use crate::gate::{
-    ApprovalMode, AuditGuard, CallLabel, GateOutcome, Intent, Permit, RequestId, Scope,
+    ApprovalMode, AuditGuard, CallLabel, GateOutcome, Intent, Patience, Permit, RequestId, Scope,
 };
 use crate::reply::Reply;
 use crate::text;
@@ -37,9 +38,25 @@ pub struct Invocation {
     pub cancelled: CancellationToken,
 }
 
+/// Who is asked when a call needs approval. A sender is given the id of each request.
+#[derive(Clone)]
+pub enum Asking {
+    /// The owner alone.
+    Owner(Patience),
+    /// The client's user too, while the call waits.
+    Meanwhile(UnboundedSender<RequestId>),
+    /// The client's user too, once the call has failed as pending, which it does at once.
+    Instead(UnboundedSender<RequestId>),
+}
+
 impl Invocation {
-    /// Boxed, since a shell's `apply_patch` performs one call inside another.
+    /// For a call that a running command makes, which would fail with it and so waits all it can.
     pub fn perform(self) -> BoxFuture<'static, Outcome<Reply>> {
+        self.perform_asking(Asking::Owner(Patience::UntilDeadline))
+    }
+
+    /// Boxed, since a shell's `apply_patch` performs one call inside another.
+    pub fn perform_asking(self, asking: Asking) -> BoxFuture<'static, Outcome<Reply>> {
         async move {
             let mut audit_guard = self.audit_guard();
             // At this level the span is kept under any filter, so that a warning or a panic names
@@ -51,7 +68,8 @@ impl Invocation {
                 chat = &*self.chat.id
             );
             span.in_scope(|| tracing::debug!("began"));
-            let work = AssertUnwindSafe(self.pass_and_run(&mut audit_guard)).catch_unwind();
+            let work =
+                AssertUnwindSafe(self.pass_and_run(&mut audit_guard, &asking)).catch_unwind();
             let result = work
                 .instrument(span.clone())
                 .await
@@ -91,7 +109,7 @@ impl Invocation {
         })
     }
 
-    async fn pass_and_run(&self, audit_guard: &mut AuditGuard) -> Result<Reply> {
+    async fn pass_and_run(&self, audit_guard: &mut AuditGuard, asking: &Asking) -> Result<Reply> {
         let gate = self.app.gate();
         loop {
             self.refuse_if_unwanted()?;
@@ -121,7 +139,7 @@ impl Invocation {
             };
             // A planned change holds the journal's lock.
             drop(action);
-            self.await_answer(request).await?;
+            self.await_answer(request, asking).await?;
         }
     }
 
@@ -172,11 +190,23 @@ impl Invocation {
         Ok(())
     }
 
-    /// Fails if the deadline comes first. Otherwise the call is to be tried again.
-    async fn await_answer(&self, request: RequestId) -> Result<()> {
+    /// Fails if the wait ends first. Otherwise the call is to be tried again.
+    async fn await_answer(&self, request: RequestId, asking: &Asking) -> Result<()> {
+        // A send fails only if the client has hung up, and the owner can answer all the same.
+        let patience = match asking {
+            Asking::Owner(patience) => *patience,
+            Asking::Meanwhile(client) => {
+                let _ = client.send(request);
+                Patience::UntilDeadline
+            }
+            Asking::Instead(client) => {
+                let _ = client.send(request);
+                return Err(self.pending(request));
+            }
+        };
         let approvals = &self.app.gate().approvals;
         let is_in_time = tokio::select! {
-            is_answered = approvals.answered(request, self.deadline) => is_answered,
+            is_answered = approvals.answered(request, self.deadline, patience) => is_answered,
             () = self.app.stopping().cancelled() => true,
             () = self.cancelled.cancelled() => {
                 approvals.withdraw_request(request);
@@ -186,14 +216,24 @@ impl Invocation {
         if is_in_time {
             return Ok(());
         }
+        Err(self.pending(request))
+    }
+
+    fn pending(&self, request: RequestId) -> Failure {
+        let approvals = &self.app.gate().approvals;
         let reasons = approvals
             .find(request)
             .map(|waiting| waiting.reasons.join("; "))
             .unwrap_or_default();
-        Err(failure!(
+        let command = format!("`longarm approve {request}`");
+        let how = match approvals.link(request) {
+            Some(link) => format!("open {link} with their passkey, or to run {command},"),
+            None => format!("run {command}"),
+        };
+        failure!(
             ApprovalPending,
-            "nothing was done yet: the owner must approve {reasons}. Ask them to run \
-             `longarm approve {request}` within five minutes, then send the same call again."
-        ))
+            "nothing was done yet: the owner must approve {reasons}. Ask them to {how} within \
+             five minutes, then send the same call again."
+        )
     }
 }
