@@ -8,12 +8,14 @@ on_http_request:
       - type: deny
         config:
           status_code: 403
-  - name: Besides that, only the bearer-protected endpoint and the OAuth routes are public
+  - name: Besides that, only the bearer-protected endpoint, the OAuth routes and the owner's page are public
     expressions:
       - req.url.path != '/mcp'
       - "!req.url.path.startsWith('/mcp/')"
       - "!req.url.path.startsWith('/.well-known/')"
       - "!req.url.path.startsWith('/oauth/')"
+      - req.url.path != '/owner'
+      - "!req.url.path.startsWith('/owner/')"
     actions:
       - type: deny
         config:

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use super::context::CliContext;
 use super::terminal::{confirm, print};
-use crate::auth::{OAuth, Signer};
+use crate::auth::{Devices, OAuth, Signer};
 use crate::config::{self, Vault};
 use crate::owner::requests::{AllowFolder, ListGrants, Revoke};
 
@@ -21,17 +21,18 @@ pub fn reset_owner(context: &CliContext, keep_url: bool, yes: bool) -> Result<()
         yes,
     )?;
     OAuth::new(&context.home.state).revoke_all()?;
+    Devices::new(&context.home.state).revoke_all()?;
     if keep_url {
         context.owner().unbind().context("the URL cannot be kept")?;
         return print(
-            "The owner and all OAuth grants are forgotten. The next ChatGPT user to call a tool \
-             through the same URL becomes the owner.",
+            "The owner, all devices and all OAuth grants are forgotten. The next ChatGPT user to \
+             call a tool through the same URL becomes the owner.",
         );
     }
     context.owner().reset()?;
     print(
-        "The owner and all OAuth grants are forgotten, and the old URL is dead. Add the one from \
-         `longarm url` to ChatGPT as a new app.",
+        "The owner, all devices and all OAuth grants are forgotten, and the old URL is dead. Add \
+         the one from `longarm url` to ChatGPT as a new app.",
     )
 }
 

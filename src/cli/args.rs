@@ -100,6 +100,9 @@ pub enum Command {
     Owner(OwnerCommand),
     /// Print a one-time code for the OAuth consent page
     Pair,
+    /// Answer requests from a phone
+    #[command(subcommand)]
+    Device(DeviceCommand),
     /// Show where the tunnels' secrets are kept, or change them
     Credentials {
         #[command(subcommand)]
@@ -119,7 +122,7 @@ pub enum Command {
     Deny { id: RequestId },
     /// Add an allowed folder
     Allow { dir: PathBuf },
-    /// List standing approvals, added folders and OAuth clients
+    /// List standing approvals, added folders, OAuth clients and devices
     Grants,
     /// End a grant
     Revoke { id: u64 },
@@ -208,10 +211,16 @@ pub enum BrowserCommand {
 }
 
 #[derive(Subcommand)]
+pub enum DeviceCommand {
+    /// Print a QR code and a one-time link that enrol a passkey; `revoke` ends it
+    Add,
+}
+
+#[derive(Subcommand)]
 pub enum OwnerCommand {
     /// Show who is bound as owner
     Show,
-    /// Forget the owner, end all OAuth grants and change the URL's key, with immediate effect
+    /// Forget the owner, end all devices and OAuth grants and change the URL's key, at once
     Reset {
         /// Keep the key, so that the next caller who holds the URL becomes the owner
         #[arg(long)]

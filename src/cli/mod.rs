@@ -15,6 +15,7 @@ mod bridge;
 mod changes;
 mod context;
 mod credentials;
+mod device;
 mod doctor;
 mod instructions;
 mod internal;
@@ -36,7 +37,9 @@ use anyhow::Result;
 use clap::Parser;
 use tokio::runtime::{Builder, Runtime};
 
-use self::args::{BrowserCommand, Cli, Command, Invocation, OwnerCommand, ServiceCommand};
+use self::args::{
+    BrowserCommand, Cli, Command, DeviceCommand, Invocation, OwnerCommand, ServiceCommand,
+};
 use self::context::CliContext;
 use self::terminal::print;
 use crate::config::Home;
@@ -129,6 +132,7 @@ async fn dispatch(command: Command) -> Result<ExitCode> {
             access::reset_owner(context, keep_url, yes)?;
         }
         Command::Pair => access::pair(context)?,
+        Command::Device(DeviceCommand::Add) => device::add(context).await?,
         Command::Allow { dir } => access::allow(context, &dir).await?,
         Command::Grants => access::list_grants(context).await?,
         Command::Revoke { id } => access::revoke(context, id).await?,

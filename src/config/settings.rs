@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tracing_subscriber::filter::{LevelFilter, Targets};
+use url::Url;
 
 use super::layers::Layers;
 use super::ngrok_agent::token_from_ngrok_config;
@@ -65,6 +66,8 @@ pub struct Settings {
     pub keeps_awake: bool,
     /// Whether `project_changes` has a card in the chat.
     pub shows_card: bool,
+    /// Gets a POST when a request starts to wait.
+    pub notify_url: Option<Url>,
     /// Which `tracing` events reach the server's log.
     pub log: Targets,
     /// Values that must reach no log or result, whether or not they are in use.
@@ -153,6 +156,7 @@ impl Settings {
             takes_client_documents: layers.switch("LONGARM_OAUTH_DOCUMENTS")?,
             keeps_awake: layers.switch("LONGARM_KEEP_AWAKE")?,
             shows_card: layers.switch("LONGARM_CARD")?,
+            notify_url: layers.url("LONGARM_NOTIFY_URL")?,
             log: log_filter(layers.get("LONGARM_LOG"))?,
             secrets,
             files,

@@ -5,7 +5,8 @@ use std::ffi::OsString;
 
 pub const NGROK_TOKEN: &str = "NGROK_AUTHTOKEN";
 pub const OPENAI_KEY: &str = "LONGARM_OPENAI_TUNNEL_KEY";
-pub const SECRETS: [&str; 2] = [NGROK_TOKEN, OPENAI_KEY];
+/// At ntfy, whoever knows a topic's address can read it and post to it.
+pub const SECRETS: [&str; 3] = [NGROK_TOKEN, OPENAI_KEY, "LONGARM_NOTIFY_URL"];
 
 /// Every setting, by its variable. Its key in `config.toml` is the same in lower case, without
 /// `LONGARM_`.
@@ -18,6 +19,7 @@ pub const VARIABLES: [&str; 27] = [
     "LONGARM_PUBLIC_URL",
     "LONGARM_URL_KEY",
     "LONGARM_OAUTH_DOCUMENTS",
+    "LONGARM_NOTIFY_URL",
     "LONGARM_LOG",
     "LONGARM_KEEP_AWAKE",
     "LONGARM_CARD",

@@ -1,15 +1,20 @@
-//! Telling the owner that a call waits for approval: in the server's terminal and, if nobody is
-//! watching, on their desktop.
+//! Telling the owner that a call waits for approval: in the server's terminal, on their phone and,
+//! if nobody is watching, on their desktop.
 //!
 //! The request stays in the terminal and in `longarm approvals` even if the desktop shows nothing.
+//! If none of this can have reached the owner, but a device of theirs could answer, the request is
+//! marked as unattended. Its call then ends at once, so that the model hands them the link.
 
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::process::Command;
+use tokio::task::JoinSet;
+use url::Url;
 
 use super::control::Control;
+use super::remote::request_link;
 use crate::blocking::may_block;
 use crate::config::owner_environment;
 use crate::gate::{ApprovalRequest, RequestId};
@@ -17,20 +22,25 @@ use crate::{console, process, text};
 
 /// A model that asks for many things opens one page, not many.
 const NOTIFICATION_INTERVAL: Duration = Duration::from_secs(60);
+const RING_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Announces each new request, for as long as the server runs.
-pub async fn announce_approvals(control: Arc<Control>) {
+pub async fn announce_approvals(control: Arc<Control>, notify_url: Option<Url>) {
     let approvals = &control.app.gate().approvals;
     let mut changes = approvals.changes();
     let mut last_announced = RequestId::default();
     let mut last_notified: Option<Instant> = None;
+    let mut rings = JoinSet::new();
     while changes.changed().await.is_ok() {
+        while rings.try_join_next().is_some() {}
         for request in approvals.pending() {
             if request.id <= last_announced {
                 continue;
             }
             last_announced = request.id;
             console::confide(describe_request(&request));
+            let ringing = reach_phone(control.clone(), request.clone(), notify_url.clone());
+            rings.spawn(may_block(ringing));
             let is_due = last_notified.is_none_or(|time| time.elapsed() > NOTIFICATION_INTERVAL);
             if is_due && process::has_desktop() && !control.is_watched() {
                 last_notified = Some(Instant::now());
@@ -59,6 +69,54 @@ pub fn describe_request(request: &ApprovalRequest) -> String {
         "  Answer with: longarm approve {id}{flags}, or: longarm deny {id}"
     ));
     lines.join("\n")
+}
+
+/// Gives the request its link, and rings the owner's phone if they have set that up.
+async fn reach_phone(control: Arc<Control>, request: ApprovalRequest, notify_url: Option<Url>) {
+    let approvals = &control.app.gate().approvals;
+    let id = request.id;
+    let link = request_link(&control, id);
+    if let Some(link) = &link {
+        approvals.set_link(id, link.clone());
+    }
+    if let Some(url) = notify_url {
+        let Err(error) = ring(url, id, link.as_deref()).await else {
+            return;
+        };
+        let cause = anyhow::Error::from(error.without_url());
+        console::say(format!(
+            "Request {id} was not announced at LONGARM_NOTIFY_URL: {cause:#}"
+        ));
+    }
+    if link.is_some() && !control.is_watched() && !is_asked_at_desk(&control, &request) {
+        approvals.mark_unattended(id);
+    }
+}
+
+/// Posts as ntfy takes it. Others may read that service, so nothing of the call is in it.
+async fn ring(url: Url, id: RequestId, link: Option<&str>) -> reqwest::Result<()> {
+    let mut client = reqwest::Client::builder().timeout(RING_TIMEOUT);
+    if url.scheme() == "http" {
+        // That is loopback, which needs neither a proxy nor the system's certificates.
+        client = client.no_proxy().tls_certs_only([]);
+    }
+    let post = client.build()?.post(url).header("Title", "Longarm");
+    let message = format!("Request {id} waits for your approval.");
+    let post = match link {
+        Some(link) => post
+            .header("Click", link)
+            .body(format!("{message}\n{link}")),
+        None => post.body(message),
+    };
+    post.send().await?.error_for_status()?;
+    Ok(())
+}
+
+/// The user of a local client sees the desktop's notification. ChatGPT's may be anywhere.
+fn is_asked_at_desk(control: &Control, request: &ApprovalRequest) -> bool {
+    let chats = control.app.chats().all();
+    let asker = chats.iter().find(|chat| chat.id == request.chat);
+    process::has_desktop() && asker.is_some_and(|chat| !chat.entrance.is_remote())
 }
 
 fn notify_desktop(control: &Control, request: &ApprovalRequest) {

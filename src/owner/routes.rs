@@ -41,7 +41,7 @@ pub fn owner_router(control: Arc<Control>, mcp: Mcp, token: &str) -> Router {
         .route("/control/mcp", any(serve_bridge))
         .route("/dashboard/session", post(open_session))
         .with_state(state)
-        .merge(dashboard::assets())
+        .merge(dashboard::local_assets())
         .route_layer(middleware::from_fn(refuse_own_children))
 }
 

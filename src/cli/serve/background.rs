@@ -24,15 +24,18 @@ type Task = fn(Arc<Control>) -> BoxFuture<'static, ()>;
 /// The tasks run until the set is dropped.
 pub fn start(control: &Arc<Control>, settings: &Settings) -> JoinSet<()> {
     let mut tasks = JoinSet::new();
+    let announce = {
+        let control = control.clone();
+        let notify_url = settings.notify_url.clone();
+        move || owner::announce_approvals(control.clone(), notify_url.clone())
+    };
+    tasks.spawn(restart_on_panic("notifications", announce));
     let mut spawn = |name: &'static str, task: Task| {
         let control = control.clone();
         tasks.spawn(restart_on_panic(name, move || task(control.clone())));
     };
     spawn("upkeep", |control| {
         control.app.clone().housekeeping().boxed()
-    });
-    spawn("notifications", |control| {
-        owner::announce_approvals(control).boxed()
     });
     if settings.keeps_awake {
         spawn("staying awake", |control| {

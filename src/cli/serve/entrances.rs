@@ -28,6 +28,24 @@ pub struct Entrances {
     ngrok: JoinSet<()>,
 }
 
+/// The port for the owner's proxy, which is taken but not yet served.
+pub struct ProxyPort {
+    listener: TcpListener,
+    /// Where the proxy is reached.
+    pub address: String,
+}
+
+/// The state of the tunnel before it is started.
+pub fn first_tunnel_state(settings: &TunnelSettings) -> TunnelState {
+    match settings {
+        TunnelSettings::Ngrok(_) | TunnelSettings::OpenAi(_) => TunnelState::Connecting,
+        TunnelSettings::None(Some(fault)) => TunnelState::Failed {
+            cause: format!("{fault}. Start Longarm again once it can be."),
+        },
+        TunnelSettings::None(None) => TunnelState::Off,
+    }
+}
+
 impl Entrances {
     pub fn new(app: Arc<App>, settings: &Settings) -> Self {
         Self {
@@ -63,8 +81,8 @@ impl Entrances {
             .spawn(server::serve(listener, router, stopping));
     }
 
-    /// Serves the proxy's port, if the settings have one, and gives its public address.
-    pub async fn open_proxy(&mut self, settings: &Settings) -> Result<Option<String>> {
+    /// Takes the proxy's port, if the settings have one.
+    pub async fn bind_proxy(&self, settings: &Settings) -> Result<Option<ProxyPort>> {
         let Some(port) = settings.proxy_port else {
             return Ok(None);
         };
@@ -73,29 +91,34 @@ impl Entrances {
             Some(url) => url.clone(),
             None => format!("http://{}", listener.local_addr()?),
         };
-        let issuer_address = address.clone();
-        let issuer = self.authority.at(move || issuer_address.clone());
+        Ok(Some(ProxyPort { listener, address }))
+    }
+
+    pub fn open_proxy(&mut self, port: ProxyPort, control: Arc<Control>) {
+        let ProxyPort { listener, address } = port;
+        let current_url = move || address.clone();
+        let issuer = self.authority.at(current_url.clone());
         let router = self
             .remote(Entrance::Proxy)
-            .public_router(issuer, self.takes_url_key);
+            .public_router(issuer, self.takes_url_key)
+            .merge(owner::remote_router(control, current_url));
         let stopping = self.app.stopping().clone();
         self.listeners
             .spawn(server::serve(listener, router, stopping));
-        Ok(Some(address))
     }
 
-    /// Starts the tunnel, if there is one, and gives its state as it changes.
-    pub fn open_tunnel(&mut self, settings: TunnelSettings) -> watch::Receiver<TunnelState> {
-        let fixed_state = match settings {
-            TunnelSettings::Ngrok(settings) => return self.open_ngrok(settings),
-            TunnelSettings::OpenAi(settings) => return self.open_openai(settings),
-            TunnelSettings::None(Some(fault)) => TunnelState::Failed {
-                cause: format!("{fault}. Start Longarm again once it can be."),
-            },
-            TunnelSettings::None(None) => TunnelState::Off,
-        };
-        let (_, state) = watch::channel(fixed_state);
-        state
+    /// Starts the tunnel, if there is one, which sends its `state` as that changes.
+    pub fn open_tunnel(
+        &mut self,
+        settings: TunnelSettings,
+        state: watch::Sender<TunnelState>,
+        control: Arc<Control>,
+    ) {
+        match settings {
+            TunnelSettings::Ngrok(settings) => self.open_ngrok(settings, state, control),
+            TunnelSettings::OpenAi(settings) => self.open_openai(settings, state),
+            TunnelSettings::None(_) => {}
+        }
     }
 
     /// Returns when a listener ends. Unless the server is stopping, it has died.
@@ -107,21 +130,24 @@ impl Entrances {
         while self.listeners.join_next().await.is_some() {}
     }
 
-    fn open_ngrok(&mut self, settings: NgrokSettings) -> watch::Receiver<TunnelState> {
-        let (sender, state) = watch::channel(TunnelState::Connecting);
-        let issuer_state = state.clone();
-        let current_url = move || issuer_state.borrow().url().unwrap_or_default().to_owned();
-        let issuer = self.authority.at(current_url);
+    fn open_ngrok(
+        &mut self,
+        settings: NgrokSettings,
+        sender: watch::Sender<TunnelState>,
+        control: Arc<Control>,
+    ) {
+        let state = sender.subscribe();
+        let current_url = move || state.borrow().url().unwrap_or_default().to_owned();
+        let issuer = self.authority.at(current_url.clone());
         let router = self
             .remote(Entrance::Ngrok)
-            .public_router(issuer, self.takes_url_key);
+            .public_router(issuer, self.takes_url_key)
+            .merge(owner::remote_router(control, current_url));
         let run = move || tunnel::ngrok::run(settings.clone(), router.clone(), sender.clone());
         self.ngrok.spawn(restart_on_panic("the tunnel", run));
-        state
     }
 
-    fn open_openai(&mut self, settings: OpenAiSettings) -> watch::Receiver<TunnelState> {
-        let (sender, state) = watch::channel(TunnelState::Connecting);
+    fn open_openai(&mut self, settings: OpenAiSettings, sender: watch::Sender<TunnelState>) {
         let router = self.remote(Entrance::OpenAi).tunnel_router();
         let stopping = self.app.stopping().clone();
         let run = move || {
@@ -133,7 +159,6 @@ impl Entrances {
             )
         };
         self.listeners.spawn(restart_on_panic("the tunnel", run));
-        state
     }
 
     fn remote(&self, entrance: Entrance) -> Arc<Remote> {

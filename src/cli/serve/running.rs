@@ -7,10 +7,11 @@ use anyhow::{Result, bail};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use tokio::runtime::Handle;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::entrances::Entrances;
+use super::entrances::{Entrances, first_tunnel_state};
 use super::options::Options;
 use super::{background, banner, diagnostics, takeover};
 use crate::app::{App, OpenedApp};
@@ -64,16 +65,20 @@ impl RunningServer {
         let mut entrances = Entrances::new(app.clone(), &settings);
         let local_listener = entrances.bind(settings.port, "--port").await?;
         let port = local_listener.local_addr()?.port();
-        let proxy_address = entrances.open_proxy(&settings).await?;
-        let tunnel = entrances.open_tunnel(settings.tunnel.clone());
+        let proxy_port = entrances.bind_proxy(&settings).await?;
+        let (tunnel_sender, tunnel) = watch::channel(first_tunnel_state(&settings.tunnel));
         let info = ServerInfo {
             port,
-            proxy_address,
+            proxy_address: proxy_port.as_ref().map(|port| port.address.clone()),
             is_oauth_only: !settings.takes_url_key,
             tunnel,
             started_by_bridge: options.for_bridge,
         };
         let control = Arc::new(Control::new(app, info));
+        if let Some(proxy_port) = proxy_port {
+            entrances.open_proxy(proxy_port, control.clone());
+        }
+        entrances.open_tunnel(settings.tunnel.clone(), tunnel_sender, control.clone());
         let token = new_secret()?;
         instance.publish(port, token.clone())?;
 

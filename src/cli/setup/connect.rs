@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use tokio::time::sleep;
 
 use super::options::Options;
+use super::questions;
 use crate::chat::Entrance;
 use crate::cli::context::CliContext;
 use crate::cli::instructions::how_to_connect;
@@ -43,6 +44,11 @@ pub async fn connect(context: &CliContext, options: &Options) -> Result<()> {
 
     let status = wait_for_tunnel(context).await?;
     print(&how_to_connect(context, &status))?;
+    if options.is_interactive() {
+        questions::offer_device(context, &status).await?;
+    } else if status.remote_address.is_some() {
+        print("To answer requests from your phone, run `longarm device add`.")?;
+    }
     if !options.wait && !options.is_interactive() {
         return Ok(());
     }

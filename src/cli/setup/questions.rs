@@ -7,10 +7,12 @@ use dialoguer::{Confirm, Input, Select};
 
 use super::current::CurrentSettings;
 use super::options::Options;
+use crate::auth::Devices;
 use crate::cli::context::CliContext;
-use crate::cli::login;
 use crate::cli::terminal::print;
+use crate::cli::{device, login};
 use crate::desktop::Desktop;
+use crate::owner::ServerStatus;
 use crate::service::Service;
 use crate::{config, process};
 
@@ -22,7 +24,7 @@ const POLICIES: [&str; 3] = [
 ];
 const TUNNELS: [&str; 3] = [
     "ngrok: a secret URL, with a free account",
-    "openai: OpenAI's tunnel, with no public address",
+    "openai: OpenAI's tunnel, with no public address, so no approving by phone",
     "none: local clients only",
 ];
 const HOW_TO_MAKE_A_TUNNEL: &str = "Make the tunnel with your ChatGPT workspace's id, or ChatGPT \
@@ -76,6 +78,25 @@ pub async fn offer_extras(context: &CliContext, options: &mut Options) -> Result
     if !options.service {
         options.service = Service::new(&context.home).is_installed()
             || ask_yes_or_no("Start Longarm whenever you sign in?", true)?;
+    }
+    Ok(())
+}
+
+/// Offers to enrol a phone, unless one is, or says why none can be.
+pub async fn offer_device(context: &CliContext, status: &ServerStatus) -> Result<()> {
+    let address = match device::enrolment_address(status) {
+        Ok(address) => address,
+        Err(error) => return print(&format!("Requests cannot be answered by phone: {error}.")),
+    };
+    let enrolled = Devices::new(&context.home.state).at(address);
+    if enrolled.is_ok_and(|devices| !devices.is_empty()) {
+        return Ok(());
+    }
+    if !ask_yes_or_no("Answer requests from your phone, with a passkey?", true)? {
+        return print("`longarm device add` does that at any time.");
+    }
+    if let Err(error) = device::add(context).await {
+        print(&format!("No device can be added: {error:#}"))?;
     }
     Ok(())
 }

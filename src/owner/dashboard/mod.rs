@@ -1,8 +1,10 @@
 //! The dashboard's page: its files, which are compiled in, and the secrets that let a tab in.
 //!
-//! The page is static. Its script trades the code in its link for a session, and with that sends
-//! the same control requests as the command line does.
+//! The page is static. On the local port, `api.js` trades the code in its link for a session, and
+//! with that sends the same control requests as the command line does. Under `/owner` a passkey
+//! opens the session instead, by `passkey.js`.
 
+mod assets;
 mod auth;
 
 use axum::Router;
@@ -10,27 +12,81 @@ use axum::http::{HeaderValue, header};
 use axum::routing::get;
 use tower_http::set_header::SetResponseHeaderLayer;
 
+use self::assets::{ASSETS, Asset};
 pub use self::auth::DashboardAuth;
 
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
     connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; \
     frame-ancestors 'none'; require-trusted-types-for 'script'";
 
-/// The page's files. They hold no data, and need no credential.
-pub fn assets() -> Router {
-    let file = |kind: &'static str, text: &'static str| get(([(header::CONTENT_TYPE, kind)], text));
+/// What only the page under `/owner` needs.
+const PASSKEY_ASSETS: &[Asset] = &[
+    Asset {
+        name: "enrol",
+        mime: "text/html; charset=utf-8",
+        body: include_str!("enrol.html"),
+    },
+    Asset {
+        name: "enrol.js",
+        mime: "text/javascript; charset=utf-8",
+        body: include_str!("enrol.js"),
+    },
+    Asset {
+        name: "passkey.js",
+        mime: "text/javascript; charset=utf-8",
+        body: include_str!("passkey.js"),
+    },
+    Asset {
+        name: "passkey.css",
+        mime: "text/css; charset=utf-8",
+        body: include_str!("passkey.css"),
+    },
+];
+
+/// `api.js` imports this at either place.
+const SHARED_ASSETS: &[Asset] = &[Asset {
+    name: "http.js",
+    mime: "text/javascript; charset=utf-8",
+    body: include_str!("http.js"),
+}];
+
+/// The page's files on the local port. They hold no data, and need no credential.
+pub fn local_assets() -> Router {
+    with_page_headers(serve(&[ASSETS, SHARED_ASSETS], "/dashboard", ""))
+}
+
+/// The same under `/owner`. `prefix` is the path below which a proxy serves Longarm.
+pub fn remote_assets(prefix: &str) -> Router {
+    serve(&[ASSETS, SHARED_ASSETS, PASSKEY_ASSETS], "/owner", prefix)
+}
+
+/// Keeps the routes' responses out of caches, frames and other sites' scripts.
+pub fn with_page_headers(router: Router) -> Router {
     let set_header = |name, value: &'static str| {
         SetResponseHeaderLayer::overriding(name, HeaderValue::from_static(value))
     };
-    let page = file("text/html; charset=utf-8", include_str!("index.html"));
-    let style = file("text/css; charset=utf-8", include_str!("style.css"));
-    let script = file("text/javascript; charset=utf-8", include_str!("app.js"));
-    Router::new()
-        .route("/dashboard", page)
-        .route("/dashboard/style.css", style)
-        .route("/dashboard/app.js", script)
-        .layer(set_header(header::CONTENT_SECURITY_POLICY, CONTENT_POLICY))
-        .layer(set_header(header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
-        .layer(set_header(header::REFERRER_POLICY, "no-referrer"))
-        .layer(set_header(header::CACHE_CONTROL, "no-store"))
+    router
+        .route_layer(set_header(header::CONTENT_SECURITY_POLICY, CONTENT_POLICY))
+        .route_layer(set_header(header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
+        .route_layer(set_header(header::REFERRER_POLICY, "no-referrer"))
+        .route_layer(set_header(header::CACHE_CONTROL, "no-store"))
+}
+
+fn serve(lists: &[&[Asset]], route: &str, prefix: &str) -> Router {
+    let base = format!("{prefix}{route}");
+    let mut router = Router::new();
+    for asset in lists.iter().copied().flatten() {
+        let path = match asset.name {
+            "index.html" => route.to_owned(),
+            name => format!("{route}/{name}"),
+        };
+        let headers = [(header::CONTENT_TYPE, asset.mime)];
+        let file = if asset.mime.starts_with("text/html") {
+            get((headers, asset.body.replace("{base}", &base)))
+        } else {
+            get((headers, asset.body))
+        };
+        router = router.route(&path, file);
+    }
+    router
 }
