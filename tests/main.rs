@@ -21,9 +21,11 @@ mod dashboard;
 mod dead_disk;
 #[cfg(target_os = "linux")]
 mod desktop;
+mod devices;
 mod diagnostics;
 mod docs;
 mod documents;
+mod elicitation;
 mod hand_over;
 #[cfg(unix)]
 mod inspect;

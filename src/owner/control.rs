@@ -9,7 +9,7 @@ use super::chats::ChatDirectory;
 use super::dashboard::DashboardAuth;
 use super::responses::{GrantSummary, ServerStatus};
 use crate::app::App;
-use crate::auth::{OAuth, Owner};
+use crate::auth::{Devices, OAuth, Owner};
 use crate::failure::{Result, failure};
 use crate::sandbox;
 use crate::tunnel::TunnelState;
@@ -103,13 +103,17 @@ impl Control {
         self.app.stopping().cancel();
     }
 
-    /// The gate's grants and the OAuth grants, which share one series of ids.
+    /// The gate's grants, the OAuth grants and the devices, which share one series of ids.
     pub(super) fn grants(&self) -> Result<Vec<GrantSummary>> {
         let oauth_grants = OAuth::new(&self.app.home().state)
             .list()
             .map_err(|error| failure!(Failed, "{error}."))?;
+        let devices = Devices::new(&self.app.home().state)
+            .list()
+            .map_err(|error| failure!(Failed, "{error}."))?;
         let mut summaries: Vec<GrantSummary> = oauth_grants
             .into_iter()
+            .chain(devices)
             .map(|(id, allows)| GrantSummary { id, allows })
             .collect();
         for grant in self.app.gate().grants.all() {

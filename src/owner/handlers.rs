@@ -16,7 +16,7 @@ use super::requests::{
 };
 use super::responses::{GrantSummary, ServerStatus};
 use crate::app::App;
-use crate::auth::OAuth;
+use crate::auth::{Devices, OAuth};
 use crate::blocking::{blocking, may_block};
 use crate::failure::{Result, fail, failure};
 use crate::gate::{ApprovalRequest, GrantScope, Permission};
@@ -276,6 +276,12 @@ fn revoke(app: &App, id: u64) -> Result<String> {
     let description = match revoked {
         Some(grant) => Some(grant.describe()),
         None => OAuth::new(&app.home().state)
+            .revoke(id)
+            .map_err(|error| failure!(Failed, "{error}."))?,
+    };
+    let description = match description {
+        Some(description) => Some(description),
+        None => Devices::new(&app.home().state)
             .revoke(id)
             .map_err(|error| failure!(Failed, "{error}."))?,
     };

@@ -61,7 +61,7 @@ impl Machine {
     /// A Chromium whose debugging pipes are its standard input and output.
     pub(super) fn piped_chromium(&self) -> Command {
         let script =
-            format!(r#"exec {CHROME} "$@" {NO_NAMES} 3<&0 4>&1 </dev/null >/dev/null 2>&1"#);
+            format!(r#"exec {CHROME} {NO_NAMES} "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1"#);
         let mut command = self.command("sh");
         command.args(["-c", &script, "sh", "--remote-debugging-pipe"]);
         if rustix::process::geteuid().is_root() {
