@@ -150,7 +150,9 @@ fn past_commands(call: &Call, project: &Path) -> Vec<JobRecord> {
     };
     let redactor = &call.app.gate().audit.redactor;
     let shells = call.app.shells();
-    shells.all_jobs().map(|job| job.record())
+    shells
+        .all_jobs()
+        .map(|job| job.record())
         .filter(|record| record.end.is_some() && !record.is_inspection() && is_in_project(record))
         .take(SEARCHED_COMMANDS)
         .map(|mut record| {
