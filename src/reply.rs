@@ -13,6 +13,8 @@ pub struct Reply {
     path: Option<(&'static str, String)>,
     pub body: String,
     pub image: Option<Image>,
+    /// Those after the first.
+    pub further_images: Vec<Image>,
     pub notices: Vec<String>,
 }
 
@@ -58,6 +60,14 @@ impl Reply {
 
     pub fn showing(self, image: Option<Image>) -> Self {
         Self { image, ..self }
+    }
+
+    pub fn add_image(&mut self, image: Image) {
+        if self.image.is_none() {
+            self.image = Some(image);
+        } else {
+            self.further_images.push(image);
+        }
     }
 
     pub fn noting(self, notices: Vec<String>) -> Self {

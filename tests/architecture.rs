@@ -84,7 +84,10 @@ fn each_folder_uses_only_those_below_it() {
 #[test]
 fn each_concern_stays_in_its_own_files() {
     for (pattern, homes) in [
-        (r"\brmcp::", &["server/mcp.rs"][..]),
+        (
+            r"\brmcp::",
+            &["server/mcp.rs", "mcp_client/connection.rs"][..],
+        ),
         (
             r"\baxum::(extract|http|routing|Router)",
             &["server/", "owner/", "tunnel/", "cli/doctor/"],

@@ -26,6 +26,7 @@ use crate::failure::Failure;
 use crate::files::Journal;
 use crate::gate::audit::Audit;
 use crate::gate::{CallLabel, Gate, Grants, PolicySource, Scope, TempFolder};
+use crate::mcp_client::Servers;
 use crate::sandbox::{self, WallWatches};
 use crate::shell::{ShellPermissions, Shells};
 use crate::subagent::Subagents;
@@ -41,6 +42,7 @@ pub struct App {
     wall_watches: WallWatches,
     journal: Journal,
     page_cache: PageCache,
+    servers: Servers,
     browser: Arc<Browser>,
     subagents: Arc<Subagents>,
     desktop: Desktop,
@@ -94,6 +96,7 @@ impl App {
             wall_watches: WallWatches::default(),
             journal,
             page_cache: PageCache::default(),
+            servers: Servers::new(home, &stopping),
             browser: Browser::new(&home.state, &settings.browser),
             subagents: Subagents::open(
                 &home.state,
@@ -144,6 +147,10 @@ impl App {
 
     pub fn page_cache(&self) -> &PageCache {
         &self.page_cache
+    }
+
+    pub fn servers(&self) -> &Servers {
+        &self.servers
     }
 
     pub fn browser(&self) -> &Arc<Browser> {
@@ -279,6 +286,7 @@ impl App {
             self.shells.close_all(),
             self.browser.close(),
             self.subagents.close(),
+            self.servers.pool.close(),
             self.changes.wait()
         );
     }

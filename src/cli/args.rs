@@ -185,6 +185,9 @@ pub enum Command {
     /// Sign in to sites in Longarm's own Chrome
     #[command(subcommand)]
     Browser(BrowserCommand),
+    /// Add, list or remove the other MCP servers that chats can call
+    #[command(subcommand)]
+    Mcp(super::endpoints::McpCommand),
 }
 
 #[derive(Subcommand)]

@@ -18,6 +18,13 @@ pub enum Internal {
         #[arg(last = true)]
         command: Vec<OsString>,
     },
+    // Leads another MCP server's session, and ends all that is below it when Longarm ends.
+    #[cfg(unix)]
+    #[command(hide = true)]
+    KeepServer {
+        #[arg(last = true)]
+        command: Vec<OsString>,
+    },
     // Restricts itself with Landlock, and becomes the command.
     #[cfg(target_os = "linux")]
     #[command(hide = true)]
@@ -76,6 +83,10 @@ impl Internal {
             #[cfg(unix)]
             Self::Keep { scratch, command } => {
                 return crate::process::keeper::keep(scratch.as_deref(), &command);
+            }
+            #[cfg(unix)]
+            Self::KeepServer { command } => {
+                return crate::process::keeper::keep_for_parent(&command);
             }
             #[cfg(target_os = "linux")]
             Self::Confine {

@@ -17,6 +17,7 @@ mod context;
 mod credentials;
 mod device;
 mod doctor;
+mod endpoints;
 mod instructions;
 mod internal;
 mod jobs;
@@ -107,6 +108,7 @@ async fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Browser(BrowserCommand::Login { url }) => {
             login::login(context, url.as_deref()).await?;
         }
+        Command::Mcp(command) => endpoints::run_mcp(context, command).await?,
         Command::Uninstall { yes } => uninstall::uninstall(context, yes).await?,
 
         Command::Stdio { workspace } => bridge::bridge(context, workspace.as_deref()).await?,

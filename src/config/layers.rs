@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use url::Url;
 
 use super::Home;
+use super::endpoints::is_endpoint_table;
 use super::source::{FileState, line_at, parse_toml, read_text};
 use super::value::Value;
 use super::variables::{SECRETS, VARIABLES, key_of, known_variable, misspelt_variable};
@@ -112,6 +113,9 @@ impl Layers {
             let line = line_at(&source, key.span().start);
             let location = format!("{}, line {line}", file.display());
             let key = key.into_inner();
+            if is_endpoint_table(&key) {
+                continue;
+            }
             let text = match value {
                 toml::Value::String(text) => text,
                 toml::Value::Integer(number) => number.to_string(),

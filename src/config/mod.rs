@@ -9,6 +9,7 @@
 //! system's keychain gets a thread, which is left behind if the keychain does not answer.
 
 mod browsers;
+mod endpoints;
 mod file_system;
 mod home;
 mod layers;
@@ -30,6 +31,7 @@ mod workspace;
 mod platform;
 
 pub use browsers::{BrowserSettings, ChatGptSettings};
+pub use endpoints::{Endpoint, EndpointKind, LOCAL_MACHINE, is_endpoint_name};
 pub use home::Home;
 pub use layers::{chosen_workspace, describe_settings, saved_settings, written_secrets};
 pub use ngrok_agent::ngrok_config_files;

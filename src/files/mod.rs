@@ -56,7 +56,7 @@ pub use patch::Patch;
 #[cfg(feature = "fuzzing")]
 pub use patch::fuzz::fuzz_patch;
 pub use paths::{absolute, resolve_links};
-pub use picture::{Picture, scale_image};
+pub use picture::{Picture, scale_image, scale_image_bytes};
 pub use plan::{ChangesQuery, Content, Diff, Overwrite, Plan, Replacement, Review, Reviewed};
 pub use read::{FileKind, MEDIA_LIMIT, Opened, read_small_text};
 pub use recent_changes::RecentChange;

@@ -45,7 +45,7 @@ pub async fn scale_image(file: File, path: &Path) -> Result<Picture> {
 }
 
 /// As [`scale_image`], for an encoded image that is in memory.
-pub(super) async fn scale_image_bytes(bytes: Vec<u8>, path: &Path) -> Result<Picture> {
+pub async fn scale_image_bytes(bytes: Vec<u8>, path: &Path) -> Result<Picture> {
     scale_on_thread(Cursor::new(bytes), path).await
 }
 

@@ -3,7 +3,7 @@
 use super::commands::Script;
 use super::{
     ApprovalMode, Confinement, Effect, GitEffect, Mode, Permission, Policy, RuleAction, SandboxUse,
-    Scope, Site, Zone,
+    Scope, Site, Zone, server_rules,
 };
 use crate::failure::{Result, failure};
 
@@ -19,13 +19,7 @@ pub struct ApprovalReason {
 
 /// Refuses what no arguments could make acceptable, before the call's files are looked at.
 pub fn screen(policy: &Policy, tool: &str, read_only: bool) -> Result<()> {
-    if let Some((name, RuleAction::Deny)) = tool_rule(policy, tool) {
-        return Err(failure!(
-            PermissionDenied,
-            "the policy sets {name} to \"deny\" under [tools]. The owner can change that."
-        )
-        .by_rule(format!("tools.{name}")));
-    }
+    refuse_if_denied(tool_rule(policy, tool))?;
     if policy.mode == Mode::ReadOnly && !counts_as_read(tool, read_only) {
         let does = if read_only {
             "runs commands"
@@ -51,7 +45,9 @@ pub fn decide(
 ) -> Result<Vec<ApprovalReason>> {
     let policy = &*scope.policy;
     screen(policy, tool, read_only)?;
-    let tool_rule = tool_rule(policy, tool);
+    let tool_rule = server_rules::find(policy, effects).or(tool_rule(policy, tool));
+    refuse_if_denied(tool_rule)?;
+    let the_call = || server_rules::permission_for_call(tool, effects);
     let mut findings = Findings {
         scope,
         policy,
@@ -64,7 +60,7 @@ pub fn decide(
     }
 
     if let Some((name, RuleAction::Ask)) = tool_rule {
-        findings.ask(Permission::Tool(tool.to_owned()), format!("tools.{name}"));
+        findings.ask(the_call(), format!("tools.{name}"));
     }
     if findings.asks_about_dangers() {
         findings.asked.append(&mut findings.dangers);
@@ -75,7 +71,7 @@ pub fn decide(
             .iter()
             .any(|effect| matches!(effect, Effect::Git(_)));
         if asks_about_call && !is_part_of_command {
-            findings.ask(Permission::Tool(tool.to_owned()), "approval");
+            findings.ask(the_call(), "approval");
         }
     }
     let mut reasons = findings.asked;
@@ -90,6 +86,17 @@ fn tool_rule<'a>(policy: &Policy, tool: &'a str) -> Option<(&'a str, RuleAction)
         None if tool == SHELL_INSPECT => entry("shell_run"),
         own => own,
     }
+}
+
+fn refuse_if_denied(tool_rule: Option<(&str, RuleAction)>) -> Result<()> {
+    let Some((name, RuleAction::Deny)) = tool_rule else {
+        return Ok(());
+    };
+    Err(failure!(
+        PermissionDenied,
+        "the policy sets {name} to \"deny\" under [tools]. The owner can change that."
+    )
+    .by_rule(format!("tools.{name}")))
 }
 
 fn counts_as_read(tool: &str, read_only: bool) -> bool {
@@ -163,6 +170,18 @@ impl Findings<'_> {
                 self.danger(Permission::DesktopInput, "desktop input");
             }
             Effect::Git(effect) => self.judge_git(effect),
+            Effect::ListServer {
+                server,
+                is_editable,
+            } => {
+                if *is_editable {
+                    self.danger(Permission::EditableServer(server.clone()), "MCP servers");
+                }
+            }
+            Effect::CallServer(tool) => {
+                self.danger(Permission::ServerTool(tool.clone()), "MCP servers");
+            }
+            Effect::CollectResult => self.is_allowed = true,
         }
         Ok(())
     }

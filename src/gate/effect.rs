@@ -46,6 +46,16 @@ pub enum Effect {
     Arrange,
     /// Part of a sandboxed command that has already passed, which its git hands to the server.
     Git(GitEffect),
+    /// Lists another MCP server's tools, which starts it if need be.
+    ListServer {
+        server: String,
+        /// It must be started, from files that a chat can change.
+        is_editable: bool,
+    },
+    /// Calls another MCP server's tool, which is named as "server/tool".
+    CallServer(String),
+    /// Takes the result of such a call, which has passed already.
+    CollectResult,
 }
 
 /// What the server would do for a sandboxed git.
@@ -100,6 +110,10 @@ pub enum Permission {
     Signing(String),
     /// Commands that remove a repository, or delete where there are no checkpoints.
     LastingDeletion,
+    /// Calls of another MCP server's tool, which is named as "server/tool".
+    ServerTool(String),
+    /// Starting this MCP server from files that a chat can change.
+    EditableServer(String),
 }
 
 impl fmt::Display for Permission {
@@ -133,6 +147,12 @@ impl fmt::Display for Permission {
                 "seeing and using your screen, mouse and keyboard, which reach your whole account",
             ),
             Self::LastingDeletion => formatter.write_str("deletions that cannot be undone"),
+            Self::ServerTool(tool) => write!(formatter, "calls of the MCP tool {tool}"),
+            Self::EditableServer(server) => write!(
+                formatter,
+                "starting the MCP server {server} as your whole account, from files that a chat \
+                 can change"
+            ),
             Self::GitFiles(path) => write!(formatter, "git's changes to {}", path.display()),
             Self::Signing(key) => write!(formatter, "signing commits and tags with your key {key}"),
         }
@@ -166,6 +186,9 @@ impl fmt::Display for Effect {
             Self::Show(site) => write!(formatter, "show {site}"),
             Self::Operate => formatter.write_str("desktop input"),
             Self::Arrange => formatter.write_str("change the desktop"),
+            Self::ListServer { server, .. } => write!(formatter, "list the tools of {server}"),
+            Self::CallServer(tool) => write!(formatter, "call {tool}"),
+            Self::CollectResult => formatter.write_str("collect a result"),
             Self::Git(GitEffect::Routine) => formatter.write_str("sandboxed git"),
             Self::Git(GitEffect::Setting(key)) => write!(formatter, "set {key}"),
             Self::Git(

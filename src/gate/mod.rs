@@ -26,6 +26,7 @@ mod permit;
 mod policy;
 mod reload;
 mod scope;
+mod server_rules;
 mod site;
 mod system_sources;
 mod tool_folders;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::server_rules::is_server_rule;
 use super::{PathRules, ToolFolders, caches, real_spelling};
 use crate::config::{self, PolicyChoice};
 use crate::text;
@@ -235,12 +236,12 @@ impl Policy {
 impl PolicyFile {
     fn check_tool_names(&self, source: &str, name: &str, tools: &[&str]) -> Result<()> {
         for tool in self.tools.keys() {
-            if !tools.contains(&tool.get_ref().as_str()) {
+            if !tools.contains(&tool.get_ref().as_str()) && !is_server_rule(tool.get_ref()) {
                 let line = config::line_at(source, tool.span().start);
                 let suggestion = text::suggestion(tool.get_ref(), tools.iter().copied());
                 bail!(
                     "{name}, line {line}: unknown tool `{tool}`.{suggestion} `longarm tools` \
-                     lists them."
+                     lists them. Another MCP server's is \"server/tool\" or \"server/*\"."
                 );
             }
         }

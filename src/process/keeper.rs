@@ -6,15 +6,18 @@
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::{Command, ExitCode};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rustix::process::{WaitOptions, wait};
+use rustix::process::{WaitOptions, getppid, wait};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 
 use super::system::{Pid, ProcessTable};
 use super::table::Table;
 use super::tree;
+
+const PARENT_CHECK: Duration = Duration::from_secs(1);
 
 /// Runs `command`, and ends with its status once nothing of it is left, `scratch` included.
 pub fn keep(scratch: Option<&Path>, command: &[OsString]) -> Result<ExitCode> {
@@ -41,6 +44,19 @@ pub fn keep(scratch: Option<&Path>, command: &[OsString]) -> Result<ExitCode> {
     }
     let code = status.and_then(|status| u8::try_from(status).ok());
     Ok(ExitCode::from(code.unwrap_or(u8::MAX)))
+}
+
+/// As [`keep`], for a program with no terminal. The end of the keeper's parent stands in for the
+/// hang-up. The keeper leads its session already.
+pub fn keep_for_parent(command: &[OsString]) -> Result<ExitCode> {
+    let parent = getppid();
+    std::thread::spawn(move || {
+        while getppid() == parent {
+            std::thread::sleep(PARENT_CHECK);
+        }
+        tree::signal(std::process::id(), tree::Signal::HUP);
+    });
+    keep(None, command)
 }
 
 /// Waits until the shell ends or the keeper is told to, and gives the status to exit with.

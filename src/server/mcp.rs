@@ -373,7 +373,7 @@ fn render(response: tools::Response) -> CallToolResult {
 
 fn content_of(reply: Reply) -> Vec<ContentBlock> {
     let mut content = vec![ContentBlock::text(reply.text())];
-    if let Some(image) = reply.image {
+    for image in reply.image.into_iter().chain(reply.further_images) {
         content.push(ContentBlock::image(image.base64, image.mime_type));
     }
     content.extend(reply.notices.into_iter().map(ContentBlock::text));

@@ -2,6 +2,9 @@
 
 use serde_json::{Map, Value};
 
+/// What `mcp_call` hands to another server stays as written, since `null` may mean something there.
+const FOREIGN_ARGUMENTS: &str = "arguments";
+
 /// One spelling for equal arguments, at any depth: `null` means absent, `5.0` means 5, and keys are
 /// sorted.
 pub fn normalize(value: Value) -> Value {
@@ -9,7 +12,10 @@ pub fn normalize(value: Value) -> Value {
         Value::Object(fields) => {
             let present = fields.into_iter().filter(|(_, field)| !field.is_null());
             let mut fields: Map<String, Value> = present
-                .map(|(key, field)| (key, normalize(field)))
+                .map(|(key, field)| {
+                    let is_foreign = key == FOREIGN_ARGUMENTS;
+                    (key, if is_foreign { field } else { normalize(field) })
+                })
                 .collect();
             fields.sort_keys();
             fields.into()

@@ -36,6 +36,7 @@ mod find;
 mod hand_over;
 mod input;
 mod inspect;
+mod mcp;
 mod project;
 mod read;
 mod request;

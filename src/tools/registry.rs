@@ -40,6 +40,8 @@ pub static REGISTRY: &[ToolEntry] = &[
     ToolEntry::of::<apps::WindowControl>(),
     ToolEntry::of::<apps::AppLaunch>(),
     ToolEntry::of::<screen::Clipboard>(),
+    ToolEntry::of::<super::mcp::McpList>(),
+    ToolEntry::of::<super::mcp::McpCall>(),
 ];
 
 pub fn names() -> Vec<&'static str> {

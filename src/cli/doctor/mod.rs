@@ -5,6 +5,7 @@
 //! nothing of the owner's. `bug_report.rs` adds what `--report` prints around the checks.
 
 mod bug_report;
+mod endpoints;
 mod finding;
 mod installation;
 mod trial;
@@ -17,6 +18,7 @@ use tempfile::TempDir;
 use self::finding::{Finding, Findings};
 use self::trial::Trial;
 use crate::cli::context::CliContext;
+use crate::config::EndpointKind;
 
 pub async fn doctor(context: &CliContext, is_for_bug_report: bool) -> Result<ExitCode> {
     let home = &context.home;
@@ -55,5 +57,6 @@ async fn run_checks(context: &CliContext, trial: &Trial, findings: &mut Findings
     findings.add("web", trial.web(&page).await)?;
     findings.add("browser", trial.browser(&page).await)?;
     findings.add("subagents", trial.subagents(&context.home))?;
-    findings.add("desktop", trial.desktop().await)
+    findings.add("desktop", trial.desktop().await)?;
+    endpoints::check(&context.home, EndpointKind::Server, findings).await
 }
