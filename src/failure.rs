@@ -121,6 +121,24 @@ impl From<tokio::task::JoinError> for Failure {
 }
 
 impl Code {
+    /// The code that [`Self::name`] spells so.
+    pub fn named(name: &str) -> Option<Self> {
+        let all = [
+            Self::InvalidArgument,
+            Self::NotFound,
+            Self::Conflict,
+            Self::ShellBusy,
+            Self::LimitExceeded,
+            Self::PermissionDenied,
+            Self::ApprovalPending,
+            Self::Paused,
+            Self::Unavailable,
+            Self::Timeout,
+            Self::Failed,
+        ];
+        all.into_iter().find(|code| code.name() == name)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::InvalidArgument => "INVALID_ARGUMENT",

@@ -22,6 +22,7 @@ mod gate;
 #[cfg_attr(windows, allow(dead_code, reason = "Windows has no sandbox"))]
 mod git;
 mod id;
+mod machines;
 mod mcp_client;
 mod owner;
 mod power;

@@ -11,6 +11,8 @@ pub struct Reply {
     fields: Vec<(&'static str, String)>,
     /// A `cwd` or `path`, which comes last because it may hold spaces.
     path: Option<(&'static str, String)>,
+    /// The head that another machine gave, which follows this one's own.
+    pub far_head: String,
     pub body: String,
     pub image: Option<Image>,
     /// Those after the first.
@@ -92,12 +94,20 @@ impl Reply {
         if self.fields.is_empty() {
             "ok".to_owned()
         } else {
-            pairs(self.fields.iter())
+            let is_path = |word: &&str| word.starts_with("cwd=") || word.starts_with("path=");
+            let far_fields = self
+                .far_head
+                .split_whitespace()
+                .take_while(|word| !is_path(word));
+            far_fields.fold(pairs(self.fields.iter()), |head, field| head + " " + field)
         }
     }
 
     pub fn text(&self) -> String {
-        let head = pairs(self.fields.iter().chain(&self.path));
+        let mut head = pairs(self.fields.iter().chain(&self.path));
+        if !self.far_head.is_empty() {
+            head = format!("{head} {}", self.far_head);
+        }
         if self.body.is_empty() {
             head
         } else {

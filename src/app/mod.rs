@@ -26,6 +26,7 @@ use crate::failure::Failure;
 use crate::files::Journal;
 use crate::gate::audit::Audit;
 use crate::gate::{CallLabel, Gate, Grants, PolicySource, Scope, TempFolder};
+use crate::machines::Machines;
 use crate::mcp_client::Servers;
 use crate::sandbox::{self, WallWatches};
 use crate::shell::{ShellPermissions, Shells};
@@ -43,6 +44,7 @@ pub struct App {
     journal: Journal,
     page_cache: PageCache,
     servers: Servers,
+    machines: Machines,
     browser: Arc<Browser>,
     subagents: Arc<Subagents>,
     desktop: Desktop,
@@ -97,6 +99,7 @@ impl App {
             journal,
             page_cache: PageCache::default(),
             servers: Servers::new(home, &stopping),
+            machines: Machines::new(home, &stopping),
             browser: Browser::new(&home.state, &settings.browser),
             subagents: Subagents::open(
                 &home.state,
@@ -151,6 +154,10 @@ impl App {
 
     pub fn servers(&self) -> &Servers {
         &self.servers
+    }
+
+    pub fn machines(&self) -> &Machines {
+        &self.machines
     }
 
     pub fn browser(&self) -> &Arc<Browser> {
@@ -287,6 +294,7 @@ impl App {
             self.browser.close(),
             self.subagents.close(),
             self.servers.pool.close(),
+            self.machines.pool.close(),
             self.changes.wait()
         );
     }

@@ -188,6 +188,9 @@ pub enum Command {
     /// Add, list or remove the other MCP servers that chats can call
     #[command(subcommand)]
     Mcp(super::endpoints::McpCommand),
+    /// Add, list or remove the other machines that chats can move to
+    #[command(subcommand)]
+    Machine(super::endpoints::MachineCommand),
 }
 
 #[derive(Subcommand)]

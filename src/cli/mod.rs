@@ -109,6 +109,7 @@ async fn dispatch(command: Command) -> Result<ExitCode> {
             login::login(context, url.as_deref()).await?;
         }
         Command::Mcp(command) => endpoints::run_mcp(context, command).await?,
+        Command::Machine(command) => endpoints::run_machine(&context.home, command)?,
         Command::Uninstall { yes } => uninstall::uninstall(context, yes).await?,
 
         Command::Stdio { workspace } => bridge::bridge(context, workspace.as_deref()).await?,

@@ -219,6 +219,15 @@ impl Approvals {
             .collect()
     }
 
+    /// The answer that [`Self::consult`] would use up.
+    pub fn answer_to(&self, fingerprint: blake3::Hash) -> Option<Answer> {
+        let entries = self.live();
+        entries
+            .iter()
+            .find(|entry| entry.fingerprint == fingerprint)?
+            .answer
+    }
+
     pub fn first_waiting(&self) -> Option<RequestId> {
         self.live()
             .iter()

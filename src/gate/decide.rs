@@ -182,6 +182,8 @@ impl Findings<'_> {
                 self.danger(Permission::ServerTool(tool.clone()), "MCP servers");
             }
             Effect::CollectResult => self.is_allowed = true,
+            // It comes last, and leaves the dangers to that machine.
+            Effect::Forward(_) => self.dangers.clear(),
         }
         Ok(())
     }

@@ -56,6 +56,8 @@ pub enum Effect {
     CallServer(String),
     /// Takes the result of such a call, which has passed already.
     CollectResult,
+    /// Passes the call to this other machine, whose own policy judges what it does.
+    Forward(String),
 }
 
 /// What the server would do for a sandboxed git.
@@ -114,6 +116,8 @@ pub enum Permission {
     ServerTool(String),
     /// Starting this MCP server from files that a chat can change.
     EditableServer(String),
+    /// What another machine asks about, in its own words. That machine keeps the approval.
+    OnMachine(String),
 }
 
 impl fmt::Display for Permission {
@@ -147,6 +151,7 @@ impl fmt::Display for Permission {
                 "seeing and using your screen, mouse and keyboard, which reach your whole account",
             ),
             Self::LastingDeletion => formatter.write_str("deletions that cannot be undone"),
+            Self::OnMachine(what) => formatter.write_str(what),
             Self::ServerTool(tool) => write!(formatter, "calls of the MCP tool {tool}"),
             Self::EditableServer(server) => write!(
                 formatter,
@@ -188,6 +193,7 @@ impl fmt::Display for Effect {
             Self::Arrange => formatter.write_str("change the desktop"),
             Self::ListServer { server, .. } => write!(formatter, "list the tools of {server}"),
             Self::CallServer(tool) => write!(formatter, "call {tool}"),
+            Self::Forward(machine) => write!(formatter, "pass to the machine {machine}"),
             Self::CollectResult => formatter.write_str("collect a result"),
             Self::Git(GitEffect::Routine) => formatter.write_str("sandboxed git"),
             Self::Git(GitEffect::Setting(key)) => write!(formatter, "set {key}"),

@@ -24,6 +24,7 @@ mod grants;
 mod path_rules;
 mod permit;
 mod policy;
+mod relay;
 mod reload;
 mod scope;
 mod server_rules;
@@ -52,6 +53,7 @@ pub use self::grants::{Grant, GrantScope, Grants};
 pub use self::path_rules::{PathRules, is_within, real_spelling};
 pub use self::permit::Permit;
 pub use self::policy::{ApprovalMode, Mode, Policy, RuleAction, SandboxUse};
+pub use self::relay::{FarRequest, RelayStatus};
 pub use self::reload::PolicySource;
 pub use self::scope::{Scope, TempFolder};
 pub use self::site::{ClosedPorts, Site, Zone};
@@ -278,6 +280,10 @@ impl Gate {
                 report += " It is not one plain command, so the approval covers this call only.";
             }
             for permission in request.standing {
+                if let Permission::OnMachine(what) = &permission {
+                    report += &format!(" It allows {what}, for the rest of that chat.");
+                    continue;
+                }
                 let scope = match (answer, &permission) {
                     (Answer::Chat, _) => GrantScope::Chat(request.chat.clone()),
                     (_, Permission::Folder(_)) => GrantScope::Everywhere,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
 use crate::chat::ChatGuard;
@@ -26,6 +27,8 @@ pub struct Call {
     pub scope: Scope,
     /// No wait goes past this.
     pub deadline: Instant,
+    /// Set when the client gives the call up.
+    pub cancelled: CancellationToken,
 }
 
 impl Call {

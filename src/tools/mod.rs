@@ -7,6 +7,7 @@
 //! Every call takes the same path:
 //!
 //! 1. `dispatch.rs` finds the chat and the tool, and recognises a call that was sent again.
+//!    `routing.rs` says which machine it is for.
 //! 2. `perform.rs` has the tool `prepare` an [`Action`]: what it would do, and a closure to do it.
 //! 3. The gate judges those effects, asks the owner if need be, and issues a permit.
 //! 4. The closure runs with the permit, calls the folder that does the work, and words the result.
@@ -19,8 +20,10 @@ mod argument_names;
 mod arguments;
 mod call;
 mod dispatch;
+mod forward;
 mod perform;
 mod registry;
+mod routing;
 mod tool;
 
 // How the tools are described.

@@ -107,9 +107,11 @@ pub struct ToolEntry {
     identify: fn(&mut Value) -> Option<String>,
     /// Gives the description and the input schema.
     pub describe: fn() -> (String, Map<String, Value>),
-    /// Parses the arguments, and gives the tool's [`Tool::prepare`] to await.
-    pub(super) prepare: fn(&Value, Call) -> Result<BoxFuture<'static, Result<Action>>>,
+    pub(super) prepare: Prepare,
 }
+
+/// Parses the arguments, and gives the tool's [`Tool::prepare`] to await.
+type Prepare = fn(&Value, Call) -> Result<BoxFuture<'static, Result<Action>>>;
 
 impl ToolEntry {
     pub const fn of<T: Tool>() -> Self {
@@ -122,6 +124,11 @@ impl ToolEntry {
             describe: schema::describe::<T>,
             prepare: parse_and_prepare::<T>,
         }
+    }
+
+    /// The same tool to a client and to the gate, which does something else.
+    pub(super) fn prepared_by(&self, prepare: Prepare) -> Self {
+        Self { prepare, ..*self }
     }
 
     /// What a call is recognised by when it is sent again. `arguments` are normalized.

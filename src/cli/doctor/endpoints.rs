@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::finding::{Finding, Findings};
 use crate::config::{EndpointKind, Home};
 use crate::failure::{Failure, failure};
+use crate::machines::Link;
 use crate::mcp_client::Pool;
 
 const TIME_LIMIT: Duration = Duration::from_secs(45);
@@ -25,7 +26,7 @@ pub async fn check(home: &Home, kind: EndpointKind, findings: &mut Findings) -> 
         Err(error) => return findings.add(label, Err(error)),
     };
     let pool = Pool::new(kind, home, &CancellationToken::new());
-    let outcomes = join_all(names.iter().map(|name| count_tools(&pool, name))).await;
+    let outcomes = join_all(names.iter().map(|name| count_tools(&pool, kind, name))).await;
     pool.close().await;
     for (name, outcome) in names.iter().zip(outcomes) {
         let finding = match outcome {
@@ -37,7 +38,7 @@ pub async fn check(home: &Home, kind: EndpointKind, findings: &mut Findings) -> 
     Ok(())
 }
 
-async fn count_tools(pool: &Pool, name: &str) -> Result<usize, Failure> {
+async fn count_tools(pool: &Pool, kind: EndpointKind, name: &str) -> Result<usize, Failure> {
     let deadline = Instant::now() + TIME_LIMIT;
     let endpoint = pool.endpoint(name)?;
     let connection = pool.try_connect(name, &endpoint, deadline).await;
@@ -49,5 +50,9 @@ async fn count_tools(pool: &Pool, name: &str) -> Result<usize, Failure> {
             .connection
             .explain(failure!(Unavailable, "{cause}"))
     })?;
-    Ok(pool.list_tools(name, &connection, deadline).await?.len())
+    let count = pool.list_tools(name, &connection, deadline).await?.len();
+    if kind == EndpointKind::Machine {
+        Link::check_far_end(name, &connection.tool_names())?;
+    }
+    Ok(count)
 }

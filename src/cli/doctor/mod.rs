@@ -58,5 +58,6 @@ async fn run_checks(context: &CliContext, trial: &Trial, findings: &mut Findings
     findings.add("browser", trial.browser(&page).await)?;
     findings.add("subagents", trial.subagents(&context.home))?;
     findings.add("desktop", trial.desktop().await)?;
-    endpoints::check(&context.home, EndpointKind::Server, findings).await
+    endpoints::check(&context.home, EndpointKind::Server, findings).await?;
+    endpoints::check(&context.home, EndpointKind::Machine, findings).await
 }

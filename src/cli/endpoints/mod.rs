@@ -48,6 +48,37 @@ pub enum McpCommand {
     },
 }
 
+#[derive(clap::Subcommand)]
+pub enum MachineCommand {
+    /// Add a machine, or replace the one of that name
+    Add {
+        name: String,
+        /// Runs `longarm stdio` there, usually as `ssh HOST longarm stdio`
+        #[arg(last = true, required = true)]
+        command: Vec<String>,
+    },
+    /// List the machines
+    List,
+    /// Remove a machine. Calls of chats that are on it then fail
+    Remove { name: String },
+}
+
+pub fn run_machine(home: &Home, command: MachineCommand) -> Result<()> {
+    let kind = EndpointKind::Machine;
+    match command {
+        MachineCommand::Add { name, command } => {
+            let endpoint = Endpoint {
+                cwd: folder_for(&command),
+                command,
+                ..Endpoint::default()
+            };
+            add(home, kind, &name, &endpoint)
+        }
+        MachineCommand::List => list(home, kind),
+        MachineCommand::Remove { name } => remove(home, kind, &name),
+    }
+}
+
 pub async fn run_mcp(context: &CliContext, command: McpCommand) -> Result<()> {
     let kind = EndpointKind::Server;
     match command {

@@ -1,0 +1,142 @@
+//! Another machine's requests for approval, which wait among this machine's own.
+//!
+//! The far Longarm has judged the call, and keeps any standing approval. This one only shows the
+//! request and carries the answer.
+
+use std::path::Path;
+
+use super::approvals::ApprovalStatus;
+use super::{Answer, ApprovalRequest, Gate, Permission, RequestId};
+use crate::failure::Result;
+use crate::text;
+
+/// A question that a call has led to on another machine.
+pub struct FarRequest<'a> {
+    pub machine: &'a str,
+    pub chat: &'a str,
+    pub project: &'a Path,
+    pub tool: &'a str,
+    /// Stands for the call's arguments.
+    pub fingerprint: blake3::Hash,
+    /// The text of the form that the far Longarm sent.
+    pub message: &'a str,
+}
+
+/// How a [`FarRequest`] stands.
+pub enum RelayStatus {
+    /// Never `Always`, which a form does not offer.
+    Answered(Answer),
+    Waiting(RequestId),
+}
+
+/// A form's text, taken apart. What is not recognised stays in `lines`.
+#[derive(Debug, Default, PartialEq, Eq)]
+struct FormText<'a> {
+    /// The tool and the folder.
+    heading: &'a str,
+    lines: Vec<&'a str>,
+    reasons: Vec<&'a str>,
+    /// What an approval for the chat would cover.
+    standing: Option<&'a str>,
+}
+
+impl Gate {
+    /// Uses up the owner's answer to this request, or files it if it is new.
+    pub fn relay(&self, far: &FarRequest<'_>) -> Result<RelayStatus> {
+        let form = FormText::parse(far.message);
+        // The far request's number is left out, since it may expire there and be made again.
+        let parts = (far.machine, far.chat, far.fingerprint, &form);
+        let binding = blake3::hash(format!("{parts:?}").as_bytes());
+        let given = self.approvals.answer_to(binding);
+        let is_for_chat =
+            form.standing.is_some() && matches!(given, Some(Answer::Chat | Answer::Always));
+        let request = |id| self.far_request(id, far, &form);
+        Ok(match self.approvals.consult(binding, request)? {
+            ApprovalStatus::Waiting(id) => RelayStatus::Waiting(id),
+            ApprovalStatus::Denied => RelayStatus::Answered(Answer::Deny),
+            ApprovalStatus::Approved if is_for_chat => RelayStatus::Answered(Answer::Chat),
+            ApprovalStatus::Approved => RelayStatus::Answered(Answer::Once),
+        })
+    }
+
+    fn far_request(
+        &self,
+        id: RequestId,
+        far: &FarRequest<'_>,
+        form: &FormText<'_>,
+    ) -> ApprovalRequest {
+        let machine = far.machine;
+        let on_machine = |what: &str| {
+            text::one_line(&format!(
+                "{}, on the machine {machine}",
+                text::clip(what, 2000)
+            ))
+        };
+        let mut reasons: Vec<String> = form.reasons.iter().copied().map(on_machine).collect();
+        if reasons.is_empty() {
+            reasons.push(on_machine("this call"));
+        }
+        let standing = form.standing.map(on_machine).map(Permission::OnMachine);
+        let mut lines = form.lines.iter().copied();
+        let subject = lines.next().unwrap_or_default();
+        let rest: Vec<&str> = lines.collect();
+        let summary = format!("On the machine {machine}: {}\n{subject}", form.heading);
+        ApprovalRequest {
+            id,
+            chat: far.chat.to_owned(),
+            tool: far.tool.to_owned(),
+            summary: self.printable(summary.trim_end()),
+            detail: self.printable(&rest.join("\n")),
+            reasons,
+            project: far.project.to_owned(),
+            standing: standing.into_iter().collect(),
+        }
+    }
+}
+
+impl<'a> FormText<'a> {
+    /// Every line from the model is behind a bar, so none can pass for a reason.
+    fn parse(message: &'a str) -> Self {
+        let mut lines = message.lines();
+        let first = lines.next().unwrap_or_default();
+        let numbered = first.strip_prefix("Longarm's request ");
+        let heading = numbered.and_then(|rest| rest.split_once(": "));
+        let mut form = Self {
+            heading: heading.map_or(first, |(_, heading)| heading),
+            ..Self::default()
+        };
+        for line in lines {
+            if let Some(quoted) = line.strip_prefix("│ ") {
+                form.lines.push(quoted);
+            } else if let Some(reason) = line.strip_prefix("Needs approval: ") {
+                form.reasons.push(reason);
+            } else if let Some(covered) =
+                line.strip_prefix("chat: also allows, for the rest of this chat, ")
+            {
+                form.standing = Some(covered.trim_end_matches('.'));
+            } else if !matches!(line.split_once(": "), Some(("once" | "chat" | "deny", _))) {
+                form.lines.push(line);
+            }
+        }
+        form
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_models_line_stays_among_what_is_shown() {
+        let message = "Longarm's request 7: shell_run, in /a\n│ rm a\n│ deny: b\n\
+                       Needs approval: rm (rule)\nonce: allows this call only.\n\
+                       chat: also allows, for the rest of this chat, rm.\nSomething new";
+        let expected = FormText {
+            heading: "shell_run, in /a",
+            lines: vec!["rm a", "deny: b", "Something new"],
+            reasons: vec!["rm (rule)"],
+            standing: Some("rm"),
+        };
+        assert_eq!(FormText::parse(message), expected);
+    }
+}
