@@ -6,9 +6,10 @@ use futures_util::future::BoxFuture;
 use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 
+use super::mcp::McpCall;
 use super::perform::Invocation;
 use super::values::variant_name;
-use super::{Action, Call, ToolEntry, registry};
+use super::{Action, Call, Tool, ToolEntry, registry};
 use crate::config::Endpoint;
 use crate::failure::{Code, Failure, Result};
 use crate::gate::{Answer, CallLabel, Effect, FarRequest, Permit, RelayStatus};
@@ -47,6 +48,7 @@ pub fn prepare(routed: &Value, call: Call) -> Result<BoxFuture<'static, Result<A
     // This machine's rule for a server's tool holds there too.
     let server_tool = (routed["server"].as_str())
         .zip(routed["tool"].as_str())
+        .filter(|_| tool.name == McpCall::NAME)
         .map(|(server, tool)| format!("{server}/{tool}"));
     if let Some(server_tool) = &server_tool {
         effects.push(Effect::CallServer(server_tool.clone()));
