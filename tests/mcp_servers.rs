@@ -86,6 +86,12 @@ fn listing_asks_before_it_runs_a_program_from_the_workspace() {
     add_notes(&machine, "stand_in.py", &[]);
     chat.refused("APPROVAL_PENDING", "mcp_list", json!({ "server": "notes" }));
     assert!(!machine.runs("stand_in.py"));
+    machine.cli(&["mcp", "add", "cached", "--", "/nowhere/npx", "server"]);
+    chat.refused(
+        "APPROVAL_PENDING",
+        "mcp_list",
+        json!({ "server": "cached" }),
+    );
 }
 
 #[test]

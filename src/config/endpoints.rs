@@ -4,7 +4,7 @@
 //! else.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use reqwest::header::{HeaderName, HeaderValue};
@@ -19,6 +19,7 @@ use crate::text;
 
 /// What `project_open` calls this computer.
 pub const LOCAL_MACHINE: &str = "local";
+const PACKAGE_RUNNERS: [&str; 5] = ["npx", "uvx", "bunx", "pnpx", "dlx"];
 const NAME_LIMIT: usize = 64;
 /// A shorter value, such as `1` or `debug`, is no credential, and would be found everywhere.
 const SHORTEST_SECRET: usize = 8;
@@ -190,6 +191,14 @@ impl Endpoint {
         }
         let real: Vec<PathBuf> = paths.iter().flat_map(dunce::canonicalize).collect();
         [paths, real].concat()
+    }
+
+    /// Whether the command fetches its program into a package cache, and runs it from there.
+    pub fn runs_from_cache(&self) -> bool {
+        self.command.iter().any(|word| {
+            let name = Path::new(word).file_stem().unwrap_or_default();
+            PACKAGE_RUNNERS.iter().any(|runner| name == *runner)
+        })
     }
 
     /// The values that may be credentials, longest first.

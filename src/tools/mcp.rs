@@ -14,9 +14,10 @@ use tokio::time::Instant;
 use super::paging::{DEFAULT_BUDGET, fit_lines, page};
 use super::values::non_empty;
 use super::{Action, Call, Tool, ToolKind};
+use crate::config::Endpoint;
 use crate::failure::{Result, fail};
 use crate::files;
-use crate::gate::Effect;
+use crate::gate::{Effect, Mode, Scope};
 use crate::mcp_client::{CallKey, Catalogue, Flattened, NewCall, ServerCall, ToolInfo};
 use crate::reply::{Image, Reply};
 use crate::text;
@@ -77,11 +78,9 @@ impl Tool for McpList {
         for name in &names {
             let endpoint = pool.endpoint(name);
             if let Ok(endpoint) = &endpoint {
-                let paths = endpoint.program_paths();
                 effects.push(Effect::ListServer {
                     server: name.clone(),
-                    is_editable: pool.find(name).is_none()
-                        && paths.iter().any(|path| call.scope.contains(path)),
+                    is_editable: pool.find(name).is_none() && is_editable(&call.scope, endpoint),
                 });
             }
             endpoints.push(endpoint);
@@ -101,6 +100,14 @@ impl Tool for McpList {
             describe_catalogues(&names, catalogues, find.as_deref(), offset)
         }))
     }
+}
+
+/// Whether a chat could have changed the code that the server would run, outside any sandbox.
+fn is_editable(scope: &Scope, endpoint: &Endpoint) -> bool {
+    let paths = endpoint.program_paths();
+    let is_writable =
+        endpoint.runs_from_cache() || paths.iter().any(|path| scope.is_in_folder_or_cache(path));
+    is_writable && scope.policy.mode != Mode::ReadOnly
 }
 
 fn list_servers(call: &Call) -> Result<Reply> {

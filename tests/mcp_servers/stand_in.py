@@ -12,7 +12,7 @@ import time
 
 HERE = pathlib.Path(__file__).parent
 TOOLS = ["echo", "env", "crash", "wait", "flood", "huge", "long", "fail", "spawn", "pictures"]
-PIXEL = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
 
 
 def text(words):
@@ -43,7 +43,7 @@ def call(name, arguments):
         subprocess.Popen(["sleep", "321"], start_new_session=True)
     if name == "pictures":
         images = ["broken"] + [PIXEL] * 5
-        return {"content": [{"type": "image", "mimeType": "image/gif", "data": data} for data in images]}
+        return {"content": [{"type": "image", "mimeType": "image/png", "data": data} for data in images]}
     return text(json.dumps(arguments))
 
 
