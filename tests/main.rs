@@ -33,6 +33,10 @@ mod inspect;
 mod installation;
 mod job;
 mod limits;
+#[cfg(unix)]
+mod machines;
+#[cfg(unix)]
+mod mcp_servers;
 mod ngrok;
 mod oauth;
 mod openai_tunnel;

@@ -1,5 +1,5 @@
-//! `cargo bench [-- server|shells|files|checkpoints|web|desktop|remote]`: the release binary's
-//! speed and memory, with every reply checked.
+//! `cargo bench [-- server|shells|files|checkpoints|web|desktop|remote|link]`: the release
+//! binary's speed and memory, with every reply checked.
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
@@ -9,6 +9,8 @@ mod checkpoints;
 mod desktop;
 #[cfg(target_os = "linux")]
 mod files;
+#[cfg(target_os = "linux")]
+mod link;
 #[cfg(target_os = "linux")]
 mod remote;
 #[cfg(target_os = "linux")]
@@ -39,6 +41,7 @@ fn main() {
         ("web", web::web),
         ("desktop", desktop::desktop),
         ("remote", remote::remote),
+        ("link", link::link),
     ] {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
             group();

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use tokio::time::Instant;
 
+use crate::machines::LinkedCall;
+
 /// The way by which a request came in. It decides how far the caller is trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Entrance {
@@ -28,6 +30,8 @@ pub struct Caller {
     pub answer_by: Option<Instant>,
     /// The JSON-RPC id of the request, by which its client would cancel it.
     pub rpc_id: Option<String>,
+    /// Present if the call comes from another machine's Longarm.
+    pub link: Option<LinkedCall>,
 }
 
 impl Caller {
@@ -39,6 +43,7 @@ impl Caller {
             workspace: None,
             answer_by: None,
             rpc_id: None,
+            link: None,
         }
     }
 }

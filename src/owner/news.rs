@@ -168,6 +168,8 @@ impl RequestCard {
             let always = if matches!(permission, Permission::Folder(_)) {
                 once_allows.push(for_chat.clone());
                 format!("{permission}, for every chat")
+            } else if matches!(permission, Permission::OnMachine(_)) {
+                format!("{permission}, for this chat only, since that machine takes no more")
             } else {
                 format!("{permission}, for every chat that works in or below {project}")
             };

@@ -3,6 +3,7 @@
 use axum::http::HeaderMap;
 
 use crate::chat::{Caller, Entrance};
+use crate::machines::LinkedCall;
 
 /// The header in which a client can name its conversation.
 pub const CHAT_HEADER: &str = "x-longarm-chat";
@@ -11,6 +12,7 @@ pub const CHAT_HEADER: &str = "x-longarm-chat";
 pub struct Identity {
     session: Option<String>,
     subject: Option<String>,
+    link: Option<LinkedCall>,
 }
 
 impl Identity {
@@ -30,14 +32,23 @@ impl Identity {
             (Some(in_meta), Some(in_header)) if in_meta != in_header => Some(String::new()),
             (in_meta, in_header) => in_meta.or(in_header),
         };
-        Self { session, subject }
+        Self {
+            session,
+            subject,
+            link: LinkedCall::read(meta),
+        }
     }
 
     /// Adds to `caller` as much as its entrance takes from a message.
     pub fn apply_to(self, mut caller: Caller) -> Caller {
         match caller.entrance {
-            // A bridge is one conversation, and has named it already.
-            Entrance::Stdio => {}
+            // A bridge is one conversation, and has named it already, unless it is a link.
+            Entrance::Stdio => {
+                if let Some(link) = self.link {
+                    caller.session = Some(format!("link {}", link.chat));
+                    caller.link = Some(link);
+                }
+            }
             Entrance::Local => caller.session = self.session,
             Entrance::Proxy | Entrance::Ngrok | Entrance::OpenAi => {
                 caller.session = self.session;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::Asking;
 use crate::app::App;
 use crate::chat::ChatGuard;
 use crate::desktop::DesktopSession;
@@ -29,6 +30,8 @@ pub struct Call {
     pub deadline: Instant,
     /// Set when the client gives the call up.
     pub cancelled: CancellationToken,
+    /// For a request that comes from another machine while the call runs.
+    pub asking: Asking,
 }
 
 impl Call {

@@ -13,7 +13,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::arguments::normalize;
 use super::perform::{Asking, Invocation};
-use super::{ToolEntry, jobs, registry, subagent};
+use super::routing::{self, Route};
+use super::{ToolEntry, jobs, subagent};
 use crate::app::App;
 use crate::blocking::may_block;
 use crate::chat::{Caller, Chat, Joined};
@@ -58,7 +59,7 @@ async fn dispatch(
     app: &Arc<App>,
     caller: &Caller,
     name: &str,
-    arguments: Value,
+    mut arguments: Value,
     asking: Asking,
 ) -> Response {
     app.note_call();
@@ -71,7 +72,8 @@ async fn dispatch(
             };
         }
     };
-    let usual_deadline = Instant::now() + app.max_wait();
+    let route = Route::find(app, caller, &chat, name, &mut arguments);
+    let usual_deadline = Instant::now() + routing::longest_wait(app, caller);
     let invoke = |tool: &'static ToolEntry| Invocation {
         app: app.clone(),
         chat: chat.clone(),
@@ -83,9 +85,16 @@ async fn dispatch(
         cancelled: CancellationToken::new(),
     };
     let asks_instead = matches!(asking, Asking::Instead(_));
-    let result = match registry::find(name) {
-        Ok(tool) if tool.is_read_only() => invoke(tool).perform_asking(asking).await.result,
-        Ok(tool) => perform_once(caller, &chat, invoke(tool), asking).await,
+    let result = match route {
+        Ok(route) => {
+            let invocation = invoke(route.tool);
+            let result = if route.tool.is_read_only() {
+                invocation.perform_asking(asking).await.result
+            } else {
+                perform_once(caller, &chat, invocation, asking).await
+            };
+            route.finish(app, &chat, result)
+        }
         Err(failure) => Err(app.refuse(caller, name, failure)),
     };
     app.note_call();
@@ -109,9 +118,7 @@ async fn perform_once(
     asking: Asking,
 ) -> Result<Reply> {
     let app = invocation.app.clone();
-    let joined = chat
-        .dedup
-        .join(invocation.identity(), caller.rpc_id.clone());
+    let joined = routing::join(caller, chat, invocation.identity());
     let Joined { waiter, completer } =
         joined.map_err(|failure| app.refuse(caller, invocation.tool.name, failure))?;
     let Some(completer) = completer else {

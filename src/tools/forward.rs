@@ -155,7 +155,7 @@ impl Forwarded {
                 .screen(self.tool.name, self.tool.is_read_only())?;
             match app.gate().relay(&request)? {
                 RelayStatus::Answered(answer) => break answer,
-                RelayStatus::Waiting(id) => waiting.await_answer(id).await?,
+                RelayStatus::Waiting(id) => waiting.await_answer(id, &self.call.asking).await?,
             }
         };
         app.gate().record_event(CallLabel {

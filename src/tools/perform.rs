@@ -116,7 +116,7 @@ impl Invocation {
             self.app.refresh_policy();
             gate.screen(self.tool.name, self.tool.is_read_only())?;
             let scope = self.app.scope(&self.chat);
-            let action = self.prepare(&scope).await?;
+            let action = self.prepare(&scope, asking).await?;
             // Preparing may have waited for another change.
             self.refuse_if_unwanted()?;
             let intent = Intent {
@@ -134,7 +134,9 @@ impl Invocation {
                 effects: &action.effects,
             };
             let request = match gate.pass(&intent, audit_guard)? {
-                GateOutcome::Go(permit) => return self.run(action, &scope, permit).await,
+                GateOutcome::Go(permit) => {
+                    return self.run(action, self.call(&scope, asking), permit).await;
+                }
                 GateOutcome::Wait(request) => request,
             };
             // A planned change holds the journal's lock.
@@ -143,24 +145,26 @@ impl Invocation {
         }
     }
 
-    async fn run(&self, action: Action, scope: &Scope, permit: Permit) -> Result<Reply> {
+    async fn run(&self, action: Action, call: Call, permit: Permit) -> Result<Reply> {
         let reply = (action.run)(permit.clone()).await?;
-        announce_nested(&self.call(scope), &action.effects, &reply, &permit);
+        announce_nested(&call, &action.effects, &reply, &permit);
         Ok(reply)
     }
 
-    fn call(&self, scope: &Scope) -> Call {
+    fn call(&self, scope: &Scope, asking: &Asking) -> Call {
         Call {
             app: self.app.clone(),
             chat: self.chat.clone(),
             tool: self.tool.name,
             scope: scope.clone(),
             deadline: self.deadline,
+            cancelled: self.cancelled.clone(),
+            asking: asking.clone(),
         }
     }
 
-    async fn prepare(&self, scope: &Scope) -> Result<Action> {
-        (self.tool.prepare)(&self.arguments, self.call(scope))?
+    async fn prepare(&self, scope: &Scope, asking: &Asking) -> Result<Action> {
+        (self.tool.prepare)(&self.arguments, self.call(scope, asking))?
             .await
             .map_err(|mut failure| {
                 // Past its first line a failure may quote a file, which this policy shows only with
@@ -174,7 +178,7 @@ impl Invocation {
             })
     }
 
-    fn refuse_if_unwanted(&self) -> Result<()> {
+    pub(super) fn refuse_if_unwanted(&self) -> Result<()> {
         if self.app.stopping().is_cancelled() {
             fail!(
                 Unavailable,
@@ -191,7 +195,7 @@ impl Invocation {
     }
 
     /// Fails if the wait ends first. Otherwise the call is to be tried again.
-    async fn await_answer(&self, request: RequestId, asking: &Asking) -> Result<()> {
+    pub(super) async fn await_answer(&self, request: RequestId, asking: &Asking) -> Result<()> {
         // A send fails only if the client has hung up, and the owner can answer all the same.
         let patience = match asking {
             Asking::Owner(patience) => *patience,

@@ -38,6 +38,9 @@ const SKILL_NOTES_ROOM: usize = 500;
 pub struct ProjectOpen {
     /// Default: the current working folder, at first the workspace
     path: Option<String>,
+    /// Moves the chat to a listed machine, or back with local
+    #[allow(dead_code, reason = "routing.rs takes it out of the arguments")]
+    machine: Option<String>,
 }
 
 impl Tool for ProjectOpen {

@@ -5,6 +5,7 @@
 //! would act here. The calls that a running command makes do not come this way.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ use super::project::ProjectOpen;
 use super::values::non_empty;
 use super::{REGISTRY, Tool, ToolEntry, arguments, forward, registry};
 use crate::app::App;
-use crate::chat::{Caller, Chat};
+use crate::chat::{CallIdentity, Caller, Chat, Joined};
 use crate::config::LOCAL_MACHINE;
 use crate::failure::{Result, fail};
 use crate::reply::Reply;
@@ -104,6 +105,34 @@ impl Route {
             )
         })
     }
+}
+
+/// A call that came over a link waits no longer than the machine that sent it.
+pub fn longest_wait(app: &App, caller: &Caller) -> Duration {
+    match &caller.link {
+        Some(link) => link.wait.min(app.max_wait()),
+        None => app.max_wait(),
+    }
+}
+
+/// Recognises a changing call that was sent again. One that came over a link is known by its id,
+/// and its outcome is kept after it is sent, since the link may yet lose it.
+pub fn join<'a>(
+    caller: &Caller,
+    chat: &'a Chat,
+    mut identity: CallIdentity,
+) -> Result<Joined<'a, Reply>> {
+    let link_id = caller.link.as_ref().and_then(|link| link.id.as_deref());
+    if let Some(id) = link_id {
+        identity.request_id = Some(blake3::hash(id.as_bytes()));
+    }
+    let joined = chat.dedup.join(identity, caller.rpc_id.clone())?;
+    if let Some(rpc_id) = &caller.rpc_id
+        && link_id.is_some()
+    {
+        chat.dedup.mark_unheard(rpc_id);
+    }
+    Ok(joined)
 }
 
 fn take_machine(written: &mut Value) -> Result<Option<String>> {
