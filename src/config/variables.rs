@@ -10,7 +10,7 @@ pub const SECRETS: [&str; 3] = [NGROK_TOKEN, OPENAI_KEY, "LONGARM_NOTIFY_URL"];
 
 /// Every setting, by its variable. Its key in `config.toml` is the same in lower case, without
 /// `LONGARM_`.
-pub const VARIABLES: [&str; 27] = [
+pub const VARIABLES: [&str; 28] = [
     "LONGARM_WORKSPACE",
     "LONGARM_PORT",
     "LONGARM_POLICY",
