@@ -181,3 +181,43 @@ fn a_command_in_another_allowed_folder_is_covered_there() {
     chat.call("file_undo", json!({}));
     assert_eq!(machine.read("lib/a"), "a");
 }
+
+#[test]
+fn an_undo_never_deletes_what_was_moved_in_from_an_uncovered_place() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.write(".gitignore", "data/\n*.patch\n");
+    for name in ["vendor/x", "build/x", "data/x"] {
+        machine.write(name, "the only copy");
+    }
+    machine.resize("big.patch", 2 * MIB);
+    for command in [
+        "mv vendor third_party",
+        "mv build build2; mkdir build",
+        "mv data kept",
+        "mv big.patch big.txt",
+    ] {
+        assert_has(&chat.run(command).text, "file_undo refuses it");
+        let after = machine.tree();
+        assert_has(
+            &chat.refused("CONFLICT", "file_undo", json!({})),
+            "only copy",
+        );
+        assert!(machine.tree() == after, "{command}");
+    }
+}
+
+#[test]
+fn the_loss_of_what_is_not_covered_is_said() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.write(".gitignore", "*.patch\n");
+    machine.write("vendor/x", "x");
+    machine.resize("big.patch", 2 * MIB);
+    assert_has(
+        &chat.run("echo oops > big.patch").text,
+        "Changed, and not covered by undo: big.patch.",
+    );
+    assert_has(
+        &chat.run("rm -rf vendor").text,
+        "Gone, and not covered by undo: vendor.",
+    );
+}

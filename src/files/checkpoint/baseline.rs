@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::compare::{Differences, compare};
 use super::git;
@@ -25,6 +26,8 @@ pub struct Baseline {
     /// Whether the index's verdicts may be out of date.
     needs_review: bool,
     git_indexes: GitIndexes,
+    /// When the last scan began.
+    last_scan: SystemTime,
     /// Each line holds the updates of one scan.
     log: Log,
     /// Past this length, the log is written afresh.
@@ -56,6 +59,7 @@ impl Baseline {
             scope: scope.clone(),
             needs_review: true,
             git_indexes: GitIndexes::new(),
+            last_scan: SystemTime::UNIX_EPOCH,
             log,
             log_limit: 0,
         }
@@ -66,6 +70,7 @@ impl Baseline {
         self.needs_review |= scope.policy.digest != self.scope.policy.digest;
         self.needs_review |= scope.closed != self.scope.closed;
         self.scope = scope.clone();
+        let began = SystemTime::now();
         if !self.needs_review {
             let mut stale = stale_folders(&self.index);
             let mut git_indexes = self.git_indexes.iter();
@@ -76,10 +81,15 @@ impl Baseline {
                 stale.extend(self.folders_with_omissions());
                 judge = Judge::Listed;
             }
-            return self.scan(stale, judge, store);
+            return self.scan(stale, judge, store, began);
         }
         self.git_indexes.clear();
-        let found = self.scan(BTreeSet::from([self.root.clone()]), Judge::All, store)?;
+        let found = self.scan(
+            BTreeSet::from([self.root.clone()]),
+            Judge::All,
+            store,
+            began,
+        )?;
         self.needs_review = false;
         Ok(found)
     }
@@ -91,9 +101,10 @@ impl Baseline {
 
     /// Scans during or after a command. What was covered stays so, however much is new.
     pub fn refresh(&mut self, store: &Store) -> Differences {
+        let began = SystemTime::now();
         let stale = stale_folders(&self.index);
-        self.scan(stale.clone(), Judge::New, store)
-            .or_else(|TooBig| self.scan(stale, Judge::Nothing, store))
+        self.scan(stale.clone(), Judge::New, store, began)
+            .or_else(|TooBig| self.scan(stale, Judge::Nothing, store, began))
             .unwrap_or_default()
     }
 
@@ -129,8 +140,10 @@ impl Baseline {
         stale: BTreeSet<PathBuf>,
         judge: Judge,
         store: &Store,
+        began: SystemTime,
     ) -> Result<Differences, TooBig> {
         if stale.is_empty() {
+            self.last_scan = began;
             return Ok(Differences::default());
         }
         let mut rules = Rules::new(&self.root, &self.scope);
@@ -139,7 +152,8 @@ impl Baseline {
             // Earlier verdicts rest on the earlier stamp.
             self.git_indexes.entry(file).or_insert(stamp);
         }
-        let found = compare(&self.index, &listings);
+        let found = compare(&self.index, &listings, self.last_scan);
+        self.last_scan = began;
         self.needs_review |= found.affects_rules || found.has_overflowed;
         Ok(found)
     }

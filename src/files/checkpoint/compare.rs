@@ -1,9 +1,11 @@
 //! From what a scan listed to what has changed: steps for the journal, and updates for the index.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+use super::arrivals::moved_in;
 use super::index::{Entry, Folder, Index, Update};
 use super::rules::Omission;
 use super::scan::Listings;
@@ -13,8 +15,12 @@ use crate::files::node::{Node, Step};
 #[derive(Default)]
 pub struct Differences {
     pub steps: BTreeMap<PathBuf, Step>,
-    /// Repositories, ignored folders and large ignored files that are gone.
+    /// Repositories, folders that are left out and large ignored files that are gone.
     pub removed_uncovered: Vec<PathBuf>,
+    /// Large ignored files that were written to.
+    pub written_uncovered: Vec<PathBuf>,
+    /// Paths of `steps` whose content came from a place that is not covered.
+    pub moved_in: Vec<PathBuf>,
     /// So much was new that it was left out.
     pub has_overflowed: bool,
     /// Something has changed on which the rules' verdicts rest.
@@ -27,14 +33,18 @@ struct Comparison<'a> {
     listings: &'a Listings,
     /// Folders that were there before, and are covered only from now on.
     adopted: Vec<PathBuf>,
+    /// The identities of what was left out, and may no longer be where it was.
+    departed: HashSet<u64>,
     found: Differences,
 }
 
-pub fn compare(index: &Index, listings: &Listings) -> Differences {
+/// `last_scan` is when the scan that made `index` began.
+pub fn compare(index: &Index, listings: &Listings, last_scan: SystemTime) -> Differences {
     let mut comparison = Comparison {
         index,
         listings,
         adopted: Vec::new(),
+        departed: HashSet::new(),
         found: Differences::default(),
     };
     let empty = Folder::default();
@@ -53,7 +63,9 @@ pub fn compare(index: &Index, listings: &Listings) -> Differences {
             comparison.compare_folder(path, old, new);
         }
     }
-    comparison.found
+    let mut found = comparison.found;
+    found.moved_in = moved_in(index, &found.steps, &comparison.departed, last_scan);
+    found
 }
 
 /// Whether the two differ in kind, content or mode.
@@ -102,6 +114,12 @@ impl Comparison<'_> {
         let path = folder.join(name);
         self.found.affects_rules |= name == ".gitignore" || name == ".git";
         self.found.has_overflowed |= new.and_then(Entry::omission) == Some(Omission::Overflow);
+        if let Some(Entry::Omitted { identity, .. }) = old {
+            self.departed.extend(*identity);
+        }
+        if old.and_then(Entry::omission).is_some() && was_written(old, new) {
+            self.found.written_uncovered.push(path.clone());
+        }
         if let (Some(old), Some(new)) = (old, new)
             && old.is_folder() == new.is_folder()
             && (old.omission().is_some() || new.omission().is_some())
@@ -117,7 +135,7 @@ impl Comparison<'_> {
         if old == Some(&Entry::Folder) {
             self.note_emptied(&path);
         }
-        if let Some(Omission::Repository | Omission::Ignored) = old.and_then(Entry::omission) {
+        if old.is_some_and(|old| is_missed(name, old)) {
             self.found.removed_uncovered.push(path.clone());
         }
         let before = node_of(old, self.index.folders.get(&path));
@@ -163,10 +181,17 @@ fn folder_node(folder: Option<&Folder>) -> Node {
 }
 
 fn was_written(old: Option<&Entry>, new: Option<&Entry>) -> bool {
-    match (old, new) {
-        (Some(Entry::Leaf { stamp: old, .. }), Some(Entry::Leaf { stamp: new, .. })) => {
-            new.shows_write_since(old)
-        }
-        _ => false,
+    let stamps = old.and_then(Entry::stamp).zip(new.and_then(Entry::stamp));
+    stamps.is_some_and(|(old, new)| new.shows_write_since(old))
+}
+
+/// Whether `entry` is not covered, and its loss is worth a word. That of a tool's cache is not.
+fn is_missed(name: &OsStr, entry: &Entry) -> bool {
+    let name = name.to_string_lossy();
+    let is_cache = name == "__pycache__" || name.ends_with("_cache");
+    match entry.omission() {
+        Some(Omission::Repository | Omission::Ignored) => true,
+        Some(Omission::Generated) => entry.is_folder() && !is_cache,
+        Some(Omission::Closed | Omission::Overflow) | None => false,
     }
 }

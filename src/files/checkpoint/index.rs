@@ -34,13 +34,16 @@ pub enum Entry {
     Folder,
     /// Anything else that is covered. A file whose content is not in the store is
     /// [`Node::Unrecorded`].
-    Leaf {
-        node: Node,
-        stamp: Stamp,
-    },
+    Leaf { node: Node, stamp: Stamp },
     Omitted {
         reason: Omission,
         is_folder: bool,
+        /// By this it is known under another name.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        identity: Option<u64>,
+        /// Only an ignored file has one, so that a write to it can be named.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        stamp: Option<Stamp>,
     },
 }
 
@@ -131,6 +134,14 @@ impl Entry {
             Self::Folder => true,
             Self::Leaf { .. } => false,
             Self::Omitted { is_folder, .. } => *is_folder,
+        }
+    }
+
+    pub fn stamp(&self) -> Option<&Stamp> {
+        match self {
+            Self::Leaf { stamp, .. } => Some(stamp),
+            Self::Omitted { stamp, .. } => stamp.as_ref(),
+            Self::Folder => None,
         }
     }
 

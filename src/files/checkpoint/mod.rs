@@ -13,6 +13,7 @@
 //! Each project has a lock, which is held for a scan. Whoever needs the journal's lock too takes
 //! that first. A project's first index, and a `sweep` of the store, each have a thread.
 
+mod arrivals;
 mod baseline;
 mod command;
 mod compare;

@@ -37,18 +37,23 @@ pub struct Recorded {
     /// The files whose old content could not be kept.
     lost: Vec<PathBuf>,
     is_reversible: bool,
+    /// The names of what came from places that are not covered.
+    moved_in: Vec<String>,
 }
 
 impl Recorded {
     /// Its id is yet to be set.
-    pub fn new(root: &Path, steps: &BTreeMap<PathBuf, Step>, doubt: Option<Doubt>) -> Self {
+    pub fn new(running: &Running, steps: &BTreeMap<PathBuf, Step>) -> Self {
+        let root = &running.command.root;
+        let moved_in = running.moved_in.iter();
         let lost = steps
             .iter()
             .filter(|(_, step)| step.before == Node::Unrecorded);
         let lost: Vec<PathBuf> = lost.map(|(path, _)| path.clone()).collect();
         Self {
             id: ChangeId::default(),
-            doubt,
+            doubt: running.doubt(),
+            moved_in: moved_in.map(|path| relative(root, path)).collect(),
             files: describe_steps(root, steps),
             is_reversible: lost.len() < steps.len(),
             lost,
@@ -59,6 +64,11 @@ impl Recorded {
         let Self { id, files, .. } = self;
         match self.doubt {
             _ if !self.is_reversible => format!("Change {id}: {files}."),
+            _ if !self.moved_in.is_empty() => format!(
+                "Change {id}: {files}. file_undo refuses it, since it would delete what was moved \
+                 in from a place that undo does not cover: {}.",
+                list(self.moved_in.clone())
+            ),
             Some(doubt) => format!(
                 "Change {id}: {files}. It is uncertain, since {doubt}; only file_undo change={id} \
                  takes it back."
@@ -99,6 +109,11 @@ pub fn outcome(running: &Running, fault: Option<&io::Error>, heads: Vec<String>)
         let removed = running.removed_uncovered.iter();
         let names = list(removed.map(|path| relative(root, path)).collect());
         gaps.push(format!("Gone, and not covered by undo: {names}."));
+    }
+    if !running.written_uncovered.is_empty() {
+        let written = running.written_uncovered.iter();
+        let names = list(written.map(|path| relative(root, path)).collect());
+        gaps.push(format!("Changed, and not covered by undo: {names}."));
     }
     if running.has_overflowed {
         gaps.push("It made more files than undo covers, so those are left out.".to_owned());

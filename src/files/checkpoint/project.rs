@@ -270,6 +270,8 @@ impl ProjectState {
         let mut found = baseline.refresh(store);
         found.steps.retain(|path, _| !is_below(path, &at));
         found.removed_uncovered.retain(|path| !is_below(path, &at));
+        found.written_uncovered.retain(|path| !is_below(path, &at));
+        found.moved_in.retain(|path| !is_below(path, &at));
         self.accept(found, None);
     }
 
@@ -296,7 +298,8 @@ impl ProjectState {
         let doubt = running.doubt();
         let content = |node: &Node| content_of(node).map(|(hash, _)| store.source(hash));
         let diff = Diff::of_command(&steps, &content);
-        let mut recorded = Recorded::new(&command.root, &steps, doubt);
+        let mut recorded = Recorded::new(running, &steps);
+        let moved_in = running.moved_in.iter();
         let removed = running.removed_uncovered.iter();
         recorded.id = journal.record_command(CommandChange {
             chat: command.chat.clone(),
@@ -304,6 +307,7 @@ impl ProjectState {
                 job,
                 doubt,
                 removed_uncovered: removed.map(|path| path.as_path().into()).collect(),
+                moved_in: moved_in.map(|path| path.as_path().into()).collect(),
             },
             summary: diff.summary(),
             diff: diff.full(),

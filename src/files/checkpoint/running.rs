@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::arrivals;
 use super::command::Command;
 use super::compare::{Differences, differ};
 use super::log::Log;
@@ -30,6 +31,9 @@ pub struct Running {
     /// What has not been recorded yet.
     pub steps: BTreeMap<PathBuf, Step>,
     pub removed_uncovered: Vec<PathBuf>,
+    pub written_uncovered: Vec<PathBuf>,
+    /// Where it has put things from places that are not covered.
+    pub moved_in: Vec<PathBuf>,
     pub has_overflowed: bool,
     /// Some of `steps` may be another command's work.
     is_contested: bool,
@@ -133,6 +137,9 @@ impl RunningCommands {
             }
         }
         for (running, is_likely) in open.into_iter().zip(is_likely) {
+            let mut moved_in = found.moved_in.clone();
+            moved_in.retain(|path| running.steps.contains_key(path));
+            arrivals::gather(&mut running.moved_in, &moved_in, &running.command.root);
             if is_likely {
                 running.note_gaps(found);
             }
@@ -162,6 +169,7 @@ impl RunningCommands {
     fn take_steps(&mut self, job: u64) -> Option<BTreeMap<PathBuf, Step>> {
         let running = self.find(job)?;
         running.is_contested = false;
+        running.moved_in.clear();
         Some(std::mem::take(&mut running.steps))
     }
 
@@ -193,6 +201,8 @@ impl Running {
             command,
             steps: BTreeMap::new(),
             removed_uncovered: Vec::new(),
+            written_uncovered: Vec::new(),
+            moved_in: Vec::new(),
             has_overflowed: false,
             is_contested: false,
             was_cut_off: false,
@@ -233,10 +243,14 @@ impl Running {
     fn note_gaps(&mut self, found: &Differences) {
         const KEPT_NAMES: usize = 100;
         self.has_overflowed |= found.has_overflowed;
-        for path in &found.removed_uncovered {
-            let has_room = self.removed_uncovered.len() < KEPT_NAMES;
-            if has_room && !self.removed_uncovered.contains(path) {
-                self.removed_uncovered.push(path.clone());
+        for (kept, paths) in [
+            (&mut self.removed_uncovered, &found.removed_uncovered),
+            (&mut self.written_uncovered, &found.written_uncovered),
+        ] {
+            for path in paths {
+                if kept.len() < KEPT_NAMES && !kept.contains(path) {
+                    kept.push(path.clone());
+                }
             }
         }
     }

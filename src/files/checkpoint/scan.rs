@@ -16,6 +16,7 @@ use std::time::SystemTime;
 use cap_std::fs::{Dir, Metadata};
 use parking_lot::Mutex;
 
+use super::arrivals::lasting_identity;
 use super::index::{Entry, Folder, Index, Totals};
 use super::rules::{Omission, Rules};
 use super::stamp::Stamp;
@@ -106,10 +107,12 @@ impl Batch<'_> {
         let bounds = (self.from, Bound::Unbounded);
         let entries = self.folder.entries.range::<OsStr, _>(bounds);
         vouches(stamp, handle.dir_metadata())
-            && entries.take(BATCH).all(|(name, entry)| match entry {
-                Entry::Leaf { stamp, .. } => vouches(stamp, handle.symlink_metadata(name)),
-                Entry::Folder | Entry::Omitted { .. } => true,
-            })
+            && entries
+                .take(BATCH)
+                .all(|(name, entry)| match entry.stamp() {
+                    Some(stamp) => vouches(stamp, handle.symlink_metadata(name)),
+                    None => true,
+                })
     }
 }
 
@@ -216,7 +219,12 @@ impl<'a, 'r> Scan<'a, 'r> {
             _ => self.rules.judge(&path, now),
         };
         if let Some(reason) = omission {
-            return Entry::Omitted { reason, is_folder };
+            return Entry::Omitted {
+                reason,
+                is_folder,
+                identity: Some(lasting_identity(now)),
+                stamp: (reason == Omission::Ignored && !is_folder).then_some(stamp),
+            };
         }
         if is_folder {
             return Entry::Folder;

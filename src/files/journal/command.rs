@@ -26,6 +26,9 @@ pub struct CommandOrigin {
     pub doubt: Option<Doubt>,
     /// What it removed that checkpoints do not cover.
     pub removed_uncovered: Vec<StoredPath>,
+    /// Where it put things from places that checkpoints do not cover. An undo must not delete them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub moved_in: Vec<StoredPath>,
 }
 
 /// Why a command's change may hold somebody else's work.

@@ -49,6 +49,7 @@ struct Reversal<'a> {
 
 impl Plan {
     pub(super) fn take_back(&mut self, saved: SavedChange, move_back: MoveBack) -> Result<()> {
+        self.refuse_to_delete_moved_in(&saved)?;
         let header = &saved.record.header;
         let steps = &saved.record.steps;
         let removed = header.command.iter().flat_map(|own| &own.removed_uncovered);
@@ -78,6 +79,27 @@ impl Plan {
             reversal.restore(path, step, &saved.old_content)?;
         }
         reversal.add_remarks();
+        Ok(())
+    }
+
+    /// The change has no record of where such a thing was, so an undo could only delete it.
+    fn refuse_to_delete_moved_in(&mut self, saved: &SavedChange) -> Result<()> {
+        let header = &saved.record.header;
+        for moved in header.command.iter().flat_map(|own| &own.moved_in) {
+            let later_steps = saved.record.steps.range(moved.path().to_owned()..);
+            for (path, step) in later_steps.take_while(|(path, _)| path.starts_with(moved.path())) {
+                if step.after != Node::Absent && self.node(path)? != Node::Absent {
+                    fail!(
+                        Conflict,
+                        "change {} moved {} in from a place that undo does not cover, so an undo \
+                         would delete the only copy. Nothing was changed. Move it back yourself; \
+                         file_undo with `path` takes back the change's other files.",
+                        header.id,
+                        path.display()
+                    );
+                }
+            }
+        }
         Ok(())
     }
 
