@@ -221,3 +221,13 @@ fn the_loss_of_what_is_not_covered_is_said() {
         "Gone, and not covered by undo: vendor.",
     );
 }
+
+#[test]
+fn a_write_through_a_hard_link_is_undone_and_redone() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.sh("echo one > h1; ln h1 h2");
+    let undone = undo(&chat, chat.run("echo more >> h1").number("change"));
+    assert_eq!(machine.sh("test h1 -ef h2 && cat h1 h2"), "one\none");
+    undo(&chat, undone.number("change"));
+    assert_eq!(machine.read("h2"), "one\nmore\n");
+}

@@ -76,7 +76,10 @@ impl Swap<'_> {
             Ok(file) => file,
             Err(error) => {
                 remove(&self.old)?;
-                return Err(error);
+                // The same change may have written it already, through another hard link.
+                let found = Node::inspect(self.path);
+                let is_done = found.is_ok_and(|found| found.has_same_content(&self.step.after));
+                return if is_done { Ok(()) } else { Err(error) };
             }
         };
         write_from_start(&file, &mut content)?;
