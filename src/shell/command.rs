@@ -35,7 +35,7 @@ pub struct LatestCommand {
     pub remark: Option<String>,
     /// Dropped at the end, since they keep their chat from expiring.
     handlers: Option<Handlers>,
-    watch: Watch,
+    pub watch: Watch,
     cancelled: CancellationToken,
     is_stopped: bool,
 }

@@ -32,6 +32,8 @@ use crate::sandbox::ChatSandbox;
 const CANNOT_RUN: i32 = 126;
 /// How far the report on a command's variables may lag behind the marker of its end.
 const REPORT_TIME: Duration = Duration::from_secs(2);
+/// A process that ends this soon after its command was not left behind.
+const EXIT_TIME: Duration = Duration::from_millis(50);
 
 /// Told when a command has moved the shell to another folder.
 pub type FolderListener = Arc<dyn Fn(&Path) + Send + Sync>;
@@ -334,6 +336,9 @@ impl ShellSession {
         {
             tracing::debug!("a shell did not report its variables after a command");
         }
+        if let Marker::End(job, _) = &marker {
+            self.note_leftovers(*job);
+        }
         let mut state = self.state.lock();
         let running = self.running().map(|output| output.id);
         match marker {
@@ -387,6 +392,28 @@ impl ShellSession {
         *self.latest_output.lock() = None;
         state.command = None;
         state.router.close();
+    }
+
+    /// Tells the watch of `job`, which is ending, of any processes that it leaves behind.
+    fn note_leftovers(self: &Arc<Self>, job: JobId) {
+        let Some(earlier) = self.processes_before(job) else {
+            return;
+        };
+        if self.pty.processes_since(&earlier).is_empty() {
+            return;
+        }
+        std::thread::sleep(EXIT_TIME);
+        if self.pty.processes_since(&earlier).is_empty() {
+            return;
+        }
+        let session = Arc::downgrade(self);
+        let has_left = move |session: Arc<Self>| {
+            !session.has_ended() && !session.pty.processes_since(&earlier).is_empty()
+        };
+        if let Some(command) = self.state.lock().command_for(job) {
+            let still_runs = move || session.upgrade().is_some_and(&has_left);
+            command.watch.note_leftovers(still_runs);
+        }
     }
 
     fn phase(&self) -> Phase {

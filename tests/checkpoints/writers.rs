@@ -95,3 +95,28 @@ fn a_chat_may_overwrite_what_its_own_command_changed() {
     chat.call("file_write", json!({ "path": "a", "content": "three\n" }));
     assert_eq!(machine.read("a"), "three\n");
 }
+
+#[test]
+fn what_a_job_writes_between_calls_is_an_uncertain_change() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.write("tests/a", "a");
+    chat.run(&format!("({}; rm -rf tests) &", await_file("go")));
+    machine.write("go", "");
+    until("the job has run", || !machine.has("tests"));
+    assert_has_all(
+        &chat.run("true").text,
+        &["Change 1: ", "D tests/a", "uncertain"],
+    );
+    chat.refused("CONFLICT", "file_undo", json!({}));
+    undo(&chat, 1);
+    assert_eq!(machine.read("tests/a"), "a");
+}
+
+#[test]
+fn a_slow_command_says_that_the_owners_edits_would_go_with_it() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.write("format", "sleep 2.1; touch unnamed");
+    assert_has(&chat.run("sh format").text, "any edit that the owner made");
+    chat.call("file_undo", json!({}));
+    assert_eq!(machine.names("."), "format");
+}

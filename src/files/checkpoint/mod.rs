@@ -4,6 +4,7 @@
 //! brings the index up to date before a command and after it, within what the `rules` cover. What
 //! differs while no command runs is the owner's, and only moves the `baseline`. What differs while
 //! some do is collected for them (`running`), and is recorded when each ends (`watch`).
+//! Processes that outlive their command are followed too (`leftovers`).
 //!
 //! A file tool's change is kept out of that: the journal scans before and after it commits.
 //!
@@ -19,6 +20,7 @@ mod command;
 mod compare;
 mod git;
 mod index;
+mod leftovers;
 mod log;
 mod notice;
 mod project;

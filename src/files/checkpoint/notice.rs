@@ -37,6 +37,7 @@ pub struct Recorded {
     /// The files whose old content could not be kept.
     lost: Vec<PathBuf>,
     is_reversible: bool,
+    may_hold_owners_edit: bool,
     /// The names of what came from places that are not covered.
     moved_in: Vec<String>,
 }
@@ -56,6 +57,7 @@ impl Recorded {
             moved_in: moved_in.map(|path| relative(root, path)).collect(),
             files: describe_steps(root, steps),
             is_reversible: lost.len() < steps.len(),
+            may_hold_owners_edit: running.may_hold_owners_edit(),
             lost,
         }
     }
@@ -72,6 +74,10 @@ impl Recorded {
             Some(doubt) => format!(
                 "Change {id}: {files}. It is uncertain, since {doubt}; only file_undo change={id} \
                  takes it back."
+            ),
+            None if self.may_hold_owners_edit => format!(
+                "Change {id}: {files}. file_undo takes it back, with any edit that the owner made \
+                 while the command ran."
             ),
             None => format!("Change {id}: {files}. file_undo takes it back."),
         }

@@ -62,6 +62,8 @@ pub struct ProjectState {
     /// None unless the project is covered.
     pub baseline: Option<Baseline>,
     pub commands: RunningCommands,
+    /// Notices that wait for a chat's next command, each after the chat's id.
+    pub untold: Vec<(String, String)>,
 }
 
 impl Project {
@@ -74,6 +76,7 @@ impl Project {
             state: Mutex::new(ProjectState {
                 baseline: None,
                 commands: RunningCommands::new(log),
+                untold: Vec::new(),
             }),
             missed: Mutex::default(),
             told: Mutex::default(),
@@ -374,6 +377,7 @@ pub fn recover(
     let mut state = ProjectState {
         baseline: None,
         commands: RunningCommands::left_in(log),
+        untold: Vec::new(),
     };
     if let Some(first) = state.commands.list.first() {
         let root = &first.command.root;

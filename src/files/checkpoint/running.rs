@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use super::arrivals;
 use super::command::Command;
 use super::compare::{Differences, differ};
+use super::leftovers::StillRuns;
 use super::log::Log;
 use super::notice::Recorded;
 use crate::files::journal::Doubt;
@@ -16,6 +18,8 @@ use crate::files::node::{Node, Step, StoredPath};
 
 /// How much the log may grow beyond twice what it must hold. Each start of a server reads it.
 const LOG_SLACK: u64 = 16 * 1024;
+/// In a command that takes longer than this, the owner has had time to save a file.
+const BRIEF: Duration = Duration::from_secs(2);
 
 /// A project's commands, in memory and in a log on disk.
 pub struct RunningCommands {
@@ -40,6 +44,9 @@ pub struct Running {
     was_cut_off: bool,
     /// The changes that have been recorded for it. There are several if a file tool came between.
     pub recorded: Vec<Recorded>,
+    /// Set if it only stands in for processes that commands have left behind.
+    pub leftovers: Option<Vec<StillRuns>>,
+    began: Instant,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -179,7 +186,9 @@ impl RunningCommands {
             self.log.append(line);
             return;
         }
-        let lines = self.list.iter().flat_map(|running| {
+        // A stand-in has no end to log, so the next server would take it to have been cut off.
+        let commands = self.list.iter().filter(|own| own.leftovers.is_none());
+        let lines = commands.flat_map(|running| {
             let steps = running.steps.iter();
             let collected = Line::Collected {
                 job: running.job,
@@ -195,7 +204,7 @@ impl RunningCommands {
 }
 
 impl Running {
-    fn new(job: u64, command: Arc<Command>) -> Self {
+    pub fn new(job: u64, command: Arc<Command>) -> Self {
         Self {
             job,
             command,
@@ -207,22 +216,32 @@ impl Running {
             is_contested: false,
             was_cut_off: false,
             recorded: Vec::new(),
+            leftovers: None,
+            began: Instant::now(),
         }
     }
 
     /// Why its steps may hold somebody else's work, if they may.
     pub fn doubt(&self) -> Option<Doubt> {
         let command = &self.command;
-        let has_unnamed = || self.steps.keys().any(|path| !command.names(path));
         if self.was_cut_off {
             Some(Doubt::CutOff)
         } else if command.has_outlived_call() {
             Some(Doubt::OutlivedCall)
-        } else if self.is_contested || (command.is_beside_others() && has_unnamed()) {
+        } else if self.is_contested || (command.is_beside_others() && self.has_unnamed()) {
             Some(Doubt::Overlapped)
         } else {
             None
         }
+    }
+
+    /// Whether it ran for long enough that a file which it does not name may be the owner's work.
+    pub fn may_hold_owners_edit(&self) -> bool {
+        self.began.elapsed() > BRIEF && self.has_unnamed()
+    }
+
+    fn has_unnamed(&self) -> bool {
+        self.steps.keys().any(|path| !self.command.names(path))
     }
 
     /// Joins `step` to the earlier one for `path`. If another writer came between the two, the

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use super::command::Command;
 use super::git::{Head, is_repository};
+use super::leftovers::StillRuns;
 use super::notice::{self, CommandOutcome};
 use super::project::{Audited, Project};
 use crate::files::journal::{ChangeId, Journal};
@@ -47,6 +48,7 @@ pub(super) struct Watched {
     deadline: Instant,
     /// Set from the command's start to its end, if it is covered.
     begun: Mutex<Option<Begun>>,
+    leftovers: Mutex<Vec<StillRuns>>,
 }
 
 struct Begun {
@@ -84,13 +86,15 @@ impl Journal {
             folder: request.folder,
             deadline: request.deadline,
             begun: Mutex::new(None),
+            leftovers: Mutex::default(),
         })))
     }
 }
 
 impl Watch {
     /// To be awaited just before the command with the id `job` starts, and then [`Self::finish`]
-    /// must follow. Gives a notice if the command is not covered. It touches the disk.
+    /// must follow. Gives a notice if the command is not covered, or if processes that the chat
+    /// left running have changed files. It touches the disk.
     pub async fn begin(&self, job: u64) -> Option<String> {
         let watched = self.0.as_ref()?;
         let Some(project) = watched.indexed_project().await else {
@@ -98,8 +102,13 @@ impl Watch {
         };
         let checkpoints = &watched.journal.checkpoints;
         let command = &watched.command;
+        let earlier = project.settle_leftovers(&watched.journal, &command.chat);
         let Some(repositories) = project.begin(checkpoints, &watched.scope, job, command) else {
-            return project.note_missed(&command.chat);
+            let notices = [earlier, project.note_missed(&command.chat)];
+            return notices
+                .into_iter()
+                .flatten()
+                .reduce(|one, other| format!("{one}\n{other}"));
         };
         let heads = repositories
             .into_iter()
@@ -111,7 +120,14 @@ impl Watch {
             job,
             heads,
         });
-        None
+        earlier
+    }
+
+    /// Says, before [`Self::finish`], that the command leaves processes behind.
+    pub fn note_leftovers(&self, still_runs: impl Fn() -> bool + Send + Sync + 'static) {
+        if let Some(watched) = &self.0 {
+            watched.leftovers.lock().push(Box::new(still_runs));
+        }
     }
 
     /// Says that processes which earlier commands left behind are running beside this one.
@@ -173,6 +189,8 @@ impl Watched {
             };
         }
         let running = state.commands.end(*job);
+        let leftovers = std::mem::take(&mut *self.leftovers.lock());
+        state.follow_leftovers(*job, &self.command, leftovers);
         drop(state);
         self.journal.sweep_if_due();
         let moves = self.moved_heads(&begun);
