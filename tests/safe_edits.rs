@@ -170,3 +170,15 @@ fn a_path_is_understood_or_refused() {
     assert_eq!(machine.names("."), "a b d into");
     assert_eq!(machine.names("into"), "c");
 }
+
+#[test]
+fn a_diff_deletes_a_file_only_if_it_lists_what_that_holds() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.write("x", "\u{feff}real\r\nmore\r\n");
+    let diff = |lines: &str| json!({ "patch": format!("--- a/x\n+++ /dev/null\n@@\n{lines}") });
+    for lines in ["-zzz", "-real"] {
+        chat.refused("NOT_FOUND", "apply_patch", diff(lines));
+    }
+    chat.call("apply_patch", diff("-real\n-more"));
+    assert!(!machine.has("x"));
+}

@@ -33,7 +33,8 @@ pub struct Section<'a> {
 pub enum Operation<'a> {
     /// Creates it with this text.
     Add(String),
-    Delete,
+    /// Deletes it. A unified diff lists the lines that it holds.
+    Delete(Vec<&'a str>),
     Update {
         move_to: Option<Cow<'a, str>>,
         chunks: Vec<Chunk<'a>>,
@@ -144,7 +145,7 @@ impl Operation<'_> {
     fn awaits_lines(&self) -> bool {
         match self {
             Self::Add(content) => content.is_empty(),
-            Self::Delete => false,
+            Self::Delete(_) => false,
             Self::Update { chunks, .. } => chunks.iter().all(Chunk::is_only_a_gap),
         }
     }
@@ -253,7 +254,7 @@ impl<'a> Parser<'a> {
         let open = self.sections.last_mut().map(|last| &mut last.operation);
         let (path, operation) = match (marker, open) {
             (Marker::Add(path), _) => (path, Operation::Add(String::new())),
-            (Marker::Delete(path), _) => (path, Operation::Delete),
+            (Marker::Delete(path), _) => (path, Operation::Delete(Vec::new())),
             (Marker::Update(path), _) => {
                 let (move_to, chunks) = (None, Vec::new());
                 (path, Operation::Update { move_to, chunks })
@@ -298,10 +299,13 @@ impl<'a> Parser<'a> {
                 add_new_line(content, blanks, line)
             }
             // A diff lists the lines of the file that it deletes.
-            Some(Operation::Delete) if self.is_unified && line.starts_with(['-', '@', '\\']) => {
+            Some(Operation::Delete(listed))
+                if self.is_unified && line.starts_with(['-', '@', '\\']) =>
+            {
+                listed.extend(line.strip_prefix('-'));
                 Ok(())
             }
-            Some(Operation::Delete) | None => Err(NEEDS_HEADER),
+            Some(Operation::Delete(_)) | None => Err(NEEDS_HEADER),
         }
     }
 }

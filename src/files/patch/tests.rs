@@ -181,10 +181,7 @@ fn diffs_mean_what_patches_do() {
             "--- /dev/null\n+++ \"b/\\303\\251\"\n@@ -0,0 +1 @@\n+a",
             "*** Add File: é\n+a",
         ),
-        (
-            "--- a/x\n+++ /dev/null\n@@ -1 +0,0 @@\n-a",
-            "*** Delete File: x",
-        ),
+        ("--- a/x\n+++ /dev/null", "*** Delete File: x"),
         (
             "diff --git a/x b/y\nsimilarity index 100%\nrename from x\nrename to y",
             "*** Update File: x\n*** Move to: y",

@@ -107,7 +107,7 @@ impl<'a> Header<'a> {
         let (path, operation) = if self.is_new || old == NO_FILE {
             (new, Operation::Add(String::new()))
         } else if self.is_deleted || new == NO_FILE {
-            (old, Operation::Delete)
+            (old, Operation::Delete(Vec::new()))
         } else {
             let move_to = (new != old).then_some(new);
             let chunks = Vec::new();

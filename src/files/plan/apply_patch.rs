@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::manage::is_same_entry_in_other_case;
 use super::steps::Plan;
-use crate::failure::{Code, Failure, Result};
+use crate::failure::{Code, Failure, Result, fail};
 use crate::files::checked_path::CheckedPath;
-use crate::files::document::Document;
+use crate::files::document::{Document, TextFormat};
 use crate::files::file_system::Attributes;
 use crate::files::node::Node;
 use crate::files::patch::{Chunk, Operation, Patch, Section, apply_chunks};
@@ -42,7 +42,10 @@ impl Plan {
     fn patch_section(&mut self, folder: &Path, section: &Section<'_>) -> Result<()> {
         let path = absolute(folder, &section.path)?;
         let file = match &section.operation {
-            Operation::Delete => return self.delete_file(&path),
+            Operation::Delete(listed) => {
+                self.require_lines(&path, listed)?;
+                return self.delete_file(&path);
+            }
             Operation::Add(content) => {
                 require_file_name(&section.path)?;
                 let file = self.destination(&path)?;
@@ -90,6 +93,26 @@ impl Plan {
             present.mode & !0o111
         };
         *attributes = Some(Attributes { mode, ..present });
+    }
+
+    /// Fails if a diff deletes a file, and lists other lines than the file holds.
+    fn require_lines(&mut self, path: &Path, listed: &[&str]) -> Result<()> {
+        let entry = CheckedPath::entry(&self.scope, path)?;
+        if listed.is_empty() || !self.node(entry.path())?.is_file() {
+            return Ok(());
+        }
+        let content = self.read_existing(&entry)?;
+        let text = TextFormat::detect(&content).map(|format| format.decode(&content));
+        let listed = listed.join("\n");
+        if !text.is_some_and(|text| bare_lines(&text).eq(bare_lines(&listed))) {
+            fail!(
+                NotFound,
+                "{} does not hold the lines that the diff deletes with it, so nothing was changed. \
+                 Read it again; `*** Delete File:` deletes it whatever it holds.",
+                entry.path().display()
+            );
+        }
+        Ok(())
     }
 
     fn delete_file(&mut self, path: &Path) -> Result<()> {
@@ -158,6 +181,12 @@ impl Plan {
         }
         CheckedPath::target(&self.scope, path)
     }
+}
+
+/// The lines that are not blank, without the space around them or a byte order mark.
+fn bare_lines(text: &str) -> impl Iterator<Item = &str> {
+    let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']);
+    lines.map(str::trim).filter(|line| !line.is_empty())
 }
 
 /// Where the file at `from` is to go: into `written`, if that ends with a slash.
