@@ -49,6 +49,20 @@ fn the_owners_edit_between_commands_is_what_comes_back() {
 }
 
 #[test]
+fn one_path_of_a_change_is_taken_back_and_then_the_rest() {
+    let (machine, chat) = Machine::started(BALANCED);
+    machine.write("a", "a");
+    machine.write("b", "b");
+    let change = chat.run("rm a; rm b").number("change");
+    let part = |path: &str| json!({ "change": change, "path": path });
+    chat.refused("NOT_FOUND", "file_undo", part("c"));
+    chat.call("file_undo", part("a"));
+    assert_eq!(machine.names("."), "a");
+    undo(&chat, change);
+    assert_eq!(machine.names("."), "a b");
+}
+
+#[test]
 fn an_undo_refuses_over_a_later_edit() {
     let (machine, chat) = Machine::started(BALANCED);
     chat.run(&format!("{}; {}", append("1", "a"), append("1", "b")));

@@ -22,6 +22,8 @@ pub struct FileUndo {
     change: Option<ChangeId>,
     /// Undo this change and all this chat's later ones
     since: Option<ChangeId>,
+    /// Only this file or folder
+    path: Option<String>,
 }
 
 impl Tool for FileUndo {
@@ -31,11 +33,17 @@ impl Tool for FileUndo {
     async fn prepare(self, call: Call) -> Result<Action> {
         let chat = call.chat.id.clone();
         let notices = missed_commands(&call);
+        let written = self.path.as_deref();
+        let part = written.map(|path| call.required_path(path)).transpose()?;
         plan_change(&call, move |plan| {
             let id = match (self.change, self.since) {
                 (Some(_), Some(_)) => fail!(
                     InvalidArgument,
                     "give either change, to undo one, or since, to undo from one on."
+                ),
+                (None, Some(_)) if part.is_some() => fail!(
+                    InvalidArgument,
+                    "path goes with one change, so give change instead of since."
                 ),
                 (None, Some(since)) => {
                     let undone = plan.undo_since(&chat, since)?;
@@ -45,7 +53,13 @@ impl Tool for FileUndo {
                 (Some(id), None) => id,
                 (None, None) => plan.last_change(Some(&chat))?,
             };
-            plan.undo(id)?;
+            match part {
+                Some(part) => {
+                    let part = CheckedPath::entry(plan.scope(), &part)?;
+                    plan.undo_part(id, part.path())?;
+                }
+                None => plan.undo(id)?,
+            }
             Ok(Reply::default().with("undid", id).noting(notices))
         })
         .await

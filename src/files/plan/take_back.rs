@@ -2,7 +2,7 @@
 //!
 //! It goes by what the plan would leave, so several changes can be taken back one after another.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -43,6 +43,8 @@ struct Reversal<'a> {
     /// What was at each path that is to be restored.
     displaced: HashMap<&'a Path, Node>,
     moved: HashMap<&'a Path, Tree>,
+    /// The paths at which the change left something, in lower case.
+    filled: HashSet<String>,
     not_restored: Vec<PathBuf>,
     not_removed: Vec<PathBuf>,
 }
@@ -55,6 +57,7 @@ impl Plan {
         let removed = header.command.iter().flat_map(|own| &own.removed_uncovered);
         let removed: Vec<PathBuf> = removed.map(|path| path.path().to_owned()).collect();
         let has_lost = steps.values().any(|step| step.before == Node::Unrecorded);
+        let filled = steps.iter().filter(|(_, step)| step.after != Node::Absent);
         let mut reversal = Reversal {
             plan: self,
             header,
@@ -62,6 +65,7 @@ impl Plan {
             spares_large_files: has_lost || !removed.is_empty(),
             displaced: HashMap::new(),
             moved: HashMap::new(),
+            filled: filled.map(|(path, _)| lower_case(path)).collect(),
             not_restored: removed,
             not_removed: Vec::new(),
         };
@@ -162,7 +166,9 @@ impl<'a> Reversal<'a> {
         if !self.is_as_left(path, &present, step)? {
             // Commands that ran together share steps, so one may have been taken back already.
             // A name that seems to be back may be one that differs only in its letter case.
-            let is_back = step.after != Node::Absent && present.has_same_content(&step.before);
+            let may_be_renamed =
+                step.after == Node::Absent && self.filled.contains(&lower_case(path));
+            let is_back = !may_be_renamed && present.has_same_content(&step.before);
             if is_back && self.header.command.is_some() {
                 return Ok(());
             }
@@ -371,6 +377,10 @@ fn node_to_restore(step: &Step, displaced: &Node) -> Node {
         _ => {}
     }
     original
+}
+
+fn lower_case(path: &Path) -> String {
+    path.to_string_lossy().to_lowercase()
 }
 
 fn list_paths(paths: &[PathBuf]) -> String {

@@ -1,10 +1,13 @@
 //! Planning an undo: of the last change, of one by its number, or of a whole stretch.
 
+use std::path::Path;
+
 use super::steps::Plan;
 use super::take_back::MoveBack;
 use crate::failure::{Failure, Result, fail, failure};
 use crate::files::journal::{ChangeId, FolderMode, SavedChange, Stretch, Undoing};
 use crate::files::source::Source;
+use crate::gate::is_within;
 use crate::text;
 
 /// Old content up to this size is read at once, so that a long stretch keeps few records open.
@@ -40,11 +43,37 @@ impl Plan {
     /// Plans to put back what was there before change `id`.
     pub fn undo(&mut self, id: ChangeId) -> Result<()> {
         let saved = self.open_change(id)?;
+        self.start_undo(vec![id]);
+        self.undo_saved(saved)
+    }
+
+    /// As [`Self::undo`], for only what is at or below the real path `part`. The change stays in
+    /// effect, so this counts as an ordinary one.
+    pub fn undo_part(&mut self, id: ChangeId, part: &Path) -> Result<()> {
+        let mut saved = self.open_change(id)?;
+        let record = &mut saved.record;
+        record.steps.retain(|path, _| is_within(path, part));
+        if record.steps.is_empty() {
+            fail!(
+                NotFound,
+                "change {id} has nothing at {}, so nothing was undone. Name a path that it lists.",
+                part.display()
+            );
+        }
+        if let Some(command) = &mut record.header.command {
+            let removed = &mut command.removed_uncovered;
+            removed.retain(|path| is_within(path.path(), part));
+        }
+        self.start_undo(Vec::new());
+        self.undo_saved(saved)
+    }
+
+    fn undo_saved(&mut self, saved: SavedChange) -> Result<()> {
+        let id = saved.record.header.id;
         let is_command = saved.record.header.command.is_some();
         if !saved.record.header.reversible {
             return Err(too_big(id));
         }
-        self.start_undo(vec![id]);
         self.take_back(saved, MoveBack::Rename)?;
         let sets_modes = self.note_folder_modes();
         if is_command && !sets_modes && self.changes().next().is_none() {
