@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, Read};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 
 use crate::text::MIB;
 
@@ -15,6 +15,8 @@ const SAMPLE_BYTES: usize = 64 * 1024;
 const PIECE_BYTES: u64 = 1024;
 /// With this many valid characters for each stray byte, chance is ruled out.
 const CLEAR_MAJORITY: usize = 4;
+/// So few bytes cannot tell one single-byte encoding from another, so the commonest is taken.
+const SCANT_BYTES: usize = 2;
 
 /// `None` if there is only ASCII to go by. UTF-8 with a few stray bytes is still UTF-8.
 pub fn guess(text: impl BufRead) -> io::Result<Option<&'static Encoding>> {
@@ -37,7 +39,12 @@ pub fn guess(text: impl BufRead) -> io::Result<Option<&'static Encoding>> {
     let guessed = detector.guess(None, Utf8Detection::Allow);
     // Valid UTF-8 comes about by chance in the encodings of East Asia, and hardly in the others.
     let is_utf8 = valid >= stray && guessed.is_single_byte();
-    Ok(Some(if is_utf8 { UTF_8 } else { guessed }))
+    if is_utf8 {
+        return Ok(Some(UTF_8));
+    }
+    let evidence = sample.iter().filter(|byte| !byte.is_ascii()).count();
+    let is_scant = guessed.is_single_byte() && evidence <= SCANT_BYTES;
+    Ok(Some(if is_scant { WINDOWS_1252 } else { guessed }))
 }
 
 /// The first lines that are not ASCII.
@@ -63,7 +70,7 @@ fn sample(text: impl BufRead) -> io::Result<Vec<u8>> {
 
 #[cfg(test)]
 mod tests {
-    use encoding_rs::{EUC_KR, GBK, SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
+    use encoding_rs::{EUC_KR, GBK, SHIFT_JIS, WINDOWS_1251};
 
     use super::*;
 
@@ -82,6 +89,7 @@ mod tests {
     fn legacy_encodings_are_told_apart() {
         for (encoding, text) in [
             (WINDOWS_1252, "un café très chaud\n"),
+            (WINDOWS_1252, "price £5\n"),
             (WINDOWS_1251, "Это обычный русский текст.\n"),
             (SHIFT_JIS, "これは日本語のテキストです。\n"),
             (GBK, "这是一个简体中文的测试文件。\n"),
