@@ -1,6 +1,6 @@
 //! Telling what a command moved into the covered files from what it made.
 //!
-//! An undo deletes what is new. If that came from a place which is not covered, it is the only copy.
+//! An undo deletes what is new. If that came from an uncovered place, it is the only copy.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
