@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::handlers::audited;
 use super::control::Control;
 use super::handlers::{Handler, tell_chat};
 use super::requests::{GetDiff, Undo, UndoChat};
@@ -155,11 +156,15 @@ impl Handler for Undo {
         let scope = unrestricted_scope(&app)?;
         let mut plan = app.journal().plan(scope).await;
         blocking(move || {
-            let undone = match self.change {
-                Some(id) => id,
-                None => plan.last_change(None)?,
+            let chosen = self.change.map_or_else(|| plan.last_change(None), Ok);
+            let undone = match chosen.and_then(|id| plan.undo(id).map(|()| id)) {
+                Ok(id) => id,
+                Err(refusal) => {
+                    let summary = self.change.map(|id| format!("change {id}"));
+                    let summary = summary.unwrap_or_else(|| "the last change".to_owned());
+                    return audited(&app, "undo", summary, || Err(refusal));
+                }
             };
-            plan.undo(undone)?;
             let history = History::read(&app);
             let what = format!("change {undone}");
             commit_undo(&app, plan, history.chat_behind(undone), &what)

@@ -239,7 +239,7 @@ pub(super) fn tell_chat(app: &App, chat: &str, notice: String) {
 }
 
 /// Acts even when the audit log cannot be written: an owner must always be able to deny or revoke.
-fn audited<T>(
+pub(super) fn audited<T>(
     app: &App,
     action: &str,
     summary: String,

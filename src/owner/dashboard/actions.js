@@ -98,7 +98,10 @@ export function useUp(control, label) {
 export function settle(control) {
   control.disabled = true;
   clearTimeout(settleTimers.get(control));
-  settleTimers.set(control, setTimeout(() => (control.disabled = false), SETTLE_MS));
+  settleTimers.set(
+    control,
+    setTimeout(() => (control.disabled = false), SETTLE_MS),
+  );
   return control;
 }
 

@@ -3,6 +3,7 @@
 /** @import {News, Route, View} from "./types.js" */
 
 import { give, once, SETTLE_MS } from "./actions.js";
+import { isRemote } from "./api.js";
 import { changeView, netView } from "./changes.js";
 import { chatView } from "./chat.js";
 import { ChatList } from "./chat-list.js";
@@ -14,6 +15,7 @@ import { faultsOf, grantsView, runningView, serverView, welcomeView } from "./pl
 import { RequestList } from "./requests.js";
 import { clock, count } from "./words.js";
 
+const RESTART_ADVICE = " After a restart, `longarm dashboard` gives a new link.";
 const TICK_MS = 400;
 const REQUEST_LINK = /^#request-(\d+)$/;
 
@@ -129,7 +131,8 @@ function showTrouble(error) {
   document.body.dataset.health = "down";
   document.title = `${state}: Longarm`;
   setStatus(part("state"), { text: state, tone: "bad" });
-  setText(part("trouble"), error.message + age);
+  const advice = isRemote || error.kind === "signed-out" ? "" : RESTART_ADVICE;
+  setText(part("trouble"), error.message + age + advice);
   part("trouble").hidden = false;
 }
 
@@ -154,7 +157,7 @@ for (const view of /** @type {const} */ (["running", "grants", "server"])) {
   part(`nav-${view}`).onclick = () => go({ view });
 }
 addEventListener("hashchange", () => {
-  // The new link may name a request that is not here yet, or be one that signs the page in.
+  // The link may name a request that is not here yet, so it is followed with the next news.
   latest = null;
   refresh();
 });

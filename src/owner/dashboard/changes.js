@@ -58,7 +58,8 @@ class FileList {
   async #loadMore() {
     const skip = this.#files.childElementCount;
     const page = /** @type {DiffPage} */ (await send({ ...this.#order, skip }));
-    if (page.last !== this.first?.last) throw new Error("There are newer changes. Show them first.");
+    if (page.last !== this.first?.last)
+      throw new Error("There are newer changes. Show them first.");
     this.#add(page);
     this.#files.children[skip]?.querySelector("summary")?.focus({ preventScroll: true });
   }
@@ -154,7 +155,11 @@ export function netView(chat) {
   });
 
   load();
-  const bottom = make("footer", "view-bottom", make("div", "field", outcome, reload, settle(undoAll)));
+  const bottom = make(
+    "footer",
+    "view-bottom",
+    make("div", "field", outcome, reload, settle(undoAll)),
+  );
   return {
     element: make("section", "view", header.element, files.element, bottom),
     wants: () => ({ timeline: { chat } }),

@@ -9,9 +9,16 @@ import { backButton } from "./navigation.js";
 import { chatName, dayAndClock, jobStatus } from "./words.js";
 
 /** By the names that the server takes. */
-const KEYS = { up: "↑", down: "↓", tab: "Tab", escape: "Esc", "ctrl-c": "Ctrl-C", "ctrl-d": "Ctrl-D" };
-const HIDDEN_HINT = "Hidden text goes only to the command. It is not logged.";
-const SHOWN_HINT = "The chat can read whatever the command prints of this.";
+const KEYS = {
+  up: "↑",
+  down: "↓",
+  tab: "Tab",
+  escape: "Esc",
+  "ctrl-c": "Ctrl-C",
+  "ctrl-d": "Ctrl-D",
+};
+const HIDDEN_HINT = "This goes only to the command.";
+const SHOWN_HINT = "The chat sees what the command echoes.";
 
 /**
  * @param {string} chat
@@ -81,7 +88,12 @@ function typingForm(id, onSent) {
   const submit = Object.assign(make("button", "primary", "Enter"), { id: "enter" });
   const keys = Object.entries(KEYS).map(([key, label]) => {
     const press = () => give({ order: "type", id, keys: [key] });
-    const control = actionButton(`key-${key}`, key.startsWith("ctrl") ? "" : "repeats", label, press);
+    const control = actionButton(
+      `key-${key}`,
+      key.startsWith("ctrl") ? "" : "repeats",
+      label,
+      press,
+    );
     return Object.assign(control, { ariaLabel: `Press ${key}` });
   });
   const extras = make("div", "keys", make("label", "", isSecret, "Hide"), ...keys);
@@ -92,7 +104,13 @@ function typingForm(id, onSent) {
     setText(hint, isSecret.checked ? HIDDEN_HINT : SHOWN_HINT);
   };
   const send = async () => {
-    const order = { order: "type", id, text: input.value, keys: ["enter"], secret: isSecret.checked };
+    const order = {
+      order: "type",
+      id,
+      text: input.value,
+      keys: ["enter"],
+      secret: isSecret.checked,
+    };
     const isSent = (await give(order)) !== null;
     input.ariaInvalid = isSent ? null : "true";
     if (!isSent) return;

@@ -37,12 +37,15 @@ export function fileBlock({ heading, hunks, remark }, folder, isOpen) {
   const summary = make("summary", "", make("span", "path", path));
   summary.title = heading;
   summary.append(make("span", "quiet", KINDS[heading[0]] ?? ""));
-  if (counts) summary.append(make("span", "plus", `+${counts[1]}`), make("span", "minus", `−${counts[2]}`));
+  if (counts)
+    summary.append(make("span", "plus", `+${counts[1]}`), make("span", "minus", `−${counts[2]}`));
 
   const block = make("details", "file", summary);
   const fill = () => {
     if (block.childElementCount > 1) return;
-    block.append(hunks ? diffLines(hunks) : make("p", "quiet", remark ?? "There is no text to compare."));
+    block.append(
+      hunks ? diffLines(hunks) : make("p", "quiet", remark ?? "There is no text to compare."),
+    );
   };
   block.ontoggle = fill;
   block.open = isOpen && Boolean(hunks || remark);

@@ -10,7 +10,9 @@ import { button } from "./dom.js";
 /** @typedef {{route: Route, pane: Pane}} Place */
 
 /** @type {Place} */
-export let place = history.state?.route ? history.state : { route: { view: "welcome" }, pane: "view" };
+export let place = history.state?.route
+  ? history.state
+  : { route: { view: "welcome" }, pane: "view" };
 /** @type {(isByOwner: boolean) => void} */
 let listener = () => {};
 

@@ -56,7 +56,9 @@ function requestCard(request) {
   const choice = (answer, label, className) => {
     const send = async () => {
       if ((await give({ order: "answer", id, answer })) === null) return;
-      close(answer === "deny" ? { text: "Denied", tone: "bad" } : { text: "Approved", tone: "good" });
+      close(
+        answer === "deny" ? { text: "Denied", tone: "bad" } : { text: "Approved", tone: "good" },
+      );
     };
     const control = button(`${answer}-${id}`, className, () => once(buttons, send), label);
     buttons.push(control);
@@ -67,7 +69,10 @@ function requestCard(request) {
   card.append(...allowance("Approving also allows:", request.once_allows));
   card.append(make("div", "buttons", ...answers));
   if (request.chat_allows.length) {
-    const untilEnd = allowance("Until the chat or the server ends, without asking:", request.chat_allows);
+    const untilEnd = allowance(
+      "Until the chat or the server ends, without asking:",
+      request.chat_allows,
+    );
     const forGood = allowance("Until you revoke it, without asking:", request.always_allows);
     card.append(make("div", "standing", ...untilEnd, choice("chat", "Allow for this chat", "")));
     card.append(make("div", "standing", ...forGood, choice("always", "Always allow", "")));
@@ -90,7 +95,9 @@ function describe({ tool, summary, detail, reasons }) {
   if (isDiff) parts.push(diffLines(detail));
   else if (detail) parts.push(make("pre", "detail", detail));
   if (CUT_NOTE.test(summary) || CUT_NOTE.test(detail)) {
-    parts.push(make("p", "warning", "This is too long to show whole. Approving covers the rest too."));
+    parts.push(
+      make("p", "warning", "This is too long to show whole. Approving covers the rest too."),
+    );
   }
   return [...parts, ...allowance("Needs your approval for:", reasons)];
 }
@@ -101,5 +108,8 @@ function describe({ tool, summary, detail, reasons }) {
  */
 function allowance(lead, items) {
   if (!items.length) return [];
-  return [make("p", "quiet", lead), make("ul", "points", ...items.map((item) => make("li", "", item)))];
+  return [
+    make("p", "quiet", lead),
+    make("ul", "points", ...items.map((item) => make("li", "", item))),
+  ];
 }

@@ -182,7 +182,11 @@ class TimelineRow {
     this.#chat = chat;
     this.data = data;
     const isVerbatim = data.kind === "call" && (data.by_owner || data.tool.startsWith("shell_"));
-    const text = make("span", "text", isVerbatim ? data.summary : relativePaths(data.summary, folder));
+    const text = make(
+      "span",
+      "text",
+      isVerbatim ? data.summary : relativePaths(data.summary, folder),
+    );
     const time = make("time", "", clock(data.time));
     time.title = new Date(data.time).toLocaleString();
     const label = make("span", "kind", labelOf(data));
@@ -240,7 +244,6 @@ function labelOf(row) {
 /** @param {Change} change */
 function changeStatus(change) {
   if (change.undone) return { text: "Undone", tone: "quiet" };
-  if (change.undoes.length) return { text: "Undo", tone: "quiet" };
   return change.doubt ? { text: "Uncertain", tone: "warn" } : { text: "", tone: "quiet" };
 }
 

@@ -65,7 +65,7 @@ export function chatDot(id) {
 }
 
 /**
- * Names the files in a change's summary from the chat's folder. Never for a command's text.
+ * Names the files in a change's summary from the chat's folder, one a line. Never for a command.
  * @param {string} summary
  * @param {string | null | undefined} folder
  */
@@ -75,7 +75,10 @@ export function relativePaths(summary, folder) {
   const shorten = (/** @type {string} */ entry) =>
     entry.startsWith(inside, 2) ? entry.slice(0, 2) + entry.slice(2 + inside.length) : entry;
   if (summary.startsWith(inside)) return summary.slice(inside.length);
-  return summary.split(/, (?=[AMDR] )/).map(shorten).join(", ");
+  return summary
+    .split(/, (?=[AMDR] )/)
+    .map(shorten)
+    .join("\n");
 }
 
 /**

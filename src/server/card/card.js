@@ -116,10 +116,17 @@ function commonFolder(files) {
 function fileBlock({ heading, changes, hunks }, folder) {
   const counts = LINE_COUNTS.exec(heading);
   const path = heading.slice(2 + folder.length).replace(LINE_COUNTS, "");
-  const summary = make("summary", "", make("span", "path", path), make("span", "quiet", KINDS[heading[0]]));
-  if (counts) summary.append(make("span", "plus", `+${counts[1]}`), make("span", "minus", `−${counts[2]}`));
+  const summary = make(
+    "summary",
+    "",
+    make("span", "path", path),
+    make("span", "quiet", KINDS[heading[0]]),
+  );
+  if (counts)
+    summary.append(make("span", "plus", `+${counts[1]}`), make("span", "minus", `−${counts[2]}`));
   const lines = make("pre", "");
-  for (const line of hunks?.split("\n") ?? []) lines.append(make("span", TONES[line[0]] ?? "", `${line}\n`));
+  for (const line of hunks?.split("\n") ?? [])
+    lines.append(make("span", TONES[line[0]] ?? "", `${line}\n`));
   const isMissing = counts && hunks === null && loaded.next !== null;
   const note = `Change ${changes}.${isMissing ? " Its lines are not loaded yet." : ""}`;
   return make("details", "", summary, make("p", "quiet", note), lines);
@@ -215,7 +222,8 @@ addEventListener("message", ({ source, data }) => {
   else if (method === "ui/notifications/tool-cancelled") showNothing("The call was cancelled.");
   else if (method === "ui/notifications/host-context-changed") applyContext(params);
   else if (method === "ping" || method === "ui/resource-teardown") post({ id, result: {} });
-  else if (method && id !== undefined) post({ id, error: { code: -32601, message: "Method not found" } });
+  else if (method && id !== undefined)
+    post({ id, error: { code: -32601, message: "Method not found" } });
   else if (error) awaited.get(id)?.reject(new Error(error.message));
   else if (!method) awaited.get(id)?.resolve(result);
 });
