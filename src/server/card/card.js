@@ -25,7 +25,7 @@ const awaited = new Map();
 const passedOn = [];
 /** @type {Record<string, unknown>} */
 let toolArguments = {};
-/** The result's text from its start, and where it goes on. @type {{text: string, next: number | null}} */
+/** The result's text so far, and where it goes on. @type {{text: string, next: number | null}} */
 let loaded = { text: "", next: 0 };
 let hasResult = false;
 let lastId = 0;
