@@ -305,11 +305,15 @@ async fn connect(
     let unusable = |error: anyhow::Error| Fault::Lost(format!("{error:#}"));
     let served = if let Some(url) = &endpoint.url {
         let transport = http_transport(url, endpoint).map_err(unusable)?;
-        serve_client_with_lifecycle_and_ct(client, transport, mode, stop).boxed().await
+        serve_client_with_lifecycle_and_ct(client, transport, mode, stop)
+            .boxed()
+            .await
     } else {
         let pipes = program::start(kind, endpoint, health, tasks).map_err(unusable)?;
         // Unboxed, the compiler cannot prove that these futures are `Send`.
-        serve_client_with_lifecycle_and_ct(client, (pipes.output, pipes.input), mode, stop).boxed().await
+        serve_client_with_lifecycle_and_ct(client, (pipes.output, pipes.input), mode, stop)
+            .boxed()
+            .await
     };
     let cause = match served {
         Ok(service) => return Ok(service),

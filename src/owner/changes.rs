@@ -6,8 +6,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::handlers::audited;
 use super::control::Control;
+use super::handlers::audited;
 use super::handlers::{Handler, tell_chat};
 use super::requests::{GetDiff, Undo, UndoChat};
 use super::shown::{shown_line, shown_text};
