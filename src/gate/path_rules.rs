@@ -192,10 +192,14 @@ pub fn is_within(path: &Path, folder: &Path) -> bool {
 
 /// `path` with the links in its existing part resolved.
 pub fn real_spelling(path: &Path) -> PathBuf {
-    let resolved = path.ancestors().find_map(|existing| {
-        let real = config::plain_spelling(existing.canonicalize().ok()?);
-        Some(real.join(path.strip_prefix(existing).ok()?))
-    });
+    // Looking costs one system call, and resolving one for each name.
+    let resolved = path
+        .ancestors()
+        .filter(|it| it.exists())
+        .find_map(|existing| {
+            let real = config::plain_spelling(existing.canonicalize().ok()?);
+            Some(real.join(path.strip_prefix(existing).ok()?))
+        });
     // Collecting the components drops a trailing separator.
     resolved.as_deref().unwrap_or(path).components().collect()
 }

@@ -42,6 +42,7 @@ pub trait Backend: fmt::Display + Sized {
     }
 
     /// A container for several shells, and where `mounts` appear in it, if this sandbox has such.
+    /// Nothing may run in it before [`Container::apply`].
     fn start_container(
         &self,
         _paths: &SandboxPaths,

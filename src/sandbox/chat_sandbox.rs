@@ -5,15 +5,17 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::{io, thread};
 
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::backend::Backend;
 use super::container::Container;
+use super::paths::SandboxPaths;
 use super::platform::Sandbox;
 use super::resolver::Resolution;
 use super::toolchains::{self, Toolchains};
@@ -54,20 +56,34 @@ impl ChatSandbox {
         store::create_private_folder(temp)?;
         let folder = tempfile::tempdir_in(parent)?;
         let inside = sandbox.scratch_inside(folder.path());
-        let Toolchains {
-            writable: caches,
-            variables,
-        } = toolchains::prepare(scope, folder.path(), &inside);
-        let resolution = Resolution::of(scope, &caches);
         let mounts = SandboxMounts {
             scratch: folder.path(),
             writable_files: &[],
             temp,
             terminal: None,
         };
+        // A container takes as long to start as its paths take to find, so both go on at once.
+        let (container, toolchains, resolution) = thread::scope(|threads| {
+            let finding = threads.spawn(|| {
+                let toolchains = toolchains::prepare(scope, folder.path(), &inside);
+                let resolution = Resolution::of(scope, &toolchains.writable);
+                (toolchains, resolution)
+            });
+            let container = sandbox.start_container(&SandboxPaths::fixed_by(scope), &mounts);
+            let (toolchains, resolution) = finding.join().unwrap_or_else(|it| resume_unwind(it));
+            (container, toolchains, resolution)
+        });
+        let container = container?;
+        if let Some((container, _)) = &container {
+            container.apply(&resolution.paths)?;
+        }
+        let Toolchains {
+            writable: caches,
+            variables,
+        } = toolchains;
         Ok(Self {
             sandbox,
-            container: sandbox.start_container(&resolution.paths, &mounts)?,
+            container,
             temp: temp.to_owned(),
             variables,
             started_variables: OnceLock::new(),

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::tracked::TrackedFile;
-use crate::gate::is_within;
+use crate::gate::{Mode, Scope, is_within};
 
 /// What a sandbox opens and closes. The paths are real, and none is below another of its list.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,6 +31,16 @@ pub struct SandboxPaths {
 }
 
 impl SandboxPaths {
+    /// The part of `scope` that a container cannot change once it has started.
+    pub fn fixed_by(scope: &Scope) -> Self {
+        let everything = (scope.policy.mode == Mode::Full).then(|| PathBuf::from("/"));
+        Self {
+            writable: Vec::from_iter(everything),
+            network: scope.policy.network,
+            ..Self::default()
+        }
+    }
+
     /// The hidden files that may be read all the same.
     #[cfg(unix)]
     pub fn shown(&self) -> impl Iterator<Item = &PathBuf> {

@@ -214,7 +214,11 @@ impl Guarded {
         self.hidden.iter().chain(&self.read_only)
     }
 
-    fn into_paths(self, scope: &Scope, writable: Vec<PathBuf>) -> SandboxPaths {
+    fn into_paths(mut self, scope: &Scope, writable: Vec<PathBuf>) -> SandboxPaths {
+        // Most are absent, and resolving one costs a system call for each of its names.
+        let may_exist = |path: &PathBuf| !matches!(path.try_exists(), Ok(false));
+        self.hidden.retain(may_exist);
+        self.read_only.retain(may_exist);
         let shared_temp = outermost(Sandbox::shared_temp());
         let is_open = |path: &Path| is_in_any(path, &writable) || is_in_any(path, &shared_temp);
         let links: Vec<PathBuf> = self.all().flat_map(|path| links_in(path)).collect();

@@ -54,7 +54,10 @@ fn try_in<B: Backend>(root: &Path, sandbox: &B) -> Result<()> {
         terminal: None,
     };
     let (status, terminal) = match sandbox.start_container(&paths, &mounts)? {
-        Some((container, places)) => folders.run_in_container(&*container, places)?,
+        Some((container, places)) => {
+            container.apply(&paths)?;
+            folders.run_in_container(&*container, places)?
+        }
         None => {
             let terminal = Terminal::open().context("no terminal can be opened")?;
             mounts.terminal = Some(&terminal.name);

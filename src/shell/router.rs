@@ -47,6 +47,9 @@ impl Router {
     /// Takes output, and gives the answers to any terminal queries in it.
     pub fn feed(&mut self, mut bytes: &[u8]) -> String {
         let mut answers = String::new();
+        if bytes.is_empty() {
+            return answers;
+        }
         let is_in_command = self.latest.as_ref().is_some_and(|it| !it.has_ended());
         if self.is_behind() && is_in_command {
             self.move_line_to_latest();

@@ -57,7 +57,7 @@ struct Applied {
 }
 
 impl BubblewrapContainer {
-    /// Also gives where `mounts` appear inside it.
+    /// Also gives where `mounts` appear inside it. Nothing is guarded until paths are applied.
     pub fn start(
         bwrap: &Path,
         paths: &SandboxPaths,
@@ -97,7 +97,6 @@ impl BubblewrapContainer {
             mount_table: File::open(format!("/proc/{init}/mountinfo"))?,
             applied: Mutex::default(),
         };
-        container.apply(paths)?;
         Ok((container, command_line::places_inside()))
     }
 
