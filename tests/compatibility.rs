@@ -238,7 +238,7 @@ fn every_stored_format_has_a_sample() {
         .map(|rest| rest.split(';').next().unwrap())
         .collect();
     assert_eq!(
-        versions, ["1"; 15],
+        versions, ["1"; 19],
         "add a sample of the new format to tests/released, and open it here"
     );
 }

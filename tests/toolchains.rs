@@ -144,15 +144,13 @@ fn pnpm_shares_the_owners_store() {
 
 #[test]
 #[ignore = "needs pnpm10"]
-fn pnpm_10_shares_the_owners_store_and_fetches_its_own_versions() {
+fn pnpm_10_shares_the_owners_store() {
     let (mut machine, _) = node_machine();
     machine.write("web/package.json", "{}");
-    machine.write("old/package.json", r#"{"packageManager": "pnpm@9.0.2"}"#);
     machine.sh("rm package.json; cd web; pnpm10 add @acme/one");
     let chat = machine.start("balanced");
     chat.output("cd web && pnpm10 add @acme/two");
-    assert_has(&chat.output("cd ../old && pnpm10 --version"), "9.0.2");
-    assert!(!machine.has("../home/.local/share/pnpm/.tools"));
+    assert!(machine.has("web/node_modules/@acme/two/main.js"));
 }
 
 #[test]

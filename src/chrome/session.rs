@@ -189,7 +189,7 @@ async fn run_connection(
                         on_event(&browser, event);
                     }
                 }
-                Some(Incoming::Reply(reply)) => deliver(&mut waiting, reply),
+                Some(Incoming::Answer(reply)) => deliver(&mut waiting, reply),
                 None => break,
             },
         }

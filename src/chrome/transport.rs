@@ -60,7 +60,7 @@ pub struct RawReply {
 /// A message from Chrome.
 pub enum Incoming {
     Event(RawEvent),
-    Reply(RawReply),
+    Answer(RawReply),
 }
 
 /// The fields of both kinds of message, so that one pass reads either.
@@ -124,7 +124,7 @@ impl Transport {
                 Self::WebSocket(connection) => match connection.next().await? {
                     Ok(Message::Event(event)) => return Some(Incoming::Event(event)),
                     Ok(Message::Response(response)) => {
-                        return Some(Incoming::Reply(RawReply {
+                        return Some(Incoming::Answer(RawReply {
                             id: response.id,
                             result: response.result.and_then(|value| to_raw_value(&value).ok()),
                             error: response.error,
@@ -212,7 +212,7 @@ fn write_messages(mut pipe: PipeWriter, messages: std::sync::mpsc::Receiver<Vec<
 fn parse_message(json: &str) -> Option<Incoming> {
     let envelope: Envelope = serde_json::from_str(&without_lone_surrogates(json)?).ok()?;
     Some(match envelope.id {
-        Some(id) => Incoming::Reply(RawReply {
+        Some(id) => Incoming::Answer(RawReply {
             id,
             result: envelope.result,
             error: envelope.error,

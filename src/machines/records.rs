@@ -172,4 +172,15 @@ mod tests {
         machines.move_chat("a", None).unwrap();
         assert_eq!(machines.machine_of("a"), Ok(None));
     }
+
+    #[test]
+    fn released_records_open() {
+        let place = include_bytes!("../../tests/released/3/machines/chat.json");
+        assert_eq!(store::decode::<PlaceFile>(place).unwrap().machine, "box");
+        let call = include_bytes!("../../tests/released/3/machines/call.json");
+        assert_eq!(
+            store::decode::<CallFile>(call).unwrap().id,
+            "9f2c4e7a1b3d5f60"
+        );
+    }
 }

@@ -467,11 +467,17 @@ fn page_reply(view: &PageView, notes: &str, mut part: Reply) -> Reply {
     part.body.insert_str(0, &heading);
     let error_status = view.status.filter(|status| *status >= 400);
     let console_errors = (view.new_errors > 0).then_some(view.new_errors);
+    // The head goes in the audit log.
+    let url = if view.url.contains('@') {
+        super::browser_steps::without_login(&view.url)
+    } else {
+        view.url.clone()
+    };
     part.with("tab", view.tab)
         .with_some("status", error_status)
         .flag("loading", view.is_loading)
         .with_some("console_errors", console_errors)
-        .with("url", view.url.replace(char::is_whitespace, "%20"))
+        .with("url", url.replace(char::is_whitespace, "%20"))
 }
 
 #[cfg(test)]

@@ -230,7 +230,7 @@ fn needs(field: &str) -> Failure {
 }
 
 /// A URL as it was written, less its user and password. The user alone can be a token.
-fn without_login(written: &str) -> String {
+pub(super) fn without_login(written: &str) -> String {
     match web::parse_url(written) {
         Ok(url) if url.username().is_empty() && url.password().is_none() => written.to_owned(),
         Ok(mut url) => {

@@ -15,7 +15,8 @@ const LOOKUP_TIMEOUT: Duration = Duration::from_secs(8);
 /// With no scheme, a loopback host means HTTP and any other means HTTPS.
 pub fn parse_url(written: &str) -> Result<Url> {
     let written = written.trim();
-    let shown = text::clip(written, 200);
+    // What stands before an `@` may be a password, and a failure goes in the audit log.
+    let shown = text::clip(written.rsplit('@').next().unwrap_or(written), 200);
     let has_scheme = has_scheme(written);
     let parsed = if has_scheme {
         Url::parse(written)

@@ -113,6 +113,12 @@ fn site_with_a_file(size_in_mib: usize) -> Site {
 fn a_download_keeps_memory_flat() {
     let site = site_with_a_file(200);
     let (machine, chat) = Machine::started(OFFLINE);
+    // The first download also brings its code into memory.
+    let small = site_with_a_file(1);
+    chat.call(
+        "http_request",
+        json!({ "url": small.at("/big"), "save_to": "small" }),
+    );
     let download = json!({ "url": site.at("/big"), "save_to": "big" });
     let growth = Process(machine.pid()).peak_growth_mib(|| {
         assert_eq!(

@@ -3,6 +3,7 @@
 use x11rb::CURRENT_TIME;
 use x11rb::connection::{Connection, RequestConnection};
 use x11rb::errors::{ConnectionError, ReplyError};
+use x11rb::protocol::randr;
 use x11rb::protocol::res::{ClientIdMask, ClientIdSpec, ConnectionExt as _};
 use x11rb::protocol::xproto::{
     AtomEnum, BUTTON_PRESS_EVENT, BUTTON_RELEASE_EVENT, ClientMessageEvent, ConnectionExt as _,
@@ -84,7 +85,21 @@ impl XConnection {
 
     /// Xwayland shows only the X11 programs of a Wayland desktop.
     pub fn is_xwayland(&self) -> Result<bool> {
-        Ok(self.server.extension_information("XWAYLAND")?.is_some())
+        if self.server.extension_information("XWAYLAND")?.is_some() {
+            return Ok(true);
+        }
+        // Before version 23.1, only the names of its outputs tell.
+        Ok(self
+            .first_output_name()
+            .is_some_and(|name| name.starts_with(b"XWAYLAND")))
+    }
+
+    fn first_output_name(&self) -> Option<Vec<u8>> {
+        let request = randr::get_screen_resources_current(&self.server, self.root);
+        let resources = request.ok()?.reply().ok()?;
+        let output = *resources.outputs.first()?;
+        let request = randr::get_output_info(&self.server, output, resources.config_timestamp);
+        Some(request.ok()?.reply().ok()?.name)
     }
 
     /// Empty if the window has no such property.

@@ -152,13 +152,13 @@ export class Follower {
   /** To be called once there is content, and whenever that may have grown. */
   tick() {
     if (!this.#hasShown || this.isFree) this.toEnd();
-    this.#hasShown = true;
     this.#jump.hidden = this.#isAtEnd();
   }
 
   toEnd() {
     this.#scroller.scrollTop = this.#scroller.scrollHeight;
     this.#isFollowing = true;
+    this.#hasShown = true;
     this.#jump.hidden = true;
   }
 

@@ -129,3 +129,15 @@ async fn ask(address: String, consent_file: PathBuf) -> Result<PortalSession> {
 fn saved_token(consent_file: &Path) -> Option<String> {
     store::read::<Consent>(consent_file).ok()??.restore_token
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_released_consent_opens() {
+        let sample = include_bytes!("../../../../tests/released/3/portal.json");
+        let consent: Consent = store::decode(sample).unwrap();
+        assert!(consent.restore_token.unwrap().starts_with("5b1e3f0c"));
+    }
+}
