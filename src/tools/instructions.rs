@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::project::ProjectOpen;
 use super::{Call, Tool};
-use crate::files::Page;
-use crate::gate::{Effect, Permit, Scope, is_within};
+use crate::files::{Page, absolute};
+use crate::gate::{Effect, Permit, Scope, entered_folders, is_within, real_spelling};
 use crate::project::{InstructionFile, InstructionReader};
 use crate::reply::Reply;
 use crate::text;
@@ -53,9 +53,12 @@ pub fn text_with_note(scope: &Scope, path: &Path, page: Page) -> String {
 pub fn announce_nested(call: &Call, effects: &[Effect], reply: &Reply, permit: &Permit) {
     let project = call.chat.folder();
     let files = used_files(call, effects);
+    let shell_folder = reply.location("cwd").map_or(project.as_path(), Path::new);
+    let entered = folders_of_commands(shell_folder, effects);
     let mut folders: BTreeSet<&Path> = files.iter().filter_map(|file| file.parent()).collect();
     if call.tool.starts_with("shell_") {
         folders.extend(reply.location("cwd").map(Path::new));
+        folders.extend(entered.iter().map(PathBuf::as_path));
     }
     let folders: Vec<PathBuf> = folders
         .into_iter()
@@ -99,6 +102,23 @@ pub fn announce_nested(call: &Call, effects: &[Effect], reply: &Reply, permit: &
         let notice = format!("{heading}\n{}", notice.trim_end());
         call.chat.notices.lock().push(notice);
     }
+}
+
+/// The folders that a command's text enters from `base`, even if its shell does not stay there.
+fn folders_of_commands(base: &Path, effects: &[Effect]) -> Vec<PathBuf> {
+    let mut written = Vec::new();
+    for effect in effects {
+        if let Effect::Command(command, _) = effect {
+            written.extend(entered_folders(command));
+        }
+    }
+    written
+        .iter()
+        .take(USED_FOLDERS)
+        .filter_map(|folder| absolute(base, &folder.to_string_lossy()).ok())
+        .map(|folder| real_spelling(&folder))
+        .filter(|folder| folder.is_dir())
+        .collect()
 }
 
 fn used_files<'a>(call: &Call, effects: &'a [Effect]) -> Vec<&'a Path> {

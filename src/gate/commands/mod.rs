@@ -33,7 +33,7 @@ mod tree;
 
 use self::budget::TooComplex;
 use self::reader::Commands;
-pub use self::removals::{Removal, removals};
+pub use self::removals::{Removal, entered_folders, removals};
 use self::rule::{Rule, WordSearch};
 
 /// The simple commands that some shell text would run.

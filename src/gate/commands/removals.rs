@@ -1,4 +1,4 @@
-//! Finding the deletions in shell text, for bash and PowerShell alike.
+//! Finding the deletions and changes of folder in shell text, for bash and PowerShell alike.
 
 use std::path::PathBuf;
 
@@ -60,6 +60,36 @@ pub fn removals(source: &str) -> Vec<Removal> {
         found.extend(read(&source.replace('\\', "/")));
     }
     found
+}
+
+/// Where the plain `cd`s in `source` may lead, from where it starts.
+pub fn entered_folders(source: &str) -> Vec<PathBuf> {
+    let mut words = source.split(|next: char| !next.is_alphanumeric() && next != '-');
+    if !words.any(|word| is_among(word, MOVERS)) {
+        return Vec::new();
+    }
+    let script = Script::parse(source);
+    let mut folders = Vec::new();
+    let mut current = PathBuf::new();
+    for words in &script.commands.list {
+        let Some((program, arguments)) = words.split_first() else {
+            continue;
+        };
+        if !is_among(program, MOVERS) {
+            continue;
+        }
+        let target = arguments.iter().find(|word| !word.starts_with('-'));
+        let Some(target) = target.and_then(|word| literal(word)) else {
+            continue;
+        };
+        // An earlier `cd` may have ended with its subshell.
+        if source.contains('(') {
+            folders.push(PathBuf::from(&target));
+        }
+        current.push(target);
+        folders.push(current.clone());
+    }
+    folders
 }
 
 fn read(source: &str) -> Vec<Removal> {
