@@ -88,6 +88,17 @@ fn globs_are_taken_as_models_write_them() {
 }
 
 #[test]
+fn a_glob_that_is_not_at_the_top_matches_at_any_depth() {
+    let (machine, chat) = with_needles(&["p/__tests__/b.ts", "p/src/a.ts"]);
+    for glob in ["src/**/*.ts", "*.ts !__tests__/**", "a.(ts|js)"] {
+        let found = files_found(&machine, &chat, json!({ "glob": glob }));
+        assert_eq!(found, "p/src/a.ts", "{glob}");
+    }
+    let named = chat.call("file_search", json!({ "query": "a*.ts", "mode": "names" }));
+    assert!(named.body.contains("a.ts") && !named.body.contains("b.ts"));
+}
+
+#[test]
 fn context_stays_under_its_files_name() {
     let (machine, chat) = Machine::started("read-only");
     machine.write("a", "needle\n");

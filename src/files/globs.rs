@@ -5,6 +5,7 @@
 //! real paths.
 
 use std::path::{MAIN_SEPARATOR, Path};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 
@@ -19,10 +20,19 @@ const WILDCARDS: [char; 2] = ['*', '?'];
 /// Which files of a tree a caller wants.
 pub struct Globs {
     /// If empty, every file is wanted.
-    wanted: GlobSet,
+    wanted: Vec<Wanted>,
     unwanted: GlobSet,
     /// The files and folders whose names a pattern spells out.
     named: GlobSet,
+}
+
+/// One pattern that wants files.
+struct Wanted {
+    written: String,
+    readings: GlobSet,
+    has_matched: AtomicBool,
+    /// It is the whole list, taken as one name with spaces in it.
+    is_whole_list: bool,
 }
 
 /// Where patterns start.
@@ -41,10 +51,13 @@ impl Globs {
                 "the glob is over {LENGTH_LIMIT} bytes long. Shorten it, or search in parts."
             );
         }
-        let mut wanted = GlobSetBuilder::new();
+        let written = with_braces(written);
+        let mut wanted = Vec::new();
         let mut unwanted = GlobSetBuilder::new();
         let mut named = GlobSetBuilder::new();
-        for word in split_list(written, &|path| bases.exists(path)) {
+        let words = split_list(&written, &|path| bases.exists(path));
+        let is_list = words.len() > 1;
+        for word in words {
             if let Some(pattern) = word.strip_prefix('!') {
                 for glob in bases.readings(pattern)? {
                     unwanted.add(glob);
@@ -53,18 +66,25 @@ impl Globs {
             }
             let last_name = word.rsplit(['/', '\\']).next().unwrap_or_default();
             let may_be_folder = !last_name.contains(WILDCARDS);
+            let mut readings = GlobSetBuilder::new();
             for glob in bases.readings(&word)? {
                 if may_be_folder {
-                    wanted.add(compile(&format!("{}/**", glob.glob())).map_err(invalid)?);
+                    readings.add(compile(&format!("{}/**", glob.glob())).map_err(invalid)?);
                 }
                 for start in named_starts(glob.glob()) {
                     named.add(start);
                 }
-                wanted.add(glob);
+                readings.add(glob);
             }
+            wanted.push(Wanted {
+                is_whole_list: is_list && word == written.trim(),
+                written: word,
+                readings: readings.build().map_err(invalid)?,
+                has_matched: AtomicBool::new(false),
+            });
         }
         Ok(Self {
-            wanted: wanted.build().map_err(invalid)?,
+            wanted,
             unwanted: unwanted.build().map_err(invalid)?,
             named: named.build().map_err(invalid)?,
         })
@@ -72,8 +92,36 @@ impl Globs {
 
     /// Any folder may hold a wanted file, unless it is left out.
     pub(super) fn admits(&self, path: &Path, is_folder: bool) -> bool {
-        let is_wanted = is_folder || self.wanted.is_empty() || self.wanted.is_match(path);
+        let is_wanted = is_folder || self.wanted.is_empty() || self.note_matches(path);
         is_wanted && !self.unwanted.is_match(path)
+    }
+
+    /// Whether some pattern wants `file`. Each that does is marked.
+    fn note_matches(&self, file: &Path) -> bool {
+        let mut is_wanted = false;
+        for pattern in &self.wanted {
+            if pattern.readings.is_match(file) {
+                pattern.has_matched.store(true, Ordering::Relaxed);
+                is_wanted = true;
+            }
+        }
+        is_wanted
+    }
+
+    /// The patterns that have wanted none of the files walked so far.
+    pub fn unmatched(&self) -> Vec<&str> {
+        let mut unmatched = Vec::new();
+        for pattern in &self.wanted {
+            match (
+                pattern.is_whole_list,
+                pattern.has_matched.load(Ordering::Relaxed),
+            ) {
+                (true, true) => return Vec::new(),
+                (false, false) => unmatched.push(pattern.written.as_str()),
+                _ => {}
+            }
+        }
+        unmatched
     }
 
     /// Whether a pattern names `path` outright, and not by a wildcard.
@@ -109,7 +157,8 @@ impl GlobBases<'_> {
         })
     }
 
-    /// A bare name matches at any depth. A path starts at the root or at the working folder.
+    /// A bare name matches at any depth. A path starts at the root or at the working folder, or
+    /// at any depth if it is in neither.
     fn anchor(&self, pattern: &str) -> Vec<String> {
         let pattern = pattern.trim_end_matches('/');
         if !pattern.contains('/') && !matches!(pattern, "" | ".") {
@@ -131,7 +180,13 @@ impl GlobBases<'_> {
             let joined = format!("{}/{rest}", escape(&real));
             Some(joined.trim_end_matches('/').to_owned())
         };
-        starts.into_iter().filter_map(to_glob).collect()
+        let mut globs: Vec<String> = starts.into_iter().filter_map(to_glob).collect();
+        let first_name = literal.split('/').next().unwrap_or_default();
+        let is_relative = !matches!(first_name, "" | "." | ".." | "~") && !first_name.contains(':');
+        if is_relative && !self.exists(literal) {
+            globs.push(format!("{}/**/{pattern}", escape(self.root)));
+        }
+        globs
     }
 
     fn exists(&self, written: &str) -> bool {
@@ -140,6 +195,29 @@ impl GlobBases<'_> {
             .into_iter()
             .any(|base| absolute(base, &written).is_ok_and(|path| path.symlink_metadata().is_ok()))
     }
+}
+
+/// Writes `(a|b)` and `@(a|b)` as `{a,b}`. Other parentheses are parts of names.
+pub(super) fn with_braces(written: &str) -> String {
+    let mut rewritten = String::new();
+    for part in written.split_inclusive(')') {
+        let group = part
+            .strip_suffix(')')
+            .and_then(|open| open.rsplit_once('('));
+        match group {
+            Some((before, choices)) if choices.contains('|') => {
+                let choices = choices.replace('|', ",");
+                rewritten.extend([
+                    before.trim_end_matches(['@', '+']),
+                    "{",
+                    choices.as_str(),
+                    "}",
+                ]);
+            }
+            _ => rewritten.push_str(part),
+        }
+    }
+    rewritten
 }
 
 /// The patterns of a list. `exists` tells a path with a space in it from two patterns.
@@ -264,6 +342,11 @@ fn invalid(error: globset::Error) -> Failure {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_parentheses_with_choices_become_braces() {
+        assert_eq!(with_braces("(app)/*.@(ts|js)"), "(app)/*.{ts,js}");
+    }
 
     #[test]
     fn a_list_is_split_outside_braces_quotes_and_existing_paths() {

@@ -8,6 +8,7 @@ use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 
 use super::checked_path::CheckedPath;
+use super::globs::with_braces;
 use super::handles::{self, FolderCache};
 use super::list::describe;
 use super::search_file::{FileSearcher, Searched};
@@ -105,14 +106,24 @@ pub fn search(
 }
 
 impl Query<'_> {
+    /// Whether this is for names, and written as `*.spec.ts` is.
+    pub fn is_wildcard(&self) -> bool {
+        self.target == SearchTarget::Names && !self.is_regex && self.text.contains('*')
+    }
+
     fn compile(&self) -> Result<RegexMatcher> {
+        let pattern = if self.is_wildcard() {
+            wildcard_regex(self.text)
+        } else {
+            self.text.to_owned()
+        };
         let matcher = RegexMatcherBuilder::new()
-            .fixed_strings(!self.is_regex)
+            .fixed_strings(!self.is_regex && !self.is_wildcard())
             .case_insensitive(self.ignore_case)
             .multi_line(true)
             .crlf(true)
             .line_terminator(Some(b'\n'))
-            .build(self.text);
+            .build(&pattern);
         matcher.map_err(|error| {
             failure!(
                 InvalidArgument,
@@ -126,6 +137,23 @@ impl Query<'_> {
     fn matches_to_find(&self) -> usize {
         self.limit + 1
     }
+}
+
+/// A regex for the paths whose last names match `wildcard`.
+fn wildcard_regex(wildcard: &str) -> String {
+    let mut pattern = regex::escape(&with_braces(wildcard.trim_start_matches("./")));
+    if pattern.contains('{') && pattern.matches('{').count() == pattern.matches('}').count() {
+        pattern = pattern
+            .replace(r"\{", "(?:")
+            .replace(r"\}", ")")
+            .replace(',', "|");
+    }
+    let pattern = pattern
+        .replace(r"\*\*/", "(?:.*/)?")
+        .replace(r"\*\*", ".*")
+        .replace(r"\*", "[^/]*")
+        .replace(r"\?", "[^/]");
+    format!("(?:^|/)(?:{pattern})$")
 }
 
 impl Findings {

@@ -17,6 +17,7 @@ use crate::files::{
 };
 use crate::gate::{Effect, Permit};
 use crate::reply::Reply;
+use crate::text;
 
 const DEFAULT_ENTRIES: usize = 200;
 const DEFAULT_MATCHES: usize = 100;
@@ -210,7 +211,7 @@ impl FileSearch {
             body += "[… the search stopped here; raise limit or max_bytes, or narrow it with \
                      path or glob …]\n";
         } else if shown.count == 0 {
-            body += &self.no_match_note(&findings);
+            body += &self.no_match_note(&query, &findings);
         }
         let shown_lines = findings.lines[..shown.count].iter();
         let matches = shown_lines
@@ -223,18 +224,24 @@ impl FileSearch {
         } else {
             report.in_brief("Not searched")
         };
+        let mut notices = Vec::from_iter(notice);
+        let unmatched = globs.as_ref().map(Globs::unmatched).unwrap_or_default();
+        if root.is_folder() && findings.candidates > 0 && !unmatched.is_empty() {
+            let patterns = text::one_line(&unmatched.join("`, `"));
+            notices.push(format!("No file was found for `{patterns}` in the glob."));
+        }
         Ok(Reply::new(body)
             .with("matches", matches)
             .flag("more", is_cut)
-            .noting(Vec::from_iter(notice)))
+            .noting(notices))
     }
 
-    fn no_match_note(&self, findings: &Findings) -> String {
+    fn no_match_note(&self, query: &Query<'_>, findings: &Findings) -> String {
         let mut note = "No match.".to_owned();
         let looks_like_pattern = self.query.contains(['*', '|', '\\', '^']);
         if findings.candidates == 0 && non_empty(self.glob.as_deref()).is_some() {
             note += " The glob leaves no file to search below this path.";
-        } else if looks_like_pattern && !self.regex {
+        } else if looks_like_pattern && !self.regex && !query.is_wildcard() {
             note += " The query was taken as plain text; see regex and glob.";
         }
         if findings.guessed > 0 {
