@@ -18,6 +18,11 @@ use crate::reply::Reply;
 use crate::text;
 use crate::web::{self, CachedPage, Converted, Extent, MAX_REDIRECTS, NetworkAllowlist, Request};
 
+/// Room for the note on how to get more matches.
+const NOTE_ROOM: usize = 70;
+/// These only say where a line may break, so a page's text loses nothing with them.
+const ZERO_WIDTH_SPACES: [char; 3] = ['\u{200b}', '\u{2060}', '\u{feff}'];
+
 /// Read a web page's main content as Markdown, or a PDF, JSON, text or image. It sends no cookies.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -195,7 +200,7 @@ impl Fetch {
                 let notice = format!("The page's refresh was not followed. It leads to {next}");
                 self.notices.push(notice);
             }
-            document.text = converted.markdown;
+            document.text = converted.markdown.replace(ZERO_WIDTH_SPACES, "");
             document.left_out = converted.left_out;
         }
         Ok(Outcome::Document(document))
@@ -217,10 +222,15 @@ impl Fetch {
         let Some(name) = url.fragment().filter(is_section) else {
             return;
         };
-        if self.offset > 0 || self.pattern.is_some() {
+        if self.offset > 0 {
             return;
         }
         let name = text::clip(name, 100);
+        if self.pattern.is_some() {
+            let notice = format!("find searched the whole page, and not only #{name}.");
+            self.notices.push(notice);
+            return;
+        }
         let before = converted
             .section_start
             .and_then(|start| converted.markdown.get(..start));
@@ -230,7 +240,7 @@ impl Fetch {
             ));
             return;
         };
-        self.offset = shown_text(before).len();
+        self.offset = shown_text(&before.replace(ZERO_WIDTH_SPACES, "")).len();
         if self.offset > 0 {
             self.notices.push(format!(
                 "This starts at #{name}, offset={}. The URL without it gives what comes before.",
@@ -287,14 +297,21 @@ impl Fetch {
 
     fn search(&self, document: &CachedPage, pattern: &Regex) -> Reply {
         let matches = pattern.find_iter(&document.text).count();
-        let part = if matches == 0 {
+        let mut part = if matches == 0 {
             TextPage {
                 body: "No match. find takes plain text, in any letter case.".to_owned(),
                 next_offset: None,
             }
         } else {
-            passages(&document.text, pattern, self.offset, self.budget)
+            let room = self.budget.saturating_sub(NOTE_ROOM).max(self.budget / 2);
+            passages(&document.text, pattern, self.offset, room)
         };
+        if let Some(next) = part.next_offset {
+            if !part.body.ends_with('\n') {
+                part.body.push('\n');
+            }
+            part.body += &format!("[… more matches; the same find goes on with offset={next} …]");
+        }
         response::page_reply(document, part).with("matches", matches)
     }
 

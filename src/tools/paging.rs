@@ -162,12 +162,21 @@ pub fn markdown_pattern(wanted: &str) -> Result<Regex> {
         if !parts.is_empty() {
             parts.push(r"\s+".to_owned());
         }
-        parts.extend(word.chars().map(|one| regex::escape(&one.to_string())));
+        parts.extend(word.chars().map(character_pattern));
     }
     // The end of a link may come between two characters too.
     let pattern = parts.join(r"(?:[\\`*\[]|\]\([^)\s]*\))*");
     let built = RegexBuilder::new(&pattern).case_insensitive(true).build();
     built.map_err(|_| failure!(InvalidArgument, "find is too long. Give a few words."))
+}
+
+/// A quote or a dash matches however it is typeset.
+fn character_pattern(character: char) -> String {
+    let families = ["'‘’‚ʼ′", "\"“”„«»″", "-‐‑‒–—−"];
+    match families.iter().find(|family| family.contains(character)) {
+        Some(family) => format!("[{}]", regex::escape(family)),
+        None => regex::escape(&character.to_string()),
+    }
 }
 
 /// The matches from `offset` on that fit in `budget`, each with the lines around it. A passage
@@ -240,6 +249,12 @@ mod tests {
     fn markdown_does_not_hide_a_match() {
         let pattern = markdown_pattern("call get_mut now").unwrap();
         assert!(pattern.is_match(r"**Call** [get\_mut](http://localhost/) now"));
+    }
+
+    #[test]
+    fn typesetting_does_not_hide_a_match() {
+        let pattern = markdown_pattern("we've \"1-2\"").unwrap();
+        assert!(pattern.is_match("We’ve\u{a0}“1–2”"));
     }
 
     #[test]
