@@ -106,7 +106,8 @@ impl FileRead {
 }
 
 fn prepare_one(call: Call, written: &str, options: ReadOptions) -> Result<Action> {
-    let target = call.readable_path(written)?;
+    let (target, range) = read_several::find(&call, written, options.range)?;
+    let options = ReadOptions { range, ..options };
     let summary = call.scope.shown(target.path()).display().to_string();
     let effects = vec![Effect::Read(target.path().to_owned())];
     Ok(Action::new(summary, effects, async move |permit| {

@@ -135,7 +135,7 @@ impl LoadedFile {
         let reply = match &mut self.content {
             Content::Text(opened, format) => {
                 let page = fit_page(budget, |budget| opened.page(*format, range, budget));
-                page.map(|page| page_reply(page).with("size", opened.size))
+                page.map(|page| page_reply(page, "").with("size", opened.size))
             }
             Content::Bytes(opened) => base64_reply(opened, range.offset.unwrap_or(0), budget),
             Content::Document(document) => document.reply(range, budget),
@@ -159,7 +159,12 @@ impl Document {
 
     fn reply(&self, range: Range, budget: usize) -> io::Result<Reply> {
         let page = fit_page(budget, |room| files::page_of_text(&self.text, range, room))?;
-        Ok(page_reply(page)
+        let selection = match self.page {
+            Some(number) => format!("page={number} "),
+            None if self.kind == "notebook" => "cells=true ".to_owned(),
+            None => String::new(),
+        };
+        Ok(page_reply(page, &selection)
             .with("type", self.kind)
             .with_some("page", self.page)
             .with_some("pages", self.pages)
@@ -277,13 +282,14 @@ fn fit_page(budget: usize, mut read: impl FnMut(usize) -> io::Result<Page>) -> i
     }
 }
 
-fn page_reply(page: Page) -> Reply {
+/// `selection` holds the arguments that a call must repeat to read on in the same text.
+fn page_reply(page: Page, selection: &str) -> Reply {
     let line_count = count_lines(&page.text);
     let lines = match page.first_line {
         Some(first) if line_count > 0 => Some(format!("{first}-{}", first + line_count - 1)),
         _ => None,
     };
-    let note = page_note(&page, line_count);
+    let note = page_note(&page, line_count, selection);
     Reply::new(page.text + &note)
         .with_some("lines", lines)
         .flag("more", page.next_offset.is_some())
@@ -300,7 +306,7 @@ fn count_lines(text: &str) -> u64 {
 }
 
 /// Why a page holds less than was asked for, and how to go on. Empty if it holds it all.
-fn page_note(page: &Page, line_count: u64) -> String {
+fn page_note(page: &Page, line_count: u64, selection: &str) -> String {
     if let Some(total) = page.past_the_end {
         return format!("[The file has only {total} lines.]");
     }
@@ -309,13 +315,13 @@ fn page_note(page: &Page, line_count: u64) -> String {
         _ => return String::new(),
     };
     if !page.text.ends_with('\n') {
-        return format!("\n[… cut here; file_read goes on with offset={offset} …]");
+        return format!("\n[… cut here; file_read goes on with {selection}offset={offset} …]");
     }
     match page.first_line {
         Some(first) => {
             let next_line = first + line_count;
-            format!("[… cut here; file_read goes on with start_line={next_line} …]")
+            format!("[… cut here; file_read goes on with {selection}start_line={next_line} …]")
         }
-        None => format!("[… cut here; file_read goes on with offset={offset} …]"),
+        None => format!("[… cut here; file_read goes on with {selection}offset={offset} …]"),
     }
 }

@@ -73,7 +73,7 @@ pub fn prepare(call: Call, paths: Vec<String>, options: ReadOptions) -> Result<A
 }
 
 /// A file that has all of `written` as its name comes before a range of lines in another.
-fn find(call: &Call, written: &str, usual: Range) -> Result<(CheckedPath, Range)> {
+pub fn find(call: &Call, written: &str, usual: Range) -> Result<(CheckedPath, Range)> {
     let whole = call.readable_path(written);
     let (Err(_), Some((name, first, last))) = (&whole, split_lines(written)) else {
         return Ok((whole?, usual));
