@@ -17,6 +17,7 @@ mod note;
 mod owner;
 mod skills;
 
+pub use folders::project_folders;
 pub use git::Confined;
 pub use git_state::git_state;
 pub use instructions::{InstructionFile, InstructionReader};

@@ -109,8 +109,10 @@ fn describe_project(
     permit: &Permit,
 ) -> Result<String> {
     let mut body = system::overview(call);
-    body += &format!("files: {}\n", top_level_names(call, folder, permit)?);
+    body += &format!("files: {}\n", top_level_names(call, folder, false, permit)?);
     body += &format!("git: {}\n", text::clip(git, 2500));
+
+    body += &rule_files(call, folder.path(), permit);
 
     let skills = Skills::find(&call.scope, folder.path(), permit).catalogue(160);
     if !skills.is_empty() {
@@ -140,12 +142,34 @@ fn describe_project(
     Ok(body)
 }
 
-fn top_level_names(call: &Call, folder: &CheckedPath, permit: &Permit) -> Result<String> {
+/// Names what `.claude/rules` holds. A rule may be for some paths only, so none is loaded.
+fn rule_files(call: &Call, folder: &Path, permit: &Permit) -> String {
+    let mut lines = String::new();
+    for folder in project::project_folders(&call.scope, folder) {
+        let path = folder.join(".claude").join("rules");
+        let rules = CheckedPath::existing(&call.scope, &path).ok();
+        let Some(rules) = rules.filter(CheckedPath::is_folder) else {
+            continue;
+        };
+        let names = top_level_names(call, &rules, true, permit)
+            .unwrap_or_else(|_| "see file_list".to_owned());
+        let path = text::one_line(&path.to_string_lossy());
+        lines += &format!("rules in {path} (not loaded; file_read gives them): {names}\n");
+    }
+    lines
+}
+
+fn top_level_names(
+    call: &Call,
+    folder: &CheckedPath,
+    include_ignored: bool,
+    permit: &Permit,
+) -> Result<String> {
     let walk = Walk {
         scope: &call.scope,
         depth: Some(1),
         glob: None,
-        include_ignored: false,
+        include_ignored,
         deadline: Instant::now() + LISTING_TIME,
     };
     let listing = files::list(folder, &walk, LISTED_NAMES, permit)?;
