@@ -1,5 +1,6 @@
 //! A sandbox that outlives its programs, so that all of a chat's shells can be in the same one.
 
+#[cfg(unix)]
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;

@@ -58,7 +58,9 @@ fn processor_time(processes: &[Pid]) -> u64 {
         .map(sysinfo::Pid::from_u32)
         .collect();
     let wanted = ProcessRefreshKind::nothing().with_cpu();
-    let mut system = System::new();
+    let Ok(mut system) = System::new() else {
+        return 0;
+    };
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&ids), true, wanted);
     system
         .processes()
