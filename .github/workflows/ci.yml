@@ -41,7 +41,9 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal --component clippy
       - run: cargo clippy --locked --all-targets -- -D warnings
-      # Both images come with Google Chrome, git, OpenSSL, Python and PowerShell, which is all that the tests need.
+      - if: runner.os == 'macOS'
+        run: npm install --global @modelcontextprotocol/server-filesystem @modelcontextprotocol/server-everything @playwright/mcp
+      # Both images come with Google Chrome, git, OpenSSL, Python and PowerShell, which is all else that the tests need.
       - if: runner.os == 'macOS'
         run: cargo test --locked --no-fail-fast -- --include-ignored
       - if: runner.os == 'Windows'
