@@ -70,6 +70,10 @@ pub fn prepare_started(
 
 /// What a hidden file reads as, where that is more than nothing. Some tools read these files
 /// whatever the variables say.
+#[cfg_attr(
+    not(target_os = "linux"),
+    allow(dead_code, reason = "only bubblewrap can put one file in another's place")
+)]
 pub fn stand_in(hidden: &Path) -> Option<Vec<u8>> {
     let name = hidden.file_name()?.to_str()?;
     // A hidden path is a real one, and the owner's file may be a link to one of any name.
