@@ -27,7 +27,7 @@ impl Painter {
             let before = self.cursor_row();
             if piece == b"\n" && before + 1 == last {
                 self.paint();
-                let _ = write!(self.painted, "\x1b[{last};1H\n");
+                let _ = writeln!(self.painted, "\x1b[{last};1H");
                 self.rows.remove(0);
                 self.rows.push((String::new(), false));
             }
