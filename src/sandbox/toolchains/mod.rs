@@ -72,7 +72,10 @@ pub fn prepare_started(
 /// whatever the variables say.
 #[cfg_attr(
     not(target_os = "linux"),
-    allow(dead_code, reason = "only bubblewrap can put one file in another's place")
+    allow(
+        dead_code,
+        reason = "only bubblewrap can put one file in another's place"
+    )
 )]
 pub fn stand_in(hidden: &Path) -> Option<Vec<u8>> {
     let name = hidden.file_name()?.to_str()?;
