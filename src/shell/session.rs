@@ -300,10 +300,14 @@ impl ShellSession {
         self.phase() == Phase::Ended
     }
 
+    /// Waits for the end of the shell and of its command, which is recorded a moment later.
     pub async fn ended(&self) {
         let mut phase = self.phase.subscribe();
         // The sender is a field of `self`, so it outlives the wait.
         let _ = phase.wait_for(|phase| *phase == Phase::Ended).await;
+        if let Some(output) = self.running() {
+            output.ended().await;
+        }
     }
 
     /// As [`Self::ended`], for a thread outside the runtime.
