@@ -158,7 +158,7 @@ fn restrict_files(rules: &Rules) -> Result<()> {
     Ok(())
 }
 
-fn restrict_abstract_sockets() -> Result<()> {
+pub(super) fn restrict_abstract_sockets() -> Result<()> {
     Ruleset::default()
         .scope(Scope::AbstractUnixSocket)?
         .create()?

@@ -38,7 +38,8 @@ pub fn find() -> Option<PathBuf> {
 
 /// The wrapper for one short program, which has no terminal.
 pub fn wrap(bwrap: &Path, paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> io::Result<Wrapped> {
-    let mut line = CommandLine::system(bwrap, paths, mounts)?;
+    let mut line = CommandLine::system(paths, mounts)?;
+    line.0.insert(0, bwrap.into());
     line.add(&["--die-with-parent"]);
     for mount in mounts_for(paths, &StandIns(mounts.scratch))? {
         line.add_mount(&mount);
@@ -110,13 +111,12 @@ pub fn replaced_folders(view: &ReadOnlyView) -> Vec<PathBuf> {
     }
 }
 
-/// The words that start a container's first process, in a system in which nothing is guarded yet.
+/// The arguments that start a container's first process, where nothing is guarded yet.
 pub fn for_container(
-    bwrap: &Path,
     paths: &SandboxPaths,
     mounts: &SandboxMounts<'_>,
 ) -> io::Result<Vec<OsString>> {
-    let mut line = CommandLine::system(bwrap, paths, mounts)?;
+    let mut line = CommandLine::system(paths, mounts)?;
     line.add(&["--as-pid-1", "--chdir", "/", "--", PROGRAM, "sandbox-init"]);
     Ok(line.0)
 }
@@ -135,8 +135,8 @@ pub fn places_inside() -> Wrapped {
 struct CommandLine(Vec<OsString>);
 
 impl CommandLine {
-    fn system(bwrap: &Path, paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> io::Result<Self> {
-        let mut line = Self(vec![bwrap.into()]);
+    fn system(paths: &SandboxPaths, mounts: &SandboxMounts<'_>) -> io::Result<Self> {
+        let mut line = Self(Vec::new());
         line.add(&NAMESPACES);
         if !paths.network {
             line.add(&["--unshare-net"]);

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Seek, Write};
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -19,6 +20,7 @@ use super::mounter::{PIN_FOLDERS, Plan};
 use super::mounts::{Content, Mount, StandIns, is_root, mounts_for};
 use crate::process::{self, Pid, run_helper_blocking, tree};
 use crate::sandbox::container::{Container, SpawnRequest, Spawned};
+use crate::sandbox::landlock;
 use crate::sandbox::paths::{SandboxPaths, is_in_any};
 use crate::sandbox::wrapped::{SandboxMounts, Wrapped};
 
@@ -67,15 +69,14 @@ impl BubblewrapContainer {
             fs::create_dir_all(mounts.scratch.join(name))?;
         }
         let mut complaints = tempfile::tempfile_in(mounts.scratch)?;
-        let mut command = Command::new(process::own_program()?);
+        let mut command = Command::new(bwrap);
         command
-            .args(["confine", "--"])
-            .args(command_line::for_container(bwrap, paths, mounts)?)
+            .args(command_line::for_container(paths, mounts)?)
             .env_clear()
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(complaints.try_clone()?);
-        let child = process::spawn_detached(&mut command)?;
+        let child = spawn_without_abstract_sockets(command)?;
         let outer = child.id();
         let link = Link::to(child)?;
 
@@ -233,6 +234,16 @@ impl Link {
         })?;
         Ok(Self { requests, answers })
     }
+}
+
+/// Landlock binds the thread that asks for it, and that thread's children. A thread of its own is
+/// quicker than `longarm confine`, which would be one more program to load.
+fn spawn_without_abstract_sockets(mut command: Command) -> io::Result<Child> {
+    let spawning = thread::Builder::new().spawn(move || {
+        landlock::restrict_abstract_sockets().map_err(io::Error::other)?;
+        process::spawn_detached(&mut command)
+    })?;
+    spawning.join().unwrap_or_else(|it| resume_unwind(it))
 }
 
 /// A send fails only when nobody waits for it any longer.
