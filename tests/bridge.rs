@@ -130,3 +130,49 @@ fn a_bridge_that_is_ended_by_a_signal_takes_its_waiting_request_along() {
             .is_none_or(|outcome| outcome.contains("cancelled"))
     );
 }
+
+#[test]
+fn a_call_gets_an_error_when_its_server_dies_and_the_next_finds_the_new_one() {
+    let (mut machine, mut bridge) = busy_bridge();
+    // This leaves a second connection open and idle.
+    assert_eq!(bridge.attempt("file_list", json!({})).error, None);
+    machine.kill();
+    let lost = bridge.receive();
+    assert_eq!(lost["id"], 1);
+    assert_has(&lost["error"].to_string(), "went away");
+    machine.start("full");
+    assert_eq!(bridge.attempt("file_list", json!({})).error, None);
+    bridge.close();
+}
+
+#[test]
+fn a_call_is_answered_as_it_is_over_http() {
+    let (machine, _) = Machine::started("full");
+    machine.write("a", "\"é\"\n");
+    let mut bridge = Bridge::open(&machine, &machine.work);
+    let url = machine.chat("first").url;
+    for params in [
+        json!({ "name": "file_read", "arguments": { "path": "a" } }),
+        json!({ "name": "file_read", "_meta": { "progressToken": 1 } }),
+        json!({ "name": "file_read", "arguments": 5 }),
+        json!({ "name": "no_such_tool" }),
+    ] {
+        let call = json!({ "jsonrpc": "2.0", "id": "x", "method": "tools/call", "params": params });
+        bridge.send(&call);
+        let over_http = http::request("POST", &url, &[], &call.to_string());
+        assert_eq!(bridge.receive(), over_http.json(), "{call}");
+    }
+    bridge.close();
+}
+
+#[test]
+fn input_may_be_a_file_with_odd_lines() {
+    let (machine, _) = Machine::started("full");
+    let lines = "\r\n\u{feff}not json\r\n\nnor this, which has no ending";
+    let input = std::fs::File::open(machine.write("input", lines)).unwrap();
+    let mut command = machine.command(BINARY);
+    let output = command.arg("stdio").stdin(input).output().unwrap();
+    assert!(output.status.success());
+    let answers = String::from_utf8(output.stdout).unwrap();
+    assert_eq!(answers.matches("-32700").count(), 2, "{answers}");
+}

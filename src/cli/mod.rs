@@ -2,11 +2,11 @@
 //!
 //! `args.rs` declares the commands, and [`run`] hands each to the file that does its work. Most
 //! send one control request to the running server through a [`CliContext`], and print the response.
-//! `serve/` is the server itself, `bridge.rs` carries a local client's messages to it, and
+//! `serve/` is the server itself, `bridge/` carries a local client's messages to it, and
 //! `internal.rs` has the helpers that Longarm runs as processes of their own.
 //!
 //! This module owns the process's async runtime. `serve`, `doctor` and `setup` get worker threads;
-//! the other commands run on one thread. Standard input is read by a thread of its own.
+//! the other commands run on one thread. What the owner types is read by a thread of its own.
 
 mod access;
 mod approvals;

@@ -8,7 +8,7 @@ use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::instance::Instance;
+use super::instance::{Instance, ServerRecord};
 use super::requests::{ControlRequest, Request};
 
 /// How long a server that holds the lock is given to say where it listens.
@@ -60,10 +60,15 @@ impl ControlClient {
     }
 
     /// An authorised HTTP request to the server that runs now, if one does.
-    pub fn http_request(&self, method: Method, route: &str) -> Option<RequestBuilder> {
+    fn http_request(&self, method: Method, route: &str) -> Option<RequestBuilder> {
         let server = Instance::find(&self.state)?;
         let url = format!("http://127.0.0.1:{}{route}", server.port);
         Some(self.http.request(method, url).bearer_auth(server.token))
+    }
+
+    /// How to reach the server that runs now, if one does.
+    pub fn server(&self) -> Option<ServerRecord> {
+        Instance::find(&self.state)
     }
 
     pub fn has_server(&self) -> bool {

@@ -3,6 +3,13 @@
 //! One bridge is one chat. Each request is forwarded by a task of its own, so answers may overtake
 //! each other. If no server runs, the bridge starts one. A form that the server sends while a call
 //! waits is passed to the client, and the client's response goes back as a request of its own.
+//!
+//! The server is not handed the client's pipes: if it died, nobody would know which requests it had
+//! taken from them, and those would never be answered.
+
+mod connection;
+#[cfg(target_os = "linux")]
+mod linux;
 
 use std::collections::HashMap;
 use std::io::{self, Write};
@@ -11,22 +18,26 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use axum::body::{Body, to_bytes};
+use bytes::Bytes;
+use futures_util::StreamExt;
+use hyper::body::Incoming;
+use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use hyper::{Method, Response, StatusCode};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::{Method, Response, StatusCode};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 use tokio::sync::Mutex;
 use tokio::task::{AbortHandle, JoinSet};
 
+use self::connection::{Pool, SendError};
 use super::context::CliContext;
 use super::lifecycle::{self, StartedBy};
-use super::terminal::input_lines;
 use crate::config;
 use crate::owner::WORKSPACE_HEADER;
 use crate::server::{self, CHAT_HEADER, SESSION_HEADER};
 
-const ROUTE: &str = "/control/mcp";
 /// How long a server that has gone is given to come back, before the bridge starts one.
 const RESTART_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long answers are still passed on after the client has closed its end.
@@ -41,6 +52,7 @@ const INTERNAL_ERROR: i32 = -32603;
 
 struct Bridge {
     context: CliContext,
+    pool: Pool,
     /// They name this chat and its workspace, and go with every message.
     headers: HeaderMap,
     /// The server gives one to a client that shows forms, and wants it back with every message.
@@ -80,6 +92,7 @@ struct Parameters {
 pub async fn bridge(context: &CliContext, workspace: Option<&Path>) -> Result<()> {
     let bridge = Arc::new(Bridge {
         context: context.clone(),
+        pool: Pool::new(context.client.clone()),
         headers: chat_headers(workspace)?,
         session_id: OnceLock::new(),
         starting: Mutex::default(),
@@ -106,10 +119,14 @@ pub async fn bridge(context: &CliContext, workspace: Option<&Path>) -> Result<()
 
 /// Carries messages until the client closes its end.
 async fn relay(bridge: &Arc<Bridge>) {
-    let mut lines = input_lines();
+    let mut lines = BufReader::new(standard_input()).split(b'\n');
     let mut calls = JoinSet::new();
     let mut calls_by_id: HashMap<String, AbortHandle> = HashMap::new();
-    while let Some(line) = lines.recv().await {
+    while let Ok(Some(bytes)) = lines.next_segment().await {
+        let line = String::from_utf8_lossy(&bytes).into_owned();
+        if line.trim().is_empty() {
+            continue;
+        }
         while calls.try_join_next().is_some() {}
         calls_by_id.retain(|_, call| !call.is_finished());
         let line = line.trim_start_matches('\u{feff}').to_owned();
@@ -139,6 +156,14 @@ async fn relay(bridge: &Arc<Bridge>) {
 
     let all_answered = async { while calls.join_next().await.is_some() {} };
     let _ = tokio::time::timeout(DRAIN_TIMEOUT, all_answered).await;
+}
+
+fn standard_input() -> Box<dyn AsyncRead + Send + Unpin> {
+    #[cfg(target_os = "linux")]
+    if let Some(input) = linux::WatchedInput::open() {
+        return Box::new(input);
+    }
+    Box::new(tokio::io::stdin())
 }
 
 impl Message {
@@ -184,28 +209,25 @@ impl Bridge {
         if let Some(session_id) = self.session_id.get() {
             headers.insert(SESSION_HEADER, session_id.clone());
         }
-        let body = bytes::Bytes::from(line);
+        let body = Bytes::from(line);
         for _ in 0..SEND_ATTEMPTS {
-            let Some(request) = self.context.client.http_request(Method::POST, ROUTE) else {
-                self.replace_lost_server().await?;
-                continue;
-            };
-            let request = request.headers(headers.clone()).body(body.clone());
-            match request.send().await {
-                Ok(response) if response.status().is_success() => {
+            let sending = self.pool.send(Method::POST, headers.clone(), body.clone());
+            match sending.await {
+                Ok((response, connection)) if response.status().is_success() => {
                     if let Some(session_id) = response.headers().get(SESSION_HEADER) {
                         self.session_id.get_or_init(|| session_id.clone());
                     }
-                    return read_response(response).await;
+                    let text = read_response(response).await?;
+                    self.pool.keep(connection);
+                    return Ok(text);
                 }
-                Ok(response) if response.status() != StatusCode::UNAUTHORIZED => {
-                    return refusal_with_id(response.text().await?, id);
+                Ok((response, _connection)) if response.status() != StatusCode::UNAUTHORIZED => {
+                    return refusal_with_id(read_text(response).await?, id);
                 }
-                Err(error) if !error.is_connect() => {
-                    return Err(error.without_url()).context(WENT_AWAY);
-                }
+                Err(SendError::NoServer) => self.replace_lost_server().await?,
+                Err(SendError::Lost(error)) => return Err(error).context(WENT_AWAY),
                 // The server is restarting: its port is closed, or its token is new.
-                _ => tokio::time::sleep(RETRY_DELAY).await,
+                Ok(_) | Err(SendError::NotSent) => tokio::time::sleep(RETRY_DELAY).await,
             }
         }
         bail!("Longarm does not answer; see `longarm status`")
@@ -213,12 +235,9 @@ impl Bridge {
 
     /// Tells a running server of a cancellation, or of the chat's end.
     async fn notify(&self, method: Method, body: String) {
-        let Some(request) = self.context.client.http_request(method, ROUTE) else {
-            return;
-        };
-        let request = request.headers(self.headers.clone()).body(body);
+        let sending = self.pool.send(method, self.headers.clone(), body.into());
         // A server that misses it lets the call or the chat expire by itself.
-        let _ = request.timeout(NOTIFY_TIMEOUT).send().await;
+        let _ = tokio::time::timeout(NOTIFY_TIMEOUT, sending).await;
     }
 
     async fn replace_lost_server(&self) -> Result<()> {
@@ -231,13 +250,14 @@ impl Bridge {
 }
 
 /// Gives the response to the request. What the server sends before that goes to the client.
-async fn read_response(mut response: Response) -> Result<String> {
+async fn read_response(response: Response<Incoming>) -> Result<String> {
     let kind = response.headers().get(CONTENT_TYPE);
     if kind.is_none_or(|kind| kind != "text/event-stream") {
-        return Ok(String::from_utf8(response.bytes().await?.into())?);
+        return read_text(response).await;
     }
     let mut line = Vec::new();
-    while let Ok(Some(chunk)) = response.chunk().await {
+    let mut chunks = Body::new(response.into_body()).into_data_stream();
+    while let Some(Ok(chunk)) = chunks.next().await {
         for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
             line.extend_from_slice(piece);
             if !line.ends_with(b"\n") {
@@ -255,6 +275,11 @@ async fn read_response(mut response: Response) -> Result<String> {
         }
     }
     bail!(WENT_AWAY)
+}
+
+async fn read_text(response: Response<Incoming>) -> Result<String> {
+    let bytes = to_bytes(Body::new(response.into_body()), usize::MAX).await;
+    Ok(String::from_utf8(bytes.context(WENT_AWAY)?.into())?)
 }
 
 async fn start_server(context: &CliContext) -> Result<()> {
