@@ -2,26 +2,31 @@
 //!
 //! [`Mcp::serve`] checks a request and passes it to `rmcp`, which calls [`Handler`] back. What the
 //! entrance knows of the caller travels between the two in the request's extensions.
+//! A bridge's [`PlainCall`] goes straight to the handler, since `rmcp` starts a whole service for
+//! each request, which takes longer than a small read.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
+use axum::Json;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, Method, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use futures_util::FutureExt;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, CompleteRequestParams, CompleteResult,
-    ContentBlock, Implementation, ListPromptsResult, ListResourceTemplatesResult,
-    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams,
-    ReadResourceResponse, ReadResourceResult, Resource, ResourceContents, ServerCapabilities,
-    ServerConfig, Tool, ToolAnnotations,
+    ContentBlock, Implementation, JsonRpcResponse, JsonRpcVersion2_0, ListPromptsResult,
+    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+    ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, RequestId, Resource,
+    ResourceContents, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::mpsc::{self, UnboundedSender};
 
@@ -34,7 +39,7 @@ use super::refusal::refusal;
 use super::{event_stream, form};
 use crate::app::App;
 use crate::blocking::may_block;
-use crate::chat::Caller;
+use crate::chat::{Caller, Entrance};
 use crate::failure::Result;
 use crate::reply::Reply;
 use crate::tools::{self, ToolEntry};
@@ -43,6 +48,7 @@ type Context = RequestContext<RoleServer>;
 
 /// The first revision in which a form takes the place of a call's result.
 const INPUT_REQUIRED_SINCE: &str = "2026-07-28";
+const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 
 /// Decides whether a caller may call the named tool. It may use the disk. A refusal becomes
 /// HTTP 403.
@@ -69,6 +75,16 @@ struct EntranceContext {
     is_refused: AtomicBool,
     /// The request's event stream, for a local client whose handshake offered to show forms.
     to_client: Option<UnboundedSender<Value>>,
+}
+
+/// A well-formed tool call of a revision with a handshake, which leaves nothing to negotiate.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PlainCall {
+    jsonrpc: JsonRpcVersion2_0,
+    id: RequestId,
+    method: String,
+    params: CallToolRequestParams,
 }
 
 /// Answers the MCP methods.
@@ -130,6 +146,19 @@ impl Mcp {
         let shows_forms = is_local && elicitation::take_session_id(&mut parts.headers);
         let (to_client, messages) = mpsc::unbounded_channel();
 
+        if caller.entrance == Entrance::Stdio
+            && admit.is_none()
+            && let Some(call) = PlainCall::parse(&parts.headers, &message)
+        {
+            let handler = Handler {
+                app: self.app.clone(),
+                forms: self.forms.clone(),
+            };
+            let to_client = shows_forms.then_some(to_client);
+            let answering = handler.answer_plain(call, caller, parts.headers, to_client);
+            return event_stream::respond(answering.boxed(), messages).await;
+        }
+
         // Answers are JSON unless a form goes first, so a client need not accept an event stream.
         let accepted = HeaderValue::from_static("application/json, text/event-stream");
         parts.headers.insert(header::ACCEPT, accepted);
@@ -162,6 +191,20 @@ fn method_not_allowed() -> Response {
     let message = "Longarm is stateless and has no event stream; send each message with POST.";
     let response = refusal(StatusCode::METHOD_NOT_ALLOWED, message);
     ([(header::ALLOW, "POST")], response).into_response()
+}
+
+impl PlainCall {
+    fn parse(headers: &HeaderMap, message: &[u8]) -> Option<Self> {
+        if headers.contains_key("mcp-protocol-version") {
+            return None;
+        }
+        let call: Self = serde_json::from_slice(message).ok()?;
+        (call.method == "tools/call" && call.meta(VERSION_KEY).is_none()).then_some(call)
+    }
+
+    fn meta(&self, key: &str) -> Option<&Value> {
+        self.params.meta.as_ref()?.get(key)
+    }
 }
 
 impl EntranceContext {
@@ -297,6 +340,32 @@ impl ServerHandler for Handler {
 }
 
 impl Handler {
+    async fn answer_plain(
+        self,
+        call: PlainCall,
+        caller: Caller,
+        headers: HeaderMap,
+        to_client: Option<UnboundedSender<Value>>,
+    ) -> Response {
+        let meta = |key: &str| call.meta(key)?.as_str().map(str::to_owned);
+        let mut caller = Identity::read(&headers, meta).apply_to(caller);
+        caller.rpc_id = Some(call.id.to_string());
+        let tool_call = ToolCall {
+            caller: &caller,
+            name: &call.params.name,
+            arguments: call.params.arguments.unwrap_or_default(),
+        };
+        let mut result = render(self.call_to_end(tool_call, to_client.as_ref()).await);
+        // These revisions have no such field.
+        result.result_type = None;
+        let response = JsonRpcResponse {
+            jsonrpc: call.jsonrpc,
+            id: call.id,
+            result,
+        };
+        Json(response).into_response()
+    }
+
     /// With `asks`, a form may take the result's place.
     async fn call(
         &self,
@@ -319,17 +388,25 @@ impl Handler {
         if asks {
             return self.forms.call_or_ask(call).await;
         }
-        let response = match to_client {
+        Round::Done(Box::new(self.call_to_end(call, to_client).await))
+    }
+
+    /// Any form goes `to_client` while the call waits.
+    async fn call_to_end(
+        &self,
+        call: ToolCall<'_>,
+        to_client: Option<&UnboundedSender<Value>>,
+    ) -> tools::Response {
+        match to_client {
             Some(to_client) => self.forms.call_and_ask(call, to_client).await,
-            None => tools::call(&self.app, caller, call.name, call.arguments).await,
-        };
-        Round::Done(Box::new(response))
+            None => tools::call(&self.app, call.caller, call.name, call.arguments).await,
+        }
     }
 }
 
 /// Whether the call itself says that its client takes a form in place of a result.
 fn takes_input_requests(context: &Context) -> bool {
-    let version = context.meta.get("io.modelcontextprotocol/protocolVersion");
+    let version = context.meta.get(VERSION_KEY);
     let capabilities = context
         .meta
         .get("io.modelcontextprotocol/clientCapabilities");
