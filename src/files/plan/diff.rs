@@ -1,13 +1,11 @@
 //! A change in words: in brief for the model that made it, in full for the owner.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use similar::Algorithm;
-use similar::udiff::UnifiedHunkHeader;
-
+use super::hunks::unified_diff;
 use super::steps::Plan;
 use crate::files::document::Document;
 use crate::files::node::{Node, Step};
@@ -120,9 +118,11 @@ impl FileDiff {
             (_, Node::Absent) => 'D',
             _ => 'M',
         };
-        let old = text_of(path, &step.before, contents.old.as_ref(), budget);
-        let new = text_of(path, &step.after, contents.new.as_ref(), budget);
-        let hunks = old.zip(new).map(|(old, new)| unified_diff(&old, &new));
+        let old = bytes_of(&step.before, contents.old.as_ref(), budget);
+        let new = bytes_of(&step.after, contents.new.as_ref(), budget);
+        let hunks = old
+            .zip(new)
+            .and_then(|(old, new)| compare(path, &old, &new));
         let mut detail = match &hunks {
             Some(hunks) => line_counts(hunks),
             None => describe_without_text(steps, path, step),
@@ -258,40 +258,25 @@ impl Diff {
     }
 }
 
-/// A file's text, paid for out of `budget`; what is absent is empty. `None` for anything else.
-fn text_of(path: &Path, node: &Node, source: Option<&Source>, budget: &mut u64) -> Option<String> {
+/// A file's content, paid for out of `budget`; what is absent is empty. `None` for anything else.
+fn bytes_of(node: &Node, source: Option<&Source>, budget: &mut u64) -> Option<Arc<Vec<u8>>> {
     match node {
-        Node::Absent => Some(String::new()),
+        Node::Absent => Some(Arc::default()),
         Node::File { size, .. } => {
             let source = source?;
             *budget = budget.checked_sub(*size)?;
-            let bytes = source.bytes().ok()?;
-            let document = Document::decode(path, &bytes).ok()?;
-            Some(document.text.into_owned())
+            source.bytes().ok()
         }
         _ => None,
     }
 }
 
-fn unified_diff(old: &str, new: &str) -> String {
-    let old: Vec<&str> = old.split_inclusive('\n').collect();
-    let new: Vec<&str> = new.split_inclusive('\n').collect();
+/// `None` unless both are text.
+fn compare(path: &Path, old: &[u8], new: &[u8]) -> Option<String> {
+    let old = Document::decode(path, old).ok()?;
+    let new = Document::decode(path, new).ok()?;
     let deadline = Instant::now() + COMPARE_TIMEOUT;
-    let operations =
-        similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline));
-    let mut hunks = String::new();
-    for group in similar::group_diff_ops(operations, 1) {
-        // Writing to a string cannot fail.
-        let _ = writeln!(hunks, "{}", UnifiedHunkHeader::new(&group));
-        for change in group
-            .iter()
-            .flat_map(|operation| operation.iter_changes(&old, &new))
-        {
-            let line = change.value().trim_end_matches(['\r', '\n']);
-            let _ = writeln!(hunks, "{}{line}", change.tag());
-        }
-    }
-    hunks
+    Some(unified_diff(&old.text, &new.text, deadline))
 }
 
 fn line_counts(hunks: &str) -> String {
