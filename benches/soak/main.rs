@@ -14,6 +14,8 @@ mod mix;
 #[cfg(target_os = "linux")]
 mod rounds;
 #[cfg(target_os = "linux")]
+mod side_rounds;
+#[cfg(target_os = "linux")]
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/support/mod.rs"]
 mod support;

@@ -1,5 +1,5 @@
-//! Sixteen chats that use every tool, beside a stream of short-lived chats, while the browser and
-//! the tunnel are killed.
+//! Sixteen chats that use every tool, beside a stream of short-lived chats, while the browser, the
+//! tunnel and the link to another machine are killed.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use crate::gauges;
 use crate::rounds::{self, Fault, Worker};
+use crate::side_rounds;
 use crate::support::chatgpt::ChatGpt;
 use crate::support::display::Display;
 use crate::support::edge::Edge;
@@ -26,6 +27,8 @@ const POLICY: &str = "approval = 'never'\nsensitive_reads = 'allow'\nnetwork = f
 /// What every thread of the mix shares.
 pub struct World {
     pub machine: Machine,
+    /// A second Longarm, which the first knows as `box`.
+    pub far: Machine,
     pub site: Site,
     pub chatgpt: ChatGpt,
     /// There is one screen and one clipboard.
@@ -34,6 +37,7 @@ pub struct World {
     pub tools_used: Mutex<BTreeSet<&'static str>>,
     tunnel: Outages,
     browser: Outages,
+    link: Outages,
     is_over: AtomicBool,
 }
 
@@ -60,8 +64,11 @@ pub fn mix() {
     let mut display = Display::start(&mut machine, "1600x900");
     display.unlock_keyring(&machine);
     let urls = [machine.start(POLICY).url, machine.cli(&["url"])];
+    let (far, _) = Machine::started(POLICY);
+    side_rounds::prepare(&machine, &far);
     let world = &World {
         machine,
+        far,
         site: rounds::site(),
         chatgpt,
         desktop: Mutex::default(),
@@ -69,6 +76,7 @@ pub fn mix() {
         tools_used: Mutex::default(),
         tunnel: Outages::default(),
         browser: Outages::default(),
+        link: Outages::default(),
         is_over: AtomicBool::default(),
     };
     let length = Duration::from_secs(60) * minutes;
@@ -121,6 +129,7 @@ pub fn mix() {
             })
         });
         scope.spawn(|| at_intervals(minutes + 1, &mut |_| kill_browser(world)));
+        scope.spawn(|| at_intervals(6 * minutes, &mut |_| cut_link(world)));
         at_intervals(12 * minutes, &mut |_| {
             readings.push(gauges::read(&world.machine))
         });
@@ -136,7 +145,11 @@ pub fn mix() {
         began.elapsed(),
         SHORT_CHATS_A_MINUTE * minutes
     );
-    for (what, outages) in [("tunnel", &world.tunnel), ("browser", &world.browser)] {
+    for (what, outages) in [
+        ("tunnel", &world.tunnel),
+        ("browser", &world.browser),
+        ("link", &world.link),
+    ] {
         println!(
             "{} kills of the {what} cut {} rounds short.",
             outages.count.load(SeqCst),
@@ -162,15 +175,24 @@ impl World {
             Fault::Refused(tool, _) if tool.starts_with("browser") => &self.browser,
             Fault::Refused(..) => panic!("{fault:?}"),
         };
-        assert!(
-            outages.last_end.lock().is_some_and(|end| end > round_began),
-            "{fault:?}"
-        );
-        outages.excused.fetch_add(1, SeqCst);
+        outages.excuse(fault, round_began);
+    }
+
+    /// Panics unless the link has been cut since the call began.
+    pub fn excuse_link(&self, fault: &Fault, call_began: Instant) {
+        self.link.excuse(fault, call_began);
     }
 }
 
 impl Outages {
+    fn excuse(&self, fault: &Fault, began: Instant) {
+        assert!(
+            self.last_end.lock().is_some_and(|end| end > began),
+            "{fault:?}"
+        );
+        self.excused.fetch_add(1, SeqCst);
+    }
+
     /// `outage` returns once it is over.
     fn during(&self, outage: impl FnOnce()) {
         *self.last_end.lock() = Some(Instant::now() + Duration::from_secs(3600));
@@ -193,6 +215,24 @@ fn cut_tunnel(machine: &Machine, edge: &Edge) {
     edge.shared.cut.notify_waiters();
     until("the tunnel is back", || {
         edge.shared.binds.lock().len() > binds && machine.cli(&["status"]).contains("connected at")
+    });
+}
+
+fn cut_link(world: &World) {
+    let mut started = Process(world.machine.pid()).descendants().into_iter();
+    let is_bridge = |process: &Process| process.command_line().contains(" stdio --workspace ");
+    // Its keeper comes first, and may have the same words.
+    let Some(bridge) = started.rfind(is_bridge) else {
+        return;
+    };
+    let probe = world.machine.chat("link-probe");
+    world.link.during(|| {
+        bridge.kill();
+        until("the bridge ends", || bridge.command_line().is_empty());
+        until("the link is back", || {
+            let moved = probe.attempt("project_open", json!({ "machine": "box" }));
+            moved.error.is_none()
+        });
     });
 }
 

@@ -23,15 +23,15 @@ pub enum Fault {
     Refused(&'static str, String),
 }
 
-type Round = Result<(), Fault>;
+pub type Round = Result<(), Fault>;
 
 /// One chat, which plays rounds.
 pub struct Worker<'a> {
-    world: &'a World,
-    chat: Chat,
+    pub world: &'a World,
+    pub chat: Chat,
     random: fastrand::Rng,
     /// Differs for each round, so that no reply can pass for another's.
-    word: String,
+    pub word: String,
     /// A round that was cut off may have left a command running.
     is_untidy: bool,
 }
@@ -64,8 +64,11 @@ impl<'a> Worker<'a> {
             self.tidy()?;
         }
         match self.random.u8(..100) {
-            0..30 => self.files(),
-            30..50 => self.commands(),
+            0..20 => self.files(),
+            20..32 => self.commands(),
+            32..40 => self.checkpoint(),
+            40..44 => self.other_server(),
+            44..50 => self.other_machine(),
             50..60 => self.prompt_and_server(),
             60..65 => self.flood(),
             65..72 => self.hang_up(),
@@ -94,7 +97,7 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    fn call(&self, tool: &'static str, arguments: Value) -> Result<Answer, Fault> {
+    pub fn call(&self, tool: &'static str, arguments: Value) -> Result<Answer, Fault> {
         let answer = Answer::of(
             self.chat
                 .begin(tool, arguments)
@@ -111,7 +114,7 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn run(&self, command: &str) -> Result<Answer, Fault> {
+    pub fn run(&self, command: &str) -> Result<Answer, Fault> {
         self.call("shell_run", json!({ "command": command }))
     }
 
