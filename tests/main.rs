@@ -41,6 +41,8 @@ mod ngrok;
 mod oauth;
 mod openai_tunnel;
 mod operations;
+#[cfg(unix)]
+mod planted_programs;
 mod policy;
 mod powershell;
 mod project;

@@ -90,6 +90,7 @@ pub fn plain_command(program: &Path, folder: &Path) -> Result<Command> {
     command
         .env_clear()
         .envs(owner_environment())
+        .env("PATH", process::trusted_path())
         .current_dir(folder)
         .arg(data_flag)
         .args(QUIET_FLAGS)

@@ -27,6 +27,6 @@ pub fn find_program(chosen: Option<&Path>) -> Result<PathBuf> {
     let on_path = NAMES.into_iter().map(PathBuf::from);
     on_path
         .chain(Native::usual_programs())
-        .find_map(|program| which::which(program).ok())
+        .find_map(|program| crate::process::trusted_program(program).ok())
         .ok_or_else(|| failure!(Unavailable, "Chrome is not installed. {ADVICE}"))
 }

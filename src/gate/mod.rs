@@ -59,7 +59,7 @@ pub use self::scope::{Scope, TempFolder};
 pub use self::site::{ClosedPorts, Site, Zone};
 pub use self::tool_folders::{ToolFolders, moves_a_folder, read_settings};
 use crate::failure::{Result, fail, failure};
-use crate::text;
+use crate::{process, text};
 
 /// The most of a command or a diff that a request shows.
 const SHOWN_LIMIT: usize = 256 * 1024;
@@ -120,7 +120,8 @@ impl Gate {
         *self.policy.write() = Arc::new(policy);
     }
 
-    /// `workspace` is the chat's own, and `shared` the server's.
+    /// `workspace` is the chat's own, and `shared` the server's. From now on, the server runs no
+    /// program from the scope's folders.
     pub fn scope(&self, chat: &str, workspace: &Path, shared: &Path) -> Scope {
         let policy = self.policy();
         let mut folders = vec![workspace.to_owned(), shared.to_owned()];
@@ -130,6 +131,9 @@ impl Gate {
             if let Permission::Folder(folder) = grant.permission {
                 folders.push(folder);
             }
+        }
+        if policy.mode != Mode::Full {
+            process::distrust(folders.iter().chain(&policy.writable_caches));
         }
         Scope {
             policy,

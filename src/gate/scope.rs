@@ -88,15 +88,6 @@ impl Scope {
         self.policy.mode == Mode::Full || self.folders.iter().any(|folder| is_within(real, folder))
     }
 
-    /// The program `name` on the PATH, unless a sandboxed command could have put it there.
-    pub fn trusted_program(&self, name: &str) -> Option<PathBuf> {
-        let is_trusted = |program: &PathBuf| {
-            let mut folders = self.folders.iter();
-            program.is_absolute() && !folders.any(|folder| program.starts_with(folder))
-        };
-        which::which_all_global(name).ok()?.find(is_trusted)
-    }
-
     /// Whether a path is in the chat's temporary folder, and the policy lets that be read.
     pub fn is_in_temp(&self, real: &Path) -> bool {
         self.readable_temp()

@@ -9,10 +9,10 @@ use tempfile::{NamedTempFile, TempDir};
 use tokio::process::Command;
 
 use super::settings::{self, Setting};
-use crate::config::{expand_tilde, store};
+use crate::config::store;
 use crate::failure::{IoContext, Result, fail, failure};
-use crate::gate::{Mode, Scope, real_spelling};
-use crate::process::run_helper;
+use crate::gate::{Scope, real_spelling};
+use crate::process::{run_helper, trusted_path, trusted_program};
 use crate::sandbox;
 use crate::text::MIB;
 
@@ -51,36 +51,6 @@ impl Host {
         Ok(file)
     }
 
-    /// The owner's program of this name, which no command can have replaced.
-    pub(super) fn program(&self, name: &str) -> Result<PathBuf> {
-        let scope = &self.scope;
-        let is_trusted = |program: &PathBuf| {
-            // In that mode a command can write every file of the owner's.
-            let is_fixed = |path: &Path| {
-                scope.policy.mode == Mode::Full
-                    || !sandbox::is_writable(scope, &real_spelling(path))
-            };
-            program.is_absolute() && is_fixed(program) && program.parent().is_some_and(is_fixed)
-        };
-        let written = expand_tilde(Path::new(name));
-        let found = if written.is_absolute() {
-            Some(written).filter(is_trusted)
-        } else {
-            which::which_all_global(name)
-                .into_iter()
-                .flatten()
-                .find(is_trusted)
-        };
-        let Some(found) = found else {
-            fail!(
-                Unavailable,
-                "the server has no {name} outside the folders that commands can write. {}",
-                super::WAY_THROUGH
-            );
-        };
-        Ok(found)
-    }
-
     /// The real path of a git folder that commands can write.
     pub(super) fn git_folder(&self, named: &Path) -> Result<PathBuf> {
         let folder = real_spelling(named);
@@ -102,11 +72,12 @@ impl Host {
 
     /// Runs `git config` in `folder`. That starts no other program, whatever the config says.
     pub(super) async fn git_config(&self, folder: &Path, arguments: &[&str]) -> Result<String> {
-        let mut command = Command::new(self.program("git")?);
+        let mut command = Command::new(owners_program("git")?);
         command.arg("config").args(arguments).current_dir(folder);
         command
             .env_clear()
-            .envs(self.scope.policy.child_environment());
+            .envs(self.scope.policy.child_environment())
+            .env("PATH", trusted_path());
         let output = run_helper(&mut command, Stdio::null(), CONFIG_TIME, CONFIG_LIMIT)
             .await
             .map_err(|error| failure!(Failed, "cannot run git config: {error}."))?;
@@ -124,4 +95,15 @@ impl Host {
         let listing = self.git_config(self.private_folder(), &arguments).await?;
         Ok(settings::parse(&listing))
     }
+}
+
+/// The owner's program of this name, which no command can have replaced.
+pub(super) fn owners_program(name: &str) -> Result<PathBuf> {
+    trusted_program(name).map_err(|_| {
+        failure!(
+            Unavailable,
+            "the server has no {name} outside the folders that commands can write. {}",
+            super::WAY_THROUGH
+        )
+    })
 }

@@ -9,13 +9,13 @@ use tokio::process::Command;
 
 use super::WAY_THROUGH;
 use super::config_file::ConfigFile;
-use super::host::Host;
+use super::host::{Host, owners_program};
 use super::request::{Output, SignRequest};
 use super::settings::{self, Setting, last_value};
 use crate::config::{expand_tilde, owner_environment};
 use crate::failure::{IoContext, Result, fail, failure};
 use crate::gate::{Effect, GitEffect, Permit, real_spelling};
-use crate::process::run_helper;
+use crate::process::{run_helper, trusted_path};
 use crate::text::{self, MIB};
 
 /// The owner may have to type a passphrase, or touch a key.
@@ -67,7 +67,7 @@ impl Signing {
             );
         };
         Ok(Self {
-            program: host.program(program)?,
+            program: owners_program(program)?,
             summary: format!("sign in {}", request.folder.display()),
             detail: text::clip(message, 2000).into_owned(),
             host,
@@ -88,6 +88,7 @@ impl Signing {
         let mut command = Command::new(&self.program);
         command.current_dir(self.host.private_folder());
         command.env_clear().envs(owner_environment());
+        command.env("PATH", trusted_path());
         let payload = self.host.private_file(&self.payload)?;
         let public_key = self.host.private_file(self.key.as_bytes())?;
         if self.is_ssh {

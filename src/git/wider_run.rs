@@ -3,10 +3,10 @@
 //! That git has no hooks and none of the caller's variables. The repository's own config stays
 //! closed even to it: it is `longarm git` again, with a channel of its own for keys and signatures.
 
+use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
-use std::{env, fs};
 
 use tokio::process::Command;
 use tokio::runtime::Handle;
@@ -16,14 +16,14 @@ use super::WAY_THROUGH;
 use super::arguments::{Arguments, is_listed};
 use super::channel::{Channel, FIFOS, Handler, serve};
 use super::config_file::ConfigFile;
-use super::host::Host;
+use super::host::{Host, owners_program};
 use super::request::{Output, RunRequest};
 use super::settings::{self, KeyChange, REMOTE_URLS, Setting, is_among};
 use crate::blocking::blocking;
 use crate::config::is_too_broad;
 use crate::failure::{IoContext, Result, fail, failure};
 use crate::gate::{Effect, GitEffect, Permit, is_within, real_spelling};
-use crate::process::run_helper;
+use crate::process::{run_helper, trusted_path};
 use crate::sandbox::{self, SandboxMounts};
 use crate::text::MIB;
 
@@ -325,33 +325,25 @@ impl WiderRun {
         let channel = Channel::create(scratch, &wrapped.scratch, &wrapped.program)
             .context("create a FIFO in", scratch)?;
 
-        let mut environment = scope.policy.child_environment();
-        let path = environment
-            .remove(std::ffi::OsStr::new("PATH"))
-            .unwrap_or_default();
-        // Git's scripts and helpers must not be ones that a command wrote.
-        let is_fixed = |folder: &PathBuf| {
-            let real = real_spelling(folder);
-            folder.is_absolute() && !scope.folders.iter().any(|open| is_within(&real, open))
-        };
-        let path = env::join_paths(env::split_paths(&path).filter(is_fixed)).unwrap_or_default();
-
         let mut line = wrapped.prefix;
         line.push(wrapped.program.into());
         let mut command = Command::new(&line[0]);
         command.args(&line[1..]).current_dir(&request.folder);
         command
             .env_clear()
-            .envs(environment)
+            .envs(scope.policy.child_environment())
             .envs(request.identity.clone());
-        command.env("PATH", path).env("TMPDIR", &wrapped.temp);
+        // Git's scripts and helpers must not be ones that a command wrote.
+        command
+            .env("PATH", trusted_path())
+            .env("TMPDIR", &wrapped.temp);
         command
             .env("GIT_EDITOR", "true")
             .env("GIT_TERMINAL_PROMPT", "0");
         command
             .args(["git", "--wider", "--scratch"])
             .arg(&wrapped.scratch);
-        command.arg("--real").arg(host.program("git")?).arg("--");
+        command.arg("--real").arg(owners_program("git")?).arg("--");
         // Git must not find another repository than the one whose files are opened.
         command.arg("--git-dir").arg(&request.git_folder);
         if request.work_tree != request.git_folder {

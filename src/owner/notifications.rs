@@ -173,6 +173,7 @@ fn spawn_as_owner(command: &mut Command) -> std::io::Result<()> {
     command
         .env_clear()
         .envs(owner_environment())
+        .env("PATH", process::trusted_path())
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null())

@@ -5,7 +5,7 @@ use std::process::{Output, Stdio};
 
 use tokio::process::Command;
 
-use crate::config;
+use crate::{config, process};
 
 /// Returns only when the program has failed, and says why.
 pub async fn hold_with(program: &str, arguments: &[&str]) -> String {
@@ -21,11 +21,12 @@ pub async fn hold_with(program: &str, arguments: &[&str]) -> String {
 /// The inhibitor's command is `cat`, which ends when its input closes: when this future is
 /// dropped, or Longarm ends in any way.
 async fn run(program: &str, arguments: &[&str]) -> io::Result<Output> {
-    let mut child = Command::new(program)
+    let mut child = Command::new(process::trusted_program(program)?)
         .args(arguments)
         .arg("cat")
         .env_clear()
         .envs(config::owner_environment())
+        .env("PATH", process::trusted_path())
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
         .stderr(Stdio::piped())

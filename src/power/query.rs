@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
-use crate::process::run_helper;
+use crate::process::{run_helper, trusted_program};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const OUTPUT_LIMIT: u64 = 64 * 1024;
 
 /// What `program` prints, if it is installed and succeeds.
 pub async fn query(program: &str, arguments: &[&str]) -> Option<String> {
-    let mut command = Command::new(program);
+    let mut command = Command::new(trusted_program(program).ok()?);
     command.args(arguments);
     match run_helper(&mut command, Stdio::null(), TIMEOUT, OUTPUT_LIMIT).await {
         Ok(output) if output.success => {

@@ -3,13 +3,15 @@
 //! - `current.rs` is about this process: its program, signals, limits and terminal.
 //! - `children.rs` starts children that outlive it, and recognises its descendants.
 //! - `helper.rs` runs a short program within bounds.
+//! - `trusted.rs` finds programs that no sandboxed command can have replaced.
 //! - On Unix, `keeper.rs` is the process that leads a shell's session, and `tree.rs` ends all that
 //!   is below it.
 //!
 //! What differs by system is written down in `system.rs`, as two traits. `unix.rs` and `windows.rs`
 //! implement one; `linux.rs` and `portable.rs` implement the other, the process table.
 //!
-//! There are no tasks, threads or locks here. Reading the table blocks, and so does a sweep.
+//! There are no tasks here, and one lock, for work in memory. Reading the table blocks, and so does
+//! a sweep.
 
 mod children;
 mod current;
@@ -21,6 +23,7 @@ mod system;
 mod terminal;
 #[cfg(unix)]
 pub mod tree;
+mod trusted;
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -45,3 +48,4 @@ pub use self::system::Pid;
 pub use self::table::{all_pids, innermost_id, lower_thread_priority, status, work_done};
 #[cfg(unix)]
 pub use self::terminal::Terminal;
+pub use self::trusted::{distrust, trusted_path, trusted_program};

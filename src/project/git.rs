@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::process::Command;
 
 use crate::gate::Scope;
-use crate::process::run_helper;
+use crate::process::{run_helper, trusted_program};
 use crate::text::MIB;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -63,10 +63,7 @@ pub struct Git<'a> {
 impl<'a> Git<'a> {
     /// For the repository that holds `below`, which is a path from the confined folder.
     pub async fn open(confined: &'a Confined<'a>, below: &'a Path) -> Result<Self, String> {
-        let program = confined
-            .scope
-            .trusted_program("git")
-            .ok_or("git is not installed")?;
+        let program = trusted_program("git").map_err(|_| "git is not installed")?;
         let overrides = SAFE_SETTINGS.map(|(key, value)| config_parameter(key, value));
         let mut git = Self {
             confined,

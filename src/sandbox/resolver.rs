@@ -81,6 +81,9 @@ impl Resolution {
 
         let targets = watched.into_iter().map(with_target).collect();
         let mut paths = guarded.into_paths(scope, outermost(writable));
+        if scope.policy.mode != Mode::Full {
+            process::distrust(paths.writable.iter().chain(&paths.shared_temp));
+        }
         let tracked = tracked::find(scope, &paths.hidden);
         paths.tracked = tracked.files;
         Self {

@@ -13,7 +13,7 @@ use super::repositories;
 use super::stamp::Stamp;
 use crate::config::user_home;
 use crate::gate::{Scope, real_spelling};
-use crate::process::run_helper_blocking;
+use crate::process::{run_helper_blocking, trusted_program};
 use crate::text::MIB;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -136,10 +136,7 @@ fn blob_and_name(line: &str) -> Option<(&str, &str)> {
 }
 
 fn git(scope: &Scope, top: &Path, arguments: &[&str], paths: &[&Path]) -> io::Result<String> {
-    let program = scope
-        .trusted_program("git")
-        .ok_or(io::ErrorKind::NotFound)?;
-    let mut command = Command::new(program);
+    let mut command = Command::new(trusted_program("git")?);
     command
         .args([OsStr::new("--work-tree"), top.as_os_str()])
         .args(arguments)

@@ -118,6 +118,7 @@ impl PrivateDisplay {
             .env_clear()
             .envs(environment)
             .envs(&self.variables)
+            .env("PATH", crate::process::trusted_path())
             .current_dir("/")
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
