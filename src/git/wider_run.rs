@@ -421,9 +421,7 @@ fn read_pointer(file: &Path) -> Option<PathBuf> {
         .ok()?
         .read()
         .ok()?;
-    let text = String::from_utf8(text).ok()?;
-    let path = text.strip_prefix("gitdir: ").unwrap_or(&text);
-    dunce::canonicalize(folder.join(path.trim_end_matches(['\r', '\n']))).ok()
+    sandbox::git_pointer_target(file, str::from_utf8(&text).ok()?)
 }
 
 /// Adds the git folders below `folder`. A submodule's name may hold slashes.

@@ -49,6 +49,7 @@ pub use self::container::Container;
 pub use self::container::{SpawnRequest, Spawned};
 pub use self::platform::Sandbox;
 pub use self::read_only::{ReadOnlySandbox, read_only_variables};
+pub use self::repositories::git_pointer_target;
 pub use self::resolver::{is_in_outside_git_folder, is_writable};
 pub use self::review::GuardReview;
 pub use self::selection::{cannot_set_up, describe, in_use, wrap, wrap_opening};

@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::config::user_home;
+use crate::config::{plain_spelling, user_home};
 use crate::gate::real_spelling;
 
 const READ_LIMIT: u64 = 64 * 1024;
@@ -46,18 +46,17 @@ pub fn enclosing(folder: &Path) -> Option<GitFolders> {
 /// The git folders of a linked worktree or a submodule, whose `.git` is `git_file`.
 pub fn linked(git_file: &Path) -> Option<GitFolders> {
     let own = target_of(git_file)?;
-    let leads_to = |written: &str, expected: &Path| {
-        dunce::canonicalize(own.join(written.trim())).is_ok_and(|real| real == expected)
-    };
     let parent = own.parent()?;
-    if let Some(written) = read(&own.join("gitdir")) {
+    let pointer_back = own.join("gitdir");
+    if pointer_back.is_file() {
         let common = parent.parent()?.to_owned();
-        let is_linked = parent.ends_with("worktrees") && leads_to(&written, git_file);
+        let is_linked = parent.ends_with("worktrees") && target_of(&pointer_back)? == git_file;
         return is_linked.then_some(GitFolders { own, common });
     }
     let config = read(&own.join("config"))?;
     let written = config.lines().find_map(work_tree_setting)?;
-    leads_to(written, git_file.parent()?).then(|| GitFolders {
+    let work_tree = dunce::canonicalize(own.join(written)).ok()?;
+    (work_tree == git_file.parent()?).then(|| GitFolders {
         common: own.clone(),
         own,
     })
@@ -69,10 +68,19 @@ pub fn index_of(top: &Path) -> PathBuf {
     target_of(&dot_git).unwrap_or(dot_git).join("index")
 }
 
-fn target_of(git_file: &Path) -> Option<PathBuf> {
-    let text = read(git_file)?;
-    let written = text.strip_prefix("gitdir:")?.trim();
-    dunce::canonicalize(git_file.parent()?.join(written)).ok()
+/// The real path that `file` names, given its `text`. It is a work tree's `.git`, or the `gitdir`
+/// by which a git folder points back.
+pub fn git_pointer_target(file: &Path, text: &str) -> Option<PathBuf> {
+    let mut written = text.trim_start_matches('\u{feff}');
+    if !file.ends_with("gitdir") {
+        written = written.strip_prefix("gitdir:")?;
+    }
+    let named = file.parent()?.join(written.trim());
+    named.canonicalize().ok().map(plain_spelling)
+}
+
+fn target_of(file: &Path) -> Option<PathBuf> {
+    git_pointer_target(file, &read(file)?)
 }
 
 fn work_tree_setting(line: &str) -> Option<&str> {

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::files::handles;
 use crate::files::paths::resolve_links;
+use crate::sandbox::git_pointer_target;
 use crate::text::{self, MIB};
 
 const FILE_LIMIT: u64 = 64 * MIB;
@@ -102,11 +103,8 @@ pub fn is_repository(folder: &Path) -> bool {
 /// `.git`, or the folder that a worktree's or submodule's `.git` file names.
 pub fn git_folder(repository: &Path) -> PathBuf {
     let own = repository.join(".git");
-    let named = || {
-        let pointer = read_text(&own)?;
-        resolve_links(&repository.join(pointer.strip_prefix("gitdir: ")?)).ok()
-    };
-    named().unwrap_or(own)
+    let named = read_text(&own).and_then(|text| git_pointer_target(&own, &text));
+    named.unwrap_or(own)
 }
 
 /// `None` for anything but a regular file that can be read.
