@@ -24,14 +24,12 @@ use crate::config::is_too_broad;
 use crate::failure::{IoContext, Result, fail, failure};
 use crate::gate::{Effect, GitEffect, Permit, is_within, real_spelling};
 use crate::process::{run_helper, trusted_path};
-use crate::sandbox::{self, SandboxMounts};
+use crate::sandbox::{self, SandboxMounts, safe_git};
 use crate::text::MIB;
 
 pub const IDENTITY_VARIABLES: &str = "GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_AUTHOR_DATE \
     GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL GIT_COMMITTER_DATE";
-const NO_PROGRAMS: [&str; 5] = [
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
+const OWN_SETTINGS: [&str; 3] = [
     "protocol.ext.allow=never",
     // These would be killed when the sandbox ends.
     "gc.auto=0",
@@ -352,7 +350,8 @@ impl WiderRun {
         for Setting { key, value } in &request.settings {
             command.arg("-c").arg(format!("{key}={value}"));
         }
-        command.args(NO_PROGRAMS.into_iter().flat_map(|setting| ["-c", setting]));
+        let fixed = safe_git::NO_PROGRAMS.into_iter().chain(OWN_SETTINGS);
+        command.args(fixed.flat_map(|setting| ["-c", setting]));
         command.arg(&request.subcommand).args(&request.arguments);
         Ok((command, channel))
     }

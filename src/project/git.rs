@@ -9,27 +9,19 @@ use tokio::process::Command;
 
 use crate::gate::Scope;
 use crate::process::{run_helper, trusted_program};
+use crate::sandbox::safe_git;
 use crate::text::MIB;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// Enough for the index of a repository with some 150,000 files.
 const OUTPUT_LIMIT: u64 = 16 * MIB;
 
-/// These keep a repository from naming a program for git to run, and keep the output plain.
-const SAFE_SETTINGS: [(&str, &str); 6] = [
-    ("core.fsmonitor", "false"),
-    ("core.hooksPath", "/dev/null"),
-    ("core.quotePath", "false"),
-    ("log.showSignature", "false"),
-    ("status.submoduleSummary", "false"),
-    ("color.ui", "false"),
-];
-const SAFE_ENVIRONMENT: [(&str, &str); 4] = [
-    ("GIT_OPTIONAL_LOCKS", "0"),
-    // A partial clone would fetch what it lacks, through a transport that its settings name.
-    ("GIT_NO_LAZY_FETCH", "1"),
-    ("GIT_ALLOW_PROTOCOL", "none"),
-    ("LC_ALL", "C"),
+/// These keep the output plain. Checking a signature would also run a program.
+const PLAIN_OUTPUT: [&str; 4] = [
+    "core.quotePath=false",
+    "log.showSignature=false",
+    "status.submoduleSummary=false",
+    "color.ui=false",
 ];
 
 const LIST_SETTINGS: &[&str] = &["config", "--list", "--name-only", "-z"];
@@ -56,7 +48,7 @@ pub struct Git<'a> {
     /// Where it runs, from the confined folder.
     below: &'a Path,
     program: PathBuf,
-    /// Settings that override the repository's, each from [`config_parameter`].
+    /// Settings that override the repository's, as [`config_parameter`] spells them.
     overrides: Vec<String>,
 }
 
@@ -64,12 +56,12 @@ impl<'a> Git<'a> {
     /// For the repository that holds `below`, which is a path from the confined folder.
     pub async fn open(confined: &'a Confined<'a>, below: &'a Path) -> Result<Self, String> {
         let program = trusted_program("git").map_err(|_| "git is not installed")?;
-        let overrides = SAFE_SETTINGS.map(|(key, value)| config_parameter(key, value));
+        let settings = safe_git::NO_PROGRAMS.into_iter().chain(PLAIN_OUTPUT);
         let mut git = Self {
             confined,
             below,
             program,
-            overrides: overrides.into(),
+            overrides: settings.map(quoted).collect(),
         };
         git.disable_filters().await?;
         Ok(git)
@@ -122,7 +114,9 @@ impl<'a> Git<'a> {
             .current_dir(self.confined.folder)
             .env_clear()
             .envs(inherited)
-            .envs(SAFE_ENVIRONMENT)
+            .envs(safe_git::READING)
+            .envs(safe_git::OFFLINE)
+            .env("LC_ALL", "C")
             .env("GIT_CONFIG_PARAMETERS", self.overrides.join(" "));
         command
     }
@@ -131,12 +125,15 @@ impl<'a> Git<'a> {
 /// A setting as `GIT_CONFIG_PARAMETERS` spells it. That is where git itself puts `-c`, which is not
 /// used here since it cannot spell a key that holds `=`.
 fn config_parameter(key: &str, value: &str) -> String {
-    let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
     if key.contains('=') {
         format!("{}={}", quoted(key), quoted(value))
     } else {
         quoted(&format!("{key}={value}"))
     }
+}
+
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 #[cfg(test)]

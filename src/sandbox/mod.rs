@@ -26,6 +26,7 @@ mod read_only;
 mod repositories;
 mod resolver;
 mod review;
+pub mod safe_git;
 #[cfg(any(target_os = "macos", all(test, unix)))]
 mod seatbelt;
 mod selection;

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
-use super::repositories;
 use super::stamp::Stamp;
+use super::{repositories, safe_git};
 use crate::config::user_home;
 use crate::gate::{Scope, real_spelling};
 use crate::process::{run_helper_blocking, trusted_program};
@@ -18,14 +18,6 @@ use crate::text::MIB;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const OUTPUT_LIMIT: u64 = 16 * MIB;
-/// A command may have written the repository's settings, so nothing that they name may run.
-const SAFE_ENVIRONMENT: [(&str, &str); 5] = [
-    ("GIT_CONFIG_PARAMETERS", "'core.fsmonitor=false'"),
-    ("GIT_NO_LAZY_FETCH", "1"),
-    ("GIT_ALLOW_PROTOCOL", "none"),
-    ("GIT_LITERAL_PATHSPECS", "1"),
-    ("GIT_OPTIONAL_LOCKS", "0"),
-];
 
 /// A file that is hidden, or in a hidden folder, and in git's index.
 #[derive(Clone, Debug, PartialEq)]
@@ -150,7 +142,9 @@ fn git(scope: &Scope, top: &Path, arguments: &[&str], paths: &[&Path]) -> io::Re
                 .child_environment()
                 .remove_entry(OsStr::new("HOME")),
         )
-        .envs(SAFE_ENVIRONMENT);
+        .envs(safe_git::READING)
+        .envs(safe_git::OFFLINE)
+        .env("GIT_LITERAL_PATHSPECS", "1");
     let output = run_helper_blocking(&mut command, Stdio::null(), TIMEOUT, OUTPUT_LIMIT)?;
     if !output.success {
         return Err(io::Error::other(output.stderr));

@@ -15,6 +15,7 @@ use super::paths::{SandboxPaths, is_in_any, outermost};
 use super::platform::Sandbox;
 use super::repositories;
 use super::resolver::Resolution;
+use super::safe_git;
 use super::selection::{available, cannot_set_up};
 use super::wrapped::{SandboxMounts, Wrapped};
 use crate::config::user_home;
@@ -136,8 +137,6 @@ fn rules_above(scope: &Scope, work_trees: &[PathBuf]) -> Vec<PathBuf> {
 /// The variables that keep programs from trying to write, or from waiting for a pager.
 pub fn read_only_variables(wrapped: &Wrapped) -> Vec<(OsString, OsString)> {
     let fixed = [
-        ("GIT_OPTIONAL_LOCKS", "0"),
-        ("GIT_CONFIG_PARAMETERS", "'core.fsmonitor=false'"),
         ("GIT_PAGER", "cat"),
         ("PAGER", "cat"),
         ("TERM", "dumb"),
@@ -149,7 +148,10 @@ pub fn read_only_variables(wrapped: &Wrapped) -> Vec<(OsString, OsString)> {
         ("XDG_RUNTIME_DIR", wrapped.temp.clone()),
         ("XDG_CACHE_HOME", wrapped.temp.join(".cache")),
     ];
-    let fixed = fixed.map(|(name, value)| (OsString::from(name), OsString::from(value)));
+    let fixed = fixed
+        .into_iter()
+        .chain(safe_git::READING)
+        .map(|(name, value)| (OsString::from(name), OsString::from(value)));
     let in_temp = in_temp.map(|(name, path)| (OsString::from(name), path.into_os_string()));
-    fixed.into_iter().chain(in_temp).collect()
+    fixed.chain(in_temp).collect()
 }
