@@ -1,6 +1,5 @@
 //! FIFOs, scripts and the file system's answer to "may this change?", on Linux and macOS.
 
-use std::ffi::CString;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -11,17 +10,7 @@ use rustix::fs::{Access, Mode, OFlags, StatVfsMountFlags};
 use rustix::io::Errno;
 use tokio::net::unix::pipe;
 
-/// Makes a FIFO, and opens it for both directions, so that it never ends and never blocks.
-#[allow(unsafe_code)]
-pub fn make_fifo(path: &Path) -> io::Result<File> {
-    let name = CString::new(path.as_os_str().as_encoded_bytes())?;
-    // SAFETY: `name` is a valid C string that outlives the call.
-    if unsafe { libc::mkfifo(name.as_ptr(), 0o600) } != 0 {
-        return Err(io::Error::last_os_error());
-    }
-    let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
-}
+pub use crate::process::make_fifo;
 
 pub fn async_ends(reading: File, writing: File) -> io::Result<(pipe::Receiver, pipe::Sender)> {
     Ok((

@@ -43,6 +43,8 @@ pub use self::current::{
 pub use self::helper::{run_helper, run_helper_blocking};
 #[cfg(windows)]
 pub use self::platform::leave_console;
+#[cfg(unix)]
+pub use self::platform::make_fifo;
 pub use self::system::Pid;
 #[cfg(target_os = "linux")]
 pub use self::table::{all_pids, innermost_id, lower_thread_priority, status, work_done};

@@ -1,9 +1,13 @@
-//! Signals, limits and the controlling terminal on Unix.
+//! Signals, limits, FIFOs and the controlling terminal on Unix.
 
+use std::ffi::CString;
+use std::fs::File;
 use std::io;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Child, Command, ExitCode};
 
+use rustix::fs::{Mode, OFlags};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -75,6 +79,18 @@ impl ProcessControl for Control {
         Self::detach(command);
         command.spawn()
     }
+}
+
+/// Makes a FIFO, and opens it for both directions, so that it never ends and never blocks.
+#[allow(unsafe_code)]
+pub fn make_fifo(path: &Path) -> io::Result<File> {
+    let name = CString::new(path.as_os_str().as_encoded_bytes())?;
+    // SAFETY: `name` is a valid C string that outlives the call.
+    if unsafe { libc::mkfifo(name.as_ptr(), 0o600) } != 0 {
+        return Err(io::Error::last_os_error());
+    }
+    let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
 }
 
 fn start_new_session() -> io::Result<()> {

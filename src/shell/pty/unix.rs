@@ -1,7 +1,7 @@
 //! A Unix pseudo-terminal, with a keeper leading its session.
 
 use std::collections::BTreeMap;
-use std::ffi::{CString, OsString};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
@@ -62,15 +62,8 @@ impl PseudoTerminal for Pty {
     }
 
     /// Opens both ends of a named pipe, so that the shell never sees it closed.
-    #[allow(unsafe_code)]
     fn make_pipe(path: &Path) -> io::Result<File> {
-        let name = CString::new(path.as_os_str().as_encoded_bytes())?;
-        // SAFETY: `name` is a valid C string that outlives the call.
-        if unsafe { libc::mkfifo(name.as_ptr(), 0o600) } != 0 {
-            return Err(io::Error::last_os_error());
-        }
-        let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
+        process::make_fifo(path)
     }
 
     fn make_inbound_pipe(path: &Path) -> io::Result<InboundPipe> {
