@@ -5,17 +5,20 @@ use std::{fs, io};
 use super::system::{NO_PARENT, Pid, ProcessEntry, ProcessTable};
 
 const LOW_PRIORITY: i32 = 10;
+const MILLISECONDS_A_TICK: u64 = 10;
 
 /// The process table as `/proc` shows it.
 pub struct Table;
 
-/// The first fields of `/proc/PID/stat`.
+/// Some fields of `/proc/PID/stat`.
 pub struct ProcessStatus {
     /// `R` for running, `S` for asleep, `D` for waiting on a device, `Z` for ended, and others.
     pub state: char,
     pub parent: Pid,
     pub group: Pid,
     pub session: Pid,
+    /// Its processor time, with that of its children that have ended.
+    ticks: u64,
 }
 
 impl ProcessTable for Table {
@@ -53,12 +56,22 @@ pub fn status(pid: Pid) -> Option<ProcessStatus> {
     let mut fields = after_name.split(' ');
     let state = fields.next()?.chars().next()?;
     let mut number = || fields.next()?.parse().ok();
+    let [parent, group, session]: [Pid; 3] = [number()?, number()?, number()?];
+    // These are fields 14 to 17 in proc_pid_stat(5).
+    let times = fields.skip(7).take(4);
     Some(ProcessStatus {
         state,
-        parent: number()?,
-        group: number()?,
-        session: number()?,
+        parent,
+        group,
+        session,
+        ticks: times.filter_map(|time| time.parse::<u64>().ok()).sum(),
     })
+}
+
+/// The processor time that `processes` have used, in milliseconds.
+pub fn processor_time(processes: &[Pid]) -> u64 {
+    let statuses = processes.iter().copied().filter_map(status);
+    statuses.map(|status| status.ticks).sum::<u64>() * MILLISECONDS_A_TICK
 }
 
 /// How often a process has gone to sleep, which grows whenever it does anything.

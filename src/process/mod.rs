@@ -46,6 +46,7 @@ pub use self::platform::leave_console;
 #[cfg(unix)]
 pub use self::platform::make_fifo;
 pub use self::system::Pid;
+pub use self::table::processor_time;
 #[cfg(target_os = "linux")]
 pub use self::table::{all_pids, innermost_id, lower_thread_priority, status, work_done};
 #[cfg(unix)]

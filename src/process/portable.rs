@@ -1,6 +1,6 @@
 //! The process table where there is no `/proc`.
 
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
 #[cfg(unix)]
 use super::system::ProcessEntry;
@@ -55,6 +55,25 @@ impl ProcessTable for Table {
     fn adopt_orphans() -> std::io::Result<()> {
         Err(std::io::ErrorKind::Unsupported.into())
     }
+}
+
+/// The processor time that `processes` have used, in milliseconds.
+pub fn processor_time(processes: &[Pid]) -> u64 {
+    let ids: Vec<_> = processes
+        .iter()
+        .copied()
+        .map(sysinfo::Pid::from_u32)
+        .collect();
+    let wanted = ProcessRefreshKind::nothing().with_cpu();
+    let Ok(mut system) = System::new() else {
+        return 0;
+    };
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&ids), true, wanted);
+    system
+        .processes()
+        .values()
+        .map(Process::accumulated_cpu_time)
+        .sum()
 }
 
 fn parent_in(system: &System, pid: sysinfo::Pid) -> Pid {

@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitCode};
 /// A process id, on any system.
 pub type Pid = u32;
 
-/// What [`ProcessTable::parent`] gives for a process that has no parent.
+/// What [`ProcessTable::parent_lookup`] gives for a process that has no parent.
 pub const NO_PARENT: Pid = 0;
 
 /// A system's control over this process, and over how its children start.

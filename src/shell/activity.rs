@@ -6,7 +6,7 @@ use tokio::time::sleep;
 
 use super::job::Job;
 use super::pty::PseudoTerminal;
-use crate::process::Pid;
+use crate::process::processor_time;
 
 const SAMPLE: Duration = Duration::from_millis(250);
 /// A fifth of one core.
@@ -29,42 +29,4 @@ async fn time_used_by(job: &Job) -> Option<u64> {
     let earlier = session.processes_before(job.id)?;
     let measure = move || processor_time(&session.pty.processes_since(&earlier));
     tokio::task::spawn_blocking(measure).await.ok()
-}
-
-/// With the time of their children that have ended.
-#[cfg(target_os = "linux")]
-fn processor_time(processes: &[Pid]) -> u64 {
-    const MILLISECONDS_A_TICK: u64 = 10;
-    let ticks_of = |pid: &Pid| {
-        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-        let (_, after_name) = stat.rsplit_once(") ")?;
-        let times = after_name.split(' ').skip(11).take(4);
-        Some(
-            times
-                .filter_map(|time| time.parse::<u64>().ok())
-                .sum::<u64>(),
-        )
-    };
-    processes.iter().filter_map(ticks_of).sum::<u64>() * MILLISECONDS_A_TICK
-}
-
-#[cfg(not(target_os = "linux"))]
-fn processor_time(processes: &[Pid]) -> u64 {
-    use sysinfo::{Process, ProcessRefreshKind, ProcessesToUpdate, System};
-
-    let ids: Vec<_> = processes
-        .iter()
-        .copied()
-        .map(sysinfo::Pid::from_u32)
-        .collect();
-    let wanted = ProcessRefreshKind::nothing().with_cpu();
-    let Ok(mut system) = System::new() else {
-        return 0;
-    };
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&ids), true, wanted);
-    system
-        .processes()
-        .values()
-        .map(Process::accumulated_cpu_time)
-        .sum()
 }
