@@ -6,7 +6,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 
 use super::audit::{Audit, AuditEntry, Decision};
-use super::{Effect, Permit, Policy};
+use super::{Effect, Permit};
 use crate::failure::{Code, Failure, Result, failure};
 
 const LISTED_EFFECTS: usize = 20;
@@ -29,7 +29,8 @@ pub struct AuditGuard {
 }
 
 impl AuditGuard {
-    pub(super) fn new(audit: Arc<Audit>, policy: &Policy, label: CallLabel<'_>) -> Self {
+    /// `policy` names the one in force, if it has any say.
+    pub(super) fn new(audit: Arc<Audit>, policy: String, label: CallLabel<'_>) -> Self {
         let entry = AuditEntry {
             time: Timestamp::now(),
             call: format!("{:016x}", getrandom::u64().unwrap_or_default()),
@@ -40,7 +41,7 @@ impl AuditGuard {
             effects: Vec::new(),
             decision: Decision::Invalid,
             rule: String::new(),
-            policy: format!("{} {}", policy.name, policy.digest),
+            policy,
             outcome: None,
             milliseconds: None,
             concerns: None,
@@ -105,6 +106,12 @@ impl AuditGuard {
         }
         self.has_permit = true;
         Ok(Permit::issue(effects))
+    }
+
+    /// For something that has happened, and that there was no deciding about.
+    pub(super) fn noted(mut self, outcome: &str) {
+        self.entry.decision = Decision::Allow;
+        self.succeeded(outcome);
     }
 
     pub fn replayed(mut self) {

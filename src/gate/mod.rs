@@ -167,14 +167,22 @@ impl Gate {
 
     /// Starts a call's entry in the audit log.
     pub fn audit_guard(&self, label: CallLabel<'_>) -> AuditGuard {
-        AuditGuard::new(self.audit.clone(), &self.policy(), label)
+        let policy = self.policy();
+        let named = format!("{} {}", policy.name, policy.digest);
+        AuditGuard::new(self.audit.clone(), named, label)
     }
 
     /// Records something that has happened, and that was no call.
     pub fn record_event(&self, label: CallLabel<'_>) {
-        let mut audit_guard = self.audit_guard(label);
-        audit_guard.decide(Decision::Allow, "");
-        audit_guard.succeeded("noted");
+        self.audit_guard(label).noted("noted");
+    }
+
+    /// As [`Self::record_event`], with an outcome, for a listener that cannot borrow the gate.
+    pub fn event_recorder(&self) -> impl Fn(CallLabel<'_>, &str) + Send + Sync + use<> {
+        let audit = self.audit.clone();
+        move |label: CallLabel<'_>, outcome: &str| {
+            AuditGuard::new(audit.clone(), String::new(), label).noted(outcome);
+        }
     }
 
     /// Records something that the owner does in person, which no policy limits.
