@@ -20,9 +20,9 @@ use crate::files::checkpoint::Checkpoints;
 use crate::files::{CheckedPath, Content, Overwrite, Patch, Plan};
 use crate::gate::{Permit, Policy, Scope};
 
-/// A workspace with a few files of each kind, and a state folder for the journal.
-struct Fixture {
-    work: PathBuf,
+/// A workspace, and a state folder for the journal.
+pub(super) struct Fixture {
+    pub work: PathBuf,
     state: PathBuf,
     scope: Scope,
     _folder: tempfile::TempDir,
@@ -31,7 +31,7 @@ struct Fixture {
 /// The mode and content of each path in a workspace.
 type Snapshot = BTreeMap<PathBuf, (u32, Vec<u8>)>;
 
-type Change = fn(&Fixture, &mut Plan) -> Result<()>;
+pub(super) type Change = fn(&Fixture, &mut Plan) -> Result<()>;
 
 const CHANGES: [Change; 4] = [
     patch_files,
@@ -51,7 +51,7 @@ fn patch_files(fixture: &Fixture, plan: &mut Plan) -> Result<()> {
     plan.patch(&fixture.work, &Patch::parse(patch)?)
 }
 
-fn delete_folder(fixture: &Fixture, plan: &mut Plan) -> Result<()> {
+pub(super) fn delete_folder(fixture: &Fixture, plan: &mut Plan) -> Result<()> {
     plan.delete_all(&fixture.path("dir"))
 }
 
@@ -65,16 +65,29 @@ fn move_to_a_new_folder(fixture: &Fixture, plan: &mut Plan) -> Result<()> {
 }
 
 impl Fixture {
+    /// With a few files of each kind.
     fn new() -> Self {
+        let fixture = Self::with(&[
+            ("a", "a\n"),
+            ("dir/b", "b\n"),
+            ("twin", "twin, at length\n"),
+        ]);
+        let work = &fixture.work;
+        fs::create_dir(work.join("dir/empty")).unwrap();
+        fs::hard_link(work.join("twin"), work.join("other twin")).unwrap();
+        symlink("b", work.join("dir/link")).unwrap();
+        fixture
+    }
+
+    /// With `dir`, and these files and their texts.
+    pub fn with(files: &[(&str, &str)]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
         let work = root.join("work");
-        fs::create_dir_all(work.join("dir/empty")).unwrap();
-        fs::write(work.join("a"), "a\n").unwrap();
-        fs::write(work.join("dir/b"), "b\n").unwrap();
-        fs::write(work.join("twin"), "twin, at length\n").unwrap();
-        fs::hard_link(work.join("twin"), work.join("other twin")).unwrap();
-        symlink("b", work.join("dir/link")).unwrap();
+        fs::create_dir_all(work.join("dir")).unwrap();
+        for (name, text) in files {
+            fs::write(work.join(name), text).unwrap();
+        }
         let policy = Arc::new(Policy::load(&PolicyChoice::Preset("full"), &[]).unwrap());
         Self {
             scope: Scope {
@@ -90,8 +103,12 @@ impl Fixture {
         }
     }
 
-    fn path(&self, name: &str) -> CheckedPath {
+    pub fn path(&self, name: &str) -> CheckedPath {
         CheckedPath::entry(&self.scope, &self.work.join(name)).unwrap()
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.work.join(name)).unwrap_or_default()
     }
 
     fn journal_folder(&self) -> PathBuf {
@@ -104,7 +121,7 @@ impl Fixture {
         journal.plan(self.scope.clone()).now_or_never().unwrap()
     }
 
-    fn change(
+    pub fn change(
         &self,
         build: impl FnOnce(&Self, &mut Plan) -> Result<()>,
         checkpoint: Checkpoint<'_>,

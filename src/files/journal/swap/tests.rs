@@ -4,72 +4,19 @@ use std::cell::Cell;
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-
-use futures_util::FutureExt;
+use std::path::Path;
 
 use super::entries::remove;
-use super::{Checkpoint, proceed};
-use crate::config::PolicyChoice;
+use super::proceed;
 use crate::failure::{Code, Result};
-use crate::files::{Author, ChangeId, CheckedPath, Content, Journal, Overwrite, Patch, Plan};
-use crate::gate::{Permit, Policy, Scope};
+use crate::files::journal::tests::{Change, Fixture, delete_folder};
+use crate::files::{Content, Overwrite, Patch, Plan};
 
-/// A workspace with `a`, and with `dir/file` for the other writer.
-struct Fixture {
-    work: PathBuf,
-    journal: Journal,
-    scope: Scope,
-    _folder: tempfile::TempDir,
-}
-
-type Change = fn(&Fixture, &mut Plan) -> Result<()>;
 type Save = fn(&Path) -> std::io::Result<()>;
 
-impl Fixture {
-    fn new() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let root = folder.path().canonicalize().unwrap();
-        let work = root.join("work");
-        fs::create_dir_all(work.join("dir")).unwrap();
-        fs::write(work.join("a"), "old\n").unwrap();
-        fs::write(work.join("dir/file"), "old, at length\n").unwrap();
-        let policy = Arc::new(Policy::load(&PolicyChoice::Preset("full"), &[]).unwrap());
-        Self {
-            scope: Scope {
-                policy,
-                folders: vec![work.clone()],
-                ports: Default::default(),
-                temp: None,
-                closed: Arc::new([]),
-            },
-            journal: Journal::open(&root.join("state")).unwrap().0,
-            work,
-            _folder: folder,
-        }
-    }
-
-    fn path(&self, name: &str) -> CheckedPath {
-        CheckedPath::entry(&self.scope, &self.work.join(name)).unwrap()
-    }
-
-    fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.work.join(name)).unwrap_or_default()
-    }
-
-    fn change(&self, change: Change, checkpoint: Checkpoint<'_>) -> Result<ChangeId> {
-        let planning = self.journal.plan(self.scope.clone());
-        let mut plan = planning.now_or_never().unwrap();
-        change(self, &mut plan)?;
-        let diff = plan.diff();
-        let permit = Permit::for_tests(&plan.effects());
-        let author = Author {
-            chat: "chat".into(),
-            tool: "tool".into(),
-        };
-        plan.commit_with(author, &diff, &permit, checkpoint)
-    }
+/// A workspace with `a`, and with `dir/file` for the other writer.
+fn two_files() -> Fixture {
+    Fixture::with(&[("a", "old\n"), ("dir/file", "old, at length\n")])
 }
 
 fn patch_both(fixture: &Fixture, plan: &mut Plan) -> Result<()> {
@@ -81,10 +28,6 @@ fn patch_in_place(fixture: &Fixture, plan: &mut Plan) -> Result<()> {
     let twin = fixture.work.with_file_name("twin");
     fs::hard_link(fixture.work.join("dir/file"), twin).unwrap();
     patch_both(fixture, plan)
-}
-
-fn delete_folder(fixture: &Fixture, plan: &mut Plan) -> Result<()> {
-    plan.delete_all(&fixture.path("dir"))
 }
 
 fn move_over(fixture: &Fixture, plan: &mut Plan) -> Result<()> {
@@ -119,7 +62,7 @@ fn a_save_at_any_step_is_kept() {
         .flat_map(|change| saves.map(|save| (change, save)))
     {
         for step in 0.. {
-            let fixture = Fixture::new();
+            let fixture = two_files();
             let passed = Cell::new(0);
             let has_saved = Cell::new(false);
             let outcome = fixture.change(change, &|| {
@@ -143,7 +86,7 @@ fn a_save_at_any_step_is_kept() {
 
 #[test]
 fn a_write_to_a_file_that_was_already_set_aside_brings_it_back() {
-    let fixture = Fixture::new();
+    let fixture = two_files();
     let path = fixture.work.join("dir/file");
     let held = fs::File::options().append(true).open(path).unwrap();
     let write_once_swapped = || {
@@ -163,7 +106,7 @@ fn a_write_to_a_file_that_was_already_set_aside_brings_it_back() {
 
 #[test]
 fn an_append_that_fails_is_cut_off_again() {
-    let fixture = Fixture::new();
+    let fixture = two_files();
     let fail_once_added = || {
         if fixture.read("dir/file").ends_with("new\n") {
             return Err(std::io::ErrorKind::StorageFull.into());
@@ -176,7 +119,7 @@ fn an_append_that_fails_is_cut_off_again() {
 
 #[test]
 fn a_read_only_folder_is_removed() {
-    let fixture = Fixture::new();
+    let fixture = two_files();
     for folder in [fixture.work.join("dir"), fixture.work.clone()] {
         fs::set_permissions(folder, fs::Permissions::from_mode(0o555)).unwrap();
     }
