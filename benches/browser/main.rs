@@ -8,6 +8,9 @@
 #[path = "../peers/client.rs"]
 mod client;
 #[cfg(target_os = "linux")]
+#[path = "../peers/isolation.rs"]
+mod isolation;
+#[cfg(target_os = "linux")]
 mod jobs;
 #[cfg(target_os = "linux")]
 mod measures;
@@ -25,29 +28,7 @@ mod timing;
 /// The program starts itself again with no network but loopback, where the apps' ports are free.
 #[cfg(target_os = "linux")]
 fn main() -> std::io::Result<()> {
-    use std::os::unix::process::CommandExt;
-    use std::process::{Command, Stdio};
-
-    if let [flag, folder] = &std::env::args().skip(1).collect::<Vec<String>>()[..]
-        && flag == "--isolated"
-    {
-        measures::compare(folder.as_ref());
-        return Ok(());
-    }
-    let installed = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/web-apps"))
-        .stderr(Stdio::inherit())
-        .output()?;
-    assert!(
-        installed.status.success(),
-        "the apps could not be installed"
-    );
-    let folder = String::from_utf8_lossy(&installed.stdout);
-    Err(Command::new("unshare")
-        .args(["--map-root-user", "--net", "sh", "-c"])
-        .arg(r#"ip link set lo up && exec "$0" --isolated "$1""#)
-        .arg(std::env::current_exe()?)
-        .arg(folder.lines().last().unwrap())
-        .exec())
+    isolation::run("web-apps", measures::compare)
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -8,6 +8,8 @@ mod bugs;
 #[cfg(target_os = "linux")]
 mod client;
 #[cfg(target_os = "linux")]
+mod isolation;
+#[cfg(target_os = "linux")]
 mod measures;
 #[cfg(target_os = "linux")]
 mod servers;
@@ -25,35 +27,10 @@ mod turns;
 /// Some peers report home, so the program starts itself again with no network but loopback.
 #[cfg(target_os = "linux")]
 fn main() -> std::io::Result<()> {
-    use std::os::unix::process::CommandExt;
-    use std::process::{Command, Stdio};
-
-    if let [flag, folder] = &std::env::args().skip(1).collect::<Vec<String>>()[..]
-        && flag == "--isolated"
-    {
-        measures::compare(folder.as_ref());
-        turns::compare(folder.as_ref());
-        return Ok(());
-    }
-    let installed = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/peers"))
-        .stderr(Stdio::inherit())
-        .output()?;
-    assert!(
-        installed.status.success(),
-        "the peers could not be installed"
-    );
-    let folder = String::from_utf8_lossy(&installed.stdout);
-    Err(Command::new("unshare")
-        .args([
-            "--map-root-user",
-            "--net",
-            "sh",
-            "-c",
-            r#"ip link set lo up && exec "$0" --isolated "$1""#,
-        ])
-        .arg(std::env::current_exe()?)
-        .arg(folder.lines().last().unwrap())
-        .exec())
+    isolation::run("peers", |folder| {
+        measures::compare(folder);
+        turns::compare(folder);
+    })
 }
 
 #[cfg(not(target_os = "linux"))]
