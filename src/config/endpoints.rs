@@ -4,6 +4,7 @@
 //! else.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -180,12 +181,17 @@ impl Endpoint {
         }
     }
 
-    /// The real paths of what decides which code runs: a chosen folder, and the files that the
-    /// command names.
+    /// The real paths of what decides which code runs: a chosen folder, the program that PATH gives,
+    /// and the files that the command names.
     pub fn program_paths(&self) -> Vec<PathBuf> {
         let folder = self.folder();
         let named = self.command.iter().map(|word| folder.join(word));
         let mut paths: Vec<PathBuf> = named.filter(|path| path.is_file()).collect();
+        if let Some(name) = self.command.first() {
+            let search_path = self.env.get("PATH").map(OsString::from);
+            let search_path = search_path.or_else(|| std::env::var_os("PATH"));
+            paths.extend(which::which_in(name, search_path, &folder).ok());
+        }
         if self.cwd.is_some() {
             paths.push(folder);
         }
@@ -309,5 +315,17 @@ mod tests {
         let home = home_with(&folder, "[mcp.db]\nheaders = 'Bearer hunter2'");
         let error = EndpointKind::Server.load(&home).err().unwrap().to_string();
         assert!(error.contains("line 2") && !error.contains("hunter2"));
+    }
+
+    #[test]
+    fn a_program_that_path_gives_decides_which_code_runs() {
+        let program = dunce::canonicalize(std::env::current_exe().unwrap()).unwrap();
+        let folder = program.parent().unwrap().display().to_string();
+        let endpoint = Endpoint {
+            command: vec![program.file_name().unwrap().display().to_string()],
+            env: BTreeMap::from([("PATH".to_owned(), folder)]),
+            ..Endpoint::default()
+        };
+        assert!(endpoint.program_paths().contains(&program));
     }
 }
