@@ -23,4 +23,7 @@ pub trait FileSystem {
 
     /// Whether a folder belongs to the system, and so is no fit workspace.
     fn is_system_folder(folder: &Path) -> bool;
+
+    /// Runs `attempt`, and repeats it for a short while if another program has the file locked.
+    fn retry_while_locked<T>(attempt: impl FnMut() -> io::Result<T>) -> io::Result<T>;
 }

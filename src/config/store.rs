@@ -46,7 +46,7 @@ pub fn decode<T: Stored>(bytes: &[u8]) -> io::Result<T> {
 
 /// `None` when the file does not exist; an error when it is damaged.
 pub fn read<T: Stored>(path: &Path) -> io::Result<Option<T>> {
-    unless_missing(fs::read(path))?
+    unless_missing(retry_while_locked(|| fs::read(path)))?
         .map(|bytes| decode(&bytes))
         .transpose()
 }
@@ -67,9 +67,10 @@ fn swap_in(path: &Path, bytes: &[u8], is_durable: bool) -> io::Result<()> {
     if is_durable {
         file.as_file().sync_all()?;
     }
-    // Unlike `persist`, this replaces a file that a reader has open on Windows too.
+    // Unlike `persist`, this replaces a file that a reader has open, on most of Windows's file
+    // systems. On the others, and for a reader that shares nothing, it waits.
     let staged = file.into_temp_path().keep()?;
-    if let Err(error) = fs::rename(&staged, path) {
+    if let Err(error) = retry_while_locked(|| fs::rename(&staged, path)) {
         if let Err(cause) = fs::remove_file(&staged) {
             tracing::debug!("{} is left behind: {cause}", staged.display());
         }
@@ -120,6 +121,11 @@ pub fn open_lock_file(path: &Path) -> io::Result<File> {
         .write(true)
         .create(true)
         .open(path)
+}
+
+/// See [`FileSystem::retry_while_locked`].
+pub fn retry_while_locked<T>(attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    Native::retry_while_locked(attempt)
 }
 
 /// Turns "not found" into `None`.

@@ -81,4 +81,9 @@ impl FileSystem for Native {
             || SYSTEM_TREES.iter().any(|tree| folder.starts_with(tree))
             || SYSTEM_FOLDERS.iter().any(|own| folder == Path::new(own))
     }
+
+    /// No lock keeps a file from being opened or renamed here.
+    fn retry_while_locked<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+        attempt()
+    }
 }

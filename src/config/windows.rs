@@ -4,6 +4,7 @@ use std::fs::{DirBuilder, OpenOptions};
 use std::io;
 use std::os::windows::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf, Prefix};
+use std::time::Duration;
 
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use windows_sys::Win32::Foundation::LocalFree;
@@ -15,6 +16,10 @@ use windows_sys::Win32::Security::{
 };
 
 use super::file_system::FileSystem;
+
+/// `ERROR_ACCESS_DENIED`, `ERROR_SHARING_VIOLATION` and `ERROR_LOCK_VIOLATION`.
+const LOCK_ERRORS: [i32; 3] = [5, 32, 33];
+const RETRY_PAUSES_MS: [u64; 7] = [10, 20, 50, 100, 200, 400, 800];
 
 /// This system's files.
 pub struct Native;
@@ -63,6 +68,23 @@ impl FileSystem for Native {
         .filter_map(|system| dunce::canonicalize(system).ok())
         .any(|system| folder.starts_with(system))
     }
+
+    /// Virus scanners and indexers hold a file for a moment after it changes.
+    fn retry_while_locked<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+        for pause in RETRY_PAUSES_MS {
+            match attempt() {
+                Err(error) if is_locked(&error) => std::thread::sleep(Duration::from_millis(pause)),
+                other => return other,
+            }
+        }
+        attempt()
+    }
+}
+
+fn is_locked(error: &io::Error) -> bool {
+    error
+        .raw_os_error()
+        .is_some_and(|code| LOCK_ERRORS.contains(&code))
 }
 
 /// `rules` are in the security descriptor definition language.

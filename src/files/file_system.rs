@@ -66,7 +66,4 @@ pub trait FileSystem {
     /// Opens a folder in one system call that refuses every link on the way. `None` if that fails,
     /// or if the system has no such call.
     fn open_folder_directly(real: &Path) -> Option<Dir>;
-
-    /// Runs `attempt`, and repeats it for a short while if another program has the file locked.
-    fn retry_while_locked<T>(attempt: impl FnMut() -> io::Result<T>) -> io::Result<T>;
 }

@@ -57,7 +57,7 @@ pub fn file(real: &Path) -> io::Result<File> {
 /// Opens a regular file. It does not block on a pipe that was swapped in.
 pub fn file_in(folder: &Dir, name: &Path, options: &mut OpenOptions) -> io::Result<File> {
     let options = options.follow(FollowSymlinks::No).nonblock(true);
-    let file = Native::retry_while_locked(|| folder.open_with(name, options))?.into_std();
+    let file = store::retry_while_locked(|| folder.open_with(name, options))?.into_std();
     if !file.metadata()?.is_file() {
         let cause = "it is not a regular file";
         return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));

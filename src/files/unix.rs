@@ -133,11 +133,6 @@ impl FileSystem for Native {
     fn open_folder_directly(_: &Path) -> Option<Dir> {
         None
     }
-
-    /// No lock keeps a file from being opened or renamed here.
-    fn retry_while_locked<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
-        attempt()
-    }
 }
 
 fn is_in_group(group: u32) -> bool {

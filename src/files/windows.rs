@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io;
 use std::path::{Component, Path, PathBuf, Prefix};
-use std::time::Duration;
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, Metadata, OpenOptions};
@@ -11,10 +10,6 @@ use cap_std::fs::{Dir, Metadata, OpenOptions};
 use super::file_system::{Attributes, FileSystem, RenameKind};
 use crate::config::plain_spelling;
 use crate::gate::real_spelling;
-
-/// `ERROR_ACCESS_DENIED`, `ERROR_SHARING_VIOLATION` and `ERROR_LOCK_VIOLATION`.
-const LOCK_ERRORS: [i32; 3] = [5, 32, 33];
-const RETRY_PAUSES_MS: [u64; 7] = [10, 20, 50, 100, 200, 400, 800];
 
 /// The file system of Windows.
 pub struct Native;
@@ -93,23 +88,6 @@ impl FileSystem for Native {
     fn open_folder_directly(_: &Path) -> Option<Dir> {
         None
     }
-
-    /// Virus scanners and indexers hold a file for a moment after it changes.
-    fn retry_while_locked<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
-        for pause in RETRY_PAUSES_MS {
-            match attempt() {
-                Err(error) if is_locked(&error) => std::thread::sleep(Duration::from_millis(pause)),
-                other => return other,
-            }
-        }
-        attempt()
-    }
-}
-
-fn is_locked(error: &io::Error) -> bool {
-    error
-        .raw_os_error()
-        .is_some_and(|code| LOCK_ERRORS.contains(&code))
 }
 
 /// Whether Windows takes this part of a path to mean just what it says.

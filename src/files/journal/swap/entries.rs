@@ -8,6 +8,7 @@ use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsMaybeD
 use cap_std::fs::OpenOptions;
 
 use super::conflict::changed;
+use crate::config::store::retry_while_locked;
 use crate::files::file_system::{Attributes, FileSystem, RenameKind};
 use crate::files::handles::{self, exists};
 use crate::files::node::Node;
@@ -55,7 +56,7 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     }
     let (old_folder, old_name) = handles::parent(from)?;
     let (new_folder, new_name) = handles::parent(to)?;
-    Native::retry_while_locked(|| old_folder.rename(old_name, &new_folder, new_name))
+    retry_while_locked(|| old_folder.rename(old_name, &new_folder, new_name))
 }
 
 /// Gives false, having done nothing, where the file system has no such rename.
@@ -75,9 +76,9 @@ pub fn remove(real: &Path) -> io::Result<()> {
     };
     let (folder, name) = handles::parent(real)?;
     if !metadata.is_dir() {
-        return Native::retry_while_locked(|| folder.remove_file_or_symlink(name));
+        return retry_while_locked(|| folder.remove_file_or_symlink(name));
     }
-    match Native::retry_while_locked(|| folder.remove_dir_all(name)) {
+    match retry_while_locked(|| folder.remove_dir_all(name)) {
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
             make_folders_writable(real)?;
             folder.remove_dir_all(name)
