@@ -19,7 +19,8 @@ pub struct Output {
     pub stderr: String,
 }
 
-/// Runs `command` to its end. It is killed at either limit, or when this future is dropped.
+/// Runs `command` to its end. It is killed at the limit of its time or of its standard output,
+/// or when this future is dropped.
 pub async fn run_helper(
     command: &mut Command,
     stdin: Stdio,
@@ -52,7 +53,7 @@ pub fn run_helper_blocking(
 
 async fn collect_output(mut child: Child, output_limit: u64) -> io::Result<Output> {
     let reading_stdout = read_up_to(child.stdout.take(), output_limit);
-    let reading_stderr = read_up_to(child.stderr.take(), STDERR_LIMIT);
+    let reading_stderr = read_start_of(child.stderr.take(), STDERR_LIMIT);
     let (stdout, stderr) = tokio::try_join!(reading_stdout, reading_stderr)?;
     let is_cut = stdout.len() as u64 == output_limit;
     let success = is_cut || child.wait().await?.success();
@@ -69,4 +70,30 @@ async fn read_up_to(pipe: Option<impl AsyncRead + Unpin>, limit: u64) -> io::Res
         pipe.take(limit).read_to_end(&mut bytes).await?;
     }
     Ok(bytes)
+}
+
+/// Also reads the rest. A closed pipe would end a helper that only has many warnings.
+async fn read_start_of(pipe: Option<impl AsyncRead + Unpin>, limit: u64) -> io::Result<Vec<u8>> {
+    let Some(mut pipe) = pipe else {
+        return Ok(Vec::new());
+    };
+    let start = read_up_to(Some(&mut pipe), limit).await?;
+    tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
+    Ok(start)
+}
+
+#[cfg(test)]
+#[cfg(unix)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn many_warnings_do_not_end_a_helper() {
+        let mut command = Command::new("sh");
+        command.args(["-c", "head -c 1000000 /dev/zero >&2 && echo done"]);
+        let running = run_helper(&mut command, Stdio::null(), Duration::from_secs(60), 100);
+        let output = running.await.unwrap();
+        assert_eq!(output.stdout, b"done\n");
+        assert_eq!(output.stderr.len() as u64, STDERR_LIMIT);
+    }
 }
