@@ -181,8 +181,8 @@ impl Endpoint {
         }
     }
 
-    /// The real paths of what decides which code runs: a chosen folder, the program that PATH gives,
-    /// and the files that the command names.
+    /// The real paths of what decides which code runs: a chosen folder, the program that PATH
+    /// gives, and the files that the command names.
     pub fn program_paths(&self) -> Vec<PathBuf> {
         let folder = self.folder();
         let named = self.command.iter().map(|word| folder.join(word));
