@@ -14,6 +14,7 @@ use regex::Regex;
 
 use super::record::JobId;
 use crate::failure::{Result, fail};
+use crate::process::trusted_program;
 
 /// The shells that can be used on this system, in words.
 const SUPPORTED: &str = if cfg!(windows) {
@@ -70,7 +71,8 @@ impl Program {
     pub fn find(chosen: Option<&Path>) -> Result<Self> {
         let wanted = chosen.map_or_else(default_shell, Path::to_owned);
         let remedy = format!("The owner can name {SUPPORTED} with --shell.");
-        let Ok(path) = which::which(&wanted) else {
+        // One that commands could replace is taken only if there is no other, as when it is named.
+        let Ok(path) = trusted_program(&wanted).or_else(|_| which::which(&wanted)) else {
             fail!(
                 Unavailable,
                 "the shell {} is missing or cannot be run. {remedy}",
