@@ -47,6 +47,7 @@ pub struct Step {
     pub before: Node,
     pub after: Node,
     /// The file is written where it is, because a new one would lose its hard links or its owner.
+    /// In a command's change, the path still names the file that it named before.
     pub in_place: bool,
     /// The write in place only adds to the file's end, where others may be adding too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

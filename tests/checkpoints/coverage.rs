@@ -231,3 +231,33 @@ fn a_write_through_a_hard_link_is_undone_and_redone() {
     undo(&chat, undone.number("change"));
     assert_eq!(machine.read("h2"), "one\nmore\n");
 }
+
+#[test]
+fn undoing_a_new_hard_link_spares_the_file_that_it_leads_to() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.sh("echo a > a; echo b > b; ln a twin");
+    for command in ["ln -f a b", "ln a c; mv c b", "ln -f a b; echo more >> a"] {
+        undo(&chat, chat.run(command).number("change"));
+        assert_eq!(machine.sh("cat a b twin"), "a\nb\na", "{command}");
+    }
+}
+
+#[test]
+fn undoing_a_stretch_spares_a_file_that_was_linked_in_it() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.sh("echo a > a; echo b > b");
+    for first in ["echo more >> b", "rm b"] {
+        let since = chat.run(first).number("change");
+        chat.output("ln -f a b");
+        chat.call("file_undo", json!({ "since": since }));
+        assert_eq!(machine.sh("cat a b"), "a\nb", "{first}");
+    }
+}
+
+#[test]
+fn an_undo_reaches_an_uncovered_name_that_the_command_wrote_through() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.sh("echo one > a; ln a ../twin");
+    undo(&chat, chat.run("echo other > a").number("change"));
+    assert_eq!(machine.sh("test a -ef ../twin && cat a"), "one");
+}

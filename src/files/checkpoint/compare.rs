@@ -35,6 +35,10 @@ struct Comparison<'a> {
     adopted: Vec<PathBuf>,
     /// The identities of what was left out, and may no longer be where it was.
     departed: HashSet<u64>,
+    /// The changed paths that name the same file as before, with its identity.
+    rewritten: Vec<(PathBuf, u64)>,
+    /// The identities of the files that have got a new name.
+    newly_named: HashSet<u64>,
     found: Differences,
 }
 
@@ -45,6 +49,8 @@ pub fn compare(index: &Index, listings: &Listings, last_scan: SystemTime) -> Dif
         listings,
         adopted: Vec::new(),
         departed: HashSet::new(),
+        rewritten: Vec::new(),
+        newly_named: HashSet::new(),
         found: Differences::default(),
     };
     let empty = Folder::default();
@@ -63,6 +69,7 @@ pub fn compare(index: &Index, listings: &Listings, last_scan: SystemTime) -> Dif
             comparison.compare_folder(path, old, new);
         }
     }
+    comparison.mark_writes_in_place();
     let mut found = comparison.found;
     found.moved_in = moved_in(index, &found.steps, &comparison.departed, last_scan);
     found
@@ -141,7 +148,28 @@ impl Comparison<'_> {
         let before = node_of(old, self.index.folders.get(&path));
         let after = node_of(new, self.listings.get(&path));
         if differ(&before, &after) || (after == Node::Unrecorded && was_written(old, new)) {
+            self.note_identity(&path, old, new);
             self.found.steps.insert(path, Step::new(before, after));
+        }
+    }
+
+    fn note_identity(&mut self, path: &Path, old: Option<&Entry>, new: Option<&Entry>) {
+        let Some(now) = new.and_then(Entry::stamp).map(|stamp| stamp.identity) else {
+            return;
+        };
+        if old.and_then(Entry::stamp).map(|stamp| stamp.identity) == Some(now) {
+            self.rewritten.push((path.to_owned(), now));
+        } else {
+            self.newly_named.insert(now);
+        }
+    }
+
+    /// An undo writes through a file's hard links only if the command did, and made none of them.
+    fn mark_writes_in_place(&mut self) {
+        for (path, identity) in &self.rewritten {
+            if let Some(step) = self.found.steps.get_mut(path) {
+                step.in_place = !self.newly_named.contains(identity);
+            }
         }
     }
 

@@ -252,6 +252,7 @@ impl Running {
             let is_repeat = !differ(&earlier.after, &step.after);
             if is_repeat || !differ(&earlier.after, &step.before) {
                 step.before = earlier.before;
+                step.in_place &= earlier.in_place;
             }
         }
         if step.before == Node::Unrecorded || differ(&step.before, &step.after) {

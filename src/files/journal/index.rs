@@ -59,10 +59,30 @@ pub struct NewChange {
 }
 
 /// What makes a change an undo.
+#[derive(Default)]
 pub struct Undoing {
     /// Newest first.
     pub changes: Vec<ChangeId>,
     pub folder_modes: Vec<FolderMode>,
+    /// Where the commands that are taken back put another file, as `ln -f` and `mv` do.
+    pub replaced: HashSet<PathBuf>,
+}
+
+impl Undoing {
+    /// Makes the `planned` steps put a new file wherever a command replaced one. The file that is
+    /// there now may have other names, whose content a write in place would destroy.
+    ///
+    /// To be called for each change that is `taken_back`, once its inverse is planned.
+    pub fn spare_links(&mut self, taken_back: &SavedChange, planned: &mut BTreeMap<PathBuf, Step>) {
+        let record = &taken_back.record;
+        if record.header.command.is_some() {
+            let replaced = record.steps.iter().filter(|(_, step)| !step.in_place);
+            self.replaced.extend(replaced.map(|(path, _)| path.clone()));
+        }
+        for (path, step) in planned {
+            step.in_place = step.in_place && !self.replaced.contains(path);
+        }
+    }
 }
 
 impl JournalIndex {
