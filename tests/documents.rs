@@ -172,6 +172,26 @@ fn a_word_file_is_read_whatever_its_name() {
 }
 
 #[test]
+fn cells_after_a_merged_one_stay_in_their_columns() {
+    let (machine, chat) = Machine::started("read-only");
+    let cell = |span: u32, text: &str| {
+        format!(
+            r#"<w:tc><w:tcPr><w:gridSpan w:val="{span}"/></w:tcPr>
+            <w:p><w:r><w:t>{text}</w:t></w:r></w:p></w:tc>"#
+        )
+    };
+    let head = [cell(1, "Item"), cell(1, "Count"), cell(1, "Price")].concat();
+    let total = [cell(2, "Total"), cell(1, "90")].concat();
+    let body = format!(
+        r#"<w:document xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main">
+        <w:body><w:tbl><w:tr>{head}</w:tr><w:tr>{total}</w:tr></w:tbl></w:body></w:document>"#
+    );
+    machine.write("a.docx", package(&[("word/document.xml", body.as_str())]));
+    let read = chat.call("file_read", json!({ "path": "a.docx" }));
+    assert_has(&read.body, "| Total |  | 90 |");
+}
+
+#[test]
 fn a_sheet_has_its_addresses_and_formulas() {
     let (machine, chat) = Machine::started("read-only");
     let main = "http://schemas.openxmlformats.org/spreadsheetml/2006/main";

@@ -11,6 +11,8 @@ mod layout;
 mod notebook;
 mod office;
 mod pdf;
+mod times;
+mod word;
 mod workbook;
 
 use std::fs::File;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use office_oxide::{Document, DocumentFormat, limits};
 
-use super::{Summary, TEXT_LIMIT, workbook};
+use super::{Summary, TEXT_LIMIT, word, workbook};
 use crate::text::{self, MIB};
 
 const UNPACKED_LIMIT: u64 = 256 * MIB;
@@ -25,9 +25,10 @@ pub fn text(file: Vec<u8>, format: DocumentFormat, summary: &mut Summary) -> Res
         let remark = format!("A part of the document could not be read: {cause}");
         summary.remarks.push(remark);
     }
-    let text = match document.as_xlsx() {
-        Some(book) => workbook::text(book),
-        None => document.to_markdown(),
+    let text = match (document.as_xlsx(), document.as_docx()) {
+        (Some(book), _) => workbook::text(book),
+        (_, Some(document)) => word::text(document),
+        (None, None) => document.to_markdown(),
     };
     if text.trim().is_empty() {
         return Ok("[The document has no text.]".to_owned());
@@ -52,7 +53,7 @@ fn left_out(format: DocumentFormat) -> &'static str {
         }
         DocumentFormat::Xlsx => {
             "A formula's value is the one last saved. Pictures, links' addresses and printed \
-             headers are left out."
+             headers are left out. Hidden rows and columns are not marked."
         }
         DocumentFormat::Xls => {
             "Cells show their last saved values, rounded as in the sheet. Formulas, empty rows \

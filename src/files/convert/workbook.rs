@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use office_oxide::xlsx::{Cell, CellRef, CellValue, SheetState, Worksheet, XlsxDocument};
 
-use super::TEXT_LIMIT;
+use super::{TEXT_LIMIT, times};
 
 pub fn text(book: &XlsxDocument) -> String {
     let date_styles = book.date_style_indices();
@@ -82,11 +82,14 @@ fn cell_text(book: &XlsxDocument, cell: &Cell, date_styles: &HashSet<u32>) -> St
     if let (CellValue::Empty, Some(formula)) = (&cell.value, cell.formula()) {
         return format!("{{={formula}}} (no saved value)");
     }
-    let mut text = String::new();
-    book.write_cell_value_fast(cell, &mut text, date_styles);
     let is_date = cell
         .style_index
         .is_some_and(|own| date_styles.contains(&own));
+    let time = is_date.then(|| time_text(book, cell)).flatten();
+    let mut text = time.unwrap_or_default();
+    if text.is_empty() {
+        book.write_cell_value_fast(cell, &mut text, date_styles);
+    }
     if let CellValue::Number(number) = cell.value
         && !is_date
         && !shows_exactly(&text, number)
@@ -97,6 +100,14 @@ fn cell_text(book: &XlsxDocument, cell: &Cell, date_styles: &HashSet<u32>) -> St
         text += &format!(" {{={formula}}}");
     }
     text
+}
+
+fn time_text(book: &XlsxDocument, cell: &Cell) -> Option<String> {
+    let CellValue::Number(days) = cell.value else {
+        return None;
+    };
+    let code = book.styles.as_ref()?.number_format_for(cell.style_index?)?;
+    times::text(code, days)
 }
 
 fn shows_exactly(shown: &str, number: f64) -> bool {
