@@ -223,6 +223,25 @@ fn the_loss_of_what_is_not_covered_is_said() {
 }
 
 #[test]
+fn a_plain_deletion_inside_an_uncovered_folder_is_said() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.write(".gitignore", "data/\n");
+    for name in ["data/a.csv", "data/b.csv", "data/kept", "__pycache__/x"] {
+        machine.write(name, "x");
+    }
+    let command = "rm -f data/*.csv data/never __pycache__/x; true || rm data/kept";
+    assert_has(
+        &chat.run(command).text,
+        "Gone, and not covered by undo: data/",
+    );
+    machine.write("data/a.csv", "x");
+    assert_has(
+        &chat.run(command).text,
+        "Gone, and not covered by undo: data/a.csv.",
+    );
+}
+
+#[test]
 fn a_write_through_a_hard_link_is_undone_and_redone() {
     let (machine, chat) = Machine::started("balanced");
     machine.sh("echo one > h1; ln h1 h2");

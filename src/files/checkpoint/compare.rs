@@ -214,7 +214,7 @@ fn was_written(old: Option<&Entry>, new: Option<&Entry>) -> bool {
 }
 
 /// Whether `entry` is not covered, and its loss is worth a word. That of a tool's cache is not.
-fn is_missed(name: &OsStr, entry: &Entry) -> bool {
+pub fn is_missed(name: &OsStr, entry: &Entry) -> bool {
     let name = name.to_string_lossy();
     let is_cache = name == "__pycache__" || name.ends_with("_cache");
     match entry.omission() {

@@ -9,8 +9,12 @@ use std::path::{Component, Path, PathBuf};
 use globset::Glob;
 
 use super::are_nested;
+use super::compare::is_missed;
 use super::git::is_repository;
-use super::watch::Watch;
+use super::index::Index;
+use super::project::Project;
+use super::rules::Omission;
+use super::watch::{Watch, Watched};
 use crate::config::expand_tilde;
 use crate::files::paths::resolve_links;
 use crate::gate::{Removal, is_within, removals};
@@ -53,6 +57,39 @@ impl Watch {
         }
         (is_in_project && repositories.is_none()).then_some("a deletion that undo does not cover")
     }
+}
+
+impl Watched {
+    /// What the command is about to delete inside uncovered folders, where no scan looks.
+    pub fn uncovered_targets(&self, project: &Project) -> Vec<PathBuf> {
+        let mut targets = Vec::new();
+        for removal in removals(&self.command.text) {
+            targets.extend(targets_of(&removal, &self.folder));
+        }
+        if targets.is_empty() {
+            return targets;
+        }
+        let state = project.lock_soon();
+        let baseline = state.as_ref().and_then(|state| state.baseline.as_ref());
+        targets.retain(|path| baseline.is_some_and(|own| is_inside_uncovered(&own.index, path)));
+        drop(state);
+        targets.retain(|path| self.scope.admit(path).is_ok() && path.symlink_metadata().is_ok());
+        targets
+    }
+}
+
+/// Git's own files, such as a stale lock, are not worth a word.
+fn is_inside_uncovered(index: &Index, path: &Path) -> bool {
+    path.ancestors().skip(1).any(|folder| {
+        let parent = folder.parent().and_then(|parent| index.folders.get(parent));
+        parent
+            .zip(folder.file_name())
+            .is_some_and(|(parent, name)| {
+                parent.entries.get(name).is_some_and(|entry| {
+                    entry.omission() != Some(Omission::Repository) && is_missed(name, entry)
+                })
+            })
+    })
 }
 
 /// The paths that a removal names, each a link itself and not what it leads to.

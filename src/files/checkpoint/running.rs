@@ -18,6 +18,8 @@ use crate::files::node::{Node, Step, StoredPath};
 
 /// How much the log may grow beyond twice what it must hold. Each start of a server reads it.
 const LOG_SLACK: u64 = 16 * 1024;
+/// How many uncovered paths of one kind are remembered for a command.
+const KEPT_NAMES: usize = 100;
 /// In a command that takes longer than this, the owner has had time to save a file.
 const BRIEF: Duration = Duration::from_secs(2);
 
@@ -260,8 +262,20 @@ impl Running {
         }
     }
 
+    /// Notes those of the uncovered `targets` that are gone, unless their folder is noted already.
+    pub fn note_deleted(&mut self, targets: &[PathBuf]) {
+        let noted = &mut self.removed_uncovered;
+        for path in targets {
+            if noted.len() < KEPT_NAMES
+                && !noted.iter().any(|other| path.starts_with(other))
+                && path.symlink_metadata().is_err()
+            {
+                noted.push(path.clone());
+            }
+        }
+    }
+
     fn note_gaps(&mut self, found: &Differences) {
-        const KEPT_NAMES: usize = 100;
         self.has_overflowed |= found.has_overflowed;
         for (kept, paths) in [
             (&mut self.removed_uncovered, &found.removed_uncovered),

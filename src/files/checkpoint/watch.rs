@@ -55,6 +55,8 @@ struct Begun {
     project: Arc<Project>,
     job: u64,
     heads: Vec<(PathBuf, Head)>,
+    /// What it names for deletion inside folders that are not covered.
+    uncovered_targets: Vec<PathBuf>,
 }
 
 impl WatchRequest {
@@ -115,10 +117,12 @@ impl Watch {
             .take(WATCHED_HEADS)
             .filter_map(|folder| Head::read(&folder).map(|head| (folder, head)))
             .collect();
+        let uncovered_targets = watched.uncovered_targets(&project);
         *watched.begun.lock() = Some(Begun {
             project,
             job,
             heads,
+            uncovered_targets,
         });
         earlier
     }
@@ -176,6 +180,9 @@ impl Watched {
         let mut state = project.lock();
         state.refresh(&checkpoints.store, Some(*job));
         self.command.mark_ended();
+        if let Some(running) = state.commands.find(*job) {
+            running.note_deleted(&begun.uncovered_targets);
+        }
         let running = state.commands.find(*job);
         let mut fault = None;
         if running.is_some_and(|running| !running.steps.is_empty()) {
