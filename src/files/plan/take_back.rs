@@ -83,6 +83,9 @@ impl Plan {
             reversal.restore(path, step, &saved.old_content)?;
         }
         reversal.add_remarks();
+        if let Some(undoing) = &mut self.undoes {
+            undoing.spare_links(&saved, &mut self.steps);
+        }
         Ok(())
     }
 

@@ -154,7 +154,7 @@ impl Plan {
     fn start_undo(&mut self, changes: Vec<ChangeId>) {
         self.undoes = Some(Undoing {
             changes,
-            folder_modes: Vec::new(),
+            ..Undoing::default()
         });
     }
 
