@@ -113,6 +113,14 @@ fn no_socket_and_no_other_process_is_reached() {
 }
 
 #[test]
+fn a_missing_program_points_to_the_owners_path() {
+    let (_machine, chat) = Machine::started("balanced");
+    let answer = inspect(&chat, "no-such-program");
+    assert_has(&answer.text, "exit=127");
+    assert_has(&answer.text, "reads no start-up files");
+}
+
+#[test]
 fn the_temporary_folder_lasts_for_one_command() {
     each_sandbox(|mut machine| {
         let chat = machine.start("balanced");

@@ -38,6 +38,10 @@ const OUTPUT_LIMIT: u64 = 8 * text::MIB;
 const SWEEP_TIME: Duration = Duration::from_secs(5);
 /// The status of a command that a limit ended, as `timeout` has it.
 const CUT_OFF: i32 = 124;
+/// The status that shells give to a command whose program they cannot find.
+const NOT_FOUND: i32 = 127;
+const PATH_NOTICE: &str = "shell_inspect reads no start-up files, so its PATH may lack a program \
+    that shell_run finds.";
 /// Gives the command no input, and one pipe for both its outputs, so that they keep their order.
 const REDIRECT: [&str; 4] = ["/bin/sh", "-c", "exec \"$@\" </dev/null 2>&1", "sh"];
 const WALL_NOTICE: &str = "shell_inspect may be the cause: it writes only in $TMPDIR, has no \
@@ -113,10 +117,11 @@ impl Shells {
             output.feed(&lines.join(&b"\r\n"[..]));
         }
         let (status, remark) = match &outcome.status {
-            Ok(status) => {
-                let met_wall = may_have_met_wall(&request.command, *status, &outcome.printed);
-                (*status, met_wall.then(|| WALL_NOTICE.to_owned()))
+            Ok(status) if may_have_met_wall(&request.command, *status, &outcome.printed) => {
+                (*status, Some(WALL_NOTICE.to_owned()))
             }
+            Ok(NOT_FOUND) => (NOT_FOUND, Some(PATH_NOTICE.to_owned())),
+            Ok(status) => (*status, None),
             Err(limit) => {
                 let remark = format!(
                     "The command was ended {limit}, which is shell_inspect's limit, so its output \
