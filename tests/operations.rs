@@ -139,6 +139,24 @@ fn a_restart_keeps_the_flags() {
     assert!(cfg!(windows) || status["pid"] == machine.pid());
 }
 
+#[cfg(unix)]
+#[test]
+fn a_restart_finds_the_version_that_homebrew_has_put_in_place() {
+    let mut machine = Machine::new();
+    machine.sh(&format!(
+        "cd ..; mkdir -p opt Cellar/longarm/1/bin; cp '{}' Cellar/longarm/1/bin/longarm
+        ln -s ../Cellar/longarm/1 opt/longarm",
+        binary()
+    ));
+    let program = machine.root.join("opt/longarm/bin/longarm");
+    let command = machine.command(program.to_str().unwrap());
+    machine.start_with(command, "read-only");
+    machine
+        .sh("cd ..; mv Cellar/longarm/1 Cellar/longarm/2; ln -sfn ../Cellar/longarm/2 opt/longarm");
+    machine.cli(&["restart"]);
+    assert_eq!(machine.status()["pid"], machine.pid());
+}
+
 #[test]
 fn a_restart_begins_a_new_log_without_the_key() {
     let (machine, chat) = Machine::started("read-only");
@@ -167,6 +185,14 @@ fn uninstalling_leaves_only_the_owners_files() {
         .start("full")
         .call("file_write", json!({ "path": "kept", "content": "" }));
     machine.write("../state/my-policy.toml", "");
+    let samples = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/3");
+    // The passkey is a device's, not Longarm's.
+    for name in machine.names(samples.to_str().unwrap()).split(' ') {
+        let place = machine.state.join(name);
+        if name != "device-passkey.json" && !place.exists() {
+            machine.write(place.to_str().unwrap(), "");
+        }
+    }
     assert_has(&machine.cli_error(&["uninstall"]), "--yes");
     assert_has(&machine.cli(&["uninstall", "--yes"]), "Revoke");
     until("the server ends", || {

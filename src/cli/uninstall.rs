@@ -16,7 +16,7 @@ use crate::process;
 use crate::service::Service;
 
 /// All that Longarm makes in its folders. Those may hold the owner's own files too.
-const OWN_FILES: [&str; 17] = [
+const OWN_FILES: [&str; 23] = [
     ".env",
     "audit.*jsonl",
     "chats",
@@ -24,13 +24,19 @@ const OWN_FILES: [&str; 17] = [
     "chrome",
     "config.toml",
     "credentials.*",
+    "devices.*",
+    "display",
     "doctor-*",
     "grants.json",
     "jobs",
+    "machines",
+    "notes",
     "oauth.*",
     "owner.*",
+    "portal.json",
     "run",
     "server.*",
+    "service.*",
     "shells",
     "subagents.json",
     "undo",
@@ -38,8 +44,8 @@ const OWN_FILES: [&str; 17] = [
 
 pub async fn uninstall(context: &CliContext, yes: bool) -> Result<()> {
     confirm(
-        "Stop Longarm, and delete its service, settings, credentials, logs, browser profiles and \
-         undo history?",
+        "Stop Longarm, and delete its service, settings, credentials, logs, notes, browser \
+         profiles and undo history?",
         yes,
     )?;
     let home = &context.home;
@@ -69,7 +75,6 @@ pub async fn uninstall(context: &CliContext, yes: bool) -> Result<()> {
     ))
 }
 
-/// Some are in the system's keychain, where deleting the folders would leave them.
 fn delete_sandbox_caches() -> Result<()> {
     let folder = ToolFolders::new(&config::owner_environment()).locate(SANDBOX_CACHE);
     store::unless_missing(fs::remove_dir_all(&folder))
@@ -77,6 +82,7 @@ fn delete_sandbox_caches() -> Result<()> {
     Ok(())
 }
 
+/// Some are in the system's keychain, where deleting the folders would leave them.
 fn forget_credentials(home: &Home) -> Result<()> {
     let vault = Vault::new(&home.state);
     for (name, location) in vault.list().unwrap_or_default() {

@@ -18,6 +18,23 @@ pub fn own_program() -> io::Result<&'static Path> {
         .ok_or_else(|| io::Error::other("Longarm cannot find its own program"))
 }
 
+/// A path of this program that also leads to its next version. Homebrew installs each version in a
+/// folder of its own, and deletes the last one.
+pub fn lasting_program() -> io::Result<PathBuf> {
+    let program = own_program()?;
+    let linked = homebrew_link(program).filter(|link| link.exists());
+    Ok(linked.unwrap_or_else(|| program.to_owned()))
+}
+
+/// `PREFIX/opt/NAME/REST` for `PREFIX/Cellar/NAME/VERSION/REST`.
+fn homebrew_link(program: &Path) -> Option<PathBuf> {
+    let cellar = program.ancestors().find(|up| up.ends_with("Cellar"))?;
+    let mut below = program.strip_prefix(cellar).ok()?.components();
+    let name = below.next()?;
+    let _version = below.next()?;
+    Some(cellar.with_file_name("opt").join(name).join(below))
+}
+
 /// Whether a program that is started from here can show a window.
 pub fn has_desktop() -> bool {
     let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| !value.is_empty());

@@ -37,8 +37,8 @@ mod table;
 pub use self::children::parent_lookup;
 pub use self::children::{detach, is_own_descendant, spawn_detached};
 pub use self::current::{
-    become_command, has_desktop, limit_own_memory, own_program, owns_terminal, prepare_self,
-    raise_file_limit, told_to_stop,
+    become_command, has_desktop, lasting_program, limit_own_memory, own_program, owns_terminal,
+    prepare_self, raise_file_limit, told_to_stop,
 };
 pub use self::helper::{run_helper, run_helper_blocking};
 #[cfg(windows)]

@@ -97,7 +97,8 @@ impl Service {
     }
 
     fn program(&self) -> Result<ServiceProgram> {
-        let path = process::own_program()?
+        let program = process::lasting_program()?;
+        let path = program
             .to_str()
             .context("Longarm's own path is not valid Unicode; move it")?;
         let variables = PASSED_VARIABLES

@@ -13,7 +13,7 @@ const RESTART_DELAY: Duration = Duration::from_secs(3);
 pub fn supervise(home: Option<&Path>) -> anyhow::Result<()> {
     #[cfg(windows)]
     process::leave_console();
-    let mut server = Command::new(process::own_program()?);
+    let mut server = Command::new(process::lasting_program()?);
     server
         .args(SERVE_ARGUMENTS)
         .current_dir(config::user_home())

@@ -43,7 +43,7 @@ pub async fn serve(context: &CliContext, options: &Options) -> Result<ExitCode> 
     match server.run().await? {
         Ending::Stop => Ok(ExitCode::SUCCESS),
         Ending::Restart => {
-            let mut same_command = Command::new(process::own_program()?);
+            let mut same_command = Command::new(process::lasting_program()?);
             same_command.args(std::env::args_os().skip(1));
             Ok(process::become_command(&mut same_command)?)
         }
