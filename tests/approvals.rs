@@ -319,3 +319,36 @@ fn a_message_reaches_one_chat_once() {
     assert_has(&next_result(), "owner: use staging");
     assert!(!next_result().contains("use staging"));
 }
+
+#[test]
+fn a_call_too_long_to_show_is_refused_before_anyone_is_asked() {
+    let (machine, chat) = Machine::started("approval = 'changes'");
+    let long = "x".repeat(300_000);
+    for (tool, arguments) in [
+        ("shell_run", json!({ "command": format!("echo {long}") })),
+        ("file_write", json!({ "path": "new", "content": long })),
+    ] {
+        let refusal = chat.refused("LIMIT_EXCEEDED", tool, arguments);
+        assert_has(&refusal, "too long to show");
+    }
+    assert!(machine.requests().is_empty());
+    assert!(!machine.has("new"));
+}
+
+#[test]
+fn a_long_command_is_shown_to_its_end() {
+    let (machine, chat) = Machine::started("approval = 'changes'");
+    let command = format!("echo {} the-end", "x".repeat(260_000));
+    let _call = chat.begin("shell_run", json!({ "command": command }));
+    machine.pending();
+    assert_has(&machine.cli(&["approvals"]), &command);
+}
+
+#[test]
+fn deleting_a_long_file_asks_with_the_start_of_its_diff() {
+    let (machine, chat) = Machine::started("approval = 'changes'");
+    machine.write("long", "x".repeat(300_000).as_str());
+    let _call = chat.begin("file_manage", json!({ "action": "delete", "path": "long" }));
+    machine.pending();
+    assert_has(&machine.cli(&["approvals"]), "more bytes are not shown");
+}

@@ -28,6 +28,7 @@ mod relay;
 mod reload;
 mod scope;
 mod server_rules;
+mod shown;
 mod site;
 mod system_sources;
 mod tool_folders;
@@ -60,9 +61,6 @@ pub use self::site::{ClosedPorts, Site, Zone};
 pub use self::tool_folders::{ToolFolders, moves_a_folder, read_settings};
 use crate::failure::{Result, fail, failure};
 use crate::{process, text};
-
-/// The most of a command or a diff that a request shows.
-const SHOWN_LIMIT: usize = 256 * 1024;
 
 /// Judges every call, and keeps the record of it.
 pub struct Gate {
@@ -322,6 +320,7 @@ impl Gate {
         reasons: Vec<ApprovalReason>,
         audit_guard: &mut AuditGuard,
     ) -> Result<GateOutcome> {
+        shown::refuse_if_too_long(intent.tool, intent.summary, intent.detail)?;
         let rules: Vec<&str> = reasons.iter().map(|reason| reason.rule.as_str()).collect();
         let rules = rules.join(", ");
         let request = |id| self.request(id, intent, &reasons);
@@ -381,21 +380,16 @@ impl Gate {
             chat: intent.chat.to_owned(),
             tool: intent.tool.to_owned(),
             summary: self.printable(intent.summary),
-            detail: self.printable(intent.detail),
+            detail: self.printable(&shown::cut_if_too_long(intent.detail)),
             reasons: reasons.iter().map(describe).collect(),
             project: intent.project.to_owned(),
             standing,
         }
     }
 
-    /// A command or a diff as the owner sees it: clipped, with no secrets or control characters.
-    fn printable(&self, full: &str) -> String {
-        let clipped = text::clip(full, SHOWN_LIMIT);
-        let shown = text::visible(&self.audit.redactor.redact(&clipped));
-        match full.len().saturating_sub(SHOWN_LIMIT) {
-            0 => shown,
-            cut => format!("{shown}\n[{cut} more bytes are not shown]"),
-        }
+    /// A command or a diff as the owner sees it: with no secrets or control characters.
+    fn printable(&self, raw: &str) -> String {
+        text::visible(&self.audit.redactor.redact(raw))
     }
 }
 

@@ -10,7 +10,7 @@ import { chatDot, chatName, count } from "./words.js";
 
 /** @typedef {ApprovalRequest & {name: string}} NamedRequest */
 
-/** How the server ends a text that is too long even for a request. */
+/** How the server ends the diff of a copy, a deletion or an undo that is too long to show. */
 const CUT_NOTE = /\n\[\d+ more bytes are not shown\]$/;
 
 export class RequestList {
@@ -94,7 +94,7 @@ function describe({ tool, summary, detail, reasons }) {
   const parts = [make("p", "quiet", tool + length), make("pre", "whole", summary)];
   if (isDiff) parts.push(diffLines(detail));
   else if (detail) parts.push(make("pre", "detail", detail));
-  if (CUT_NOTE.test(summary) || CUT_NOTE.test(detail)) {
+  if (CUT_NOTE.test(detail)) {
     parts.push(
       make("p", "warning", "This is too long to show whole. Approving covers the rest too."),
     );
