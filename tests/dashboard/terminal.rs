@@ -76,3 +76,16 @@ fn a_chat_hears_of_an_undo_that_was_made_while_no_server_ran() {
     assert_has(&next_result(&chat), "The owner undid 2 changes");
     assert!(!next_result(&chat).contains("The owner"));
 }
+
+#[test]
+fn a_change_of_line_endings_alone_is_said() {
+    let (machine, chat) = Machine::started(BALANCED);
+    machine.write("file", "a\n");
+    // "a\r\n", as exact bytes.
+    let crlf = json!({ "path": "file", "content": "YQ0K", "base64": true });
+    chat.call("file_write", crlf);
+    write(&chat, "file", "b\n");
+    let note = "differ only in their line endings";
+    assert_has(&machine.cli(&["diff", "1"]), note);
+    assert!(!machine.cli(&["diff", "2"]).contains(note));
+}
