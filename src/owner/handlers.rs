@@ -141,7 +141,9 @@ impl Handler for AnswerApproval {
     async fn run(self, control: &Control) -> Result<String> {
         let Self { id, answer } = self;
         let summary = format!("request {id}: {answer:?}");
-        audited(&control.app, "answer", summary, || {
+        let request = control.app.gate().approvals.find(id);
+        let chat = request.as_ref().map(|request| request.chat.as_str());
+        audited_for(&control.app, "answer", summary, chat, || {
             control.app.gate().answer(id, answer)
         })
     }

@@ -89,3 +89,14 @@ fn a_change_of_line_endings_alone_is_said() {
     assert_has(&machine.cli(&["diff", "1"]), note);
     assert!(!machine.cli(&["diff", "2"]).contains(note));
 }
+
+#[test]
+fn an_answer_is_among_what_the_owner_did_to_a_chat() {
+    let (machine, chat) = Machine::started("approval = 'changes'");
+    let chat_id = id_of(&chat);
+    let _call = chat.begin("file_write", json!({ "path": "file", "content": "text" }));
+    let id = machine.pending();
+    machine.cli(&["deny", &id]);
+    let audit = machine.cli(&["audit", "--chat", &chat_id]);
+    assert_has(&audit, &format!("request {id}: Deny"));
+}

@@ -15,7 +15,13 @@ import { clock, count, day, findChat, jobStatus, relativePaths } from "./words.j
 /** A page that is left open drops its oldest rows past this many. They can be loaded again. */
 const KEPT_ROWS = 600;
 /** @type {Record<string, string>} */
-const OWNER_ACTS = { say: "You said", kill: "You stopped", type: "You typed", undo: "Your undo" };
+const OWNER_ACTS = {
+  answer: "You answered",
+  say: "You said",
+  kill: "You stopped",
+  type: "You typed",
+  undo: "Your undo",
+};
 
 export class TimelineList {
   /** In the page's order. @type {TimelineRow[]} */
