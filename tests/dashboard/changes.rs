@@ -37,7 +37,7 @@ fn a_double_click_undoes_once_and_the_undo_is_marked() {
         page.click_at(point, count);
     }
     page.click("back");
-    page.await_text("change-2", "You undid 1");
+    page.await_text("change-2", "You undid change 1");
     page.await_text("change-1", "Undone");
     assert_eq!(machine.read("file"), "old\n");
     let audit = machine.audit();

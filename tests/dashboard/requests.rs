@@ -119,3 +119,14 @@ fn a_double_click_on_the_consent_page_connects() {
     page.await_text("done", "Connected");
     assert_eq!(machine.cli(&["grants"]).lines().count(), 1);
 }
+
+#[test]
+fn an_error_does_not_follow_the_owner_to_another_place() {
+    let (machine, _) = Machine::started(ASKING);
+    let mut page = Page::open(&machine);
+    page.resize(390);
+    page.evaluate("location.hash = 'request-1'");
+    page.await_text("error", "no longer waits");
+    page.click("nav-chats");
+    page.await_true(&format!("{}.hidden", element("error")));
+}

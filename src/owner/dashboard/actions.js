@@ -14,16 +14,20 @@ let reportTimer = 0;
 /** @type {WeakMap<HTMLButtonElement, number>} */
 const settleTimers = new WeakMap();
 
+export function hideError() {
+  part("error").hidden = true;
+}
+
 /** @param {string} text */
 function showReport(text) {
-  part("error").hidden = true;
+  hideError();
   part("report").textContent = text;
   clearTimeout(reportTimer);
   reportTimer = setTimeout(() => part("report").replaceChildren(), REPORT_MS);
 }
 
 /**
- * An error stays until it is dismissed, or something else succeeds.
+ * An error stays until it is dismissed, something else succeeds, or the owner goes elsewhere.
  * @param {unknown} error
  */
 export function showError(error) {
@@ -148,4 +152,4 @@ function dropHeldKey(event) {
 // By the second click of a double click, another button may be under the pointer.
 addEventListener("click", dropSecondClick, { capture: true });
 addEventListener("keydown", dropHeldKey, { capture: true });
-part("dismiss").onclick = () => (part("error").hidden = true);
+part("dismiss").onclick = hideError;

@@ -2,7 +2,7 @@
 
 /** @import {News, Route, View} from "./types.js" */
 
-import { give, once, SETTLE_MS } from "./actions.js";
+import { give, hideError, once, SETTLE_MS } from "./actions.js";
 import { isRemote } from "./api.js";
 import { changeView, netView } from "./changes.js";
 import { chatView } from "./chat.js";
@@ -57,6 +57,8 @@ function viewFor(route) {
 /** @param {boolean} isByOwner */
 function showPlace(isByOwner) {
   const { route, pane } = place;
+  // It was about the last place, and on a phone would cover this one's first row.
+  if (isByOwner) hideError();
   document.body.dataset.pane = pane;
   const section = "chat" in route || route.view === "welcome" ? "chats" : route.view;
   for (const link of part("places").children) {

@@ -243,7 +243,8 @@ function labelOf(row) {
     return row.tool === "shell_run" ? "Command" : row.tool;
   }
   if (!row.undoes.length) return `Change ${row.id}`;
-  const what = row.undoes.length === 1 ? row.undoes[0] : count(row.undoes.length, "change");
+  const { undoes } = row;
+  const what = undoes.length === 1 ? `change ${undoes[0]}` : count(undoes.length, "change");
   return `${row.by_owner ? "You undid" : "Undo of"} ${what}`;
 }
 
