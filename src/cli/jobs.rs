@@ -39,8 +39,13 @@ fn describe(job: &JobSummary) -> String {
         Some(status) => format!("exit {status}"),
         None => "running".to_owned(),
     };
+    let note = if job.waits_for_input {
+        "  [waits for input]"
+    } else {
+        ""
+    };
     format!(
-        "{:<5} {state:<8}  {}  {}  {}",
+        "{:<5} {state:<8}  {}  {}  {}{note}",
         job.id,
         text::local_time(job.started, "%Y-%m-%d %H:%M:%S"),
         job.chat,

@@ -25,6 +25,10 @@ const LISTED_CHATS: usize = 10;
 const PLAIN_COMMANDS: [&str; 11] = [
     "cat", "cd", "echo", "find", "git", "grep", "head", "ls", "pwd", "rg", "sed",
 ];
+/// The head of a loop or a condition, or its end, does not say what is run.
+const CONTROL_WORDS: [&str; 8] = ["case", "done", "elif", "fi", "for", "if", "until", "while"];
+/// These stand before a command.
+const LEADING_WORDS: [&str; 3] = ["do", "else", "then"];
 
 /// What the audit log says of each chat. It is read at the first need, and then kept up with.
 #[derive(Default)]
@@ -206,10 +210,22 @@ fn topic_of(entry: &AuditEntry) -> Option<Topic> {
 fn telling_command(script: &str) -> Option<&str> {
     let line = script.trim_start().lines().next()?;
     let commands = line.split(';').flat_map(|part| part.split("&&"));
-    commands.map(str::trim).find(|command| {
+    commands.map(without_leading_word).find(|command| {
         let program = command.split_whitespace().next();
-        program.is_some_and(|program| !PLAIN_COMMANDS.contains(&program))
+        program.is_some_and(|program| {
+            !PLAIN_COMMANDS.contains(&program) && !CONTROL_WORDS.contains(&program)
+        })
     })
+}
+
+fn without_leading_word(command: &str) -> &str {
+    let command = command.trim();
+    let (first, rest) = command.split_once(' ').unwrap_or((command, ""));
+    if LEADING_WORDS.contains(&first) {
+        rest.trim_start()
+    } else {
+        command
+    }
 }
 
 fn last_name(path: &Path) -> String {
@@ -238,6 +254,9 @@ mod tests {
             ("git status; ls", None),
             ("cd web && npm test 2>&1", Some("npm test 2>&1")),
             ("\n  cargo build\nls", Some("cargo build")),
+            ("while :; do make; sleep 1; done", Some("make")),
+            ("for f in *.py; do cat $f; done", None),
+            ("if [ -f a ]; then", None),
             ("", None),
         ] {
             assert_eq!(telling_command(script), expected, "{script}");

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use super::control::Control;
 use super::handlers::{Handler, tell_chat};
+use super::news::find_prompts;
 use super::requests::{GetLog, Kill, ListJobs, TypeInto};
 use super::shown::shown_text;
 use crate::app::App;
@@ -34,6 +35,9 @@ pub struct JobSummary {
     /// Absent while the command runs.
     pub exit: Option<i32>,
     pub remark: Option<String>,
+    /// Found out only for `longarm jobs`, and absent unless it is true.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waits_for_input: bool,
 }
 
 /// The last kept bytes of a stretch of a log, and how its command stands.
@@ -60,6 +64,7 @@ impl JobSummary {
             exit: record.end.as_ref().map(|end| end.status),
             remark: record.end.and_then(|end| end.remark),
             chat: record.chat,
+            waits_for_input: false,
         }
     }
 }
@@ -69,12 +74,16 @@ impl Handler for ListJobs {
 
     async fn run(self, control: &Control) -> Result<Vec<JobSummary>> {
         let app = &control.app;
+        let prompts = find_prompts(app).await;
         let wanted = self.chat.map(|start| control.chats.find(app, &start));
         let wanted = wanted.transpose()?;
         let records = app.shells().all_jobs().map(|job| job.record());
         Ok(records
             .filter(|record| wanted.as_ref().is_none_or(|chat| chat.id == record.chat))
-            .map(|record| JobSummary::new(app, record))
+            .map(|record| JobSummary {
+                waits_for_input: prompts.iter().any(|prompt| prompt.id == record.id),
+                ..JobSummary::new(app, record)
+            })
             .collect())
     }
 }

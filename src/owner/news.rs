@@ -62,8 +62,8 @@ struct RequestCard {
 
 /// A command that waits for input.
 #[derive(Serialize, Hash)]
-struct Prompt {
-    id: JobId,
+pub(super) struct Prompt {
+    pub id: JobId,
     is_secret: bool,
 }
 
@@ -185,7 +185,7 @@ impl RequestCard {
     }
 }
 
-async fn find_prompts(app: &App) -> Vec<Prompt> {
+pub(super) async fn find_prompts(app: &App) -> Vec<Prompt> {
     let mut prompts = Vec::new();
     for job in app.shells().recent_jobs() {
         if let Some(mode) = awaited_input(&job).await {

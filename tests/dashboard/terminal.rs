@@ -100,3 +100,13 @@ fn an_answer_is_among_what_the_owner_did_to_a_chat() {
     let audit = machine.cli(&["audit", "--chat", &chat_id]);
     assert_has(&audit, &format!("request {id}: Deny"));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_command_that_waits_for_input_is_listed_as_such() {
+    let (machine, chat) = Machine::started(BALANCED);
+    chat.run("read -p 'Name? ' name");
+    until("the command waits", || {
+        machine.cli(&["jobs"]).contains("[waits for input]")
+    });
+}
