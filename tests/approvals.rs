@@ -352,3 +352,12 @@ fn deleting_a_long_file_asks_with_the_start_of_its_diff() {
     machine.pending();
     assert_has(&machine.cli(&["approvals"]), "more bytes are not shown");
 }
+
+#[test]
+fn a_long_address_is_shown_to_its_end() {
+    let (machine, chat) = Machine::started("approval = 'always'");
+    let url = format!("http://127.0.0.1:18080/?{}=the-end", "x".repeat(3000));
+    let _call = chat.begin("http_request", json!({ "url": url }));
+    machine.pending();
+    assert_has(&machine.cli(&["approvals"]), "=the-end");
+}

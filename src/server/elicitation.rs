@@ -169,7 +169,12 @@ impl Forms {
             let gate = self.app.gate();
             let summary = format!("request {request}: {answer:?}, in a local client's form");
             let audited = gate.owner_acts("answer", summary, &[]);
-            let outcome = audited.and_then(|(guard, _)| guard.close(gate.answer(request, answer)));
+            let outcome = audited.and_then(|(mut guard, _)| {
+                if let Some(waiting) = gate.approvals.find(request) {
+                    guard.concern(&waiting.chat);
+                }
+                guard.close(gate.answer(request, answer))
+            });
             if let Err(failure) = outcome {
                 tracing::debug!("an answer in a form came to nothing: {failure}");
             }

@@ -65,8 +65,9 @@ impl Tool for WebFetch {
             allowlist.zones.push(Zone::Public);
         }
         let summary = display_url(&url);
+        let detail = response::long_target(&url);
         let effects = vec![Effect::Fetch(site)];
-        Ok(Action::new(summary, effects, move |permit| {
+        let action = Action::new(summary, effects, move |permit| {
             let fetch = Fetch {
                 call,
                 url,
@@ -80,7 +81,8 @@ impl Tool for WebFetch {
                 notices: Vec::new(),
             };
             fetch.run()
-        }))
+        });
+        Ok(action.with_detail(detail))
     }
 }
 

@@ -59,7 +59,8 @@ impl Tool for HttpRequest {
             effects.extend(destination.effects.clone());
         }
         // The audit log gets only the summary, since a header or a body may be a credential.
-        let detail = header_lines(&headers) + self.body.as_deref().unwrap_or_default();
+        let body = self.body.as_deref().unwrap_or_default();
+        let detail = response::long_target(&url) + &header_lines(&headers) + body;
         let action = Action::new(summary, effects, async move |permit| {
             let timeout = match self.timeout_ms {
                 Some(milliseconds) => Duration::from_millis(milliseconds).min(call.work_time()),

@@ -131,6 +131,15 @@ pub fn cache_key(call: &Call, url: &Url, format: Format) -> String {
     format!("{} {format:?} {page}", call.chat.id)
 }
 
+/// For an owner who is asked: a line with all that follows the host, if [`display_url`] cuts it.
+pub fn long_target(url: &Url) -> String {
+    if display_url(url).ends_with('…') {
+        format!("{}\n", &url[Position::BeforePath..])
+    } else {
+        String::new()
+    }
+}
+
 /// An address for a result or the audit log, without a password that it may hold.
 pub fn display_url(url: &Url) -> String {
     let mut url = url.clone();
