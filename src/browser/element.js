@@ -25,6 +25,16 @@ function act({ command, argument }) {
         : "is not visible",
     };
   };
+  const isClippedAway = (node) => {
+    const { clip, clipPath } = view.getComputedStyle(node);
+    return clip === "rect(0px, 0px, 0px, 0px)" || clipPath === "inset(50%)";
+  };
+  // A slider that a page draws itself has a hidden field inside its thumb, at times in a wrapper.
+  const thumb = () => {
+    if (!element.matches("input[type=range]")) return null;
+    const hidden = [element.parentElement, element].find((node) => node && isClippedAway(node));
+    return hidden?.parentElement;
+  };
   const corner = (horizontal, vertical) => {
     const range = new Range();
     range.selectNodeContents(subject);
@@ -45,13 +55,13 @@ function act({ command, argument }) {
     },
 
     // A point of the frame's viewport where the mouse reaches the element. A styled checkbox is
-    // reached by its label, and a code editor's hidden field by the editor.
+    // reached by its label, a code editor's hidden field by the editor, and a slider's by its thumb.
     hoverPoint() {
       const range = new Range();
       range.selectNodeContents(subject);
       const hidden = ".inputarea, .native-edit-context, .ace_text-input, .CodeMirror textarea";
-      const editor = element.matches(hidden) ? [element.closest(EDITORS) ?? element] : [];
-      const targets = [...editor, element, ...(element.labels ?? [])];
+      const shown = element.matches(hidden) ? element.closest(EDITORS) : thumb();
+      const targets = [shown ?? element, element, ...(element.labels ?? [])];
       const parts = element === subject ? [...targets, range] : [range];
       let cover;
       for (const box of parts.flatMap((part) => [...part.getClientRects()])) {

@@ -96,3 +96,14 @@ fn select_chooses_in_a_list_that_the_page_draws() {
     let choose = step("select", &find(&page, "Size"), "large");
     assert_has(&act(&chat, &[choose]).body, "chose Large");
 }
+
+#[test]
+fn a_drawn_slider_is_dragged_by_its_thumb() {
+    let (_machine, chat, page) = showing(
+        r#"<div style="width:20px;height:20px" onpointerdown="this.after('held')">
+        <input type=range aria-label=Volume style="position:absolute;clip:rect(0 0 0 0)"></div>
+        <script>onpointerup = (event) => document.body.append(` until ${event.x}`)</script>"#,
+    );
+    let drag = json!({ "action": "drag", "ref": find(&page, "Volume"), "to": "200,18" });
+    assert_has_all(&act(&chat, &[drag]).body, &["held", "until 200"]);
+}
