@@ -11,6 +11,11 @@ use super::timeout::settle;
 use crate::failure::{Result, fail};
 use crate::text;
 
+/// Whether a click would take the option out of the choice again.
+const IS_ONE_OF_THE_CHOSEN: &str = "function () {
+    return this.matches('[aria-multiselectable=true] [aria-selected=true]');
+}";
+
 /// An option that is showing.
 #[derive(PartialEq)]
 struct ShownOption {
@@ -46,7 +51,11 @@ pub async fn choose(tab: &Tab, frames: &Frames, list: &Element<'_>, wanted: &str
             text::quoted(&labels.join(" | "), 2000)
         );
     };
-    list.part(option.identity)?.click().await
+    let option = list.part(option.identity)?;
+    if option.call(IS_ONE_OF_THE_CHOSEN).await? == true {
+        return Ok(());
+    }
+    option.click().await
 }
 
 async fn shown_options(tab: &Tab, frames: &Frames) -> Result<Vec<ShownOption>> {

@@ -107,3 +107,15 @@ fn a_drawn_slider_is_dragged_by_its_thumb() {
     let drag = json!({ "action": "drag", "ref": find(&page, "Volume"), "to": "200,18" });
     assert_has_all(&act(&chat, &[drag]).body, &["held", "until 200"]);
 }
+
+#[test]
+fn select_keeps_an_option_that_is_chosen_already() {
+    let (_machine, chat, page) = showing(
+        r#"<div role=combobox tabindex=0 aria-label=Extras onclick="list.hidden = false">Egg</div>
+        <div id=list role=listbox aria-multiselectable=true hidden>
+            <div role=option aria-selected=true onclick="this.ariaSelected = false">Egg</div>
+        </div>"#,
+    );
+    let choose = step("select", &find(&page, "Extras"), "Egg");
+    assert_has(&act(&chat, &[choose]).body, r#"option "Egg" selected"#);
+}
