@@ -356,6 +356,24 @@ fn every_tab_belongs_to_the_chat_that_opened_it() {
 }
 
 #[test]
+fn a_popup_that_closes_leads_back_to_its_opener() {
+    let site = Site::serve(pages(&[
+        (
+            "/",
+            r#"<button onclick="window.open('/popup')">Add</button>"#,
+        ),
+        ("/popup", "<p>Form"),
+    ]));
+    let (_machine, chat) = start();
+    let page = act(&chat, &[opening(&site.url)]);
+    let popup = act(&chat, &[click(&page, "Add")]);
+    act(&chat, &[json!({ "action": "new_tab" })]);
+    let closing = json!({ "tab": popup.number("tab"), "steps": [{ "action": "close_tab" }] });
+    let after = chat.call("browser_act", closing);
+    assert_eq!(after.number("tab"), page.number("tab"));
+}
+
+#[test]
 fn a_page_that_blocks_costs_one_call() {
     let page = r#"<button onclick="this.after(prompt('Who?'), confirm('Sure?'))">Ask</button>
         <button onclick="for (;;);">Hang</button>"#;

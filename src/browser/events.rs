@@ -84,7 +84,7 @@ impl EventHandler {
         let Some(owner) = self.assign_owner(session, &target) else {
             return;
         };
-        let tab = Tab::new(target.target_id, session.clone(), owner);
+        let tab = Tab::new(target, session.clone(), owner);
         self.tabs.add(tab);
         session.send_no_wait(Viewport::default().command());
         session.send_no_wait(SetFocusEmulationEnabledParams::new(true));

@@ -17,7 +17,7 @@ use super::log::TabLog;
 use super::references::References;
 use super::screenshot::{Area, MAX_SIDE};
 use super::tree::KeptTree;
-use crate::chrome::{CdpSession, RemoteObject};
+use crate::chrome::{CdpSession, RemoteObject, TargetInfo};
 use crate::failure::{Failure, Result, fail};
 use crate::id::numeric_id;
 use crate::web::NetworkAllowlist;
@@ -32,6 +32,8 @@ pub struct Tab {
     pub id: TabId,
     /// Chrome's id of the tab.
     pub target: TargetId,
+    /// For a popup, the tab that opened it.
+    pub opener: Option<TargetId>,
     pub session: CdpSession,
     pub owner: Mutex<TabOwner>,
     pub state: watch::Sender<TabState>,
@@ -150,7 +152,7 @@ impl Default for Viewport {
 }
 
 impl Tab {
-    pub fn new(target: TargetId, session: CdpSession, owner: TabOwner) -> Self {
+    pub fn new(target: TargetInfo, session: CdpSession, owner: TabOwner) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         // A tab that no chat sees uses up no number.
         let id = if owner.chat.is_some() {
@@ -160,7 +162,8 @@ impl Tab {
         };
         Self {
             id,
-            target,
+            target: target.target_id,
+            opener: target.opener_id,
             session,
             owner: Mutex::new(owner),
             state: watch::Sender::default(),

@@ -28,10 +28,23 @@ impl Tabs {
     }
 
     pub fn close(&self, tab: &Tab) {
-        self.open.lock().retain(|other| other.target != tab.target);
+        self.remove(tab);
         tab.update(|state| state.is_gone = true);
         let close = CloseTargetParams::new(tab.target.clone());
         tab.session.browser().send_no_wait(close);
+    }
+
+    /// A popup's opener takes its place in the order, since that is where its work shows.
+    fn remove(&self, tab: &Tab) {
+        let mut open = self.open.lock();
+        let place_of = |target: &TargetId| open.iter().position(|other| other.target == *target);
+        let Some(place) = place_of(&tab.target) else {
+            return;
+        };
+        let opener = tab.opener.as_ref().and_then(place_of);
+        let emptied = opener.map_or(place, |opener| opener.min(place));
+        open.swap(emptied, place);
+        open.remove(emptied);
     }
 
     pub fn make_current(&self, tab: &Tab) {
