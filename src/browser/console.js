@@ -42,6 +42,7 @@ function describe(logged) {
   const plain = (value) => {
     if (typeof value === "string") return JSON.stringify(value.slice(0, 4000));
     if (typeof value === "function") return `function ${value.name}`;
+    if (typeof value === "bigint") return `${value}n`;
     if (typeof value !== "object" || value === null) return String(value);
     if (value instanceof Date) return value.toJSON() ?? "Invalid Date";
     if (value instanceof Error || value instanceof RegExp || value instanceof URL)

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 use super::element::call_function;
 use super::tab::Tab;
-use crate::chrome::{CdpSession, ConsoleCall, RemoteObject};
+use crate::chrome::{CdpSession, ConsoleCall, ExceptionDetails, RemoteObject};
 
 /// A page that floods its console has only so many messages asked about at a time.
 const MAX_EXPANDING: usize = 100;
@@ -27,7 +27,7 @@ pub fn record_call(tab: Arc<Tab>, session: CdpSession, call: ConsoleCall) {
     let mut to_expand = None;
     tab.update(|state| {
         let log = &mut state.log;
-        let number = log.add_message(&call.level, &arguments.join(" "));
+        let number = log.add_message(&call.level, &compose(&call, arguments));
         if call.args.iter().any(has_more_inside) && log.expanding < MAX_EXPANDING {
             log.expanding += 1;
             to_expand = Some(number);
@@ -36,6 +36,16 @@ pub fn record_call(tab: Arc<Tab>, session: CdpSession, call: ConsoleCall) {
     if let Some(number) = to_expand {
         tokio::spawn(expand_message(tab, session, call, number));
     }
+}
+
+pub fn record_exception(tab: Arc<Tab>, session: CdpSession, details: ExceptionDetails) {
+    let args = match details.exception {
+        Some(thrown) => vec![RemoteObject::of_text("uncaught".to_owned()), thrown],
+        // A module's failure may come with no value, and only Chrome's own sentence.
+        None => vec![RemoteObject::of_text(details.text)],
+    };
+    let level = "error".to_owned();
+    record_call(tab, session, ConsoleCall { level, args });
 }
 
 pub async fn await_expanded(tab: &Tab) {
@@ -52,10 +62,41 @@ async fn expand_message(tab: Arc<Tab>, session: CdpSession, call: ConsoleCall, n
     tab.update(|state| {
         state.log.expanding -= 1;
         if let Ok(arguments) = expanded {
-            let message = arguments.join(" ");
+            let message = compose(&call, arguments);
             state.log.replace_message(number, &call.level, &message);
         }
     });
+}
+
+/// Joins a call's described `arguments`. A first one that is text takes the next ones in place of
+/// its `%s` and the like.
+fn compose(call: &ConsoleCall, arguments: Vec<String>) -> String {
+    let has_format = matches!(&call.args[..], [first, _, ..] if first.kind == "string");
+    if !has_format {
+        return arguments.join(" ");
+    }
+    let mut values = arguments.into_iter();
+    let format = values.next().unwrap_or_default();
+    let mut message = String::new();
+    let mut rest = format.as_str();
+    while let Some((before, after)) = rest.split_once('%') {
+        message += before;
+        let filling = match after.chars().next() {
+            Some('s' | 'd' | 'i' | 'f' | 'o' | 'O') => values.next(),
+            // Its value is a style.
+            Some('c') => values.next().map(|_| String::new()),
+            Some('%') => Some("%".to_owned()),
+            _ => None,
+        };
+        message += filling.as_deref().unwrap_or("%");
+        rest = &after[usize::from(filling.is_some())..];
+    }
+    message += rest;
+    for value in values {
+        message.push(' ');
+        message += &value;
+    }
+    message
 }
 
 async fn expand(session: &CdpSession, object: &RemoteObject) -> String {
@@ -87,7 +128,7 @@ fn has_more_inside(object: &RemoteObject) -> bool {
 }
 
 /// A value from the page, much as its console would show it before it is opened.
-pub fn describe(object: &RemoteObject) -> String {
+fn describe(object: &RemoteObject) -> String {
     let subtype = object.subtype.as_deref();
     // Their descriptions say more than their properties. An error's has its stack.
     let has_description = matches!(subtype, Some("error" | "date" | "regexp" | "node"));
@@ -135,5 +176,23 @@ mod tests {
         let values: Vec<RemoteObject> = serde_json::from_value(values).unwrap();
         let shown: Vec<String> = values.iter().map(describe).collect();
         assert_eq!(shown.join(" "), "text true null undefined {a: 1}");
+    }
+
+    #[test]
+    fn a_format_takes_the_values_after_it() {
+        let cases = [
+            ("%c%s has %d|color: red|tea|3|more", "tea has 3 more"),
+            ("%s, %é, 5%%, %s and %|%d", "%d, %é, 5%, %s and %"),
+            ("5%% %s", "5%% %s"),
+        ];
+        for (logged, shown) in cases {
+            let arguments: Vec<String> = logged.split('|').map(str::to_owned).collect();
+            let args = arguments.iter().cloned().map(RemoteObject::of_text);
+            let call = ConsoleCall {
+                level: "log".to_owned(),
+                args: args.collect(),
+            };
+            assert_eq!(compose(&call, arguments), shown);
+        }
     }
 }

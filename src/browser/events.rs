@@ -133,6 +133,9 @@ fn handle_tab_event(tab: Arc<Tab>, session: CdpSession, event: EventKind) {
             session.send_no_wait(page::HandleJavaScriptDialogParams::new(false));
         }
         EventKind::ConsoleCalled(call) => console::record_call(tab, session, call),
+        EventKind::ExceptionThrown(thrown) => {
+            console::record_exception(tab, session, thrown.exception_details);
+        }
         event => tab.update(|state| apply_to_state(&tab, state, session, event)),
     }
 }
@@ -166,7 +169,6 @@ fn apply_to_state(tab: &Tab, state: &mut TabState, session: CdpSession, event: E
         EventKind::FileChooserOpened(opened) => {
             state.file_chooser = opened.backend_node_id.map(|id| DomNode { session, id });
         }
-        EventKind::ExceptionThrown(thrown) => state.log.record_exception(&thrown.exception_details),
         EventKind::LogEntryAdded(added) => state.log.record_entry(&added.entry),
         EventKind::Network(event) => {
             if let NetworkEvent::ResponseReceived(received) = &event

@@ -2,9 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::console::describe;
 use super::requests::RequestLog;
-use crate::chrome::{ExceptionDetails, LogEntry};
+use crate::chrome::LogEntry;
 use crate::text;
 
 /// For console messages and for requests.
@@ -44,14 +43,6 @@ impl TabLog {
         let first_new = errors.len().saturating_sub(self.new_errors);
         let shown = errors[first_new..].iter().take(SHOWN_ERRORS);
         shown.map(|error| summarize_error(error)).collect()
-    }
-
-    pub fn record_exception(&mut self, details: &ExceptionDetails) {
-        match &details.exception {
-            Some(thrown) => self.add_message("error", &format!("uncaught {}", describe(thrown))),
-            // A module's failure may come with no value, and only Chrome's own sentence.
-            None => self.add_message("error", &details.text),
-        };
     }
 
     pub fn record_entry(&mut self, entry: &LogEntry) {

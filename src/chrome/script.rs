@@ -58,6 +58,19 @@ pub struct PropertyPreview {
     pub value: Option<String>,
 }
 
+impl RemoteObject {
+    pub fn of_text(text: String) -> Self {
+        Self {
+            kind: "string".to_owned(),
+            subtype: None,
+            value: Some(Value::String(text)),
+            description: None,
+            object_id: None,
+            preview: None,
+        }
+    }
+}
+
 impl ScriptReply {
     /// The script's value, with `null` for `undefined`. Fails if the script threw.
     pub fn into_value(self) -> Result<Value> {

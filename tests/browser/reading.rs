@@ -88,3 +88,12 @@ fn a_long_page_takes_little_memory() {
     let added = machine.memory_mib("VmHWM") - before;
     assert!(added < 50.0, "{added} MiB");
 }
+
+#[test]
+fn a_thrown_object_has_its_nested_values() {
+    let (_machine, chat, _) = showing("<script>Promise.reject({ why: { code: 7 } })</script>");
+    until("the whole object is logged", || {
+        let console = chat.call("browser_read", json!({ "view": "console" })).body;
+        console.contains("error: uncaught {why: {code: 7}}")
+    });
+}
