@@ -165,6 +165,7 @@ impl BrowserCall {
         let tab = self.current_tab()?;
         let requests = tab.state.borrow().log.network.matching(wanted);
         let content = describe_requests(&tab, &requests).await;
+        tab.update(|state| state.log.note_dropped_requests());
         self.collect_notes(&tab);
         self.notes.extend(tab.state.borrow().log.first_new_errors());
         Ok((PageView::of(&tab, content), requests.len()))

@@ -36,6 +36,25 @@ impl TabLog {
         }
     }
 
+    /// For a reader of the console.
+    pub fn note_dropped_messages(&mut self) {
+        self.note_dropped(self.messages - self.console.len(), "messages");
+    }
+
+    /// For a reader of the network log.
+    pub fn note_dropped_requests(&mut self) {
+        self.note_dropped(self.network.dropped(), "requests");
+    }
+
+    fn note_dropped(&mut self, dropped: usize, what: &str) {
+        if dropped > 0 {
+            let all = dropped + KEPT_ENTRIES;
+            self.add_note(format!(
+                "Only the latest {KEPT_ENTRIES} of {all} {what} are kept."
+            ));
+        }
+    }
+
     /// Each with the top of its stack, if it has one.
     pub fn first_new_errors(&self) -> Vec<String> {
         let lines = self.console.iter();

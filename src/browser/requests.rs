@@ -37,6 +37,8 @@ type HeaderList = Vec<(String, String)>;
 #[derive(Default)]
 pub struct RequestLog {
     requests: VecDeque<LoggedRequest>,
+    /// How many there have ever been.
+    count: usize,
     /// Kept apart, since they can arrive before their request does.
     wire_sent: VecDeque<(RequestId, HeaderList)>,
     wire_received: VecDeque<(RequestId, HeaderList)>,
@@ -75,6 +77,11 @@ struct Body {
 impl RequestLog {
     pub fn iter(&self) -> impl Iterator<Item = &LoggedRequest> {
         self.requests.iter()
+    }
+
+    /// How many of the oldest are no longer kept.
+    pub fn dropped(&self) -> usize {
+        self.count - self.requests.len()
     }
 
     /// Whether something that could change the page was asked for after `moment`, and is pending.
@@ -162,6 +169,7 @@ impl RequestLog {
             was_redirected: false,
         };
         push_bounded(&mut self.requests, request);
+        self.count += 1;
     }
 
     fn find(&mut self, id: &RequestId) -> Option<&mut LoggedRequest> {

@@ -71,6 +71,9 @@ impl ViewKind {
     pub(super) async fn read_log(self, tab: &Tab) -> Option<String> {
         if self == Self::Console {
             console::await_expanded(tab).await;
+            tab.update(|state| state.log.note_dropped_messages());
+        } else if self == Self::Network {
+            tab.update(|state| state.log.note_dropped_requests());
         }
         let state = tab.state.borrow();
         match self {

@@ -97,3 +97,22 @@ fn a_thrown_object_has_its_nested_values() {
         console.contains("error: uncaught {why: {code: 7}}")
     });
 }
+
+#[test]
+fn a_full_log_says_that_it_has_dropped_entries() {
+    let (_machine, chat, _) = showing(
+        "<script>for (let i = 0; i < 310; i++) { console.log(i); fetch('/?' + i) }</script>",
+    );
+    for (read, what) in [
+        (json!({ "view": "console" }), "messages are kept."),
+        (json!({ "view": "network" }), "requests are kept."),
+        (
+            json!({ "view": "network", "find": "absent" }),
+            "requests are kept.",
+        ),
+    ] {
+        until("the loss is told", || {
+            chat.call("browser_read", read.clone()).body.contains(what)
+        });
+    }
+}
