@@ -23,6 +23,19 @@ const SCROLLS_INSIDE: &str = "(() => {
     return scrolls(document.elementFromPoint(innerWidth / 2, innerHeight / 2));
 })()";
 
+/// Whether a box around the element, such as one that scrolls, hides a part of it.
+const IS_CUT_OFF: &str = "function () {
+    if (this.nodeType !== Node.ELEMENT_NODE) return false;
+    // The page's own viewport is no limit to a screenshot, but a frame's is.
+    const options = { root: document, rootMargin: window === top ? '1000000px' : '0px' };
+    return new Promise((done) => new IntersectionObserver(([entry], observer) => {
+        observer.disconnect();
+        const [whole, shown] = [entry.boundingClientRect, entry.intersectionRect];
+        const isSmaller = whole.width - shown.width > 2 || whole.height - shown.height > 2;
+        done(isSmaller && shown.height > 0);
+    }, options).observe(this));
+}";
+
 /// What a screenshot shows. An `offset` is how many pixels of its top are skipped.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ScreenshotOf {
@@ -131,6 +144,11 @@ async fn element_area(tab: &Tab, element: &Element<'_>) -> Result<Area> {
     element.check_unchanged().await?;
     element.scroll_into_view().await?;
     let (top_left, bottom_right) = element.corners().await?;
+    if element.call(IS_CUT_OFF).await? == true {
+        let note = "A box around the element cuts it off, and other things show in place of its \
+                    rest. Scroll that box, or resize.";
+        tab.update(|state| state.log.add_note(note.to_owned()));
+    }
     let view = area_in_view(tab).await?;
     let x = (view.x + top_left.x).floor().max(0.0);
     let y = (view.y + top_left.y).floor().max(0.0);

@@ -116,3 +116,16 @@ fn a_full_log_says_that_it_has_dropped_entries() {
         });
     }
 }
+
+#[test]
+fn a_screenshot_says_when_its_element_is_cut_off() {
+    let (_machine, chat, page) = showing(
+        r#"<div style="height:50px;overflow:auto"><button style="height:200px">Boxed</button></div>
+        <button style="height:2000px">Tall</button>"#,
+    );
+    for (label, is_cut_off) in [("Boxed", true), ("Tall", false)] {
+        let read = json!({ "view": "screenshot", "ref": find(&page, label) });
+        let shown = chat.call("browser_read", read).text;
+        assert_eq!(shown.contains("cuts it off"), is_cut_off, "{shown}");
+    }
+}
