@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Call;
+use super::response::display_url;
 use super::values::{non_empty, parse_element_ref, variant_name};
 use crate::browser::{Direction, Step, Target, Upload, Viewport};
 use crate::chrome::{Chord, ClickKind, Point};
@@ -229,16 +230,11 @@ fn needs(field: &str) -> Failure {
     failure!(InvalidArgument, "it needs `{field}`.")
 }
 
-/// A URL as it was written, less its user and password. The user alone can be a token.
+/// A URL as it was written, less its user and password.
 pub(super) fn without_login(written: &str) -> String {
     match web::parse_url(written) {
         Ok(url) if url.username().is_empty() && url.password().is_none() => written.to_owned(),
-        Ok(mut url) => {
-            // These fail only for a URL with no host.
-            let _ = url.set_password(None);
-            let _ = url.set_username("");
-            url.into()
-        }
+        Ok(url) => display_url(&url),
         // A password that is not escaped is a common reason why a URL cannot be read.
         Err(_) => written.rsplit('@').next().unwrap_or_default().to_owned(),
     }

@@ -140,10 +140,11 @@ pub fn long_target(url: &Url) -> String {
     }
 }
 
-/// An address for a result or the audit log, without a password that it may hold.
+/// An address for a result or the audit log, less its login. The user alone can be a token.
 pub fn display_url(url: &Url) -> String {
     let mut url = url.clone();
-    // Only a URL with no host refuses this, and it holds no password.
+    // Only a URL with no host refuses these, and it holds no login.
     let _ = url.set_password(None);
+    let _ = url.set_username("");
     text::clip(url.as_str(), 2000).into_owned()
 }
