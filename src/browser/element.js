@@ -55,7 +55,7 @@ function act({ command, argument }) {
     },
 
     // A point of the frame's viewport where the mouse reaches the element. A styled checkbox is
-    // reached by its label, a code editor's hidden field by the editor, and a slider's by its thumb.
+    // reached by its label, and a hidden field by its code editor or its slider's thumb.
     hoverPoint() {
       const range = new Range();
       range.selectNodeContents(subject);
