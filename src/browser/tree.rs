@@ -72,6 +72,7 @@ pub async fn read_tree(tab: &Tab, frame: &Frame) -> Result<Arc<AxTree>> {
 }
 
 async fn read_long_tree(tab: &Tab, frame: &Frame, measures: &Measures) -> Result<Arc<AxTree>> {
+    chrome::keep_no_big_blocks();
     let fingerprint = fingerprint(frame, measures).await?;
     let kept = tab.kept_tree.lock().take();
     let unchanged = kept.filter(|kept| kept.fingerprint == fingerprint);

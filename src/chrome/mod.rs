@@ -46,6 +46,11 @@ pub use program::find_program;
 pub use script::{ExceptionDetails, RemoteObject, ScriptReply};
 pub use session::CdpSession;
 
+/// Is called before a long page is read, so that [`release_memory`] can give all of it back.
+pub fn keep_no_big_blocks() {
+    <platform::Native as system::System>::keep_no_big_blocks();
+}
+
 /// Gives the system back the memory that reading a long page took.
 pub fn release_memory() {
     <platform::Native as system::System>::release_memory();

@@ -17,6 +17,9 @@ pub trait System {
     /// Whether Chrome would refuse to start with its own sandbox on.
     fn needs_no_sandbox() -> bool;
 
+    /// Stops the allocator from keeping big blocks for later, from now on.
+    fn keep_no_big_blocks();
+
     /// Makes the allocator give freed memory back to the system.
     fn release_memory();
 

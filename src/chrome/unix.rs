@@ -50,6 +50,18 @@ impl System for Native {
     }
 
     #[allow(unsafe_code)]
+    fn keep_no_big_blocks() {
+        // glibc raises these limits with each big block that is freed, and `malloc_trim` cannot
+        // reach what each thread's heap then keeps. Limits that were set stay as they are.
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        // SAFETY: It takes no pointer, and sets numbers that the allocator itself changes in use.
+        unsafe {
+            libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+            libc::mallopt(libc::M_TRIM_THRESHOLD, 1 << 20);
+        }
+    }
+
+    #[allow(unsafe_code)]
     fn release_memory() {
         // The other allocators do it by themselves.
         #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -54,6 +54,8 @@ impl System for Native {
     /// The heap of Windows does it by itself.
     fn release_memory() {}
 
+    fn keep_no_big_blocks() {}
+
     /// Chrome inherits the two handles, and is told their numbers.
     fn spawn_with_pipes(
         mut command: Command,

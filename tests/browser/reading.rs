@@ -89,6 +89,23 @@ fn a_long_page_takes_little_memory() {
     assert!(added < 50.0, "{added} MiB");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_long_pages_memory_is_given_back() {
+    let row = |row| format!("<p><a href=/{row}>link {row}</a> text <button>b{row}</button></p>");
+    let long: String = (0..3000).map(row).collect();
+    let site = Site::serve(pages(&[("/", "<p>Short"), ("/long", &long)]));
+    let (machine, chat) = start();
+    act(&chat, &[opening(&site.url)]);
+    let before = machine.memory_mib("RssAnon");
+    act(&chat, &[opening(&site.at("/long"))]);
+    chat.call("browser_read", json!({ "view": "text" }));
+    until("the memory is given back", || {
+        act(&chat, &[opening(&site.url)]);
+        machine.memory_mib("RssAnon") - before < 10.0
+    });
+}
+
 #[test]
 fn a_thrown_object_has_its_nested_values() {
     let (_machine, chat, _) = showing("<script>Promise.reject({ why: { code: 7 } })</script>");
