@@ -108,3 +108,13 @@ async fn content_that_has_gone_from_the_store_is_said_to_be_lost() {
     let notice = fixture.command(1, lose_and_write).await.notice.unwrap();
     assert!(notice.ends_with("cannot be undone: a."), "{notice}");
 }
+
+#[tokio::test]
+async fn a_commands_second_write_to_a_binary_file_is_a_change_of_its_own() {
+    let fixture = Fixture::new();
+    fixture.write("a", "\0old");
+    let first = fixture.command(1, || fixture.write("a", "\0one")).await;
+    let second = fixture.command(1, || fixture.write("a", "\0two")).await;
+    assert_eq!(first.change, Some(ChangeId(1)));
+    assert_eq!(second.change, Some(ChangeId(2)));
+}

@@ -149,24 +149,24 @@ impl JournalIndex {
 
     /// Records what a command has done.
     pub fn record_command(&mut self, change: CommandChange) -> io::Result<ChangeId> {
+        // A kill may have come just after the record was written.
+        if let Some(last) = self.headers().next()
+            && last.command.is_some_and(|own| own.job == change.origin.job)
+            && let Ok(saved) = self.open_change(last.id)
+            && results(&saved.record.steps).eq(results(&change.steps))
+        {
+            return Ok(last.id);
+        }
         let is_restorable = |step: &Step| !matches!(step.before, Node::Unrecorded | Node::Special);
         let author = Author {
             chat: change.chat,
             tool: "shell_run".to_owned(),
         };
-        let job = change.origin.job;
         let header = Header {
             reversible: change.steps.values().any(is_restorable),
             command: Some(change.origin),
             ..self.next_header(author, &change.summary, &change.diff)
         };
-        // A kill may have come just after the record was written.
-        if let Some(last) = self.headers().next()
-            && last.command.is_some_and(|command| command.job == job)
-            && (&last.summary, &last.diff) == (&header.summary, &header.diff)
-        {
-            return Ok(last.id);
-        }
         let record = ChangeRecord::create_done(&self.folder, header, change.steps)?;
         self.add(&record);
         Ok(record.header.id)
@@ -366,6 +366,11 @@ impl IndexEntry {
         self.phase = record.phase;
         record.file().exists()
     }
+}
+
+/// What `steps` leave at each path.
+fn results(steps: &BTreeMap<PathBuf, Step>) -> impl Iterator<Item = (&PathBuf, &Node)> {
+    steps.iter().map(|(path, step)| (path, &step.after))
 }
 
 fn random_token() -> Result<String> {
