@@ -361,3 +361,17 @@ fn a_long_address_is_shown_to_its_end() {
     machine.pending();
     assert_has(&machine.cli(&["approvals"]), "=the-end");
 }
+
+#[test]
+fn a_patch_of_many_files_is_shown_whole_with_the_protected_one_first() {
+    let (machine, chat) = Machine::started("balanced");
+    let add = |number: u32| format!("*** Add File: file{number}\n+line{number}\n");
+    let ordinary: String = (100..220).map(add).collect();
+    let change = patch(&[&ordinary, "*** Add File: last/.envrc\n+protected"]);
+    let _call = chat.begin("apply_patch", change);
+    machine.pending();
+    let requests = machine.requests();
+    let detail = requests[0]["detail"].as_str().unwrap();
+    assert_has(detail.lines().next().unwrap(), ".envrc");
+    assert_has_all(detail, &["+protected", "+line219"]);
+}

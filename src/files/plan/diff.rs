@@ -20,6 +20,7 @@ const COMMAND_COMPARED_LIMIT: u64 = MIB;
 const COMPARE_TIMEOUT: Duration = Duration::from_millis(200);
 /// A change to no more paths than this lists every one.
 const SMALL_CHANGE: usize = 10;
+/// How many files the summary and the brief form name, and how many of a command's are compared.
 const LISTED_FILES: usize = 100;
 const LISTED_REMARKS: usize = 20;
 /// How many bytes of hunks the brief form has for one file.
@@ -30,8 +31,8 @@ const BRIEF_LIMIT: usize = 6000;
 /// What a change does, file by file.
 pub struct Diff {
     files: Vec<FileDiff>,
-    /// How many files were left out.
-    unlisted: usize,
+    /// How many files there are, with those that `files` leaves out.
+    total: usize,
     remarks: Vec<String>,
 }
 
@@ -60,7 +61,9 @@ impl Plan {
         let modes = modes.filter_map(|mode| self.steps.get_key_value(mode.path.path()));
         let changes: Vec<_> = self.changes().chain(modes).collect();
         let is_written = |path: &Path| matches!(self.sources.get(path), Some(Source::Bytes(_)));
-        let listed = changes_to_list(&changes, &is_written);
+        let mut listed = changes_to_list(&changes, &is_written);
+        // The files that need approval come first, so that no limit hides them from the owner.
+        listed.sort_by_cached_key(|(path, _)| self.scope.policy.protected.find(path).is_none());
         let mut diff = Diff::new(&self.steps, &listed, COMPARED_LIMIT, &|path, step| {
             Contents {
                 old: step.old_content(path).ok(),
@@ -188,7 +191,11 @@ impl Diff {
         let changes: Vec<_> = steps.iter().collect();
         let listed = changes_to_list(&changes, &|_| false);
         let contents = |_: &Path, step: &Step| Contents::find(step, content);
-        Self::new(steps, &listed, COMMAND_COMPARED_LIMIT, &contents)
+        let compared = &listed[..listed.len().min(LISTED_FILES)];
+        Self {
+            total: listed.len(),
+            ..Self::new(steps, compared, COMMAND_COMPARED_LIMIT, &contents)
+        }
     }
 
     fn new(
@@ -198,13 +205,13 @@ impl Diff {
         contents: &dyn Fn(&Path, &Step) -> Contents,
     ) -> Self {
         let mut files = Vec::new();
-        for &(path, step) in listed.iter().take(LISTED_FILES) {
+        for &(path, step) in listed {
             let contents = contents(path, step);
             files.push(FileDiff::new(steps, path, step, &contents, &mut budget));
         }
         Self {
             files,
-            unlisted: listed.len().saturating_sub(LISTED_FILES),
+            total: listed.len(),
             remarks: Vec::new(),
         }
     }
@@ -214,18 +221,18 @@ impl Diff {
         if self.files.is_empty() {
             return "no change".to_owned();
         }
-        let headings: Vec<&str> = self
-            .files
-            .iter()
-            .map(|file| file.heading.as_str())
-            .collect();
-        headings.join(", ")
+        let named = self.files.iter().take(LISTED_FILES);
+        let headings: Vec<&str> = named.map(|file| file.heading.as_str()).collect();
+        match self.total - headings.len() {
+            0 => headings.join(", "),
+            more => format!("{}, and {more} more", headings.join(", ")),
+        }
     }
 
     /// The files, with the start of each edit's hunks.
     pub fn brief(&self) -> String {
         let mut room = BRIEF_LIMIT;
-        self.render(|file| {
+        self.render(LISTED_FILES, |file| {
             if !file.is_edit {
                 return String::new();
             }
@@ -237,19 +244,20 @@ impl Diff {
 
     /// The files, with all their hunks.
     pub fn full(&self) -> String {
-        self.render(|file| file.hunks.clone())
+        self.render(usize::MAX, |file| file.hunks.clone())
     }
 
-    fn render(&self, mut hunks_of: impl FnMut(&FileDiff) -> String) -> String {
+    fn render(&self, limit: usize, mut hunks_of: impl FnMut(&FileDiff) -> String) -> String {
+        let shown = &self.files[..self.files.len().min(limit)];
         let mut text = String::new();
-        for file in &self.files {
+        for file in shown {
             text += &format!("{}\n{}", file.heading, hunks_of(file));
         }
         if self.files.is_empty() {
             text += "Nothing differs from what was there.\n";
         }
-        if self.unlisted > 0 {
-            text += &format!("[… and {} more files …]\n", self.unlisted);
+        if self.total > shown.len() {
+            text += &format!("[… and {} more files …]\n", self.total - shown.len());
         }
         for remark in self.remarks.iter().take(LISTED_REMARKS) {
             text += &format!("{remark}\n");
