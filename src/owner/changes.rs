@@ -22,7 +22,6 @@ use crate::text;
 /// Stands for the chat in the owner's own changes.
 const OWNER: &str = "owner";
 const SUMMARY_LIMIT: usize = 1000;
-const ENDINGS_NOTE: &str = "\\ The lines above differ only in their line endings.\n";
 
 /// Every change that the journal keeps.
 pub struct History {
@@ -145,7 +144,7 @@ impl Handler for GetDiff {
         };
         for file in &mut page.review.files {
             file.heading = shown_text(app, &file.heading);
-            file.hunks = shown_text(app, &mark_line_endings(&file.hunks));
+            file.hunks = shown_text(app, &file.hunks);
         }
         Ok(page)
     }
@@ -238,22 +237,6 @@ fn change_diff(
         last: None,
         review,
     })
-}
-
-/// Hunks leave line endings out, so a change to those alone would look like no change at all.
-fn mark_line_endings(hunks: &str) -> String {
-    let lines: Vec<&str> = hunks.split_inclusive('\n').collect();
-    let mut marked = String::with_capacity(hunks.len());
-    let mut removed: Vec<&str> = Vec::new();
-    for run in lines.chunk_by(|one, next| one.get(..1) == next.get(..1)) {
-        let after = |sign: char| run.iter().filter_map(move |line| line.strip_prefix(sign));
-        marked += &run.concat();
-        if !removed.is_empty() && after('+').eq(removed.iter().copied()) {
-            marked += ENDINGS_NOTE;
-        }
-        removed = after('-').collect();
-    }
-    marked
 }
 
 /// Makes a planned undo of `what`, and tells `chat`, whose work that was.

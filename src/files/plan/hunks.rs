@@ -13,6 +13,8 @@ use similar::{Algorithm, DiffOp, DiffTag};
 const SHORT_TEXT: usize = 5000;
 /// In lines.
 const FIRST_WINDOW: usize = 64;
+/// Hunks leave line endings out, so a change to those alone would look like no change at all.
+const ENDINGS_NOTE: &str = "\\ The lines above differ only in their line endings.\n";
 
 /// The hunks of a unified diff. Past `deadline` they are coarser, and still right.
 pub fn unified_diff(old: &str, new: &str, deadline: Instant) -> String {
@@ -27,15 +29,25 @@ pub fn unified_diff(old: &str, new: &str, deadline: Instant) -> String {
     for group in similar::group_diff_ops(operations, 1) {
         // Writing to a string cannot fail.
         let _ = writeln!(hunks, "{}", UnifiedHunkHeader::new(&group));
-        for change in group
-            .iter()
-            .flat_map(|operation| operation.iter_changes(&old, &new))
-        {
-            let line = change.value().trim_end_matches(['\r', '\n']);
-            let _ = writeln!(hunks, "{}{line}", change.tag());
+        for operation in &group {
+            for change in operation.iter_changes(&old, &new) {
+                let _ = writeln!(hunks, "{}{}", change.tag(), without_ending(change.value()));
+            }
+            if operation.tag() != DiffTag::Replace {
+                continue;
+            }
+            let removed = old[operation.old_range()].iter().copied();
+            let added = new[operation.new_range()].iter().copied();
+            if removed.map(without_ending).eq(added.map(without_ending)) {
+                hunks += ENDINGS_NOTE;
+            }
         }
     }
     hunks
+}
+
+fn without_ending(line: &str) -> &str {
+    line.trim_end_matches(['\r', '\n'])
 }
 
 fn lines_of(text: &str) -> Vec<&str> {
@@ -166,5 +178,12 @@ mod tests {
             }
             assert_eq!((used, made), (old.len(), new), "round {round}");
         }
+    }
+
+    #[test]
+    fn a_change_of_line_endings_alone_is_said() {
+        let hunks = unified_diff("a\nb\n", "a\r\nb\n", never());
+        assert!(hunks.ends_with(&format!("-a\n+a\n{ENDINGS_NOTE} b\n")));
+        assert!(!unified_diff("a\n", "b\r\n", never()).contains(ENDINGS_NOTE));
     }
 }
