@@ -8,13 +8,24 @@ use serde_json::Value;
 const OUTPUT_LIMIT: usize = 4000;
 /// The forms of an output that are text, best first.
 const TEXT_TYPES: [&str; 4] = ["text/markdown", "text/plain", "text/latex", "text/html"];
+/// Before version 4, an output had these forms beside its text.
+const OLD_FORMS: [&str; 7] = ["png", "jpeg", "svg", "html", "latex", "javascript", "json"];
 
 pub fn text(file: &[u8]) -> Result<String> {
     let (json, _, _) = encoding_rs::UTF_8.decode(file);
-    let notebook: Value = serde_json::from_str(&json)?;
-    // Before version 4, cells were in a worksheet and some of their keys had other names.
+    let mut notebook: Value = serde_json::from_str(&json)?;
+    // Before version 4, cells were in worksheets and some of their keys had other names.
+    if notebook.get("cells").is_none()
+        && let Some(Value::Array(sheets)) = notebook.get_mut("worksheets")
+    {
+        let cells = sheets
+            .iter_mut()
+            .filter_map(|sheet| sheet.get_mut("cells")?.as_array_mut());
+        let mut cells: Vec<Value> = cells.flat_map(std::mem::take).collect();
+        cells.iter_mut().for_each(restore_line_breaks);
+        notebook["cells"] = Value::Array(cells);
+    }
     let cells = notebook["cells"].as_array();
-    let cells = cells.or(notebook["worksheets"][0]["cells"].as_array());
     let cells = cells.context("it has no cells, so it is no notebook")?;
     let colours = Regex::new(r"\x1b\[[0-9;]*[A-Za-z]")?;
     let inline_data = Regex::new(r";base64,[A-Za-z0-9+/=]{200,}")?;
@@ -50,6 +61,22 @@ pub fn text(file: &[u8]) -> Result<String> {
     Ok(text)
 }
 
+/// Version 2, and the first writers of version 3, stored lines without their breaks.
+fn restore_line_breaks(part: &mut Value) {
+    for key in ["source", "input", "text"] {
+        if let Some(Value::Array(lines)) = part.get_mut(key) {
+            let texts: Vec<&str> = lines.iter().filter_map(Value::as_str).collect();
+            if !texts.iter().any(|line| line.ends_with(['\n', '\r'])) {
+                let whole = texts.join("\n");
+                *lines = vec![Value::String(whole)];
+            }
+        }
+    }
+    if let Some(Value::Array(outputs)) = part.get_mut("outputs") {
+        outputs.iter_mut().for_each(restore_line_breaks);
+    }
+}
+
 /// An output's heading and its text.
 fn describe(output: &Value) -> (String, String) {
     if let Some(name) = output["ename"].as_str() {
@@ -61,19 +88,23 @@ fn describe(output: &Value) -> (String, String) {
     }
     let Some(data) = output["data"].as_object() else {
         let stream = output["name"].as_str().unwrap_or("output");
-        return (stream.to_owned(), joined(&output["text"]));
+        let mut left_out = OLD_FORMS.to_vec();
+        left_out.retain(|form| output.get(*form).is_some());
+        return (heading(stream, &left_out), joined(&output["text"]));
     };
     let shown = TEXT_TYPES.into_iter().find(|kind| data.contains_key(*kind));
     let kinds = data.keys().map(String::as_str);
     let is_left_out = |kind: &&str| Some(*kind) != shown && *kind != "text/plain";
     let left_out: Vec<&str> = kinds.filter(is_left_out).collect();
-    let heading = if left_out.is_empty() {
-        "output".to_owned()
-    } else {
-        format!("output; left out: {}", left_out.join(", "))
-    };
     let content = shown.map(|kind| joined(&data[kind]));
-    (heading, content.unwrap_or_default())
+    (heading("output", &left_out), content.unwrap_or_default())
+}
+
+fn heading(name: &str, left_out: &[&str]) -> String {
+    if left_out.is_empty() {
+        return name.to_owned();
+    }
+    format!("{name}; left out: {}", left_out.join(", "))
 }
 
 /// A notebook keeps a text whole, or as a list of its lines.
@@ -125,6 +156,19 @@ mod tests {
             text(notebook.to_string().as_bytes()).unwrap(),
             "[cell 1: code]\na = 1\nplot(a)\n[output; left out: image/png]\n<Figure>\n\
              [error]\nKeyError: 'b'\nline 2\n"
+        );
+    }
+
+    #[test]
+    fn an_old_notebook_keeps_its_line_breaks_and_all_its_worksheets() {
+        let output = json!({ "text": ["1", "2"], "png": "AAAA" });
+        let notebook = json!({ "worksheets": [
+            { "cells": [{ "cell_type": "code", "input": ["a", "", "b"], "outputs": [output] }] },
+            { "cells": [{ "cell_type": "markdown", "source": ["c\n", "d"] }] },
+        ] });
+        assert_eq!(
+            text(notebook.to_string().as_bytes()).unwrap(),
+            "[cell 1: code]\na\n\nb\n[output; left out: png]\n1\n2\n[cell 2: markdown]\nc\nd\n"
         );
     }
 }
