@@ -21,12 +21,12 @@ pub struct IgnoreRules<'a> {
     top: &'a Path,
     /// The text of the owner's `core.excludesFile`.
     global: Option<String>,
-    folders: RwLock<HashMap<OsString, Arc<FolderRules>>>,
+    folders: RwLock<HashMap<OsString, Arc<IgnoreFiles>>>,
 }
 
 /// The ignore files that apply to the entries of one folder, weakest first.
 #[derive(Clone, Default)]
-struct FolderRules(Vec<Arc<Gitignore>>);
+pub struct IgnoreFiles(Vec<Arc<Gitignore>>);
 
 impl<'a> IgnoreRules<'a> {
     pub fn new(scope: &Scope, root: &'a Path) -> Self {
@@ -44,7 +44,7 @@ impl<'a> IgnoreRules<'a> {
             .is_some_and(|folder| self.rules_in(folder).ignores(path, is_folder))
     }
 
-    fn rules_in(&self, folder: &Path) -> Arc<FolderRules> {
+    fn rules_in(&self, folder: &Path) -> Arc<IgnoreFiles> {
         if let Some(known) = self.folders.read().get(folder.as_os_str()) {
             return known.clone();
         }
@@ -63,16 +63,16 @@ impl<'a> IgnoreRules<'a> {
     }
 
     /// A walk is in an ignored folder only if the caller named it, and so wants what it holds.
-    fn inherited(&self, parent: &Path, folder: &Path) -> FolderRules {
+    fn inherited(&self, parent: &Path, folder: &Path) -> IgnoreFiles {
         let outer = self.rules_in(parent);
         if outer.ignores(folder, true) {
-            return FolderRules::default();
+            return IgnoreFiles::default();
         }
-        FolderRules::clone(&outer)
+        IgnoreFiles::clone(&outer)
     }
 
-    fn outermost(&self, folder: &Path) -> FolderRules {
-        let mut rules = FolderRules::default();
+    fn outermost(&self, folder: &Path) -> IgnoreFiles {
+        let mut rules = IgnoreFiles::default();
         rules.add(folder, self.global.as_deref());
         // A linked worktree shares this file with the main one.
         let own = git_folder(folder);
@@ -83,8 +83,8 @@ impl<'a> IgnoreRules<'a> {
     }
 }
 
-impl FolderRules {
-    fn ignores(&self, path: &Path, is_folder: bool) -> bool {
+impl IgnoreFiles {
+    pub fn ignores(&self, path: &Path, is_folder: bool) -> bool {
         let strongest_first = self.0.iter().rev();
         strongest_first
             .map(|file| file.matched(path, is_folder))
@@ -93,7 +93,7 @@ impl FolderRules {
     }
 
     /// Adds the lines of an ignore file, whose patterns start at `folder`.
-    fn add(&mut self, folder: &Path, text: Option<&str>) {
+    pub fn add(&mut self, folder: &Path, text: Option<&str>) {
         let Some(text) = text else {
             return;
         };

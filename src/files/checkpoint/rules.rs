@@ -8,12 +8,12 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 use cap_std::fs::Metadata;
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::git::{self, TrackedPaths};
 use super::stamp::Stamp;
 use crate::files::handles;
+use crate::files::ignore_rules::IgnoreFiles;
 use crate::gate::Scope;
 use crate::text::MIB;
 
@@ -86,8 +86,7 @@ pub struct Rules<'a> {
 /// What applies to the entries of one folder.
 #[derive(Clone, Default)]
 struct FolderRules {
-    /// Outermost first.
-    ignore_files: Vec<Rc<Gitignore>>,
+    ignore_files: IgnoreFiles,
     repository: Option<PathBuf>,
     /// The folder is covered only because git tracks something in it.
     is_ignored: bool,
@@ -121,7 +120,9 @@ impl<'a> Rules<'a> {
         let may_be_ignored = is_folder || metadata.len() > IGNORED_FILE_LIMIT;
         let omission = if self.is_generated(path, &name, metadata) {
             Omission::Generated
-        } else if rules.is_ignored || (may_be_ignored && rules.ignores(path, is_folder)) {
+        } else if rules.is_ignored
+            || (may_be_ignored && rules.ignore_files.ignores(path, is_folder))
+        {
             Omission::Ignored
         } else {
             return None;
@@ -177,42 +178,21 @@ impl<'a> Rules<'a> {
             Some(parent) if !is_repository => FolderRules::clone(&self.rules_in(parent)),
             _ => FolderRules::default(),
         };
-        rules.is_ignored = rules.is_ignored || rules.ignores(folder, true);
+        rules.is_ignored = rules.is_ignored || rules.ignore_files.ignores(folder, true);
         // A repository around the project may ignore all of it, as one in a home folder does.
         if folder == self.root && (rules.is_ignored || rules.repository.is_none()) {
             rules = FolderRules::default();
         }
         if is_repository {
             rules.repository = Some(folder.to_owned());
-            rules.add(folder, &git::git_folder(folder).join("info/exclude"));
+            let exclude = git::read_text(&git::git_folder(folder).join("info/exclude"));
+            rules.ignore_files.add(folder, exclude.as_deref());
         }
-        rules.add(folder, &folder.join(".gitignore"));
+        let own = git::read_text(&folder.join(".gitignore"));
+        rules.ignore_files.add(folder, own.as_deref());
         let rules = Rc::new(rules);
         self.folders.insert(folder.to_owned(), rules.clone());
         rules
-    }
-}
-
-impl FolderRules {
-    fn ignores(&self, path: &Path, is_folder: bool) -> bool {
-        let innermost_first = self.ignore_files.iter().rev();
-        innermost_first
-            .map(|file| file.matched(path, is_folder))
-            .find(|verdict| !verdict.is_none())
-            .is_some_and(|verdict| verdict.is_ignore())
-    }
-
-    /// Adds the patterns in `file`, which start at `folder`.
-    fn add(&mut self, folder: &Path, file: &Path) {
-        let Some(text) = git::read_text(file) else {
-            return;
-        };
-        let mut builder = GitignoreBuilder::new(folder);
-        for line in text.lines() {
-            // Git too passes over a pattern that it cannot read.
-            let _ = builder.add_line(None, line);
-        }
-        self.ignore_files.extend(builder.build().ok().map(Rc::new));
     }
 }
 
