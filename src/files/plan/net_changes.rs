@@ -60,28 +60,8 @@ impl Journal {
     pub fn net_changes(&self, query: &ChangesQuery<'_>, permit: &Permit) -> Result<NetChanges> {
         permit.require_read(query.within)?;
         let journal = self.snapshot()?;
-        let stretch = journal.stretch(query.chat, query.since);
         let mut net = Net::default();
-        for id in stretch.certain.iter().rev() {
-            net.add_change(&journal, query, *id);
-        }
-        for runs in net.runs.values_mut() {
-            runs.retain(Run::changes_something);
-        }
-        net.runs.retain(|_, runs| !runs.is_empty());
-
-        if !stretch.uncertain.is_empty() {
-            net.remarks.push(format!(
-                "Left out as uncertain, since others' edits may be in it: change {}.",
-                list_changes(stretch.uncertain.iter().rev())
-            ));
-        }
-        if let Some(oldest) = journal.oldest()
-            && query.since.max(ChangeId(1)) < oldest
-        {
-            let remark = format!("The changes before {oldest} are no longer kept.");
-            net.remarks.push(remark);
-        }
+        net.add_chat(&journal, query.chat, query.since, Some(query));
         if !net.elsewhere.is_empty() {
             net.remarks.push(format!(
                 "Paths changed outside {}: {}. Another path shows them.",
@@ -97,19 +77,58 @@ impl Journal {
 }
 
 impl Net {
-    fn add_change(&mut self, journal: &JournalIndex, query: &ChangesQuery<'_>, id: ChangeId) {
+    /// Adds `chat`'s changes from `since` on. With no `query`, that is every path of them.
+    fn add_chat(
+        &mut self,
+        journal: &JournalIndex,
+        chat: &str,
+        since: ChangeId,
+        query: Option<&ChangesQuery<'_>>,
+    ) {
+        let stretch = journal.stretch(chat, since);
+        for id in stretch.certain.iter().rev() {
+            if !self.add_change(journal, *id, query) {
+                self.remarks.push(format!("Change {id} cannot be read."));
+            }
+        }
+        for runs in self.runs.values_mut() {
+            runs.retain(Run::changes_something);
+        }
+        self.runs.retain(|_, runs| !runs.is_empty());
+
+        if !stretch.uncertain.is_empty() {
+            self.remarks.push(format!(
+                "Left out as uncertain, since others' edits may be in it: change {}.",
+                list_changes(stretch.uncertain.iter().rev())
+            ));
+        }
+        if let Some(oldest) = journal.oldest()
+            && since.max(ChangeId(1)) < oldest
+        {
+            let remark = format!("The changes before {oldest} are no longer kept.");
+            self.remarks.push(remark);
+        }
+    }
+
+    /// Gives whether the change could be read.
+    fn add_change(
+        &mut self,
+        journal: &JournalIndex,
+        id: ChangeId,
+        query: Option<&ChangesQuery<'_>>,
+    ) -> bool {
         let Ok(mut saved) = journal.open_change(id) else {
-            self.remarks.push(format!("Change {id} cannot be read."));
-            return;
+            return false;
         };
         for (path, step) in saved.record.steps {
-            if query.scope.admit(&path).is_err() {
+            if query.is_some_and(|query| query.scope.admit(&path).is_err()) {
                 continue;
             }
-            let is_moved_out =
-                matches!(&step.after, Node::Moved { from } if is_within(from.path(), query.within));
-            if !is_within(&path, query.within) && !is_moved_out {
-                if !is_within(query.within, &path) {
+            if let Some(within) = query.map(|query| query.within)
+                && !is_within(&path, within)
+                && !matches!(&step.after, Node::Moved { from } if is_within(from.path(), within))
+            {
+                if !is_within(within, &path) {
                     self.elsewhere.insert(path);
                 }
                 continue;
@@ -117,6 +136,7 @@ impl Net {
             let old_content = saved.old_content.remove(&path);
             self.add_step(id, path, step, old_content);
         }
+        true
     }
 
     fn add_step(&mut self, id: ChangeId, path: PathBuf, step: Step, old_content: Option<Source>) {

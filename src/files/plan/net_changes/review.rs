@@ -12,7 +12,6 @@ use crate::files::checkpoint::content_of;
 use crate::files::journal::{ChangeId, Journal, JournalIndex};
 use crate::files::node::Node;
 use crate::files::plan::diff::{COMPARED_LIMIT, FileDiff};
-use crate::files::plan::undo::list_changes;
 use crate::files::source::Source;
 
 const PAGE_FILES: usize = 200;
@@ -63,14 +62,14 @@ impl Journal {
         let mut net = Net::default();
         match reviewed {
             Reviewed::Change(id) => {
-                if !net.add_whole_change(&journal, id) {
+                if !net.add_change(&journal, id, None) {
                     fail!(
                         NotFound,
                         "change {id} was never made, or has made way for newer ones."
                     );
                 }
             }
-            Reviewed::Chat(chat) => net.add_chat(&journal, chat),
+            Reviewed::Chat(chat) => net.add_chat(&journal, chat, ChangeId::default(), None),
         }
         let contents = Contents {
             journal: &journal,
@@ -96,42 +95,6 @@ impl Journal {
             total: all.len(),
             remarks: net.remarks.clone(),
         })
-    }
-}
-
-impl Net {
-    /// Gives whether the change could be read.
-    fn add_whole_change(&mut self, journal: &JournalIndex, id: ChangeId) -> bool {
-        let Ok(mut saved) = journal.open_change(id) else {
-            return false;
-        };
-        for (path, step) in saved.record.steps {
-            let old_content = saved.old_content.remove(&path);
-            self.add_step(id, path, step, old_content);
-        }
-        true
-    }
-
-    fn add_chat(&mut self, journal: &JournalIndex, chat: &str) {
-        let stretch = journal.stretch(chat, ChangeId::default());
-        for id in stretch.certain.iter().rev() {
-            if !self.add_whole_change(journal, *id) {
-                self.remarks.push(format!("Change {id} cannot be read."));
-            }
-        }
-        for runs in self.runs.values_mut() {
-            runs.retain(Run::changes_something);
-        }
-        if !stretch.uncertain.is_empty() {
-            self.remarks.push(format!(
-                "Left out as uncertain, since others' edits may be in it: change {}.",
-                list_changes(stretch.uncertain.iter().rev())
-            ));
-        }
-        if let Some(oldest) = journal.oldest().filter(|oldest| *oldest > ChangeId(1)) {
-            let remark = format!("The changes before {oldest} are no longer kept.");
-            self.remarks.push(remark);
-        }
     }
 }
 
