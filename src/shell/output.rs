@@ -134,7 +134,7 @@ impl JobOutput {
         drop(record);
 
         self.save_record(&mut state.log);
-        drop(state);
+        // Under the lock, so that whoever finds the end in a view also finds the shell free.
         self.ended.send_replace(true);
     }
 

@@ -300,14 +300,11 @@ impl ShellSession {
         self.phase() == Phase::Ended
     }
 
-    /// Waits for the end of the shell and of its command, which is recorded a moment later.
+    /// Once this returns, the end of the shell's command is recorded, and its logs are final.
     pub async fn ended(&self) {
         let mut phase = self.phase.subscribe();
         // The sender is a field of `self`, so it outlives the wait.
         let _ = phase.wait_for(|phase| *phase == Phase::Ended).await;
-        if let Some(output) = self.running() {
-            output.ended().await;
-        }
     }
 
     /// As [`Self::ended`], for a thread outside the runtime.
@@ -390,12 +387,12 @@ impl ShellSession {
         let why = self
             .why_ended
             .get_or_init(|| format!("it exited with status {status}"));
-        self.phase.send_replace(Phase::Ended);
         let remark = format!("The shell ended, and its processes with it: {why}.");
         state.finish_command(status, Some(remark));
         *self.latest_output.lock() = None;
         state.command = None;
         state.router.close();
+        self.phase.send_replace(Phase::Ended);
     }
 
     /// Tells the watch of `job`, which is ending, of any processes that it leaves behind.
