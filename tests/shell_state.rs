@@ -199,6 +199,15 @@ fn a_version_manager_can_move_its_folder_to_the_front() {
 }
 
 #[test]
+fn a_cache_that_a_start_up_file_moves_can_be_written() {
+    each_shell(|mut machine, policy| {
+        startup_file(&machine, "export NPM_CONFIG_CACHE=$HOME/moved\n");
+        let write = r#"mkdir -p "$NPM_CONFIG_CACHE" && touch "$NPM_CONFIG_CACHE/entry""#;
+        machine.start(policy).run(write).done(0);
+    });
+}
+
+#[test]
 fn an_owner_whose_shell_is_fish_gets_its_path() {
     let machine = Machine::new();
     let fish = machine.script("../fish", "echo hello; echo longarm-path=/from/fish:$PATH");

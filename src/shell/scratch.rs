@@ -15,7 +15,7 @@ use super::dialect::Program;
 use super::mailbox::Mailbox;
 use super::patch::PatchChannel;
 use super::pty::{PseudoTerminal, Pty};
-use super::state::StateTracker;
+use super::state::{Occasion, StateTracker};
 use crate::config::store;
 use crate::text::MIB;
 
@@ -55,6 +55,7 @@ impl Scratch {
         let patches = PatchChannel::open(&path(PATCH_MAILBOX), answers)?;
 
         let state = Arc::new(StateTracker::new(program.dialect));
+        state.await_next(Occasion::Ready);
         let tracker = state.clone();
         let reports = Mailbox::open(&path(STATE_MAILBOX), STATE_LIMIT, move |message| {
             tracker.on_report(message);

@@ -30,7 +30,7 @@ use crate::sandbox::ChatSandbox;
 
 /// The status that shells give to a command that they cannot run.
 const CANNOT_RUN: i32 = 126;
-/// How far the report on a command's variables may lag behind the marker of its end.
+/// How far a report on the shell's variables may lag behind the marker that it comes before.
 const REPORT_TIME: Duration = Duration::from_secs(2);
 /// A process that ends this soon after its command was not left behind.
 const EXIT_TIME: Duration = Duration::from_millis(50);
@@ -330,12 +330,14 @@ impl ShellSession {
 
     /// Takes one of the shell's reports on itself. One that comes out of turn is ignored.
     pub fn on_marker(self: &Arc<Self>, marker: Marker) {
-        // Whoever learns of the end may copy the shell at once.
-        if let Marker::End(job, _) = &marker
-            && self.running().is_some_and(|output| output.id == *job)
-            && !self.scratch.wait_for_report(REPORT_TIME)
-        {
-            tracing::debug!("a shell did not report its variables after a command");
+        // Whoever learns that the shell is free may read its variables at once.
+        let frees_shell = match &marker {
+            Marker::Ready(_) => self.phase() == Phase::Starting,
+            Marker::End(job, _) => self.running().is_some_and(|output| output.id == *job),
+            _ => false,
+        };
+        if frees_shell && !self.scratch.wait_for_report(REPORT_TIME) {
+            tracing::debug!("a shell did not report its variables in time");
         }
         if let Marker::End(job, _) = &marker {
             self.note_leftovers(*job);
