@@ -103,6 +103,22 @@ fn a_narrower_policy_costs_one_refusal() {
 }
 
 #[test]
+fn a_narrower_policy_reaches_a_shell_that_is_still_starting() {
+    let mut machine = Machine::new().with("LONGARM_SHELL", "bash");
+    let linger = "touch starting; until [ -e go ]; do sleep 0.02; done";
+    startup_file(&machine, linger);
+    let chat = machine.start("network = true");
+    let mut call = chat.begin("shell_run", json!({ "command": "touch ran" }));
+    until("the shell is starting", || machine.has("starting"));
+    machine.write("../policy.toml", "network = false");
+    // Any call takes up the new policy.
+    chat.call("shell_list", json!({}));
+    machine.write("go", "");
+    assert_has_all(&call.answer().text, &["CONFLICT", "narrowed"]);
+    assert!(!machine.has("ran"));
+}
+
+#[test]
 fn a_wider_sandbox_keeps_the_state_and_the_jobs() {
     let (machine, chat) = Machine::started("network = false");
     chat.output("OUT=build; show() { echo $OUT; }; sleep 311 &");

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::chat_shells::ChatShells;
 use super::command::Handlers;
-use super::inheritance::{self, Inheritance};
+use super::inheritance::{self, Inheritance, NARROWED};
 use super::job::Job;
 use super::launch::{ShellLaunch, StartedShell};
 use super::limits::make_room;
@@ -42,6 +42,8 @@ pub struct RunRequest {
     /// Where a shell that has never run starts.
     pub default_folder: PathBuf,
     pub permissions: ShellPermissions,
+    /// What the chat's shells may do at the moment of asking, which may be less by then.
+    pub current_permissions: Box<dyn Fn() -> ShellPermissions + Send + Sync>,
     /// Run in a new shell, which starts as a copy of the named one and takes no other command.
     /// Unsandboxed permissions imply this.
     pub ephemeral: bool,
@@ -89,6 +91,7 @@ impl Shells {
                     .await?
             }
         };
+        refuse_if_narrowed(&session, &request)?;
         // The last guard: what counts is the shell that will run the command.
         require_command(permit, &request.command, &session.permissions())?;
 
@@ -243,6 +246,20 @@ fn can_serve(
     own.is_same_kind_as(permissions)
         && own.is_allowed_by(permissions)
         && session.sandbox.as_ref().map(Arc::as_ptr) == sandbox.map(Arc::as_ptr)
+}
+
+/// [`Shells::enforce`] misses a shell that is still starting. `session` must be in its slot, so
+/// that a change after this check is not missed too.
+fn refuse_if_narrowed(session: &ShellSession, request: &RunRequest) -> Result<()> {
+    let current = (request.current_permissions)();
+    if !request.permissions.is_allowed_by(&current) {
+        session.close(NARROWED);
+        fail!(
+            Conflict,
+            "nothing ran, since {NARROWED} just as the command was to start. Send it again."
+        );
+    }
+    Ok(())
 }
 
 fn require_command(permit: &Permit, command: &str, permissions: &ShellPermissions) -> Result<()> {

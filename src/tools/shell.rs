@@ -143,12 +143,14 @@ impl ShellRun {
             Some(written) => Some(check_cwd(call, &permissions, written)?),
             None => None,
         };
+        let (app, chat) = (call.app.clone(), call.chat.clone());
         Ok(RunRequest {
             shell,
             command: self.command.clone(),
             cwd,
             default_folder: call.chat.folder(),
             permissions,
+            current_permissions: Box::new(move || ShellPermissions::usual(app.scope(&chat))),
             ephemeral: self.background || self.unsandboxed,
             handlers: Handlers {
                 patcher: patcher(call),
