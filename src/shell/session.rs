@@ -200,8 +200,8 @@ impl ShellSession {
             state.finish_command(CANNOT_RUN, Some(remark.to_owned()));
             fail!(
                 Failed,
-                "cannot hand the command to the shell, so nothing ran: {error}. Check the free \
-                 disk space, then try again."
+                "cannot hand the command to the shell, so nothing ran: {error}. Try again, and if \
+                 that fails too, check the free disk space."
             );
         }
         Ok(())
@@ -424,14 +424,14 @@ impl ShellSession {
     }
 
     fn send_command(&self, text: &str, instruction: &str) -> io::Result<()> {
+        if let Some(why) = self.why_ended() {
+            return Err(io::Error::other(format!("it has just ended ({why})")));
+        }
         self.scratch.write_command(&self.program.script(text))?;
         // A shell that queries its terminal drops unread input itself. It would wait for ever for
         // an answer that was dropped here.
         if !self.program.queries_terminal() {
             self.pty.reset()?;
-        }
-        if self.has_ended() {
-            return Err(io::Error::other("it has just ended"));
         }
         self.scratch.state.await_next(Occasion::End);
         self.scratch.instruct(instruction)
