@@ -166,11 +166,15 @@ impl ChatShells {
         shells
     }
 
-    /// Whether a command, or something that one left behind, is running.
+    /// Whether a command is starting or running, or something that one left behind is.
     pub fn is_at_work(&self) -> bool {
-        self.open_sessions()
+        let is_busy = |session: Arc<ShellSession>| {
+            session.running().is_some() || session.has_background_processes()
+        };
+        // In this order, since a slot stays reserved until its command runs.
+        self.slots()
             .iter()
-            .any(|session| session.running().is_some() || session.has_background_processes())
+            .any(|slot| slot.is_reserved() || slot.open_session().is_some_and(is_busy))
     }
 
     /// The slot for `key`, which is made if there is none.
@@ -276,6 +280,15 @@ fn unseen_text(view: &OutputView<'_>, seen: &Seen, budget: usize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_command_that_is_about_to_start_counts_as_work() {
+        let chat_shells = ChatShells::new("chat", PathBuf::new());
+        let slot = chat_shells.slot(ShellKey::Ephemeral(JobId(1)));
+        assert!(!chat_shells.is_at_work());
+        let _reservation = slot.reservation.try_lock().unwrap();
+        assert!(chat_shells.is_at_work());
+    }
 
     #[test]
     fn no_name_reaches_the_slot_of_an_ephemeral_shell() {
