@@ -252,11 +252,18 @@ impl ChatShells {
         self.seen.lock().get(&job).cloned().unwrap_or_default()
     }
 
+    /// Makes room by forgetting the oldest job whose end is not still to be announced.
     fn mark_seen(&self, job: JobId, seen: Seen) {
         let mut by_job = self.seen.lock();
         by_job.insert(job, seen);
-        if by_job.len() > REMEMBERED_JOBS {
-            by_job.pop_first();
+        if by_job.len() <= REMEMBERED_JOBS {
+            return;
+        }
+        let unannounced = self.unannounced.lock();
+        let is_needed = |id: &JobId| *id == job || unannounced.iter().any(|it| it.id == *id);
+        let oldest = by_job.keys().copied().find(|id| !is_needed(id));
+        if let Some(oldest) = oldest {
+            by_job.remove(&oldest);
         }
     }
 }
@@ -296,5 +303,28 @@ mod tests {
         let ephemeral = chat_shells.slot(ShellKey::Ephemeral(JobId(7)));
         let named = chat_shells.slot(ShellKey::Named(ephemeral.key.to_string()));
         assert!(!Arc::ptr_eq(&ephemeral, &named));
+    }
+
+    #[test]
+    fn the_end_of_a_job_is_announced_however_many_commands_came_after_it() {
+        use super::super::output::JobOutput;
+        use super::super::record::End;
+
+        let folder = tempfile::tempdir().unwrap();
+        let output = JobOutput::create(folder.path().to_owned(), JobRecord::for_tests(JobId(1)));
+        let server = Arc::new(Job::new(output, std::sync::Weak::new()));
+        let chat_shells = ChatShells::new("chat", PathBuf::new());
+        chat_shells.announce_when_ended(server.clone());
+        for id in 1..=2 * REMEMBERED_JOBS as u64 {
+            chat_shells.mark_seen(JobId(id), Seen::default());
+        }
+        let end = End {
+            status: 1,
+            remark: None,
+            change: None,
+        };
+        server.output.finish(end, folder.path());
+        assert_eq!(chat_shells.take_finished().len(), 1);
+        assert_eq!(chat_shells.seen.lock().len(), REMEMBERED_JOBS);
     }
 }
