@@ -225,19 +225,18 @@ impl Shells {
     }
 }
 
-/// Gives how many of `slots` had an open session.
+/// Also waits for the sessions that were being ended already. Gives how many were open.
 async fn close_and_wait(slots: &[Arc<ShellSlot>], why: &str) -> usize {
-    let sessions: Vec<_> = slots
-        .iter()
-        .filter_map(|slot| slot.open_session())
-        .collect();
+    let sessions: Vec<_> = slots.iter().filter_map(|slot| slot.session()).collect();
+    let open = sessions.iter().filter(|it| it.why_ended().is_none());
+    let open_count = open.count();
     for session in &sessions {
         session.close(why);
     }
     for session in &sessions {
         session.ended().await;
     }
-    sessions.len()
+    open_count
 }
 
 /// Deletes `folder` on a thread of its own, once `sessions` can no longer write to it.
