@@ -103,13 +103,14 @@ impl Shells {
         notices.extend(request.handlers.watch.begin(record.id.0).await);
         let output = JobOutput::create(self.archive.folder_of(record.id), record);
         let job = Arc::new(Job::new(output, Arc::downgrade(&session)));
+        // First, since a job that is found only on disk counts as one that a restart ended.
+        self.archive.add(job.clone());
         let sent = session.run(
             job.output.clone(),
             &request.command,
             &folder,
             request.handlers,
         );
-        self.archive.add(job.clone());
         if matches!(slot.key, ShellKey::Ephemeral(_)) {
             tokio::spawn(may_block(close_after_command(session, job.clone())));
         }
