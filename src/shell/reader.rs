@@ -16,8 +16,8 @@ const CHECKPOINT: Duration = Duration::from_millis(100);
 /// A shell that has printed this much counts as one that floods.
 const FLOOD: u64 = MIB;
 /// How long the last output may take after the exit. A process that escaped can hold the terminal
-/// open for ever.
-const LAST_OUTPUT_TIME: Duration = Duration::from_millis(500);
+/// open for ever, but the reader of a flood has a low priority, and on a busy machine is slow.
+const LAST_OUTPUT_TIME: Duration = Duration::from_millis(2500);
 
 /// Starts the threads that tell `session` of its shell's output, markers and exit.
 pub fn start_threads(
