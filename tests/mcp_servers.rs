@@ -1,5 +1,6 @@
 //! The owner's other MCP servers, with a stand-in that misbehaves on request.
 
+mod http;
 mod real;
 
 use crate::support::*;

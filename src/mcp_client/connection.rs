@@ -1,5 +1,5 @@
-//! One connection to an MCP server, over a command's pipes or Streamable HTTP. This is the only
-//! file of the client that knows `rmcp`.
+//! One connection to an MCP server, over a command's pipes or Streamable HTTP. Of the client's
+//! files, only this and `http.rs` know `rmcp`.
 
 use std::collections::HashMap;
 use std::error::Error;
@@ -28,6 +28,7 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
+use super::http::HttpClient;
 use super::output::{Block, ToolOutput};
 use super::program::{self, Health};
 use crate::config::{Endpoint, EndpointKind};
@@ -342,7 +343,7 @@ fn client_config(kind: EndpointKind) -> ClientConfig {
 fn http_transport(
     url: &str,
     endpoint: &Endpoint,
-) -> anyhow::Result<StreamableHttpClientTransport<reqwest::Client>> {
+) -> anyhow::Result<StreamableHttpClientTransport<HttpClient>> {
     let mut headers: HashMap<HeaderName, HeaderValue> = HashMap::new();
     for (name, text) in &endpoint.headers {
         let mut value: HeaderValue = text.parse()?;
@@ -359,7 +360,7 @@ fn http_transport(
     }
     let config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
     Ok(StreamableHttpClientTransport::with_client(
-        client.build()?,
+        HttpClient(client.build()?),
         config,
     ))
 }

@@ -5,11 +5,12 @@
 //! command behind it. [`Servers`] lists and calls the other servers' tools, and `calls.rs` keeps a
 //! call's result until it has been collected.
 //!
-//! A request is never sent twice from here. Each connection has tasks of its own, and with no
-//! connection there are none. The locks are held only for work in memory.
+//! A request that may have acted is never sent again. Each connection has tasks of its own, and
+//! with no connection there are none. The locks are held only for work in memory.
 
 mod calls;
 mod connection;
+mod http;
 mod output;
 mod pool;
 mod program;
