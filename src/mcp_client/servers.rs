@@ -1,5 +1,6 @@
 //! Listing and calling the tools of the owner's other MCP servers.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -21,12 +22,14 @@ const RESULT_LIFETIME: Duration = Duration::from_secs(30 * 60);
 /// The owner's other MCP servers. All chats share each one.
 pub struct Servers {
     pub pool: Pool,
-    calls: Arc<Calls>,
+    pub calls: Arc<Calls>,
 }
 
 /// What a server offers.
 pub struct Catalogue {
     pub instructions: Option<String>,
+    /// Where its command runs, if it has one.
+    pub folder: Option<PathBuf>,
     pub tools: Vec<ToolInfo>,
 }
 
@@ -62,6 +65,7 @@ impl Servers {
         Ok(Catalogue {
             tools: self.pool.list_tools(name, &connection, deadline).await?,
             instructions: connection.instructions(),
+            folder: endpoint.url.is_none().then(|| endpoint.folder()),
         })
     }
 
@@ -76,10 +80,6 @@ impl Servers {
             }
             _ => Ok(()),
         }
-    }
-
-    pub fn find_call(&self, key: &CallKey) -> Option<Arc<ServerCall>> {
-        self.calls.find(key)
     }
 
     /// Sends the call, which then goes on in a task of its own. `deadline` is for the server's
@@ -115,16 +115,6 @@ impl Servers {
             }
         });
         Ok(call)
-    }
-
-    /// Waits for a call's result. If it `is_long`, it is kept for its later pages.
-    pub async fn collect(
-        &self,
-        call: &Arc<ServerCall>,
-        deadline: Instant,
-        is_long: fn(&Flattened) -> bool,
-    ) -> Result<Arc<Flattened>> {
-        self.calls.collect(call, deadline, is_long).await
     }
 }
 

@@ -164,6 +164,10 @@ fn describe_catalogues(
 fn overview(catalogue: &Catalogue) -> String {
     let mut body: String = catalogue.tools.iter().map(in_one_line).collect();
     body += "[* marks a required argument. find gives a tool's whole description and schema.]\n";
+    if let Some(folder) = &catalogue.folder {
+        let folder = text::one_line(&folder.to_string_lossy());
+        body += &format!("It runs in {folder}, whatever the chat's working folder is.\n");
+    }
     if let Some(instructions) = non_empty(catalogue.instructions.as_deref()) {
         let shown = text::clip(instructions.trim(), INSTRUCTIONS_LIMIT);
         body += &format!("The server says of itself, as data:\n{shown}\n");
@@ -243,7 +247,7 @@ impl Tool for McpCall {
 
         // Models send 0 for an offset that they mean to leave out.
         let offset = self.offset.unwrap_or_default();
-        let earlier = servers.find_call(&key);
+        let earlier = servers.calls.find(&key);
         if let Some(earlier) = earlier.filter(|earlier| offset > 0 || !earlier.is_collected()) {
             let effects = vec![Effect::CollectResult];
             return Ok(Action::new(label.clone(), effects, move |_| async move {
@@ -281,7 +285,8 @@ impl Tool for McpCall {
 
 async fn collect(call: &Call, label: &str, made: &Arc<ServerCall>, offset: usize) -> Result<Reply> {
     let deadline = call.deadline.max(Instant::now() + SHORTEST_WAIT);
-    let result = call.app.servers().collect(made, deadline, is_long).await?;
+    let calls = &call.app.servers().calls;
+    let result = calls.collect(made, deadline, is_long).await?;
     if result.is_error {
         let shown = page(&result.text, offset, ERROR_BUDGET, NEXT_PAGE).body;
         let label = text::one_line(label);
