@@ -264,3 +264,26 @@ fn import_takes_each_clients_servers_but_not_longarm_or_a_projects() {
     );
     assert_has(&machine.read("../state/config.toml"), "hunter2");
 }
+
+#[test]
+fn import_splits_a_command_line_and_says_what_it_cannot_carry_over() {
+    let machine = Machine::new();
+    machine.write(
+        "../home/.codex/config.toml",
+        "[mcp_servers.db]\ncommand = 'db'\ndisabled_tools = ['drop']\n",
+    );
+    let cursor = json!({ "mcpServers": {
+        "line": { "command": "npx -y server" },
+        "spaced": { "command": "/opt/My Tools/server" },
+        "old": { "url": "http://127.0.0.1:9/sse" },
+    } });
+    machine.write("../home/.cursor/mcp.json", cursor.to_string());
+    assert_has_all(
+        &machine.cli(&["mcp", "import", "--yes"]),
+        &[r#""db/drop" = "deny""#, "import db", "import old"],
+    );
+    assert_has_all(
+        &machine.read("../state/config.toml"),
+        &[r#"["npx", "-y", "server"]"#, r#"["/opt/My Tools/server"]"#],
+    );
+}

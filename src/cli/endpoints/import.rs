@@ -43,8 +43,12 @@ pub async fn import(context: &CliContext, names: &[String], yes: bool) -> Result
             }
         };
         print(&format!("{name}, from {source}: {}", endpoint.describe()))?;
+        if let Some(caution) = &server.caution {
+            print(&format!("  {}", text::one_line(caution)))?;
+        }
         // Anyone who can change the project, a chat too, can have written its files.
-        let is_agreed = !names.is_empty() || (yes && !server.is_from_project);
+        let needs_naming = server.is_from_project || server.caution.is_some();
+        let is_agreed = !names.is_empty() || (yes && !needs_naming);
         if is_agreed || (has_terminal && !yes && confirm("  Add it?", false).is_ok()) {
             KIND.save(&context.home, name, endpoint)?;
             print("  Added.")?;
@@ -70,7 +74,7 @@ fn usable<'a>(context: &CliContext, server: &'a Found, own: &[Url]) -> Result<&'
     }
     ensure!(
         !existing.contains_key(&server.name),
-        "Longarm has another server of that name"
+        "Longarm has another server of that name; `longarm mcp add` takes any name"
     );
     Ok(endpoint)
 }

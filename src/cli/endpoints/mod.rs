@@ -42,7 +42,7 @@ pub enum McpCommand {
     Import {
         /// Add these, and no others
         names: Vec<String>,
-        /// Add all without asking, except those from a project's files
+        /// Add all without asking, except those from a project's files or with a caution
         #[arg(long)]
         yes: bool,
     },

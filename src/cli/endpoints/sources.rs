@@ -17,6 +17,8 @@ pub struct Found {
     /// The file that has it.
     pub source: String,
     pub is_from_project: bool,
+    /// What would differ from that client, and what the owner can do about it.
+    pub caution: Option<String>,
     /// Or why it cannot be used.
     pub endpoint: Result<Endpoint>,
 }
@@ -83,8 +85,11 @@ pub fn find_servers() -> (Vec<Found>, Vec<String>) {
         lists.extend(projects.map(|(path, own)| (&own["mcpServers"], Some(Path::new(path)))));
         for (list, project) in lists {
             for (name, entry) in list.as_object().into_iter().flatten() {
+                let name =
+                    name.replace(|one: char| !one.is_ascii_alphanumeric() && one != '_', "-");
                 found.push(Found {
-                    name: name.replace(|one: char| !one.is_ascii_alphanumeric() && one != '_', "-"),
+                    caution: caution_for(&name, entry),
+                    name,
                     source: file.display().to_string(),
                     is_from_project,
                     endpoint: endpoint_of(entry, project, &here),
@@ -128,7 +133,19 @@ fn endpoint_of(entry: &Value, project: Option<&Path>, here: &Path) -> Result<End
 
     let expand = |text: &str| expand(text, project.unwrap_or(here), &variable);
     let mut endpoint = Endpoint::default();
-    for word in entry.command.iter().chain(&entry.args) {
+    let mut words: Vec<&str> = entry.command.as_deref().into_iter().collect();
+    if let Some(line) = entry.command.as_deref()
+        && entry.args.is_empty()
+        && is_command_line(&expand(line)?)
+    {
+        ensure!(
+            !line.contains(['"', '\'']),
+            "its command is one line with quotes; give its words to `longarm mcp add`"
+        );
+        words = line.split_whitespace().collect();
+    }
+    words.extend(entry.args.iter().map(String::as_str));
+    for word in words {
         endpoint.command.push(expand(word)?);
     }
     endpoint.url = entry.url.as_deref().map(expand).transpose()?;
@@ -166,6 +183,40 @@ fn endpoint_of(entry: &Value, project: Option<&Path>, here: &Path) -> Result<End
         };
     }
     Ok(endpoint)
+}
+
+/// Cursor takes a whole command line in place of a program. A program's path may have spaces too.
+fn is_command_line(command: &str) -> bool {
+    command.split_once(' ').is_some_and(|(first, _)| {
+        let is_program = !first.contains(['/', '\\']) || Path::new(first).is_file();
+        is_program && !Path::new(command).is_file()
+    })
+}
+
+fn caution_for(name: &str, entry: &Value) -> Option<String> {
+    let tools = |key: &str| Vec::<String>::deserialize(&entry[key]).ok();
+    let rule = |tool: &str, action: &str| format!("\"{name}/{tool}\" = \"{action}\"");
+    let disabled = tools("disabled_tools").unwrap_or_default();
+    let mut wanted: Vec<String> = disabled.iter().map(|tool| rule(tool, "deny")).collect();
+    if let Some(mut enabled) = tools("enabled_tools") {
+        enabled.retain(|tool| !disabled.contains(tool));
+        wanted.push(rule("*", "deny"));
+        wanted.extend(enabled.iter().map(|tool| rule(tool, "ask")));
+    }
+    if !wanted.is_empty() {
+        return Some(format!(
+            "Some of its tools are turned off there. Here that takes these rules under [tools] in \
+             the policy: {}",
+            wanted.join(", ")
+        ));
+    }
+    let address = url::Url::parse(entry["url"].as_str()?).ok()?;
+    let may_be_sse = entry["type"].is_null() && address.path().ends_with("/sse");
+    may_be_sse.then(|| {
+        "Its address ends in /sse, and Longarm does not speak that older transport. Most such \
+         servers also answer at /mcp, which `longarm mcp add --url` takes."
+            .to_owned()
+    })
 }
 
 fn variable(name: &str) -> Option<String> {
