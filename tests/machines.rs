@@ -211,3 +211,39 @@ fn a_far_request_is_answered_here() {
     assert_has(&far.cli(&["grants"]), "file_write");
     assert!(!near.cli(&["grants"]).contains("file_write"));
 }
+
+#[test]
+fn a_request_that_was_answered_there_is_withdrawn_here() {
+    let Pair { near, far, chat } = &Pair::moved("full", "[tools]\nfile_write = 'ask'");
+    chat.refused("APPROVAL_PENDING", "file_write", write("a"));
+    far.cli(&["approve", &far.pending()]);
+    chat.call("file_write", write("a"));
+    assert!(near.requests().is_empty());
+}
+
+#[test]
+fn always_says_that_it_does_not_reach_there() {
+    let Pair { near, chat, .. } = &Pair::moved("full", "[tools]\nfile_write = 'ask'");
+    chat.refused("APPROVAL_PENDING", "file_write", write("a"));
+    let report = near.cli(&["approve", &near.pending(), "--always"]);
+    assert_has(&report, "not for good");
+}
+
+#[test]
+fn a_running_commands_request_is_answered_at_either_end() {
+    let Pair { near, far, chat } = &Pair::moved("full", "[tools]\napply_patch = 'ask'");
+    for (name, answerer) in [("here", near), ("there", far)] {
+        let patch = format!("*** Begin Patch\n*** Add File: {name}\n+x\n*** End Patch");
+        far.write("change.patch", patch);
+        let command = json!({ "command": "apply_patch < change.patch", "background": true });
+        let id = chat.call("shell_run", command).number("id");
+        until("the request shows here", || {
+            chat.call("shell_poll", json!({ "id": id, "wait_ms": 0 }));
+            !near.requests().is_empty()
+        });
+        assert_has(near.requests()[0]["summary"].as_str().unwrap(), name);
+        answerer.cli(&["approve", &answerer.pending()]);
+        until("it goes ahead", || far.has(name));
+        until("no request is left", || near.requests().is_empty());
+    }
+}

@@ -23,8 +23,9 @@ const OVERRUN: Duration = Duration::from_secs(20);
 const SIGN_OF_LINKS: &str = "mcp_call";
 
 /// One chat's use of an open link.
+#[derive(Clone)]
 pub struct Link {
-    machine: String,
+    pub machine: String,
     chat: String,
     connection: Arc<Connection>,
 }

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::mcp::McpCall;
 use super::perform::Invocation;
 use super::values::variant_name;
-use super::{Action, Call, Tool, ToolEntry, registry};
+use super::{Action, Call, Tool, ToolEntry, command_requests, registry};
 use crate::config::Endpoint;
 use crate::failure::{Code, Failure, Result};
 use crate::gate::{Answer, CallLabel, Effect, FarRequest, Permit, RelayStatus};
@@ -91,7 +91,7 @@ impl Forwarded {
         let machines = app.machines();
         let mut id: Option<CallId> = None;
         let mut answered = None;
-        let output = loop {
+        let (output, link) = loop {
             // The link may have been cut while the owner decided.
             let linked_by = Instant::now() + self.call.work_time();
             let link = machines
@@ -107,19 +107,26 @@ impl Forwarded {
                 answered.take(),
                 self.call.deadline,
             );
-            let question = match sending.await? {
-                Step::Done(output) => break output,
+            let step = command_requests::follow_during(&self.call, &link, sending).await?;
+            let question = match step {
+                Step::Done(output) => break (output, link),
                 Step::Asks(question) => question,
             };
             let answer = self.ask_owner(&question.message).await?;
             answered = Some((question, json!({ "answer": answer })));
         };
 
+        let approvals = &app.gate().approvals;
+        let requests = &machines.requests;
+        requests.withdraw_copy(approvals, &chat.id, self.fingerprint);
         let is_resent = id.as_ref().is_some_and(|id| id.is_reused);
         if let Some(id) = id {
             id.settle();
         }
         let mut reply = self.adopt(output)?;
+        if reply.outcome().contains("status=running") {
+            command_requests::follow(&self.call, &link);
+        }
         if is_resent && reply.outcome().contains("replayed=true") {
             let notice = "This is the result of the same call, sent before the link failed. It \
                           was not run again; the next such call will be.";
@@ -155,20 +162,14 @@ impl Forwarded {
                 .screen(self.tool.name, self.tool.is_read_only())?;
             match app.gate().relay(&request)? {
                 RelayStatus::Answered(answer) => break answer,
-                RelayStatus::Waiting(id) => waiting.await_answer(id, &self.call.asking).await?,
+                RelayStatus::Waiting(id) => {
+                    let requests = &app.machines().requests;
+                    requests.note_copy(&app.gate().approvals, &chat.id, self.fingerprint, id);
+                    waiting.await_answer(id, &self.call.asking).await?;
+                }
             }
         };
-        app.gate().record_event(CallLabel {
-            entrance: chat.entrance.name(),
-            chat: &chat.id,
-            tool: "answer",
-            summary: format!(
-                "on {}: {} for {}",
-                self.machine,
-                variant_name(answer),
-                self.tool.name
-            ),
-        });
+        record_answer(&self.call, &self.machine, answer, self.tool.name);
         Ok(answer)
     }
 
@@ -199,6 +200,16 @@ impl Forwarded {
         reply.body = body.to_owned();
         Ok(reply.noting(texts.collect()))
     }
+}
+
+/// Notes in the audit log that the owner's answer goes to `machine`.
+pub fn record_answer(call: &Call, machine: &str, answer: Answer, asker: &str) {
+    call.app.gate().record_event(CallLabel {
+        entrance: call.chat.entrance.name(),
+        chat: &call.chat.id,
+        tool: "answer",
+        summary: format!("on {machine}: {} for {asker}", variant_name(answer)),
+    });
 }
 
 fn far_failure(machine: &str, text: &str) -> Failure {
