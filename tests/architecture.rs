@@ -86,7 +86,11 @@ fn each_concern_stays_in_its_own_files() {
     for (pattern, homes) in [
         (
             r"\brmcp::",
-            &["server/mcp.rs", "mcp_client/connection.rs"][..],
+            &[
+                "server/mcp.rs",
+                "mcp_client/connection.rs",
+                "mcp_client/http.rs",
+            ][..],
         ),
         (
             r"\baxum::(extract|http|routing|Router)",

@@ -292,6 +292,9 @@ impl Gate {
             for permission in request.standing {
                 if let Permission::OnMachine(what) = &permission {
                     report += &format!(" It allows {what}, for the rest of that chat.");
+                    if answer == Answer::Always {
+                        report += " That is not for good: --always must be given on that machine.";
+                    }
                     continue;
                 }
                 let scope = match (answer, &permission) {

@@ -62,6 +62,9 @@ async fn dispatch(
     mut arguments: Value,
     asking: Asking,
 ) -> Response {
+    if let Some(response) = super::command_requests::reply(app, caller, name, &asking) {
+        return response;
+    }
     app.note_call();
     let chat = match app.enter_chat(caller) {
         Ok(chat) => chat,

@@ -19,6 +19,7 @@
 mod argument_names;
 mod arguments;
 mod call;
+mod command_requests;
 mod dispatch;
 mod forward;
 mod perform;

@@ -196,6 +196,7 @@ impl Invocation {
 
     /// Fails if the wait ends first. Otherwise the call is to be tried again.
     pub(super) async fn await_answer(&self, request: RequestId, asking: &Asking) -> Result<()> {
+        super::command_requests::note(self, request, asking);
         // A send fails only if the client has hung up, and the owner can answer all the same.
         let patience = match asking {
             Asking::Owner(patience) => *patience,
