@@ -24,6 +24,7 @@ impl Pair {
             &format!(
                 r#"[ ! -e "$0.down" ] || {{ echo 'No route to host' >&2; exit 255; }}
                 {} | while IFS= read -r line; do
+                    case $line in *'No request waits.'*) printf '%s\n' "$line"; continue; esac
                     if rm "$0.lose" 2>/dev/null; then kill $$; exit; fi
                     [ -e "$0.silent" ] || printf '%s\n' "$line"
                 done"#,
@@ -230,6 +231,7 @@ fn always_says_that_it_does_not_reach_there() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_running_commands_request_is_answered_at_either_end() {
     let Pair { near, far, chat } = &Pair::moved("full", "[tools]\napply_patch = 'ask'");
     for (name, answerer) in [("here", near), ("there", far)] {

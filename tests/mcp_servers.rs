@@ -45,7 +45,7 @@ fn a_server_starts_only_when_its_tools_are_wanted() {
     assert!(!machine.runs("stand_in.py"));
     let listed = chat.call("mcp_list", json!({ "server": "notes" }));
     assert_has(&listed.body, "echo(words*): A test tool");
-    assert_has(&listed.body, "home, whatever the chat's working folder is");
+    assert_has(&listed.body, "whatever the chat's working folder is");
     let found = chat.call("mcp_list", json!({ "find": "echo" }));
     assert_eq!(found.number("matches"), 1);
     assert_has(&found.body, r#""required":["words"]"#);

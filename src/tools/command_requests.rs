@@ -1,6 +1,6 @@
 //! Carrying over a link the requests for approval that a running command makes, as its `git` can.
 //!
-//! No call's result has such a request, so the near end inquires: while a call of the chat lasts,
+//! No call's result has such a request, so the near end inquires: while a shell tool's call lasts,
 //! after one that leaves a command running, and then for as long as a request waits. The far end
 //! replies with the usual form, and the next inquiry brings the owner's answer.
 
@@ -50,13 +50,16 @@ pub fn reply(app: &App, caller: &Caller, name: &str, asking: &Asking) -> Option<
         let _ = form.send(id);
     }
     Some(Response {
-        result: Ok(Reply::default()),
+        result: Ok(Reply::new("No request waits.")),
         notices: Vec::new(),
     })
 }
 
 /// Awaits `sending`, and follows the chat's commands if that lasts.
 pub async fn follow_during<T>(call: &Call, link: &Link, sending: impl Future<Output = T>) -> T {
+    if !call.tool.starts_with("shell_") {
+        return sending.await;
+    }
     let mut sending = std::pin::pin!(sending);
     loop {
         tokio::select! {
@@ -145,8 +148,8 @@ impl Follower {
         self.withdraw();
         self.shown = Some(id);
         self.call.chat.notices.lock().push(format!(
-            "A command on {} has asked for approval. Unless the owner has answered, ask them to run \
-             `longarm approve {id}`.",
+            "A command on {} has asked for approval. Unless the owner has answered, ask them to \
+             run `longarm approve {id}`.",
             self.link.machine
         ));
     }
