@@ -176,3 +176,20 @@ fn input_may_be_a_file_with_odd_lines() {
     let answers = String::from_utf8(output.stdout).unwrap();
     assert_eq!(answers.matches("-32700").count(), 2, "{answers}");
 }
+
+#[test]
+fn a_call_that_is_not_utf8_is_refused_under_its_own_id() {
+    use std::io::Write;
+    let (machine, _) = Machine::started("full");
+    let mut bridge = Bridge::open(&machine, &machine.work);
+    let params = json!({ "name": "file_write", "arguments": { "path": "a", "content": "café" } });
+    let call = json!({ "jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": params });
+    let latin1: Vec<u8> = format!("{call}\n").chars().map(|one| one as u8).collect();
+    let input = bridge.child.stdin.as_mut().unwrap();
+    input.write_all(&latin1).unwrap();
+    let refused = bridge.receive();
+    assert_eq!(refused["id"], 2);
+    assert_has(&refused["error"].to_string(), "not UTF-8");
+    assert!(!machine.has("a"));
+    bridge.close();
+}

@@ -123,7 +123,7 @@ async fn relay(bridge: &Arc<Bridge>) {
     let mut calls = JoinSet::new();
     let mut calls_by_id: HashMap<String, AbortHandle> = HashMap::new();
     while let Ok(Some(bytes)) = lines.next_segment().await {
-        let line = String::from_utf8_lossy(&bytes).into_owned();
+        let line = String::from_utf8_lossy(&bytes);
         if line.trim().is_empty() {
             continue;
         }
@@ -131,6 +131,11 @@ async fn relay(bridge: &Arc<Bridge>) {
         calls_by_id.retain(|_, call| !call.is_finished());
         let line = line.trim_start_matches('\u{feff}').to_owned();
         match Message::parse(&line) {
+            // Passed on, its text would reach files and commands with characters replaced.
+            Ok(Message::Request { id }) if std::str::from_utf8(&bytes).is_err() => {
+                let message = "The request is not UTF-8, so nothing was done; send it as UTF-8.";
+                emit(&error_response(&id, PARSE_ERROR, message));
+            }
             Ok(Message::Request { id }) => {
                 let key = id.to_string();
                 let call = calls.spawn(bridge.clone().answer(id, line));
