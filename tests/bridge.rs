@@ -89,6 +89,17 @@ fn a_bad_line_is_answered_while_a_call_runs() {
 }
 
 #[test]
+fn a_request_with_odd_parameters_is_answered_under_its_own_id() {
+    let (machine, _) = Machine::started("full");
+    let mut bridge = Bridge::open(&machine, &machine.work);
+    for params in [json!([]), json!(5)] {
+        bridge.send(json!({ "jsonrpc": "2.0", "id": 2, "method": "ping", "params": params }));
+        assert_eq!(bridge.receive()["id"], 2, "{params}");
+    }
+    bridge.close();
+}
+
+#[test]
 fn a_cancelled_call_leaves_its_command_running() {
     let (machine, mut bridge) = busy_bridge();
     bridge.cancel(1);

@@ -80,13 +80,6 @@ enum Message {
 struct Envelope {
     id: Option<Value>,
     method: Option<String>,
-    params: Option<Parameters>,
-}
-
-#[derive(Deserialize)]
-struct Parameters {
-    #[serde(rename = "requestId")]
-    request_id: Option<Value>,
 }
 
 pub async fn bridge(context: &CliContext, workspace: Option<&Path>) -> Result<()> {
@@ -180,9 +173,9 @@ impl Message {
         if let Some(id) = envelope.id {
             return Ok(Self::Request { id });
         }
-        if method == "notifications/cancelled"
-            && let Some(request_id) = envelope.params.and_then(|params| params.request_id)
-        {
+        if method == "notifications/cancelled" {
+            let whole: Value = serde_json::from_str(line)?;
+            let request_id = whole["params"]["requestId"].clone();
             return Ok(Self::Cancellation { request_id });
         }
         Ok(Self::Other)
