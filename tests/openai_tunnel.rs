@@ -290,3 +290,15 @@ fn a_refused_key_is_named_as_the_cause() {
     );
     assert!(!machine.log().contains(KEY));
 }
+
+#[test]
+fn a_tunnel_that_cannot_start_leaves_the_server_running() {
+    let mut machine = Machine::new().with("LONGARM_OPENAI_ORGANIZATION", "org\n1");
+    let _plane = Plane::serve(&mut machine);
+    let chat = machine.start("full");
+    until("the status names the cause", || {
+        let status = machine.cli(&["status"]);
+        status.contains("not running: LONGARM_OPENAI_ORGANIZATION")
+    });
+    assert_eq!(chat.attempt("file_list", json!({})).error, None);
+}

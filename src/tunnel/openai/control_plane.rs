@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use anyhow::Context;
 use bytes::Bytes;
 use reqwest::header::{self, HeaderMap, HeaderValue};
 use reqwest::{Client, Response, StatusCode, redirect};
@@ -180,7 +181,9 @@ fn default_headers(settings: &OpenAiSettings) -> anyhow::Result<HeaderMap> {
         headers.insert(name, HeaderValue::from_static(value));
     }
     if let Some(organization) = &settings.organization {
-        headers.insert("openai-organization", organization.parse()?);
+        let value = HeaderValue::from_str(organization)
+            .context("LONGARM_OPENAI_ORGANIZATION has a stray character in it")?;
+        headers.insert("openai-organization", value);
     }
     Ok(headers)
 }

@@ -35,6 +35,8 @@ pub async fn run(
         Err(error) => {
             let cause = format!("{error:#}");
             state.send_replace(TunnelState::Failed { cause });
+            // The server would take an earlier return for a fault, and stop serving local clients.
+            stopping.cancelled().await;
             return;
         }
     };
