@@ -1,4 +1,4 @@
-//! MCP over stateless Streamable HTTP. This is the only file that knows `rmcp`.
+//! MCP over stateless Streamable HTTP. No other file of the server knows `rmcp`.
 //!
 //! [`Mcp::serve`] checks a request and passes it to `rmcp`, which calls [`Handler`] back. What the
 //! entrance knows of the caller travels between the two in the request's extensions.
@@ -61,8 +61,7 @@ pub struct AnswerBy(pub tokio::time::Instant);
 /// The MCP endpoint, which all entrances share.
 #[derive(Clone)]
 pub struct Mcp {
-    app: Arc<App>,
-    forms: Arc<Forms>,
+    handler: Handler,
     service: Arc<StreamableHttpService<Handler, NeverSessionManager>>,
 }
 
@@ -103,21 +102,18 @@ impl Mcp {
             .with_max_request_body_bytes(BODY_LIMIT)
             .disable_allowed_hosts();
         let forms = Arc::new(Forms::new(app.clone()));
-        let handler = Handler {
-            app: app.clone(),
-            forms: forms.clone(),
-        };
-        let service =
-            StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config);
+        let handler = Handler { app, forms };
+        let copy = handler.clone();
+        let service = StreamableHttpService::new(move || Ok(copy.clone()), Arc::default(), config);
         Self {
-            app,
-            forms,
+            handler,
             service: Arc::new(service),
         }
     }
 
     /// Answers one request from `caller`. A tool call must first pass `admit`, if there is one.
     pub async fn serve(&self, request: Request, caller: Caller, admit: Option<Admit>) -> Response {
+        let Handler { app, forms } = &self.handler;
         let (mut parts, body) = request.into_parts();
         if parts.method != Method::POST {
             return method_not_allowed();
@@ -131,16 +127,16 @@ impl Mcp {
             let identity = Identity::read(&parts.headers, |key| cancellation.meta(key));
             let caller = identity.apply_to(caller);
             if cancellation.is_timeout() {
-                self.app.stop_listening(&caller, &cancellation.rpc_id());
+                app.stop_listening(&caller, &cancellation.rpc_id());
             } else {
-                self.app.cancel_call(&caller, &cancellation.rpc_id());
+                app.cancel_call(&caller, &cancellation.rpc_id());
             }
             return StatusCode::ACCEPTED.into_response();
         }
         let is_local = !caller.entrance.is_remote();
         let form_message = is_local.then(|| FormMessage::parse(&message)).flatten();
         if let Some(FormMessage::Response { ticket, result }) = &form_message {
-            may_block(async { self.forms.answer(ticket, result) }).await;
+            may_block(async { forms.answer(ticket, result) }).await;
             return StatusCode::ACCEPTED.into_response();
         }
         let shows_forms = is_local && elicitation::take_session_id(&mut parts.headers);
@@ -150,10 +146,7 @@ impl Mcp {
             && admit.is_none()
             && let Some(call) = PlainCall::parse(&parts.headers, &message)
         {
-            let handler = Handler {
-                app: self.app.clone(),
-                forms: self.forms.clone(),
-            };
+            let handler = self.handler.clone();
             let to_client = shows_forms.then_some(to_client);
             let answering = handler.answer_plain(call, caller, parts.headers, to_client);
             return event_stream::respond(answering.boxed(), messages).await;
