@@ -140,6 +140,12 @@ pub trait TreeBackend {
 
     /// Where an element of `window` is now, in the desktop's units.
     fn bounds(&self, handle: &Self::Handle, window: &Window) -> Option<Rect>;
+
+    /// How far below its [`Self::bounds`] an element may be, while its program is mistaken about
+    /// its own place. Such a program corrects itself when it sees the pointer.
+    fn drift(&self, _handle: &Self::Handle, _window: &Window) -> Option<i32> {
+        None
+    }
 }
 
 /// What to run to start an application. The caller's own arguments follow these.

@@ -19,6 +19,8 @@ use crate::failure::{Code, Failure, Result, fail};
 
 /// How long an element has to become enabled, or come into view, after earlier actions.
 const ELEMENT_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long a program has to notice the pointer, and correct its elements' places.
+const DRIFT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Every failure says how much of the batch ran, so that a model does not repeat that part.
 pub fn perform(
@@ -149,6 +151,20 @@ fn resolve_target(
                 let found = locate::find_element(job, tree, number);
                 let is_pending = found.is_err_and(|failure| failure.code == Code::Conflict);
                 Ok(!is_pending)
+            })?;
+            let point = locate::uncover_element(job, tree, number)?;
+            let Some(drift) = locate::drift(job, tree, number) else {
+                return Ok(point);
+            };
+            let y = point.y.saturating_add(drift);
+            let mut input = InputGuard::new(job.screen.open_input()?, may_continue);
+            // A point below the display is not reached, but the pointer moves all the same.
+            if let Err(failure) = input.move_to(Point { y, ..point }) {
+                tracing::debug!("cannot show the pointer to a program: {failure}");
+            }
+            wait_until(DRIFT_TIMEOUT, || {
+                may_continue()?;
+                Ok(locate::drift(job, tree, number).is_none())
             })?;
             locate::uncover_element(job, tree, number)
         }

@@ -53,7 +53,8 @@ pub fn find_element(job: &Job<'_>, tree: &Tree, number: u64) -> Result<Location>
     let Some(in_view) = in_view else {
         fail!(
             Conflict,
-            "e{number} is out of view. Scroll to it, or move its window."
+            "e{number} is out of view, or this desktop does not tell where it is. Scroll to it, \
+             move its window, or aim with x and y."
         );
     };
     Ok(Location {
@@ -78,6 +79,14 @@ pub fn uncover_element(job: &Job<'_>, tree: &Tree, number: u64) -> Result<Point>
         );
     }
     Ok(location.point)
+}
+
+/// See [`TreeBackend::drift`].
+pub fn drift(job: &Job<'_>, tree: &Tree, number: u64) -> Option<i32> {
+    let referent = job.chat.references.get(number)?;
+    let windows = job.screen.windows().ok()?;
+    let window = window::find(&windows, referent.window).ok()?;
+    tree.drift(&referent.handle, window)
 }
 
 fn covering_window(screen: &Screen, location: &Location) -> Result<Option<WindowId>> {

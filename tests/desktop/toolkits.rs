@@ -72,10 +72,26 @@ fn a_spreadsheet_gives_the_cells_in_view() {
     assert_has_all(&outline, &["\"B5\" value=\"5.5\"", "rows in view"]);
     assert!(!outline.contains("table cell \"C5\""), "{outline}");
 
-    chat.act(json!([
-        { "type": "click", "ref": chat.element("table cell \"A5\"") },
-        { "type": "keypress", "keys": ["ctrl", "down"] },
-    ]));
+    // Until the pointer has moved over it, LibreOffice places its cells too high.
+    chat.act(json!([{ "type": "click", "ref": chat.element("table cell \"A5\"") }]));
+    outline_with(&chat, "text value=\"A5\"");
+    chat.act(json!([{ "type": "keypress", "keys": ["ctrl", "down"] }]));
     let outline = outline_with(&chat, "table cell \"A3000\" value=\"name3000\"");
     assert!(!outline.contains("\"name5\""), "{outline}");
+}
+
+#[test]
+fn an_item_of_a_gtk4_menu_is_clicked_by_ref() {
+    let (machine, _display, chat) = desktop("1280x800", "full");
+    machine.write("menu.py", include_str!("menu.py"));
+    chat.open_window("/usr/bin/python3 menu.py >said");
+    chat.act(json!([{ "type": "click", "ref": chat.element("label \"Choose") }]));
+    let item = chat.element("menu item \"Second");
+    until("the menu is drawn", || {
+        !machine
+            .sh("xdotool search --onlyvisible --name '^menu.py$' || true")
+            .is_empty()
+    });
+    chat.act(json!([{ "type": "click", "ref": item }]));
+    until("it is chosen", || machine.read("said") == "Second\n");
 }

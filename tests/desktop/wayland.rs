@@ -216,3 +216,18 @@ fn consent_is_restored_by_the_next_server() {
         "ready\n2 None\n2 token1\n2 token2\n"
     );
 }
+
+#[test]
+fn a_menu_item_whose_place_is_unknown_is_not_clicked() {
+    let (mut machine, _sway) = sway();
+    machine.write("menu.py", include_str!("menu.py"));
+    let chat = machine.start("full");
+    chat.open_window("/usr/bin/python3 menu.py");
+    chat.act(json!([{ "type": "click", "ref": chat.element("label \"Choose") }]));
+    let item = chat.element("menu item \"Second");
+    let click = json!({ "actions": [{ "type": "click", "ref": item }] });
+    assert_has_all(
+        &chat.refused("CONFLICT", "computer_input", click),
+        &["aim with x and y", "No action ran"],
+    );
+}

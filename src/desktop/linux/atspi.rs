@@ -146,6 +146,16 @@ impl Atspi {
         name.unwrap_or_default()
     }
 
+    /// `None` for a window, whose parent is its program.
+    pub async fn parent(&self, element: &Address) -> Option<Address> {
+        let property = "org.a11y.atspi.Accessible.Parent";
+        let parent: Option<(String, OwnedObjectPath)> =
+            self.0.property(element.object(), property).await;
+        let (peer, path) = parent?;
+        let is_element = ![NULL_PATH, ROOT_PATH].contains(&path.as_str());
+        is_element.then_some(Address { peer, path })
+    }
+
     /// Programs log a warning when asked for an interface that an element lacks.
     pub async fn interfaces(&self, element: &Address) -> Vec<String> {
         let method = "org.a11y.atspi.Accessible.GetInterfaces";

@@ -18,6 +18,7 @@ mod key_delivery;
 mod keyboard;
 mod launcher;
 mod layout;
+mod placement;
 mod private_display;
 mod screen;
 mod session;

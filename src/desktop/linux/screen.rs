@@ -7,7 +7,7 @@ use jpeg_encoder::ColorType;
 
 use super::connection::XConnection;
 use super::input::Input;
-use super::tree::{Tree, WindowSystem};
+use super::tree::Tree;
 use super::wayland::Wayland;
 use super::{windows, x11_screen};
 use crate::desktop::backend::{Direction, InputBackend, ScreenBackend, Variables};
@@ -29,7 +29,7 @@ pub struct Screen {
 }
 
 enum Server {
-    X11(Box<XConnection>),
+    X11(Rc<XConnection>),
     Wayland(Rc<Wayland>),
 }
 
@@ -38,7 +38,7 @@ impl Screen {
         // A program that could choose Wayland would not appear on this display.
         session.remove("WAYLAND_DISPLAY");
         Self {
-            server: Server::X11(Box::new(x11)),
+            server: Server::X11(Rc::new(x11)),
             session,
         }
     }
@@ -74,13 +74,11 @@ impl ScreenBackend for Screen {
     }
 
     fn open_tree(&self) -> Result<Tree> {
-        let Server::X11(x11) = &self.server else {
-            return Tree::open(WindowSystem::Wayland, &self.session);
+        let x11 = match &self.server {
+            Server::X11(x11) => Some(Rc::clone(x11)),
+            Server::Wayland(_) => None,
         };
-        let address = x11.property_bytes(x11.root, x11.atoms.AT_SPI_BUS)?;
-        let address = String::from_utf8_lossy(&address);
-        let published: &str = &address;
-        Tree::open(WindowSystem::X11 { published }, &self.session)
+        Tree::open(x11, &self.session)
     }
 
     fn missing_access(&self) -> Vec<Failure> {

@@ -19,7 +19,8 @@ const MAX_HEADERS: usize = 40;
 /// What a table shows now.
 #[derive(Default)]
 pub struct VisibleCells {
-    /// A point in each cell that is not empty, row by row.
+    /// A point in each cell that is not empty, row by row. It is measured from the table's corner,
+    /// so that it outlasts a move of the window.
     pub points: Vec<Point>,
     rows: usize,
     is_cut: bool,
@@ -28,7 +29,8 @@ pub struct VisibleCells {
 impl VisibleCells {
     /// `None` if the table does not tell what is at a point.
     pub async fn find(atspi: &Atspi, table: &Address) -> Option<Self> {
-        let area = view_of(atspi, table).await?;
+        let whole = atspi.extents(table, Origin::Screen).await?;
+        let area = view_of(whole)?;
         let began = Instant::now();
         let mut cells = Self::default();
         let mut corners = HashSet::new();
@@ -45,7 +47,10 @@ impl VisibleCells {
                 };
                 // A merged cell is met once in each of its rows.
                 if !is_empty && corners.insert((bounds.x, bounds.y)) {
-                    cells.points.push(point);
+                    cells.points.push(Point {
+                        x: x.saturating_sub(whole.x),
+                        y: y.saturating_sub(whole.y),
+                    });
                 }
                 let bottom = bounds.bottom().max(y);
                 row_bottom = Some(row_bottom.map_or(bottom, |least| least.min(bottom)));
@@ -84,9 +89,9 @@ pub async fn column_headers(atspi: &Atspi, table: &Address) -> Vec<Address> {
 }
 
 /// A table in a page that scrolls may reach far above the screen.
-async fn view_of(atspi: &Atspi, table: &Address) -> Option<Rect> {
+fn view_of(table: Rect) -> Option<Rect> {
     let screen = Rect::between(0, 0, i16::MAX.into(), i16::MAX.into());
-    atspi.extents(table, Origin::Screen).await?.overlap(screen)
+    table.overlap(screen)
 }
 
 /// The cell's bounds, and whether it is empty.

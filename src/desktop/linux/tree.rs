@@ -2,11 +2,14 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use futures_util::future::join_all;
 
 use super::atspi::{Address, Atspi, Origin, State, States};
 use super::bus;
+use super::connection::XConnection;
+use super::placement::Placement;
 use super::table::{self, VisibleCells};
 use crate::desktop::backend::{TreeBackend, Variables};
 use crate::desktop::element::{Element, ElementState, MAX_CHILDREN, VALUE_LIMIT};
@@ -23,24 +26,16 @@ const MAX_SORTED_CHILDREN: usize = 100;
 #[derive(Clone)]
 pub struct ElementHandle {
     address: Address,
-    /// For a cell, where it is in the table at `address`. A cell's own address lasts only seconds.
+    /// For a cell, where it is from the corner of the table at `address`. A cell's own address
+    /// lasts only seconds.
     cell: Option<Point>,
-}
-
-/// The kind of desktop that the programs are on.
-#[derive(Clone, Copy)]
-pub enum WindowSystem<'a> {
-    /// With the bus's address, if the root window has it.
-    X11 {
-        published: &'a str,
-    },
-    Wayland,
 }
 
 /// The accessibility trees of one desktop.
 pub struct Tree {
     atspi: Atspi,
-    is_wayland: bool,
+    /// `None` on Wayland.
+    x11: Option<Rc<XConnection>>,
     /// Whether a program is made with GTK 4, by its name on the bus.
     gtk4_programs: RefCell<HashMap<String, bool>>,
 }
@@ -86,20 +81,28 @@ impl TreeBackend for Tree {
     }
 
     fn bounds(&self, handle: &ElementHandle, window: &Window) -> Option<Rect> {
-        bus::block_on(self.bounds_on_desktop(handle, window))
+        bus::block_on(async {
+            let element = self.resolve(handle).await?;
+            self.placement(window).await?.bounds(&element).await
+        })
+    }
+
+    fn drift(&self, handle: &ElementHandle, window: &Window) -> Option<i32> {
+        bus::block_on(async { self.placement(window).await?.drift(&handle.address).await })
     }
 }
 
 impl Tree {
-    pub fn open(system: WindowSystem<'_>, session: &Variables) -> Result<Self> {
-        let published = match system {
-            WindowSystem::X11 { published } => published,
-            WindowSystem::Wayland => "",
+    pub fn open(x11: Option<Rc<XConnection>>, session: &Variables) -> Result<Self> {
+        let published = match &x11 {
+            Some(x11) => x11.property_bytes(x11.root, x11.atoms.AT_SPI_BUS)?,
+            None => Vec::new(),
         };
-        match bus::block_on(Atspi::connect(published, session)) {
+        let published = String::from_utf8_lossy(&published);
+        match bus::block_on(Atspi::connect(&published, session)) {
             Ok(atspi) => Ok(Self {
                 atspi,
-                is_wayland: matches!(system, WindowSystem::Wayland),
+                x11,
                 gtk4_programs: RefCell::default(),
             }),
             Err(error) => {
@@ -147,10 +150,15 @@ impl Tree {
     }
 
     async fn resolve(&self, handle: &ElementHandle) -> Option<Address> {
-        match handle.cell {
-            Some(point) => self.atspi.child_at(&handle.address, point).await,
-            None => Some(handle.address.clone()),
-        }
+        let Some(cell) = handle.cell else {
+            return Some(handle.address.clone());
+        };
+        let table = self.atspi.extents(&handle.address, Origin::Screen).await?;
+        let point = Point {
+            x: table.x.saturating_add(cell.x),
+            y: table.y.saturating_add(cell.y),
+        };
+        self.atspi.child_at(&handle.address, point).await
     }
 
     async fn is_gtk4(&self, element: &Address) -> bool {
@@ -164,25 +172,15 @@ impl Tree {
         is_gtk4
     }
 
-    async fn bounds_on_desktop(&self, handle: &ElementHandle, window: &Window) -> Option<Rect> {
-        let element = self.resolve(handle).await?;
+    async fn placement<'a>(&'a self, window: &'a Window) -> Option<Placement<'a>> {
         let root = self.find_window(window).await?;
-        let root_extents = self.atspi.extents(&root, Origin::Screen).await?;
-        // On a scaled desktop, toolkits count in larger units than X11 does.
-        let ratio = f64::from(window.bounds.width) / f64::from(root_extents.width.max(1));
-        let scale = ratio.round().clamp(1.0, 4.0) as i32;
-        // GTK 4, and any program on Wayland, knows only where an element is within its window.
-        let (origin, corner) = if self.is_wayland || self.is_gtk4(&element).await {
-            let content = scaled(root_extents, scale);
-            (Origin::Window, content_corner(window.bounds, content))
-        } else {
-            (Origin::Screen, Point { x: 0, y: 0 })
-        };
-        let extents = scaled(self.atspi.extents(&element, origin).await?, scale);
-        Some(Rect {
-            x: extents.x.saturating_add(corner.x),
-            y: extents.y.saturating_add(corner.y),
-            ..extents
+        let is_gtk4 = self.is_gtk4(&root).await;
+        Some(Placement {
+            atspi: &self.atspi,
+            x11: self.x11.as_deref(),
+            window,
+            root,
+            is_gtk4,
         })
     }
 
@@ -342,38 +340,9 @@ fn is_class_name(name: &str) -> bool {
     })
 }
 
-fn scaled(rect: Rect, scale: i32) -> Rect {
-    Rect {
-        x: rect.x.saturating_mul(scale),
-        y: rect.y.saturating_mul(scale),
-        width: rect.width.saturating_mul(scale),
-        height: rect.height.saturating_mul(scale),
-    }
-}
-
-/// Where content of this size starts. A frame is as thick below as at its sides, and the rest of it
-/// is the title bar. A shadow, which makes the content the larger, is a frame of negative width.
-fn content_corner(window: Rect, content: Rect) -> Point {
-    let side = window.width.saturating_sub(content.width) / 2;
-    let above_and_below = window.height.saturating_sub(content.height);
-    Point {
-        x: window.x.saturating_add(side),
-        y: window
-            .y
-            .saturating_add(above_and_below.saturating_sub(side)),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn content_starts_below_the_title_bar() {
-        let window = Rect::between(100, 100, 504, 427);
-        let corner = content_corner(window, Rect::between(0, 0, 400, 300));
-        assert_eq!(corner, Point { x: 102, y: 125 });
-    }
 
     #[test]
     fn only_a_class_name_is_dropped() {

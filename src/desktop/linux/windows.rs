@@ -43,6 +43,21 @@ pub fn list(x11: &XConnection) -> Result<Vec<Window>> {
     Ok(windows.collect())
 }
 
+/// Those of the menus and other popups that a window's process shows, the frontmost first.
+pub fn popup_bounds(x11: &XConnection, window: &Window) -> Result<Vec<Rect>> {
+    let bounds_if_popup = |id: u32| -> Option<Rect> {
+        let attributes = x11.server.get_window_attributes(id).ok()?.reply().ok()?;
+        let is_popup = attributes.override_redirect && attributes.map_state == MapState::VIEWABLE;
+        if !is_popup || x11.pid_of(id) != window.pid {
+            return None;
+        }
+        x11.content_bounds(id).ok()
+    };
+    let back_to_front = x11.server.query_tree(x11.root)?.reply()?.children;
+    let popups = back_to_front.into_iter().rev().filter_map(bounds_if_popup);
+    Ok(popups.collect())
+}
+
 pub fn request_action(x11: &XConnection, window: &Window, action: WindowAction) -> Result<()> {
     let id = window.id.0 as u32;
     let atoms = &x11.atoms;
