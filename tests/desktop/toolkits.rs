@@ -71,6 +71,7 @@ fn a_spreadsheet_gives_the_cells_in_view() {
     let outline = outline_with(&chat, "table cell \"A5\" value=\"name5\" [");
     assert_has_all(&outline, &["\"B5\" value=\"5.5\"", "rows in view"]);
     assert!(!outline.contains("table cell \"C5\""), "{outline}");
+    assert_eq!(outline.matches("menu \"Insert\"").count(), 1, "{outline}");
 
     // Until the pointer has moved over it, LibreOffice places its cells too high.
     chat.act(json!([{ "type": "click", "ref": chat.element("table cell \"A5\"") }]));
@@ -78,6 +79,14 @@ fn a_spreadsheet_gives_the_cells_in_view() {
     chat.act(json!([{ "type": "keypress", "keys": ["ctrl", "down"] }]));
     let outline = outline_with(&chat, "table cell \"A3000\" value=\"name3000\"");
     assert!(!outline.contains("\"name5\""), "{outline}");
+
+    chat.act(json!([{ "type": "click", "ref": chat.element("menu \"View\"") }]));
+    chat.act(json!([{ "type": "click", "ref": chat.element("menu \"Freeze Cells\"") }]));
+    chat.act(json!([{ "type": "click", "ref": chat.element("Freeze First Row") }]));
+    eventually("the frozen row is listed beside the others", || {
+        let outline = chat.attempt("screen_inspect", json!({})).body;
+        (outline.matches("rows in view").count() == 2).then_some(())
+    });
 }
 
 #[test]
@@ -94,4 +103,14 @@ fn an_item_of_a_gtk4_menu_is_clicked_by_ref() {
     });
     chat.act(json!([{ "type": "click", "ref": item }]));
     until("it is chosen", || machine.read("said") == "Second\n");
+}
+
+#[test]
+fn a_button_with_only_an_icon_is_named_by_its_tooltip() {
+    let (machine, _display, chat) = desktop("1280x800", "full");
+    machine.write("note.txt", "");
+    chat.open_window("featherpad note.txt");
+    chat.element("note.txt");
+    chat.act(json!([{ "type": "keypress", "keys": ["ctrl", "r"] }]));
+    outline_with(&chat, "button \"Replace all");
 }

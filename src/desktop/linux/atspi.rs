@@ -146,6 +146,12 @@ impl Atspi {
         name.unwrap_or_default()
     }
 
+    pub async fn description(&self, element: &Address) -> String {
+        let property = "org.a11y.atspi.Accessible.Description";
+        let description: Option<String> = self.0.property(element.object(), property).await;
+        description.unwrap_or_default()
+    }
+
     /// `None` for a window, whose parent is its program.
     pub async fn parent(&self, element: &Address) -> Option<Address> {
         let property = "org.a11y.atspi.Accessible.Parent";

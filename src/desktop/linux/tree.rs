@@ -189,22 +189,22 @@ impl Tree {
         let address = &self.resolve(handle).await?;
         let states = atspi.states(address).await?;
         let is_gtk4 = self.is_gtk4(address).await;
+        if !states.has(State::Visible) && !states.has(State::Showing) {
+            return None;
+        }
+        let role = atspi.role(address).await?;
         let is_on_screen = if is_gtk4 {
             states.has(State::Visible) && self.takes_space(address).await
         } else {
-            states.has(State::Showing)
+            self.is_showing(address, &role, states).await
         };
         if !is_on_screen {
             return None;
         }
-        let (role, name, (children, summary)) = tokio::join!(
-            atspi.role(address),
-            atspi.name(address),
-            self.children(address)
-        );
+        let (name, (children, summary)) = tokio::join!(atspi.name(address), self.children(address));
         let mut element = Element {
             identity: handle.identity(),
-            role: role?,
+            role,
             name,
             value: summary,
             states: shown_states(states),
@@ -212,6 +212,11 @@ impl Tree {
         };
         if is_gtk4 {
             self.adjust_for_gtk4(address, states, &mut element).await;
+        }
+        let is_button = element.role.ends_with("button") || element.role.starts_with("check");
+        if is_button && element.name.is_empty() {
+            // A button with only an icon is known by its tooltip.
+            element.name = without_markup(&atspi.description(address).await);
         }
         if element.role == "panel" && element.children.len() <= MAX_SORTED_CHILDREN {
             element.children = self.in_reading_order(element.children).await;
@@ -222,6 +227,24 @@ impl Tree {
             element.value = self.value(address, states, &element).await;
         }
         Some(element)
+    }
+
+    /// LibreOffice marks a second menu bar, which has no height, as showing. It does not mark a
+    /// sheet's frozen rows and columns.
+    async fn is_showing(&self, element: &Address, role: &str, states: States) -> bool {
+        let is_marked = states.has(State::Showing);
+        match role {
+            "menu bar" => is_marked && self.takes_space(element).await,
+            _ if is_marked => true,
+            "document spreadsheet" => self.takes_space(element).await,
+            "table" => match self.atspi.parent(element).await {
+                Some(parent) => {
+                    self.atspi.role(&parent).await.as_deref() == Some("document spreadsheet")
+                }
+                None => false,
+            },
+            _ => false,
+        }
     }
 
     /// GTK 4 may mark only the window as showing, and gives what it has folded away no size.
@@ -332,6 +355,18 @@ fn has_interface(interfaces: &[String], suffix: &str) -> bool {
     interfaces.iter().any(|name| name.ends_with(suffix))
 }
 
+/// Qt gives a tooltip as its HTML.
+fn without_markup(tooltip: &str) -> String {
+    if !tooltip.starts_with('<') {
+        return tooltip.to_owned();
+    }
+    let texts = tooltip.split('<').filter_map(|part| part.split_once('>'));
+    let words: Vec<&str> = texts
+        .flat_map(|(_, text)| text.split_whitespace())
+        .collect();
+    words.join(" ")
+}
+
 /// As in `GtkMenuButton`.
 fn is_class_name(name: &str) -> bool {
     let rest = name.strip_prefix("Gtk").or(name.strip_prefix("Adw"));
@@ -343,6 +378,12 @@ fn is_class_name(name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_tooltip_loses_only_its_markup() {
+        assert_eq!(without_markup("<p a='b'>Count<br>words</p>"), "Count words");
+        assert_eq!(without_markup("Keep a < b"), "Keep a < b");
+    }
 
     #[test]
     fn only_a_class_name_is_dropped() {
