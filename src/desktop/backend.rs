@@ -138,6 +138,12 @@ pub trait TreeBackend {
     /// One answer for each handle: `None` if its element has gone or is not on screen.
     fn read(&self, handles: &[Self::Handle]) -> Vec<Option<Element<Self::Handle>>>;
 
+    /// Whether, since this was last asked or [`Self::root`] was found, an element was missed
+    /// because its program did not answer in time.
+    fn take_timeout(&self) -> bool {
+        false
+    }
+
     /// Where an element of `window` is now, in the desktop's units.
     fn bounds(&self, handle: &Self::Handle, window: &Window) -> Option<Rect>;
 

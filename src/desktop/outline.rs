@@ -75,7 +75,7 @@ pub fn outline<T: TreeBackend>(
             stack.extend(read_reversed(tree, element.children, depth));
         }
     }
-    if is_cut {
+    if is_cut || tree.take_timeout() {
         lines += "[The tree is too large or slow to read whole. screen_capture shows the rest.]\n";
     }
     Ok(lines)

@@ -1,6 +1,7 @@
 //! Real programs made with Qt, GTK 4 and LibreOffice.
 
 use super::desktop;
+use crate::support::display::Display;
 use crate::support::*;
 
 fn outline_with(chat: &Chat, text: &str) -> String {
@@ -113,4 +114,17 @@ fn a_button_with_only_an_icon_is_named_by_its_tooltip() {
     chat.element("note.txt");
     chat.act(json!([{ "type": "keypress", "keys": ["ctrl", "r"] }]));
     outline_with(&chat, "button \"Replace all");
+}
+
+#[test]
+fn a_busy_program_is_told_from_one_that_describes_nothing() {
+    let mut machine = Machine::new();
+    let _display = Display::start(&mut machine, "1280x800");
+    let chat = machine.start("full");
+    chat.open_window("sh -c 'echo $$ >pid; exec zenity --info'");
+    chat.element("button \"OK\"");
+    machine.sh("kill -STOP $(cat pid)");
+    let answer = chat.attempt("screen_inspect", json!({}));
+    machine.sh("kill -CONT $(cat pid)");
+    assert_has(&answer.text, "too busy");
 }

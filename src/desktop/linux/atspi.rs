@@ -96,6 +96,11 @@ impl Atspi {
         Bus::at(&address).await.map(Self)
     }
 
+    /// Whether a call has gone unanswered since this was last asked.
+    pub fn take_timeout(&self) -> bool {
+        self.0.take_timeout()
+    }
+
     pub async fn programs(&self) -> Vec<Address> {
         let method = "org.a11y.atspi.Accessible.GetChildren";
         self.0.call(REGISTRY, method, ()).await.unwrap_or_default()

@@ -1,5 +1,7 @@
 //! Calls over D-Bus, each with a timeout.
 
+use std::io::ErrorKind;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
@@ -12,7 +14,10 @@ use zbus::{Connection, MessageStream};
 const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A connection to one bus.
-pub struct Bus(Connection);
+pub struct Bus {
+    connection: Connection,
+    has_timed_out: AtomicBool,
+}
 
 /// An object on a bus.
 #[derive(Clone, Copy)]
@@ -38,12 +43,20 @@ impl Bus {
         let address = percent_decode_str(address).decode_utf8_lossy();
         let connecting = Builder::address(&*address)?.method_timeout(timeout).build();
         let connected = tokio::time::timeout(timeout, connecting).await;
-        connected.map_err(std::io::Error::from)?.map(Self)
+        Ok(Self {
+            connection: connected.map_err(std::io::Error::from)??,
+            has_timed_out: AtomicBool::new(false),
+        })
+    }
+
+    /// Whether a call has gone unanswered since this was last asked.
+    pub fn take_timeout(&self) -> bool {
+        self.has_timed_out.swap(false, Ordering::Relaxed)
     }
 
     /// The signals that match a rule, from now on.
     pub async fn signals(&self, rule: &str) -> zbus::Result<MessageStream> {
-        MessageStream::for_match_rule(rule, &self.0, None).await
+        MessageStream::for_match_rule(rule, &self.connection, None).await
     }
 
     /// `method` is written after its interface, as in `org.a11y.Bus.GetAddress`.
@@ -55,10 +68,16 @@ impl Bus {
     ) -> zbus::Result<T> {
         let Object { peer, path } = object;
         let (interface, method) = method.rsplit_once('.').unwrap_or_default();
-        let call = self
-            .0
-            .call_method(Some(peer), path, Some(interface), method, &arguments);
-        call.await?.body().deserialize()
+        let call =
+            self.connection
+                .call_method(Some(peer), path, Some(interface), method, &arguments);
+        let reply = call.await;
+        if let Err(zbus::Error::InputOutput(error)) = &reply
+            && error.kind() == ErrorKind::TimedOut
+        {
+            self.has_timed_out.store(true, Ordering::Relaxed);
+        }
+        reply?.body().deserialize()
     }
 
     /// `name` is written after its interface. `None` if the property cannot be read as a `T`.

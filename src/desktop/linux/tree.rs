@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 
@@ -14,9 +15,12 @@ use super::table::{self, VisibleCells};
 use crate::desktop::backend::{TreeBackend, Variables};
 use crate::desktop::element::{Element, ElementState, MAX_CHILDREN, VALUE_LIMIT};
 use crate::desktop::geometry::{Point, Rect};
+use crate::desktop::wait::wait_until;
 use crate::desktop::window::Window;
 use crate::failure::{Result, fail};
 
+/// The first look starts the bus's registry, and Qt joins only after that.
+const JOIN_TIMEOUT: Duration = Duration::from_millis(1500);
 /// A bus limits the replies that one connection may wait for.
 const READS_AT_ONCE: usize = 25;
 /// Sorting takes one more call for each child.
@@ -60,15 +64,30 @@ impl TreeBackend for Tree {
     type Handle = ElementHandle;
 
     fn root(&self, window: &Window) -> Result<ElementHandle> {
-        match bus::block_on(self.find_window(window)) {
+        let mut root = None;
+        wait_until(JOIN_TIMEOUT, || {
+            root = bus::block_on(self.find_window(window));
+            Ok(root.is_some())
+        })?;
+        let has_timed_out = self.atspi.take_timeout();
+        let id = window.id;
+        match root {
             Some(root) => Ok(root.into()),
+            None if has_timed_out => fail!(
+                Unavailable,
+                "window {id} is not described yet, since a program is too busy to answer. Try \
+                 again, or use screen_capture and coordinates."
+            ),
             None => fail!(
                 Unavailable,
-                "the program of window {} does not describe it. Use screen_capture and \
-                 coordinates.",
-                window.id
+                "the program of window {id} does not describe it. Use screen_capture and \
+                 coordinates."
             ),
         }
+    }
+
+    fn take_timeout(&self) -> bool {
+        self.atspi.take_timeout()
     }
 
     fn read(&self, handles: &[ElementHandle]) -> Vec<Option<Element<ElementHandle>>> {
