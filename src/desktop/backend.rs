@@ -81,6 +81,11 @@ pub trait ScreenBackend: Sized {
         None
     }
 
+    /// Whether this desktop lists every window, and lets a program focus one.
+    fn can_focus(&self) -> bool {
+        true
+    }
+
     /// The variables that a child process needs to appear on this desktop.
     fn child_variables(&self) -> Variables {
         Variables::new()

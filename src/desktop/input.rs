@@ -3,18 +3,17 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use super::arrange::arrange;
 use super::backend::ScreenBackend;
 use super::batch::{Batch, Button, Gesture, Target};
 use super::capture::{self, Capture};
+use super::focus;
 use super::geometry::Point;
 use super::input_guard::{BETWEEN_ACTIONS, BETWEEN_EVENTS, InputGuard};
 use super::job::Job;
 use super::locate;
 use super::plan::{self, NO_ACTION_RAN};
-use super::platform::{Screen, Tree};
+use super::platform::Tree;
 use super::wait::wait_until;
-use super::window::{self, WindowAction, WindowId};
 use crate::failure::{Code, Failure, Result, fail};
 
 /// How long an element has to become enabled, or come into view, after earlier actions.
@@ -34,9 +33,8 @@ pub fn perform(
     is_allowed().map_err(before_any_action)?;
     if let Some(planned) = planned
         && planned.batch == *batch
-        && let Some(window) = planned.focused
     {
-        restore_focus(job.screen, window.id).map_err(before_any_action)?;
+        focus::restore(job, &planned, is_allowed).map_err(before_any_action)?;
     }
     let tree = plan::check(job, batch)?;
 
@@ -72,15 +70,6 @@ pub fn perform(
             Err(failure.followed_by(&format!("All {count} actions ran; do not repeat them.")))
         }
     }
-}
-
-fn restore_focus(screen: &Screen, id: WindowId) -> Result<()> {
-    let windows = screen.windows()?;
-    let window = window::find(&windows, id)?;
-    if !window.is_focused {
-        arrange(screen, window, WindowAction::Focus)?;
-    }
-    Ok(())
 }
 
 fn perform_gesture(

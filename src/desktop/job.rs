@@ -29,4 +29,6 @@ pub struct PlannedBatch {
     pub batch: Batch,
     /// The window that had the focus when the batch was first checked.
     pub focused: Option<Window>,
+    /// Whether it was checked more than once, as it is before and after an approval.
+    pub has_waited: bool,
 }

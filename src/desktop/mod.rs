@@ -19,6 +19,7 @@ mod batch;
 mod capture;
 mod clipboard;
 mod element;
+mod focus;
 mod geometry;
 mod input;
 mod input_guard;

@@ -8,7 +8,7 @@ use super::geometry::Point;
 use super::job::{Job, PlannedBatch};
 use super::platform::Tree;
 use super::view::CaptureView;
-use super::{locate, window};
+use super::{focus, locate, window};
 use crate::failure::{Code, Result, fail};
 
 pub const NO_ACTION_RAN: &str = "No action ran.";
@@ -17,20 +17,21 @@ pub const NO_ACTION_RAN: &str = "No action ran.";
 pub fn plan(job: &mut Job<'_>, batch: Batch) -> Result<String> {
     check(job, &batch)?;
     // To approve a batch, the owner turns to another window. It is still meant for the first.
-    let focused = match job.chat.planned.take() {
-        Some(planned) if planned.batch == batch => planned.focused,
-        _ => window::focused(&job.screen.windows()?).cloned(),
+    let (focused, has_waited) = match job.chat.planned.take() {
+        Some(planned) if planned.batch == batch => (planned.focused, true),
+        _ => (window::focused(&job.screen.windows()?).cloned(), false),
     };
-    let mut description = String::new();
-    if let Some(window) = &focused {
-        description += &format!("In the window {}\n", window.name());
-    }
+    let mut description = focus::describe(job.screen, focused.as_ref());
     for number in references_in(&batch) {
         if let Some(referent) = job.chat.references.get(number) {
             description += &format!("e{number} is {}\n", referent.caption);
         }
     }
-    job.chat.planned = Some(PlannedBatch { batch, focused });
+    job.chat.planned = Some(PlannedBatch {
+        batch,
+        focused,
+        has_waited,
+    });
     Ok(description)
 }
 

@@ -231,3 +231,25 @@ fn a_menu_item_whose_place_is_unknown_is_not_clicked() {
         &["aim with x and y", "No action ran"],
     );
 }
+
+#[test]
+fn on_gnome_an_approved_batch_does_not_go_to_an_unknown_window() {
+    let (mut machine, _gnome) = gnome();
+    let chat = machine.start("balanced");
+    // Longarm opens no dashboard while someone watches.
+    let mut watcher = machine.command(BINARY);
+    watcher.args(["approvals", "--watch"]).process_group(0);
+    watcher.stdin(Stdio::piped()).stdout(Stdio::null());
+    let _watcher = Group(watcher.stderr(Stdio::null()).spawn().unwrap());
+
+    let press = json!({ "actions": [{ "type": "keypress", "keys": ["shift"] }] });
+    let mut call = chat.begin("computer_input", press.clone());
+    let request = machine.pending();
+    assert_has(&machine.cli(&["approvals"]), "approving once will not");
+    machine.cli(&["approve", &request]);
+    let mut answer = call.answer();
+    if answer.error.as_deref() == Some("APPROVAL_PENDING") {
+        answer = chat.attempt("computer_input", press);
+    }
+    assert_has_all(&answer.text, &["the focus may have moved", "No action ran"]);
+}

@@ -109,6 +109,10 @@ impl ScreenBackend for Screen {
         self.wayland()?.window_list_limits()
     }
 
+    fn can_focus(&self) -> bool {
+        self.wayland().is_none_or(Wayland::can_focus)
+    }
+
     fn child_variables(&self) -> Variables {
         let mut variables = self.session.clone();
         for name in ACCESSIBILITY_SWITCHES {

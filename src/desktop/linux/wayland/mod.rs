@@ -181,6 +181,10 @@ impl Wayland {
         }
     }
 
+    pub fn can_focus(&self) -> bool {
+        Sway::find(&self.session).is_some() || self.compositor.lists_windows()
+    }
+
     pub fn request_action(&self, window: &Window, action: WindowAction) -> Result<()> {
         if action == WindowAction::Quit {
             for other in self.windows()? {
