@@ -5,6 +5,7 @@ import gi
 gi.require_version("Gtk", "4.0")
 from gi.repository import Gio, GLib, Gtk
 
+GLib.set_prgname("chooser")
 actions = Gio.SimpleActionGroup()
 menu = Gio.Menu()
 for name in ["First", "Second", "Third"]:

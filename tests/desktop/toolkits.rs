@@ -77,17 +77,18 @@ fn a_spreadsheet_gives_the_cells_in_view() {
     // Until the pointer has moved over it, LibreOffice places its cells too high.
     chat.act(json!([{ "type": "click", "ref": chat.element("table cell \"A5\"") }]));
     outline_with(&chat, "text value=\"A5\"");
+
+    for item in ["menu \"View\"", "menu \"Freeze Cells\"", "Freeze First Row"] {
+        chat.act(json!([{ "type": "click", "ref": chat.element(item) }]));
+    }
+    until("the frozen row is a table of its own", || {
+        let outline = chat.attempt("screen_inspect", json!({})).body;
+        outline.matches("rows in view").count() == 2
+    });
     chat.act(json!([{ "type": "keypress", "keys": ["ctrl", "down"] }]));
     let outline = outline_with(&chat, "table cell \"A3000\" value=\"name3000\"");
     assert!(!outline.contains("\"name5\""), "{outline}");
-
-    chat.act(json!([{ "type": "click", "ref": chat.element("menu \"View\"") }]));
-    chat.act(json!([{ "type": "click", "ref": chat.element("menu \"Freeze Cells\"") }]));
-    chat.act(json!([{ "type": "click", "ref": chat.element("Freeze First Row") }]));
-    eventually("the frozen row is listed beside the others", || {
-        let outline = chat.attempt("screen_inspect", json!({})).body;
-        (outline.matches("rows in view").count() == 2).then_some(())
-    });
+    outline_with(&chat, "table cell \"A1\" value=\"name1\"");
 }
 
 #[test]
@@ -98,9 +99,8 @@ fn an_item_of_a_gtk4_menu_is_clicked_by_ref() {
     chat.act(json!([{ "type": "click", "ref": chat.element("label \"Choose") }]));
     let item = chat.element("menu item \"Second");
     until("the menu is drawn", || {
-        !machine
-            .sh("xdotool search --onlyvisible --name '^menu.py$' || true")
-            .is_empty()
+        let windows = machine.sh("xdotool search --onlyvisible --class chooser");
+        windows.lines().count() == 2
     });
     chat.act(json!([{ "type": "click", "ref": item }]));
     until("it is chosen", || machine.read("said") == "Second\n");

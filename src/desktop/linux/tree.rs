@@ -213,7 +213,7 @@ impl Tree {
         }
         let role = atspi.role(address).await?;
         let is_on_screen = if is_gtk4 {
-            states.has(State::Visible) && self.takes_space(address).await
+            states.has(State::Visible) && self.takes_space(address, Origin::Window).await
         } else {
             self.is_showing(address, &role, states).await
         };
@@ -253,9 +253,9 @@ impl Tree {
     async fn is_showing(&self, element: &Address, role: &str, states: States) -> bool {
         let is_marked = states.has(State::Showing);
         match role {
-            "menu bar" => is_marked && self.takes_space(element).await,
+            "menu bar" => is_marked && self.takes_space(element, Origin::Screen).await,
             _ if is_marked => true,
-            "document spreadsheet" => self.takes_space(element).await,
+            "document spreadsheet" => self.takes_space(element, Origin::Screen).await,
             "table" => match self.atspi.parent(element).await {
                 Some(parent) => {
                     self.atspi.role(&parent).await.as_deref() == Some("document spreadsheet")
@@ -267,8 +267,8 @@ impl Tree {
     }
 
     /// GTK 4 may mark only the window as showing, and gives what it has folded away no size.
-    async fn takes_space(&self, element: &Address) -> bool {
-        let extents = self.atspi.extents(element, Origin::Window).await;
+    async fn takes_space(&self, element: &Address, origin: Origin) -> bool {
+        let extents = self.atspi.extents(element, origin).await;
         extents.is_none_or(|extents| extents.width > 0 && extents.height > 0)
     }
 
