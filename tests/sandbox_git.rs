@@ -125,6 +125,19 @@ fn one_standing_approval_covers_signing() {
 }
 
 #[test]
+fn a_request_to_sign_shows_a_long_message_to_its_end() {
+    let mut machine = cloned();
+    machine.sh("mkdir ~/.ssh; ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/key
+        git config --global gpg.format ssh; git config --global user.signingkey '~/.ssh/key'");
+    machine.write("message", format!("{}the-end", "a line\n".repeat(500)));
+    let chat = machine.start("balanced");
+    let commit = "git commit -S --allow-empty -F message";
+    let _call = chat.begin("shell_run", json!({ "command": commit }));
+    machine.pending();
+    assert_has(&machine.cli(&["approvals"]), "the-end");
+}
+
+#[test]
 fn a_workspace_whose_git_folder_is_outside_tracks_and_renames_unasked() {
     for workspace in ["linked", "super/module", "repo/package"] {
         let mut machine = Machine::new();

@@ -16,7 +16,7 @@ use crate::config::{expand_tilde, owner_environment};
 use crate::failure::{IoContext, Result, fail, failure};
 use crate::gate::{Effect, GitEffect, Permit, real_spelling};
 use crate::process::{run_helper, trusted_path};
-use crate::text::{self, MIB};
+use crate::text::MIB;
 
 /// The owner may have to type a passphrase, or touch a key.
 const SIGNING_TIME: Duration = Duration::from_secs(120);
@@ -69,7 +69,7 @@ impl Signing {
         Ok(Self {
             program: owners_program(program)?,
             summary: format!("sign in {}", request.folder.display()),
-            detail: text::clip(message, 2000).into_owned(),
+            detail: message.to_owned(),
             host,
             is_ssh,
             payload: request.payload,
