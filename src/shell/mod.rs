@@ -68,7 +68,7 @@ mod transfer;
 mod wait;
 
 pub use self::bookmarks::MAIN;
-pub use self::chat_shells::{ChatShells, JobReport, ShellSummary};
+pub use self::chat_shells::{ChatShells, ShellSummary};
 pub use self::command::Handlers;
 #[cfg(feature = "fuzzing")]
 pub use self::fuzz::fuzz_markers;

@@ -119,7 +119,8 @@ pub fn recent_work(call: &Call, project: &Path) -> String {
         events.push((record.started, command_line(record, &own, project)));
     }
     for change in changes.iter().take(SHOWN_CHANGES) {
-        events.push((change.header.time, change_line(change)));
+        let line = format!("{} {}", change.header.tool, change_summary(change));
+        events.push((change.header.time, line));
     }
     if events.is_empty() {
         return String::new();
@@ -214,10 +215,6 @@ fn short_command(command: &str) -> String {
         Some(last) => format!("{} … {}", clipped(first, 60), clipped(last, 60)),
         None => clipped(first, 120),
     }
-}
-
-fn change_line(change: &RecentChange) -> String {
-    format!("{} {}", change.header.tool, change_summary(change))
 }
 
 fn change_summary(change: &RecentChange) -> String {

@@ -11,7 +11,7 @@ use super::paging::budget;
 use crate::blocking::blocking;
 use crate::reply::Reply;
 use crate::sandbox::WatchedCommand;
-use crate::shell::{Job, JobRecord, JobReport, WaitOptions};
+use crate::shell::{Job, JobRecord, WaitOptions};
 use crate::{sandbox, text};
 
 /// Up to this much output, handing it to another thread would take longer than looking through it.
@@ -52,9 +52,14 @@ pub async fn follow(call: &Call, job: &Arc<Job>, options: FollowOptions) -> Repl
     let shells = &call.chat.chat_shells;
     let report = shells.follow(job, options.offset, &wait, budget).await;
 
-    let mut notices = notices(&report);
-    notices.extend(wall_notice(call, job, &report.record).await);
     let end = report.record.end.as_ref();
+    let mut notices = Vec::from_iter(end.and_then(|end| end.remark.clone()));
+    if let Some(fault) = &report.log_fault {
+        notices.push(format!(
+            "This command's log cannot be written ({fault}), so only its start and end are kept."
+        ));
+    }
+    notices.extend(wall_notice(call, job, &report.record).await);
     // A command that a kill cut off has its change recorded by the next server.
     let recovered = call.app.journal().recovered(job.id.0).unwrap_or_default();
     notices.extend(recovered.notice);
@@ -116,21 +121,6 @@ pub async fn with_change(call: &Call, job: &Job, reply: Reply) -> Reply {
             .noting(Vec::from_iter(end.remark)),
         None => reply,
     }
-}
-
-fn notices(report: &JobReport) -> Vec<String> {
-    let mut notices = Vec::new();
-    if let Some(end) = &report.record.end
-        && let Some(remark) = &end.remark
-    {
-        notices.push(remark.clone());
-    }
-    if let Some(fault) = &report.log_fault {
-        notices.push(format!(
-            "This command's log cannot be written ({fault}), so only its start and end are kept."
-        ));
-    }
-    notices
 }
 
 /// Says what the sandbox has kept from a command, unless this chat has been told.

@@ -314,14 +314,11 @@ fn page_note(page: &Page, line_count: u64, selection: &str) -> String {
         Some(offset) if page.is_cut => offset,
         _ => return String::new(),
     };
-    if !page.text.ends_with('\n') {
-        return format!("\n[… cut here; file_read goes on with {selection}offset={offset} …]");
-    }
-    match page.first_line {
-        Some(first) => {
-            let next_line = first + line_count;
-            format!("[… cut here; file_read goes on with {selection}start_line={next_line} …]")
-        }
-        None => format!("[… cut here; file_read goes on with {selection}offset={offset} …]"),
-    }
+    let ends_line = page.text.ends_with('\n');
+    let next = match page.first_line {
+        Some(first) if ends_line => format!("start_line={}", first + line_count),
+        _ => format!("offset={offset}"),
+    };
+    let line_break = if ends_line { "" } else { "\n" };
+    format!("{line_break}[… cut here; file_read goes on with {selection}{next} …]")
 }

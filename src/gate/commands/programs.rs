@@ -179,7 +179,7 @@ pub fn runs_substitution(words: &[String]) -> bool {
     program.is_some_and(|word| word == SUBSTITUTION)
 }
 
-fn is_among(word: &str, programs: &[&str]) -> bool {
+pub fn is_among(word: &str, programs: &[&str]) -> bool {
     let program = name(word);
     programs
         .iter()

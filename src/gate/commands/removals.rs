@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::{Script, programs};
+use super::Script;
+use super::programs::{self, is_among};
 
 /// Programs and cmdlets that delete what their arguments name.
 const REMOVERS: &[&str] = &[
@@ -223,11 +224,6 @@ fn literal(word: &str) -> Option<String> {
         word.to_owned()
     };
     (!path.contains('$')).then_some(path)
-}
-
-fn is_among(word: &str, known: &[&str]) -> bool {
-    let program = programs::name(word);
-    known.iter().any(|name| name.eq_ignore_ascii_case(program))
 }
 
 #[cfg(test)]
