@@ -26,6 +26,9 @@ const MOVERS: &[&str] = &[
     "set-location",
     "sl",
 ];
+/// Those of the [`MOVERS`] that remember where they were, and the commands that go back there.
+const PUSHERS: &[&str] = &["push-location", "pushd"];
+const POPPERS: &[&str] = &["pop-location", "popd"];
 /// PowerShell's options whose value is not a path to delete.
 const FILTER_OPTIONS: &[&str] = &["-ea", "-erroraction", "-exclude", "-filter", "-include"];
 /// The tests of `find` that keep it from reaching all of a `.git`, unless they name one.
@@ -33,6 +36,7 @@ const NARROWING_TESTS: &[&str] = &[
     "-empty", "-iname", "-ipath", "-iregex", "-name", "-path", "-regex",
 ];
 const CURRENT_FOLDER: &[&str] = &["$PWD", "${PWD}", "$pwd"];
+const PREVIOUS_FOLDER: &[&str] = &["-", "$OLDPWD", "${OLDPWD}"];
 const HOME_FOLDER: &[&str] = &["$HOME", "${HOME}"];
 
 /// One command that deletes.
@@ -46,6 +50,14 @@ pub struct Removal {
     pub has_unknown_targets: bool,
     /// It deletes all that is below its targets.
     pub is_recursive: bool,
+}
+
+/// Where a script's changes of folder have led so far, from where it starts.
+#[derive(Default)]
+struct Location {
+    current: PathBuf,
+    previous: PathBuf,
+    pushed: Vec<PathBuf>,
 }
 
 /// The deletions that `source` may make. A script that it runs is not looked into.
@@ -71,24 +83,19 @@ pub fn entered_folders(source: &str) -> Vec<PathBuf> {
     }
     let script = Script::parse(source);
     let mut folders = Vec::new();
-    let mut current = PathBuf::new();
+    let mut location = Location::default();
     for words in &script.commands.list {
         let Some((program, arguments)) = words.split_first() else {
             continue;
         };
-        if !is_among(program, MOVERS) {
+        if !location.follow(program, arguments) {
             continue;
         }
-        let target = arguments.iter().find(|word| !word.starts_with('-'));
-        let Some(target) = target.and_then(|word| literal(word)) else {
-            continue;
-        };
         // An earlier `cd` may have ended with its subshell.
         if source.contains('(') {
-            folders.push(PathBuf::from(&target));
+            folders.extend(destination(arguments).and_then(literal).map(PathBuf::from));
         }
-        current.push(target);
-        folders.push(current.clone());
+        folders.push(location.current.clone());
     }
     folders
 }
@@ -103,18 +110,16 @@ fn read(source: &str) -> Vec<Removal> {
     }
     // A `cd` may be in a subshell. Then the folder in which the script began counts too.
     let mut folders = vec![PathBuf::new()];
-    let mut current = PathBuf::new();
+    let mut location = Location::default();
     let mut found = Vec::new();
     for words in &script.commands.list {
         for invocation in programs::invocations(words) {
             let Some((program, arguments)) = invocation.split_first() else {
                 continue;
             };
-            if is_among(program, MOVERS) {
-                let target = arguments.iter().find(|word| !word.starts_with('-'));
-                current.push(target.and_then(|word| literal(word)).unwrap_or_default());
+            if location.follow(program, arguments) {
                 folders.truncate(usize::from(source.contains('(')));
-                folders.push(current.clone());
+                folders.push(location.current.clone());
                 continue;
             }
             for folder in &folders {
@@ -127,6 +132,45 @@ fn read(source: &str) -> Vec<Removal> {
         }
     }
     found
+}
+
+impl Location {
+    /// Gives whether the command changes folder. A move that the text does not spell out is taken
+    /// to lead nowhere new.
+    fn follow(&mut self, program: &str, arguments: &[String]) -> bool {
+        let next = if is_among(program, POPPERS) {
+            self.pushed.pop()
+        } else if is_among(program, MOVERS) {
+            destination(arguments).and_then(|word| self.resolve(word))
+        } else {
+            return false;
+        };
+        if is_among(program, PUSHERS) {
+            self.pushed.push(self.current.clone());
+        }
+        self.previous = self.current.clone();
+        if let Some(next) = next {
+            self.current = next;
+        }
+        true
+    }
+
+    fn resolve(&self, word: &str) -> Option<PathBuf> {
+        if PREVIOUS_FOLDER.contains(&word) {
+            return Some(self.previous.clone());
+        }
+        let path = PathBuf::from(literal(word)?);
+        if path.starts_with("~") {
+            return Some(path);
+        }
+        Some(self.current.join(path))
+    }
+}
+
+/// The argument of a `cd` that names its folder.
+fn destination(arguments: &[String]) -> Option<&str> {
+    let mut words = arguments.iter().map(String::as_str);
+    words.find(|word| *word == "-" || !word.starts_with('-'))
 }
 
 fn parse(program: &str, arguments: &[String]) -> Option<Removal> {
@@ -254,6 +298,11 @@ mod tests {
             ("sudo /bin/rm -fR .git", ".git -r"),
             ("rm --recursive -- -a", "-a -r"),
             ("cd sub && rm -rf .", "in sub: . -r"),
+            ("pushd sub; make; popd; rm -rf .git", ".git -r"),
+            ("cd a; Push-Location b; Pop-Location; rm x", "in a: x"),
+            ("cd a; cd b; cd -; rm x", "in a: x"),
+            ("cd sub; cd \"$OLDPWD\"; rm -rf .git", ".git -r"),
+            ("cd sub && cd ~/a && rm -rf .git", "in ~/a: .git -r"),
             ("rm -rf $PWD/.git", "./.git -r"),
             ("rm -rf $dir", "? -r"),
             ("ls | xargs rm", "?"),
