@@ -297,6 +297,7 @@ impl App {
             self.machines.pool.close(),
             self.changes.wait()
         );
+        self.chats.store_notices();
     }
 
     fn expire_chats(&self, is_over: impl Fn(&Chat) -> bool) {

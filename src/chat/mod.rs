@@ -1,7 +1,7 @@
 //! What Longarm keeps for each conversation.
 //!
 //! A request's [`Caller`] gives a chat id. [`Chats`] opens that [`Chat`] on its first call, and
-//! each call holds a [`ChatGuard`] on it. Clients never say goodbye, so chats are capped and
+//! each call holds a [`ChatGuard`] on it. Few clients say goodbye, so chats are capped and
 //! expire, but never while a call or a command of theirs runs. Only a chat's folders, and what
 //! the owner has yet to tell it, outlive it.
 //!

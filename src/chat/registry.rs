@@ -135,12 +135,19 @@ impl Chats {
     pub fn expire(&self, is_over: impl Fn(&Chat) -> bool) -> Vec<String> {
         let mut open = self.open.lock();
         let closed = open.extract_if(|_, chat| is_over(chat) && chat.is_idle());
-        let ids: Vec<String> = closed.map(|(id, _)| id).collect();
-        // Under the lock, so that a chat which returns at once gets new shells.
-        for id in &ids {
-            self.shells.release(id);
+        let mut ids = Vec::new();
+        for (id, chat) in closed {
+            self.close(&chat);
+            ids.push(id);
         }
         ids
+    }
+
+    /// For a server that is stopping: keeps what its chats have not been told.
+    pub fn store_notices(&self) {
+        for chat in self.all() {
+            chat.store_notices();
+        }
     }
 
     /// Caps what is remembered on disk of chats that are no longer open.
@@ -177,9 +184,15 @@ impl Chats {
             );
         };
         let id = oldest.id.clone();
+        self.close(oldest);
         open.remove(&id);
-        self.shells.release(&id);
         Ok(id)
+    }
+
+    /// Called under the lock, so that a chat which returns at once gets its notices and new shells.
+    fn close(&self, chat: &Chat) {
+        chat.store_notices();
+        self.shells.release(&chat.id);
     }
 }
 
@@ -234,6 +247,23 @@ mod tests {
         closed.tell(&id, "Undone.".to_owned()).unwrap();
         assert_eq!(notices_on_entering(), ["Undone."]);
         assert!(notices_on_entering().is_empty());
+    }
+
+    #[test]
+    fn what_a_chat_was_not_told_outlasts_its_expiry_and_a_restart() {
+        let state = tempfile::tempdir().unwrap();
+        let first = chats(state.path());
+        let chat = first.enter(&caller(0)).unwrap().chat;
+        chat.messages.lock().push("Stop.".to_owned());
+        first.tell(&chat.id, "Undone.".to_owned()).unwrap();
+        drop(chat);
+        assert_eq!(first.expire(|_| true).len(), 1);
+        first.enter(&caller(0)).unwrap();
+        first.store_notices();
+
+        let chat = chats(state.path()).enter(&caller(0)).unwrap().chat;
+        let expected = ["Message from the owner: Stop.", "Undone."];
+        assert_eq!(chat.take_notices(), expected);
     }
 
     #[test]

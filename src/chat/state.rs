@@ -138,6 +138,30 @@ impl Chat {
         Ok(())
     }
 
+    /// All that waits for the chat's next result, with the owner's messages first.
+    pub fn take_notices(&self) -> Vec<String> {
+        let messages = std::mem::take(&mut *self.messages.lock());
+        let mut notices: Vec<String> = messages
+            .iter()
+            .map(|text| format!("Message from the owner: {text}"))
+            .collect();
+        notices.append(&mut self.notices.lock());
+        notices
+    }
+
+    /// For a chat that is closing: puts what it has not been told in its file.
+    pub(super) fn store_notices(&self) {
+        let stored = ChatFile {
+            folder: self.folder(),
+            notices: self.take_notices(),
+        };
+        if !stored.notices.is_empty()
+            && let Err(error) = store::write(&self.working_folder.file, &stored)
+        {
+            tracing::warn!("cannot keep the notices of the chat {}: {error}", self.id);
+        }
+    }
+
     /// Since its last call began.
     pub fn idle_time(&self) -> Duration {
         age(*self.last_active.lock())

@@ -151,13 +151,8 @@ fn clipped(failure: Failure) -> Failure {
 }
 
 fn take_notices(app: &App, chat: &Chat) -> Vec<String> {
-    let messages = std::mem::take(&mut *chat.messages.lock());
-    let mut notices: Vec<String> = messages
-        .iter()
-        .map(|text| format!("Message from the owner: {text}"))
-        .collect();
     app.report_guards(chat);
-    notices.append(&mut chat.notices.lock());
+    let mut notices = chat.take_notices();
     for (request, answer) in app.gate().approvals.take_late_answers(&chat.id) {
         notices.push(announce_late_answer(&request, answer));
     }
