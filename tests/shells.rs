@@ -145,7 +145,7 @@ fn at_the_limit_only_idle_shells_make_way() {
         .collect();
     chat.refused("LIMIT_EXCEEDED", "shell_run", sleep_in(16));
     assert_eq!(machine.chat("other").output("echo fine"), "fine");
-    chat.call("shell_stop", json!({ "id": ids[0] }));
+    chat.call("shell_stop", json!({ "id": ids[0], "shell_name": "" }));
     let back = chat.run(&format!("echo \"{FOLDER_NAME}$KEPT\""));
     assert_eq!(back.done(0), "subyes");
     assert_has(&back.text, "another shell needed its place");

@@ -13,6 +13,7 @@ use url::Url;
 use super::download::Destination;
 use super::paging::{DEFAULT_BUDGET, page};
 use super::response::{self, Content, FETCH_TIME, Format, display_url};
+use super::values::non_empty;
 use super::{Action, Call, Tool, ToolKind};
 use crate::failure::{Result, fail, failure};
 use crate::gate::{Effect, Permit};
@@ -47,7 +48,7 @@ impl Tool for HttpRequest {
         let headers = parse_headers(self.headers.unwrap_or_default())?;
         let site = web::site_of(&url, &call.scope.policy).await;
         let allowlist = call.allowlist(vec![site.clone()])?;
-        let destination = match &self.save_to {
+        let destination = match non_empty(self.save_to.as_deref()) {
             Some(path) => Some(Destination::plan(&call, call.target_path(path)?).await?),
             None => None,
         };
@@ -62,7 +63,8 @@ impl Tool for HttpRequest {
         let body = self.body.as_deref().unwrap_or_default();
         let detail = response::long_target(&url) + &header_lines(&headers) + body;
         let action = Action::new(summary, effects, async move |permit| {
-            let timeout = match self.timeout_ms {
+            // Models send 0 for a number that they mean to leave out.
+            let timeout = match self.timeout_ms.filter(|milliseconds| *milliseconds > 0) {
                 Some(milliseconds) => Duration::from_millis(milliseconds).min(call.work_time()),
                 None if destination.is_some() => call.work_time(),
                 None => FETCH_TIME.min(call.work_time()),
@@ -122,7 +124,7 @@ async fn receive(
 }
 
 fn parse_method(written: Option<&str>) -> Result<Method> {
-    let name = written.unwrap_or("GET").trim().to_uppercase();
+    let name = non_empty(written).unwrap_or("GET").trim().to_uppercase();
     Method::from_bytes(name.as_bytes()).map_err(|_| {
         failure!(
             InvalidArgument,

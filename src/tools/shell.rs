@@ -324,7 +324,7 @@ impl Tool for ShellStop {
     const KIND: ToolKind = ToolKind::Stops;
 
     async fn prepare(self, call: Call) -> Result<Action> {
-        match (self.id, self.shell_name) {
+        match (self.id, non_empty(self.shell_name)) {
             (Some(id), None) => stop_command(call, id),
             (None, Some(name)) => Ok(close_shell(call, name)),
             _ => fail!(

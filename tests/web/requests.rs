@@ -150,3 +150,11 @@ fn a_download_is_saved_only_in_an_allowed_folder() {
         json!({ "url": site.at("/big"), "save_to": "../outside/big" }),
     );
 }
+
+#[test]
+fn empty_options_count_as_left_out() {
+    let site = echoing_site();
+    let (_machine, chat) = Machine::started(OFFLINE);
+    let request = json!({ "url": site.at("/echo"), "method": "", "save_to": "", "timeout_ms": 0 });
+    assert_has(&chat.call("http_request", request).body, "GET ");
+}
