@@ -111,6 +111,8 @@ fn bytes_can_be_read_as_base64() {
         .body,
         "AgME"
     );
+    let from_line = json!({ "path": "data", "base64": true, "start_line": 2 });
+    chat.refused("INVALID_ARGUMENT", "file_read", from_line);
 }
 
 #[test]

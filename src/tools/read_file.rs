@@ -77,6 +77,12 @@ impl LoadedFile {
                 path.display()
             );
         }
+        if options.base64 && !matches!(options.range.start_line, None | Some(0 | 1)) {
+            fail!(
+                InvalidArgument,
+                "base64 reads bytes, not lines. Use offset and max_bytes."
+            );
+        }
         call.chat.seen.mark_read(path, &opened.file);
 
         let mut notices = Vec::new();
