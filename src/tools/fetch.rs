@@ -65,7 +65,7 @@ impl Tool for WebFetch {
             allowlist.zones.push(Zone::Public);
         }
         let summary = display_url(&url);
-        let detail = response::long_target(&url);
+        let detail = response::url_detail(&url);
         let effects = vec![Effect::Fetch(site)];
         let action = Action::new(summary, effects, move |permit| {
             let fetch = Fetch {
@@ -153,7 +153,7 @@ impl Fetch {
             Failed,
             "{} refreshes to another page more than {MAX_REDIRECTS} times, so it is probably a \
              loop. format=html with render=never gives the first page.",
-            self.url.authority()
+            display_url(&self.url)
         )
     }
 

@@ -61,7 +61,7 @@ impl Tool for HttpRequest {
         }
         // The audit log gets only the summary, since a header or a body may be a credential.
         let body = self.body.as_deref().unwrap_or_default();
-        let detail = response::long_target(&url) + &header_lines(&headers) + body;
+        let detail = response::url_detail(&url) + &header_lines(&headers) + body;
         let action = Action::new(summary, effects, async move |permit| {
             // Models send 0 for a number that they mean to leave out.
             let timeout = match self.timeout_ms.filter(|milliseconds| *milliseconds > 0) {

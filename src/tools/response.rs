@@ -131,20 +131,18 @@ pub fn cache_key(call: &Call, url: &Url, format: Format) -> String {
     format!("{} {format:?} {page}", call.chat.id)
 }
 
-/// For an owner who is asked: a line with all that follows the host, if [`display_url`] cuts it.
-pub fn long_target(url: &Url) -> String {
-    if display_url(url).ends_with('…') {
-        format!("{}\n", &url[Position::BeforePath..])
-    } else {
+/// For an owner who is asked: a line with the whole address, if [`display_url`] leaves some out.
+pub fn url_detail(url: &Url) -> String {
+    if display_url(url) == url.as_str() {
         String::new()
+    } else {
+        format!("{url}\n")
     }
 }
 
-/// An address for a result or the audit log, less its login. The user alone can be a token.
+/// An address for a result or the audit log, without its login. The user alone can be a token.
 pub fn display_url(url: &Url) -> String {
-    let mut url = url.clone();
-    // Only a URL with no host refuses these, and it holds no login.
-    let _ = url.set_password(None);
-    let _ = url.set_username("");
-    text::clip(url.as_str(), 2000).into_owned()
+    let scheme = &url[..Position::BeforeUsername];
+    let rest = &url[Position::BeforeHost..];
+    text::clip(&format!("{scheme}{rest}"), 2000).into_owned()
 }

@@ -158,3 +158,15 @@ fn empty_options_count_as_left_out() {
     let request = json!({ "url": site.at("/echo"), "method": "", "save_to": "", "timeout_ms": 0 });
     assert_has(&chat.call("http_request", request).body, "GET ");
 }
+
+#[test]
+fn a_token_in_an_address_is_sent_and_not_logged() {
+    let site = echoing_site();
+    let (machine, chat) = Machine::started(OFFLINE);
+    let url = site.at("/echo").replace("://", "://my-token@");
+    let echoed = chat.call("http_request", json!({ "url": url }));
+    assert_has(&echoed.body, "authorization");
+    machine.await_outcome("http_request");
+    let audit = json!(machine.audit()).to_string();
+    assert!(!audit.contains("my-token"), "{audit}");
+}
