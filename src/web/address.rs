@@ -109,10 +109,10 @@ pub(super) async fn resolve(host: &str) -> Result<Vec<IpAddr>> {
     }
 }
 
-/// A colon before the first slash ends a scheme, unless it starts a port or is in an IPv6 address.
+/// A colon before the path ends a scheme, unless it starts a port or is in an IPv6 address.
 fn has_scheme(written: &str) -> bool {
-    let before_slash = written.split('/').next().unwrap_or(written);
-    let Some((_, after_colon)) = before_slash.split_once(':') else {
+    let before_path = written.split(['/', '?', '#']).next().unwrap_or(written);
+    let Some((_, after_colon)) = before_path.split_once(':') else {
         return false;
     };
     !written.starts_with('[') && after_colon.parse::<u16>().is_err()
@@ -139,6 +139,9 @@ mod tests {
         for (written, meant) in [
             (" example.com/a:b ", Some("https://example.com/a:b")),
             ("localhost:3000/x", Some("http://localhost:3000/x")),
+            ("localhost:3000?a=1", Some("http://localhost:3000/?a=1")),
+            ("localhost:3000#/a", Some("http://localhost:3000/#/a")),
+            ("example.com?a=b:c", Some("https://example.com/?a=b:c")),
             ("[::1]:80", Some("http://[::1]/")),
             ("HTTP://0x7f.1:81", Some("http://127.0.0.1:81/")),
             ("file:///etc/passwd", None),
