@@ -119,6 +119,10 @@ fn other_kinds_of_content_are_read() {
                 "/mislabelled",
                 bytes("text/plain; charset=utf-8", b"caf\xe9".into()),
             )
+            .route(
+                "/labelled",
+                bytes("image/png; charset=utf-8", picture.clone()),
+            )
             .route("/picture", bytes("image/png", picture))
             .route("/blob", bytes("application/octet-stream", vec![0; 10])),
     );
@@ -128,6 +132,7 @@ fn other_kinds_of_content_are_read() {
     assert_eq!(fetch("/latin").body, "café");
     assert_has(&fetch("/mislabelled").text, "charset label is wrong");
     assert_eq!(fetch("/picture").raw["content"][1]["type"], "image");
+    assert_eq!(fetch("/labelled").raw["content"][1]["type"], "image");
     assert_has(&fetch("/blob").body, "save_to");
 }
 

@@ -45,14 +45,17 @@ impl Body {
         };
         let is_labelled_text =
             self.content_type.starts_with("text/") || self.content_type.contains("charset=");
+        // Some servers name a charset for every file, images too.
+        let is_binary = start.contains(&0);
+        let is_image = image::guess_format(&start).is_ok_and(|format| format.reading_enabled());
         Ok(if is_html {
             BodyKind::Html
         } else if start.starts_with(b"%PDF-") {
             BodyKind::Pdf
-        } else if is_labelled_text || !start.contains(&0) {
-            BodyKind::Text
-        } else if image::guess_format(&start).is_ok_and(|format| format.reading_enabled()) {
+        } else if is_binary && is_image {
             BodyKind::Image
+        } else if is_labelled_text || !is_binary {
+            BodyKind::Text
         } else {
             BodyKind::Binary
         })
