@@ -64,7 +64,10 @@ impl Body {
     /// The text in its declared encoding, and a warning if it is not valid in that.
     pub fn text(&mut self) -> io::Result<(String, Option<String>)> {
         let bytes = self.first_bytes(self.size)?;
-        let declared = declared_encoding(&self.content_type, &bytes);
+        // Any other text only quotes a `<meta>` element.
+        let is_html = self.kind()? == BodyKind::Html;
+        let page: &[u8] = if is_html { &bytes } else { &[] };
+        let declared = declared_encoding(&self.content_type, page);
         let (text, encoding, is_damaged) = declared.unwrap_or(UTF_8).decode(&bytes);
         let warning = is_damaged.then(|| {
             format!(
@@ -91,7 +94,13 @@ fn declared_encoding(content_type: &str, page: &[u8]) -> Option<&'static Encodin
     let page_start = &page[..page.len().min(CHARSET_SAMPLE)];
     let declarations = [content_type.as_bytes(), b"\n", page_start].concat();
     let captures = CHARSET.as_ref()?.captures(&declarations)?;
-    Encoding::for_label(captures.get(1)?.as_bytes())
+    let label = captures.get(1)?;
+    let encoding = Encoding::for_label(label.as_bytes())?;
+    if label.start() < content_type.len() {
+        return Some(encoding);
+    }
+    // A page whose `<meta>` could be read as ASCII is not in UTF-16, whatever it says.
+    Some(encoding.output_encoding())
 }
 
 #[cfg(test)]
@@ -106,5 +115,25 @@ mod tests {
         let labelled = "text/html; charset=shift_jis";
         assert_eq!(declared_encoding(labelled, page), Some(SHIFT_JIS));
         assert_eq!(declared_encoding("text/html", page), Some(KOI8_R));
+    }
+
+    #[test]
+    fn a_meta_element_that_cannot_be_meant_is_passed_over() {
+        for (content_type, content) in [
+            (
+                "application/json",
+                r#"["<meta charset='latin1'>", "Grüße"]"#,
+            ),
+            ("text/html", "<meta charset=utf-16>Grüße"),
+        ] {
+            let mut file = tempfile::tempfile().unwrap();
+            io::Write::write_all(&mut file, content.as_bytes()).unwrap();
+            let mut body = Body {
+                file,
+                size: content.len() as u64,
+                content_type: content_type.to_owned(),
+            };
+            assert_eq!(body.text().unwrap(), (content.to_owned(), None));
+        }
     }
 }
