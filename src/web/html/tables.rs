@@ -64,7 +64,14 @@ fn rows_of<'a>(table: &NodeRef<'a>) -> Vec<Row<'a>> {
 /// Adds a cell for each place that another spans, so that every value stays under its head.
 fn fill_spans(rows: &mut [Row<'_>]) {
     let mut spans: Vec<RowSpan> = Vec::new();
+    let mut section = None;
     for row in rows {
+        // A cell spans no rows outside its own `thead`, `tbody` or `tfoot`.
+        let parent = row.element.parent().map(|parent| parent.id);
+        if parent != section {
+            section = parent;
+            spans.clear();
+        }
         let is_caption = row.cells.len() == 1 && spans.iter().all(|span| span.rows_left == 0);
         let mut written = std::mem::take(&mut row.cells).into_iter();
         loop {

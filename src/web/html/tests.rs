@@ -107,6 +107,10 @@ fn every_cell_stays_under_its_head() {
          <tr><th rowspan=2>a<td><p>1<td>2<tr><td>3<td>4</table>",
         "| Name | Size | Size |\n| --- | --- | --- |\n| a | 1 | 2 |\n| a | 3 | 4 |",
     );
+    check(
+        "<table><thead><tr><th rowspan=2>Name<th>Size</thead><tr><td>a<td>1</table>",
+        "| Name | Size |\n| --- | --- |\n| a | 1 |",
+    );
 }
 
 #[test]
