@@ -23,7 +23,6 @@ use crate::gate::{ApprovalRequest, GrantScope, Permission};
 
 const MESSAGE_LIMIT: usize = 8000;
 const QUEUED_MESSAGES: usize = 32;
-const LISTED_CHATS: usize = 10;
 const LONG_POLL: Duration = Duration::from_secs(25);
 /// How long the response to a pause or a resume waits for its lines in the audit log.
 const PAUSE_AUDIT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -205,7 +204,7 @@ impl Handler for SetPaused {
 impl Handler for Say {
     async fn run(self, control: &Control) -> Result<String> {
         let app = &control.app;
-        let chat = addressee(app, self.chat.as_deref());
+        let chat = addressee(control, self.chat.as_deref());
         let concerns = chat.as_ref().ok().cloned();
         audited_for(app, "say", self.text.clone(), concerns.as_deref(), || {
             queue_message(app, &chat?, self.text)
@@ -297,30 +296,15 @@ fn revoke(app: &App, id: u64) -> Result<String> {
     Ok(format!("Ended grant {id}: {description}."))
 }
 
-/// The id of the chat that a message is for. One that is not open goes by its whole id.
-fn addressee(app: &App, wanted: Option<&str>) -> Result<String> {
-    let chats = app.chats().all();
-    let found = match wanted {
-        Some(id) => chats.iter().find(|chat| chat.id.starts_with(id)),
-        None => chats.first(),
-    };
-    if let Some(chat) = found {
-        return Ok(chat.id.clone());
+/// The id of the chat that a message is for.
+fn addressee(control: &Control, start: Option<&str>) -> Result<String> {
+    if let Some(start) = start {
+        return Ok(control.chats.find(&control.app, start)?.id);
     }
-    if let Some(id) = wanted.filter(|id| app.chats().folder_of(id).is_some()) {
-        return Ok(id.to_owned());
+    match control.app.chats().all().first() {
+        Some(chat) => Ok(chat.id.clone()),
+        None => fail!(NotFound, "no chat is open to tell. Name one with --chat."),
     }
-    let latest = chats.iter().take(LISTED_CHATS);
-    let ids: Vec<&str> = latest.map(|chat| chat.id.as_str()).collect();
-    let listed = if ids.is_empty() {
-        "none".to_owned()
-    } else {
-        ids.join(", ")
-    };
-    Err(failure!(
-        NotFound,
-        "there is no such chat to tell. The latest are: {listed}."
-    ))
 }
 
 fn queue_message(app: &App, id: &str, text: String) -> Result<String> {

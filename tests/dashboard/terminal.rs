@@ -110,3 +110,14 @@ fn a_command_that_waits_for_input_is_listed_as_such() {
         machine.cli(&["jobs"]).contains("[waits for input]")
     });
 }
+
+#[test]
+fn a_message_goes_only_to_a_chat_that_is_named_clearly() {
+    let (machine, chat) = Machine::started(BALANCED);
+    let id = id_of(&chat);
+    assert_has(&machine.cli_error(&["say", "lost", "--chat", ""]), &id);
+    machine.cli(&["say", "found", "--chat", &id[..6]]);
+    let result = next_result(&chat);
+    assert_has(&result, "Message from the owner: found");
+    assert!(!result.contains("lost"), "{result}");
+}
