@@ -35,6 +35,7 @@ pub const ASSETS: &[Asset] = &[
     asset!("command.js", SCRIPT),
     asset!("diff.js", SCRIPT),
     asset!("dom.js", SCRIPT),
+    asset!("http.js", SCRIPT),
     asset!("log.js", SCRIPT),
     asset!("navigation.js", SCRIPT),
     asset!("news.js", SCRIPT),
@@ -43,4 +44,12 @@ pub const ASSETS: &[Asset] = &[
     asset!("steady.js", SCRIPT),
     asset!("timeline.js", SCRIPT),
     asset!("words.js", SCRIPT),
+];
+
+/// What only the page under `/owner` needs.
+pub const PASSKEY_ASSETS: &[Asset] = &[
+    asset!("enrol.html", HTML),
+    asset!("passkey.css", STYLE),
+    asset!("enrol.js", SCRIPT),
+    asset!("passkey.js", SCRIPT),
 ];

@@ -12,52 +12,21 @@ use axum::http::{HeaderValue, header};
 use axum::routing::get;
 use tower_http::set_header::SetResponseHeaderLayer;
 
-use self::assets::{ASSETS, Asset};
+use self::assets::{ASSETS, Asset, PASSKEY_ASSETS};
 pub use self::auth::DashboardAuth;
 
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
     connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; \
     frame-ancestors 'none'; require-trusted-types-for 'script'";
 
-/// What only the page under `/owner` needs.
-const PASSKEY_ASSETS: &[Asset] = &[
-    Asset {
-        name: "enrol",
-        mime: "text/html; charset=utf-8",
-        body: include_str!("enrol.html"),
-    },
-    Asset {
-        name: "enrol.js",
-        mime: "text/javascript; charset=utf-8",
-        body: include_str!("enrol.js"),
-    },
-    Asset {
-        name: "passkey.js",
-        mime: "text/javascript; charset=utf-8",
-        body: include_str!("passkey.js"),
-    },
-    Asset {
-        name: "passkey.css",
-        mime: "text/css; charset=utf-8",
-        body: include_str!("passkey.css"),
-    },
-];
-
-/// `api.js` imports this at either place.
-const SHARED_ASSETS: &[Asset] = &[Asset {
-    name: "http.js",
-    mime: "text/javascript; charset=utf-8",
-    body: include_str!("http.js"),
-}];
-
 /// The page's files on the local port. They hold no data, and need no credential.
 pub fn local_assets() -> Router {
-    with_page_headers(serve(&[ASSETS, SHARED_ASSETS], "/dashboard", ""))
+    with_page_headers(serve(&[ASSETS], "/dashboard", ""))
 }
 
 /// The same under `/owner`. `prefix` is the path below which a proxy serves Longarm.
 pub fn remote_assets(prefix: &str) -> Router {
-    serve(&[ASSETS, SHARED_ASSETS, PASSKEY_ASSETS], "/owner", prefix)
+    serve(&[ASSETS, PASSKEY_ASSETS], "/owner", prefix)
 }
 
 /// Keeps the routes' responses out of caches, frames and other sites' scripts.
@@ -78,6 +47,7 @@ fn serve(lists: &[&[Asset]], route: &str, prefix: &str) -> Router {
     for asset in lists.iter().copied().flatten() {
         let path = match asset.name {
             "index.html" => route.to_owned(),
+            "enrol.html" => format!("{route}/enrol"),
             name => format!("{route}/{name}"),
         };
         let headers = [(header::CONTENT_TYPE, asset.mime)];
