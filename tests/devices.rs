@@ -298,6 +298,21 @@ fn a_revoked_device_loses_its_session_and_its_touches() {
 }
 
 #[test]
+fn a_page_starts_afresh_once_its_session_has_ended() {
+    let mut machine = with_stored_device();
+    start(&mut machine);
+    let mut phone = Phone::stored(&machine);
+    phone.open(&owner_url(&machine, ""));
+    phone.tab.press("sign-in");
+    phone.tab.await_text("state", "Taking calls");
+    phone.run("window.isOld = true, sessionStorage.setItem('session', 'ended'), pause.click()");
+    phone.tab.press("sign-in");
+    let is_new = "!window.isOld && document.body.dataset.health === 'up'";
+    until("the page is new", || phone.tab.evaluate(is_new) == true);
+    assert_eq!(machine.status()["paused"], false);
+}
+
+#[test]
 fn a_reset_ends_devices_and_links() {
     let mut machine = with_stored_device();
     start(&mut machine);

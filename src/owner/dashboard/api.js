@@ -18,17 +18,19 @@ const passkey = isRemote ? await import("./passkey.js") : null;
  * @returns {Promise<any>}
  */
 export async function send(order, signal) {
-  if (!passkey) return (await post("/control", order, { secret: session.get(), signal })).reply;
-
-  const attempt = () => post(`${base}/control`, order, { secret: session.get(), signal });
-  const sentWith = session.get();
-  const { reply, needsTouch } = await attempt().catch(async (error) => {
+  const options = { secret: session.get(), signal };
+  if (!passkey) return (await post("/control", order, options)).reply;
+  try {
+    const { reply, needsTouch } = await post(`${base}/control`, order, options);
+    return needsTouch ? await passkey.confirm(reply) : reply;
+  } catch (error) {
     if (!(error instanceof RequestError) || error.kind !== "signed-out") throw error;
-    // Another request may have signed in meanwhile.
-    if (session.get() === sentWith) await passkey.signIn();
-    return attempt();
-  });
-  return needsTouch ? passkey.confirm(reply) : reply;
+    await passkey.signIn();
+    // The server may have restarted, and given the number on a card here to another request. So
+    // the page starts afresh, and the order is not sent again.
+    location.reload();
+    return new Promise(() => {});
+  }
 }
 
 /** Trades the link's one-time code for a session, and takes it out of the address bar. */

@@ -62,6 +62,7 @@ async function showSignIn() {
   );
   // Escape would leave a page on which nothing works.
   dialog.onclose = () => dialog.isConnected && dialog.showModal();
+  document.title = "Sign in: Longarm";
   document.body.append(style, dialog);
   dialog.showModal();
 
