@@ -327,6 +327,22 @@ fn a_reset_ends_devices_and_links() {
 }
 
 #[test]
+fn the_page_asks_before_it_revokes_a_device() {
+    let mut machine = with_stored_device();
+    start(&mut machine);
+    let mut tab = Tab::open(&machine, &machine.cli(&["dashboard"]));
+    tab.await_text("state", "Taking calls");
+    for control in ["nav-grants", "revoke-40"] {
+        tab.press(control);
+    }
+    tab.await_text("confirm", "Revoke");
+    assert_has(&machine.cli(&["grants"]), "Sample phone");
+    tab.press("confirm");
+    tab.await_text("revoke-40", "Ended");
+    assert_eq!(machine.cli(&["grants"]), "There are no grants.");
+}
+
+#[test]
 fn a_device_needs_a_public_address_with_a_host_name() {
     let mut local_only = Machine::new();
     start(&mut local_only);

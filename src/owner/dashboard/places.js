@@ -2,7 +2,7 @@
 
 /** @import {Grant, Job, News, View} from "./types.js" */
 
-import { actionButton, give, settle, useUp } from "./actions.js";
+import { actionButton, confirmAction, give, settle, useUp } from "./actions.js";
 import { button, heading, make, scroller, setStatus, setText } from "./dom.js";
 import { go } from "./navigation.js";
 import { SteadyList } from "./steady.js";
@@ -89,11 +89,16 @@ function withChatName(grant, news) {
 
 /** @param {Grant} grant */
 function grantRow({ id, allows }) {
+  const isDevice = allows.startsWith("the device ");
+  const warning =
+    `Grant ${id} allows ${allows}. That may be the device you are using. ` +
+    "It can be added again only from the computer.";
   const retire = () => {
     useUp(revoke, "Ended");
     element.classList.add("closed");
   };
   const revoke = actionButton(`revoke-${id}`, "danger", "Revoke", async () => {
+    if (isDevice && !(await confirmAction("Revoke this device?", warning, "Revoke"))) return;
     if ((await give({ order: "revoke", id })) !== null) retire();
   });
   revoke.ariaDescription = allows;
