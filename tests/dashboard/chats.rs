@@ -69,3 +69,18 @@ fn a_refused_message_is_an_error_and_stays_in_its_box() {
         json!([8001, "true", ""])
     );
 }
+
+#[test]
+fn the_latest_chats_differ_clearly_in_colour() {
+    let (machine, _) = Machine::started(BALANCED);
+    for name in ["one", "two", "three", "four"] {
+        id_of(&machine.chat(name));
+    }
+    let mut page = Page::open(&machine);
+    page.await_true("chats.children.length >= 4");
+    let script = "[...chats.querySelectorAll('.dot')]
+        .map((dot) => Number(dot.style.getPropertyValue('--hue')))
+        .sort((one, other) => one - other)
+        .every((hue, index, hues) => index === 0 || hue - hues[index - 1] > 30)";
+    assert_eq!(page.evaluate(script), true);
+}

@@ -6,7 +6,7 @@ import { button, make, part, setStatus, setText } from "./dom.js";
 import { go } from "./navigation.js";
 import { refresh } from "./news.js";
 import { SteadyList } from "./steady.js";
-import { chatDot, clockOrDay, count, entranceOf } from "./words.js";
+import { chatDot, clockOrDay, count, entranceOf, hueOf } from "./words.js";
 
 const PAGE = 40;
 
@@ -28,6 +28,8 @@ export class ChatList {
 
   /** @param {News} news */
   show(news) {
+    // The oldest go first, so that a chat which is still to come differs from the latest ones.
+    for (const chat of news.chats.toReversed()) hueOf(chat.id);
     this.#list.show(news.chats.map((chat) => ({ ...chat, status: statusOf(chat, news) })));
     part("more-chats").hidden = news.more_chats === 0;
     this.mark(this.#current);

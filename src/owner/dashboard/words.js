@@ -12,6 +12,10 @@ const ENTRANCES = {
 };
 const CLOCK = new Intl.DateTimeFormat([], { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
 const DAY = new Intl.DateTimeFormat([], { day: "numeric", month: "short" });
+const GOLDEN_ANGLE = 137.5;
+
+/** @type {Map<string, number>} */
+const hues = new Map();
 
 /** @param {string | number} moment */
 export const clock = (moment) => CLOCK.format(new Date(moment));
@@ -54,13 +58,22 @@ export const findChat = (news, id) => news.chats.find((chat) => chat.id === id);
 export const chatName = (news, id) => findChat(news, id)?.name ?? `Chat ${id}`;
 
 /**
+ * A chat's hue is chosen when it is first asked for, far from the last few that were.
+ * @param {string} id
+ */
+export function hueOf(id) {
+  if (!hues.has(id)) hues.set(id, (hues.size * GOLDEN_ANGLE) % 360);
+  return hues.get(id);
+}
+
+/**
  * A chat's dot, which has the same colour wherever the chat is named.
  * @param {string} id
  */
 export function chatDot(id) {
   const dot = document.createElement("span");
   dot.className = "dot";
-  dot.style.setProperty("--hue", String(Number.parseInt(id.slice(0, 4), 16) % 360));
+  dot.style.setProperty("--hue", String(hueOf(id)));
   return dot;
 }
 
