@@ -29,6 +29,18 @@ fn a_card_shows_all_of_a_command_above_its_buttons() {
     assert_eq!(page.evaluate(&script), json!([0, 0, true]));
 }
 
+#[test]
+fn a_card_names_its_one_file_once() {
+    let (machine, chat) = Machine::started(ASKING);
+    let _call = chat.begin(
+        "file_write",
+        json!({ "path": "only.txt", "content": "text\n" }),
+    );
+    let mut page = Page::open(&machine);
+    page.await_text("approvals", "+text");
+    assert_eq!(page.text("approvals").matches("only.txt (+1").count(), 1);
+}
+
 #[cfg(unix)]
 #[test]
 fn a_card_says_what_a_standing_approval_would_cover() {

@@ -92,8 +92,10 @@ function describe({ tool, summary, detail, reasons }) {
   const isDiff = /^[AMDR] /.test(summary) && /^[AMDR] /.test(detail) && tool !== "shell_run";
   const length = lineCount > 1 ? `, ${count(lineCount, "line")}` : "";
   const parts = [make("p", "quiet", tool + length), make("pre", "whole", summary)];
-  if (isDiff) parts.push(diffLines(detail));
-  else if (detail) parts.push(make("pre", "detail", detail));
+  // The summary of a change to one file is also the first line of its diff.
+  const isRepeated = isDiff && detail.startsWith(`${summary}\n`);
+  const rest = isRepeated ? detail.slice(summary.length + 1) : detail;
+  if (rest) parts.push(isDiff ? diffLines(rest) : make("pre", "detail", rest));
   if (CUT_NOTE.test(detail)) {
     parts.push(
       make("p", "warning", "This is too long to show whole. Approving covers the rest too."),
