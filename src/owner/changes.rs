@@ -1,4 +1,4 @@
-//! The owner's hold on changes to files: whole diffs, and undo.
+//! The owner's requests about changes to files: whole diffs, and undo.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -7,8 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::control::Control;
-use super::handlers::audited;
-use super::handlers::{Handler, tell_chat};
+use super::handlers::{Handler, audited, tell_chat};
 use super::requests::{GetDiff, Undo, UndoChat};
 use super::shown::{shown_line, shown_text};
 use crate::app::App;

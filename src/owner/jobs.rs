@@ -1,4 +1,4 @@
-//! The owner's hold on commands: listing them, reading their logs, stopping and typing.
+//! The owner's requests about commands: listing them, reading their logs, stopping and typing.
 
 use std::sync::Arc;
 use std::time::Duration;

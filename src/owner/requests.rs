@@ -103,7 +103,7 @@ pub struct AnswerApproval {
     pub answer: Answer,
 }
 
-/// Lists standing approvals, added folders and OAuth clients.
+/// Lists standing approvals, added folders, OAuth clients and devices.
 #[derive(Serialize, Deserialize)]
 pub struct ListGrants {}
 

@@ -28,7 +28,7 @@ pub struct ServerStatus {
     pub pending_approvals: usize,
 }
 
-/// A standing approval, an added folder or an OAuth client, as the owner sees it listed.
+/// A standing approval, an added folder, an OAuth client or a device, as the owner sees it listed.
 #[derive(Serialize, Deserialize)]
 pub struct GrantSummary {
     pub id: u64,

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use crate::auth::{new_secret, same_secret};
 
 const CODE_LIFETIME: Duration = Duration::from_secs(5 * 60);
-/// A tab that is in view asks for an overview several times within this.
+/// Covers the pause between two long polls of a tab that is in view.
 const IN_USE_TIME: Duration = Duration::from_secs(3);
 const KEPT_SECRETS: usize = 16;
 

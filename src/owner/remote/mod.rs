@@ -3,7 +3,7 @@
 //! The page's files hold no data. A passkey opens a session, and a session sends control requests,
 //! as the local page does. A request that approves something, or types into a command, is not acted
 //! on when it arrives. It is kept beside a new challenge, and done only when the passkey has signed
-//! that challenge. So a touch can stand for no other request or answer, and works once.
+//! that challenge. The code calls this a touch. It works once, and for no other request or answer.
 //!
 //! `routes.rs` has the HTTP side, and `passkeys.rs` the challenges and sessions, which are in
 //! memory and end with the server.
