@@ -16,6 +16,7 @@ use super::step::Direction;
 use super::tab::{Tab, Viewport};
 use crate::chrome::{Chord, Point, ScriptReply};
 use crate::failure::{Result, fail};
+use crate::web::host_and_port;
 
 /// How much of the viewport one scroll step moves by.
 const SCROLL_SHARE: f64 = 0.8;
@@ -52,7 +53,7 @@ pub async fn navigate(tab: &Tab, url: &Url) -> Result<()> {
         Some(error) => fail!(
             Failed,
             "cannot open {} ({}). Check the address and its server.",
-            url.authority(),
+            host_and_port(url),
             explain_network_error(error)
         ),
     }

@@ -256,7 +256,7 @@ async fn open_page(
     let url = web::parse_url(address)?;
     let site = web::site_of(&url, &call.scope.policy).await;
     let effects = vec![Effect::Read(folder.clone()), Effect::Show(site)];
-    let mut summary = super::response::display_url(&url);
+    let mut summary = web::display_url(&url);
     let command = match profile {
         Some(profile) => {
             summary += &format!(" in the profile {profile}");

@@ -6,7 +6,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Call;
-use super::response::display_url;
 use super::values::{non_empty, parse_element_ref, variant_name};
 use crate::browser::{Direction, Step, Target, Upload, Viewport};
 use crate::chrome::{Chord, ClickKind, Point};
@@ -234,7 +233,7 @@ fn needs(field: &str) -> Failure {
 pub(super) fn without_login(written: &str) -> String {
     match web::parse_url(written) {
         Ok(url) if url.username().is_empty() && url.password().is_none() => written.to_owned(),
-        Ok(url) => display_url(&url),
+        Ok(url) => crate::web::display_url(&url),
         // A password that is not escaped is a common reason why a URL cannot be read.
         Err(_) => written.rsplit('@').next().unwrap_or_default().to_owned(),
     }

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::paging::{TextPage, budget, markdown_pattern, page, passages};
-use super::response::{self, Content, FETCH_TIME, Format, display_url};
+use super::response::{self, Content, FETCH_TIME, Format};
 use super::{Action, Call, Tool, ToolKind};
 use crate::failure::{Code, Result, fail, failure};
 use crate::gate::{Effect, Permit, Zone};
@@ -64,7 +64,7 @@ impl Tool for WebFetch {
         if call.scope.policy.network {
             allowlist.zones.push(Zone::Public);
         }
-        let summary = display_url(&url);
+        let summary = web::display_url(&url);
         let detail = response::url_detail(&url);
         let effects = vec![Effect::Fetch(site)];
         let action = Action::new(summary, effects, move |permit| {
@@ -153,7 +153,7 @@ impl Fetch {
             Failed,
             "{} refreshes to another page more than {MAX_REDIRECTS} times, so it is probably a \
              loop. format=html with render=never gives the first page.",
-            display_url(&self.url)
+            web::host_and_port(&self.url)
         )
     }
 

@@ -12,7 +12,7 @@ use url::Url;
 
 use super::download::Destination;
 use super::paging::{DEFAULT_BUDGET, page};
-use super::response::{self, Content, FETCH_TIME, Format, display_url};
+use super::response::{self, Content, FETCH_TIME, Format};
 use super::values::non_empty;
 use super::{Action, Call, Tool, ToolKind};
 use crate::failure::{Result, fail, failure};
@@ -53,7 +53,7 @@ impl Tool for HttpRequest {
             None => None,
         };
 
-        let mut summary = format!("{method} {}", display_url(&url));
+        let mut summary = format!("{method} {}", web::display_url(&url));
         let mut effects = vec![Effect::Contact(site)];
         if let Some(destination) = &destination {
             summary += &format!(" > {}", destination.target.path().display());

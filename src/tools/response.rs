@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use url::{Position, Url};
+use url::Url;
 
 use super::Call;
 use super::paging::TextPage;
@@ -15,7 +15,7 @@ use crate::failure::{IoContext, Result};
 use crate::files::{self, MEDIA_LIMIT};
 use crate::reply::Reply;
 use crate::text::{self, MIB};
-use crate::web::{BodyKind, CachedPage, Response};
+use crate::web::{BodyKind, CachedPage, Response, display_url};
 
 /// How long a request may take, unless it is a download or the call says otherwise.
 pub const FETCH_TIME: Duration = Duration::from_secs(20);
@@ -138,11 +138,4 @@ pub fn url_detail(url: &Url) -> String {
     } else {
         format!("{url}\n")
     }
-}
-
-/// An address for a result or the audit log, without its login. The user alone can be a token.
-pub fn display_url(url: &Url) -> String {
-    let scheme = &url[..Position::BeforeUsername];
-    let rest = &url[Position::BeforeHost..];
-    text::clip(&format!("{scheme}{rest}"), 2000).into_owned()
 }

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
-use url::Url;
+use url::{Position, Url};
 
 use super::proxy::{has_proxy, zone_by_name};
 use crate::failure::{Result, fail};
@@ -71,6 +71,18 @@ pub fn public_site(url: &Url) -> Site {
         port: port_of(url),
         zone: Zone::Public,
     }
+}
+
+/// An address for a result or the audit log, without its login. The user alone can be a token.
+pub fn display_url(url: &Url) -> String {
+    let scheme = &url[..Position::BeforeUsername];
+    let rest = &url[Position::BeforeHost..];
+    text::clip(&format!("{scheme}{rest}"), 2000).into_owned()
+}
+
+/// For a message. [`Url::authority`] would include the password.
+pub fn host_and_port(url: &Url) -> &str {
+    &url[Position::BeforeHost..Position::AfterPort]
 }
 
 pub(super) fn is_http_or_https(url: &Url) -> bool {

@@ -20,7 +20,7 @@ mod proxy;
 mod request;
 mod response;
 
-pub use address::{parse_url, public_site, site_of};
+pub use address::{display_url, host_and_port, parse_url, public_site, site_of};
 pub use allowlist::NetworkAllowlist;
 pub use attachment::download_attachment;
 pub use body::BodyKind;

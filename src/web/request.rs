@@ -7,12 +7,11 @@ use reqwest::{Client, Method, StatusCode, redirect};
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-use super::address::{host_of, is_http_or_https, port_of};
+use super::address::{display_url, host_and_port, host_of, is_http_or_https, port_of};
 use super::allowlist::{NetworkAllowlist, Route};
 use super::response::{Response, connection_failure};
 use crate::failure::{Result, fail};
 use crate::gate::{Effect, Permit, Site, Zone};
-use crate::text;
 
 pub const MAX_REDIRECTS: usize = 10;
 const USER_AGENT: &str = concat!(
@@ -61,7 +60,7 @@ impl Request {
         permit: &Permit,
     ) -> Result<Response> {
         permit.require_any("an HTTP request", |effect| self.is_covered_by(effect))?;
-        let origin = format!("A refresh led to {}", text::clip(next.as_str(), 500));
+        let origin = format!("A refresh led to {}", display_url(&next));
         self.follow_redirect(StatusCode::SEE_OTHER, next)?;
         let sent = self.send_each_hop(allowlist).await;
         sent.map_err(|failure| failure.followed_by(&origin))
@@ -75,7 +74,7 @@ impl Request {
                 Ok(sent) => sent,
                 Err(failure) if hop == 0 => return Err(failure),
                 Err(failure) => {
-                    let url = text::clip(self.url.as_str(), 500);
+                    let url = display_url(&self.url);
                     return Err(failure.followed_by(&format!("A redirect led to {url}")));
                 }
             };
@@ -90,7 +89,7 @@ impl Request {
         fail!(
             Failed,
             "{} redirects more than {MAX_REDIRECTS} times, so it is probably a loop.",
-            self.url.authority()
+            host_and_port(&self.url)
         )
     }
 
@@ -116,7 +115,7 @@ impl Request {
             fail!(
                 Timeout,
                 "{} did not answer within {:.1} s. It may still have acted on the request.",
-                self.url.authority(),
+                host_and_port(&self.url),
                 self.time.as_secs_f32()
             );
         };
@@ -181,7 +180,7 @@ impl Request {
             fail!(
                 PermissionDenied,
                 "{} redirects to a {}: address, which is not opened.",
-                self.url.authority(),
+                host_and_port(&self.url),
                 next.scheme()
             );
         }

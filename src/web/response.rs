@@ -11,7 +11,7 @@ use tokio::io::{AsyncWriteExt, BufWriter};
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-use super::address::{host_of, port_of};
+use super::address::{host_and_port, host_of, port_of};
 use super::body::Body;
 use crate::failure::{Failure, IoContext, Result, fail, failure};
 use crate::text::{self, MIB};
@@ -91,7 +91,7 @@ impl Response {
                 Timeout,
                 "{} had sent {} and not finished after {:.1} s, so nothing was kept. For a stream \
                  or a long download, use curl in a shell.",
-                self.url.authority(),
+                host_and_port(&self.url),
                 text::size(received),
                 self.timeout.as_secs_f32()
             );
@@ -108,7 +108,7 @@ impl Response {
         failure!(
             LimitExceeded,
             "the answer from {} is over {}, so nothing was kept. Use {advice}.",
-            self.url.authority(),
+            host_and_port(&self.url),
             text::size(limit)
         )
     }

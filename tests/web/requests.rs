@@ -53,6 +53,16 @@ fn a_requests_credentials_stay_with_their_site() {
 }
 
 #[test]
+fn a_failure_does_not_repeat_the_password_in_its_address() {
+    let site = echoing_site();
+    let (machine, chat) = Machine::started(OFFLINE);
+    let url = site.at("/loop").replace("://", "://me:hush@");
+    let refusal = chat.refused("FAILED", "http_request", json!({ "url": url }));
+    assert_has(&refusal, "probably a loop");
+    assert!(!machine.cli(&["audit", "--json"]).contains("hush"));
+}
+
+#[test]
 fn a_header_with_a_line_end_is_refused() {
     let site = echoing_site();
     let (_machine, chat) = Machine::started(OFFLINE);
