@@ -233,7 +233,7 @@ fn needs(field: &str) -> Failure {
 pub(super) fn without_login(written: &str) -> String {
     match web::parse_url(written) {
         Ok(url) if url.username().is_empty() && url.password().is_none() => written.to_owned(),
-        Ok(url) => crate::web::display_url(&url),
+        Ok(url) => web::display_url(&url),
         // A password that is not escaped is a common reason why a URL cannot be read.
         Err(_) => written.rsplit('@').next().unwrap_or_default().to_owned(),
     }

@@ -178,11 +178,17 @@ impl OwnerSite {
     }
 }
 
+/// Names every request, so that a new one is not open to devices by default.
 fn proof_for(request: &ControlRequest) -> Proof {
-    match name_of(request).as_str() {
-        "answer" | "type" => Proof::Touch,
-        "" | "stop" | "restart" | "allow" | "dashboard_link" | "close_browsers" => Proof::LocalOnly,
-        _ => Proof::Session,
+    use ControlRequest::*;
+    match request {
+        AnswerApproval(_) | TypeInto(_) => Proof::Touch,
+        Stop(_) | Restart(_) | AllowFolder(_) | NewDashboardLink(_) | CloseBrowsers(_) => {
+            Proof::LocalOnly
+        }
+        GetStatus(_) | ListApprovals(_) | WatchApprovals(_) | ListGrants(_) | Revoke(_)
+        | SetPaused(_) | Say(_) | Undo(_) | UndoChat(_) | GetDiff(_) | ListJobs(_) | GetLog(_)
+        | Kill(_) | GetTimeline(_) | GetNews(_) | GetOverview(_) => Proof::Session,
     }
 }
 
