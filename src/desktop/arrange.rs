@@ -17,10 +17,6 @@ const STILL_TIME: Duration = Duration::from_millis(100);
 /// Gives the window as it is afterwards, or `None` if it has gone. An ignored action is an error.
 pub fn arrange(screen: &Screen, window: &Window, action: WindowAction) -> Result<Option<Window>> {
     let is_resize = matches!(action, WindowAction::SetBounds(_));
-    if is_resize && window.state != WindowState::Normal {
-        let restored = arrange(screen, window, WindowAction::Restore)?;
-        return arrange(screen, restored.as_ref().unwrap_or(window), action);
-    }
     screen.request_action(window, action)?;
 
     let timeout = if is_resize { RESIZE_TIMEOUT } else { TIMEOUT };

@@ -58,4 +58,4 @@ pub use self::platform::print_frame;
 pub use self::platform::print_layout;
 pub use self::session::DesktopSession;
 pub use self::view::Subject;
-pub use self::window::{Window, WindowAction, WindowId};
+pub use self::window::{Window, WindowAction, WindowId, WindowState};

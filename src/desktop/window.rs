@@ -45,6 +45,7 @@ pub enum WindowAction {
     Maximize,
     Restore,
     Close,
+    /// For a window in the normal state.
     SetBounds(Rect),
     /// Ends the window's program. It only asks, as `Close` does, so the program can offer to save.
     Quit,

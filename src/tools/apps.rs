@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::paging::{DEFAULT_BUDGET, fit_lines};
 use super::values::{non_empty, variant_name};
 use super::{Action, Call, Tool, ToolKind};
-use crate::desktop::{AppCommand, DesktopSession, Rect, Started, Window, WindowAction, WindowId};
+use crate::desktop::{
+    AppCommand, DesktopSession, Rect, Started, Window, WindowAction, WindowId, WindowState,
+};
 use crate::failure::{Result, fail};
 use crate::files::CheckedPath;
 use crate::gate::{Effect, Permit};
@@ -145,8 +147,7 @@ impl WindowControl {
         let arranging = call.with_desktop(&permit, move |session| {
             // The owner may have paused Longarm while this waited for the desktop.
             app.gate().allows_input()?;
-            let window = session.window(id)?;
-            session.arrange(&window, self.window_action(window.bounds))
+            self.arrange(session)
         });
         Ok(match arranging.await? {
             Some(window) => Reply::new(window.placement())
@@ -154,6 +155,22 @@ impl WindowControl {
                 .with("state", window.state),
             None => Reply::default().with("window", id).with("state", "closed"),
         })
+    }
+
+    /// Gives the window as it is afterwards, or `None` if it has gone.
+    fn arrange(&self, session: &DesktopSession<'_>) -> Result<Option<Window>> {
+        let mut window = session.window(self.window)?;
+        // Bounds that are left out are those of the restored window. It may take two steps, since a
+        // minimized window can come back maximized.
+        for _ in 0..2 {
+            if self.action == Verb::SetBounds && window.state != WindowState::Normal {
+                let Some(restored) = session.arrange(&window, WindowAction::Restore)? else {
+                    return Ok(None);
+                };
+                window = restored;
+            }
+        }
+        session.arrange(&window, self.window_action(window.bounds))
     }
 
     fn window_action(&self, current: Rect) -> WindowAction {

@@ -81,6 +81,23 @@ fn a_window_that_does_not_close_is_reported() {
     machine.sh(&format!("kill -CONT {pid}"));
 }
 
+#[test]
+fn a_window_that_goes_while_it_is_restored_does_not_hold_up_the_desktop() {
+    let (machine, _display, chat) = desktop("1280x800", "full");
+    machine.write("leaving.py", include_str!("leaving.py"));
+    let id = chat.open_window("/usr/bin/python3 leaving.py");
+    for action in ["maximize", "minimize"] {
+        chat.call("window_control", json!({ "window": id, "action": action }));
+    }
+    machine.write("leave", "");
+    // What this answers depends on the moment at which the window goes.
+    let bounds = json!({ "window": id, "action": "set_bounds", "x": 40 });
+    chat.attempt("window_control", bounds);
+    until("it has gone", || {
+        !chat.call("window_list", json!({})).body.contains("Leaving")
+    });
+}
+
 /// Programs start unasked, but the screen may not be read.
 const LAUNCH_POLICY: &str = "approval = 'never'\nsensitive_reads = 'deny'\nnetwork = false";
 
