@@ -14,21 +14,23 @@ use crate::failure::{Result, fail};
 /// How long the owner has to turn back to a window that cannot be focused for them.
 const RETURN_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Tells the owner where a batch will go, in whole lines.
+/// Tells the owner where a batch will go, in whole lines. An approval is bound to this text, so it
+/// has the window's id: two windows can have the same title.
 pub fn describe(screen: &Screen, focused: Option<&Window>) -> String {
-    match focused {
-        Some(window) if screen.can_focus() => format!("In the window {}\n", window.name()),
-        Some(window) => format!(
-            "In the window {}\nTurn back to it as soon as you have approved. This desktop does \
-             not let Longarm do that.\n",
-            window.name()
-        ),
-        None if screen.can_focus() => String::new(),
+    let advice = match focused {
+        _ if screen.can_focus() => "",
+        Some(_) => {
+            "Turn back to it as soon as you have approved. This desktop does not let Longarm do \
+             that.\n"
+        }
         None => {
             "This desktop does not tell which window has the focus, so approving once will not \
-                 run this. With a standing approval, input goes to whichever window has it.\n"
-                .to_owned()
+             run this. With a standing approval, input goes to whichever window has it.\n"
         }
+    };
+    match focused {
+        Some(window) => format!("In the window id={} {}\n{advice}", window.id, window.name()),
+        None => advice.to_owned(),
     }
 }
 

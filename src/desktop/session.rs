@@ -71,9 +71,14 @@ impl<'a> DesktopSession<'a> {
     }
 
     /// Acts on a window, and gives it as it is afterwards, or `None` if it has gone.
-    pub fn arrange(&self, window: &Window, action: WindowAction) -> Result<Option<Window>> {
+    pub fn arrange(&mut self, window: &Window, action: WindowAction) -> Result<Option<Window>> {
         self.permit.require(&Effect::Arrange)?;
-        arrange::arrange(self.job.screen, window, action)
+        let after = arrange::arrange(self.job.screen, window, action)?;
+        // A batch that did not run is, if it is sent again, meant for the window now chosen.
+        if action == WindowAction::Focus {
+            self.job.chat.planned = None;
+        }
+        Ok(after)
     }
 
     /// Runs a batch of input, asking `is_allowed` before every event. If it `may_capture`, it gives

@@ -158,7 +158,7 @@ impl WindowControl {
     }
 
     /// Gives the window as it is afterwards, or `None` if it has gone.
-    fn arrange(&self, session: &DesktopSession<'_>) -> Result<Option<Window>> {
+    fn arrange(&self, session: &mut DesktopSession<'_>) -> Result<Option<Window>> {
         let mut window = session.window(self.window)?;
         // Bounds that are left out are those of the restored window. It may take two steps, since a
         // minimized window can come back maximized.

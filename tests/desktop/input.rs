@@ -234,13 +234,16 @@ fn approved_input_goes_to_the_window_it_was_meant_for() {
     };
     let owners = launch("xterm -e sh -c 'cat >wrong'");
     let meant = launch(&format!("{TERMINAL} -T Meant"));
-    chat.call(
-        "window_control",
-        json!({ "window": meant, "action": "focus" }),
-    );
+    let focus = |id: u64| chat.call("window_control", json!({ "window": id, "action": "focus" }));
     let typing = json!({ "actions": [{ "type": "type", "text": "hello\n" }] });
+    // A batch that was denied in one window does not stay tied to it.
+    focus(owners);
     chat.refused("APPROVAL_PENDING", "computer_input", typing.clone());
-    assert_has(&machine.cli(&["approvals"]), "hello");
+    machine.cli(&["deny", &machine.pending()]);
+    focus(meant);
+    chat.refused("APPROVAL_PENDING", "computer_input", typing.clone());
+    let request = machine.cli(&["approvals"]);
+    assert_has_all(&request, &["hello", &format!("id={meant} ")]);
     machine.sh(&format!("xdotool windowactivate --sync {owners}"));
     machine.cli(&["approve", &machine.pending()]);
     chat.call("computer_input", typing).picture();
