@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::paging::{DEFAULT_BUDGET, fit_lines};
+use super::response::url_detail;
 use super::values::{non_empty, variant_name};
 use super::{Action, Call, Tool, ToolKind};
 use crate::desktop::{
@@ -245,7 +246,8 @@ fn start_program(call: Call, command: AppCommand) -> Action {
         Effect::Read(command.folder.clone()),
         Effect::Launch(command_line.clone()),
     ];
-    Action::new(command_line, effects, async move |permit| {
+    let detail = format!("in {}", command.folder.display());
+    let action = Action::new(command_line, effects, async move |permit| {
         let started = launch(&call, &command, &permit).await?;
         let window = started.window.as_ref();
         let head = if started.has_ended {
@@ -261,7 +263,8 @@ fn start_program(call: Call, command: AppCommand) -> Action {
         Ok(head
             .with_some("window", window.map(|window| window.id))
             .noting(Vec::from_iter(notice)))
-    })
+    });
+    action.with_detail(detail)
 }
 
 async fn open_page(
@@ -282,14 +285,15 @@ async fn open_page(
         }
         None => AppCommand::of_page(&url, None, folder)?,
     };
-    Ok(Action::new(summary, effects, async move |permit| {
+    let action = Action::new(summary, effects, async move |permit| {
         let started = launch(&call, &command, &permit).await?;
         let window = started.window.as_ref();
         let note = "The browser was given the address. screen_capture shows what it did.";
         Ok(Reply::new(placement_or(window, note))
             .with("status", "opened")
             .with_some("window", window.map(|window| window.id)))
-    }))
+    });
+    Ok(action.with_detail(url_detail(&url)))
 }
 
 async fn launch(call: &Call, command: &AppCommand, permit: &Permit) -> Result<Started> {

@@ -184,6 +184,23 @@ fn a_url_opens_in_the_named_profile() {
 }
 
 #[test]
+fn a_request_to_launch_shows_the_folder_or_the_whole_address() {
+    let (machine, _display, chat) = desktop("640x480", "balanced");
+    machine.write("inner/file", "");
+    let url = format!("http://someone@127.0.0.1:9/{}end", "a/".repeat(1100));
+    for (arguments, shown) in [
+        (json!({ "program": "sh", "cwd": "inner" }), "/inner"),
+        (json!({ "url": url }), url.as_str()),
+    ] {
+        let mut launch = chat.begin("app_launch", arguments);
+        let id = machine.pending();
+        assert_has(machine.requests()[0]["detail"].as_str().unwrap(), shown);
+        machine.cli(&["deny", &id]);
+        assert!(launch.answer().error.is_some());
+    }
+}
+
+#[test]
 fn input_returns_no_capture_where_the_screen_may_not_be_read() {
     let (_machine, _display, chat) = desktop("1280x800", LAUNCH_POLICY);
     let blind = chat.act(json!([{ "type": "keypress", "keys": ["shift"] }]));
