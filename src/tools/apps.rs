@@ -214,7 +214,7 @@ impl Tool for AppLaunch {
         let cwd = call.path(self.cwd.as_deref())?;
         let is_visible = self.visible.unwrap_or(true);
         let url = non_empty(self.url);
-        if is_visible && url.is_some() {
+        if url.is_some() {
             // A page is for the owner to see, which a private display would not let them.
             call.app.desktop().check().await?;
         } else if is_visible {

@@ -62,6 +62,16 @@ fn with_xvfb_alone_a_new_window_gets_the_keyboard() {
 }
 
 #[test]
+fn a_page_starts_no_private_display() {
+    let (_machine, chat) = Machine::started("full");
+    let page = json!({ "url": "http://127.0.0.1:9/", "visible": false });
+    assert_has(
+        &chat.refused("UNAVAILABLE", "app_launch", page),
+        "no display",
+    );
+}
+
+#[test]
 fn without_xvfb_the_package_is_named() {
     let mut machine = machine_with(&["xterm"]);
     let chat = machine.start("full");
