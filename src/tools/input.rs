@@ -187,6 +187,8 @@ impl WrittenAction {
     fn gesture(&self) -> Result<Gesture> {
         let target = self.target()?;
         let required_target = || target.ok_or_else(|| needs("x and y, or a ref"));
+        // Where no place is needed, zeros stand for none.
+        let optional_target = target.filter(|at| *at != Target::Pixel(Point { x: 0, y: 0 }));
         let keys = self.keys()?;
         let button = self.button();
         Ok(match self.verb {
@@ -206,10 +208,18 @@ impl WrittenAction {
                 to: required_target()?,
                 keys,
             },
-            Verb::Drag => Gesture::Drag {
-                path: self.drag_path(target)?,
-                keys,
-            },
+            Verb::Drag => {
+                let has_whole_path = self.path.as_ref().is_some_and(|path| path.len() >= 2);
+                let start = if has_whole_path {
+                    optional_target
+                } else {
+                    target
+                };
+                Gesture::Drag {
+                    path: self.drag_path(start)?,
+                    keys,
+                }
+            }
             Verb::Scroll => Gesture::Scroll {
                 at: required_target()?,
                 by: Point {
@@ -223,7 +233,7 @@ impl WrittenAction {
             Verb::Type => {
                 let text = self.text.as_deref().ok_or_else(|| needs("text"))?;
                 Gesture::Type {
-                    at: target,
+                    at: optional_target,
                     text: typable(text)?,
                 }
             }
@@ -238,7 +248,10 @@ impl WrittenAction {
 
     fn target(&self) -> Result<Option<Target>> {
         match (non_empty(self.reference.as_deref()), self.x, self.y) {
-            (Some(written), None, None) => Ok(Some(Target::Element(parse_element_ref(written)?))),
+            // Models often send zeros for numbers that they mean to leave out.
+            (Some(written), None | Some(0), None | Some(0)) => {
+                Ok(Some(Target::Element(parse_element_ref(written)?)))
+            }
             (None, Some(x), Some(y)) => Ok(Some(Target::Pixel(Point { x, y }))),
             (None, None, None) => Ok(None),
             _ => Err(needs("either both x and y, or a ref")),
@@ -328,4 +341,31 @@ fn typable(text: &str) -> Result<String> {
         }
     }
     Ok(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn gesture(written: Value) -> Result<Gesture> {
+        let action: WrittenAction = serde_json::from_value(written).unwrap();
+        action.gesture()
+    }
+
+    #[test]
+    fn zeros_are_a_place_only_where_one_is_needed() {
+        let path = json!([{ "x": 5, "y": 5 }, { "x": 9, "y": 9 }]);
+        for mut written in [
+            json!({ "type": "click", "ref": "e1" }),
+            json!({ "type": "type", "text": "a" }),
+            json!({ "type": "drag", "path": path }),
+        ] {
+            let meant = gesture(written.clone()).unwrap();
+            written["x"] = json!(0);
+            written["y"] = json!(0);
+            assert_eq!(gesture(written).unwrap(), meant);
+        }
+        assert!(gesture(json!({ "type": "move", "x": 0, "y": 0 })).is_ok());
+        assert!(gesture(json!({ "type": "move", "x": 1, "y": 0, "ref": "e1" })).is_err());
+    }
 }
