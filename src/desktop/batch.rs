@@ -26,6 +26,7 @@ pub enum Gesture {
     /// Along a path of at least two points.
     Drag {
         path: Vec<Target>,
+        button: Button,
         keys: Vec<Key>,
     },
     /// By notches of the wheel, rightwards and down.

@@ -100,9 +100,9 @@ fn perform_gesture(
             input.hold(keys)?;
             input.move_to(point_of(to)?)?;
         }
-        Gesture::Drag { path, keys } => {
+        Gesture::Drag { path, button, keys } => {
             let path = path.iter().map(point_of).collect::<Result<Vec<Point>>>()?;
-            input.drag(&path, keys)?;
+            input.drag(&path, *button, keys)?;
         }
         Gesture::Scroll { at, by, keys } => {
             input.move_to(point_of(at)?)?;

@@ -71,13 +71,13 @@ impl<'a, I: InputBackend> InputGuard<'a, I> {
         self.release_button()
     }
 
-    pub fn drag(&mut self, path: &[Point], keys: &[Key]) -> Result<()> {
+    pub fn drag(&mut self, path: &[Point], button: Button, keys: &[Key]) -> Result<()> {
         let [start, _, ..] = path else {
             fail!(Failed, "the batch was not checked.");
         };
         self.move_to(*start)?;
         self.hold(keys)?;
-        self.press_button(Button::Left)?;
+        self.press_button(button)?;
         let moves_per_segment = DRAG_MOVES.div_ceil(path.len() - 1) as i32;
         for [from, to] in path.array_windows() {
             for step in 1..=moves_per_segment {

@@ -217,6 +217,7 @@ impl WrittenAction {
                 };
                 Gesture::Drag {
                     path: self.drag_path(start)?,
+                    button,
                     keys,
                 }
             }

@@ -136,17 +136,19 @@ fn each_action_sends_its_events() {
         { "type": "double_click", "x": 210, "y": 200 },
         { "type": "scroll", "x": 200, "y": 200, "scroll_x": -30, "scroll_y": 200 },
         { "type": "drag", "path": [{ "x": 200, "y": 200 }, { "x": 333, "y": 222 }] },
+        { "type": "drag", "x": 200, "y": 200, "path": [{ "x": 300, "y": 200 }], "button": "right" },
         { "type": "wait", "ms": 1 },
         { "type": "keypress", "keys": ["F5", "ctrl"] },
         { "type": "screenshot" },
     ]));
-    assert_eq!(after.field("actions"), "7");
+    assert_eq!(after.field("actions"), "8");
     until("the events arrive", || {
         events(&machine).ends_with("-Control_L")
     });
     assert_eq!(
         events(&machine),
-        "+Shift_L +3 -3 -Shift_L +1 -1 +1 -1 +5 -5 +5 -5 +6 -6 +1 -1 +Control_L +F5 -F5 -Control_L"
+        "+Shift_L +3 -3 -Shift_L +1 -1 +1 -1 +5 -5 +5 -5 +6 -6 +1 -1 +3 -3 \
+         +Control_L +F5 -F5 -Control_L"
     );
     assert_has(&machine.read("events"), "root:(333,222)");
 }
