@@ -72,6 +72,7 @@ fn a_spreadsheet_gives_the_cells_in_view() {
     let outline = outline_with(&chat, "table cell \"A5\" value=\"name5\" [");
     assert_has_all(&outline, &["\"B5\" value=\"5.5\"", "rows in view"]);
     assert!(!outline.contains("table cell \"C5\""), "{outline}");
+    assert!(!outline.contains("\"Print\" value="), "{outline}");
     assert_eq!(outline.matches("menu \"Insert\"").count(), 1, "{outline}");
 
     // Until the pointer has moved over it, LibreOffice places its cells too high.

@@ -346,7 +346,9 @@ impl Tree {
         // A spreadsheet's cell has a number too, which is 0 for words.
         let is_cell = has_text && element.role == "table cell";
         if has_interface(&interfaces, ".Value") && !is_cell {
-            return Some(self.atspi.number(address).await?.to_string());
+            let number = self.atspi.number(address).await?;
+            let is_meant = number != 0.0 || !is_numberless(&element.role);
+            return is_meant.then(|| number.to_string());
         }
         let is_bare = element.name.is_empty() && element.children.is_empty();
         if has_text && (is_cell || is_bare || states.has(State::Editable)) {
@@ -368,6 +370,15 @@ fn shown_states(states: States) -> Vec<ElementState> {
         (ElementState::Selected, states.has(State::Selected)),
         (ElementState::Disabled, !is_enabled),
     ])
+}
+
+/// Whether a number means nothing in this role. LibreOffice gives such elements a 0 all the same.
+fn is_numberless(role: &str) -> bool {
+    role.contains("menu")
+        || matches!(
+            role,
+            "button" | "toggle button" | "radio button" | "check box" | "panel"
+        )
 }
 
 fn has_interface(interfaces: &[String], suffix: &str) -> bool {
