@@ -3,14 +3,12 @@
 //! The methods without a permit change nothing on the desktop. They serve a tool's `prepare`, and
 //! the owner's own commands.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::backend::{ConnectorBackend, ScreenBackend};
+use super::backend::{ConnectorBackend, Environment, ScreenBackend};
 use super::batch::Batch;
 use super::clipboard::Clipboard;
 use super::launch::{self, AppCommand, Started};
@@ -58,7 +56,7 @@ impl Desktop {
         &self,
         permit: &Permit,
         command: &AppCommand,
-        environment: BTreeMap<OsString, OsString>,
+        environment: Environment,
         deadline: Instant,
     ) -> Result<Started> {
         launch::launch(&self.worker, permit, command, environment, deadline).await

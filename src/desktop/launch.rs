@@ -1,7 +1,5 @@
 //! Starting programs on the desktop. They are the owner's from then on, and outlive the server.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -11,7 +9,7 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::arrange::arrange;
-use super::backend::{ConnectorBackend, LaunchBackend, ScreenBackend, Variables};
+use super::backend::{ConnectorBackend, Environment, LaunchBackend, ScreenBackend, Variables};
 use super::platform::Launcher;
 use super::window::{Window, WindowAction};
 use super::worker::{LONG_TIMEOUT, SHORT_TIMEOUT, Worker};
@@ -137,11 +135,7 @@ impl AppCommand {
         }
     }
 
-    fn spawn(
-        &self,
-        environment: BTreeMap<OsString, OsString>,
-        desktop_variables: Variables,
-    ) -> Result<Child> {
+    fn spawn(&self, environment: Environment, desktop_variables: Variables) -> Result<Child> {
         let mut command = Command::new(&self.program);
         command
             .args(&self.arguments)
@@ -170,7 +164,7 @@ impl AppCommand {
 }
 
 /// What a server that starts outside the desktop's session needs in its environment to join it.
-pub async fn session_variables() -> BTreeMap<String, String> {
+pub async fn session_variables() -> Variables {
     Launcher::session_variables().await
 }
 
@@ -186,7 +180,7 @@ pub async fn launch(
     worker: &Worker,
     permit: &Permit,
     command: &AppCommand,
-    environment: BTreeMap<OsString, OsString>,
+    environment: Environment,
     deadline: Instant,
 ) -> Result<Started> {
     command.check_permit(permit)?;
@@ -221,10 +215,7 @@ pub async fn launch(
 }
 
 /// Starts a private display if there is no other, and says whether it did.
-async fn provide_display(
-    worker: &Worker,
-    environment: &BTreeMap<OsString, OsString>,
-) -> Result<bool> {
+async fn provide_display(worker: &Worker, environment: &Environment) -> Result<bool> {
     let environment = environment.clone();
     let providing = worker.with_connector(LONG_TIMEOUT, move |connector| {
         let is_needed = connector.lacks_display();
