@@ -1,5 +1,6 @@
 //! The policy holds in the browser, for files, for addresses and against commands.
 
+use axum::http::StatusCode;
 use axum::routing::get;
 
 use super::{act, click, find, opening, start, step};
@@ -141,4 +142,29 @@ fn no_command_can_drive_the_browser() {
         machine.state.display()
     );
     assert_ne!(chat.run(&reach).number("exit"), 0);
+}
+
+#[test]
+fn a_failure_names_an_address_without_its_login() {
+    let (machine, chat) = start();
+    let own = format!("127.0.0.1:{}/healthz", machine.port);
+    let onward = get((
+        StatusCode::FOUND,
+        [("location", format!("http://ada:hunter2@{own}"))],
+    ));
+    let site = Site::serve(pages(&[]).route("/", onward));
+    let steps = [opening(&site.url)];
+    let refusal = chat.refused(
+        "PERMISSION_DENIED",
+        "browser_act",
+        json!({ "steps": steps }),
+    );
+    assert_has(&refusal, &format!("The address was http://{own}"));
+
+    // The site does not speak TLS.
+    let steps = [opening(
+        &site.url.replace("http://", "https://ada:hunter2@"),
+    )];
+    let failure = chat.refused("FAILED", "browser_act", json!({ "steps": steps }));
+    assert_has(&failure, "cannot open 127.0.0.1:");
 }
