@@ -127,13 +127,17 @@ impl BrowserCall {
                 "a dialog is open. Answer it with a dialog step first."
             ),
             step => {
+                let is_typing = matches!(step, Step::Type(..));
                 let work = self.act(&instance, &tab, step);
-                if let Err(failure) = run_guarded(&instance.tabs, &tab, deadline, work).await {
+                match run_guarded(&instance.tabs, &tab, deadline, work).await {
+                    Ok(None) if is_typing => fail!(
+                        Conflict,
+                        "a dialog stopped the typing, so the field may not have all of the text."
+                    ),
+                    Ok(_) => {}
                     // A popup's button often closes it.
-                    let has_closed_its_tab = failure.code == Code::Failed && tab.is_gone();
-                    if !has_closed_its_tab {
-                        return Err(failure);
-                    }
+                    Err(failure) if failure.code == Code::Failed && tab.is_gone() => {}
+                    Err(failure) => return Err(failure),
                 }
             }
         }

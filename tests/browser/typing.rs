@@ -45,3 +45,14 @@ fn an_editors_text_is_replaced_and_read() {
     let text = chat.call("browser_read", json!({ "view": "text" })).body;
     assert_has(&text, "Code\nif x:\n    y()");
 }
+
+#[test]
+fn a_dialog_that_stops_the_typing_ends_the_batch() {
+    let (_machine, chat, page) = showing("<input aria-label=Code oninput=alert(1)>");
+    let steps = [
+        step("type", &find(&page, "Code"), "abcdef"),
+        json!({ "action": "dialog", "accept": true }),
+    ];
+    let failure = chat.refused("CONFLICT", "browser_act", json!({ "steps": steps }));
+    assert_has(&failure, "a dialog stopped the typing");
+}
