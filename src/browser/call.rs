@@ -117,7 +117,13 @@ impl BrowserCall {
                         };
                         wait_for_text(&instance.tabs, &tab, &text, values, end).await?;
                     }
-                    None => sleep_until(end).await,
+                    None => {
+                        sleep_until(end).await;
+                        if end == deadline {
+                            let note = "The wait ended early, because the call's time was up.";
+                            self.notes.push(note.to_owned());
+                        }
+                    }
                 }
             }
             Step::Dialog { .. } if !tab.has_dialog() => fail!(Conflict, "no dialog is open."),
