@@ -8,6 +8,7 @@ use chromiumoxide::cdp::browser_protocol::browser::CancelDownloadParams;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
+use super::tab::Tab;
 use crate::chrome::{CdpSession, DownloadBegin, DownloadProgress, DownloadState};
 use crate::config::store;
 use crate::failure::{IoContext, Result, failure};
@@ -48,20 +49,26 @@ impl Downloads {
         }
     }
 
-    /// Cancels the download if it has no chat, or if too many are waiting.
-    pub fn begin(&self, chat: Option<String>, browser: &CdpSession, download: DownloadBegin) {
+    /// Cancels the download if its tab has no chat, or if too many are waiting.
+    pub fn begin(&self, tab: Option<&Tab>, browser: &CdpSession, download: DownloadBegin) {
         let has_room = self.transfers.borrow().len() < MAX_WAITING;
-        match chat {
-            Some(chat) if has_room => {
-                let transfer = Transfer {
-                    guid: download.guid,
-                    chat,
-                    name: safe_name(download.suggested_filename),
-                    state: DownloadState::InProgress,
-                };
-                self.transfers.send_modify(|all| all.push(transfer));
-            }
-            _ => browser.send_no_wait(CancelDownloadParams::new(download.guid)),
+        if has_room && let Some(chat) = tab.and_then(Tab::chat) {
+            let transfer = Transfer {
+                guid: download.guid,
+                chat,
+                name: safe_name(download.suggested_filename),
+                state: DownloadState::InProgress,
+            };
+            self.transfers.send_modify(|all| all.push(transfer));
+            return;
+        }
+        browser.send_no_wait(CancelDownloadParams::new(download.guid));
+        if let Some(tab) = tab {
+            let note = format!(
+                "Downloads were cancelled, because {MAX_WAITING} were already waiting to be saved. \
+                 Start the missing ones again."
+            );
+            tab.update(|state| state.log.add_note(note));
         }
     }
 

@@ -73,8 +73,7 @@ impl EventHandler {
                 let source = frame.and_then(|id| self.tabs.last_used(|tab| tab.is_main_frame(id)));
                 // An inner frame's download goes to the chat that acted last.
                 let tab = source.or_else(|| self.tabs.last_used_by_a_chat());
-                let chat = tab.and_then(|tab| tab.chat());
-                self.downloads.begin(chat, browser, download);
+                self.downloads.begin(tab.as_deref(), browser, download);
             }
             EventKind::DownloadProgress(progress) => self.downloads.advance(browser, &progress),
             _ => {}

@@ -68,6 +68,15 @@ fn a_download_obeys_the_file_policy() {
 }
 
 #[test]
+fn downloads_over_the_limit_are_reported() {
+    let report = get(([("content-disposition", "attachment; filename=a.txt")], "a"));
+    let site = Site::serve(pages(&[]).route("/", report));
+    let (_machine, chat) = start();
+    let steps = vec![opening(&site.url); 24];
+    assert_has(&act(&chat, &steps).body, "Downloads were cancelled");
+}
+
+#[test]
 fn a_download_is_still_saved_after_a_rendered_fetch() {
     let report = get((
         [("content-disposition", "attachment; filename=a.txt")],
