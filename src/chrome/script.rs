@@ -75,12 +75,28 @@ impl ScriptReply {
     /// The script's value, with `null` for `undefined`. Fails if the script threw.
     pub fn into_value(self) -> Result<Value> {
         let Some(thrown) = self.exception_details.and_then(|details| details.exception) else {
-            return Ok(self.result.value.unwrap_or_default());
+            // JSON has no form for NaN, an infinity or a BigInt, so Chrome only describes those.
+            let described = self.result.description.map(Value::String);
+            return Ok(self.result.value.or(described).unwrap_or_default());
         };
         let cause = match thrown.description {
             Some(description) => description,
             None => thrown.value.unwrap_or_default().to_string(),
         };
         fail!(Failed, "the script threw {}", text::clip(&cause, 1000))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_number_that_json_lacks_is_not_null() {
+        let reply = json!({ "result": { "type": "number", "description": "NaN" } });
+        let reply: ScriptReply = serde_json::from_value(reply).unwrap();
+        assert_eq!(reply.into_value().unwrap(), "NaN");
     }
 }
