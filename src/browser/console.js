@@ -40,7 +40,8 @@ function describe(logged) {
   };
 
   const plain = (value) => {
-    if (typeof value === "string") return JSON.stringify(value.slice(0, 4000));
+    if (typeof value === "string")
+      return JSON.stringify(value.length > 4000 ? `${value.slice(0, 4000)}…` : value);
     if (typeof value === "function") return `function ${value.name}`;
     if (typeof value === "bigint") return `${value}n`;
     if (typeof value !== "object" || value === null) return String(value);
