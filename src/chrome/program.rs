@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::platform::Native;
 use super::system::System;
 use crate::failure::{Result, failure};
+use crate::process::trusted_program;
 
 const NAMES: [&str; 6] = [
     "google-chrome",
@@ -21,12 +22,18 @@ const ADVICE: &str = "The owner can install Google Chrome or Chromium (on Debian
 pub fn find_program(chosen: Option<&Path>) -> Result<PathBuf> {
     if let Some(program) = chosen {
         let shown = program.display();
-        return which::which(program)
-            .map_err(|_| failure!(Unavailable, "there is no Chrome at {shown}. {ADVICE}"));
+        // A bare name must not lead to a folder on PATH that commands can write.
+        let found = if program.components().count() == 1 {
+            trusted_program(program).ok()
+        } else {
+            which::which(program).ok()
+        };
+        return found
+            .ok_or_else(|| failure!(Unavailable, "there is no Chrome at {shown}. {ADVICE}"));
     }
     let on_path = NAMES.into_iter().map(PathBuf::from);
     on_path
         .chain(Native::usual_programs())
-        .find_map(|program| crate::process::trusted_program(program).ok())
+        .find_map(|program| trusted_program(program).ok())
         .ok_or_else(|| failure!(Unavailable, "Chrome is not installed. {ADVICE}"))
 }
