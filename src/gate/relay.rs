@@ -66,12 +66,7 @@ impl Gate {
         form: &FormText<'_>,
     ) -> ApprovalRequest {
         let machine = far.machine;
-        let on_machine = |what: &str| {
-            text::one_line(&format!(
-                "{}, on the machine {machine}",
-                text::clip(what, 2000)
-            ))
-        };
+        let on_machine = |what: &str| text::one_line(&format!("{what}, on the machine {machine}"));
         let mut reasons: Vec<String> = form.reasons.iter().copied().map(on_machine).collect();
         if reasons.is_empty() {
             reasons.push(on_machine("this call"));
@@ -113,13 +108,21 @@ impl<'a> FormText<'a> {
             } else if let Some(covered) =
                 line.strip_prefix("chat: also allows, for the rest of this chat, ")
             {
-                form.standing = Some(covered.trim_end_matches('.'));
-            } else if !matches!(line.split_once(": "), Some(("once" | "chat" | "deny", _))) {
+                form.standing = Some(covered.strip_suffix('.').unwrap_or(covered));
+            } else if !is_usual_choice(line) {
                 form.lines.push(line);
             }
         }
         form
     }
+}
+
+/// Whether the line only says what an answer always means. For a folder, `once` allows more.
+fn is_usual_choice(line: &str) -> bool {
+    matches!(
+        line.split_once(": "),
+        Some(("once", "allows this call only.") | ("chat" | "deny", _))
+    )
 }
 
 #[cfg(test)]
@@ -138,5 +141,15 @@ mod tests {
             standing: Some("rm"),
         };
         assert_eq!(FormText::parse(message), expected);
+    }
+
+    #[test]
+    fn all_that_an_answer_allows_is_shown() {
+        let once = "once: allows this call, and the folder for the rest of this chat.";
+        let message =
+            format!("heading\n{once}\nchat: also allows, for the rest of this chat, rm -r ...");
+        let form = FormText::parse(&message);
+        assert_eq!(form.lines, [once]);
+        assert_eq!(form.standing, Some("rm -r .."));
     }
 }
