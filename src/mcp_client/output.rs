@@ -89,7 +89,10 @@ impl Flattened {
     fn repeats(&self, structured: &Value) -> bool {
         let mut values = Vec::new();
         collect_values(structured, &mut values);
-        !self.text.is_empty() && values.iter().all(|value| self.shows(value))
+        // The sample spans the whole and has the last value, since a text may give only the start.
+        let stride = values.len() / COMPARED_VALUES + 1;
+        let mut sample = values.iter().rev().step_by(stride);
+        !self.text.is_empty() && sample.all(|value| self.shows(value))
     }
 
     fn shows(&self, value: &Value) -> bool {
@@ -100,10 +103,9 @@ impl Flattened {
     }
 }
 
-/// The first texts, numbers and truth values in `value`, less those that only label a block.
+/// The texts, numbers and truth values in `value`, less those that only label a block.
 fn collect_values<'a>(value: &'a Value, values: &mut Vec<&'a Value>) {
     match value {
-        _ if values.len() >= COMPARED_VALUES => {}
         Value::Null => {}
         Value::Array(items) => {
             for item in items {
@@ -147,5 +149,16 @@ mod tests {
             });
             assert_eq!(flat.text, expected);
         }
+    }
+
+    #[test]
+    fn a_structure_is_added_to_a_text_that_has_only_its_start() {
+        let rows: Vec<String> = (0..1000).map(|number| format!("row {number}.")).collect();
+        let flat = Flattened::from(ToolOutput {
+            blocks: vec![Block::Text(rows[..300].join("\n"))],
+            structured: Some(json!({ "rows": rows })),
+            is_error: false,
+        });
+        assert!(flat.text.contains("row 999."));
     }
 }
