@@ -97,6 +97,16 @@ fn listing_asks_before_it_runs_a_program_from_the_workspace() {
 }
 
 #[test]
+fn a_search_does_not_wait_for_one_servers_approval() {
+    let (machine, chat) = with_notes("balanced");
+    machine.cli(&["mcp", "add", "cached", "--", "/nowhere/npx", "server"]);
+    let found = chat.call("mcp_list", json!({ "find": "echo" }));
+    assert_eq!(found.number("matches"), 1);
+    assert_has_all(&found.body, &["--- cached ---", "it was not searched"]);
+    assert!(machine.requests().is_empty());
+}
+
+#[test]
 fn arguments_arrive_as_they_were_written() {
     let (_machine, chat) = with_notes("full");
     let mut call = notes("echo");

@@ -15,7 +15,7 @@ use super::paging::{DEFAULT_BUDGET, fit_lines, page};
 use super::values::non_empty;
 use super::{Action, Call, Tool, ToolKind};
 use crate::config::Endpoint;
-use crate::failure::{Result, fail};
+use crate::failure::{Result, fail, failure};
 use crate::files;
 use crate::gate::{Effect, Mode, Scope};
 use crate::mcp_client::{CallKey, Catalogue, Flattened, NewCall, ServerCall, ToolInfo};
@@ -73,18 +73,35 @@ impl Tool for McpList {
             }));
         }
 
-        let mut effects = Vec::new();
-        let mut endpoints = Vec::new();
-        for name in &names {
-            let endpoint = pool.endpoint(name);
-            if let Ok(endpoint) = &endpoint {
-                effects.push(Effect::ListServer {
-                    server: name.clone(),
-                    is_editable: pool.find(name).is_none() && is_editable(&call.scope, endpoint),
-                });
-            }
-            endpoints.push(endpoint);
+        let listing = |name: &str, endpoint: &Endpoint| Effect::ListServer {
+            server: name.to_owned(),
+            is_editable: pool.find(name).is_none() && is_editable(&call.scope, endpoint),
+        };
+        let mut endpoints: Vec<_> = names.iter().map(|name| pool.endpoint(name)).collect();
+        let mut planned = Vec::new();
+        for (name, endpoint) in names.iter().zip(&endpoints) {
+            planned.push(endpoint.as_ref().ok().map(|found| listing(name, found)));
         }
+        // A search does not wait for one server's approval if others can be searched.
+        if planned
+            .iter()
+            .flatten()
+            .any(|effect| is_allowed(&call, effect))
+        {
+            for (effect, endpoint) in planned.iter_mut().zip(&mut endpoints) {
+                if effect
+                    .take_if(|effect| !is_allowed(&call, effect))
+                    .is_some()
+                {
+                    *endpoint = Err(failure!(
+                        PermissionDenied,
+                        "it was not searched, because starting it needs the owner's approval. \
+                         Name it in server to ask them."
+                    ));
+                }
+            }
+        }
+        let effects: Vec<Effect> = planned.into_iter().flatten().collect();
         let offset = self.offset.unwrap_or_default();
         let summary = names.join(", ");
         Ok(Action::new(summary, effects, move |permit| async move {
@@ -100,6 +117,15 @@ impl Tool for McpList {
             describe_catalogues(&names, catalogues, find.as_deref(), offset)
         }))
     }
+}
+
+/// Whether `effect` needs no approval of its own.
+fn is_allowed(call: &Call, effect: &Effect) -> bool {
+    let Call { app, chat, .. } = call;
+    let effects = std::slice::from_ref(effect);
+    app.gate()
+        .allows_also(&call.scope, &chat.id, &chat.folder(), call.tool, effects)
+        .unwrap_or(false)
 }
 
 /// Whether a chat could have changed the code that the server would run, outside any sandbox.
