@@ -33,9 +33,9 @@ pub async fn import(context: &CliContext, names: &[String], yes: bool) -> Result
 
     let own = own_addresses(context).await;
     let has_terminal = io::stdin().is_terminal();
-    for server in found {
-        let Found { name, source, .. } = &server;
-        let endpoint = match usable(context, &server, &own) {
+    for server in &found {
+        let Found { name, source, .. } = server;
+        let endpoint = match usable(context, server, &own) {
             Ok(endpoint) => endpoint,
             Err(reason) => {
                 print(&format!("Passed over {name}, from {source}: {reason:#}."))?;
@@ -43,22 +43,42 @@ pub async fn import(context: &CliContext, names: &[String], yes: bool) -> Result
             }
         };
         print(&format!("{name}, from {source}: {}", endpoint.describe()))?;
-        if let Some(caution) = &server.caution {
+        let doubt = doubt_about(server, &found);
+        for caution in server.caution.iter().chain(&doubt) {
             print(&format!("  {}", text::one_line(caution)))?;
         }
         // Anyone who can change the project, a chat too, can have written its files.
         let needs_naming = server.is_from_project || server.caution.is_some();
-        let is_agreed = !names.is_empty() || (yes && !needs_naming);
+        let is_agreed = doubt.is_none() && (!names.is_empty() || (yes && !needs_naming));
         if is_agreed || (has_terminal && !yes && confirm("  Add it?", false).is_ok()) {
             KIND.save(&context.home, name, endpoint)?;
             print("  Added.")?;
         } else {
-            print(&format!(
-                "  Not added; `longarm mcp import {name}` adds it."
-            ))?;
+            let how = match doubt {
+                Some(_) => "asks about it, in a terminal",
+                None => "adds it",
+            };
+            print(&format!("  Not added; `longarm mcp import {name}` {how}."))?;
         }
     }
     Ok(())
+}
+
+/// Why the owner must be asked about a project's server even if they have named it.
+fn doubt_about(server: &Found, all: &[Found]) -> Option<String> {
+    if !server.is_from_project {
+        return None;
+    }
+    if !server.variables.is_empty() {
+        let names = Vec::from_iter(server.variables.iter().map(String::as_str));
+        return Some(format!(
+            "This project's file would give it your values of {}.",
+            names.join(", ")
+        ));
+    }
+    let is_namesake = |other: &Found| !other.is_from_project && other.name == server.name;
+    let doubt = "It is this project's, and not your own server of that name.";
+    all.iter().any(is_namesake).then(|| doubt.to_owned())
 }
 
 fn usable<'a>(context: &CliContext, server: &'a Found, own: &[Url]) -> Result<&'a Endpoint> {

@@ -1,6 +1,7 @@
 //! Reading the MCP servers in Claude Code's, Codex's and Cursor's settings.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -21,6 +22,8 @@ pub struct Found {
     pub caution: Option<String>,
     /// Or why it cannot be used.
     pub endpoint: Result<Endpoint>,
+    /// The terminal's variables whose values are in `endpoint`.
+    pub variables: BTreeSet<String>,
 }
 
 /// A server as any of the three clients writes it.
@@ -87,12 +90,19 @@ pub fn find_servers() -> (Vec<Found>, Vec<String>) {
             for (name, entry) in list.as_object().into_iter().flatten() {
                 let name =
                     name.replace(|one: char| !one.is_ascii_alphanumeric() && one != '_', "-");
+                let variables = RefCell::new(BTreeSet::new());
+                let endpoint = endpoint_of(entry, project, &here, &|name: &str| {
+                    let value = std::env::var(name).ok()?;
+                    variables.borrow_mut().insert(name.to_owned());
+                    Some(value)
+                });
                 found.push(Found {
                     caution: caution_for(&name, entry),
                     name,
                     source: file.display().to_string(),
                     is_from_project,
-                    endpoint: endpoint_of(entry, project, &here),
+                    endpoint,
+                    variables: variables.into_inner(),
                 });
             }
         }
@@ -114,7 +124,12 @@ fn read(file: &Path) -> Result<Value> {
 }
 
 /// `project` is the folder that the entry belongs to, if it says.
-fn endpoint_of(entry: &Value, project: Option<&Path>, here: &Path) -> Result<Endpoint> {
+fn endpoint_of(
+    entry: &Value,
+    project: Option<&Path>,
+    here: &Path,
+    variable: &dyn Fn(&str) -> Option<String>,
+) -> Result<Endpoint> {
     // The parser's complaint may quote a credential.
     let entry = Entry::deserialize(entry).ok();
     let entry = entry.context("its entry has a form that Longarm does not know")?;
@@ -131,7 +146,7 @@ fn endpoint_of(entry: &Value, project: Option<&Path>, here: &Path) -> Result<End
         "it has an envFile; give those variables to `longarm mcp add --env`"
     );
 
-    let expand = |text: &str| expand(text, project.unwrap_or(here), &variable);
+    let expand = |text: &str| expand(text, project.unwrap_or(here), variable);
     let mut endpoint = Endpoint::default();
     let mut words: Vec<&str> = entry.command.as_deref().into_iter().collect();
     if let Some(line) = entry.command.as_deref()
@@ -217,10 +232,6 @@ fn caution_for(name: &str, entry: &Value) -> Option<String> {
          servers also answer at /mcp, which `longarm mcp add --url` takes."
             .to_owned()
     })
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok()
 }
 
 fn unset(name: &str) -> String {
