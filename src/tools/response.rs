@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use url::Url;
+use url::{Position, Url};
 
 use super::Call;
 use super::paging::TextPage;
