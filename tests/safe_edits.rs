@@ -182,3 +182,21 @@ fn a_diff_deletes_a_file_only_if_it_lists_what_that_holds() {
     chat.call("apply_patch", diff("-real\n-more"));
     assert!(!machine.has("x"));
 }
+
+#[cfg(unix)]
+#[test]
+fn a_file_too_big_to_undo_keeps_its_mode_and_may_be_read_only() {
+    let (machine, chat) = Machine::started("approval = 'never'\nsandbox = 'off'");
+    for name in ["private", "locked"] {
+        machine.resize(name, 257 << 20);
+    }
+    machine.sh("chmod 600 private; chmod 444 locked; ln private link");
+    let answer = chat.call("file_write", write("private", "new"));
+    assert_has(&answer.text, "hard links");
+    assert_eq!(machine.read("private"), "new");
+    assert_eq!(machine.sh("ls -l private | cut -c1-10"), "-rw-------");
+    // Root may write to any file.
+    if !rustix::process::geteuid().is_root() {
+        chat.refused("PERMISSION_DENIED", "file_write", write("locked", "new"));
+    }
+}

@@ -232,7 +232,7 @@ impl<'a> Swap<'a> {
                 }
                 let file = create_file(&staged, source, &step.after)?;
                 // An old file that has gone missing is a conflict, which the exchange reports.
-                if step.before.is_file()
+                if matches!(step.before, Node::File { .. } | Node::Unrecorded)
                     && let Ok(old) = handles::file(path)
                 {
                     Native::copy_extended_attributes(&old, &file);

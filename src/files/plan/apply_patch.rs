@@ -145,7 +145,7 @@ impl Plan {
             self.write(&file, Source::Bytes(content), None)?;
             return Ok(file);
         };
-        let attributes = self.node(file.path())?.attributes();
+        let attributes = self.attributes(file.path())?;
         self.delete_file(path)?;
         let destination = self.destination(move_to)?;
         self.write(&destination, Source::Bytes(content), attributes)?;

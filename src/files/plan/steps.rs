@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use cap_std::fs::Metadata;
 use tokio::sync::OwnedMutexGuard;
 
 use crate::failure::{IoContext, Result, fail};
@@ -147,8 +148,16 @@ impl Plan {
             present.require_file(real)?;
         }
         let content = source.digest().context("read the content for", real)?;
-        let node = Node::file(content, attributes.or(present.attributes()));
+        let node = Node::file(content, attributes.or(self.attributes(real)?));
         self.put(real, node, Some(source))
+    }
+
+    /// The attributes that `real` would have after the steps so far.
+    pub(super) fn attributes(&mut self, real: &Path) -> Result<Option<Attributes>> {
+        let node = self.node(real)?;
+        let on_disk = unrecorded_file(real, &node)?;
+        let on_disk = on_disk.map(|metadata| Native::attributes(&metadata));
+        Ok(node.attributes().or(on_disk))
     }
 
     /// Sets what is to be at `real`, and makes the folders above it. A file needs a `source`.
@@ -164,15 +173,25 @@ impl Plan {
         step.in_place = false;
         step.appends = false;
         if step.before.is_file() && node.is_file() {
-            let (folder, name) = handles::parent(real).context("write", real)?;
-            // Renaming over a file would get round its being read-only.
-            Native::check_writable(&folder, name).context("write", real)?;
-            let metadata = folder.symlink_metadata(name).context("write", real)?;
+            let metadata = require_writable(real)?;
             // Undoing an append must not cut off a program that has the file open either.
             step.in_place = !Native::is_replaceable(&metadata)
                 || (is_undo && differs_only_at_end(real, &step.before, &node, source.as_ref()));
         }
+        let replaces_unrecorded =
+            node.is_file() && !is_undo && unrecorded_file(real, &step.before)?.is_some();
         step.after = node;
+        if replaces_unrecorded {
+            let metadata = require_writable(real)?;
+            // A write in place would need a copy of the old content to go back to.
+            if !Native::is_replaceable(&metadata) {
+                self.remarks.push(format!(
+                    "{} was too big to rewrite in place, so it is a new file of yours. Any hard \
+                     links to the old one keep the old content.",
+                    real.display()
+                ));
+            }
+        }
         if let Some(source) = source {
             self.sources.insert(real.to_owned(), source);
         }
@@ -233,6 +252,22 @@ impl Plan {
         }
         Node::from_metadata(real, &metadata).context("read", real)
     }
+}
+
+/// The metadata of the file at `real`, if `node` stands for it and is too big to describe it.
+fn unrecorded_file(real: &Path, node: &Node) -> Result<Option<Metadata>> {
+    if *node != Node::Unrecorded {
+        return Ok(None);
+    }
+    let metadata = handles::metadata(real).context("open", real)?;
+    Ok(metadata.filter(Metadata::is_file))
+}
+
+/// Renaming over a file would get round its being read-only. Gives the file's metadata.
+fn require_writable(real: &Path) -> Result<Metadata> {
+    let (folder, name) = handles::parent(real).context("write", real)?;
+    Native::check_writable(&folder, name).context("write", real)?;
+    folder.symlink_metadata(name).context("write", real)
 }
 
 /// Whether the file at `real` only loses or gains an end in going from `before` to `after`.
