@@ -155,3 +155,19 @@ fn a_skill_is_read_neither_from_a_pipe_nor_through_a_link_that_leads_out() {
     assert_has(&listed, "pipe/SKILL.md cannot be used");
     assert!(!listed.contains("hidden"));
 }
+
+#[test]
+fn a_skills_folder_that_is_cut_is_named() {
+    let (machine, chat) = Machine::started("full");
+    for number in 0..201 {
+        let path = format!("skills/{number:03}/SKILL.md");
+        machine.write(&path, "---\ndescription: One of very many\n---\n");
+    }
+    for tool in ["skill_load", "project_open"] {
+        assert_has(&chat.call(tool, json!({})).body, "over 200 entries");
+    }
+    assert_has(
+        &chat.refused("NOT_FOUND", "skill_load", json!({ "name": "200" })),
+        "over 200 entries",
+    );
+}

@@ -1,5 +1,6 @@
 //! Skills: folders with a SKILL.md. They are read on each call, so a new one needs no restart.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,8 @@ const LISTING_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct Skills {
     pub usable: Vec<Skill>,
     broken: Vec<BrokenSkill>,
+    /// The folders of which only some entries were looked at.
+    cut_folders: BTreeSet<PathBuf>,
 }
 
 /// Instructions for one kind of task, which a model can load by name.
@@ -52,7 +55,7 @@ impl Skills {
     pub fn find(scope: &Scope, folder: &Path, permit: &Permit) -> Self {
         let mut skills = Self::default();
         for parent in skills_folders(scope, folder) {
-            for name in names_in(scope, &parent, permit) {
+            for name in skills.names_in(scope, &parent, permit) {
                 skills.add(scope, &parent, &name, CheckedPath::target, permit);
             }
         }
@@ -64,7 +67,7 @@ impl Skills {
             } else {
                 widened(scope, real_spelling(&parent))
             };
-            for name in names_in(&listing_scope, &parent, permit) {
+            for name in skills.names_in(&listing_scope, &parent, permit) {
                 skills.add(scope, &parent, &name, check_owner_file, permit);
             }
         }
@@ -74,6 +77,14 @@ impl Skills {
     /// One line a skill, with descriptions cut to `description_limit` bytes.
     pub fn catalogue(&self, description_limit: usize) -> Vec<String> {
         let mut lines = Vec::new();
+        // First, since a long catalogue loses its end.
+        for folder in &self.cut_folders {
+            lines.push(format!(
+                "[{} was not read whole: it has over {MAX_SKILLS} entries, or is slow. Find the \
+                 other skills with file_list, and read their SKILL.md with file_read.]",
+                folder.display()
+            ));
+        }
         for skill in &self.usable {
             let description = text::clip(&skill.description, description_limit);
             lines.push(format!("- {}: {description}", skill.name));
@@ -82,6 +93,30 @@ impl Skills {
             lines.push(format!("- {} cannot be used: {reason}", path.display()));
         }
         lines
+    }
+
+    /// The names in a folder of skills. Most such folders do not exist.
+    fn names_in(&mut self, scope: &Scope, parent: &Path, permit: &Permit) -> Vec<String> {
+        let walk = Walk {
+            scope,
+            depth: Some(1),
+            glob: None,
+            include_ignored: true,
+            deadline: Instant::now() + LISTING_TIMEOUT,
+        };
+        let listing = CheckedPath::target(scope, parent)
+            .and_then(|parent| list(&parent, &walk, MAX_SKILLS, permit));
+        let Ok(listing) = listing else {
+            return Vec::new();
+        };
+        if listing.is_cut {
+            self.cut_folders.insert(parent.to_owned());
+        }
+        listing
+            .names
+            .iter()
+            .map(|name| name.trim_end_matches('/').to_owned())
+            .collect()
     }
 
     /// Adds the skill in `parent`'s folder `folder_name`, if that holds one.
@@ -104,24 +139,6 @@ impl Skills {
             Err(reason) => self.broken.push(BrokenSkill { path, reason }),
         }
     }
-}
-
-/// The names in a folder of skills. Most such folders do not exist.
-fn names_in(scope: &Scope, parent: &Path, permit: &Permit) -> Vec<String> {
-    let walk = Walk {
-        scope,
-        depth: Some(1),
-        glob: None,
-        include_ignored: true,
-        deadline: Instant::now() + LISTING_TIMEOUT,
-    };
-    let listing = CheckedPath::target(scope, parent)
-        .and_then(|parent| list(&parent, &walk, MAX_SKILLS, permit));
-    let names = listing.map(|listing| listing.names).unwrap_or_default();
-    names
-        .iter()
-        .map(|name| name.trim_end_matches('/').to_owned())
-        .collect()
 }
 
 /// Where skills may be, nearest first. The workspace's apply in every project.
