@@ -1,5 +1,7 @@
 //! git's command line: where its subcommand stands, and what makes a dry run.
 
+use super::token::bare;
+
 /// The options before a subcommand whose value is the next word.
 const GLOBAL_OPTIONS_WITH_VALUE: &[&str] = &[
     "-C",
@@ -12,6 +14,9 @@ const GLOBAL_OPTIONS_WITH_VALUE: &[&str] = &[
     "--super-prefix",
     "--work-tree",
 ];
+
+/// Options that begin the name of another. Git takes them as themselves.
+const WHOLE_OPTIONS: &[&str] = &["--all", "--allow-empty", "--ff", "--force", "--prune"];
 
 /// The options that leave a subcommand's dry run one. Any other might undo it, as `--no-dry-run`
 /// does, or take the `-n` for its value.
@@ -71,10 +76,11 @@ pub fn scripts_to_run(arguments: &[String]) -> Vec<String> {
         [subcommand, options @ ..] if subcommand == "rebase" => {
             let apart = options
                 .windows(2)
-                .filter(|pair| pair[0] == "-x" || pair[0] == "--exec");
-            let joined = options
-                .iter()
-                .filter_map(|word| word.strip_prefix("--exec="));
+                .filter(|pair| pair[0] == "-x" || is_spelling_of(&pair[0], "--exec"));
+            let joined = options.iter().filter_map(|word| {
+                let (name, script) = word.split_once('=')?;
+                is_spelling_of(name, "--exec").then_some(script)
+            });
             apart
                 .map(|pair| pair[1].clone())
                 .chain(joined.map(str::to_owned))
@@ -82,6 +88,28 @@ pub fn scripts_to_run(arguments: &[String]) -> Vec<String> {
         }
         _ => Vec::new(),
     }
+}
+
+/// Whether git's arguments hold the start of the long `option`, which git takes for all of it.
+pub fn abbreviates(arguments: &[String], option: &str) -> bool {
+    let (wanted_name, wanted_value) = split_value(option);
+    skip_global_options(arguments).iter().any(|word| {
+        let (name, value) = split_value(bare(word));
+        is_spelling_of(name, wanted_name) && (wanted_value.is_none() || value == wanted_value)
+    })
+}
+
+fn split_value(option: &str) -> (&str, Option<&str>) {
+    match option.split_once('=') {
+        Some((name, value)) => (name, Some(value)),
+        None => (option, None),
+    }
+}
+
+/// A start that fits several options counts for each. Git refuses it, so that costs nothing.
+fn is_spelling_of(word: &str, long_option: &str) -> bool {
+    let is_start = word.len() > "--".len() && long_option.starts_with(word);
+    is_start && word.starts_with("--") && (word == long_option || !WHOLE_OPTIONS.contains(&word))
 }
 
 /// Whether git's arguments are a push that does what `option` does, in another spelling.
@@ -111,8 +139,8 @@ fn deletes(word: &str) -> bool {
     // A colon alone stands for the branches that both sides have.
     let refspec = word.trim_start_matches('+');
     let has_no_source = refspec.starts_with(':') && refspec != ":";
-    let abbreviates = |name: &str| word.len() > "--d".len() && name.starts_with(word);
-    has_no_source || abbreviates("--delete") || abbreviates("--prune") || has_push_letter(word, 'd')
+    let spells = |option: &str| is_spelling_of(word, option);
+    has_no_source || spells("--delete") || spells("--prune") || has_push_letter(word, 'd')
 }
 
 /// What follows an `o` in a bundle is its value.

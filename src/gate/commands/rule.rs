@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use super::token::SUBSTITUTION;
+use super::token::{SUBSTITUTION, bare};
 use super::{git, programs};
 
 /// A program, and the subcommands and options that it must be given.
@@ -33,6 +33,7 @@ impl<'a> Rule<'a> {
             || (self.is_for_git() && self.has_subcommands(git::skip_global_options(arguments)));
         let is_given = |option: &str| {
             has_option(arguments, option)
+                || (self.is_for_git() && git::abbreviates(arguments, option))
                 || (self.is_for_git() && git::push_implies(arguments, option))
         };
         has_subcommands && self.options().all(is_given)
@@ -130,14 +131,6 @@ fn spaced(text: &str) -> Vec<u8> {
         }
     }
     result
-}
-
-/// A word without the substitutions at its ends, which may be empty, and without the braces of a
-/// block, which PowerShell and zsh let touch it.
-fn bare(word: &str) -> &str {
-    word.trim_start_matches(SUBSTITUTION)
-        .trim_end_matches(SUBSTITUTION)
-        .trim_matches(['{', '}'])
 }
 
 fn has_option(arguments: &[String], option: &str) -> bool {

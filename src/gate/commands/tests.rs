@@ -341,3 +341,26 @@ fn a_push_rule_finds_every_way_to_force_or_delete() {
         assert_eq!(found, (forces, deletes), "{source}");
     }
 }
+
+#[test]
+fn a_git_rule_finds_an_abbreviated_option() {
+    for (rule, source, is_found) in [
+        ("git reset --hard", "git -C a reset --har HEAD~1", true),
+        ("git reset --hard", "git reset --h", true),
+        ("git reset --hard", "git reset --help", false),
+        ("git reset --hard", "git reset -- a", false),
+        ("git push --mirror", "git push --mi", true),
+        ("git push --force-with-lease", "git push --force-w=a", true),
+        ("git push --force-with-lease", "git push --force", false),
+        ("git push --repo=a", "git push --rep=a", true),
+        ("git push --repo=a", "git push --rep=b", false),
+        ("git clean", "git rebase --ex 'git clean' main", true),
+        ("git clean", "git rebase --exe='git clean' main", true),
+        ("tool --hard", "tool --har", false),
+    ] {
+        let rules = [rule.to_owned()];
+        let script = Script::parse(source);
+        assert_eq!(script.find_asked(&rules).is_some(), is_found, "{source}");
+        assert_eq!(script.find_denied(&rules).is_some(), is_found, "{source}");
+    }
+}

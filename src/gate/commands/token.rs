@@ -46,3 +46,11 @@ pub fn leading_operator(text: &str) -> Option<(Token, usize)> {
         _ => return None,
     })
 }
+
+/// A word without the substitutions at its ends, which may be empty, and without the braces of a
+/// block, which PowerShell and zsh let touch it.
+pub fn bare(word: &str) -> &str {
+    word.trim_start_matches(SUBSTITUTION)
+        .trim_end_matches(SUBSTITUTION)
+        .trim_matches(['{', '}'])
+}
