@@ -141,6 +141,8 @@ fn removing_a_repository_asks() {
         "rm -r deep",
         "rm -rf *",
         "cd deep && rm -rf nested",
+        "bash -c 'cd plain'; rm -rf .git",
+        "root=$PWD; cd plain; cd \"$root\"; rm -rf .git",
     ]
     .map(|command| chat.begin("shell_run", json!({ "command": command })));
     for mut call in calls {

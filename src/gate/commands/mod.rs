@@ -21,6 +21,7 @@ pub mod fuzz;
 mod git;
 mod grammar;
 mod heredoc;
+mod location;
 mod prefix;
 mod programs;
 mod reader;
@@ -32,8 +33,9 @@ mod token;
 mod tree;
 
 use self::budget::TooComplex;
+pub use self::location::entered_folders;
 use self::reader::Commands;
-pub use self::removals::{Removal, entered_folders, removals};
+pub use self::removals::{Removal, removals};
 use self::rule::{Rule, WordSearch};
 
 /// The simple commands that some shell text would run.

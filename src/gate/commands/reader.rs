@@ -4,6 +4,7 @@
 //! comes to a program that runs its input. Then it is read as a script too.
 
 use std::mem::take;
+use std::ops::Range;
 use std::vec::IntoIter;
 
 use super::budget::{Budget, TooComplex};
@@ -29,6 +30,11 @@ pub struct Commands {
     pub with_files: Vec<Vec<String>>,
     /// Only literal words, joined by `&&`, `||`, `;`, `|` or new lines.
     pub is_plain: bool,
+    /// The parts of `list` that may run in another process, or not at all: groups, substitutions,
+    /// scripts, stages of pipelines and background jobs. Two are apart, or one holds the other.
+    pub blocks: Vec<Range<usize>>,
+    /// Some text that is not bash may have blocks that are not among those.
+    pub has_unseen_blocks: bool,
 }
 
 pub fn read(source: &str) -> Result<Commands, TooComplex> {
@@ -72,6 +78,7 @@ struct Stage {
     input: Vec<String>,
     /// That of the group which it consists of, if any.
     flow: Flow,
+    is_piped: bool,
 }
 
 #[derive(Default)]
@@ -92,6 +99,7 @@ impl Reader {
             }
             None => {
                 self.commands.is_plain = false;
+                self.commands.has_unseen_blocks |= source.contains('(');
                 fallback::tokenize(source, &mut self.grammar, &mut self.budget)?
             }
         };
@@ -106,13 +114,15 @@ impl Reader {
         self.depth += 1;
         let mut flow = Flow::default();
         let mut stage = Stage::default();
-        let mut follows_pipe = false;
+        let list_start = self.commands.list.len();
+        let mut chain_start = list_start;
+        let mut is_continued = false;
         while let Some(token) = tokens.next() {
-            // A pipeline goes on over the line ends after a pipe.
-            if follows_pipe && matches!(token, Token::Space | Token::End) {
+            // A chain goes on over the line ends after an operator.
+            if is_continued && matches!(token, Token::Space | Token::End) {
                 continue;
             }
-            follows_pipe = matches!(token, Token::Pipe);
+            is_continued = matches!(token, Token::Pipe | Token::Chain);
             match token {
                 Token::Literal(text) => stage.append(&text),
                 Token::Expandable(text) => {
@@ -128,11 +138,22 @@ impl Reader {
                 }
                 Token::HereDocument(document) => stage.input.push(document.body),
                 Token::Pipe => {
+                    stage.is_piped = true;
                     let piped = self.finish(take(&mut stage))?;
                     flow.runs_input |= piped.runs_input;
                     stage.input = piped.output;
+                    stage.is_piped = true;
                 }
-                Token::End => flow.add(self.finish(take(&mut stage))?),
+                Token::Chain => flow.add(self.finish(take(&mut stage))?),
+                Token::End => {
+                    flow.add(self.finish(take(&mut stage))?);
+                    chain_start = self.commands.list.len();
+                }
+                Token::Background => {
+                    flow.add(self.finish(take(&mut stage))?);
+                    self.end_block(chain_start);
+                    chain_start = self.commands.list.len();
+                }
                 Token::OpenSubstitution => {
                     stage.append(SUBSTITUTION);
                     stage.substitute(self.read_list(tokens)?);
@@ -142,8 +163,17 @@ impl Reader {
             }
         }
         flow.add(self.finish(stage)?);
+        self.end_block(list_start);
         self.depth -= 1;
         Ok(flow)
+    }
+
+    /// Records the commands from `start` on as a block.
+    fn end_block(&mut self, start: usize) {
+        let block = start..self.commands.list.len();
+        if !block.is_empty() {
+            self.commands.blocks.push(block);
+        }
     }
 
     /// Records a command, and reads what it runs in turn.
@@ -154,6 +184,7 @@ impl Reader {
             words_and_files,
             mut input,
             mut flow,
+            is_piped,
             ..
         } = stage;
         flow.runs_input |= programs::runs_substitution(&words);
@@ -165,8 +196,12 @@ impl Reader {
             input.extend(behaviour.printed);
             flow.runs_input |= behaviour.runs_input;
         }
+        let start = self.commands.list.len();
         if !words.is_empty() {
             self.commands.list.push(words);
+        }
+        if is_piped {
+            self.end_block(start);
         }
         if !words_and_files.is_empty() {
             for invocation in programs::invocations(&words_and_files) {

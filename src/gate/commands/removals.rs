@@ -1,8 +1,9 @@
-//! Finding the deletions and changes of folder in shell text, for bash and PowerShell alike.
+//! Finding the deletions in shell text, for bash and PowerShell alike.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Script;
+use super::location::{Location, literal};
 use super::programs::{self, is_among};
 
 /// Programs and cmdlets that delete what their arguments name.
@@ -18,29 +19,15 @@ const REMOVERS: &[&str] = &[
     "shred",
     "unlink",
 ];
-const MOVERS: &[&str] = &[
-    "cd",
-    "chdir",
-    "push-location",
-    "pushd",
-    "set-location",
-    "sl",
-];
-/// Those of the [`MOVERS`] that remember where they were, and the commands that go back there.
-const PUSHERS: &[&str] = &["push-location", "pushd"];
-const POPPERS: &[&str] = &["pop-location", "popd"];
 /// PowerShell's options whose value is not a path to delete.
 const FILTER_OPTIONS: &[&str] = &["-ea", "-erroraction", "-exclude", "-filter", "-include"];
 /// The tests of `find` that keep it from reaching all of a `.git`, unless they name one.
 const NARROWING_TESTS: &[&str] = &[
     "-empty", "-iname", "-ipath", "-iregex", "-name", "-path", "-regex",
 ];
-const CURRENT_FOLDER: &[&str] = &["$PWD", "${PWD}", "$pwd"];
-const PREVIOUS_FOLDER: &[&str] = &["-", "$OLDPWD", "${OLDPWD}"];
-const HOME_FOLDER: &[&str] = &["$HOME", "${HOME}"];
 
 /// One command that deletes.
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Removal {
     /// Where the `cd`s before it lead, from where the script starts.
     pub folder: PathBuf,
@@ -52,55 +39,24 @@ pub struct Removal {
     pub is_recursive: bool,
 }
 
-/// Where a script's changes of folder have led so far, from where it starts.
-#[derive(Default)]
-struct Location {
-    current: PathBuf,
-    previous: PathBuf,
-    pushed: Vec<PathBuf>,
-}
-
 /// The deletions that `source` may make. A script that it runs is not looked into.
-pub fn removals(source: &str) -> Vec<Removal> {
+///
+/// One whose folder is uncertain is given once for each. A variable may hold `project`.
+pub fn removals(source: &str, project: &Path) -> Vec<Removal> {
     // Most commands delete nothing, and are not worth parsing again.
     let mut words = source.split(|next: char| !next.is_alphanumeric() && next != '-');
     if !words.any(|word| word == "-delete" || is_among(word, REMOVERS)) {
         return Vec::new();
     }
-    let mut found = read(source);
+    let mut found = read(source, project);
     if source.contains('\\') {
         // To PowerShell, these separate the names in a path.
-        found.extend(read(&source.replace('\\', "/")));
+        found.extend(read(&source.replace('\\', "/"), project));
     }
     found
 }
 
-/// Where the plain `cd`s in `source` may lead, from where it starts.
-pub fn entered_folders(source: &str) -> Vec<PathBuf> {
-    let mut words = source.split(|next: char| !next.is_alphanumeric() && next != '-');
-    if !words.any(|word| is_among(word, MOVERS)) {
-        return Vec::new();
-    }
-    let script = Script::parse(source);
-    let mut folders = Vec::new();
-    let mut location = Location::default();
-    for words in &script.commands.list {
-        let Some((program, arguments)) = words.split_first() else {
-            continue;
-        };
-        if !location.follow(program, arguments) {
-            continue;
-        }
-        // An earlier `cd` may have ended with its subshell.
-        if source.contains('(') {
-            folders.extend(destination(arguments).and_then(literal).map(PathBuf::from));
-        }
-        folders.push(location.current.clone());
-    }
-    folders
-}
-
-fn read(source: &str) -> Vec<Removal> {
+fn read(source: &str, project: &Path) -> Vec<Removal> {
     let script = Script::parse(source);
     if script.unread.is_some() {
         return vec![Removal {
@@ -108,69 +64,25 @@ fn read(source: &str) -> Vec<Removal> {
             ..Removal::default()
         }];
     }
-    // A `cd` may be in a subshell. Then the folder in which the script began counts too.
-    let mut folders = vec![PathBuf::new()];
-    let mut location = Location::default();
     let mut found = Vec::new();
-    for words in &script.commands.list {
+    let mut location = Location::new(&script.commands, project);
+    for (index, words) in script.commands.list.iter().enumerate() {
+        location.reach(index);
         for invocation in programs::invocations(words) {
             let Some((program, arguments)) = invocation.split_first() else {
                 continue;
             };
-            if location.follow(program, arguments) {
-                folders.truncate(usize::from(source.contains('(')));
-                folders.push(location.current.clone());
+            location.follow(program, arguments);
+            let Some(removal) = parse(program, arguments) else {
                 continue;
-            }
-            for folder in &folders {
-                let removal = parse(program, arguments);
-                found.extend(removal.map(|removal| Removal {
-                    folder: folder.clone(),
-                    ..removal
-                }));
-            }
+            };
+            found.extend(location.folders().iter().map(|folder| Removal {
+                folder: folder.clone(),
+                ..removal.clone()
+            }));
         }
     }
     found
-}
-
-impl Location {
-    /// Gives whether the command changes folder. A move that the text does not spell out is taken
-    /// to lead nowhere new.
-    fn follow(&mut self, program: &str, arguments: &[String]) -> bool {
-        let next = if is_among(program, POPPERS) {
-            self.pushed.pop()
-        } else if is_among(program, MOVERS) {
-            destination(arguments).and_then(|word| self.resolve(word))
-        } else {
-            return false;
-        };
-        if is_among(program, PUSHERS) {
-            self.pushed.push(self.current.clone());
-        }
-        self.previous = self.current.clone();
-        if let Some(next) = next {
-            self.current = next;
-        }
-        true
-    }
-
-    fn resolve(&self, word: &str) -> Option<PathBuf> {
-        if PREVIOUS_FOLDER.contains(&word) {
-            return Some(self.previous.clone());
-        }
-        let path = PathBuf::from(literal(word)?);
-        if path.starts_with("~") {
-            return Some(path);
-        }
-        Some(self.current.join(path))
-    }
-}
-
-/// The argument of a `cd` that names its folder.
-fn destination(arguments: &[String]) -> Option<&str> {
-    let mut words = arguments.iter().map(String::as_str);
-    words.find(|word| *word == "-" || !word.starts_with('-'))
 }
 
 fn parse(program: &str, arguments: &[String]) -> Option<Removal> {
@@ -257,19 +169,6 @@ fn means_recursive(option: &str) -> bool {
         || (name.len() > 2 && "--recursive".starts_with(name))
 }
 
-/// The path that a word stands for, unless that depends on a variable or another command.
-fn literal(word: &str) -> Option<String> {
-    let (first, rest) = word.split_at(word.find('/').unwrap_or(word.len()));
-    let path = if CURRENT_FOLDER.contains(&first) {
-        format!(".{rest}")
-    } else if HOME_FOLDER.contains(&first) {
-        format!("~{rest}")
-    } else {
-        word.to_owned()
-    };
-    (!path.contains('$')).then_some(path)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -285,8 +184,9 @@ mod tests {
             words.extend(removal.is_recursive.then(|| "-r".to_owned()));
             words.join(" ")
         };
-        let all: Vec<String> = removals(source).into_iter().map(describe).collect();
-        all.join("; ")
+        let found = removals(source, Path::new("top"));
+        let all: Vec<String> = found.into_iter().map(describe).collect();
+        all.join("; ").replace('\\', "/")
     }
 
     #[test]
@@ -312,6 +212,31 @@ mod tests {
             ("Remove-Item -Force a", "a"),
             ("Remove-Item -Path .git -Recurse -Force", ".git -r"),
             ("Remove-Item .git -Recurse -WhatIf", ""),
+        ] {
+            assert_eq!(described(source), expected, "{source}");
+        }
+    }
+
+    #[test]
+    fn a_deletion_is_found_in_each_folder_that_it_may_run_in() {
+        for (source, expected) in [
+            ("bash -c 'cd a'; rm x", "x; in a: x"),
+            ("echo cd a | sh; rm x", "x; in a: x"),
+            ("cd a; (cd b); rm x", "in a: x; in a/b: x"),
+            ("(cd a); (rm x)", "x; in a: x"),
+            ("echo `cd a`; rm x", "x; in a: x"),
+            ("cd a | cat; rm x", "x; in a: x"),
+            ("cd a; cd b && make & rm x", "in a: x; in a/b: x"),
+            ("if true; then cd a; else rm x; fi", "x; in a: x"),
+            ("if ($b -eq 1) { cd a }; rm x", "in a: x; x"),
+            ("cd a; cd \"$root\"; rm x", "in a: x; x; in top: x"),
+            ("cd \"$root/b\"; rm x", "x; in b: x; in top/b: x"),
+            ("popd; rm x", "x; in top: x"),
+            // These are certain.
+            ("(cd a && rm x)", "in a: x"),
+            ("bash -c 'cd a; rm x'", "in a: x"),
+            ("cd a && make -j$(nproc) | tail && rm x", "in a: x"),
+            ("cd a; make & rm x", "in a: x"),
         ] {
             assert_eq!(described(source), expected, "{source}");
         }

@@ -21,8 +21,12 @@ pub enum Token {
     HereString,
     HereDocument(HereDocument),
     Pipe,
-    /// Ends a pipeline.
+    /// `&&` or `||`, which ends a pipeline and chains the next one to it.
+    Chain,
+    /// Ends a chain of pipelines.
     End,
+    /// Ends a chain that runs in the background.
+    Background,
     /// Opens commands whose output becomes part of a word.
     OpenSubstitution,
     /// Opens commands that share their input and output: a subshell, a block or a loop.
@@ -39,10 +43,12 @@ pub fn leading_operator(text: &str) -> Option<(Token, usize)> {
             (Token::Redirect, 2)
         }
         [b'<' | b'>', ..] => (Token::Redirect, 1),
-        [b'&', b'&', ..] | [b'|', b'|', ..] | [b';', b';' | b'&', ..] => (Token::End, 2),
+        [b'&', b'&', ..] | [b'|', b'|', ..] => (Token::Chain, 2),
+        [b';', b';' | b'&', ..] => (Token::End, 2),
         [b'|', b'&', ..] => (Token::Pipe, 2),
         [b'|', ..] => (Token::Pipe, 1),
-        [b';' | b'&', ..] => (Token::End, 1),
+        [b';', ..] => (Token::End, 1),
+        [b'&', ..] => (Token::Background, 1),
         _ => return None,
     })
 }
