@@ -186,6 +186,23 @@ fn the_owners_daemons_are_out_of_reach() {
     });
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn under_landlock_a_pair_of_sockets_is_only_a_pipe() {
+    each_sandbox(|mut machine, name| {
+        if name != "Landlock" {
+            return;
+        }
+        let chat = machine.start("network = true");
+        let pair =
+            |kind: &str| format!("python3 -c 'from socket import *; socketpair(type={kind})'");
+        chat.output(&pair("SOCK_STREAM"));
+        chat.output(&pair("SOCK_SEQPACKET"));
+        assert_blocked(&chat, &pair("SOCK_DGRAM"));
+        assert_blocked(&chat, &pair("SOCK_RAW"));
+    });
+}
+
 #[test]
 fn with_no_network_all_ports_are_out_of_reach() {
     each_sandbox(|mut machine, _| {

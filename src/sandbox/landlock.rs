@@ -24,6 +24,7 @@ use seccompiler::{
 use serde::{Deserialize, Serialize};
 
 use super::paths::{SandboxPaths, is_in_any};
+use super::seccomp::{FIRST_X32_CALL, calls_from_filter, datagram_pairs};
 use super::wrapped::SandboxMounts;
 use crate::gate::is_within;
 
@@ -97,6 +98,7 @@ pub fn confine(rules_file: Option<&Path>, command: &[OsString]) -> Result<Infall
             restrict_files(&rules)?;
             drop_capabilities()?;
             seccompiler::apply_filter(&socket_filter(&rules)?)?;
+            seccompiler::apply_filter(&calls_from_filter(FIRST_X32_CALL))?;
         }
         None => restrict_abstract_sockets()?,
     }
@@ -192,6 +194,7 @@ fn socket_filter(rules: &Rules) -> Result<BpfProgram> {
     }
     let refused = BTreeMap::from([
         (libc::SYS_socket, socket_rules),
+        (libc::SYS_socketpair, datagram_pairs()?),
         (libc::SYS_io_uring_setup, Vec::new()),
     ]);
     let refuse = SeccompAction::Errno(libc::EPERM.unsigned_abs());

@@ -29,6 +29,8 @@ mod review;
 pub mod safe_git;
 #[cfg(any(target_os = "macos", all(test, unix)))]
 mod seatbelt;
+#[cfg(target_os = "linux")]
+mod seccomp;
 mod selection;
 mod stamp;
 mod survey;

@@ -15,7 +15,7 @@ use landlock::{
 };
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
-    SeccompRule, sock_filter,
+    SeccompRule,
 };
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,7 @@ use super::ReadOnlyView;
 use crate::gate::is_within;
 use crate::sandbox::landlock::grant_except;
 use crate::sandbox::paths::is_in_any;
+use crate::sandbox::seccomp::{calls_from_filter, datagram_pairs};
 use crate::sandbox::wrapped::Wrapped;
 
 const RULES_FILE: &str = "read-only.json";
@@ -188,7 +189,7 @@ pub fn restrict(rules_file: &Path) -> Result<()> {
         ))?
         .restrict_self()?;
     seccompiler::apply_filter(&known_calls_filter(rules.setting)?)?;
-    seccompiler::apply_filter(&unknown_calls_filter())?;
+    seccompiler::apply_filter(&calls_from_filter(FIRST_UNKNOWN_CALL))?;
     Ok(())
 }
 
@@ -210,14 +211,7 @@ fn known_calls_filter(setting: Setting) -> Result<BpfProgram> {
     // A system call with no rules matches whatever its arguments are.
     let mut refused: BTreeMap<i64, Vec<SeccompRule>> = BTreeMap::new();
     refused.extend(ALWAYS_REFUSED.map(|call| (call, Vec::new())));
-
-    // Programs use pairs as pipes. Only a pair for datagrams could send to another socket.
-    let mut datagram_pairs = Vec::new();
-    for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
-        let is_kind = argument(1, SeccompCmpOp::MaskedEq(0xf), kind.unsigned_abs().into())?;
-        datagram_pairs.push(SeccompRule::new(vec![is_kind])?);
-    }
-    refused.insert(libc::SYS_socketpair, datagram_pairs);
+    refused.insert(libc::SYS_socketpair, datagram_pairs()?);
 
     if setting == Setting::Alone {
         let calls = REFUSED_ALONE.iter().chain(OLD_REFUSED_ALONE);
@@ -237,23 +231,4 @@ fn known_calls_filter(setting: Setting) -> Result<BpfProgram> {
     let architecture = std::env::consts::ARCH.try_into()?;
     let filter = SeccompFilter::new(refused, SeccompAction::Allow, refuse, architecture)?;
     Ok(filter.try_into()?)
-}
-
-/// Refuses calls that are newer than the lists above, and x32's other numbers for the old ones.
-/// `seccompiler` cannot name a range of calls.
-fn unknown_calls_filter() -> BpfProgram {
-    let instruction = |code: u32, k: u32, skip_if_false: u8| sock_filter {
-        code: code as u16,
-        jt: 0,
-        jf: skip_if_false,
-        k,
-    };
-    let not_implemented = libc::SECCOMP_RET_ERRNO | libc::ENOSYS.unsigned_abs();
-    vec![
-        // The call's number is the first word of what a filter is given.
-        instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0),
-        instruction(libc::BPF_JMP | libc::BPF_JGE, FIRST_UNKNOWN_CALL, 1),
-        instruction(libc::BPF_RET, not_implemented, 0),
-        instruction(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
-    ]
 }
