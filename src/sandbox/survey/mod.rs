@@ -55,8 +55,11 @@ pub struct Survey {
     listings: BTreeMap<PathBuf, Listing>,
     /// Folders that are past a limit, or that cannot be listed.
     unsearched: BTreeSet<PathBuf>,
+    /// Those of them that a limit kept from being listed at all. Later updates try them again.
+    postponed: BTreeSet<PathBuf>,
     watch: Watch,
     entry_limit: usize,
+    time_limit: Duration,
     entry_count: usize,
     match_count: usize,
     version: u64,
@@ -105,8 +108,10 @@ impl Survey {
             roots: Vec::new(),
             listings: BTreeMap::new(),
             unsearched: BTreeSet::new(),
+            postponed: BTreeSet::new(),
             watch: Watch::new(),
             entry_limit,
+            time_limit: TIME_LIMIT,
             entry_count: 0,
             match_count: 0,
             version: 0,
@@ -131,14 +136,31 @@ impl Survey {
                 queue.push_back(root.clone());
             }
         }
-        let deadline = Instant::now() + TIME_LIMIT;
-        let mut generated = VecDeque::new();
+        let deadline = Instant::now() + self.time_limit;
+        self.search_all(queue, VecDeque::new(), deadline);
+        if !self.is_full() {
+            let is_generated = |folder: &PathBuf| folders::is_generated(folder, &self.roots);
+            let (generated, queue) = self.postponed.iter().cloned().partition(is_generated);
+            self.search_all(queue, generated, deadline);
+        }
+        self.version
+    }
+
+    /// Lists the folders of `queue` and then those of `generated`, with what is new below them.
+    fn search_all(
+        &mut self,
+        mut queue: VecDeque<PathBuf>,
+        mut generated: VecDeque<PathBuf>,
+        deadline: Instant,
+    ) {
         while let Some(folder) = queue.pop_front().or_else(|| generated.pop_front()) {
             let is_known = self.listings.contains_key(&folder);
-            if !is_known && (self.is_full() || Instant::now() > deadline) {
+            if !is_known && (self.is_full() || Instant::now() >= deadline) {
+                self.postponed.insert(folder.clone());
                 self.mark_unsearched(folder);
                 continue;
             }
+            self.postponed.remove(&folder);
             for subfolder in self.search(&folder) {
                 if folders::is_generated(&subfolder, &self.roots) {
                     generated.push_back(subfolder);
@@ -147,7 +169,6 @@ impl Survey {
                 }
             }
         }
-        self.version
     }
 
     /// The matches, as their folders spell them. Some may be links.
@@ -270,6 +291,7 @@ impl Survey {
         let mut to_forget = vec![folder.to_owned()];
         while let Some(folder) = to_forget.pop() {
             self.watch.remove(&folder);
+            self.postponed.remove(&folder);
             let was_unsearched = self.unsearched.remove(&folder);
             let listing = self.listings.remove(&folder).unwrap_or_default();
             if was_unsearched || !listing.matches.is_empty() {

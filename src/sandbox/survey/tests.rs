@@ -73,6 +73,26 @@ fn a_limit_costs_generated_folders_first_and_is_reported() {
 }
 
 #[test]
+fn what_there_was_no_time_for_is_searched_by_the_next_update() {
+    let mut tree = Tree::with(&[], 100);
+    tree.found();
+    tree.write("a/b/.envrc").unwrap();
+    tree.survey.time_limit = Duration::ZERO;
+    assert!(tree.found().is_empty());
+    tree.survey.time_limit = Duration::from_secs(600);
+    assert_eq!(tree.found(), ["a/b/.envrc"]);
+    assert!(tree.survey.unsearched().is_empty());
+}
+
+#[test]
+fn what_there_was_no_room_for_is_searched_once_there_is() {
+    let mut tree = Tree::with(&["a/1", "a/2", "a/3", "target/.envrc"], 5);
+    assert!(tree.found().is_empty());
+    fs::remove_file(tree.root.join("a/1")).unwrap();
+    assert_eq!(tree.found(), ["target/.envrc"]);
+}
+
+#[test]
 fn other_changes_leave_the_version_alone() {
     let mut tree = Tree::with(&[".envrc"], 100);
     let version = tree.survey.update();
