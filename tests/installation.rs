@@ -204,6 +204,21 @@ fn uninstalling_removes_the_service_with_all_but_the_owners_files() {
 }
 
 #[test]
+fn uninstalling_an_old_home_leaves_the_service_of_another() {
+    let (machine, removal) = with_the_service();
+    let old_home = machine.root.join("old");
+    machine.write("../old/service.copy", "");
+    let said = machine.sh(&format!(
+        "LONGARM_HOME='{}' '{}' service uninstall",
+        old_home.display(),
+        binary()
+    ));
+    assert_has(&said, "The service stays");
+    assert_has(&machine.cli(&["service", "uninstall"]), "is removed");
+    assert_eq!(machine.sh("cd; tail -1 calls"), removal);
+}
+
+#[test]
 fn completions_offer_only_the_visible_commands() {
     let machine = Machine::new();
     let offered = machine.sh(&format!(

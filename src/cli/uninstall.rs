@@ -51,7 +51,7 @@ pub async fn uninstall(context: &CliContext, yes: bool) -> Result<()> {
     let home = &context.home;
     let workspace = config::chosen_workspace(home).map(|folder| real_spelling(&folder));
     lifecycle::stop(context).await?;
-    Service::new(home).uninstall()?;
+    print(Service::new(home).uninstall()?)?;
     forget_credentials(home)?;
     home.remove_note()?;
     delete_sandbox_caches()?;

@@ -9,7 +9,7 @@ use super::launchd::Launchd;
 use super::manager::{Manager, ServiceProgram};
 use super::systemd::Systemd;
 use super::task_scheduler::TaskScheduler;
-use crate::config::{Home, store};
+use crate::config::{Home, decode_text, expand_tilde, store, user_home};
 use crate::process;
 
 /// These say where programs and Longarm's folders are, and a service would not inherit them.
@@ -21,6 +21,8 @@ const PASSED_VARIABLES: [&str; 6] = [
     "XDG_CONFIG_HOME",
     "XDG_STATE_HOME",
 ];
+const SERVES_ANOTHER_HOME: &str = "The service stays, since it serves another LONGARM_HOME. To \
+    remove it, run `longarm service uninstall` with that one.";
 
 /// The service for one state folder, whether or not it is installed.
 pub struct Service {
@@ -80,8 +82,13 @@ impl Service {
 
     /// Says what was done.
     pub fn uninstall(&self) -> Result<&'static str> {
-        if !self.copy_file().exists() {
-            return Ok("No service is installed.");
+        let installed = self.manager.installed();
+        match installed.context("cannot read the service's definition")? {
+            Some(definition) if !self.is_served_by(&definition) => {
+                return Ok(SERVES_ANOTHER_HOME);
+            }
+            None if !self.copy_file().exists() => return Ok("No service is installed."),
+            _ => {}
         }
         // A manager that has forgotten it, or cannot be reached, finds no file at the next sign-in.
         let _ = self.manager.disable();
@@ -90,6 +97,28 @@ impl Service {
                 .with_context(|| format!("cannot delete {}", file.display()))?;
         }
         Ok("The service is removed.")
+    }
+
+    /// Whether `definition` leads its server to this state folder.
+    fn is_served_by(&self, definition: &[u8]) -> bool {
+        let named = self.named_state(definition);
+        let usual = user_home().join(".local/state/longarm");
+        let state = named.as_ref().unwrap_or(&usual);
+        let real = dunce::canonicalize(state).unwrap_or_else(|_| state.clone());
+        // With no variable, the system's own place or a note may have led here at the installation.
+        let was_unnamed = |copy: Vec<u8>| self.named_state(&copy).is_none();
+        real == self.state || (named.is_none() && fs::read(self.copy_file()).is_ok_and(was_unnamed))
+    }
+
+    /// The state folder that the variables of `definition` name, if they name one.
+    fn named_state(&self, definition: &[u8]) -> Option<PathBuf> {
+        let text = decode_text(definition);
+        let folder = |name: &str| {
+            let value = self.manager.variable(&text, name)?;
+            (!value.is_empty()).then(|| expand_tilde(Path::new(&value)))
+        };
+        let state_home = || folder("XDG_STATE_HOME").filter(|base| base.is_absolute());
+        folder("LONGARM_HOME").or_else(|| Some(state_home()?.join("longarm")))
     }
 
     fn copy_file(&self) -> PathBuf {
@@ -166,6 +195,35 @@ mod tests {
     fn a_task_carries_an_awkward_path_whole() {
         let task = awkward_definition(&TaskScheduler::new(Path::new(AWKWARD_FOLDER)));
         assert_eq!(task.matches(AWKWARD_FOLDER_IN_XML).count(), 2, "{task}");
+    }
+
+    #[test]
+    fn each_definition_gives_its_home_back() {
+        let task = TaskScheduler::new(Path::new("state"));
+        let managers: [&dyn Manager; 3] = [&Systemd, &Launchd, &task];
+        for manager in managers {
+            let home = manager.variable(&awkward_definition(manager), "LONGARM_HOME");
+            assert_eq!(home.as_deref(), Some(AWKWARD_FOLDER));
+        }
+    }
+
+    #[test]
+    fn a_unit_serves_the_home_that_it_names_however_it_was_edited() {
+        let service = Service {
+            manager: Box::new(Systemd),
+            state: PathBuf::from("/no/such home"),
+        };
+        for (unit, is_served) in [
+            (
+                "Nice=5\r\nEnvironment = A=1 'LONGARM_HOME=/no/such home/'\r\n",
+                true,
+            ),
+            ("Environment=A=1 \\\n  LONGARM_HOME=\"/no/such home\"", true),
+            ("Environment=\"LONGARM_HOME=/no/such home2\"", false),
+            ("#Environment=\"LONGARM_HOME=/no/such home\"", false),
+        ] {
+            assert_eq!(service.is_served_by(unit.as_bytes()), is_served, "{unit}");
+        }
     }
 
     #[cfg(windows)]

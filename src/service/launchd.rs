@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use maud::{PreEscaped, html};
 
-use super::manager::{Manager, SERVE_ARGUMENTS, ServiceProgram, run};
+use super::manager::{Manager, SERVE_ARGUMENTS, ServiceProgram, run, xml_text};
 use crate::config::user_home;
 
 const LABEL: &str = "local.longarm";
@@ -64,6 +64,11 @@ impl Manager for Launchd {
             }
         };
         plist.into_string().into_bytes()
+    }
+
+    fn variable(&self, definition: &str, name: &str) -> Option<String> {
+        let (_, rest) = definition.split_once(&format!("<key>{name}</key>"))?;
+        xml_text(rest, "string")
     }
 
     fn enable(&self) -> Result<()> {

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::config::owner_environment;
+use crate::config::{owner_environment, store};
 
 /// What a service passes to Longarm's program.
 pub const SERVE_ARGUMENTS: [&str; 2] = ["serve", "--for-service"];
@@ -17,6 +18,14 @@ pub trait Manager {
 
     /// The content of that file.
     fn definition(&self, program: &ServiceProgram) -> Vec<u8>;
+
+    /// The definition that the account's service has now, whoever wrote it.
+    fn installed(&self) -> io::Result<Option<Vec<u8>>> {
+        store::unless_missing(fs::read(self.file()))
+    }
+
+    /// The value that a definition, which may have been edited by hand, gives to a variable.
+    fn variable(&self, definition: &str, name: &str) -> Option<String>;
 
     /// Takes up the file, and starts the service.
     fn enable(&self) -> Result<()>;
@@ -53,4 +62,17 @@ pub fn run(program: &str, arguments: &[&str]) -> Result<String> {
         String::from_utf8_lossy(&output.stderr).trim()
     );
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+/// The text of the first element with this tag, which has no attributes.
+pub fn xml_text(xml: &str, tag: &str) -> Option<String> {
+    let (_, rest) = xml.split_once(&format!("<{tag}>"))?;
+    let (escaped, _) = rest.split_once('<')?;
+    let text = escaped
+        .replace("&lt;", "<")
+        .replace("&gt;", ">")
+        .replace("&quot;", "\"")
+        .replace("&apos;", "'")
+        .replace("&amp;", "&");
+    Some(text)
 }

@@ -50,6 +50,28 @@ impl Manager for Systemd {
         unit.into_bytes()
     }
 
+    /// The last assignment counts.
+    fn variable(&self, definition: &str, name: &str) -> Option<String> {
+        let mut value = None;
+        for line in definition
+            .replace("\r\n", "\n")
+            .replace("\\\n", " ")
+            .lines()
+        {
+            let setting = line.split_once('=');
+            let Some((_, assignments)) = setting.filter(|(key, _)| key.trim() == "Environment")
+            else {
+                continue;
+            };
+            for assignment in words(assignments) {
+                if let Some(given) = assignment.strip_prefix(&format!("{name}=")) {
+                    value = Some(given.to_owned());
+                }
+            }
+        }
+        value
+    }
+
     fn enable(&self) -> Result<()> {
         systemctl(&["--user", "daemon-reload"])?;
         systemctl(&["--user", "enable", UNIT])?;
@@ -82,4 +104,27 @@ fn quote(text: &str) -> String {
         .replace('\n', "\\n")
         .replace('%', "%%");
     format!("\"{escaped}\"")
+}
+
+/// The words of a setting, without their quotes. `%h` stands for the owner's home folder.
+fn words(setting: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    let mut word = String::new();
+    let mut open_quote = None;
+    let mut characters = setting.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' | '%' => match (character, characters.next()) {
+                ('\\', Some('n')) => word.push('\n'),
+                ('%', Some('h')) => word.push_str(&user_home().to_string_lossy()),
+                (_, escaped) => word.extend(escaped),
+            },
+            '"' | '\'' if open_quote.is_none() => open_quote = Some(character),
+            _ if open_quote == Some(character) => open_quote = None,
+            ' ' | '\t' if open_quote.is_none() => words.push(std::mem::take(&mut word)),
+            _ => word.push(character),
+        }
+    }
+    words.push(word);
+    words
 }

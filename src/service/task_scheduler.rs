@@ -3,11 +3,12 @@
 //! The Task Scheduler does not restart a program that crashes, so the task runs a supervisor.
 
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::Result;
 use maud::{PreEscaped, html};
 
-use super::manager::{Manager, ServiceProgram, run};
+use super::manager::{Manager, ServiceProgram, run, xml_text};
 
 /// Windows's Task Scheduler.
 pub struct TaskScheduler {
@@ -67,6 +68,19 @@ impl Manager for TaskScheduler {
         };
         let xml = task.into_string();
         xml.encode_utf16().flat_map(u16::to_le_bytes).collect()
+    }
+
+    /// The scheduler's own copy, since `schtasks` prints only what its code page can hold.
+    fn installed(&self) -> io::Result<Option<Vec<u8>>> {
+        let windows = PathBuf::from(std::env::var_os("SystemRoot").unwrap_or_default());
+        let file = windows.join("System32").join("Tasks").join(task_name());
+        Ok(fs::read(file).ok())
+    }
+
+    fn variable(&self, definition: &str, name: &str) -> Option<String> {
+        let arguments = xml_text(definition, "Arguments")?;
+        let home = arguments.trim().strip_prefix("supervise ")?;
+        (name == "LONGARM_HOME").then(|| home.trim().trim_matches('"').to_owned())
     }
 
     fn enable(&self) -> Result<()> {
