@@ -2,6 +2,7 @@
 //! up no call.
 
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::sync::{LazyLock, OnceLock};
 
@@ -10,12 +11,17 @@ use crate::text;
 type Log = Box<dyn Fn(&str) + Send + Sync>;
 
 static LOG: OnceLock<Log> = OnceLock::new();
+static USES_STANDARD_ERROR: AtomicBool = AtomicBool::new(false);
 static TERMINAL: LazyLock<SyncSender<String>> = LazyLock::new(|| {
     let (lines, queue) = sync_channel::<String>(1024);
     std::thread::spawn(move || {
         for text in queue {
             // With the terminal gone there is nobody to tell, and the server goes on.
-            drop(writeln!(std::io::stdout(), "{text}"));
+            if USES_STANDARD_ERROR.load(Ordering::Relaxed) {
+                drop(writeln!(std::io::stderr(), "{text}"));
+            } else {
+                drop(writeln!(std::io::stdout(), "{text}"));
+            }
         }
     });
     lines
@@ -23,6 +29,11 @@ static TERMINAL: LazyLock<SyncSender<String>> = LazyLock::new(|| {
 
 pub fn keep_log(log: impl Fn(&str) + Send + Sync + 'static) {
     LOG.get_or_init(|| Box::new(log));
+}
+
+/// For a command that does a server's work itself, and whose standard output is its result.
+pub fn use_standard_error() {
+    USES_STANDARD_ERROR.store(true, Ordering::Relaxed);
 }
 
 /// For the terminal and the log.

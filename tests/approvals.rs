@@ -226,6 +226,24 @@ fn a_watcher_takes_a_typed_answer_to_the_request_that_it_shows() {
 }
 
 #[test]
+fn a_watcher_of_json_keeps_its_replies_out_of_the_json() {
+    let (machine, _chat) = Machine::started("balanced");
+    let mut watcher = machine
+        .command(BINARY)
+        .args(["approvals", "--watch", "--json"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    writeln!(watcher.stdin.as_mut().unwrap(), "y").unwrap();
+    let mut replies = BufReader::new(watcher.stderr.take().unwrap()).lines();
+    assert!(replies.any(|line| line.unwrap().starts_with("Type `approve ID`")));
+    watcher.kill().unwrap();
+    assert!(watcher.wait_with_output().unwrap().stdout.is_empty());
+}
+
+#[test]
 fn the_servers_own_terminal_takes_answers() {
     // One Longarm's shell is the terminal of another.
     let mut host = Machine::new();

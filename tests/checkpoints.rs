@@ -163,10 +163,10 @@ fn thousands_of_files_come_back() {
     assert!(machine.tree() == before);
 }
 
+/// The state that a server left when it was killed during a command.
 #[cfg(unix)]
-#[test]
-fn stored_checkpoints_are_recovered_and_undone() {
-    let mut machine = Machine::new();
+fn with_stored_checkpoints() -> Machine {
+    let machine = Machine::new();
     let work = machine.work.to_str().unwrap().to_owned();
     let project = blake3::hash(work.as_bytes()).to_hex();
     let samples = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/3");
@@ -186,6 +186,24 @@ fn stored_checkpoints_are_recovered_and_undone() {
     }
     machine.write("notes", "new\n");
     machine.sh("chmod 755 .; chmod 644 notes");
+    machine
+}
+
+#[cfg(unix)]
+#[test]
+fn news_of_a_recovery_stays_out_of_json() {
+    let machine = with_stored_checkpoints();
+    let mut command = machine.command(BINARY);
+    let output = command.args(["jobs", "--json"]).output().unwrap();
+    assert_has(&String::from_utf8_lossy(&output.stderr), "was cut off");
+    let jobs: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(jobs.is_array());
+}
+
+#[cfg(unix)]
+#[test]
+fn stored_checkpoints_are_recovered_and_undone() {
+    let mut machine = with_stored_checkpoints();
     let chat = machine.start("balanced");
     assert_has(&machine.cli_error(&["undo"]), "uncertain");
     undo(&chat, 2);

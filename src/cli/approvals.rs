@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Parser;
 
 use super::context::CliContext;
-use super::terminal::{input_lines, print, print_json};
+use super::terminal::{input_lines, print, print_aside, print_json};
 use crate::gate::{Answer, ApprovalRequest, RequestId};
 use crate::owner::describe_request;
 use crate::owner::requests::{AnswerApproval, ListApprovals, WatchApprovals};
@@ -84,6 +84,7 @@ pub async fn watch(context: &CliContext, json: bool) -> Result<()> {
     eprintln!(
         "Watching for requests. Answer here with `approve ID` or `deny ID`; Ctrl-C ends this."
     );
+    let print_reply = if json { print_aside } else { print };
     let mut typed = input_lines();
     let mut known: Vec<RequestId> = Vec::new();
     loop {
@@ -93,7 +94,7 @@ pub async fn watch(context: &CliContext, json: bool) -> Result<()> {
         let response = tokio::select! {
             response = context.client.send(request) => response,
             Some(line) = typed.recv() => {
-                print(&send_answer(context, &line).await)?;
+                print_reply(&send_answer(context, &line).await)?;
                 continue;
             }
         };

@@ -3,14 +3,14 @@
 use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
 
-use super::terminal::print;
+use super::terminal::{print, print_aside};
 use crate::app::{App, OpenedApp};
 use crate::auth::Owner;
 use crate::config::{Flags, Home, Settings};
 use crate::gate::Policy;
 use crate::owner::requests::{GetStatus, Request};
 use crate::owner::{Control, ControlClient, Handler, Instance, ServerInfo, ServerStatus};
-use crate::tools;
+use crate::{console, tools};
 
 /// Longarm's folders, and a client of the server that runs in them.
 #[derive(Clone)]
@@ -77,11 +77,12 @@ impl CliContext {
 
     /// The caller holds the [`Instance`].
     fn open_offline(&self) -> Result<Control> {
+        console::use_standard_error();
         let flags = Flags::for_one_command(&self.home);
         let settings = Settings::load(&self.home, &flags)?;
         let OpenedApp { app, news } = App::open(&self.home, &flags, &settings, tools::names())?;
         for line in &news {
-            print(line)?;
+            print_aside(line)?;
         }
         Ok(Control::new(app, ServerInfo::offline()))
     }

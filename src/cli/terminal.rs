@@ -13,6 +13,12 @@ pub fn print(text: &str) -> Result<()> {
     Ok(())
 }
 
+/// As [`print()`], for what is not the command's result. It goes to standard error.
+pub fn print_aside(text: &str) -> Result<()> {
+    writeln!(io::stderr(), "{}", text::visible(text))?;
+    Ok(())
+}
+
 /// As [`print()`], for one line of JSON.
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     let json = serde_json::to_string(value)?;
