@@ -100,6 +100,24 @@ fn a_request_with_odd_parameters_is_answered_under_its_own_id() {
 }
 
 #[test]
+fn a_message_with_no_method_is_refused_unless_it_is_a_response() {
+    let (machine, _) = Machine::started("full");
+    let mut bridge = Bridge::open(&machine, &machine.work);
+    bridge.send(json!({ "id": 9, "result": null }));
+    for message in [
+        json!({ "id": 10 }),
+        json!({ "id": "a", "method": 5 }),
+        json!({}),
+    ] {
+        bridge.send(&message);
+        let refused = bridge.receive();
+        assert_eq!(refused["id"], message["id"]);
+        assert_eq!(refused["error"]["code"], -32600);
+    }
+    bridge.close();
+}
+
+#[test]
 fn a_cancelled_call_leaves_its_command_running() {
     let (machine, mut bridge) = busy_bridge();
     bridge.cancel(1);

@@ -25,7 +25,8 @@ use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use hyper::{Method, Response, StatusCode};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 use tokio::sync::Mutex;
@@ -48,6 +49,7 @@ const RETRY_DELAY: Duration = Duration::from_millis(200);
 const WENT_AWAY: &str = "Longarm went away during this call; check what it did before repeating it";
 // JSON-RPC's error codes.
 const PARSE_ERROR: i32 = -32700;
+const INVALID_REQUEST: i32 = -32600;
 const INTERNAL_ERROR: i32 = -32603;
 
 struct Bridge {
@@ -73,13 +75,26 @@ enum Message {
     Response,
     /// A notification that a stateless server has no use for.
     Other,
+    /// Neither a request nor a response, though its sender may wait for an answer.
+    Invalid {
+        id: Value,
+    },
 }
 
 /// The fields that tell one kind of [`Message`] from another.
 #[derive(Deserialize)]
 struct Envelope {
     id: Option<Value>,
-    method: Option<String>,
+    method: Option<Value>,
+    #[serde(default, rename = "result", deserialize_with = "is_present")]
+    has_result: bool,
+    #[serde(default, rename = "error", deserialize_with = "is_present")]
+    has_error: bool,
+}
+
+/// Unlike an `Option`, this counts a field that is `null`.
+fn is_present<'de, D: Deserializer<'de>>(field: D) -> Result<bool, D::Error> {
+    IgnoredAny::deserialize(field).map(|_| true)
 }
 
 pub async fn bridge(context: &CliContext, workspace: Option<&Path>) -> Result<()> {
@@ -145,6 +160,11 @@ async fn relay(bridge: &Arc<Bridge>) {
                 calls.spawn(bridge.clone().pass_response(line));
             }
             Ok(Message::Other) => {}
+            Ok(Message::Invalid { id }) => {
+                let message = "The message has no method name, result or error, so nothing was \
+                               done. Send one JSON-RPC object a line.";
+                emit(&error_response(&id, INVALID_REQUEST, message));
+            }
             Err(error) => {
                 let message = format!("The line is not a JSON-RPC message ({error}).");
                 emit(&error_response(&Value::Null, PARSE_ERROR, &message));
@@ -167,8 +187,14 @@ fn standard_input() -> Box<dyn AsyncRead + Send + Unpin> {
 impl Message {
     fn parse(line: &str) -> serde_json::Result<Self> {
         let envelope: Envelope = serde_json::from_str(line)?;
-        let Some(method) = envelope.method else {
-            return Ok(Self::Response);
+        let method = match envelope.method {
+            Some(Value::String(method)) => method,
+            None if envelope.has_result || envelope.has_error => return Ok(Self::Response),
+            _ => {
+                let id = envelope.id.filter(|id| id.is_string() || id.is_number());
+                let id = id.unwrap_or_default();
+                return Ok(Self::Invalid { id });
+            }
         };
         if let Some(id) = envelope.id {
             return Ok(Self::Request { id });
