@@ -119,6 +119,22 @@ fn a_narrower_policy_reaches_a_shell_that_is_still_starting() {
 }
 
 #[test]
+fn a_stop_reaches_a_shell_that_is_still_starting() {
+    let mut machine = Machine::new().with("LONGARM_SHELL", "bash");
+    let linger = "touch starting; until [ -e go ]; do sleep 0.02; done";
+    startup_file(&machine, linger);
+    let chat = machine.start("balanced");
+    let mut call = chat.begin("shell_run", json!({ "command": "touch ran" }));
+    until("the shell is starting", || machine.has("starting"));
+    let stopped = chat.call("shell_stop", json!({ "shell_name": "main" }));
+    assert_eq!(stopped.field("status"), "closing");
+    machine.write("go", "");
+    assert_has_all(&call.answer().text, &["CONFLICT", "shell_stop"]);
+    assert!(!machine.has("ran"));
+    assert_eq!(chat.output("echo again"), "again");
+}
+
+#[test]
 fn a_wider_sandbox_keeps_the_state_and_the_jobs() {
     let (machine, chat) = Machine::started("network = false");
     chat.output("OUT=build; show() { echo $OUT; }; sleep 311 &");

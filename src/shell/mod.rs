@@ -80,6 +80,6 @@ pub use self::permissions::ShellPermissions;
 pub use self::pty::InputMode;
 pub use self::record::{JobId, JobRecord};
 pub use self::run::RunRequest;
-pub use self::shells::Shells;
+pub use self::shells::{Closing, Shells};
 pub use self::stop::stop;
 pub use self::wait::{WaitOptions, awaited_input};

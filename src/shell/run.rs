@@ -17,7 +17,7 @@ use super::output::JobOutput;
 use super::permissions::ShellPermissions;
 use super::record::JobRecord;
 use super::session::ShellSession;
-use super::shells::Shells;
+use super::shells::{STOPPED, Shells};
 use super::slot::{ShellKey, ShellSlot};
 use super::{fish, startup_caches};
 use crate::blocking::may_block;
@@ -67,6 +67,8 @@ impl Shells {
         let slot = chat_shells.slot(key);
         let _reservation = slot.reservation.lock().await;
         wait_until_free(&slot).await?;
+        // A stop up to here was for an earlier command.
+        slot.take_stop();
         *slot.last_used.lock() = Instant::now();
 
         let folder = request
@@ -91,6 +93,7 @@ impl Shells {
                     .await?
             }
         };
+        refuse_if_stopped(chat_shells, &slot, &session)?;
         refuse_if_narrowed(&session, &request)?;
         // The last guard: what counts is the shell that will run the command.
         require_command(permit, &request.command, &session.permissions())?;
@@ -247,6 +250,26 @@ fn can_serve(
     own.is_same_kind_as(permissions)
         && own.is_allowed_by(permissions)
         && session.sandbox.as_ref().map(Arc::as_ptr) == sandbox.map(Arc::as_ptr)
+}
+
+/// [`Shells::close`] cannot reach a shell that is still starting, so its work is finished here.
+fn refuse_if_stopped(
+    chat_shells: &ChatShells,
+    slot: &ShellSlot,
+    session: &ShellSession,
+) -> Result<()> {
+    if slot.take_stop() {
+        let name = slot.key.to_string();
+        slot.reset(STOPPED);
+        chat_shells.bookmarks().set_variables(&name, Vec::new());
+        session.close(STOPPED);
+        fail!(
+            Conflict,
+            "nothing ran, since shell_stop closed the shell `{name}` as the command was to start. \
+             Send it again if it is still wanted."
+        );
+    }
+    Ok(())
 }
 
 /// [`Shells::enforce`] misses a shell that is still starting. `session` must be in its slot, so

@@ -22,7 +22,14 @@ use crate::failure::{IoContext, Result, fail};
 use crate::gate::{Confinement, Effect, Permit};
 use crate::text;
 
-const STOPPED: &str = "shell_stop closed it";
+pub(super) const STOPPED: &str = "shell_stop closed it";
+
+/// How far the closing of a shell has come.
+pub enum Closing {
+    Done,
+    /// The shell is still starting. It ends as soon as it has started, and runs no command.
+    AfterStart,
+}
 
 /// Every chat's shells, and every job. A server has one.
 pub struct Shells {
@@ -135,18 +142,28 @@ impl Shells {
     /// retired shells of that name end too.
     ///
     /// A caller may have named a shell after an ephemeral one that is still open. Then both end.
-    pub async fn close(&self, chat_shells: &ChatShells, name: &str, permit: &Permit) -> Result<()> {
+    pub async fn close(
+        &self,
+        chat_shells: &ChatShells,
+        name: &str,
+        permit: &Permit,
+    ) -> Result<Closing> {
         permit.require(&Effect::Stop)?;
         let mut slots = chat_shells.slots();
         slots.retain(|slot| match &slot.key {
             ShellKey::Retired(former_name, _) if former_name == name => true,
             key => key.to_string() == name,
         });
+        let is_starting = slots.iter().any(|slot| slot.is_starting());
         for slot in &slots {
+            slot.note_stop();
             slot.reset(STOPPED);
         }
         chat_shells.bookmarks().set_variables(name, Vec::new());
         let closed_count = close_and_wait(&slots, STOPPED).await;
+        if is_starting {
+            return Ok(Closing::AfterStart);
+        }
         if closed_count == 0 && !chat_shells.has_bookmark(name) {
             fail!(
                 NotFound,
@@ -154,7 +171,7 @@ impl Shells {
                 text::clip(name, 64)
             );
         }
-        Ok(())
+        Ok(Closing::Done)
     }
 
     /// Ends every chat's shells.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -42,6 +43,8 @@ pub struct ShellSlot {
     pub reservation: tokio::sync::Mutex<()>,
     pub last_used: Mutex<Instant>,
     occupant: Mutex<Occupant>,
+    /// Set when the shell is closed by name, for a command that is starting then.
+    is_stopped: AtomicBool,
 }
 
 /// What is known of a slot's latest shell, whether that lives or not.
@@ -77,12 +80,28 @@ impl ShellSlot {
             reservation: tokio::sync::Mutex::default(),
             last_used: Mutex::new(Instant::now()),
             occupant: Mutex::new(Occupant::Nobody),
+            is_stopped: AtomicBool::new(false),
         }
     }
 
     /// Whether a command is about to start here.
     pub fn is_reserved(&self) -> bool {
         self.reservation.try_lock().is_err()
+    }
+
+    /// Whether a command waits here for its shell to start.
+    pub fn is_starting(&self) -> bool {
+        self.is_reserved() && self.open_session().is_none()
+    }
+
+    /// Keeps a command that is starting from running.
+    pub fn note_stop(&self) {
+        self.is_stopped.store(true, Ordering::SeqCst);
+    }
+
+    /// Whether a stop was noted since this was last asked.
+    pub fn take_stop(&self) -> bool {
+        self.is_stopped.swap(false, Ordering::SeqCst)
     }
 
     /// The session, even if it is being ended.

@@ -355,7 +355,14 @@ fn close_shell(call: Call, name: String) -> Action {
             .find(|shell| shell.name == name)
             .and_then(|shell| shell.running);
         let job = running.and_then(|record| shells.job(record.id).ok());
-        shells.close(&call.chat.chat_shells, &name, &permit).await?;
+        let closing = shells.close(&call.chat.chat_shells, &name, &permit).await?;
+        if matches!(closing, shell::Closing::AfterStart) {
+            let body = format!(
+                "The shell `{name}` is still starting. It ends as soon as it has started, and its \
+                 command will not run."
+            );
+            return Ok(Reply::new(body).with("status", "closing"));
+        }
         let body = format!("The shell `{name}` and its processes have ended.");
         let reply = Reply::new(body).with("status", "closed");
         Ok(match job {
