@@ -108,12 +108,10 @@ mod sleep {
         r#"case $3 in *-type) echo "'suspend'" ;; *-timeout) echo 900 ;; esac"#;
 
     fn with_program(machine: Machine, name: &str, script: &str) -> Machine {
-        let program = machine.script(&format!("../bin/{name}"), script);
-        let path = format!(
-            "{}:{}",
-            program.parent().unwrap().display(),
-            machine.env["PATH"]
-        );
+        machine.script(&format!("../bin/{name}"), script);
+        // A path that led through the workspace would not be trusted.
+        let folder = machine.root.join("bin");
+        let path = format!("{}:{}", folder.display(), machine.env["PATH"]);
         machine.with("PATH", &path)
     }
 

@@ -7,7 +7,7 @@ use chromiumoxide::cdp::browser_protocol::network::{ErrorReason, ResourceType};
 use chromiumoxide::cdp::browser_protocol::target::{CloseTargetParams, SetAutoAttachParams};
 use chromiumoxide::cdp::browser_protocol::{fetch, log, network, page};
 use chromiumoxide::cdp::js_protocol::runtime;
-use url::{Position, Url};
+use url::Url;
 
 use super::console;
 use super::downloads::Downloads;
@@ -216,9 +216,8 @@ async fn continue_if_allowed(tab: Arc<Tab>, session: CdpSession, paused: PausedR
         return;
     };
     // The failure goes in the audit log, so the address is given without its login.
-    let shown = Url::parse(address)
-        .map(|url| format!("{}://{}", url.scheme(), &url[Position::BeforeHost..]))
-        .unwrap_or_default();
+    let shown = Url::parse(address).map(|url| web::display_url(&url));
+    let shown = shown.unwrap_or_default();
     let failure = failure.followed_by(&format!("The address was {}", text::clip(&shown, 300)));
     if paused.frame_id.is_some_and(|id| tab.is_main_frame(&id)) {
         tab.update(|state| state.refusal = Some(failure));
