@@ -12,7 +12,7 @@ use crate::text;
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(8);
 
-/// With no scheme, a loopback host means HTTP and any other means HTTPS.
+/// With no scheme, a loopback host or port 80 means HTTP, and any other means HTTPS.
 pub fn parse_url(written: &str) -> Result<Url> {
     let written = written.trim();
     // What stands before an `@` may be a password, and a failure goes in the audit log.
@@ -38,7 +38,7 @@ pub fn parse_url(written: &str) -> Result<Url> {
              local page, serve its folder with shell_run, as in `python3 -m http.server`."
         );
     }
-    if !has_scheme && !is_loopback(host_of(&url)) {
+    if !has_scheme && !is_loopback(host_of(&url)) && !names_http_port(written) {
         // The change from one of these two schemes to the other is never refused.
         let _ = url.set_scheme("https");
     }
@@ -130,6 +130,11 @@ fn has_scheme(written: &str) -> bool {
     !written.starts_with('[') && after_colon.parse::<u16>().is_err()
 }
 
+/// For an address with no scheme. An HTTP URL forgets that its port 80 was written.
+fn names_http_port(written: &str) -> bool {
+    Url::parse(&format!("https://{written}")).is_ok_and(|url| url.port() == Some(80))
+}
+
 fn is_loopback(host: &str) -> bool {
     literal_addresses(host).is_some_and(|addresses| zone_of(&addresses) == Zone::Local)
 }
@@ -154,6 +159,9 @@ mod tests {
             ("localhost:3000?a=1", Some("http://localhost:3000/?a=1")),
             ("localhost:3000#/a", Some("http://localhost:3000/#/a")),
             ("example.com?a=b:c", Some("https://example.com/?a=b:c")),
+            ("example.com:80/a", Some("http://example.com/a")),
+            ("example.com:443", Some("https://example.com/")),
+            ("example.com:8080", Some("https://example.com:8080/")),
             ("[::1]:80", Some("http://[::1]/")),
             ("HTTP://0x7f.1:81", Some("http://127.0.0.1:81/")),
             ("file:///etc/passwd", None),
