@@ -34,6 +34,9 @@ pub struct ApprovalRequest {
     pub project: PathBuf,
     /// What `--chat` or `--always` would allow. Empty when the call can be approved only once.
     pub standing: Vec<Permission>,
+    /// Another machine asks, and there even `once` opens a folder for the rest of the chat.
+    #[serde(skip)]
+    pub opens_far_folder: bool,
 }
 
 /// What the owner says to a request. All but `Deny` approve it, for longer and longer.
@@ -288,6 +291,7 @@ mod tests {
             reasons: Vec::new(),
             project: PathBuf::new(),
             standing: Vec::new(),
+            opens_far_folder: false,
         };
         match approvals.consult(blake3::hash(b"call"), request).unwrap() {
             ApprovalStatus::Waiting(id) => id,

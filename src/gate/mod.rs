@@ -387,6 +387,7 @@ impl Gate {
             reasons: reasons.iter().map(describe).collect(),
             project: intent.project.to_owned(),
             standing,
+            opens_far_folder: false,
         }
     }
 

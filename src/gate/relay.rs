@@ -38,6 +38,8 @@ struct FormText<'a> {
     reasons: Vec<&'a str>,
     /// What an approval for the chat would cover.
     standing: Option<&'a str>,
+    /// Even `once` opens a folder.
+    opens_folder: bool,
 }
 
 impl Gate {
@@ -85,6 +87,7 @@ impl Gate {
             reasons,
             project: far.project.to_owned(),
             standing: standing.into_iter().collect(),
+            opens_far_folder: form.opens_folder,
         }
     }
 }
@@ -110,6 +113,7 @@ impl<'a> FormText<'a> {
             {
                 form.standing = Some(covered.strip_suffix('.').unwrap_or(covered));
             } else if !is_usual_choice(line) {
+                form.opens_folder |= line.starts_with("once: allows this call, and the folder");
                 form.lines.push(line);
             }
         }
@@ -139,6 +143,7 @@ mod tests {
             lines: vec!["rm a", "deny: b", "Something new"],
             reasons: vec!["rm (rule)"],
             standing: Some("rm"),
+            opens_folder: false,
         };
         assert_eq!(FormText::parse(message), expected);
     }
@@ -150,6 +155,8 @@ mod tests {
             format!("heading\n{once}\nchat: also allows, for the rest of this chat, rm -r ...");
         let form = FormText::parse(&message);
         assert_eq!(form.lines, [once]);
+        assert!(form.opens_folder);
+        assert!(!FormText::parse(&format!("heading\n│ {once}")).opens_folder);
         assert_eq!(form.standing, Some("rm -r .."));
     }
 }

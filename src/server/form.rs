@@ -65,7 +65,7 @@ fn message(request: &ApprovalRequest) -> String {
         lines.push(format!("Needs approval: {reason}"));
     }
     let is_folder = |permission: &Permission| matches!(permission, Permission::Folder(_));
-    if request.standing.iter().any(is_folder) {
+    if request.opens_far_folder || request.standing.iter().any(is_folder) {
         lines.push("once: allows this call, and the folder for the rest of this chat.".to_owned());
     } else {
         lines.push("once: allows this call only.".to_owned());
