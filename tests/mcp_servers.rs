@@ -97,6 +97,19 @@ fn listing_asks_before_it_runs_a_program_from_the_workspace() {
 }
 
 #[test]
+fn an_editable_server_is_listed_without_asking_only_while_it_runs() {
+    let (machine, chat) = with_notes("[tools]\n'notes/*' = 'allow'");
+    add_notes(&machine, "stand_in.py", &[]);
+    chat.call("mcp_call", notes("echo"));
+    chat.call("mcp_list", json!({ "server": "notes" }));
+    chat.refused("FAILED", "mcp_call", notes("crash"));
+    until("the server has ended", || !machine.runs("stand_in.py"));
+    let mut listing = chat.begin("mcp_list", json!({ "server": "notes" }));
+    listing.answer();
+    assert!(!machine.runs("stand_in.py"));
+}
+
+#[test]
 fn a_search_does_not_wait_for_one_servers_approval() {
     let (machine, chat) = with_notes("balanced");
     machine.cli(&["mcp", "add", "cached", "--", "/nowhere/npx", "server"]);

@@ -13,7 +13,7 @@ use tokio_util::task::TaskTracker;
 
 use super::connection::{Connection, Fault, Handshake, ToolInfo};
 use crate::config::{Endpoint, EndpointKind, Home};
-use crate::failure::{Result, fail, failure};
+use crate::failure::{Failure, Result, fail, failure};
 use crate::text;
 
 const IDLE_LIMIT: Duration = Duration::from_secs(15 * 60);
@@ -104,13 +104,37 @@ impl Pool {
         endpoint: &Endpoint,
         deadline: Instant,
     ) -> Result<Arc<Connection>> {
-        let Unreached { connection, cause } = match self.try_connect(name, endpoint, deadline).await
-        {
-            Ok(connection) => return Ok(connection),
-            Err(unreached) => unreached,
+        let reached = self.try_connect(name, endpoint, deadline).await;
+        reached.map_err(|unreached| self.explain(name, unreached))
+    }
+
+    /// As [`Self::find`], but not one that has hung.
+    pub async fn find_unless_hung(&self, name: &str) -> Option<Arc<Connection>> {
+        self.set_aside_if_hung(name).await;
+        self.find(name)
+    }
+
+    /// As [`Self::connect`], for a connection that was found. It starts nothing if that has ended.
+    pub async fn reuse(
+        &self,
+        name: &str,
+        connection: Arc<Connection>,
+        deadline: Instant,
+    ) -> Result<Arc<Connection>> {
+        *connection.last_used.lock() = Instant::now();
+        let readiness = timeout_at(deadline, connection.ready()).await;
+        let cause = match readiness {
+            Ok(Ok(())) => return Ok(connection),
+            Ok(Err(fault)) => Some(fault.cause().to_owned()),
+            Err(_) => None,
         };
+        Err(self.explain(name, Unreached { connection, cause }))
+    }
+
+    fn explain(&self, name: &str, unreached: Unreached) -> Failure {
+        let Unreached { connection, cause } = unreached;
         let noun = self.kind.noun();
-        Err(connection.explain(match cause {
+        connection.explain(match cause {
             Some(cause) => failure!(
                 Unavailable,
                 "nothing was done, because the {noun} {name} cannot be reached: {cause}. The owner \
@@ -121,7 +145,7 @@ impl Pool {
                 "nothing was done, because the {noun} {name} has not answered yet. It may still \
                  be starting; send the call again."
             ),
-        }))
+        })
     }
 
     /// As [`Self::connect`], with the failure not yet worded for a model.

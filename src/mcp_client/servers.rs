@@ -50,10 +50,12 @@ impl Servers {
         }
     }
 
+    /// With `running`, only that connection is asked, and nothing is started.
     pub async fn catalogue(
         &self,
         name: &str,
         endpoint: &Endpoint,
+        running: Option<Arc<Connection>>,
         deadline: Instant,
         permit: &Permit,
     ) -> Result<Catalogue> {
@@ -61,7 +63,10 @@ impl Servers {
             "a listing",
             |effect| matches!(effect, Effect::ListServer { server, .. } if server == name),
         )?;
-        let connection = self.pool.connect(name, endpoint, deadline).await?;
+        let connection = match running {
+            Some(running) => self.pool.reuse(name, running, deadline).await?,
+            None => self.pool.connect(name, endpoint, deadline).await?,
+        };
         Ok(Catalogue {
             tools: self.pool.list_tools(name, &connection, deadline).await?,
             instructions: connection.instructions(),

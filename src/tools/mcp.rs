@@ -18,7 +18,7 @@ use crate::config::Endpoint;
 use crate::failure::{Result, fail, failure};
 use crate::files;
 use crate::gate::{Effect, Mode, Scope};
-use crate::mcp_client::{CallKey, Catalogue, Flattened, NewCall, ServerCall, ToolInfo};
+use crate::mcp_client::{CallKey, Catalogue, Connection, Flattened, NewCall, ServerCall, ToolInfo};
 use crate::reply::{Image, Reply};
 use crate::text;
 
@@ -73,14 +73,19 @@ impl Tool for McpList {
             }));
         }
 
-        let listing = |name: &str, endpoint: &Endpoint| Effect::ListServer {
-            server: name.to_owned(),
-            is_editable: pool.find(name).is_none() && is_editable(&call.scope, endpoint),
-        };
         let mut endpoints: Vec<_> = names.iter().map(|name| pool.endpoint(name)).collect();
         let mut planned = Vec::new();
+        let mut reused = Vec::new();
         for (name, endpoint) in names.iter().zip(&endpoints) {
-            planned.push(endpoint.as_ref().ok().map(|found| listing(name, found)));
+            let (effect, running) = match endpoint {
+                Ok(endpoint) => {
+                    let (effect, running) = plan_listing(&call, name, endpoint).await;
+                    (Some(effect), running)
+                }
+                Err(_) => (None, None),
+            };
+            planned.push(effect);
+            reused.push(running);
         }
         // A search does not wait for one server's approval if others can be searched.
         if planned
@@ -107,15 +112,38 @@ impl Tool for McpList {
         Ok(Action::new(summary, effects, move |permit| async move {
             let deadline = Instant::now() + call.work_time();
             let mut listings = Vec::new();
-            for (name, endpoint) in names.iter().zip(endpoints) {
+            for ((name, endpoint), running) in names.iter().zip(endpoints).zip(reused) {
                 let (servers, permit) = (call.app.servers(), &permit);
                 listings.push(async move {
-                    servers.catalogue(name, &endpoint?, deadline, permit).await
+                    servers
+                        .catalogue(name, &endpoint?, running, deadline, permit)
+                        .await
                 });
             }
             let catalogues = futures_util::future::join_all(listings).await;
             describe_catalogues(&names, catalogues, find.as_deref(), offset)
         }))
+    }
+}
+
+/// A server that needs approval to start is listed without any while it runs. Its connection is
+/// then given too, so that the listing cannot start it again.
+async fn plan_listing(
+    call: &Call,
+    name: &str,
+    endpoint: &Endpoint,
+) -> (Effect, Option<Arc<Connection>>) {
+    let listing = |is_editable| Effect::ListServer {
+        server: name.to_owned(),
+        is_editable,
+    };
+    let starting = listing(is_editable(&call.scope, endpoint));
+    if is_allowed(call, &starting) {
+        return (starting, None);
+    }
+    match call.app.servers().pool.find_unless_hung(name).await {
+        Some(running) => (listing(false), Some(running)),
+        None => (starting, None),
     }
 }
 
