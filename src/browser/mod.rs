@@ -50,6 +50,7 @@ pub use self::call::{BrowserCall, BrowserCaller};
 pub use self::downloads::Download;
 pub use self::instance::profile_command;
 pub use self::manager::{Browser, TabSummary};
+pub use self::render::RenderedPage;
 pub use self::screenshot::ScreenshotOf;
 pub use self::step::{Direction, Step, Target, Upload};
 pub use self::tab::{Dialog, TabId, Viewport};

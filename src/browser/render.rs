@@ -29,6 +29,7 @@ const FILL_TIMEOUT: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The page as it is shown: with its shadow trees in place, and without what its styles hide.
+/// It gives the HTML's start, and whether there is more.
 const SHOWN_HTML: &str = "(() => {
     const copies = (node) => {
         if (node instanceof HTMLSlotElement && node.getRootNode() !== document) {
@@ -42,8 +43,18 @@ const SHOWN_HTML: &str = "(() => {
         return [copy];
     };
     const inert = document.implementation.createHTMLDocument();
-    return copies(document.documentElement)[0].outerHTML.slice(0, 16 << 20);
+    const html = copies(document.documentElement)[0].outerHTML;
+    const limit = 16 << 20;
+    const splitsCharacter = html.codePointAt(limit - 1) > 0xffff;
+    return [html.slice(0, splitsCharacter ? limit - 1 : limit), html.length > limit];
 })()";
+
+/// A page once its scripts have built it.
+pub struct RenderedPage {
+    pub html: String,
+    /// The page was too long, and `html` is only its start.
+    pub is_cut: bool,
+}
 
 /// Like a private window. Its pages close when this is dropped.
 struct PrivateContext {
@@ -63,7 +74,7 @@ impl Browser {
         allowlist: &NetworkAllowlist,
         time: Duration,
         permit: &Permit,
-    ) -> Result<String> {
+    ) -> Result<RenderedPage> {
         permit.require_any(
             "rendering a page",
             |effect| matches!(effect, Effect::Fetch(site) if is_site_of(site, requested_url)),
@@ -78,9 +89,10 @@ impl Browser {
         };
         let tab = instance.open_tab(owner, Some(context.id.clone())).await?;
         let deadline = Instant::now() + time;
-        match run_guarded(&instance.tabs, &tab, deadline, load_html(&tab, final_url)).await? {
-            Some(Value::String(html)) => Ok(html),
-            _ => fail!(Failed, "the page has no HTML to read. Use render=never."),
+        let shown = run_guarded(&instance.tabs, &tab, deadline, load_html(&tab, final_url)).await?;
+        match serde_json::from_value::<(String, bool)>(shown.unwrap_or_default()) {
+            Ok((html, is_cut)) => Ok(RenderedPage { html, is_cut }),
+            Err(_) => fail!(Failed, "the page has no HTML to read. Use render=never."),
         }
     }
 }

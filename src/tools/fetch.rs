@@ -12,6 +12,7 @@ use url::Url;
 use super::paging::{TextPage, budget, markdown_pattern, page, passages};
 use super::response::{self, Content, FETCH_TIME, Format};
 use super::{Action, Call, Tool, ToolKind};
+use crate::browser::RenderedPage;
 use crate::failure::{Code, Result, fail, failure};
 use crate::gate::{Effect, Permit, Zone};
 use crate::reply::Reply;
@@ -185,8 +186,9 @@ impl Fetch {
             Render::Always => true,
             Render::Never => false,
         };
-        if should_render && let Some(html) = self.render_in_browser(url).await? {
-            document.text = html;
+        if should_render && let Some(rendered) = self.render_in_browser(url).await? {
+            document.text = rendered.html;
+            document.is_cut = rendered.is_cut;
             document.is_rendered = true;
             converted = None;
         }
@@ -253,7 +255,7 @@ impl Fetch {
 
     /// The page's HTML once its scripts have run. Gives none, with a notice, if the browser fails
     /// and the call can do without it.
-    async fn render_in_browser(&mut self, url: &Url) -> Result<Option<String>> {
+    async fn render_in_browser(&mut self, url: &Url) -> Result<Option<RenderedPage>> {
         let browser = self.call.app.browser();
         let rendered = browser
             .render(
@@ -265,7 +267,7 @@ impl Fetch {
             )
             .await;
         let failure = match rendered {
-            Ok(html) => return Ok(Some(html)),
+            Ok(page) => return Ok(Some(page)),
             Err(failure) => failure,
         };
         if self.render == Render::Always || failure.code == Code::PermissionDenied {
@@ -287,6 +289,11 @@ impl Fetch {
                 response::page_reply(&document, part)
             }
         };
+        if document.is_cut {
+            let notice = "The rendered page has over 16 million characters of HTML, and the rest \
+                          was left out. render=never gives the page as it was sent.";
+            self.notices.push(notice.to_owned());
+        }
         if document.left_out > 0 {
             self.notices.push(format!(
                 "Menus, margins and hidden parts were left out ({} of text); format=full has them.",

@@ -90,6 +90,7 @@ pub async fn read(
         media_type,
         final_url: was_redirected.then_some(final_url),
         is_rendered: false,
+        is_cut: false,
         text,
         left_out: 0,
     };

@@ -16,6 +16,8 @@ pub struct CachedPage {
     pub final_url: Option<String>,
     /// Its scripts were run in the browser.
     pub is_rendered: bool,
+    /// The browser gave only the start of the page.
+    pub is_cut: bool,
     pub text: String,
     /// How many bytes of the page's text the conversion left out.
     pub left_out: usize,
@@ -66,6 +68,7 @@ mod tests {
             media_type: None,
             final_url: None,
             is_rendered: false,
+            is_cut: false,
             text: String::new(),
             left_out: 0,
         })
