@@ -111,18 +111,18 @@ impl Atspi {
         self.0.call(BUS_DAEMON, method, &element.peer).await.ok()
     }
 
-    /// Whether the element's program is made with GTK 4.
-    pub async fn is_gtk4(&self, element: &Address) -> bool {
+    /// Whether the element's program is made with GTK 4. `None` if it does not answer.
+    pub async fn is_gtk4(&self, element: &Address) -> Option<bool> {
         let program = Object {
             peer: &element.peer,
             path: ROOT_PATH,
         };
         let property = "org.a11y.atspi.Application.ToolkitName";
-        let toolkit: Option<String> = self.0.property(program, property).await;
+        let toolkit: Option<String> = self.0.try_property(program, property).await.ok()?;
         let property = "org.a11y.atspi.Application.Version";
-        let version: Option<String> = self.0.property(program, property).await;
-        toolkit.is_some_and(|toolkit| toolkit.eq_ignore_ascii_case("gtk"))
-            && version.is_some_and(|version| version.starts_with("4."))
+        let version: Option<String> = self.0.try_property(program, property).await.ok()?;
+        let is_gtk = toolkit.is_some_and(|toolkit| toolkit.eq_ignore_ascii_case("gtk"));
+        Some(is_gtk && version.is_some_and(|version| version.starts_with("4.")))
     }
 
     /// The first 32 states, which hold all that are needed here.

@@ -12,6 +12,11 @@ use zbus::zvariant::{DynamicType, OwnedValue, Type};
 use zbus::{Connection, MessageStream};
 
 const TIMEOUT: Duration = Duration::from_secs(2);
+/// The bus sends these errors in place of a program's answer.
+const UNANSWERED: [&str; 2] = [
+    "org.freedesktop.DBus.Error.NoReply",
+    "org.freedesktop.DBus.Error.LimitsExceeded",
+];
 
 /// A connection to one bus.
 pub struct Bus {
@@ -86,9 +91,24 @@ impl Bus {
         object: Object<'_>,
         name: &str,
     ) -> Option<T> {
-        let interface_and_name = name.rsplit_once('.')?;
+        self.try_property(object, name).await.ok().flatten()
+    }
+
+    /// As [`Self::property`], but a program that gives no answer is an error.
+    pub async fn try_property<T: TryFrom<OwnedValue>>(
+        &self,
+        object: Object<'_>,
+        name: &str,
+    ) -> zbus::Result<Option<T>> {
+        let interface_and_name = name.rsplit_once('.').unwrap_or_default();
         let method = "org.freedesktop.DBus.Properties.Get";
-        let value: OwnedValue = self.call(object, method, interface_and_name).await.ok()?;
-        value.try_into().ok()
+        let reply: zbus::Result<OwnedValue> = self.call(object, method, interface_and_name).await;
+        match reply {
+            Ok(value) => Ok(value.try_into().ok()),
+            Err(zbus::Error::MethodError(name, ..)) if !UNANSWERED.contains(&name.as_str()) => {
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
     }
 }

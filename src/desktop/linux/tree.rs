@@ -180,20 +180,21 @@ impl Tree {
         self.atspi.child_at(&handle.address, point).await
     }
 
-    async fn is_gtk4(&self, element: &Address) -> bool {
+    /// `None` if the program does not answer. A guess could show a password.
+    async fn is_gtk4(&self, element: &Address) -> Option<bool> {
         let known = self.gtk4_programs.borrow().get(&element.peer).copied();
-        if let Some(is_gtk4) = known {
-            return is_gtk4;
+        if known.is_some() {
+            return known;
         }
-        let is_gtk4 = self.atspi.is_gtk4(element).await;
+        let is_gtk4 = self.atspi.is_gtk4(element).await?;
         let peer = element.peer.clone();
         self.gtk4_programs.borrow_mut().insert(peer, is_gtk4);
-        is_gtk4
+        Some(is_gtk4)
     }
 
     async fn placement<'a>(&'a self, window: &'a Window) -> Option<Placement<'a>> {
         let root = self.find_window(window).await?;
-        let is_gtk4 = self.is_gtk4(&root).await;
+        let is_gtk4 = self.is_gtk4(&root).await?;
         Some(Placement {
             atspi: &self.atspi,
             x11: self.x11.as_deref(),
@@ -207,7 +208,7 @@ impl Tree {
         let atspi = &self.atspi;
         let address = &self.resolve(handle).await?;
         let states = atspi.states(address).await?;
-        let is_gtk4 = self.is_gtk4(address).await;
+        let is_gtk4 = self.is_gtk4(address).await?;
         if !states.has(State::Visible) && !states.has(State::Showing) {
             return None;
         }
