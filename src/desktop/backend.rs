@@ -143,6 +143,15 @@ pub trait TreeBackend {
     /// One answer for each handle: `None` if its element has gone or is not on screen.
     fn read(&self, handles: &[Self::Handle]) -> Vec<Option<Element<Self::Handle>>>;
 
+    /// As [`Self::read`]. Where a read can be given up, what is unread at `deadline` is `None`.
+    fn read_until(
+        &self,
+        handles: &[Self::Handle],
+        _deadline: std::time::Instant,
+    ) -> Vec<Option<Element<Self::Handle>>> {
+        self.read(handles)
+    }
+
     /// Whether, since this was last asked or [`Self::root`] was found, an element was missed
     /// because its program did not answer in time.
     fn take_timeout(&self) -> bool {

@@ -43,7 +43,7 @@ pub fn outline<T: TreeBackend>(
     deadline: Instant,
 ) -> Result<String> {
     references.make_room(MAX_ELEMENTS);
-    let mut stack = read_reversed(tree, vec![tree.root(window)?], 0);
+    let mut stack = read_reversed(tree, vec![tree.root(window)?], 0, deadline);
     let mut lines = String::new();
     let mut count = 0;
     let mut is_cut = false;
@@ -72,10 +72,10 @@ pub fn outline<T: TreeBackend>(
         }
         is_cut |= element.children.len() >= MAX_CHILDREN || depth >= MAX_DEPTH;
         if depth < MAX_DEPTH {
-            stack.extend(read_reversed(tree, element.children, depth));
+            stack.extend(read_reversed(tree, element.children, depth, deadline));
         }
     }
-    if is_cut || tree.take_timeout() {
+    if is_cut || Instant::now() >= deadline || tree.take_timeout() {
         lines += "[The tree is too large or slow to read whole. screen_capture shows the rest.]\n";
     }
     Ok(lines)
@@ -86,8 +86,9 @@ fn read_reversed<T: TreeBackend>(
     tree: &T,
     handles: Vec<T::Handle>,
     depth: usize,
+    deadline: Instant,
 ) -> Vec<Node<T::Handle>> {
-    let elements = tree.read(&handles);
+    let elements = tree.read_until(&handles, deadline);
     let mut nodes = Vec::new();
     for (handle, element) in handles.into_iter().zip(elements).rev() {
         if let Some(element) = element {

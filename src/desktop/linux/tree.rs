@@ -3,9 +3,10 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
+use tokio::time::timeout_at;
 
 use super::atspi::{Address, Atspi, Origin, State, States};
 use super::bus;
@@ -96,6 +97,26 @@ impl TreeBackend for Tree {
             let reads = chunk.iter().map(|handle| self.element(handle));
             elements.extend(bus::block_on(join_all(reads)));
         }
+        elements
+    }
+
+    fn read_until(
+        &self,
+        handles: &[ElementHandle],
+        deadline: Instant,
+    ) -> Vec<Option<Element<ElementHandle>>> {
+        let mut elements = Vec::new();
+        for chunk in handles.chunks(READS_AT_ONCE) {
+            if Instant::now() >= deadline {
+                break;
+            }
+            let reads = chunk.iter().map(|handle| async move {
+                let read = timeout_at(deadline.into(), self.element(handle));
+                read.await.ok().flatten()
+            });
+            elements.extend(bus::block_on(join_all(reads)));
+        }
+        elements.resize_with(handles.len(), || None);
         elements
     }
 
