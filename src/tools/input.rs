@@ -97,18 +97,20 @@ impl Tool for ComputerInput {
             .await?;
         // What is typed may be a password, so the summary and the audit log get only the verbs.
         let mut verbs = Vec::new();
-        for action in &self.actions {
+        let mut notices = Vec::new();
+        for (index, action) in self.actions.iter().enumerate() {
+            notices.extend(action.ignored_notice(index));
             verbs.push(variant_name(action.verb));
             detail += &format!("{}\n", action.to_json());
         }
         let action = Action::new(verbs.join(", "), vec![Effect::Operate], move |permit| {
-            perform(call, batch, permit)
+            perform(call, batch, notices, permit)
         });
         Ok(action.with_detail(detail))
     }
 }
 
-async fn perform(call: Call, batch: Batch, permit: Permit) -> Result<Reply> {
+async fn perform(call: Call, batch: Batch, notices: Vec<String>, permit: Permit) -> Result<Reply> {
     let count = batch.0.len();
     let may_capture = call.scope.policy.sensitive_reads != RuleAction::Deny;
     let app = call.app.clone();
@@ -122,10 +124,11 @@ async fn perform(call: Call, batch: Batch, permit: Permit) -> Result<Reply> {
     let performing = call.with_desktop(&permit, move |session| {
         session.perform(&batch, &is_allowed, may_capture)
     });
-    let reply = match performing.await? {
+    let mut reply = match performing.await? {
         Some(capture) => capture_reply(capture),
         None => Reply::new("There is no capture, since the policy has sensitive_reads = \"deny\"."),
     };
+    reply.notices.extend(notices);
     Ok(reply.with("actions", count))
 }
 
@@ -303,6 +306,39 @@ impl WrittenAction {
         Ok(keys)
     }
 
+    /// Names the fields that were given, and that this verb has no use for.
+    fn ignored_notice(&self, index: usize) -> Option<String> {
+        let used: &[&str] = match self.verb {
+            Verb::Click | Verb::DoubleClick => &["x", "y", "ref", "button", "keys"],
+            Verb::Move => &["x", "y", "ref", "keys"],
+            Verb::Drag => &["x", "y", "ref", "button", "keys", "path"],
+            Verb::Scroll => &["x", "y", "ref", "keys", "scroll_x", "scroll_y"],
+            Verb::Keypress => &["keys"],
+            Verb::Type => &["x", "y", "ref", "text"],
+            Verb::Wait => &["ms"],
+            Verb::Screenshot => &[],
+        };
+        // Models send these for fields that they mean to leave out.
+        let blanks = [json!(0), json!(""), json!([])];
+        let written = self.to_json();
+        let mut ignored = Vec::new();
+        for (name, value) in written.as_object()? {
+            let is_blank = blanks.contains(value) || (name == "button" && *value == "left");
+            if name != "type" && !is_blank && !used.contains(&name.as_str()) {
+                ignored.push(name.as_str());
+            }
+        }
+        if ignored.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "Action {} ({}) ran without its {}, which that type of action does not use.",
+            index + 1,
+            variant_name(self.verb),
+            ignored.join(", ")
+        ))
+    }
+
     /// The fields that were given, for an owner who is asked to approve them.
     fn to_json(&self) -> Value {
         let mut written = json!(self);
@@ -368,5 +404,19 @@ mod tests {
         }
         assert!(gesture(json!({ "type": "move", "x": 0, "y": 0 })).is_ok());
         assert!(gesture(json!({ "type": "move", "x": 1, "y": 0, "ref": "e1" })).is_err());
+    }
+
+    #[test]
+    fn a_field_that_the_verb_does_not_use_is_named() {
+        let notice = |written: Value| {
+            let action: WrittenAction = serde_json::from_value(written).unwrap();
+            action.ignored_notice(0).unwrap_or_default()
+        };
+        let typing = notice(json!({ "type": "type", "text": "a", "keys": ["CTRL"] }));
+        assert!(typing.contains("without its keys,"), "{typing}");
+        let pressing = notice(json!({ "type": "keypress", "keys": ["a"], "x": 5, "y": 5 }));
+        assert!(pressing.contains("without its x, y,"), "{pressing}");
+        let blanks = json!({ "type": "wait", "x": 0, "y": 0, "keys": [], "button": "left" });
+        assert_eq!(notice(blanks), "");
     }
 }
