@@ -62,6 +62,13 @@ pub async fn list_grants(context: &CliContext) -> Result<()> {
     for grant in grants {
         print(&format!("{}  {}", grant.id, grant.allows))?;
     }
+    // The server's list passes over a file that it cannot read.
+    let state = &context.home.state;
+    for listed in [OAuth::new(state).list(), Devices::new(state).list()] {
+        if let Err(error) = listed {
+            print(&format!("Some grants are not listed: {error}."))?;
+        }
+    }
     Ok(())
 }
 

@@ -104,18 +104,19 @@ impl Control {
     }
 
     /// The gate's grants, the OAuth grants and the devices, which share one series of ids.
-    pub(super) fn grants(&self) -> Result<Vec<GrantSummary>> {
-        let oauth_grants = OAuth::new(&self.app.home().state)
-            .list()
-            .map_err(|error| failure!(Failed, "{error}."))?;
-        let devices = Devices::new(&self.app.home().state)
-            .list()
-            .map_err(|error| failure!(Failed, "{error}."))?;
-        let mut summaries: Vec<GrantSummary> = oauth_grants
-            .into_iter()
-            .chain(devices)
-            .map(|(id, allows)| GrantSummary { id, allows })
-            .collect();
+    /// A file that cannot be read adds to `faults`, and the others are still listed.
+    pub(super) fn grants(&self, faults: &mut Vec<String>) -> Vec<GrantSummary> {
+        let state = &self.app.home().state;
+        let mut summaries = Vec::new();
+        for listed in [OAuth::new(state).list(), Devices::new(state).list()] {
+            match listed {
+                Ok(grants) => {
+                    let grants = grants.into_iter();
+                    summaries.extend(grants.map(|(id, allows)| GrantSummary { id, allows }));
+                }
+                Err(error) => faults.push(format!("{error}.")),
+            }
+        }
         for grant in self.app.gate().grants.all() {
             summaries.push(GrantSummary {
                 id: grant.id,
@@ -123,7 +124,7 @@ impl Control {
             });
         }
         summaries.sort_by_key(|summary| summary.id);
-        Ok(summaries)
+        summaries
     }
 
     /// The code is in the fragment, which a browser sends to no server.

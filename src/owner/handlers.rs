@@ -150,7 +150,13 @@ impl Handler for AnswerApproval {
 
 impl Handler for ListGrants {
     async fn run(self, control: &Control) -> Result<Vec<GrantSummary>> {
-        control.grants()
+        let mut faults = Vec::new();
+        let grants = control.grants(&mut faults);
+        // An empty list would say that nothing is granted.
+        if grants.is_empty() && !faults.is_empty() {
+            fail!(Failed, "{}", faults.join(" "));
+        }
+        Ok(grants)
     }
 }
 
@@ -274,18 +280,20 @@ fn audited_for<T>(
 fn revoke(app: &App, id: u64) -> Result<String> {
     let revoked = app.gate().grants.revoke(id);
     let revoked = revoked.map_err(|error| failure!(Failed, "cannot save the grants: {error}."))?;
-    let description = match revoked {
-        Some(grant) => Some(grant.describe()),
-        None => OAuth::new(&app.home().state)
-            .revoke(id)
-            .map_err(|error| failure!(Failed, "{error}."))?,
+    let state = &app.home().state;
+    let ended = match revoked {
+        Some(grant) => Ok(Some(grant.describe())),
+        None => OAuth::new(state).revoke(id),
     };
-    let description = match description {
-        Some(description) => Some(description),
-        None => Devices::new(&app.home().state)
-            .revoke(id)
-            .map_err(|error| failure!(Failed, "{error}."))?,
+    // A damaged file of OAuth grants matters only if the id is not a device's.
+    let ended = match ended {
+        Ok(Some(description)) => Ok(Some(description)),
+        unfound => match Devices::new(state).revoke(id) {
+            Ok(None) => unfound,
+            device => device,
+        },
     };
+    let description = ended.map_err(|error| failure!(Failed, "{error}."))?;
     let Some(description) = description else {
         fail!(
             NotFound,

@@ -141,7 +141,7 @@ impl GetNews {
             status: control.status(),
             policy: app.gate().policy().outline(),
             requests: requests.into_iter().map(RequestCard::new).collect(),
-            grants: noting_fault(&mut faults, control.grants()).unwrap_or_default(),
+            grants: control.grants(&mut faults),
             more_chats: chat_count - chats.len(),
             chats,
             running: running

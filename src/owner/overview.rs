@@ -91,10 +91,11 @@ impl Overview {
         open_change: Option<ChangeId>,
     ) -> Self {
         let app = &control.app;
-        let grants = control.grants().unwrap_or_else(|failure| {
-            tracing::debug!("the dashboard lists no grants: {failure}");
-            Vec::new()
-        });
+        let mut faults = Vec::new();
+        let grants = control.grants(&mut faults);
+        for fault in faults {
+            tracing::debug!("the dashboard does not list every grant: {fault}");
+        }
         let mut jobs = app.shells().recent_jobs();
         jobs.sort_by_key(|job| (job.has_ended(), Reverse(job.id)));
         let open_job = open_job

@@ -228,3 +228,16 @@ fn a_reset_of_the_owner_leaves_no_way_in() {
         404
     );
 }
+
+#[test]
+fn a_damaged_file_of_grants_hides_no_other_grant() {
+    let (machine, _client) = server(Machine::new());
+    let file = machine.write("../outside/shared/a.txt", "");
+    machine.cli(&["allow", file.parent().unwrap().to_str().unwrap()]);
+    machine.write("../state/oauth.json", "{");
+    assert_has_all(
+        &machine.cli(&["grants"]),
+        &["the folder", "Some grants are not listed", "oauth.json"],
+    );
+    assert_has(&machine.cli_error(&["revoke", "999"]), "oauth.json");
+}
