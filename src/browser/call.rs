@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::downloads::Download;
+use super::earlier_sites::Clearance;
 use super::element::Element;
 use super::frames::Frames;
 use super::instance::BrowserInstance;
@@ -34,6 +35,7 @@ const MIN_POLL_INTERVAL: Duration = Duration::from_millis(50);
 pub struct BrowserCaller {
     pub chat: String,
     pub allowlist: NetworkAllowlist,
+    pub clearance: Clearance,
     pub has_network: bool,
     pub deadline: Instant,
 }
@@ -154,7 +156,7 @@ impl BrowserCall {
     pub async fn read_page(&mut self, kind: ViewKind) -> Result<PageView> {
         let tab = self.current_tab()?;
         let instance = self.instance()?;
-        let content = match kind.read_log(&tab).await {
+        let content = match kind.read_log(&tab, &self.caller.clearance).await {
             Some(content) => content,
             None => {
                 let deadline = self.deadline_with_grace();
@@ -165,7 +167,7 @@ impl BrowserCall {
         };
         self.collect_notes(&tab);
         if kind != ViewKind::Console {
-            self.notes.extend(tab.state.borrow().log.first_new_errors());
+            self.quote_new_errors(&tab);
         }
         Ok(PageView::of(&tab, content))
     }
@@ -177,7 +179,7 @@ impl BrowserCall {
         let content = describe_requests(&tab, &requests).await;
         tab.update(|state| state.log.note_dropped_requests());
         self.collect_notes(&tab);
-        self.notes.extend(tab.state.borrow().log.first_new_errors());
+        self.quote_new_errors(&tab);
         Ok((PageView::of(&tab, content), requests.len()))
     }
 
@@ -325,6 +327,12 @@ impl BrowserCall {
             let note = "The page asked for a file. Use an upload step with the same ref.";
             self.notes.push(note.to_owned());
         }
+    }
+
+    fn quote_new_errors(&mut self, tab: &Tab) {
+        let state = tab.state.borrow();
+        let errors = state.log.first_new_errors(&self.caller.clearance);
+        self.notes.extend(errors);
     }
 
     fn instance(&self) -> Result<Arc<BrowserInstance>> {

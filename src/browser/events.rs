@@ -157,8 +157,14 @@ fn apply_to_state(tab: &Tab, state: &mut TabState, session: CdpSession, event: E
         EventKind::FrameNavigated(navigated) if tab.is_main_frame(&navigated.frame.id) => {
             state.awaits_site = false;
             state.screenshot_area = None;
+            for url in &state.frame_urls {
+                state.log.sites.show(url);
+            }
+            state.log.leave_page();
+            state.log.sites.show(&navigated.frame.url);
             state.frame_urls = vec![navigated.frame.url];
         }
+        EventKind::FrameNavigated(navigated) => state.log.sites.show(&navigated.frame.url),
         EventKind::DialogOpened(opened) => {
             state.dialog = Some(Dialog {
                 kind: opened.kind,

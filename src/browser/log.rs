@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::requests::RequestLog;
+use super::earlier_sites::{Clearance, EarlierSites, LogPosition};
+use super::requests::{LoggedRequest, RequestLog};
 use crate::chrome::LogEntry;
 use crate::text;
 
@@ -15,12 +16,13 @@ const MESSAGE_LIMIT: usize = 5000;
 /// A tab's latest console messages and requests.
 #[derive(Default)]
 pub struct TabLog {
-    pub console: VecDeque<String>,
+    console: VecDeque<String>,
     /// How many console messages there have ever been.
     messages: usize,
     /// How many of them are waiting for the insides of their objects.
     pub expanding: usize,
     pub network: RequestLog,
+    pub sites: EarlierSites,
     /// How many console errors there have been since the last result.
     pub new_errors: usize,
     /// Sentences for the chat's next result.
@@ -36,9 +38,61 @@ impl TabLog {
         }
     }
 
-    /// For a reader of the console.
-    pub fn note_dropped_messages(&mut self) {
+    /// The tab's page is being replaced.
+    pub fn leave_page(&mut self) {
+        let position = LogPosition {
+            messages: self.messages,
+            requests: self.network.dropped() + self.network.iter().count(),
+        };
+        self.sites.leave_page(position);
+    }
+
+    /// The messages that `clearance` covers, one a line. Notes say what is missing.
+    pub fn read_console(&mut self, clearance: &Clearance) -> String {
+        let withheld = self.withheld_messages(clearance);
         self.note_dropped(self.messages - self.console.len(), "messages");
+        self.note_withheld(withheld, "messages");
+        let shown = self.console.iter().skip(withheld);
+        shown.map(|line| format!("{line}\n")).collect()
+    }
+
+    /// As [`Self::read_console`], for the requests.
+    pub fn read_network(&mut self, clearance: &Clearance) -> String {
+        let start = self.sites.readable_from(clearance).requests;
+        let earlier = start.saturating_sub(self.network.dropped());
+        // A page is asked for before the tab leaves the last one.
+        let is_covered = |request: &LoggedRequest| {
+            let origin = request.origin();
+            origin.is_some_and(|origin| clearance.covers(&origin))
+        };
+        let mut shown = String::new();
+        let mut withheld = 0;
+        for (index, request) in self.network.iter().enumerate() {
+            if index >= earlier || is_covered(request) {
+                shown += &format!("{request}\n");
+            } else {
+                withheld += 1;
+            }
+        }
+        self.note_dropped_requests();
+        self.note_withheld(withheld, "requests");
+        shown
+    }
+
+    /// How many of the oldest that are kept may come from a site that `clearance` does not cover.
+    fn withheld_messages(&self, clearance: &Clearance) -> usize {
+        let start = self.sites.readable_from(clearance).messages;
+        start.saturating_sub(self.messages - self.console.len())
+    }
+
+    fn note_withheld(&mut self, withheld: usize, what: &str) {
+        if withheld > 0 {
+            // Unlike a page's notes, this one is never dropped for want of room.
+            self.notes.push(format!(
+                "Earlier {what} are left out ({withheld}), since the tab then showed a site that \
+                 this call is not cleared to read. Open that site again to read them."
+            ));
+        }
     }
 
     /// For a reader of the network log.
@@ -56,8 +110,8 @@ impl TabLog {
     }
 
     /// Each with the top of its stack, if it has one.
-    pub fn first_new_errors(&self) -> Vec<String> {
-        let lines = self.console.iter();
+    pub fn first_new_errors(&self, clearance: &Clearance) -> Vec<String> {
+        let lines = self.console.iter().skip(self.withheld_messages(clearance));
         let errors: Vec<&String> = lines.filter(|line| line.starts_with("error: ")).collect();
         let first_new = errors.len().saturating_sub(self.new_errors);
         let shown = errors[first_new..].iter().take(SHOWN_ERRORS);
@@ -121,4 +175,30 @@ pub fn push_bounded<T>(list: &mut VecDeque<T>, item: T) {
         list.pop_front();
     }
     list.push_back(item);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_earlier_sites_messages_need_clearance() {
+        let mut log = TabLog::default();
+        for (page, message) in [
+            ("https://bank.example/", "balance"),
+            ("http://localhost:3000/", "first"),
+            ("http://127.0.0.1:4000/", "second"),
+        ] {
+            log.leave_page();
+            log.sites.show(page);
+            log.add_message("error", message);
+        }
+        assert!(log.read_console(&Clearance::AnySite).contains("balance"));
+        assert!(log.notes.is_empty());
+
+        let local = Clearance::Only(Vec::new());
+        assert_eq!(log.read_console(&local), "error: first\nerror: second\n");
+        assert!(log.notes[0].contains("left out (1)"));
+        assert!(!log.first_new_errors(&local).concat().contains("balance"));
+    }
 }

@@ -22,6 +22,7 @@ mod call;
 mod choose;
 mod console;
 mod downloads;
+mod earlier_sites;
 mod element;
 mod events;
 mod field;
@@ -48,6 +49,7 @@ mod view;
 
 pub use self::call::{BrowserCall, BrowserCaller};
 pub use self::downloads::Download;
+pub use self::earlier_sites::Clearance;
 pub use self::instance::profile_command;
 pub use self::manager::{Browser, TabSummary};
 pub use self::render::RenderedPage;

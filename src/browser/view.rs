@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 use serde_json::Value;
 
 use super::console;
+use super::earlier_sites::Clearance;
 use super::frames::Frames;
 use super::requests::LoggedRequest;
 use super::screenshot::{ScreenshotOf, take_screenshot};
@@ -68,19 +69,15 @@ impl PageView {
 
 impl ViewKind {
     /// The content, if it is a log. Those can be read even when the page does not answer.
-    pub(super) async fn read_log(self, tab: &Tab) -> Option<String> {
+    pub(super) async fn read_log(self, tab: &Tab, clearance: &Clearance) -> Option<String> {
+        let mut content = None;
         if self == Self::Console {
             console::await_expanded(tab).await;
-            tab.update(|state| state.log.note_dropped_messages());
+            tab.update(|state| content = Some(state.log.read_console(clearance)));
         } else if self == Self::Network {
-            tab.update(|state| state.log.note_dropped_requests());
+            tab.update(|state| content = Some(state.log.read_network(clearance)));
         }
-        let state = tab.state.borrow();
-        match self {
-            Self::Console => Some(one_a_line(&state.log.console)),
-            Self::Network => Some(one_a_line(state.log.network.iter())),
-            Self::Snapshot | Self::Screenshot(_) | Self::Text => None,
-        }
+        content
     }
 
     /// Asks the page for the content.

@@ -4,22 +4,21 @@
 
 use std::borrow::Cow;
 
-use futures_util::future::join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::time::Instant;
 use url::Url;
 
+use super::browser_sites::{begin_browsing, reading_effects, sites_of};
 use super::browser_steps::{CheckedStep, WrittenStep};
 use super::paging::{DEFAULT_BUDGET, filter_lines_by, page};
 use super::values::{non_empty, parse_element_ref};
 use super::{Action, Call, Tool, ToolKind, browser_downloads};
 use crate::browser::{
-    BrowserCall, BrowserCaller, Dialog, PageView, ScreenshotOf, Step, TabId, TabSummary, ViewKind,
+    BrowserCall, Dialog, PageView, ScreenshotOf, Step, TabId, TabSummary, ViewKind,
 };
 use crate::failure::{Failure, Result, fail};
-use crate::gate::{Effect, Permit, RuleAction, Site, Zone};
+use crate::gate::{Effect, Permit, RuleAction, Site};
 use crate::reply::{Image, Reply};
 use crate::{text, web};
 
@@ -33,7 +32,6 @@ const NOTES_LIMIT: usize = 10_000;
 const HEAD_ROOM: usize = 300;
 /// Room for the note on what comes before the part of a snapshot that is shown.
 const SKIPPED_NOTE_ROOM: usize = 100;
-const SIGNED_IN: Effect = Effect::Sensitive("a page where the browser may be signed in");
 
 /// Drive this chat's tabs in a real browser. The steps run in order, and the result is the settled
 /// page, in lines like `button "Save" [e12]`. Start with open. Downloads go to downloads/.
@@ -412,38 +410,6 @@ async fn list_tabs(call: &Call) -> Action {
     let effects = reading_effects(&sites_of(call, &addresses).await);
     let reply = Reply::new(body).with("tabs", tabs.len());
     Action::new("tabs".to_owned(), effects, async move |_| Ok(reply))
-}
-
-/// Gives the call its handle on the browser, limited to where `sites` may lead.
-fn begin_browsing(
-    call: &Call,
-    sites: Vec<Site>,
-    tab: Option<TabId>,
-    permit: &Permit,
-) -> Result<BrowserCall> {
-    let caller = BrowserCaller {
-        chat: call.chat.id.clone(),
-        allowlist: call.allowlist(sites)?.with(Zone::Local),
-        has_network: call.scope.policy.network,
-        deadline: Instant::now() + call.work_time(),
-    };
-    Ok(call.app.browser().begin_call(caller, tab, permit))
-}
-
-async fn sites_of(call: &Call, addresses: &[Url]) -> Vec<Site> {
-    let policy = &call.scope.policy;
-    let mut sites = join_all(addresses.iter().map(|url| web::site_of(url, policy))).await;
-    sites.dedup();
-    sites
-}
-
-/// Reading a page is sensitive, unless it is served by this computer.
-fn reading_effects(sites: &[Site]) -> Vec<Effect> {
-    if sites.iter().all(|site| site.zone == Zone::Local) {
-        Vec::new()
-    } else {
-        vec![SIGNED_IN]
-    }
 }
 
 fn note_lines(browser: &BrowserCall) -> String {

@@ -52,6 +52,7 @@ mod undo;
 
 // The parts that tools are built from.
 mod browser_downloads;
+mod browser_sites;
 mod browser_steps;
 mod download;
 mod instructions;
