@@ -1,5 +1,6 @@
-//! `cargo bench --bench soak [-- mix|kills]`: the release binary under long use, and under kills.
-//! It fails at the first wrong reply. `SOAK_MINUTES` sets how long the mix runs.
+//! `cargo bench --bench soak [-- mix|kills|upgrade]`: the release binary under long use, under
+//! kills, and in an upgrade. It fails at the first wrong reply. `SOAK_MINUTES` sets how long the
+//! mix runs.
 
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
@@ -19,6 +20,8 @@ mod side_rounds;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/support/mod.rs"]
 mod support;
+#[cfg(target_os = "linux")]
+mod upgrade;
 
 #[cfg(target_os = "linux")]
 fn main() {
@@ -29,6 +32,7 @@ fn main() {
     for (name, trial) in [
         ("kills", kills::kills as fn()),
         ("kills", command_kills::kills),
+        ("upgrade", upgrade::upgrade),
         ("mix", mix::mix),
     ] {
         if wanted.is_empty() || wanted.iter().any(|word| word == name) {
