@@ -9,7 +9,7 @@ use crate::support::oauth::{BACK, Client};
 use crate::support::*;
 
 const SETTINGS: &str = "policy = 'policy.toml'\npublic_url = 'https://longarm.example'\n";
-const POLICY: &str = "[commands]\ndeny = ['terraform apply']\n";
+const POLICY: &str = "approval = 'never'\n[commands]\ndeny = ['terraform apply']\n";
 
 pub fn upgrade() {
     let Some(released) = std::env::var_os("RELEASED_LONGARM") else {

@@ -8,7 +8,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use super::internal::Internal;
 use super::{approvals, credentials, serve, setup};
 use crate::files::ChangeId;
 use crate::gate::RequestId;
@@ -34,8 +33,6 @@ pub enum Invocation {
     Tools,
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
-    #[command(flatten)]
-    Internal(Internal),
 }
 
 #[derive(Subcommand)]

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
+use clap::{Parser, Subcommand};
 
 // Doc comments here would be help text.
-#[derive(clap::Subcommand)]
+#[derive(Subcommand)]
 pub enum Internal {
     // Leads a shell's terminal session, and ends all that is below it when the terminal closes.
     #[cfg(unix)]
-    #[command(hide = true)]
     Keep {
         scratch: Option<PathBuf>,
         #[arg(last = true)]
@@ -20,14 +20,12 @@ pub enum Internal {
     },
     // Leads another MCP server's session, and ends all that is below it when Longarm ends.
     #[cfg(unix)]
-    #[command(hide = true)]
     KeepServer {
         #[arg(last = true)]
         command: Vec<OsString>,
     },
     // Restricts itself with Landlock, and becomes the command.
     #[cfg(target_os = "linux")]
-    #[command(hide = true)]
     Confine {
         #[arg(long)]
         paths: Option<PathBuf>,
@@ -38,46 +36,55 @@ pub enum Internal {
     },
     // The first process in a chat's sandbox, which starts its shells.
     #[cfg(target_os = "linux")]
-    #[command(hide = true)]
     SandboxInit,
     // Changes the mounts of a running sandbox.
     #[cfg(target_os = "linux")]
-    #[command(hide = true)]
     SandboxMount,
     // Runs a sandboxed shell's git, and hands the server what the sandbox would stop.
-    #[command(hide = true)]
     Git(crate::git::Shim),
     // Starts the server again after a crash, for a service manager that does not.
-    #[command(hide = true)]
-    Supervise { home: Option<PathBuf> },
+    Supervise {
+        home: Option<PathBuf>,
+    },
     // Turns a PDF, an Office file or a notebook into text or a picture.
-    #[command(hide = true)]
-    ConvertDocument { request: String },
+    ConvertDocument {
+        request: String,
+    },
     // Turns a web page into Markdown.
-    #[command(hide = true)]
     Markdown,
     // Starts a browser and exits, so that the browser is no descendant of the server.
-    #[command(hide = true)]
     OpenPage {
         url: String,
         /// A browser and its arguments, in place of the usual one.
         #[arg(last = true)]
         browser: Vec<String>,
     },
-    #[command(hide = true)]
     PrintClipboard,
-    #[command(hide = true)]
     HoldClipboard,
     // Reads one frame of a display that a Wayland desktop shares.
     #[cfg(target_os = "linux")]
-    #[command(hide = true)]
-    PrintFrame { node: u32 },
+    PrintFrame {
+        node: u32,
+    },
     #[cfg(target_os = "macos")]
-    #[command(hide = true)]
     PrintLayout,
 }
 
+/// These commands alone.
+#[derive(Parser)]
+struct InternalCli {
+    #[command(subcommand)]
+    command: Internal,
+}
+
 impl Internal {
+    /// The command that this process was started with, if it is one of these. Several run for each
+    /// new shell, so they do not wait for the parser of all the others to be built.
+    pub fn from_arguments() -> Option<Self> {
+        let name = std::env::args_os().nth(1)?;
+        Self::has_subcommand(name.to_str()?).then(|| InternalCli::parse().command)
+    }
+
     pub fn run(self) -> Result<ExitCode> {
         match self {
             #[cfg(unix)]

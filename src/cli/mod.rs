@@ -42,6 +42,7 @@ use self::args::{
     BrowserCommand, Cli, Command, DeviceCommand, Invocation, OwnerCommand, ServiceCommand,
 };
 use self::context::CliContext;
+use self::internal::Internal;
 use self::terminal::print;
 use crate::config::Home;
 use crate::owner::Instance;
@@ -49,12 +50,13 @@ use crate::owner::requests::{Kill, Say, SetPaused};
 
 /// Runs the command that this process was started with.
 pub fn run() -> Result<ExitCode> {
+    if let Some(internal) = Internal::from_arguments() {
+        return internal.run();
+    }
     let cli = Cli::parse();
     match cli.invocation {
         None => return run_in_runtime(Command::Serve(cli.serve)),
         Some(Invocation::Command(command)) => return run_in_runtime(command),
-        // These run for every shell or in a sandbox, and need neither threads nor a home.
-        Some(Invocation::Internal(internal)) => return internal.run(),
         Some(Invocation::Tools) => print(crate::tools::reference().trim_end())?,
         Some(Invocation::Completions { shell }) => args::print_completions(shell)?,
     }

@@ -1,6 +1,8 @@
 //! The process table from `/proc`, and what else only Linux can tell or do.
 
-use std::{fs, io};
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
 
 use super::system::{NO_PARENT, Pid, ProcessEntry, ProcessTable};
 
@@ -129,6 +131,34 @@ fn children(pid: Pid) -> Vec<Pid> {
         .split_whitespace()
         .filter_map(|child| child.parse().ok())
         .collect()
+}
+
+/// The lists of some processes' children, kept open. Opening them costs many times more than reading.
+pub struct ChildLists(Vec<File>);
+
+impl ChildLists {
+    /// `None` if one of them has several threads, each with a list of its own.
+    pub fn open(pids: impl Iterator<Item = Pid>) -> Option<Self> {
+        let open = |pid: Pid| {
+            let threads = fs::read_dir(format!("/proc/{pid}/task")).ok()?;
+            let list = File::open(format!("/proc/{pid}/task/{pid}/children")).ok()?;
+            (threads.count() == 1).then_some(list)
+        };
+        pids.map(open).collect::<Option<_>>().map(Self)
+    }
+
+    /// Whether they surely have no children but `known`, which are a few.
+    pub fn hold_only(&self, known: &[Pid]) -> bool {
+        self.0.iter().all(|list| {
+            let mut buffer = [0; 128];
+            let Ok(length) = list.read_at(&mut buffer, 0) else {
+                return false;
+            };
+            let is_known = |child: &str| child.parse().is_ok_and(|child| known.contains(&child));
+            let children = String::from_utf8_lossy(&buffer[..length]);
+            children.split_whitespace().all(is_known)
+        })
+    }
 }
 
 // With the unwinder linked in, the binary needs no library but libc.

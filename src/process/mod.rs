@@ -40,6 +40,8 @@ pub use self::current::{
     become_command, has_desktop, lasting_program, limit_own_memory, own_program, owns_terminal,
     prepare_self, raise_file_limit, told_to_stop,
 };
+#[cfg(target_os = "linux")]
+pub use self::helper::Output;
 pub use self::helper::{run_helper, run_helper_blocking};
 #[cfg(windows)]
 pub use self::platform::leave_console;
@@ -48,7 +50,9 @@ pub use self::platform::make_fifo;
 pub use self::system::Pid;
 pub use self::table::processor_time;
 #[cfg(target_os = "linux")]
-pub use self::table::{all_pids, innermost_id, lower_thread_priority, status, work_done};
+pub use self::table::{
+    ChildLists, all_pids, innermost_id, lower_thread_priority, status, work_done,
+};
 #[cfg(unix)]
 pub use self::terminal::Terminal;
 pub use self::trusted::{distrust, trusted_path, trusted_program};

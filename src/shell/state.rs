@@ -48,6 +48,8 @@ pub struct StateTracker {
 struct Tracked {
     initial: Declarations,
     current: Declarations,
+    /// The latest report as it came, if that was at a command's end.
+    last_listing: Option<Vec<u8>>,
     /// The variables that the chat has set, each as it was before.
     replaced: Changes,
     /// Only while the latest report is [`Occasion::Last`].
@@ -88,14 +90,17 @@ impl StateTracker {
             return;
         };
         let listing = fields.next();
-        let variables = listing.map(|listing| declarations::parse(self.dialect, &listing));
 
         let mut tracked = self.tracked.lock();
-        if !tracked.is_forgotten {
-            tracked.is_too_large = variables.is_none();
-            if let Some(variables) = variables {
-                tracked.update(occasion, variables);
+        // Most commands change no variable.
+        let is_repeat =
+            occasion == Occasion::End && listing.is_some() && listing == tracked.last_listing;
+        if !tracked.is_forgotten && !is_repeat {
+            tracked.is_too_large = listing.is_none();
+            if let Some(listing) = &listing {
+                tracked.update(occasion, declarations::parse(self.dialect, listing));
             }
+            tracked.last_listing = listing.filter(|_| occasion == Occasion::End);
             let has_definitions = occasion == Occasion::Last && message.is_whole;
             tracked.definitions = has_definitions.then(|| fields.collect());
             tracked.publish();

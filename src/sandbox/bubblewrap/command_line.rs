@@ -117,7 +117,8 @@ pub fn for_container(
     mounts: &SandboxMounts<'_>,
 ) -> io::Result<Vec<OsString>> {
     let mut line = CommandLine::system(paths, mounts)?;
-    line.add(&["--as-pid-1", "--chdir", "/", "--", PROGRAM, "sandbox-init"]);
+    line.add(&["--new-session", "--as-pid-1"]);
+    line.add(&["--chdir", "/", "--", PROGRAM, "sandbox-init"]);
     Ok(line.0)
 }
 

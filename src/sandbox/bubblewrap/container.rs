@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Seek, Write};
+use std::os::unix::process::CommandExt;
 use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
@@ -17,8 +18,9 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use super::command_line;
 use super::init::Report;
 use super::mounter::{PIN_FOLDERS, Plan};
+use super::mounter_process::Mounter;
 use super::mounts::{Content, Mount, StandIns, is_root, mounts_for};
-use crate::process::{self, Pid, run_helper_blocking, tree};
+use crate::process::{self, Pid, tree};
 use crate::sandbox::container::{Container, SpawnRequest, Spawned};
 use crate::sandbox::landlock;
 use crate::sandbox::paths::{SandboxPaths, is_in_any};
@@ -43,6 +45,8 @@ pub struct BubblewrapContainer {
     /// Can be polled, to learn that the mounts have changed.
     mount_table: File,
     applied: Mutex<Applied>,
+    /// It loads while the container does.
+    first_mounter: Mutex<Option<Mounter>>,
 }
 
 struct Link {
@@ -73,12 +77,15 @@ impl BubblewrapContainer {
         command
             .args(command_line::for_container(paths, mounts)?)
             .env_clear()
+            // Out of the reach of a Ctrl-C in the server's terminal.
+            .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(complaints.try_clone()?);
         let child = spawn_without_abstract_sockets(command)?;
         let outer = child.id();
         let link = Link::to(child)?;
+        let first_mounter = Mounter::start()?;
 
         // `init` is the only child of the `bwrap` that stays outside.
         let is_ready = link.answers.recv_timeout(TIMEOUT).is_ok();
@@ -97,6 +104,7 @@ impl BubblewrapContainer {
             link: Mutex::new(Some(link)),
             mount_table: File::open(format!("/proc/{init}/mountinfo"))?,
             applied: Mutex::default(),
+            first_mounter: Mutex::new(Some(first_mounter)),
         };
         Ok((container, command_line::places_inside()))
     }
@@ -140,20 +148,6 @@ impl BubblewrapContainer {
             pin_folder: applied.pin_count % PIN_FOLDERS.len(),
         })
     }
-
-    /// Gives what the mounter said about the mounts that it could not make.
-    fn run_mounter(&self, plan: &Plan) -> io::Result<String> {
-        let mut input = tempfile::tempfile_in(&self.scratch)?;
-        input.write_all(&serde_json::to_vec(plan)?)?;
-        input.rewind()?;
-        let mut command = tokio::process::Command::new(process::own_program()?);
-        command.arg("sandbox-mount").env_clear();
-        let output = run_helper_blocking(&mut command, input.into(), TIMEOUT, u64::MAX)?;
-        if !output.success {
-            return Err(io::Error::other(output.stderr));
-        }
-        Ok(output.stderr)
-    }
 }
 
 impl Container for BubblewrapContainer {
@@ -181,7 +175,9 @@ impl Container for BubblewrapContainer {
         let mut complaints = String::new();
         for _ in 0..MOUNT_ATTEMPTS {
             let wanted = mounts_for(paths, &StandIns(&self.scratch))?;
-            complaints = self.run_mounter(&self.plan(paths, &wanted, &applied)?)?;
+            let plan = self.plan(paths, &wanted, &applied)?;
+            let waiting = self.first_mounter.lock().take();
+            complaints = waiting.map_or_else(Mounter::start, Ok)?.carry_out(&plan)?;
             applied.pin_count += 1;
             applied.mounts = wanted.iter().cloned().collect();
             self.keep_present(&mut applied.mounts)?;
@@ -241,7 +237,7 @@ impl Link {
 fn spawn_without_abstract_sockets(mut command: Command) -> io::Result<Child> {
     let spawning = thread::Builder::new().spawn(move || {
         landlock::restrict_abstract_sockets().map_err(io::Error::other)?;
-        process::spawn_detached(&mut command)
+        command.spawn()
     })?;
     spawning.join().unwrap_or_else(|it| resume_unwind(it))
 }

@@ -11,6 +11,7 @@ mod command_line;
 mod container;
 pub mod init;
 pub mod mounter;
+mod mounter_process;
 mod mounts;
 
 pub use self::command_line::{SCRATCH, find, replaced_folders, wrap, wrap_read_only};

@@ -44,6 +44,9 @@ pub struct Pty {
     keeper: OnceLock<Pid>,
     /// The shell, then the wrappers above it.
     shell_processes: OnceLock<Vec<Pid>>,
+    /// Of those and the keeper. They are looked at several times for each command.
+    #[cfg(target_os = "linux")]
+    child_lists: OnceLock<Option<process::ChildLists>>,
 }
 
 enum Slave {
@@ -211,6 +214,10 @@ impl PseudoTerminal for Pty {
         let Some(keeper) = self.keeper.get() else {
             return Vec::new();
         };
+        #[cfg(target_os = "linux")]
+        if self.has_only_shell_processes(*keeper) {
+            return Vec::new();
+        }
         let mut found = tree::descendants(*keeper, |pid| !earlier.contains(&pid));
         if let Some(own) = self.shell_processes.get() {
             found.retain(|pid| !own.contains(pid));
@@ -282,7 +289,19 @@ impl Pty {
             modes,
             keeper: OnceLock::new(),
             shell_processes: OnceLock::new(),
+            #[cfg(target_os = "linux")]
+            child_lists: OnceLock::new(),
         })
+    }
+
+    #[cfg(target_os = "linux")]
+    fn has_only_shell_processes(&self, keeper: Pid) -> bool {
+        let Some(own) = self.shell_processes.get() else {
+            return false;
+        };
+        let open = || process::ChildLists::open(own.iter().copied().chain([keeper]));
+        let lists = self.child_lists.get_or_init(open).as_ref();
+        lists.is_some_and(|lists| lists.hold_only(own))
     }
 
     fn foreground_group(&self) -> Option<Pid> {
