@@ -20,6 +20,7 @@ mod encoding;
 mod file_system;
 mod globs;
 mod handles;
+mod hunks;
 mod ignore_rules;
 mod journal;
 mod line_endings;

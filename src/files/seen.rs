@@ -8,13 +8,13 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
-use similar::TextDiff;
 
 use super::document::Document;
 use super::handles;
+use super::hunks::unified_diff;
 use super::node::{Node, Step};
 use super::page::read_at;
 use super::paths::rebased;
@@ -276,10 +276,7 @@ fn describe(real: &Path, seen: &Version, present: &Version, room: usize) -> Stri
         let (old, new) = (text::size(seen.size), text::size(present.size));
         return format!("{path} was {old} and is now {new}; file_read shows it.");
     };
-    let diff = TextDiff::configure()
-        .timeout(COMPARE_TIMEOUT)
-        .diff_lines(&old, &new);
-    let hunks = diff.unified_diff().context_radius(1).to_string();
+    let hunks = unified_diff(&old, &new, Instant::now() + COMPARE_TIMEOUT);
     let shown = text::clip(hunks.trim_end(), room);
     if hunks.trim_end().len() > room {
         return format!("In {path}:\n{shown}\n[… more has changed; file_read shows it …]");

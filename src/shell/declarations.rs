@@ -25,6 +25,8 @@ const VOLATILE_IN_BASH: &str = "\
 const VOLATILE_IN_ZSH: &str = "\
     ERRNO LOGCHECK MATCH MBEGIN MEND TRY_BLOCK_ERROR TRY_BLOCK_INTERRUPT TTYIDLE WATCH WATCHFMT \
     argv chpwd_functions match mbegin mend pipestatus watch";
+/// How bash lists the variables that differ after every command.
+const COUNTERS: [&str; 2] = ["declare -a BASH_LINENO=(", "declare -- __longarm_ended="];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Quoting {
@@ -50,6 +52,16 @@ pub fn parse(dialect: Dialect, listing: &[u8]) -> Declarations {
         declaration.extend(statement);
     }
     declarations
+}
+
+/// Whether two listings differ only in what every command changes. This is quicker than parsing.
+pub fn are_alike(one: &[u8], other: &[u8]) -> bool {
+    fn lasting_lines(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
+        let is_counter = |line: &[u8]| COUNTERS.iter().any(|it| line.starts_with(it.as_bytes()));
+        let lines = listing.split(|byte| *byte == b'\n');
+        lines.filter(move |line| !is_counter(line))
+    }
+    lasting_lines(one).eq(lasting_lines(other))
 }
 
 /// Whether another shell could be given this variable. PowerShell's may hold live objects.
@@ -209,5 +221,20 @@ declare -- __longarm_nonce="n"
     fn powershell_is_read_by_lines() {
         let listing = "env:A sYQ==\nitem ?";
         assert_eq!(names(Dialect::PowerShell, listing), ["env:A", "item"]);
+    }
+
+    #[test]
+    fn listings_are_alike_unless_a_real_variable_differs() {
+        let listing = |line: u32, value: u32| {
+            format!("declare -a BASH_LINENO=([0]=\"{line}\")\ndeclare -- A=\"{value}\"\n")
+        };
+        assert!(are_alike(
+            listing(1, 1).as_bytes(),
+            listing(2, 1).as_bytes()
+        ));
+        assert!(!are_alike(
+            listing(1, 1).as_bytes(),
+            listing(1, 2).as_bytes()
+        ));
     }
 }

@@ -93,8 +93,9 @@ impl StateTracker {
 
         let mut tracked = self.tracked.lock();
         // Most commands change no variable.
-        let is_repeat =
-            occasion == Occasion::End && listing.is_some() && listing == tracked.last_listing;
+        let both = listing.as_ref().zip(tracked.last_listing.as_ref());
+        let is_repeat = occasion == Occasion::End
+            && both.is_some_and(|(new, last)| declarations::are_alike(new, last));
         if !tracked.is_forgotten && !is_repeat {
             tracked.is_too_large = listing.is_none();
             if let Some(listing) = &listing {

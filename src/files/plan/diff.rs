@@ -5,9 +5,9 @@ use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::hunks::unified_diff;
 use super::steps::Plan;
 use crate::files::document::Document;
+use crate::files::hunks::unified_diff;
 use crate::files::node::{Node, Step};
 use crate::files::source::Source;
 use crate::text::{self, MIB};

@@ -21,8 +21,6 @@ __longarm_mark_folder() {
 
 # Tells Longarm the variables. $1 is the occasion, as state.rs names it.
 __longarm_report() {
-    # This hides the job's number, so that a report is the same as the last if nothing has changed.
-    local __longarm_ended=''
     {
         builtin printf '\0longarm:begin\0%s\0' "$1"
         __longarm_list_variables
