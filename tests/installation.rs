@@ -207,7 +207,13 @@ fn uninstalling_removes_the_service_with_all_but_the_owners_files() {
 fn uninstalling_an_old_home_leaves_the_service_of_another() {
     let (machine, removal) = with_the_service();
     let old_home = machine.root.join("old");
-    machine.write("../old/service.copy", "");
+    let old = old_home.display();
+    let old_definition = if cfg!(target_os = "linux") {
+        format!("Environment=LONGARM_HOME={old}")
+    } else {
+        format!("<key>LONGARM_HOME</key><string>{old}</string>")
+    };
+    machine.write("../old/service.copy", old_definition);
     let said = machine.sh(&format!(
         "LONGARM_HOME='{}' '{}' service uninstall",
         old_home.display(),
