@@ -84,7 +84,11 @@ impl Placement<'_> {
             return None;
         }
         for ancestor in self.ancestors(element).await {
-            let claimed = scaled(self.atspi.extents(&ancestor, Origin::Window).await?, scale);
+            // A menu's page is no widget, and has no size.
+            let Some(claimed) = self.atspi.extents(&ancestor, Origin::Window).await else {
+                continue;
+            };
+            let claimed = scaled(claimed, scale);
             let size = (claimed.width, claimed.height);
             if let Some(popup) = popups.iter().find(|it| (it.width, it.height) == size) {
                 return Some(Point {
