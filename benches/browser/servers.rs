@@ -5,7 +5,7 @@ use std::process::Command;
 
 use crate::client::{Client, Reply};
 use crate::jobs::Action;
-use crate::support::{BINARY, Machine, Value, json};
+use crate::support::{Machine, Value, binary, json};
 
 /// One of the two servers that are compared.
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ impl Server {
     /// Both drive the same Chromium. `apps` is the folder that `scripts/web-apps` fills.
     pub fn command(self, machine: &Machine, apps: &Path) -> Command {
         let (program, arguments): (PathBuf, Vec<&str>) = match self {
-            Self::Longarm => (BINARY.into(), vec!["stdio"]),
+            Self::Longarm => (binary().into(), vec!["stdio"]),
             Self::Playwright => (
                 apps.join("node_modules/.bin/playwright-mcp"),
                 vec![

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::bugs::Bug;
 use crate::client::{Client, Reply};
-use crate::support::{BINARY, Machine, json, patch};
+use crate::support::{Machine, binary, json, patch};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Server {
@@ -43,7 +43,7 @@ impl Server {
 
     fn program(self, peers: &Path) -> (PathBuf, &'static [&'static str]) {
         match self {
-            Longarm => (BINARY.into(), &["stdio"]),
+            Longarm => (binary().into(), &["stdio"]),
             Winx => (peers.join("bin/winx-code-agent"), &[]),
             CodingTools => (peers.join("python/bin/coding-tools-mcp"), &["--stdio"]),
             DesktopCommander => (peers.join("node_modules/.bin/desktop-commander"), &[]),

@@ -39,7 +39,7 @@ pub fn kills() {
                     .find(|from| !is_answered(&owner, advance(*from)))
                     .unwrap()
             });
-            let mut granting = machine.command(BINARY);
+            let mut granting = machine.command(&binary());
             scope.spawn(move || granting.arg("allow").arg(granted).output());
             std::thread::sleep(delay);
             machine.end(Signal::KILL);

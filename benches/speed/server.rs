@@ -91,7 +91,7 @@ fn idle() {
         "The binary",
         format!(
             "{:.1} MB",
-            std::fs::metadata(BINARY).unwrap().len() as f64 / 1e6
+            std::fs::metadata(binary()).unwrap().len() as f64 / 1e6
         ),
         "40 MB",
     );
