@@ -14,18 +14,18 @@ const ROUNDS: usize = 5;
 struct Measure {
     name: &'static str,
     decimals: usize,
-    /// The most that Longarm may take of what the best peer does.
+    /// The most that Longarm may take, as a share of what the best peer does unless it has a unit.
     target: &'static str,
 }
 
 const MEASURES: [Measure; 9] = [
-    Measure::new("Launch to `tools/list`, ms", 1, "1"),
+    Measure::new("Launch to `tools/list`, ms", 1, "0.5"),
     Measure::new("A `ping`, which does no work, ms", 2, ""),
     Measure::new("A trivial command, ms", 2, "0.25"),
     Measure::new("Its reply, bytes", 0, "1"),
     Measure::new("Reading 10 KB, ms", 2, "0.5"),
     Measure::new("Memory of the process tree (PSS), MiB", 1, "1"),
-    Measure::new("The tool catalogue, bytes", 0, "0.6"),
+    Measure::new("The tool catalogue, bytes", 0, "22,000 bytes"),
     Measure::new("A whole task, calls", 0, ""),
     Measure::new("A whole task, bytes both ways", 0, ""),
 ];
