@@ -187,8 +187,9 @@ fn uninstalling_leaves_only_the_owners_files() {
     machine.write("../state/my-policy.toml", "");
     let samples = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/3");
     // The passkey is a device's, not Longarm's.
-    for name in machine.names(samples.to_str().unwrap()).split(' ') {
-        let place = machine.state.join(name);
+    for sample in std::fs::read_dir(samples).unwrap() {
+        let name = sample.unwrap().file_name();
+        let place = machine.state.join(&name);
         if name != "device-passkey.json" && !place.exists() {
             machine.write(place.to_str().unwrap(), "");
         }
