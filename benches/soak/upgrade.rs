@@ -15,7 +15,7 @@ pub fn upgrade() {
     let Some(released) = std::env::var_os("RELEASED_LONGARM") else {
         return println!("The upgrade was skipped, since RELEASED_LONGARM names no program.");
     };
-    let site = ChatGpt::new("");
+    let site = ChatGpt::new("A");
     let port = http::free_port();
     let mut machine = Machine::new()
         .with_chromium()
@@ -37,7 +37,7 @@ pub fn upgrade() {
     );
     let assignment = json!({ "agents": [{ "agent_id": "a", "prompt": "Go" }] });
     chat.call("subagent_run", assignment);
-    until("the subagent answers", || has_subagents_answer(&chat));
+    assert_has(&subagents_answer(&chat), &answer(1));
     machine.cli(&["allow", machine.outside.to_str().unwrap()]);
     let url = machine.cli(&["url"]);
     let owner = Chat::new(&url.replace("https://longarm.example", &base), "remote");
@@ -69,7 +69,7 @@ pub fn upgrade() {
         "logged"
     );
     assert_eq!(chat.output("echo ${PWD:t}"), "sub");
-    assert!(has_subagents_answer(&chat));
+    assert_has(&subagents_answer(&chat), &answer(1));
     assert_eq!(chat.call("file_undo", json!({})).number("undid"), 1);
     assert_eq!(machine.read("sub/notes"), "old\n");
     // Only the new program has this tool.
@@ -86,7 +86,9 @@ fn install(machine: &Machine, program: &Path) -> String {
     installed.display().to_string()
 }
 
-fn has_subagents_answer(chat: &Chat) -> bool {
-    let result = chat.call("subagent_result", json!({ "turn_ids": [1] }));
-    result.body.contains(&answer(1))
+fn subagents_answer(chat: &Chat) -> String {
+    eventually("the subagent's turn ends", || {
+        let result = chat.call("subagent_result", json!({ "turn_ids": [1] }));
+        (result.field("status") != "running").then_some(result.text)
+    })
 }
