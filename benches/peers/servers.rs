@@ -215,7 +215,8 @@ impl Server {
         }
     }
 
-    pub fn leave_note(self, client: &mut Client, project: &Path, note: &str) {
+    /// One server learns of the `changed` file only here.
+    pub fn leave_note(self, client: &mut Client, project: &Path, note: &str, changed: &str) {
         let reply = match self {
             Longarm => client.call("project_note", json!({ "text": note })),
             Winx => client.call(
@@ -224,7 +225,7 @@ impl Server {
                     "id": TASK,
                     "project_root_path": project,
                     "description": note,
-                    "relevant_file_globs": [],
+                    "relevant_file_globs": [changed],
                 }),
             ),
             CodingTools => {

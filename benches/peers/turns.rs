@@ -65,7 +65,7 @@ fn hand_over(server: Server, peers: &Path, bug: &Bug) -> (Cost, Cost) {
     let mut first = Counted::start(server, peers, &machine);
     fix_uncommitted(server, &mut first.client, &machine, bug);
     first.take_cost();
-    server.leave_note(&mut first.client, &machine.work, NOTE);
+    server.leave_note(&mut first.client, &machine.work, NOTE, bug.file);
     let leave = first.take_cost();
     drop(first);
 
