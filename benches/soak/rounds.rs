@@ -251,8 +251,10 @@ impl<'a> Worker<'a> {
         assert_eq!(self.run("kill -9 $$")?.field("status"), "done");
         let id = self.serve()?;
         let runs_it = |process: &Process| process.command_line().contains(&self.word);
-        let mut keepers = Process(self.world.machine.pid()).children().into_iter();
-        let keeper = keepers
+        let keeper = Process(self.world.machine.pid())
+            .descendants()
+            .into_iter()
+            .filter(|process| process.command_line().contains(" keep -- "))
             .find(|keeper| keeper.descendants().iter().any(runs_it))
             .unwrap();
         let tree = keeper.descendants();
