@@ -362,10 +362,14 @@ impl<'a> Worker<'a> {
                 .dimensions(),
             (1600, 900)
         );
-        let moved = self.call(
-            "computer_input",
-            json!({ "actions": [{ "type": "move", "x": 5, "y": 5 }] }),
-        )?;
+        let moved = loop {
+            let actions = json!({ "actions": [{ "type": "move", "x": 5, "y": 5 }] });
+            match self.call("computer_input", actions) {
+                // Input is meant for the window with the focus, and one of Chrome's may just close.
+                Err(Fault::Refused(_, error)) if error.contains("it may have closed") => {}
+                answer => break answer?,
+            }
+        };
         assert_eq!(moved.number("actions"), 1);
         let closed = self.call(
             "window_control",
