@@ -1,13 +1,15 @@
 //! The state that control requests work on.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use tokio::sync::watch;
 
 use super::chats::ChatDirectory;
 use super::dashboard::DashboardAuth;
 use super::responses::{GrantSummary, ServerStatus};
+use super::watchers::Watchers;
 use crate::app::App;
 use crate::auth::{Devices, OAuth, Owner};
 use crate::failure::{Result, failure};
@@ -20,10 +22,9 @@ pub struct Control {
     pub info: ServerInfo,
     pub(super) chats: ChatDirectory,
     pub(super) dashboard_auth: DashboardAuth,
+    pub(super) watchers: Watchers,
     /// Whether the server is to start again once it has stopped.
     restarts: AtomicBool,
-    /// How many `approvals --watch` commands and dashboards are waiting for news.
-    watchers: AtomicUsize,
 }
 
 /// How a server was started, and where it is reached.
@@ -33,11 +34,6 @@ pub struct ServerInfo {
     pub is_oauth_only: bool,
     pub tunnel: watch::Receiver<TunnelState>,
     pub started_by_bridge: bool,
-}
-
-/// Counts as one watcher of approvals until it is dropped.
-pub(super) struct WatcherGuard<'a> {
-    watchers: &'a AtomicUsize,
 }
 
 impl ServerInfo {
@@ -62,7 +58,7 @@ impl Control {
             chats: ChatDirectory::default(),
             dashboard_auth: DashboardAuth::default(),
             restarts: AtomicBool::new(false),
-            watchers: AtomicUsize::new(0),
+            watchers: Watchers::default(),
         }
     }
 
@@ -137,21 +133,8 @@ impl Control {
         Ok(format!("http://127.0.0.1:{port}/dashboard#{code}"))
     }
 
-    pub(super) fn add_watcher(&self) -> WatcherGuard<'_> {
-        self.watchers.fetch_add(1, Ordering::SeqCst);
-        WatcherGuard {
-            watchers: &self.watchers,
-        }
-    }
-
     /// Whether the owner would see a new approval request without a notification.
     pub(super) fn is_watched(&self) -> bool {
-        self.watchers.load(Ordering::SeqCst) > 0 || self.dashboard_auth.is_in_use()
-    }
-}
-
-impl Drop for WatcherGuard<'_> {
-    fn drop(&mut self) {
-        self.watchers.fetch_sub(1, Ordering::SeqCst);
+        self.watchers.any_at(Instant::now()) || self.dashboard_auth.is_in_use()
     }
 }

@@ -120,7 +120,7 @@ impl Handler for ListApprovals {
 
 impl Handler for WatchApprovals {
     async fn run(self, control: &Control) -> Result<Vec<ApprovalRequest>> {
-        let _watcher = control.add_watcher();
+        let watcher = control.watchers.add();
         let approvals = &control.app.gate().approvals;
         let mut changes = approvals.changes();
         let is_unchanged = || {
@@ -132,6 +132,7 @@ impl Handler for WatchApprovals {
         stopping
             .run_until_cancelled(timeout(LONG_POLL, changed))
             .await;
+        watcher.answer();
         Ok(approvals.pending())
     }
 }

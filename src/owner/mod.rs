@@ -26,6 +26,7 @@ mod responses;
 mod routes;
 mod shown;
 mod timeline;
+mod watchers;
 
 pub use changes::DiffPage;
 pub use client::ControlClient;

@@ -69,7 +69,7 @@ pub(super) struct Prompt {
 
 impl Handler for GetNews {
     async fn run(self, control: &Control) -> Result<News> {
-        let _watcher = control.add_watcher();
+        let _watcher = control.watchers.add();
         let app = &control.app;
         let deadline = Instant::now() + LONG_POLL;
         let mut prompts = find_prompts(app).await;
