@@ -5,7 +5,9 @@ use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::thread;
 
+use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 use serde::{Deserialize, Serialize};
 
 use crate::gate::is_within;
@@ -150,7 +152,25 @@ fn listening_sockets(paths: &SandboxPaths) -> Vec<PathBuf> {
         .collect();
     sockets.sort();
     sockets.dedup();
+    drop_unreachable(&mut sockets);
     sockets
+}
+
+/// Root sees into other accounts' private folders. Its sandbox does not, and cannot mount there.
+fn drop_unreachable(sockets: &mut Vec<PathBuf>) {
+    let is_denied = |error: io::Error| error.kind() == io::ErrorKind::PermissionDenied;
+    // Capabilities belong to a thread, so a new one can look as the sandbox would.
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let Ok(mut sets) = capabilities(None) else {
+                return;
+            };
+            sets.effective = CapabilitySet::empty();
+            if set_capabilities(None, sets).is_ok() {
+                sockets.retain(|socket| !socket.metadata().is_err_and(is_denied));
+            }
+        });
+    });
 }
 
 /// The real path of the socket on a line of `/proc/net/unix`, if it listens and is still there.
@@ -164,4 +184,24 @@ fn listening_socket(line: &str) -> Option<PathBuf> {
     let path = fs::canonicalize(&line[path_start..]).ok()?;
     let is_socket = path.metadata().ok()?.file_type().is_socket();
     is_socket.then_some(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_socket_in_a_closed_folder_needs_no_hiding() {
+        let open = tempfile::tempdir().unwrap();
+        let closed = open.path().join("closed");
+        fs::create_dir(&closed).unwrap();
+        let mut sockets = vec![open.path().join("socket"), closed.join("socket")];
+        for socket in &sockets {
+            fs::write(socket, "").unwrap();
+        }
+        fs::set_permissions(&closed, Permissions::from_mode(0o000)).unwrap();
+        drop_unreachable(&mut sockets);
+        fs::set_permissions(&closed, Permissions::from_mode(0o700)).unwrap();
+        assert_eq!(sockets, [open.path().join("socket")]);
+    }
 }
