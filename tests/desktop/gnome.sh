@@ -11,12 +11,20 @@ done
 pipewire >/dev/null &
 await test -S pipewire-0
 wireplumber >/dev/null &
-gnome-shell --headless --wayland --virtual-monitor 1280x800 >shell.log 2>&1 &
-shell=$!
-until grep -qs 'GNOME Shell started' shell.log; do
-    kill -0 $shell
-    sleep 0.1
-done
+start_shell() {
+    gnome-shell --headless --wayland --virtual-monitor 1280x800 >shell.log 2>&1 &
+    shell=$!
+    for _ in $(seq 600); do
+        grep -qs 'GNOME Shell started' shell.log && return
+        kill -0 $shell || exit
+        sleep 0.1
+    done
+    pkill -KILL -P $shell
+    kill -KILL $shell
+    wait $shell
+}
+# Now and then it hangs for good, in a child that it has forked.
+start_shell || start_shell
 # It starts in the overview, where no window has the focus.
 dbus-send --session --print-reply --dest=org.gnome.Shell /org/gnome/Shell \
     org.freedesktop.DBus.Properties.Set string:org.gnome.Shell string:OverviewActive \
