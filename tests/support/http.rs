@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::Value;
 
@@ -108,12 +109,14 @@ pub fn request(method: &str, url: &str, headers: &[(&str, &str)], body: &str) ->
     connection.receive()
 }
 
+/// One that stays free: it is below those that any system hands out, and is given only once.
 pub fn free_port() -> String {
-    TcpListener::bind("127.0.0.1:0")
+    static TRIED: AtomicU32 = AtomicU32::new(0);
+    let first = std::process::id() % 120 * 100;
+    let next = || 20_000 + (first + TRIED.fetch_add(1, Ordering::SeqCst)) % 12_000;
+    std::iter::repeat_with(next)
+        .find(|port| TcpListener::bind(format!("127.0.0.1:{port}")).is_ok())
         .unwrap()
-        .local_addr()
-        .unwrap()
-        .port()
         .to_string()
 }
 
