@@ -168,8 +168,9 @@ pub(super) fn restrict_abstract_sockets() -> Result<()> {
     Ok(())
 }
 
-/// Root's capabilities would reach past Landlock, into other processes' environments for one.
-fn drop_capabilities() -> Result<()> {
+/// Drops the calling thread's. Root's would reach past Landlock, into other processes' environments
+/// for one.
+pub(super) fn drop_capabilities() -> Result<()> {
     let none = CapabilitySets {
         effective: CapabilitySet::empty(),
         permitted: CapabilitySet::empty(),

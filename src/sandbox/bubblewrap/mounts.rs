@@ -7,10 +7,10 @@ use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::thread;
 
-use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 use serde::{Deserialize, Serialize};
 
 use crate::gate::is_within;
+use crate::sandbox::landlock::drop_capabilities;
 use crate::sandbox::paths::{SandboxPaths, is_in_any};
 use crate::sandbox::stamp::Stamp;
 use crate::sandbox::toolchains;
@@ -162,11 +162,7 @@ fn drop_unreachable(sockets: &mut Vec<PathBuf>) {
     // Capabilities belong to a thread, so a new one can look as the sandbox would.
     thread::scope(|scope| {
         scope.spawn(|| {
-            let Ok(mut sets) = capabilities(None) else {
-                return;
-            };
-            sets.effective = CapabilitySet::empty();
-            if set_capabilities(None, sets).is_ok() {
+            if drop_capabilities().is_ok() {
                 sockets.retain(|socket| !socket.metadata().is_err_and(is_denied));
             }
         });
