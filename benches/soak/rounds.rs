@@ -362,11 +362,14 @@ impl<'a> Worker<'a> {
                 .dimensions(),
             (1600, 900)
         );
+        let mut attempts = 0;
         let moved = loop {
+            attempts += 1;
             let actions = json!({ "actions": [{ "type": "move", "x": 5, "y": 5 }] });
             match self.call("computer_input", actions) {
                 // Input is meant for the window with the focus, and one of Chrome's may just close.
-                Err(Fault::Refused(_, error)) if error.contains("it may have closed") => {}
+                Err(Fault::Refused(_, error))
+                    if error.contains("it may have closed") && attempts < 3 => {}
                 answer => break answer?,
             }
         };

@@ -4,10 +4,12 @@ use super::desktop;
 use crate::support::display::Display;
 use crate::support::*;
 
-fn outline_with(chat: &Chat, text: &str) -> String {
-    eventually(text, || {
+/// A program goes on drawing while its tree is read, so one part does not mean that all are there.
+fn outline_with(chat: &Chat, parts: &[&str]) -> String {
+    eventually(&format!("the outline has {parts:?}"), || {
         let outline = chat.attempt("screen_inspect", json!({})).body;
-        outline.contains(text).then_some(outline)
+        let has_all = parts.iter().all(|part| outline.contains(part));
+        has_all.then_some(outline)
     })
 }
 
@@ -31,8 +33,7 @@ fn gtk4_shows_its_controls_and_its_text() {
     let (machine, _display, chat) = desktop("1280x800", "full");
     machine.write("note.txt", "Hello");
     chat.open_window("gnome-text-editor note.txt");
-    let outline = outline_with(&chat, "value=\"Hello\"");
-    assert_has(&outline, "button \"Open\"");
+    let outline = outline_with(&chat, &["value=\"Hello\"", "button \"Open\""]);
     assert!(!outline.contains("AdwGizmo"), "{outline}");
 }
 
@@ -41,8 +42,7 @@ fn gtk4_is_clicked_by_ref_and_gives_no_password() {
     let (machine, _display, chat) = desktop("1280x800", "full");
     machine.write("fields.py", include_str!("fields.py"));
     chat.open_window("/usr/bin/python3 fields.py >said");
-    let outline = outline_with(&chat, "In front");
-    assert_has_all(&outline, &["password text", "value-withheld"]);
+    let outline = outline_with(&chat, &["In front", "password text", "value-withheld"]);
     assert!(
         !outline.contains("hunter") && !outline.contains("Behind"),
         "{outline}"
@@ -69,15 +69,20 @@ fn a_spreadsheet_gives_the_cells_in_view() {
         "app_launch",
         json!({ "program": "soffice", "args": arguments }),
     );
-    let outline = outline_with(&chat, "table cell \"A5\" value=\"name5\" [");
-    assert_has_all(&outline, &["\"B5\" value=\"5.5\"", "rows in view"]);
+    let parts = [
+        "menu \"Insert\"",
+        "rows in view",
+        "table cell \"A5\" value=\"name5\" [",
+        "\"B5\" value=\"5.5\"",
+    ];
+    let outline = outline_with(&chat, &parts);
     assert!(!outline.contains("table cell \"C5\""), "{outline}");
     assert!(!outline.contains("\"Print\" value="), "{outline}");
     assert_eq!(outline.matches("menu \"Insert\"").count(), 1, "{outline}");
 
     // Until the pointer has moved over it, LibreOffice places its cells too high.
     chat.act(json!([{ "type": "click", "ref": chat.element("table cell \"A5\"") }]));
-    outline_with(&chat, "text value=\"A5\"");
+    outline_with(&chat, &["text value=\"A5\""]);
 
     for item in ["menu \"View\"", "menu \"Freeze Cells\"", "Freeze First Row"] {
         chat.act(json!([{ "type": "click", "ref": chat.element(item) }]));
@@ -87,9 +92,9 @@ fn a_spreadsheet_gives_the_cells_in_view() {
         outline.matches("rows in view").count() == 2
     });
     chat.act(json!([{ "type": "keypress", "keys": ["ctrl", "down"] }]));
-    let outline = outline_with(&chat, "table cell \"A3000\" value=\"name3000\"");
+    outline_with(&chat, &["table cell \"A3000\" value=\"name3000\""]);
+    let outline = outline_with(&chat, &["table cell \"A1\" value=\"name1\""]);
     assert!(!outline.contains("\"name5\""), "{outline}");
-    outline_with(&chat, "table cell \"A1\" value=\"name1\"");
 }
 
 #[test]
@@ -114,7 +119,7 @@ fn a_button_with_only_an_icon_is_named_by_its_tooltip() {
     chat.open_window("featherpad note.txt");
     chat.element("note.txt");
     chat.act(json!([{ "type": "keypress", "keys": ["ctrl", "r"] }]));
-    outline_with(&chat, "button \"Replace all");
+    outline_with(&chat, &["button \"Replace all"]);
 }
 
 #[test]
