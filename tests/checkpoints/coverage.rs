@@ -142,6 +142,7 @@ fn removing_a_repository_asks() {
         "rm -rf *",
         "cd deep && rm -rf nested",
         "bash -c 'cd plain'; rm -rf .git",
+        "git clone -q missing copy; cd copy; rm -rf .git",
         "root=$PWD; cd plain; cd \"$root\"; rm -rf .git",
     ]
     .map(|command| chat.begin("shell_run", json!({ "command": command })));
@@ -151,6 +152,7 @@ fn removing_a_repository_asks() {
             &["APPROVAL_PENDING", "removes a repository"],
         );
     }
+    chat.output("git init -q copy && cd copy && rm -rf .git && cd ..");
     chat.output("rm -rf plain .git/index.lock");
 }
 

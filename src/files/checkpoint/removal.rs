@@ -29,7 +29,7 @@ impl Watch {
     /// Why the owner should be asked before the command runs, if they should.
     pub async fn lasting_deletion(&self) -> Option<&'static str> {
         let watched = self.0.as_ref()?;
-        let removals = removals(&watched.command.text, &watched.command.root);
+        let removals = watched.removals();
         if removals.is_empty() {
             return None;
         }
@@ -60,10 +60,15 @@ impl Watch {
 }
 
 impl Watched {
+    fn removals(&self) -> Vec<Removal> {
+        let exists = |folder: &Path| self.folder.join(expand_tilde(folder)).is_dir();
+        removals(&self.command.text, &self.command.root, &exists)
+    }
+
     /// What the command is about to delete inside uncovered folders, where no scan looks.
     pub fn uncovered_targets(&self, project: &Project) -> Vec<PathBuf> {
         let mut targets = Vec::new();
-        for removal in removals(&self.command.text, &self.command.root) {
+        for removal in self.removals() {
             targets.extend(targets_of(&removal, &self.folder));
         }
         if targets.is_empty() {

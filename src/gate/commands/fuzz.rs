@@ -1,12 +1,17 @@
 //! Properties of any script. One that a standing approval covers has no way to hide a further
 //! command, or to open a file.
 
-use super::Script;
+use std::path::Path;
+
+use super::{Script, removals};
 
 pub fn fuzz_commands(source: &str) {
     let rules = ["git push --force", "hidden"].map(String::from);
     let script = Script::parse(source);
     assert!(script.find_asked(&rules).is_none() || script.find_denied(&rules).is_some());
+    // A `cd` that may fail only adds folders that a deletion may run in.
+    let deletes = |exists: bool| !removals(source, Path::new("top"), &|_| exists).is_empty();
+    assert_eq!(deletes(false), deletes(true));
 
     let Some(prefix) = script.standing_prefix() else {
         return;

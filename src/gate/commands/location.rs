@@ -2,7 +2,8 @@
 //!
 //! The text does not always settle where a command runs, so a location is a list of folders. A `cd`
 //! in a block may or may not outlast it: bash's parentheses start a process, and PowerShell's do
-//! not. A `cd` to a variable may lead back to any folder that the script has been in.
+//! not. A `cd` to a variable may lead back to any folder that the script has been in. One to a
+//! folder that is not there yet may fail, and leave the rest of the script where it was.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -23,6 +24,8 @@ const MOVERS: &[&str] = &[
 /// Those of the [`MOVERS`] that remember where they were, and the commands that go back there.
 const PUSHERS: &[&str] = &["push-location", "pushd"];
 const POPPERS: &[&str] = &["pop-location", "popd"];
+/// Commands that skip what follows, as in `cd build || exit`.
+const LEAVERS: &[&str] = &["break", "continue", "exit", "return", "throw"];
 const CURRENT_FOLDER: &[&str] = &["$PWD", "${PWD}", "$pwd"];
 const PREVIOUS_FOLDER: &[&str] = &["-", "$OLDPWD", "${OLDPWD}"];
 const HOME_FOLDER: &[&str] = &["$HOME", "${HOME}"];
@@ -32,9 +35,17 @@ const FOLDER_LIMIT: usize = 32;
 /// Paths from where the script starts, with the likeliest first.
 type Folders = Vec<PathBuf>;
 
+/// Tells whether a folder exists, given its path from where the script starts.
+pub type FolderTest<'a> = &'a dyn Fn(&Path) -> bool;
+
 /// Where a script's changes of folder may have led so far.
 pub struct Location<'a> {
     commands: &'a Commands,
+    exists: FolderTest<'a>,
+    /// Of the command that was reached last.
+    index: usize,
+    /// Whether `set -e` has been seen.
+    stops_at_failure: bool,
     current: Folders,
     previous: Folders,
     pushed: Vec<Folders>,
@@ -44,6 +55,14 @@ pub struct Location<'a> {
     blocks_ahead: Vec<Range<usize>>,
     /// The innermost is last.
     open_blocks: Vec<OpenBlock>,
+    /// The one whose chain ends first is last.
+    doubtful_moves: Vec<DoubtfulMove>,
+}
+
+/// A `cd` that may fail. That skips the rest of its chain, and no more.
+struct DoubtfulMove {
+    chain_end: usize,
+    from: Folders,
 }
 
 /// How things stood when a block began.
@@ -62,7 +81,7 @@ pub fn entered_folders(source: &str) -> Vec<PathBuf> {
     }
     let script = Script::parse(source);
     let mut folders = Vec::new();
-    let mut location = Location::new(&script.commands, Path::new(""));
+    let mut location = Location::new(&script.commands, Path::new(""), &|_| true);
     for (index, words) in script.commands.list.iter().enumerate() {
         location.reach(index);
         if let Some((program, arguments)) = words.split_first()
@@ -76,19 +95,23 @@ pub fn entered_folders(source: &str) -> Vec<PathBuf> {
 
 impl<'a> Location<'a> {
     /// An earlier script may have left `project` in a variable, or on the shell's stack.
-    pub fn new(commands: &'a Commands, project: &Path) -> Self {
+    pub fn new(commands: &'a Commands, project: &Path, exists: FolderTest<'a>) -> Self {
         let start = vec![PathBuf::new()];
         let known = union(&start, &[project.to_owned()]);
         let mut blocks_ahead = commands.blocks.clone();
         blocks_ahead.sort_by_key(|block| (Reverse(block.start), block.end));
         Self {
             commands,
+            exists,
+            index: 0,
+            stops_at_failure: false,
             current: start,
             previous: known.clone(),
             pushed: Vec::new(),
             known,
             blocks_ahead,
             open_blocks: Vec::new(),
+            doubtful_moves: Vec::new(),
         }
     }
 
@@ -99,6 +122,10 @@ impl<'a> Location<'a> {
 
     /// Leaves and enters the blocks before the command at `index`. Each is reached in turn.
     pub fn reach(&mut self, index: usize) {
+        self.index = index;
+        while let Some(failed) = self.doubtful_moves.pop_if(|it| it.chain_end <= index) {
+            self.current = union(&self.current, &failed.from);
+        }
         while let Some(block) = self.open_blocks.pop_if(|block| block.end <= index) {
             self.current = union(&block.current, &self.current);
             self.previous = union(&block.previous, &self.previous);
@@ -131,8 +158,12 @@ impl<'a> Location<'a> {
         } else if is_among(program, MOVERS) {
             destination(arguments).map(|word| self.resolve(word))
         } else {
+            self.note_guard(program, arguments);
             return false;
         };
+        if next.iter().flatten().any(|folder| !(self.exists)(folder)) {
+            self.doubt_move();
+        }
         let mut next = next.unwrap_or_else(|| union(&self.current, &self.known));
         if self.commands.has_unseen_blocks {
             next = union(&next, &[PathBuf::new()]);
@@ -143,6 +174,29 @@ impl<'a> Location<'a> {
         self.known = union(&self.known, &next);
         self.previous = std::mem::replace(&mut self.current, next);
         true
+    }
+
+    /// Takes note of a command that keeps a script from going on after a failed `cd`.
+    fn note_guard(&mut self, program: &str, arguments: &[String]) {
+        if is_among(program, LEAVERS) {
+            let innermost = self.doubtful_moves.last().map(|it| it.chain_end);
+            let is_guarded = |it: &mut DoubtfulMove| Some(it.chain_end) == innermost;
+            while self.doubtful_moves.pop_if(is_guarded).is_some() {}
+        }
+        let is_errexit =
+            |word: &String| word == "errexit" || (word.starts_with('-') && word.contains('e'));
+        self.stops_at_failure |= program == "set" && arguments.iter().any(is_errexit);
+    }
+
+    fn doubt_move(&mut self) {
+        let Some(&Some(chain_end)) = self.commands.chain_ends.get(self.index) else {
+            return;
+        };
+        // `set -e` heeds only the last command of a chain.
+        if !(self.stops_at_failure && chain_end == self.index + 1) {
+            let from = self.current.clone();
+            self.doubtful_moves.push(DoubtfulMove { chain_end, from });
+        }
     }
 
     fn resolve(&self, word: &str) -> Folders {

@@ -33,6 +33,8 @@ pub struct Commands {
     /// The parts of `list` that may run in another process, or not at all: groups, substitutions,
     /// scripts, stages of pipelines and background jobs. Two are apart, or one holds the other.
     pub blocks: Vec<Range<usize>>,
+    /// For each of `list`, the index after the innermost chain of `&&` and `||` that it is in.
+    pub chain_ends: Vec<Option<usize>>,
     /// Some text that is not bash may have blocks that are not among those.
     pub has_unseen_blocks: bool,
 }
@@ -147,12 +149,12 @@ impl Reader {
                 Token::Chain => flow.add(self.finish(take(&mut stage))?),
                 Token::End => {
                     flow.add(self.finish(take(&mut stage))?);
-                    chain_start = self.commands.list.len();
+                    chain_start = self.end_chain(chain_start);
                 }
                 Token::Background => {
                     flow.add(self.finish(take(&mut stage))?);
                     self.end_block(chain_start);
-                    chain_start = self.commands.list.len();
+                    chain_start = self.end_chain(chain_start);
                 }
                 Token::OpenSubstitution => {
                     stage.append(SUBSTITUTION);
@@ -163,9 +165,20 @@ impl Reader {
             }
         }
         flow.add(self.finish(stage)?);
+        self.end_chain(chain_start);
         self.end_block(list_start);
         self.depth -= 1;
         Ok(flow)
+    }
+
+    /// Records the commands from `start` on as a chain, and gives where the next one starts.
+    fn end_chain(&mut self, start: usize) -> usize {
+        let end = self.commands.list.len();
+        self.commands.chain_ends.resize(end, None);
+        for chain_end in &mut self.commands.chain_ends[start..] {
+            chain_end.get_or_insert(end);
+        }
+        end
     }
 
     /// Records the commands from `start` on as a block.

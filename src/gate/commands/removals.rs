@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Script;
-use super::location::{Location, literal};
+use super::location::{FolderTest, Location, literal};
 use super::programs::{self, is_among};
 
 /// Programs and cmdlets that delete what their arguments name.
@@ -42,21 +42,21 @@ pub struct Removal {
 /// The deletions that `source` may make. A script that it runs is not looked into.
 ///
 /// One whose folder is uncertain is given once for each. A variable may hold `project`.
-pub fn removals(source: &str, project: &Path) -> Vec<Removal> {
+pub fn removals(source: &str, project: &Path, exists: FolderTest<'_>) -> Vec<Removal> {
     // Most commands delete nothing, and are not worth parsing again.
     let mut words = source.split(|next: char| !next.is_alphanumeric() && next != '-');
     if !words.any(|word| word == "-delete" || is_among(word, REMOVERS)) {
         return Vec::new();
     }
-    let mut found = read(source, project);
+    let mut found = read(source, project, exists);
     if source.contains('\\') {
         // To PowerShell, these separate the names in a path.
-        found.extend(read(&source.replace('\\', "/"), project));
+        found.extend(read(&source.replace('\\', "/"), project, exists));
     }
     found
 }
 
-fn read(source: &str, project: &Path) -> Vec<Removal> {
+fn read(source: &str, project: &Path, exists: FolderTest<'_>) -> Vec<Removal> {
     let script = Script::parse(source);
     if script.unread.is_some() {
         return vec![Removal {
@@ -65,7 +65,7 @@ fn read(source: &str, project: &Path) -> Vec<Removal> {
         }];
     }
     let mut found = Vec::new();
-    let mut location = Location::new(&script.commands, project);
+    let mut location = Location::new(&script.commands, project, exists);
     for (index, words) in script.commands.list.iter().enumerate() {
         location.reach(index);
         for invocation in programs::invocations(words) {
@@ -184,7 +184,7 @@ mod tests {
             words.extend(removal.is_recursive.then(|| "-r".to_owned()));
             words.join(" ")
         };
-        let found = removals(source, Path::new("top"));
+        let found = removals(source, Path::new("top"), &|folder| !folder.ends_with("new"));
         let all: Vec<String> = found.into_iter().map(describe).collect();
         all.join("; ").replace('\\', "/")
     }
@@ -232,7 +232,15 @@ mod tests {
             ("cd a; cd \"$root\"; rm x", "in a: x; x; in top: x"),
             ("cd \"$root/b\"; rm x", "x; in b: x; in top/b: x"),
             ("popd; rm x", "x; in top: x"),
+            ("cd new; rm x", "in new: x; x"),
+            ("cd a\ncd new && make\nrm x", "in a/new: x; in a: x"),
+            ("cd new || echo no; cd b; rm x", "in new/b: x; in b: x"),
+            ("set -e; cd new && make; rm x", "in new: x; x"),
             // These are certain.
+            ("cd new && make && rm x", "in new: x"),
+            ("cd new && { make; rm x; }", "in new: x"),
+            ("cd new || { echo no; exit 1; }; rm x", "in new: x"),
+            ("set -euo pipefail; cd new; rm x", "in new: x"),
             ("(cd a && rm x)", "in a: x"),
             ("bash -c 'cd a; rm x'", "in a: x"),
             ("cd a && make -j$(nproc) | tail && rm x", "in a: x"),
