@@ -27,6 +27,31 @@ fn the_first_bridge_starts_a_server_that_outlives_every_chat() {
     assert_has(&machine.cli(&["status"]), "chats: 0");
 }
 
+/// Some clients end every process below their bridge.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_bridges_server_is_not_below_it() {
+    let machine = unattended();
+    let mut bridge = Bridge::open(&machine, &machine.work);
+    assert_eq!(bridge.attempt("file_list", json!({})).error, None);
+    let below = processes::Process(bridge.child.id()).descendants();
+    assert_eq!(below.len(), 0);
+}
+
+#[test]
+fn a_bridge_says_why_its_server_did_not_start() {
+    let machine = Machine::new().with("LONGARM_POLICY", "missing.toml");
+    let error = machine.cli_error(&["stdio"]);
+    assert_has_all(&error, &["the server did not start", "missing.toml"]);
+}
+
+#[test]
+fn a_bridge_of_the_first_release_can_still_start_a_server() {
+    let machine = unattended();
+    machine.cli(&["launch", "--", "--tunnel", "none", "--for-bridge"]);
+    assert_has(&machine.cli(&["status"]), "chats: 0");
+}
+
 #[test]
 fn a_bridge_keeps_its_workspace_to_itself() {
     let machine = unattended();

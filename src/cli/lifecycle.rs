@@ -29,49 +29,67 @@ pub enum StartedBy {
     Owner,
 }
 
-/// The server's parent is a launcher that soon exits, since some clients end every process below
-/// their bridge.
+/// The server is no descendant of this process, since some clients end every process below their
+/// bridge.
 pub async fn start_in_background(context: &CliContext, started_by: StartedBy) -> Result<()> {
-    let mut launcher = tokio::process::Command::new(process::own_program()?);
-    launcher
-        .args(["launch", "--"])
-        .envs(context.home.variables())
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
+    let subcommand: &[&str] = if cfg!(unix) {
+        &["serve"]
+    } else {
+        &["launch", "--"]
+    };
+    let mut command = background_command(subcommand).await?;
+    command.envs(context.home.variables());
     match started_by {
         // A bridge's workspace is for its own chat, and must not become the server's.
-        StartedBy::Bridge => launcher
+        StartedBy::Bridge => command
             .args(["--tunnel", "none", "--for-bridge"])
             .current_dir(config::user_home())
             .env_remove("LONGARM_WORKSPACE"),
-        StartedBy::Owner => launcher.arg("--for-service"),
+        StartedBy::Owner => command.arg("--for-service"),
     };
-    let status = launcher.status().await.context("cannot start a server")?;
-    ensure_started(&context.home, status.success())
+    #[cfg(unix)]
+    let is_up = {
+        let exited = process::spawn_orphan(command).context("cannot start a server")?;
+        comes_up(context, exited).await
+    };
+    #[cfg(windows)]
+    let is_up = {
+        let status = tokio::process::Command::from(command).status().await;
+        status.context("cannot start a server")?.success()
+    };
+    ensure_started(&context.home, is_up)
 }
 
-/// The launcher's work: starts a server, and stays until it is up or has failed.
+/// Starts a server, and stays until it is up or has failed. Windows cannot fork, so this process is
+/// the parent that soon exits. Bridges of the first release run it on every system.
 pub async fn launch(context: &CliContext, serve_arguments: &[String]) -> Result<()> {
+    let mut command = background_command(&["serve"]).await?;
+    let mut server = process::spawn_detached(command.args(serve_arguments))?;
+    let exited = tokio::task::spawn_blocking(move || server.wait());
+    ensure_started(&context.home, comes_up(context, exited).await)
+}
+
+async fn background_command(arguments: &[&str]) -> Result<Command> {
     let mut command = Command::new(process::own_program()?);
     command
-        .arg("serve")
-        .args(serve_arguments)
+        .args(arguments)
         .envs(desktop::session_variables().await)
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    let mut server = process::spawn_detached(&mut command)?;
-    let exited = tokio::task::spawn_blocking(move || server.wait());
+    Ok(command)
+}
+
+/// Waits for a server that was just started. `exited` resolves if its process ends.
+async fn comes_up(context: &CliContext, exited: impl Future) -> bool {
     let client = &context.client;
-    let is_up = tokio::select! {
+    tokio::select! {
         is_up = client.await_server(START_TIMEOUT) => is_up,
         // Another server may have won the race for the lock.
         _ = exited => {
             Instance::is_held(&context.home.state) && client.await_server(OTHER_START_TIMEOUT).await
         }
-    };
-    ensure_started(&context.home, is_up)
+    }
 }
 
 /// Returns once the server has let go of its state folder, and says what was done.

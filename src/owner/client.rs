@@ -14,7 +14,7 @@ use super::requests::{ControlRequest, Request};
 /// How long a server that holds the lock is given to say where it listens.
 const PUBLISH_TIMEOUT: Duration = Duration::from_secs(2);
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(120);
-const POLL_INTERVAL: Duration = Duration::from_millis(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
 /// Talks to the server of one state folder. It looks the server up afresh for each request.
 #[derive(Clone)]

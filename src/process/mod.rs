@@ -46,7 +46,7 @@ pub use self::helper::{run_helper, run_helper_blocking};
 #[cfg(windows)]
 pub use self::platform::leave_console;
 #[cfg(unix)]
-pub use self::platform::make_fifo;
+pub use self::platform::{make_fifo, spawn_orphan};
 pub use self::system::Pid;
 pub use self::table::processor_time;
 #[cfg(target_os = "linux")]

@@ -1,14 +1,17 @@
-//! Signals, limits, FIFOs and the controlling terminal on Unix.
+//! Signals, limits, detached children, FIFOs and the controlling terminal on Unix.
 
 use std::ffi::CString;
 use std::fs::File;
 use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitCode};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{Resource, getrlimit, setrlimit};
+use tokio::io::AsyncReadExt;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::system::ProcessControl;
@@ -79,6 +82,31 @@ impl ProcessControl for Control {
         Self::detach(command);
         command.spawn()
     }
+}
+
+/// Starts a detached process whose parent has exited already. The future resolves if it ends.
+///
+/// Its standard input is a socket, whose closing shows that. Once the future is dropped, that input
+/// is at its end.
+#[allow(unsafe_code)]
+pub fn spawn_orphan(mut command: Command) -> io::Result<impl Future<Output = io::Result<u8>>> {
+    let (own_end, input) = UnixStream::pair()?;
+    command.stdin(OwnedFd::from(input));
+    let leave_parent = || {
+        // SAFETY: both are safe to call between fork and exec.
+        match unsafe { libc::fork() } {
+            -1 => Err(io::Error::last_os_error()),
+            0 => start_new_session(),
+            // SAFETY: as above.
+            _ => unsafe { libc::_exit(0) },
+        }
+    };
+    // SAFETY: the closure takes no lock and allocates nothing.
+    unsafe { command.pre_exec(leave_parent) };
+    command.spawn()?.wait()?;
+    own_end.set_nonblocking(true)?;
+    let mut own_end = tokio::net::UnixStream::from_std(own_end)?;
+    Ok(async move { own_end.read_u8().await })
 }
 
 /// Makes a FIFO, and opens it for both directions, so that it never ends and never blocks.

@@ -1,6 +1,7 @@
 //! What a server says of itself in its terminal: as it starts, and as its tunnel changes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::blocking::may_block;
 use crate::cli::context::CliContext;
@@ -10,8 +11,14 @@ use crate::gate::Mode;
 use crate::owner::{Control, ServerStatus};
 use crate::tunnel::TunnelState;
 
+/// A bridge's client is waiting for its tools, and trying the sandbox would compete with that.
+const HANDSHAKE_TIME: Duration = Duration::from_millis(25);
+
 /// Runs for as long as the tunnel does. `news` is of the last run's unfinished changes.
 pub async fn show(context: CliContext, control: Arc<Control>, news: Vec<String>) {
+    if control.info.started_by_bridge {
+        tokio::time::sleep(HANDSHAKE_TIME).await;
+    }
     may_block(async move {
         greet(&context, &control, &news);
         follow_tunnel(&context, &control).await;
