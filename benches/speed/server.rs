@@ -2,6 +2,7 @@
 
 use crate::shells::echo;
 use crate::support::http::{Connection, request};
+use crate::support::processes::Process;
 use crate::support::*;
 use crate::timing::*;
 
@@ -37,10 +38,25 @@ pub fn server() {
         format!("{:.1} MiB", machine.memory_mib("RssAnon")),
         "",
     );
+    chat.output("true");
+    let below = Process(machine.pid()).descendants();
+    let is_shell = |process: &Process| {
+        let line = process.command_line();
+        let program = line.split([' ', '\0']).next();
+        program.is_some_and(|path| path.ends_with("bash"))
+    };
+    let Process(shell) = below.into_iter().find(is_shell).unwrap();
+    let before = busy_milliseconds(&machine, shell);
     report(
         "`echo` in a warm sandboxed shell, over HTTP",
         format!("{:.2} ms", echo(&chat, 2000)),
         "2 ms",
+    );
+    let in_shell = (busy_milliseconds(&machine, shell) - before) / 2000.0;
+    report(
+        "Of that, bash's own processor time",
+        format!("{in_shell:.2} ms"),
+        "",
     );
     let reconnecting = repeat(1000, |_| assert_eq!(chat.output("echo hi"), "hi"));
     report(
@@ -69,22 +85,14 @@ pub fn server() {
 fn idle() {
     let mut machine = Machine::new();
     machine.start("balanced").output("true");
-    let busy_time = || -> f64 {
-        machine
-            .sh(&format!(
-                "cat /proc/{}/task/*/schedstat | awk '{{ sum += $1 }} END {{ print sum }}'",
-                machine.pid()
-            ))
-            .parse()
-            .unwrap()
-    };
+    let busy_time = || busy_milliseconds(&machine, machine.pid());
     // Spare threads end after ten seconds.
     std::thread::sleep(std::time::Duration::from_secs(12));
     let before = busy_time();
     std::thread::sleep(std::time::Duration::from_secs(10));
     report(
         "An idle server's share of a core",
-        format!("{:.3}%", (busy_time() - before) / 1e8),
+        format!("{:.3}%", (busy_time() - before) / 100.0),
         "0.1%",
     );
     report(
@@ -95,4 +103,10 @@ fn idle() {
         ),
         "40 MB",
     );
+}
+
+fn busy_milliseconds(machine: &Machine, pid: u32) -> f64 {
+    let sum = "awk '{ sum += $1 } END { printf \"%f\", sum / 1e6 }'";
+    let time = machine.sh(&format!("cat /proc/{pid}/task/*/schedstat | {sum}"));
+    time.parse().unwrap()
 }
