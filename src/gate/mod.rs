@@ -46,7 +46,7 @@ pub use self::audit_guard::{AuditGuard, CallLabel};
 pub use self::caches::SANDBOX_CACHE;
 #[cfg(feature = "fuzzing")]
 pub use self::commands::fuzz::fuzz_commands;
-pub use self::commands::{Removal, entered_folders, removals};
+pub use self::commands::{Removal, Target, entered_folders, removals};
 pub use self::credentials::{gradle_properties_without_credentials, npmrc_without_credentials};
 use self::decide::ApprovalReason;
 pub use self::effect::{Confinement, Effect, GitEffect, Permission};

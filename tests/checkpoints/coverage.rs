@@ -144,6 +144,7 @@ fn removing_a_repository_asks() {
         "bash -c 'cd plain'; rm -rf .git",
         "git clone -q missing copy; cd copy; rm -rf .git",
         "root=$PWD; cd plain; cd \"$root\"; rm -rf .git",
+        "false && cd plain; rm -rf .git",
     ]
     .map(|command| chat.begin("shell_run", json!({ "command": command })));
     for mut call in calls {
@@ -154,6 +155,48 @@ fn removing_a_repository_asks() {
     }
     chat.output("git init -q copy && cd copy && rm -rf .git && cd ..");
     chat.output("rm -rf plain .git/index.lock");
+}
+
+#[test]
+fn removing_a_repository_that_is_found_or_listed_asks() {
+    let mut machine = asking_machine();
+    machine.write("deep/nested/a.pyc", "a");
+    machine.sh("git init -q; git init -q deep/nested; touch .git/index.lock");
+    let chat = machine.start("balanced");
+    let calls = [
+        "find . -name .git -type d -prune -exec rm -rf {} +",
+        "find . -type f -not -name '*.go' -delete",
+        "find . -type f -not -path './.git/*' -delete",
+        "find deep -name nested | xargs rm -rf",
+        "rm -rf $(ls -A)",
+        "for f in .[!.]*; do rm -rf \"$f\"; done",
+        "mv .git /tmp/old",
+    ]
+    .map(|command| chat.begin("shell_run", json!({ "command": command })));
+    for mut call in calls {
+        assert_has_all(
+            &call.answer().text,
+            &["APPROVAL_PENDING", "removes a repository"],
+        );
+    }
+    chat.output("find .git -name '*.lock' -delete");
+    chat.output("find . -type f \\! -path '*/.git/*' -delete");
+    assert_eq!(machine.names("deep/nested"), ".git");
+}
+
+#[test]
+fn a_repository_that_a_script_broke_is_said_once() {
+    let (machine, chat) = Machine::started("balanced");
+    machine.write("clean.sh", "rm -rf \"$1\"");
+    machine.sh("git init -q; git init -q nested");
+    let answer = chat.run("sh clean.sh nested/.git/objects");
+    assert_has(&answer.text, "The repository in nested is broken");
+    assert!(!chat.run("true").text.contains("broken"));
+    let answer = chat.run("sh clean.sh .git 2>/dev/null");
+    let is_said = ["The repository is broken", "not covered by undo: .git"]
+        .iter()
+        .any(|sentence| answer.text.contains(sentence));
+    assert!(is_said, "{}", answer.text);
 }
 
 #[test]

@@ -41,10 +41,7 @@ impl Head {
             });
         };
         let branch = reference.strip_prefix("refs/heads/")?;
-        // A linked worktree shares its branches with the main one.
-        let common = read_text(&folder.join("commondir"))
-            .and_then(|written| resolve_links(&folder.join(written)).ok())
-            .unwrap_or(folder);
+        let common = common_folder(folder);
         let packed = || {
             let lines = read_text(&common.join("packed-refs"))?;
             let mut pairs = lines.lines().filter_map(|line| line.split_once(' '));
@@ -98,6 +95,23 @@ impl TrackedPaths {
 
 pub fn is_repository(folder: &Path) -> bool {
     folder.join(".git").symlink_metadata().is_ok()
+}
+
+/// Whether git would still take `repository` for one.
+pub fn has_history(repository: &Path) -> bool {
+    let folder = git_folder(repository);
+    if !folder.join("HEAD").exists() {
+        return false;
+    }
+    let common = common_folder(folder);
+    common.join("objects").exists() && common.join("refs").exists()
+}
+
+/// A linked worktree shares its branches and objects with the main one.
+fn common_folder(git_folder: PathBuf) -> PathBuf {
+    read_text(&git_folder.join("commondir"))
+        .and_then(|written| resolve_links(&git_folder.join(written)).ok())
+        .unwrap_or(git_folder)
 }
 
 /// `.git`, or the folder that a worktree's or submodule's `.git` file names.

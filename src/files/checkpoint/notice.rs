@@ -134,12 +134,23 @@ pub fn outcome(running: &Running, fault: Option<&io::Error>, heads: Vec<String>)
 }
 
 pub fn head_moved(root: &Path, repository: &Path, before: &Head, after: &Head) -> String {
-    let place = if root.starts_with(repository) {
-        String::new()
-    } else {
-        format!(" in {}", relative(root, repository))
-    };
+    let place = place_of(root, repository);
     format!("HEAD moved{place} from {before} to {after}; undo does not move it back.")
+}
+
+pub fn history_lost(root: &Path, repository: &Path) -> String {
+    let place = place_of(root, repository);
+    format!(
+        "The repository{place} is broken: HEAD, objects or refs is gone from its .git, and undo \
+         cannot bring that back. Tell the owner."
+    )
+}
+
+fn place_of(root: &Path, repository: &Path) -> String {
+    if root.starts_with(repository) {
+        return String::new();
+    }
+    format!(" in {}", relative(root, repository))
 }
 
 pub fn too_big(root: &Path) -> String {

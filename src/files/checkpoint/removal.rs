@@ -17,13 +17,21 @@ use super::rules::Omission;
 use super::watch::{Watch, Watched};
 use crate::config::expand_tilde;
 use crate::files::paths::resolve_links;
-use crate::gate::{Removal, is_within, removals};
+use crate::gate::{Removal, Target, is_within, removals};
 
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 /// How many paths one pattern is followed to.
 const EXPANSION_LIMIT: usize = 10_000;
 /// What a repository cannot do without, directly in its `.git`.
 const HISTORY: [&str; 5] = ["HEAD", "modules", "objects", "packed-refs", "refs"];
+/// One of each kind of file that holds history, to try a `find` on.
+const HISTORY_FILES: [&str; 5] = [
+    ".git/HEAD",
+    ".git/objects/4b/825dc642cb6eb9a060e54bf8d69288fbee4904",
+    ".git/objects/pack/pack-4b825dc642cb6eb9a060e54bf8d69288fbee4904.idx",
+    ".git/objects/pack/pack-4b825dc642cb6eb9a060e54bf8d69288fbee4904.pack",
+    ".git/refs/heads/main",
+];
 
 impl Watch {
     /// Why the owner should be asked before the command runs, if they should.
@@ -42,18 +50,16 @@ impl Watch {
         });
 
         let root = &watched.command.root;
+        let known = repositories.as_deref().unwrap_or_default();
         let mut is_in_project = false;
         for removal in &removals {
-            let targets = targets_of(removal, &watched.folder);
-            let known = repositories.as_deref().unwrap_or_default();
-            let takes_repository = |target: &PathBuf| {
-                is_history(target) || (removal.is_recursive && holds_repository(target, known))
-            };
-            if targets.iter().any(takes_repository) {
-                return Some("removes a repository");
-            }
             is_in_project |= removal.has_unknown_targets;
-            is_in_project |= targets.iter().any(|target| are_nested(target, root));
+            for (target, path) in paths_of(removal, &watched.folder) {
+                if takes_history(target, &path, removal.is_recursive, known) {
+                    return Some("removes a repository");
+                }
+                is_in_project |= are_nested(&path, root);
+            }
         }
         (is_in_project && repositories.is_none()).then_some("a deletion that undo does not cover")
     }
@@ -69,7 +75,8 @@ impl Watched {
     pub fn uncovered_targets(&self, project: &Project) -> Vec<PathBuf> {
         let mut targets = Vec::new();
         for removal in self.removals() {
-            targets.extend(targets_of(&removal, &self.folder));
+            let paths = paths_of(&removal, &self.folder).into_iter();
+            targets.extend(paths.map(|(_, path)| path));
         }
         if targets.is_empty() {
             return targets;
@@ -97,13 +104,13 @@ fn is_inside_uncovered(index: &Index, path: &Path) -> bool {
     })
 }
 
-/// The paths that a removal names, each a link itself and not what it leads to.
-fn targets_of(removal: &Removal, folder: &Path) -> Vec<PathBuf> {
+/// The paths that each target names, each a link itself and not what it leads to.
+fn paths_of<'a>(removal: &'a Removal, folder: &Path) -> Vec<(&'a Target, PathBuf)> {
     let start = folder.join(expand_tilde(&removal.folder));
-    let mut targets = Vec::new();
-    for written in &removal.targets {
-        let pattern = start.join(expand_tilde(Path::new(written)));
-        let follows_link = written.ends_with('/');
+    let mut paths = Vec::new();
+    for target in &removal.targets {
+        let pattern = start.join(expand_tilde(Path::new(&target.word)));
+        let follows_link = target.word.ends_with('/');
         for path in expand(&pattern) {
             let real = match (path.parent(), path.file_name()) {
                 (Some(parent), Some(name)) if !follows_link => {
@@ -111,10 +118,10 @@ fn targets_of(removal: &Removal, folder: &Path) -> Vec<PathBuf> {
                 }
                 _ => resolve_links(&path),
             };
-            targets.extend(real.ok());
+            paths.extend(real.ok().map(|real| (target, real)));
         }
     }
-    targets
+    paths
 }
 
 /// Expands wildcards as a shell would. PowerShell's match hidden names too.
@@ -144,6 +151,20 @@ fn expand(pattern: &Path) -> Vec<PathBuf> {
         paths = next;
     }
     paths
+}
+
+/// `path` is one that `target` names, and `known` are the project's repositories.
+fn takes_history(target: &Target, path: &Path, is_recursive: bool, known: &[PathBuf]) -> bool {
+    let Some(search) = &target.search else {
+        return is_history(path) || (is_recursive && holds_repository(path, known));
+    };
+    let around = path.ancestors().filter(|folder| is_repository(folder));
+    let repositories = around.chain(known.iter().map(PathBuf::as_path));
+    let mut files = repositories.flat_map(|folder| HISTORY_FILES.map(|file| folder.join(file)));
+    files.any(|file| {
+        let below = file.strip_prefix(path);
+        below.is_ok_and(|below| search.reaches(&target.word, below, is_recursive))
+    })
 }
 
 /// Whether `path` exists, and is a `.git` or a part of one that holds its history.

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::command::Command;
-use super::git::{Head, is_repository};
+use super::git::{Head, has_history, is_repository};
 use super::leftovers::StillRuns;
 use super::notice::{self, CommandOutcome};
 use super::project::{Audited, Project};
@@ -115,6 +115,7 @@ impl Watch {
         let heads = repositories
             .into_iter()
             .take(WATCHED_HEADS)
+            .filter(|folder| has_history(folder))
             .filter_map(|folder| Head::read(&folder).map(|head| (folder, head)))
             .collect();
         let uncovered_targets = watched.uncovered_targets(&project);
@@ -200,17 +201,20 @@ impl Watched {
         state.follow_leftovers(*job, &self.command, leftovers);
         drop(state);
         self.journal.sweep_if_due();
-        let moves = self.moved_heads(&begun);
+        let in_git = self.changes_in_git(&begun);
         running
-            .map(|running| notice::outcome(&running, fault.as_ref(), moves))
+            .map(|running| notice::outcome(&running, fault.as_ref(), in_git))
             .unwrap_or_default()
     }
 
-    fn moved_heads(&self, begun: &Begun) -> Vec<String> {
+    /// No scan looks inside a `.git`, though one that is gone whole is seen.
+    fn changes_in_git(&self, begun: &Begun) -> Vec<String> {
+        let root = &self.command.root;
         let mut sentences = Vec::new();
         for (repository, before) in &begun.heads {
-            if let Some(after) = Head::read(repository).filter(|after| after != before) {
-                let root = &self.command.root;
+            if is_repository(repository) && !has_history(repository) {
+                sentences.insert(0, notice::history_lost(root, repository));
+            } else if let Some(after) = Head::read(repository).filter(|after| after != before) {
                 sentences.push(notice::head_moved(root, repository, before, &after));
             }
         }

@@ -3,7 +3,8 @@
 //! The text does not always settle where a command runs, so a location is a list of folders. A `cd`
 //! in a block may or may not outlast it: bash's parentheses start a process, and PowerShell's do
 //! not. A `cd` to a variable may lead back to any folder that the script has been in. One to a
-//! folder that is not there yet may fail, and leave the rest of the script where it was.
+//! folder that is not there yet may fail, and one after `&&` may be skipped. Either leaves the rest
+//! of the script where it was.
 
 use std::cmp::Reverse;
 use std::ops::Range;
@@ -59,7 +60,7 @@ pub struct Location<'a> {
     doubtful_moves: Vec<DoubtfulMove>,
 }
 
-/// A `cd` that may fail. That skips the rest of its chain, and no more.
+/// A `cd` that may not happen. That skips the rest of its chain, and no more.
 struct DoubtfulMove {
     chain_end: usize,
     from: Folders,
@@ -161,9 +162,8 @@ impl<'a> Location<'a> {
             self.note_guard(program, arguments);
             return false;
         };
-        if next.iter().flatten().any(|folder| !(self.exists)(folder)) {
-            self.doubt_move();
-        }
+        let may_fail = next.iter().flatten().any(|folder| !(self.exists)(folder));
+        self.doubt_move(may_fail);
         let mut next = next.unwrap_or_else(|| union(&self.current, &self.known));
         if self.commands.has_unseen_blocks {
             next = union(&next, &[PathBuf::new()]);
@@ -188,12 +188,15 @@ impl<'a> Location<'a> {
         self.stops_at_failure |= program == "set" && arguments.iter().any(is_errexit);
     }
 
-    fn doubt_move(&mut self) {
-        let Some(&Some(chain_end)) = self.commands.chain_ends.get(self.index) else {
+    fn doubt_move(&mut self, may_fail: bool) {
+        let chain_ends = &self.commands.chain_ends;
+        let Some(&Some(chain_end)) = chain_ends.get(self.index) else {
             return;
         };
+        let may_be_skipped = chain_ends[..self.index].last() == Some(&Some(chain_end));
         // `set -e` heeds only the last command of a chain.
-        if !(self.stops_at_failure && chain_end == self.index + 1) {
+        let stops = self.stops_at_failure && chain_end == self.index + 1;
+        if may_be_skipped || (may_fail && !stops) {
             let from = self.current.clone();
             self.doubtful_moves.push(DoubtfulMove { chain_end, from });
         }

@@ -16,6 +16,7 @@ mod budget;
 mod escapes;
 mod fallback;
 mod filters;
+mod find;
 #[cfg(feature = "fuzzing")]
 pub mod fuzz;
 mod git;
@@ -27,6 +28,7 @@ mod programs;
 mod reader;
 mod removals;
 mod rule;
+mod targets;
 #[cfg(test)]
 mod tests;
 mod token;
@@ -37,6 +39,7 @@ pub use self::location::entered_folders;
 use self::reader::Commands;
 pub use self::removals::{Removal, removals};
 use self::rule::{Rule, WordSearch};
+pub use self::targets::Target;
 
 /// The simple commands that some shell text would run.
 pub struct Script {
