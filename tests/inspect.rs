@@ -36,6 +36,19 @@ fn assert_walled(chat: &Chat, command: &str) {
 }
 
 #[test]
+fn a_toolchain_in_a_folder_that_cannot_be_entered_is_no_obstacle() {
+    let machine = Machine::new();
+    machine.sh("mkdir -p ../locked/.pyenv; chmod 0 ../locked");
+    let locked = machine.root.join("locked");
+    let mut machine = machine
+        .with("PYENV_ROOT", locked.join(".pyenv").to_str().unwrap())
+        .with("RUSTUP_HOME", locked.to_str().unwrap());
+    let answer = inspect(&machine.start("balanced"), "echo hi");
+    machine.sh("chmod 700 ../locked");
+    assert_eq!(answer.field("exit"), "0", "{}", answer.text);
+}
+
+#[test]
 fn git_shows_a_change_and_no_hidden_file_as_deleted() {
     each_sandbox(|mut machine| {
         machine.write("a", "one\n");

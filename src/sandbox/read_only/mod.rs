@@ -87,6 +87,8 @@ impl ReadOnlyView {
         readable.extend(extras);
         let mut readable = outermost(readable);
         readable.retain(|path| scope.refuse_denied(path).is_ok());
+        // After `su`, variables may name another account's folders, where nothing can be mounted.
+        readable.retain(|path| path.is_file() || path.join(".").is_dir());
 
         let denied = &scope.policy.denied;
         let named = readable.iter().flat_map(|path| denied.named_in(path));
