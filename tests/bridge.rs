@@ -43,6 +43,45 @@ fn a_bridge_says_why_its_server_did_not_start() {
     let machine = Machine::new().with("LONGARM_POLICY", "missing.toml");
     let error = machine.cli_error(&["stdio"]);
     assert_has_all(&error, &["the server did not start", "missing.toml"]);
+
+    let machine = machine.with("LONGARM_POLICY", "absent.toml");
+    let error = machine.cli_error(&["stdio"]);
+    assert_has(&error, "absent.toml");
+    assert!(!error.contains("missing.toml"), "{error}");
+}
+
+#[test]
+fn a_bridge_says_that_its_own_policy_has_no_effect() {
+    let (machine, _) = Machine::started("full");
+    let machine = machine.with("LONGARM_POLICY", "full");
+    assert_eq!(Bridge::open(&machine, &machine.work).close(), "");
+    let machine = machine.with("LONGARM_POLICY", "read-only");
+    let said = Bridge::open(&machine, &machine.work).close();
+    assert_has_all(&said, &["LONGARM_POLICY has no effect", "policy full"]);
+}
+
+#[test]
+fn a_ping_does_not_start_a_server_that_was_stopped() {
+    let machine = unattended();
+    let mut bridge = Bridge::open(&machine, &machine.work);
+    assert_eq!(bridge.attempt("file_list", json!({})).error, None);
+    machine.cli(&["stop"]);
+    bridge.send(json!({ "jsonrpc": "2.0", "id": 7, "method": "ping" }));
+    assert_eq!(bridge.receive()["result"], json!({}));
+    assert_eq!(machine.cli(&["stop"]), "No server is running.");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_suspended_server_is_named_by_its_process() {
+    use rustix::process::{Pid, Signal, kill_process};
+    let (machine, _) = Machine::started("full");
+    let pid = Pid::from_raw(machine.pid() as i32).unwrap();
+    kill_process(pid, Signal::STOP).unwrap();
+    let status = machine.command(BINARY).arg("status").output();
+    kill_process(pid, Signal::CONT).unwrap();
+    let error = String::from_utf8(status.unwrap().stderr).unwrap();
+    assert_has(&error, &format!("resume or end process {}", machine.pid()));
 }
 
 #[test]

@@ -46,7 +46,7 @@ fn a_mistaken_flag_is_told_its_remedy() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port().to_string();
     for (flags, expected) in [
-        (["--port", &port], "choose another with --port"),
+        (["--port", &port], "with --port or LONGARM_PORT"),
         (["--workspace", "nowhere"], "create it"),
         (["--policy", "ful"], "Did you mean `full`?"),
         (["--tunnel", "ngrok"], "NGROK_AUTHTOKEN"),

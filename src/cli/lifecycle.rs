@@ -198,6 +198,6 @@ fn ensure_started(home: &Home, is_up: bool) -> Result<()> {
     }
     bail!(
         "the server did not start. Its log ends:\n{}",
-        ServerLog::new(home).last_lines(3)
+        ServerLog::new(home).last_words()
     )
 }

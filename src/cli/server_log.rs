@@ -8,6 +8,7 @@ use crate::config::{Home, store};
 use crate::text::{self, MIB};
 
 const FILE_LIMIT: u64 = 2 * MIB;
+const START_FAILURE: &str = "Cannot start: ";
 
 /// What the server says, in the current file and one before it.
 pub struct ServerLog {
@@ -40,6 +41,18 @@ impl ServerLog {
             .create(true)
             .open(&self.file)?;
         file.write_all(lines.as_bytes())
+    }
+
+    pub fn append_start_failure(&self, error: &anyhow::Error) -> io::Result<()> {
+        self.append(&text::visible(&format!("{START_FAILURE}{error:#}")))
+    }
+
+    /// The last lines. If a start failed in them, those before are of earlier runs, and left out.
+    pub fn last_words(&self) -> String {
+        let end = self.last_lines(3);
+        let lines: Vec<&str> = end.lines().collect();
+        let failure = lines.iter().rposition(|line| line.contains(START_FAILURE));
+        lines[failure.unwrap_or(0)..].join("\n")
     }
 
     /// A file that cannot be read counts as empty.

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -14,6 +13,8 @@ use super::requests::{ControlRequest, Request};
 /// How long a server that holds the lock is given to say where it listens.
 const PUBLISH_TIMEOUT: Duration = Duration::from_secs(2);
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(120);
+/// For the requests that do next to no work, and that the owner tries when the server is stuck.
+const PROMPT_RESPONSE_TIMEOUT: Duration = Duration::from_secs(15);
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
 /// Talks to the server of one state folder. It looks the server up afresh for each request.
@@ -59,13 +60,6 @@ impl ControlClient {
             .context("the server is another version of Longarm; stop it and start it again")
     }
 
-    /// An authorised HTTP request to the server that runs now, if one does.
-    fn http_request(&self, method: Method, route: &str) -> Option<RequestBuilder> {
-        let server = Instance::find(&self.state)?;
-        let url = format!("http://127.0.0.1:{}{route}", server.port);
-        Some(self.http.request(method, url).bearer_auth(server.token))
-    }
-
     /// How to reach the server that runs now, if one does.
     pub fn server(&self) -> Option<ServerRecord> {
         Instance::find(&self.state)
@@ -105,14 +99,29 @@ impl ControlClient {
         if Instance::is_held(&self.state) {
             self.await_server(PUBLISH_TIMEOUT).await;
         }
+        let ServerRecord {
+            pid, port, token, ..
+        } = self
+            .server()
+            .context("no server is running; start one with `longarm`")?;
+        let timeout = match request {
+            ControlRequest::GetStatus(_) | ControlRequest::Stop(_) => PROMPT_RESPONSE_TIMEOUT,
+            _ => RESPONSE_TIMEOUT,
+        };
         let response = self
-            .http_request(Method::POST, "/control")
-            .context("no server is running; start one with `longarm`")?
+            .http
+            .post(format!("http://127.0.0.1:{port}/control"))
+            .bearer_auth(token)
             .json(&request)
-            .timeout(RESPONSE_TIMEOUT)
+            .timeout(timeout)
             .send()
             .await
-            .context("the server does not answer")?;
+            .with_context(|| {
+                format!(
+                    "the server does not answer; if it is suspended or stuck, resume or end \
+                     process {pid}"
+                )
+            })?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);

@@ -35,9 +35,9 @@ use tokio::task::{AbortHandle, JoinSet};
 use self::connection::{Pool, SendError};
 use super::context::CliContext;
 use super::lifecycle::{self, StartedBy};
-use crate::config;
 use crate::owner::WORKSPACE_HEADER;
 use crate::server::{self, CHAT_HEADER, SESSION_HEADER};
+use crate::{config, text};
 
 /// How long a server that has gone is given to come back, before the bridge starts one.
 const RESTART_TIMEOUT: Duration = Duration::from_secs(2);
@@ -67,6 +67,7 @@ struct Bridge {
 enum Message {
     Request {
         id: Value,
+        is_ping: bool,
     },
     Cancellation {
         request_id: Value,
@@ -105,7 +106,9 @@ pub async fn bridge(context: &CliContext, workspace: Option<&Path>) -> Result<()
         session_id: OnceLock::new(),
         starting: Mutex::default(),
     });
-    if !context.client.has_server() {
+    if context.client.has_server() {
+        warn_of_another_policy(context).await;
+    } else {
         start_server(context).await?;
     }
     if context.client.server_is_another_version() {
@@ -140,11 +143,15 @@ async fn relay(bridge: &Arc<Bridge>) {
         let line = line.trim_start_matches('\u{feff}').to_owned();
         match Message::parse(&line) {
             // Passed on, its text would reach files and commands with characters replaced.
-            Ok(Message::Request { id }) if std::str::from_utf8(&bytes).is_err() => {
+            Ok(Message::Request { id, .. }) if std::str::from_utf8(&bytes).is_err() => {
                 let message = "The request is not UTF-8, so nothing was done; send it as UTF-8.";
                 emit(&error_response(&id, PARSE_ERROR, message));
             }
-            Ok(Message::Request { id }) => {
+            // A client's keep-alives must not start a server that the owner has stopped.
+            Ok(Message::Request { id, is_ping: true }) if !bridge.context.client.has_server() => {
+                emit(&json!({ "jsonrpc": "2.0", "id": id, "result": {} }).to_string());
+            }
+            Ok(Message::Request { id, .. }) => {
                 let key = id.to_string();
                 let call = calls.spawn(bridge.clone().answer(id, line));
                 calls_by_id.insert(key, call);
@@ -197,7 +204,8 @@ impl Message {
             }
         };
         if let Some(id) = envelope.id {
-            return Ok(Self::Request { id });
+            let is_ping = method == "ping";
+            return Ok(Self::Request { id, is_ping });
         }
         if method == "notifications/cancelled" {
             let whole: Value = serde_json::from_str(line)?;
@@ -304,6 +312,23 @@ async fn read_response(response: Response<Incoming>) -> Result<String> {
 async fn read_text(response: Response<Incoming>) -> Result<String> {
     let bytes = to_bytes(Body::new(response.into_body()), usize::MAX).await;
     Ok(String::from_utf8(bytes.context(WENT_AWAY)?.into())?)
+}
+
+/// A client may have been given a policy of its own, but a server has one for all its chats.
+async fn warn_of_another_policy(context: &CliContext) {
+    let asked = std::env::var("LONGARM_POLICY").unwrap_or_default();
+    if asked.is_empty() {
+        return;
+    }
+    if let Ok(status) = context.server_status().await
+        && !Path::new(&status.policy).ends_with(config::expand_tilde(Path::new(&asked)))
+    {
+        eprintln!(
+            "longarm: LONGARM_POLICY has no effect, since a server runs already, under the policy \
+             {}. After `longarm stop`, start this client first.",
+            text::visible(&status.policy)
+        );
+    }
 }
 
 async fn start_server(context: &CliContext) -> Result<()> {

@@ -58,13 +58,13 @@ impl Entrances {
         }
     }
 
-    /// Takes a loopback port, and closes it to the tools. `flag` is the one that chooses the port.
-    pub async fn bind(&self, port: u16, flag: &str) -> Result<TcpListener> {
+    /// Takes a loopback port, and closes it to the tools. `setting` is what chooses the port.
+    pub async fn bind(&self, port: u16, setting: &str) -> Result<TcpListener> {
         let bound = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
         let listener = bound.with_context(|| {
             format!(
                 "cannot listen on port {port}; if another program uses it, end that or choose \
-                 another with {flag}"
+                 another with {setting}"
             )
         })?;
         self.app.gate().ports.close(listener.local_addr()?.port());
@@ -86,7 +86,9 @@ impl Entrances {
         let Some(port) = settings.proxy_port else {
             return Ok(None);
         };
-        let listener = self.bind(port, "--proxy-port").await?;
+        let listener = self
+            .bind(port, "--proxy-port or LONGARM_PROXY_PORT")
+            .await?;
         let address = match &settings.public_url {
             Some(url) => url.clone(),
             None => format!("http://{}", listener.local_addr()?),

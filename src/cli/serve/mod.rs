@@ -23,7 +23,7 @@ pub use self::options::Options;
 use self::running::{Ending, RunningServer};
 use crate::cli::context::CliContext;
 use crate::cli::server_log::ServerLog;
-use crate::{process, text};
+use crate::process;
 
 pub async fn serve(context: &CliContext, options: &Options) -> Result<ExitCode> {
     let server = match RunningServer::start(context, options).await {
@@ -34,8 +34,7 @@ pub async fn serve(context: &CliContext, options: &Options) -> Result<ExitCode> 
         Err(error) => {
             if options.for_bridge || options.for_service {
                 // Nobody sees this process's terminal, so there is nowhere else to say it.
-                let message = text::visible(&format!("Cannot start: {error:#}"));
-                let _ = ServerLog::new(&context.home).append(&message);
+                let _ = ServerLog::new(&context.home).append_start_failure(&error);
             }
             return Err(error);
         }

@@ -63,7 +63,9 @@ impl RunningServer {
         let OpenedApp { app, news } = App::open(home, &flags, &settings, tools::names())?;
 
         let mut entrances = Entrances::new(app.clone(), &settings);
-        let local_listener = entrances.bind(settings.port, "--port").await?;
+        let local_listener = entrances
+            .bind(settings.port, "--port or LONGARM_PORT")
+            .await?;
         let port = local_listener.local_addr()?.port();
         let proxy_port = entrances.bind_proxy(&settings).await?;
         let (tunnel_sender, tunnel) = watch::channel(first_tunnel_state(&settings.tunnel));
