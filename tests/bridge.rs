@@ -52,12 +52,14 @@ fn a_bridge_says_why_its_server_did_not_start() {
 
 #[test]
 fn a_bridge_says_that_its_own_policy_has_no_effect() {
-    let (machine, _) = Machine::started("full");
-    let machine = machine.with("LONGARM_POLICY", "full");
-    assert_eq!(Bridge::open(&machine, &machine.work).close(), "");
-    let machine = machine.with("LONGARM_POLICY", "read-only");
-    let said = Bridge::open(&machine, &machine.work).close();
-    assert_has_all(&said, &["LONGARM_POLICY has no effect", "policy full"]);
+    let machine = Machine::new();
+    let policy = machine.write("../own.toml", UNASKED);
+    let machine = machine.with("LONGARM_POLICY", policy.to_str().unwrap());
+    let said = |machine: &Machine| Bridge::open(machine, &machine.work).close();
+    assert_has(&said(&machine), "started a server");
+    assert_eq!(said(&machine), "");
+    let warning = said(&machine.with("LONGARM_POLICY", "read-only"));
+    assert_has_all(&warning, &["LONGARM_POLICY has no effect", "own.toml"]);
 }
 
 #[test]

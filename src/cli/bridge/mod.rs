@@ -320,8 +320,13 @@ async fn warn_of_another_policy(context: &CliContext) {
     if asked.is_empty() {
         return;
     }
+    // A policy is a preset's name, or a file.
+    let real = |policy: &str| {
+        let path = config::expand_tilde(Path::new(policy));
+        dunce::canonicalize(&path).unwrap_or(path)
+    };
     if let Ok(status) = context.server_status().await
-        && !Path::new(&status.policy).ends_with(config::expand_tilde(Path::new(&asked)))
+        && real(&status.policy) != real(&asked)
     {
         eprintln!(
             "longarm: LONGARM_POLICY has no effect, since a server runs already, under the policy \
