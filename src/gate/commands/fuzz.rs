@@ -12,6 +12,13 @@ pub fn fuzz_commands(source: &str) {
     // A `cd` that may fail only adds folders that a deletion may run in.
     let deletes = |exists: bool| !removals(source, Path::new("top"), &|_| exists).is_empty();
     assert_eq!(deletes(false), deletes(true));
+    // A `find` that takes a file still does when its deletion becomes recursive.
+    for removal in removals(source, Path::new("top"), &|_| true) {
+        for search in removal.targets.into_iter().filter_map(|it| it.search) {
+            let reaches = |is_recursive| search.reaches(".", Path::new(".git/HEAD"), is_recursive);
+            assert!(reaches(true) || !reaches(false));
+        }
+    }
 
     let Some(prefix) = script.standing_prefix() else {
         return;
