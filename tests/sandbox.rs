@@ -241,7 +241,8 @@ fn what_runs_outside_the_sandbox_later_cannot_be_rewritten() {
         "touch .git/hooks/pre-commit",
         "/usr/bin/git config core.fsmonitor x",
         "/usr/bin/git -C nested config a.b c",
-        "mv .git old",
+        // Spelt out, this would ask before it came to the sandbox.
+        "mv $(echo .git) old",
         "rm .mcp.json",
         "echo > policy.toml",
     ] {
