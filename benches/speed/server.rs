@@ -42,7 +42,7 @@ pub fn server() {
     let below = Process(machine.pid()).descendants();
     let is_shell = |process: &Process| {
         let line = process.command_line();
-        let program = line.split([' ', '\0']).next();
+        let program = line.split(' ').next();
         program.is_some_and(|path| path.ends_with("bash"))
     };
     let Process(shell) = below.into_iter().find(is_shell).unwrap();

@@ -128,6 +128,17 @@ fn a_moved_head_is_said() {
     assert!(!chat.run("git status").text.contains("HEAD moved"));
 }
 
+/// The calls wait for the owner side by side.
+fn assert_each_removes_a_repository<const N: usize>(chat: &Chat, commands: [&str; N]) {
+    let calls = commands.map(|command| chat.begin("shell_run", json!({ "command": command })));
+    for mut call in calls {
+        assert_has_all(
+            &call.answer().text,
+            &["APPROVAL_PENDING", "removes a repository"],
+        );
+    }
+}
+
 #[test]
 fn removing_a_repository_asks() {
     let mut machine = asking_machine();
@@ -135,7 +146,7 @@ fn removing_a_repository_asks() {
     machine.write("plain/a", "a");
     machine.sh("git init -q; git init -q deep/nested; touch .git/index.lock");
     let chat = machine.start("balanced");
-    let calls = [
+    let commands = [
         "rm -rf .git",
         "rm -rf .",
         "rm -r deep",
@@ -145,14 +156,8 @@ fn removing_a_repository_asks() {
         "git clone -q missing copy; cd copy; rm -rf .git",
         "root=$PWD; cd plain; cd \"$root\"; rm -rf .git",
         "false && cd plain; rm -rf .git",
-    ]
-    .map(|command| chat.begin("shell_run", json!({ "command": command })));
-    for mut call in calls {
-        assert_has_all(
-            &call.answer().text,
-            &["APPROVAL_PENDING", "removes a repository"],
-        );
-    }
+    ];
+    assert_each_removes_a_repository(&chat, commands);
     chat.output("git init -q copy && cd copy && rm -rf .git && cd ..");
     chat.output("rm -rf plain .git/index.lock");
 }
@@ -163,7 +168,7 @@ fn removing_a_repository_that_is_found_or_listed_asks() {
     machine.write("deep/nested/a.pyc", "a");
     machine.sh("git init -q; git init -q deep/nested; touch .git/index.lock");
     let chat = machine.start("balanced");
-    let calls = [
+    let commands = [
         "find . -name .git -type d -prune -exec rm -rf {} +",
         "find . -type f -not -name '*.go' -delete",
         "find . -type f -not -path './.git/*' -delete",
@@ -171,14 +176,8 @@ fn removing_a_repository_that_is_found_or_listed_asks() {
         "rm -rf $(ls -A)",
         "for f in .[!.]*; do rm -rf \"$f\"; done",
         "mv .git /tmp/old",
-    ]
-    .map(|command| chat.begin("shell_run", json!({ "command": command })));
-    for mut call in calls {
-        assert_has_all(
-            &call.answer().text,
-            &["APPROVAL_PENDING", "removes a repository"],
-        );
-    }
+    ];
+    assert_each_removes_a_repository(&chat, commands);
     chat.output("find .git -name '*.lock' -delete");
     chat.output("find . -type f \\! -path '*/.git/*' -delete");
     assert_eq!(machine.names("deep/nested"), ".git");

@@ -13,7 +13,8 @@ const WITHOUT_VALUE: &[&str] = &[
     "-false", "-follow", "-ls", "-mount", "-nogroup", "-noleaf", "-not", "-nouser", "-o", "-or",
     "-print", "-print0", "-prune", "-quit", "-readable", "-true", "-writable", "-xdev",
 ];
-const COMMAND_RUNNERS: &[&str] = &["-exec", "-execdir", "-ok", "-okdir"];
+/// The actions that a command follows.
+pub const COMMAND_RUNNERS: &[&str] = &["-exec", "-execdir", "-ok", "-okdir"];
 /// Bounds the recursion, through parentheses and negations.
 const MAX_DEPTH: usize = 32;
 

@@ -1,6 +1,7 @@
 //! What is known of particular programs: which start others, which run text, and which print it.
 
 use super::escapes::decode_c_escapes;
+use super::find::COMMAND_RUNNERS;
 use super::git;
 use super::token::SUBSTITUTION;
 
@@ -16,8 +17,6 @@ const WRAPPERS: &[&str] = &[
     "parallel", "repeat", "runuser", "setsid", "stdbuf", "strace", "sudo", "taskset", "time",
     "timeout", "unbuffer", "unshare", "watch", "xargs", "xcrun", "xvfb-run",
 ];
-/// Arguments that a command follows: those of `find`, and a block in PowerShell or zsh.
-const COMMAND_MARKERS: &[&str] = &["-exec", "-execdir", "-ok", "-okdir", "{"];
 const UNIX_SHELLS: &[&str] = &[
     "$BASH", "$SHELL", "${SHELL}", "ash", "bash", "dash", "fish", "ksh", "mksh", "sh", "zsh",
 ];
@@ -97,7 +96,7 @@ pub fn invocations(words: &[String]) -> Vec<&[String]> {
     let mut invocations = Vec::new();
     let mut is_wrapped = false;
     for (index, word) in words.iter().enumerate() {
-        if index > 0 && !is_wrapped && !COMMAND_MARKERS.contains(&words[index - 1].as_str()) {
+        if index > 0 && !is_wrapped && !starts_command(&words[index - 1]) {
             continue;
         }
         invocations.push(&words[index..]);
@@ -113,6 +112,11 @@ pub fn invocations(words: &[String]) -> Vec<&[String]> {
             is_wrapped || is_prelude(word) || word.starts_with('$') || is_among(word, WRAPPERS);
     }
     invocations
+}
+
+/// Whether a command follows this argument: one of `find`, or a block in PowerShell or zsh.
+fn starts_command(word: &str) -> bool {
+    word == "{" || COMMAND_RUNNERS.contains(&word)
 }
 
 pub fn behaviour(invocation: &[String]) -> Behaviour {
